@@ -81,14 +81,13 @@ async def branches(repo: Repo, prefix: str) -> dict[str, str]:
 async def set_branch(repo: Repo, branch: str, commit: str) -> None:
     """Creates or moves a branch of ours. Raises BranchTaken rather than disturb anybody's work."""
     async with repo.lock:
-        await move_branch(repo, branch, commit)
+        await move_branch(repo, branch, await read_ref(repo, f"refs/heads/{branch}"), commit)
 
 
-async def move_branch(repo: Repo, branch: str, commit: str) -> None:
-    """`set_branch` for a caller that holds `repo.lock`."""
+async def move_branch(repo: Repo, branch: str, tip: str | None, commit: str) -> None:
+    """`set_branch` for a caller that holds `repo.lock`, and has read the tip since."""
     if not branch.startswith(PREFIX):
         raise GitError(f"{branch!r} is not under {PREFIX}, so it is not ours to move")
-    tip = await read_ref(repo, f"refs/heads/{branch}")
     if tip == commit:
         return
     if tip:
@@ -96,10 +95,14 @@ async def move_branch(repo: Repo, branch: str, commit: str) -> None:
             raise BranchTaken(f"{branch} is checked out, so it was not moved. Switch to another branch.")
         if not await wrote(repo, branch, tip) and not await repo.is_ancestor(tip, commit):
             raise BranchTaken(f"{branch} holds commits that wf-bot did not write. Rename or delete it.")
-    # The record comes first, so that no kill leaves a commit of ours that looks like a stranger's.
-    await update(repo, f"update {_record(branch, commit)} {await repo.write(b'')}")
-    ref = f"refs/heads/{branch}"
-    await update(repo, "option no-deref", f"update {ref} {commit} {tip}" if tip else f"create {ref} {commit}")
+    pipe, ref = _updater(repo), f"refs/heads/{branch}"
+
+    def move() -> None:
+        # The record comes first, so that no kill leaves a commit of ours that looks like a stranger's.
+        _transact(pipe, [f"update {_record(branch, commit)} {repo.objects.write('blob', b'')}"])
+        _transact(pipe, ["option no-deref", f"update {ref} {commit} {tip}" if tip else f"create {ref} {commit}"])
+
+    await pipe.call(move)
 
 
 async def wrote(repo: Repo, branch: str, commit: str) -> bool:

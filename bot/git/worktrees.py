@@ -101,8 +101,8 @@ async def _linked(repo: Repo, worktree: Worktree, wanted: str, tip: str | None) 
             )
     if record or path.exists():
         await records.drop(repo, path)
-    await refs.move_branch(repo, branch, wanted)
-    return await records.add(repo, path, branch)
+    await refs.move_branch(repo, branch, tip, wanted)
+    return await (records.add if tip else records.add_for_new)(repo, path, branch)
 
 
 async def _check_out(folder: Folder, source: str, entries: Sequence[Entry]) -> None:
