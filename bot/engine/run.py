@@ -19,7 +19,6 @@ from bot.engine.waits import STEERED
 from bot.git.checkouts import Checkouts
 from bot.git.diffs import entries_between
 from bot.git.errors import GitError
-from bot.git.locate import head_tree
 from bot.git.locks import Mutex
 from bot.git.repo import Repo
 from bot.git.worktrees import tidy
@@ -133,7 +132,7 @@ class Run:
         """For resume keys. Once a person steers the run, their commits do not undo what they decided."""
 
         async def find() -> str:
-            facts, now = self.journal.facts, await asyncio.to_thread(head_tree, self.repo.location)
+            facts, now = self.journal.facts, await self.repo.head_tree()
             if (before := facts.get("head tree", str)) and before != now:
                 if await self._same_code(before, now):
                     return before

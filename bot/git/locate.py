@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,14 +41,6 @@ def locate(folder: Path | str) -> Location:
         raise Refused(f"the path of {str(folder)!r} or of its repository holds a line break; rename it")
     root, common, own = ((folder / path).resolve() for path in paths)
     return Location(root, common, common / "wf-bot", _cache_dir(common), own != common, own, object_format)
-
-
-def head_tree(location: Location) -> str:
-    """Empty where there is no commit. Every script needs it, and many need nothing else of GitPython."""
-    with suppress(Refused):
-        if location.common_dir and (answer := _ask(location.root, "--verify", "HEAD^{tree}")):
-            return answer[0]
-    return ""
 
 
 def _ask(folder: Path, *questions: str) -> list[str] | None:

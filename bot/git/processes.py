@@ -1,4 +1,4 @@
-"""Starts git through GitPython. Everything here blocks, so `Repo` calls it on threads."""
+"""Starts git. Everything here blocks, so `Repo` calls it on threads."""
 
 import asyncio
 import os
@@ -8,13 +8,12 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 from bot.core.errors import DiskFull, RunError
 from bot.core.secrets import redact
-from bot.git.environment import OPTIONS, git_environment
+from bot.git.environment import OPTIONS
 from bot.git.errors import GitError
 
 T = TypeVar("T")
@@ -22,39 +21,18 @@ T = TypeVar("T")
 _FULL = re.compile(r"(?m)^(fatal|error):.*(No space left on device|quota exceeded|Out of diskspace)$")
 
 
-@cache
-def _gitpython() -> Any:
-    """Its overloads do not know Popen's options, hence `Any`."""
-    # On import it would run `git version` with our keys in the environment. No child inherits these two.
-    os.environ.update(GIT_PYTHON_GIT_EXECUTABLE=os.devnull, GIT_PYTHON_REFRESH="quiet")
-    from git.cmd import Git  # 0.2 s, which an agent that touches no file should not pay
-
-    return Git(os.sep)
-
-
-class Launcher:
-    def __init__(self) -> None:
-        self._environment = git_environment()
-
-    def start(self, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> "Process":
-        execute, env = _gitpython().execute, {**self._environment, **env}
-        # GitPython can add to our environment but not take from it.
-        unset = [word for name in os.environ.keys() - env.keys() for word in ("-u", name)]
-        handle = execute(
-            ["env", *unset, "git", "-C", str(cwd), *OPTIONS, *args],
-            as_process=True,
-            istream=subprocess.PIPE,
+class Process:
+    def __init__(self, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+        self._name = " ".join(args)[:120]
+        self.popen = subprocess.Popen(
+            ["git", "-C", cwd, *OPTIONS, *args],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=os.sep,  # ours may have been removed
             env=env,
             start_new_session=True,  # with no terminal, nothing can wait at a prompt
         )
-        return Process(handle, args)
-
-
-class Process:
-    def __init__(self, handle: Any, args: Sequence[str]) -> None:
-        self._handle = handle  # GitPython ends the process when this is collected
-        self._name = " ".join(args)[:120]
-        self.popen: subprocess.Popen[bytes] = handle.proc
 
     def finish(self, input: bytes | None, ok: Sequence[int], timeout: float | None) -> bytes:
         try:

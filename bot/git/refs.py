@@ -100,7 +100,9 @@ async def move_branch(repo: Repo, branch: str, tip: str | None, commit: str) -> 
     def move() -> None:
         # The record comes first, so that no kill leaves a commit of ours that looks like a stranger's.
         _transact(pipe, [f"update {_record(branch, commit)} {repo.objects.write('blob', b'')}"])
-        _transact(pipe, ["option no-deref", f"update {ref} {commit} {tip}" if tip else f"create {ref} {commit}"])
+        _transact(
+            pipe, ["option no-deref", f"update {ref} {commit} {tip}" if tip else f"create {ref} {commit}"]
+        )
 
     await pipe.call(move)
 

@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 from bot.core.changes import File
 from bot.core.errors import Refused
+from bot.git.environment import git_environment
 from bot.git.errors import GitError
 from bot.git.locate import Location
 from bot.git.locks import Claim, Mutex
 from bot.git.objects import Objects
-from bot.git.processes import Launcher, Pipe, Process, join, split
+from bot.git.processes import Pipe, Process, join, split
 
 T = TypeVar("T")
 Environment = Mapping[str, str]
@@ -70,8 +71,8 @@ class Repo:
         )
 
     @cached_property
-    def _launcher(self) -> Launcher:
-        return Launcher()
+    def _environment(self) -> Environment:
+        return git_environment()
 
     def part(self, kind: type[T]) -> T:
         """The one `kind(repo)` of this repository: state that another module keeps for as long as we live."""
@@ -101,7 +102,8 @@ class Repo:
             process = self._start(args, cwd, env)
             self._running.add(process)
             try:
-                return process.head(limit, ok) if limit else process.finish(input, ok, timeout)
+                with process.popen:
+                    return process.head(limit, ok) if limit else process.finish(input, ok, timeout)
             finally:
                 self._running.discard(process)
 
@@ -118,7 +120,7 @@ class Repo:
             # Named outright, since a command may have rewritten the checkout's `.git` file.
             own = self.location.git_dir or self.common_dir
             env = {"GIT_DIR": str(own), "GIT_WORK_TREE": str(self.root), **(env or {})}
-        return self._launcher.start(args, cwd or self.root, env or {})
+        return Process(args, cwd or self.root, {**self._environment, **(env or {})})
 
     def apart(self, folder: Path, index: Path | None = None) -> dict[str, str]:
         """Has git use our objects with another folder and index, and nothing of the user's checkout."""
@@ -144,6 +146,12 @@ class Repo:
     async def branch(self) -> str:
         """The one that is checked out. Empty when HEAD is detached."""
         return await self.line("branch", "--show-current")
+
+    async def head_tree(self) -> str:
+        """Empty where there is no commit."""
+        if self.location.common_dir is None:
+            return ""
+        return await self.line("rev-parse", "--verify", "--quiet", "HEAD^{tree}", ok=(0, 1))
 
     async def tree_of(self, commit: str) -> str:
         return self.objects.id_of("tree", await self.read(f"{commit}^{{tree}}"))
