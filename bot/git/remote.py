@@ -1,6 +1,6 @@
 """Fetching from and pushing to the repository on GitHub.
 
-It is named by its URL, never as `origin`, so the user's remote-tracking refs stay where they are.
+It is never named as `origin`, so the user's remote-tracking refs stay where they are.
 """
 
 import asyncio
@@ -17,6 +17,8 @@ ATTEMPTS = 8
 FIRST_DEEPENING = 64
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+PUSHED_TO = "wf-bot-pushes"
+"""A remote that tracks nothing. Given a bare URL, git 2.56 pushes as the user's remote with that URL."""
 DENIED = re.compile(
     r"error: 40[134]|HTTP 40[13]|could not read Username|Authentication failed|repository '.*' not found"
 )
@@ -55,6 +57,7 @@ class Remote:
             # An empty value empties the list, dropping the header that actions/checkout leaves behind.
             (f"http.{url}.extraHeader", ""),
             (f"http.{url}.extraHeader", f"Authorization: Basic {credentials}"),
+            (f"remote.{PUSHED_TO}.url", url),
             ("credential.helper", ""),
             ("http.lowSpeedLimit", "1"),
             ("http.lowSpeedTime", "300"),
@@ -99,14 +102,14 @@ class Remote:
 
     async def try_push(self, commit: str, ref: str) -> None:
         """Raises Denied unless the token may push. Changes nothing."""
-        await self._git(*PUSH, "--dry-run", "--force", "--", self._url, f"{commit}:{ref}")
+        await self._git(*PUSH, "--dry-run", "--force", "--", PUSHED_TO, f"{commit}:{ref}")
 
     async def push(self, commit: str | None, leases: Mapping[str, str | None]) -> None:
         """Moves all of the refs to `commit`, or none. Each must be where its lease says. None is absent."""
         options = [f"--force-with-lease={ref}:{expected or ''}" for ref, expected in leases.items()]
         targets = [f"{commit or ''}:{ref}" for ref in leases]
         for attempt in range(ATTEMPTS):
-            report = await self._git(*PUSH, "--atomic", *options, "--", self._url, *targets, ok=(0, 1))
+            report = await self._git(*PUSH, "--atomic", *options, "--", PUSHED_TO, *targets, ok=(0, 1))
             # git says "Done" even when the connection broke, but then has no line for the refs.
             results = [line.split("\t") for line in report.splitlines() if line[1:2] == "\t"]
             refusals = [summary for flag, _, summary in results if flag == "!"]
