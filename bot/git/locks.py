@@ -1,15 +1,13 @@
 """Locks between processes. The kernel drops them when their holder dies, so none is ever stale."""
 
 import asyncio
+import fcntl
 import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO
 
 from bot.git.disk import erase
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 POLL_SECONDS = 0.005
 _CLAIMS = "live"
@@ -37,7 +35,7 @@ class Mutex:
         self._held = held
 
     async def __aexit__(self, *_: object) -> None:
-        self._held.release()
+        self._held.close()
         self._turn.release()
 
 
@@ -55,7 +53,7 @@ class Claim:
 
     def release(self) -> None:
         erase(self.folder)
-        self._held.release()
+        self._held.close()
         erase(self.folder.with_suffix(".lock"))
 
 
@@ -76,16 +74,17 @@ def is_claimed(folder: Path) -> bool:
     if not folder.with_suffix(".lock").exists():
         return False
     if held := _try_lock(folder.with_suffix(".lock")):
-        held.release()
+        held.close()
     return held is None
 
 
-def _try_lock(path: Path) -> "BaseFileLock | None":
-    from filelock import FileLock, Timeout  # slow to import, and most commands take no lock
-
-    lock = FileLock(path, blocking=False, thread_local=False)
+def _try_lock(path: Path) -> IO[bytes] | None:
+    """Closing the file releases the lock."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("ab", buffering=0)
     try:
-        lock.acquire()
-    except Timeout:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
         return None
-    return lock
+    return file
