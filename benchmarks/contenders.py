@@ -42,7 +42,7 @@ class Contender:
             "GIT_CONFIG_NOSYSTEM": "1",
         }
 
-    def play(self, script: str, folder: Path, answer: Answer) -> Played:
+    def play(self, script: str, folder: Path, answer: Answer, *options: str) -> Played:
         raise NotImplementedError
 
     def path(self, request: Request, relative: str) -> str:
@@ -123,7 +123,7 @@ class Qwen(Contender):
             "QWEN_USAGE_STATISTICS_ENABLED": "0",
         }
 
-    def play(self, script: str, folder: Path, answer: Answer) -> Played:
+    def play(self, script: str, folder: Path, answer: Answer, *options: str) -> Played:
         def hosted(request: Request) -> object:
             if "workflow" not in request.tools:
                 return answer(request)
@@ -131,7 +131,7 @@ class Qwen(Contender):
 
         requests = self.listen(hosted)
         command = [self._command, "--approval-mode", "yolo", "--output-format", "json", "-p", "Run it."]
-        ran = measure(command, folder, self.env)
+        ran = measure([*command, *options], folder, self.env)
         require("the scripted model's errors", self.model.errors, [])
         try:
             result, _ = json.JSONDecoder().raw_decode(requests[-1].last)

@@ -15,6 +15,8 @@ from tests.fakes.model_script import Request
 from tests.projects import Project
 
 EDIT = "# Edited.\n"
+CLAUDE = "--model", "anthropic:claude-sonnet-5-6"
+"""The other SDK, and a name that has a price to look up."""
 
 
 def fan_out(agents: int) -> str:
@@ -32,6 +34,8 @@ def last_word(request: Request) -> str:
 def one_agent(bench: Bench) -> Iterator[Comparison]:
     ours, theirs = (_fanned(bench, contender, 1) for contender in (bench.ours, bench.peer))
     yield from _costs("1 agent", ours.ran, theirs.ran, bench.peer.name)
+    claude = _fanned(bench, bench.ours, 1, *CLAUDE)
+    yield from _costs("1 agent on Anthropic's SDK", claude.ran, theirs.ran, bench.peer.name)
     sizes = ours.requests[0].size, theirs.requests[0].size
     yield Comparison(
         "An agent's first request with default tools, bytes", count, *sizes, bench.peer.name, 1 / 8
@@ -42,11 +46,13 @@ def many_agents(bench: Bench) -> Iterator[Comparison]:
     agents = bench.size(1000)
     ours, theirs = (_fanned(bench, contender, agents) for contender in (bench.ours, bench.peer))
     yield from _costs(f"{agents:,} agents", ours.ran, theirs.ran, bench.peer.name)
+    claude = _fanned(bench, bench.ours, agents, *CLAUDE)
+    yield from _costs(f"{agents:,} agents on Anthropic's SDK", claude.ran, theirs.ran, bench.peer.name)
 
 
-def _fanned(bench: Bench, contender: Contender, agents: int) -> Played:
+def _fanned(bench: Bench, contender: Contender, agents: int, *options: str) -> Played:
     with bench.project(modules(1)) as project:
-        played = contender.play(fan_out(agents), project.root, last_word)
+        played = contender.play(fan_out(agents), project.root, last_word, *options)
     require(f"{contender.name}'s result", played.result, {"right": agents})
     require(f"{contender.name}'s requests", len(played.requests), agents)
     return played

@@ -3,10 +3,14 @@
 import re
 from contextlib import suppress
 from functools import cache
+from typing import TYPE_CHECKING
 
 from bot.core.usage import Usage
 from bot.models.endpoints import Endpoint
 from bot.models.loading import load
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 _MAKERS_NAMES = {"openai": r"gpt-\d|o\d|chatgpt-", "anthropic": r"claude-"}
 
@@ -15,17 +19,17 @@ def cost_of(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
     seller = seller_of(endpoint, model)
     if seller is None:
         return None
-    import genai_prices
-
     # Long requests cost more a token, so a sum of requests is priced as that many average ones.
     requests = max(usage.requests, 1)
-    tokens = genai_prices.Usage(
+    price = _price(
+        model,
+        {"provider_id": seller},
         input_tokens=usage.input_tokens // requests,
         output_tokens=usage.output_tokens // requests,
         cache_read_tokens=usage.cache_read_tokens // requests,
         cache_write_tokens=usage.cache_write_tokens // requests,
     )
-    return float(genai_prices.calc_price(tokens, model, provider_id=seller).total_price * requests)
+    return float(price.total_price * requests)
 
 
 @cache
@@ -35,9 +39,14 @@ def seller_of(endpoint: Endpoint, model: str) -> str | None:
     if re.match(_MAKERS_NAMES[endpoint.maker.name], model, re.IGNORECASE):
         sources.append({"provider_id": endpoint.maker.name})
     for source in sources:
-        library = load("genai_prices")
         with suppress(LookupError):
-            price = library.calc_price(library.Usage(input_tokens=1000, output_tokens=1000), model, **source)
+            price = _price(model, source, input_tokens=1000, output_tokens=1000)
             # The table also lists models for which it has no price, and those come out as zero.
             return str(price.provider.id) if price.total_price else None
     return None
+
+
+def _price(model: str, source: dict[str, str], **tokens: int) -> "PriceCalculation":
+    calc_price, usage = load("genai_prices", "calc_price", "Usage")
+    price: PriceCalculation = calc_price(usage(**tokens), model, **source)
+    return price

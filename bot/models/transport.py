@@ -25,8 +25,12 @@ class Transport:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._sdk = load(endpoint.maker.name)
-        client = self._sdk.AsyncOpenAI if endpoint.maker == OPENAI else self._sdk.AsyncAnthropic
+        client, self._status_error, self._connection_error = load(
+            endpoint.maker.name,
+            "AsyncOpenAI" if endpoint.maker == OPENAI else "AsyncAnthropic",
+            "APIStatusError",
+            "APIConnectionError",
+        )
         credential = "auth_token" if endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN" else "api_key"
         self._client = client(
             base_url=endpoint.url,
@@ -54,7 +58,7 @@ class Transport:
             raise Stalled(f"stalled: {self._endpoint} sent nothing for {stall_seconds:g} s") from None
         except httpx2.SSEError as error:
             raise Fault(Cause.UNREACHABLE, f"its answer is not a model's stream: {error}") from None
-        except (httpx2.RequestError, self._sdk.APIConnectionError, OSError) as error:
+        except (httpx2.RequestError, self._connection_error, OSError) as error:
             raise Fault(Cause.TRANSIENT, f"the connection broke: {error!r}") from None
 
     async def close(self) -> None:
@@ -66,9 +70,9 @@ class Transport:
             response: httpx2.Response = await self._client.post(
                 path, content=body, cast_to=httpx2.Response, stream=True, options={"follow_redirects": False}
             )
-        except self._sdk.APIStatusError as error:
+        except self._status_error as error:
             raise fault_of(error.body, error.status_code, error.response.headers) from None
-        except self._sdk.APIConnectionError as error:
+        except self._connection_error as error:
             absent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
             cause = Cause.UNREACHABLE if absent else Cause.TRANSIENT
             raise Fault(cause, f"the connection failed: {error.__cause__ or error!r}") from None
