@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -25,7 +25,7 @@ class Limits:
     max_wall_time_ms: int | None = None
 
     def narrowed(self, other: "Limits") -> "Limits":
-        pairs = zip(astuple(self), astuple(other), strict=True)
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Limits(*(min((n for n in pair if n is not None), default=None) for pair in pairs))
 
     def or_defaults(self, config: Config) -> "Limits":

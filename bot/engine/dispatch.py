@@ -82,8 +82,10 @@ class Dispatcher:
         """Replays come first and in their original order, so the script makes the calls it made before."""
         self._replayed.clear()
         while self._submitted:
-            await self._admit(*self._submitted.popleft())
-            if self._admitted % ADMITTED_AT_ONCE == 0:
+            wave = range(min(len(self._submitted), ADMITTED_AT_ONCE))
+            records = [await self._admit(*self._submitted.popleft()) for _ in wave]
+            self._run.journal.save_calls(filter(None, records))
+            if self._submitted:
                 await asyncio.sleep(0)
         if replay := await self._next_replay():
             outcome, record, result = replay
@@ -127,13 +129,13 @@ class Dispatcher:
                 record.state, record.ended = CallState.STOPPED, record.started and time.time()
                 self._run.journal.save_progress(record, execution.conversation)
 
-    async def _admit(self, ticket: int, call: AgentCall) -> None:
+    async def _admit(self, ticket: int, call: AgentCall) -> Call | None:
         run = self._run
         self._admitted += 1
         if self._admitted > run.config.max_agents:
             cap = f"The workflow passed its cap of {run.config.max_agents:,} agents (the max_agents setting)."
             self._ended.put_nowait(Outcome(ticket, stop=RunError(cap)))
-            return
+            return None
         key, number = await key_of(run, call), next(run.numbers)
         label = call.label or f"#{number} {call.prompt.strip().splitlines()[0][:LABEL_LENGTH]}"
         record = Call(key, number, label, call.phase, call.step_id, call.node)
@@ -144,9 +146,9 @@ class Dispatcher:
             record.state = CallState.FAILED if result.rejection else CallState.DONE
             record.cached, record.error = True, result.rejection
             heapq.heappush(self._replays, (result.order, ticket, Execution(run, call, record), result))
-            run.journal.save_call(record)
         else:
             self._start(ticket, Execution(run, call, record, paused=result))
+        return record
 
     async def _next_replay(self) -> Ended | None:
         while self._replays:
@@ -157,6 +159,7 @@ class Dispatcher:
                 execution.record, state=CallState.QUEUED, cached=False, usage=Usage(), worktree=None
             )
             self._run.journal.forget_result(afresh.key)
+            self._run.journal.save_call(afresh)
             self._start(ticket, Execution(self._run, execution.call, afresh))
         self._replayed.set()
         return None
@@ -165,7 +168,6 @@ class Dispatcher:
         task = asyncio.create_task(self._execute(ticket, execution))
         task.add_done_callback(self._ended.put_nowait)
         self._tasks[task] = execution
-        self._run.journal.save_call(execution.record)
 
     async def _execute(self, ticket: int, execution: Execution) -> Ended:
         """A question is put to a person with the call journaled and its slot free."""

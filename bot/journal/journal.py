@@ -91,9 +91,15 @@ class Journal:
         row = self.record.id, call.key, self.record.attempt, self._revision, _stored(call)
         self._database.run("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?)", *row)
 
+    def save_calls(self, calls: Iterable[Call]) -> None:
+        with self._database.transaction():
+            for call in calls:
+                self.save_call(call)
+
     def save_progress(self, call: Call, transcript: Conversation) -> None:
-        self.save_call(call)
-        self._transcripts.put(call.key, transcript)
+        with self._database.transaction():
+            self.save_call(call)
+            self._transcripts.put(call.key, transcript)
 
     def end_call(self, call: Call, result: Result | None, transcript: Conversation) -> None:
         """All or nothing. With no result, a resume makes the call afresh."""
