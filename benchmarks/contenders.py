@@ -16,6 +16,8 @@ from tests.fakes.model_script import Request
 
 CONCURRENCY = 16
 QWEN_VERSION = "0.24.4"
+CLAUDE = "claude-sonnet-5-6"
+"""A name for the scripted model that has a price to look up."""
 Answer = Callable[[Request], object]
 
 
@@ -31,6 +33,8 @@ class Played:
 
 class Contender:
     name: str
+    anthropic: tuple[str, ...]
+    """The options for Anthropic's wire format, in place of OpenAI's."""
 
     def __init__(self, home: Path, model: ModelServer) -> None:
         self.home, self.model = home, model
@@ -57,6 +61,7 @@ class Contender:
 
 class WfBot(Contender):
     name = "wf-bot"
+    anthropic = "--model", f"anthropic:{CLAUDE}"
 
     def __call__(self, folder: Path, *args: object, code: int = 0, **env: str) -> Ran:
         return self.python(folder, Path(sys.executable).with_name("wf-bot"), *args, code=code, **env)
@@ -92,6 +97,7 @@ class Qwen(Contender):
     """Only its main agent can start a workflow. That agent's two requests are left out of `Played`."""
 
     name = "Qwen Code"
+    anthropic = "--auth-type", "anthropic", "--model", CLAUDE
 
     def __init__(self, home: Path, model: ModelServer, cache: Path) -> None:
         super().__init__(home, model)
@@ -113,6 +119,8 @@ class Qwen(Contender):
             (home / name).parent.mkdir(parents=True)
             (home / name).write_text(text)
         self.env |= {
+            "ANTHROPIC_API_KEY": "unused",
+            "ANTHROPIC_BASE_URL": model.url.removesuffix("/v1"),
             "OPENAI_API_KEY": "unused",
             "OPENAI_BASE_URL": model.url,
             "OPENAI_MODEL": "scripted",

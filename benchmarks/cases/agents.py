@@ -2,21 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.contenders import Contender, Played
 from benchmarks.corpora import modules
-from benchmarks.measure import Ran, disk_used, require
+from benchmarks.measure import disk_used, require
 from benchmarks.rows import Comparison, count, mebibytes, seconds
 from tests.fakes.model import call, turns
 from tests.fakes.model_script import Request
 from tests.projects import Project
 
 EDIT = "# Edited.\n"
-CLAUDE = "--model", "anthropic:claude-sonnet-5-6"
-"""The other SDK, and a name that has a price to look up."""
 
 
 def fan_out(agents: int) -> str:
@@ -28,39 +26,43 @@ return {{ right: answers.filter((answer, n) => answer === `item-${{n}}`).length 
 
 
 def last_word(request: Request) -> str:
-    return request.prompt.split()[-1]
+    """Of the user's last text. Qwen Code may send its reminders as texts before it."""
+    return [part.text for part in request.parts if part.kind == "user"][-1].split()[-1]
 
 
 def one_agent(bench: Bench) -> Iterator[Comparison]:
-    ours, theirs = (_fanned(bench, contender, 1) for contender in (bench.ours, bench.peer))
-    yield from _costs("1 agent", ours.ran, theirs.ran, bench.peer.name)
-    claude = _fanned(bench, bench.ours, 1, *CLAUDE)
-    yield from _costs("1 agent on Anthropic's SDK", claude.ran, theirs.ran, bench.peer.name)
+    ours, theirs = yield from _costs(bench, "1 agent", 1)
     sizes = ours.requests[0].size, theirs.requests[0].size
     yield Comparison(
         "An agent's first request with default tools, bytes", count, *sizes, bench.peer.name, 1 / 8
     )
+    yield from _costs(bench, "1 agent, Anthropic's format", 1, anthropic=True)
 
 
 def many_agents(bench: Bench) -> Iterator[Comparison]:
     agents = bench.size(1000)
-    ours, theirs = (_fanned(bench, contender, agents) for contender in (bench.ours, bench.peer))
-    yield from _costs(f"{agents:,} agents", ours.ran, theirs.ran, bench.peer.name)
-    claude = _fanned(bench, bench.ours, agents, *CLAUDE)
-    yield from _costs(f"{agents:,} agents on Anthropic's SDK", claude.ran, theirs.ran, bench.peer.name)
+    yield from _costs(bench, f"{agents:,} agents", agents)
+    yield from _costs(bench, f"{agents:,} agents, Anthropic's format", agents, anthropic=True)
 
 
-def _fanned(bench: Bench, contender: Contender, agents: int, *options: str) -> Played:
+def _costs(
+    bench: Bench, name: str, agents: int, *, anthropic: bool = False
+) -> Generator[Comparison, None, tuple[Played, Played]]:
+    ours, theirs = (_fanned(bench, each, agents, anthropic) for each in (bench.ours, bench.peer))
+    peer = bench.peer.name
+    yield Comparison(f"{name}, CPU", seconds, ours.ran.cpu, theirs.ran.cpu, peer, 1 / 3)
+    yield Comparison(f"{name}, peak memory", mebibytes, ours.ran.memory, theirs.ran.memory, peer, 1 / 2)
+    return ours, theirs
+
+
+def _fanned(bench: Bench, contender: Contender, agents: int, anthropic: bool) -> Played:
+    options = contender.anthropic if anthropic else ()
     with bench.project(modules(1)) as project:
         played = contender.play(fan_out(agents), project.root, last_word, *options)
     require(f"{contender.name}'s result", played.result, {"right": agents})
-    require(f"{contender.name}'s requests", len(played.requests), agents)
+    wires = [request.wire for request in played.requests]
+    require(f"{contender.name}'s requests", wires, ["messages" if anthropic else "chat"] * agents)
     return played
-
-
-def _costs(name: str, ours: Ran, theirs: Ran, peer: str) -> Iterator[Comparison]:
-    yield Comparison(f"{name}, CPU", seconds, ours.cpu, theirs.cpu, peer, 1 / 3)
-    yield Comparison(f"{name}, peak memory", mebibytes, ours.memory, theirs.memory, peer, 1 / 2)
 
 
 def resume(bench: Bench) -> Iterator[Comparison]:
