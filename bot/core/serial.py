@@ -14,4 +14,7 @@ def dump(value: object, *, sort_keys: bool = False) -> str:
 
 
 def load(text: str, type_: type[T]) -> T:
-    return msgspec.convert(json.loads(text), type_)
+    try:
+        return msgspec.json.decode(text, type=type_)
+    except msgspec.DecodeError:  # It is faster, but refuses a lone surrogate.
+        return msgspec.convert(json.loads(text), type_)

@@ -184,7 +184,7 @@ class Dispatcher:
             try:
                 check_budget(run.config, run.journal.record.spent)
                 record.state, record.started, record.error = CallState.RUNNING, time.time(), None
-                run.journal.save_progress(record, execution.conversation)
+                run.journal.save_call(record)
                 outcome, record.state = Outcome(ticket, await execution.perform()), CallState.DONE
             except AgentFailed as error:
                 outcome = Outcome(ticket, error=str(error))

@@ -50,7 +50,7 @@ class _Views:
 
 class FolderTree:
     def __init__(self, repo: Repo, root: Path) -> None:
-        self.root = root.resolve()
+        self.root = root if root == repo.root else root.resolve()
         self.wrote = False
         self._repo = repo
         self._views = repo.part(_Views)

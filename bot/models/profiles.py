@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 from bot.core.conversation import Effort
 
@@ -33,6 +34,7 @@ _PROFILES = (
 )
 
 
+@cache
 def profile_of(model: str) -> Profile:
     """Gateways spell names their own way, as in `anthropic/claude-opus-4.5`."""
     name = model.lower().replace(".", "-")
