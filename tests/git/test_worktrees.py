@@ -61,6 +61,35 @@ async def test_entries_may_have_any_name_and_swap_files_with_folders(repo, base,
     assert not (kept.root / "a").exists()
 
 
+async def test_git_takes_a_preserved_worktree_for_one_of_its_own(project, repo, base, entries, tmp_path):
+    worktree = await preserve(repo, "x", base, entries)
+    project.git("worktree", "prune")
+    project.git("worktree", "move", worktree.path, tmp_path / "moved")
+    assert f"[{worktree.branch}]" in project.git("worktree", "list")
+    later = Project(tmp_path / "moved").commit({"a": "3"})
+    assert project.git("rev-parse", worktree.branch) == later
+    project.git("fsck", "--strict")
+    project.git("worktree", "remove", tmp_path / "moved")
+
+
+async def test_a_branch_that_the_user_has_checked_out_gets_no_second_worktree(project, repo, base, entries):
+    worktree = await preserve(repo, "x", base, entries)
+    await remove(repo, worktree.path)
+    project.git("switch", worktree.branch)
+    with pytest.raises(GitError, match="already"):
+        await preserve(repo, "x", base, entries)
+
+
+async def test_a_worktree_is_preserved_where_refs_are_not_files(open_repo, tmp_path):
+    init = ["git", "init", "--ref-format=reftable", tmp_path / "table"]
+    if subprocess.run(init, capture_output=True).returncode:
+        pytest.skip("reftable needs git 2.45")
+    base = Project(tmp_path / "table").commit({"a": "1"})
+    repo = open_repo(tmp_path / "table")
+    worktree = await preserve(repo, "x", base, await edits(repo, base, {"a": "2"}))
+    assert Project(worktree.path).git("status", "--short", "--branch") == "## wf-bot/x"
+
+
 async def test_a_write_to_a_path_that_was_left_out_is_not_lost(repo, base, entries):
     worktree = await preserve(repo, "x", base, entries)
     Project(worktree.path).write({"d/b": "by hand"})
