@@ -15,7 +15,7 @@ from bot.cli.main import explained
 from bot.cli.options import OF_ONE_ATTEMPT
 from bot.cli.output import resume_command, show, show_json
 from bot.core.config import Config
-from bot.core.errors import Refused, RunError, Status, Stopped
+from bot.core.errors import Refused, RunError, Status, Stopped, Unapproved
 from bot.core.library import Library
 from bot.core.settings import load_config
 from bot.engine.run import Run, open_run
@@ -120,7 +120,6 @@ def _end(journal: Journal, conclusion: Conclusion, params: dict[str, Any]) -> St
         show(summary.closing(journal), err=True)
     if error:
         show(f"wf-bot: {error}", err=True)
-    # An error that gives its own way to resume knows which options that takes.
-    if kept and isinstance(error, Stopped) and f"runs resume {journal.record.id}" not in str(error):
+    if kept and isinstance(error, Stopped) and not isinstance(error, Unapproved):
         show(f"To continue: {resume_command(journal.record.id, params['folder'])}", err=True)
     return status

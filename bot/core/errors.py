@@ -52,6 +52,10 @@ class Waiting(Stopped):
     status = Status.WAITING
 
 
+class Unapproved(Waiting):
+    """A plain resume would only wait again, so the message gives the command that approves."""
+
+
 class Cancelled(Stopped):
     """A person or a signal interrupted the run."""
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bot.core.errors import Waiting
+from bot.core.errors import Unapproved
 from bot.core.ids import digest
 from bot.core.serial import dump
 from bot.core.wording import readable, set_off
@@ -59,7 +59,7 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
         return Conclusion(text, {"plan": fields | {"command": command}})
     if not await _approved(run, request, proposal, digest(workflow.fingerprint, given)):
         command = suggested(request.folder, "runs", "resume", run.journal.record.id, "--yes")
-        waiting = Waiting(f"Nothing has run: the plan needs your approval, which takes --yes: {command}")
+        waiting = Unapproved(f"Nothing has run: the plan needs your approval, which takes --yes: {command}")
         return Conclusion("" if run.ask else proposal, {"plan": fields}, waiting)
     if request.save_as:
         number = save(run.library, workflow, workflow.fingerprint, request.save_as)
