@@ -61,13 +61,19 @@ async def add_for_new(repo: Repo, folder: Path, branch: str) -> Path:
 
     Git would read them all to be sure, so we write the files of gitrepository-layout(5) ourselves.
     """
-    record = repo.common_dir / "worktrees" / folder.name
     # Where refs/heads is no folder, refs are not files, and only git can write a HEAD.
-    if record.exists() or not (repo.common_dir / "refs/heads").is_dir():
-        return await add(repo, folder, branch)
-    draft = repo.location.state_dir / "record"
+    if (repo.common_dir / "refs/heads").is_dir():
+        try:
+            return _write(repo, folder, branch)
+        except OSError:  # Git gives the first record's parent its shared mode, and finds a free name.
+            erase(folder)
+    return await add(repo, folder, branch)
+
+
+def _write(repo: Repo, folder: Path, branch: str) -> Path:
+    record, draft = repo.common_dir / "worktrees" / folder.name, repo.location.state_dir / "record"
     erase(draft)
-    for place in draft, folder, record.parent:
+    for place in draft, folder:
         place.mkdir(parents=True, exist_ok=True)
     for file, text in {
         folder / ".git": f"gitdir: {record}",

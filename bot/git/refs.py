@@ -95,14 +95,13 @@ async def move_branch(repo: Repo, branch: str, tip: str | None, commit: str) -> 
             raise BranchTaken(f"{branch} is checked out, so it was not moved. Switch to another branch.")
         if not await wrote(repo, branch, tip) and not await repo.is_ancestor(tip, commit):
             raise BranchTaken(f"{branch} holds commits that wf-bot did not write. Rename or delete it.")
-    pipe, ref = _updater(repo), f"refs/heads/{branch}"
+    pipe, objects, ref = _updater(repo), repo.objects, f"refs/heads/{branch}"
+    command = f"update {ref} {commit} {tip}" if tip else f"create {ref} {commit}"
 
     def move() -> None:
         # The record comes first, so that no kill leaves a commit of ours that looks like a stranger's.
-        _transact(pipe, [f"update {_record(branch, commit)} {repo.objects.write('blob', b'')}"])
-        _transact(
-            pipe, ["option no-deref", f"update {ref} {commit} {tip}" if tip else f"create {ref} {commit}"]
-        )
+        _transact(pipe, [f"update {_record(branch, commit)} {objects.write('blob', b'')}"])
+        _transact(pipe, ["option no-deref", command])
 
     await pipe.call(move)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.changes import Entry
+from bot.core.errors import DiskFull
 from bot.git import records, refs
 from bot.git.changes import commit
 from bot.git.diffs import entries_between
@@ -71,7 +72,14 @@ async def preserve(repo: Repo, name: str, base: str, entries: Iterable[Entry]) -
     A repeat finds the same one, with whatever has been done there since. Other entries under the same name
     replace it, unless that would lose somebody's work, which raises BranchTaken.
     """
-    entries = tuple(entries)
+    try:
+        return await _preserved(repo, name, base, tuple(entries))
+    except OSError as error:
+        DiskFull.raise_for(error)
+        raise GitError(str(error)) from error
+
+
+async def _preserved(repo: Repo, name: str, base: str, entries: Sequence[Entry]) -> Worktree:
     worktree = Worktree(_home(repo) / records.folder_name(name, name), refs.PREFIX + name)
     wanted = await commit(repo, base, entries, f"Keep the work of {name}")
     template = await repo.part(_Templates).of(base)

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from bot.core.errors import DiskFull
 from bot.git.errors import GitError, TreeError
 from bot.git.folder_tree import FolderTree
 from bot.git.refs import BranchTaken, set_branch
@@ -62,6 +63,7 @@ async def test_entries_may_have_any_name_and_swap_files_with_folders(repo, base,
 
 
 async def test_git_takes_a_preserved_worktree_for_one_of_its_own(project, repo, base, entries, tmp_path):
+    await preserve(repo, "first", base, entries)  # Git itself makes a repository's first.
     worktree = await preserve(repo, "x", base, entries)
     project.git("worktree", "prune")
     project.git("worktree", "move", worktree.path, tmp_path / "moved")
@@ -86,8 +88,33 @@ async def test_a_worktree_is_preserved_where_refs_are_not_files(open_repo, tmp_p
         pytest.skip("reftable needs git 2.45")
     base = Project(tmp_path / "table").commit({"a": "1"})
     repo = open_repo(tmp_path / "table")
-    worktree = await preserve(repo, "x", base, await edits(repo, base, {"a": "2"}))
-    assert Project(worktree.path).git("status", "--short", "--branch") == "## wf-bot/x"
+    for name in "x", "y":
+        worktree = await preserve(repo, name, base, await edits(repo, base, {"a": "2"}))
+        assert Project(worktree.path).git("status", "--short", "--branch") == f"## wf-bot/{name}"
+
+
+async def test_the_group_can_still_add_worktrees_to_a_shared_repository(project, repo, base, entries):
+    project.git("config", "core.sharedRepository", "0660")
+    await preserve(repo, "x", base, entries)
+    assert (repo.common_dir / "worktrees").stat().st_mode & 0o777 == 0o770
+
+
+async def test_a_cache_that_cannot_be_written_fails_as_git_would(repo, base, entries):
+    repo.location.cache_dir.mkdir(parents=True, exist_ok=True)
+    (repo.location.cache_dir / "worktrees").touch()
+    with pytest.raises(GitError, match="Not a directory"):
+        await preserve(repo, "x", base, entries)
+
+
+async def test_a_full_disk_stops_the_run_and_the_next_try_succeeds(repo, base, entries):
+    worktree = await preserve(repo, "x", base, entries)
+    record = repo.common_dir / "worktrees" / worktree.path.name
+    (record / "index").unlink()
+    (record / "wf-bot-draft").symlink_to("/dev/full")
+    with pytest.raises(DiskFull):
+        await preserve(repo, "x", base, entries)
+    (record / "wf-bot-draft").unlink()
+    assert Project((await preserve(repo, "x", base, entries)).path).git("status", "--short") == ""
 
 
 async def test_a_write_to_a_path_that_was_left_out_is_not_lost(repo, base, entries):
