@@ -17,6 +17,7 @@ from bot.git.environment import OPTIONS
 from bot.git.errors import GitError
 
 T = TypeVar("T")
+GRACE_SECONDS = 2
 # What the server says of its own disk starts with "remote:".
 _FULL = re.compile(r"(?m)^(fatal|error):.*(No space left on device|quota exceeded|Out of diskspace)$")
 
@@ -56,8 +57,11 @@ class Process:
 
     def kill(self) -> None:
         if self.popen.returncode is None:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
                 os.killpg(self.popen.pid, signal.SIGTERM)  # unlike SIGKILL, lets git remove its lock files
+                self.popen.wait(GRACE_SECONDS)
+            with suppress(ProcessLookupError):  # Git may wait for a child, and a child may hold its pipes.
+                os.killpg(self.popen.pid, signal.SIGKILL)
 
     def failure(self, complaint: bytes) -> RunError:
         said = complaint.decode(errors="replace").strip()[-2000:]

@@ -1,3 +1,4 @@
+import asyncio
 import os
 
 import pytest
@@ -177,6 +178,18 @@ async def test_a_missing_object_fails_one_read_and_not_the_next(repo):
 async def test_a_command_that_hangs_is_ended(repo):
     with pytest.raises(GitError, match="no answer"):
         await repo.git("-c", "alias.hang=!sleep 60", "hang", timeout=0.05)
+
+
+async def test_closing_ends_a_command_that_ignores_sigterm(project, open_repo, tmp_path):
+    repo, begun, ended = open_repo(project.root), tmp_path / "begun", tmp_path / "ended"
+    hang = f"alias.hang=!trap '' TERM; touch {begun}; sleep 20; touch {ended}"
+    running = asyncio.create_task(repo.git("-c", hang, "hang"))
+    while not begun.exists():
+        await asyncio.sleep(0.01)
+    repo.close()
+    with pytest.raises(GitError):
+        await running
+    assert not ended.exists()
 
 
 async def test_attributes_and_literals_come_from_the_commit(project, repo):
