@@ -34,7 +34,7 @@ def _on_demand(library: str, names: Sequence[str]) -> tuple[Any, ...]:
     sys.meta_path.insert(0, finder := _Finder(library))
     try:
         return _fetched(library, names)
-    except ImportError:  # Some release may have a cycle that loads only in the order of its `__init__`.
+    except Exception:  # Some release may need the order of its `__init__`, or the work done there.
         for name in list(sys.modules):
             if name.partition(".")[0] == library:
                 del sys.modules[name]

@@ -51,6 +51,14 @@ def test_a_cycle_that_needs_the_librarys_own_order_gets_it(tmp_path):
     assert printed(tmp_path, LIBRARY | cycle, 'print(*load("sdk", "Api"))') == ["first"]
 
 
+def test_a_module_that_needs_the_work_of_an_init_gets_it(tmp_path):
+    needy = {
+        "sdk/__init__.py": "from . import _cloud\n_cloud.name = 'set'\nfrom ._client import Client as Api\n",
+        "sdk/_client.py": "from . import _cloud\nClient = _cloud.name\n",
+    }
+    assert printed(tmp_path, LIBRARY | needy, 'print(*load("sdk", "Api"))') == ["set"]
+
+
 @pytest.mark.parametrize(("sdk", "client"), [("openai", "AsyncOpenAI"), ("anthropic", "AsyncAnthropic")])
 def test_most_of_an_installed_sdk_is_left_out(tmp_path, sdk, client):
     code = f"""
