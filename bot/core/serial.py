@@ -16,5 +16,5 @@ def dump(value: object, *, sort_keys: bool = False) -> str:
 def load(text: str, type_: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=type_)
-    except msgspec.DecodeError:  # It is faster, but refuses a lone surrogate.
+    except ValueError:  # It is faster, but refuses a lone surrogate and an infinite number.
         return msgspec.convert(json.loads(text), type_)
