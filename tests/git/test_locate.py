@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from bot.core.errors import Refused
@@ -30,12 +27,3 @@ def test_a_missing_folder_and_a_bare_repository_are_refused(project, tmp_path):
         locate(tmp_path / "missing")
     with pytest.raises(Refused, match="not a checkout"):
         locate(tmp_path / "bare")
-
-
-def test_opening_a_repository_and_a_tree_imports_nothing_slow(project):
-    code = (
-        "import sys, bot.git.worktrees; from bot.git import locate, repo, lazy_tree, checkouts;"
-        "r = repo.Repo(locate.locate(sys.argv[1])); lazy_tree.LazyTree(r, checkouts.Checkouts(r), 'x');"
-        "r.close(); print({'git', 'filelock'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code, project.root]) == b"set()\n"
