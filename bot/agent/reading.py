@@ -2,8 +2,8 @@
 
 import asyncio
 import posixpath
-import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Annotated
 
 from msgspec import Meta
@@ -13,13 +13,13 @@ from bot.agent import names
 from bot.agent.edits import Text, lines_of
 from bot.agent.tools import MOST_CHARACTERS, Arguments, ToolError, Workplace
 from bot.core.secrets import redact
+from bot.git.grep import alternatives
 from bot.git.trees import HistoryKind, Tree
 
 MOST_LINES = 2000
 MOST_ROWS = 300
 LONGEST_LINE = 2000
 LONGEST_HIT = 300
-MOST_ALTERNATIVES = 64
 
 
 class ReadFile(Arguments):
@@ -77,7 +77,7 @@ class Glob(Arguments):
         prefix, below = await _below(place.tree, self.path)
         pattern = self.pattern.removeprefix(f"{place.tree.root}/{prefix}").removeprefix("./")
         try:
-            spec = GitIgnoreSpec.from_lines(_alternatives(pattern))
+            spec = GitIgnoreSpec.from_lines(alternatives(pattern))
         except ValueError as error:
             raise ToolError(f"Invalid pattern: {error}") from None
         found = await asyncio.to_thread(sorted, spec.match_files(below))
@@ -93,11 +93,9 @@ class GrepSearch(Arguments):
     glob: str = ""
 
     async def run(self, place: Workplace) -> str:
-        found = [await place.tree.grep(self.pattern, self.path, glob) for glob in _alternatives(self.glob)]
-        hits = list({(hit.path, hit.line): hit for some in found for hit in some}.values())
-        rows = [
-            f"{hit.path}:{hit.line}:{_clipped(redact(hit.text), LONGEST_HIT)}" for hit in hits[:MOST_ROWS]
-        ]
+        hits = await place.tree.grep(self.pattern, self.path, self.glob)
+        shown = islice(hits, MOST_ROWS)
+        rows = [f"{hit.path}:{hit.line}:{_clipped(redact(hit.text), LONGEST_HIT)}" for hit in shown]
         return _listing(rows, "No matches.", len(hits))
 
 
@@ -122,20 +120,6 @@ async def _below(tree: Tree, path: str) -> tuple[str, list[str]]:
     if prefix and not below:
         raise ToolError(f"{path} is not a folder of this repository.")
     return prefix, below
-
-
-def _alternatives(pattern: str) -> list[str]:
-    """Models write `*.{ts,tsx}`, which git's patterns lack."""
-    done, waiting = list[str](), [pattern]
-    while waiting:
-        each = waiting.pop()
-        if group := re.search(r"\{([^{},]*,[^{}]*)\}", each):
-            waiting += (each[: group.start()] + word + each[group.end() :] for word in group[1].split(","))
-        else:
-            done.append(each)
-        if len(done) > MOST_ALTERNATIVES:
-            raise ToolError(f"The pattern has more than {MOST_ALTERNATIVES} alternatives.")
-    return done[::-1]
 
 
 def _clipped(line: str, most: int) -> str:

@@ -21,7 +21,7 @@ from bot.git.history import History
 from bot.git.paths import contain, is_storable
 from bot.git.records import git_dir_of
 from bot.git.repo import Repo
-from bot.git.trees import HistoryKind, Hit
+from bot.git.trees import HistoryKind, Hits
 
 T = TypeVar("T")
 
@@ -99,24 +99,21 @@ class FolderTree:
         path, new_path = await self._resolve(path, follow=False), await self._resolve(new_path, follow=False)
         await self._change(lambda: self._existing(path).rename(self._vacant(new_path)), path, new_path)
 
-    async def grep(self, regex: str, path: str = "", glob: str = "") -> list[Hit]:
+    async def grep(self, regex: str, path: str = "", glob: str = "") -> Hits:
         path = await self._resolve(path)
         if not (self.root / path).exists():
             raise trees.missing(path)
         glob = glob if (self.root / path).is_dir() else ""
-        env = (await self._folder()).env
+        folder, found = await self._folder(), dict[str, bytes]()
         # With --untracked, git leaves out the tracked files that an ignore rule matches.
-        searches = [
-            await grep(self._repo, regex, path, glob, source=source, cwd=self.root, env=env)
-            for source in (None, "--untracked")
-        ]
+        missed = await folder.listed("--cached", "--ignored", "--exclude-standard", "--", path or ".")
+        for source in (None, "--untracked") if missed else ("--untracked",):
+            hits = await grep(self._repo, regex, path, glob, source=source, cwd=self.root, env=folder.env)
+            found |= hits.printed
 
-        def offered() -> list[Hit]:
-            hits = {hit for found in searches for hit in found}
-            names = {hit.path for hit in hits}
-            safe = {name for name in names if is_storable(name) and is_plain_file(self.root / name)}
-            safe = {name for name in safe if not covered(name, self._hidden)}
-            return sorted((hit for hit in hits if hit.path in safe), key=lambda hit: (hit.path, hit.line))
+        def offered() -> Hits:
+            safe = (name for name in found if is_storable(name) and is_plain_file(self.root / name))
+            return Hits({name: found[name] for name in sorted(safe) if not covered(name, self._hidden)})
 
         return await self._do(offered)
 

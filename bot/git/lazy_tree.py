@@ -19,7 +19,7 @@ from bot.git.history import History
 from bot.git.objects import LINK, REGULAR, SUBMODULE
 from bot.git.paths import contain, parents
 from bot.git.repo import Repo
-from bot.git.trees import HistoryKind, Hit
+from bot.git.trees import HistoryKind, Hits
 
 
 class LazyTree:
@@ -82,7 +82,7 @@ class LazyTree:
         await self._require_vacant(new_path)
         self._edit({path: None, new_path: file})
 
-    async def grep(self, regex: str, path: str = "", glob: str = "") -> list[Hit]:
+    async def grep(self, regex: str, path: str = "", glob: str = "") -> Hits:
         path = await self._resolve(path)
         if await self._file(path):
             glob = ""

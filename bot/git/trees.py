@@ -1,6 +1,6 @@
 """An agent's view of files, and the refusals that its two kinds share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,23 @@ class Hit:
     path: str
     line: int
     text: str
+
+
+@dataclass(frozen=True)
+class Hits:
+    """Read one by one and only when asked for, since an agent is shown few of a common word's lines."""
+
+    printed: Mapping[str, bytes]
+    """By path: for each line a NUL, its number, a NUL, its text and a line break."""
+
+    def __len__(self) -> int:
+        return sum(rows.count(b"\n") for rows in self.printed.values())
+
+    def __iter__(self) -> Iterator[Hit]:
+        for path, rows in self.printed.items():
+            for row in rows.decode(errors="replace").split("\n")[:-1]:
+                _, line, text = row.split("\0", 2)
+                yield Hit(path, int(line), text.rstrip("\r"))
 
 
 class Tree(Protocol):
@@ -38,7 +55,7 @@ class Tree(Protocol):
 
     async def move(self, path: str, new_path: str) -> None: ...
 
-    async def grep(self, regex: str, path: str = "", glob: str = "") -> list[Hit]: ...
+    async def grep(self, regex: str, path: str = "", glob: str = "") -> Hits: ...
 
     async def history(self, kind: HistoryKind, ref: str = "", path: str = "") -> str: ...
 

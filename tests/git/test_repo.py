@@ -34,7 +34,7 @@ async def work(repo, base, path="a.py"):
     """Takes a file that holds "old" through every kind of git call, and returns the diff."""
     checkouts = Checkouts(repo)
     tree = LazyTree(repo, checkouts, base)
-    assert await tree.grep("^old$", path) == [Hit(path, 1, "old")]
+    assert list(await tree.grep("^old$", path)) == [Hit(path, 1, "old")]
     assert path in await repo.files_containing(base, ["old"])
     async with tree.on_disk() as folder:
         (folder / path).write_text("new\n")
@@ -125,7 +125,7 @@ async def test_odd_file_names_work_everywhere(project, repo, checkouts):
     await work(repo, base, ODD_NAMES[-1])
     for tree in (LazyTree(repo, checkouts, base), FolderTree(repo, project.root)):
         for name in ODD_NAMES:
-            assert await tree.grep("old", name) == [Hit(name, 1, "old")]
+            assert list(await tree.grep("old", name)) == [Hit(name, 1, "old")]
             await tree.move(name, f"{name}{name}")
         assert await tree.paths() == sorted(name * 2 for name in ODD_NAMES)
 

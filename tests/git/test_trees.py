@@ -75,7 +75,7 @@ async def test_no_path_escapes_the_tree(tree, project, tmp_path):
     for attempt in (tree.read("env"), tree.write("env", b"x"), tree.grep("hidden", glob="../outside/*")):
         with pytest.raises(TreeError):
             await attempt
-    assert await tree.grep("hidden") == []
+    assert list(await tree.grep("hidden")) == []
     assert not {".env", "build/made"} & set(await tree.paths())
     assert not tree.wrote
     assert (tmp_path / "outside/secret").read_text() == (project.root / ".env").read_text() == "hidden\n"
@@ -116,11 +116,20 @@ async def test_wrong_requests_say_what_is_wrong(tree):
 
 async def test_searches_narrow_by_path_and_glob(tree):
     python, script = Hit("src/a.py", 2, "two é"), Hit("src/b.js", 1, "two")
-    assert await tree.grep(r"\w+ .$") == [python]
-    assert await tree.grep("(?i)TWO", "src") == [python, script]
-    assert await tree.grep("two", glob="*.{js,ts}") == [script]
-    assert await tree.grep("two", "src", "src/**/*.py") == [python]
-    assert await tree.grep("--cached") == []
+    assert list(await tree.grep(r"\w+ .$")) == [python]
+    assert list(await tree.grep("(?i)TWO", "src")) == [python, script]
+    assert list(await tree.grep("two", glob="*.{js,ts}")) == [script]
+    assert list(await tree.grep("two", "src", "src/**/*.py")) == [python]
+    assert list(await tree.grep("--cached")) == []
+
+
+async def test_hits_are_counted_and_told_apart_whatever_files_are_called(tree):
+    for name in "n", "n\nn", "nn":
+        await tree.write(name, b"n\r\nskip\n" + b" " * 9000 + b"\nn\0n")
+    hits = await tree.grep("^n")
+    lines = (1, "n"), (4, "n\0n")
+    assert list(hits) == [Hit(name, *line) for name in ("n", "n\nn", "nn") for line in lines]
+    assert len(hits) == 6
 
 
 async def test_history_is_readable_and_takes_no_options(tree, project, tmp_path):
@@ -167,7 +176,7 @@ async def test_editing_gitignore_uncovers_nothing_even_for_a_later_agent(repo, b
     later = FolderTree(repo, repo.root)
     with pytest.raises(TreeError, match="ignored"):
         await later.read(".env")
-    assert await later.grep("hidden") == []
+    assert list(await later.grep("hidden")) == []
     assert "hidden" not in await later.history("diff")
 
 
@@ -176,7 +185,7 @@ async def test_links_and_pipes_that_a_command_makes_lead_nowhere(repo, base, tmp
     (tmp_path / "outside/b.js").write_text("hidden\n")
     shell(f"rm -r src; ln -s {tmp_path}/outside src", repo.root)
     os.mkfifo(repo.root / "pipe")
-    assert await tree.grep("hidden") == []
+    assert list(await tree.grep("hidden")) == []
     with pytest.raises(TreeError, match="not a file"):
         await tree.read("pipe")
     os.link(tmp_path / "outside/secret", repo.root / "hard")
