@@ -11,15 +11,17 @@ from benchmarks.contenders import Answer, Contender
 from benchmarks.crew import ASSERT_EQUAL, Crew, assert_edits, role_of
 from benchmarks.measure import require
 from benchmarks.rows import Comparison, count
-from tests.fakes.model_script import Request, as_answer, call
+from tests.fakes.model_script import Request, as_answer, call, output
 from tests.projects import Project
 
 CALL = "self.assertEqual("
-# Qwen Code cuts a read at 1,000 lines or 25,000 characters, and answers an edit with about 600.
-PAGE_LINES, PAGE_CHARACTERS, ECHO_CHARACTERS = 1000, 24_000, 600
+# Qwen Code cuts a read at 1,000 lines or 25,000 characters.
+PAGE_LINES, PAGE_CHARACTERS = 1000, 24_000
 FILE_BY_FILE = """
 const goal = %s;
-const write = (path) => agent(`${goal}. Do that in ${path}`, { tools: ["read_file", "edit", "write_file"] });
+// With a schema, an author can answer in the same turn as its edits.
+const author = { tools: ["read_file", "edit", "write_file"], schema: { type: "object" } };
+const write = (path) => agent(`${goal}. Do that in ${path}`, author);
 const review = (_, path) => agent(`${goal}. Is that done rightly in ${path}`, { tools: ["read_file"] });
 return await pipeline(%s, write, review);
 """
@@ -61,12 +63,14 @@ def _swept(bench: Bench, project: Project, texts: dict[str, str]) -> int:
     for path, text in texts.items():
         made = project.show(branches.get(path, "main"), path).decode()
         require(f"wf-bot made the same edits in {path}", _syntax(made) == _syntax(_migrated(text)), True)
-        require(f"a reviewer saw {path}", path in reviewed, True)
+        added = set(made.splitlines()) - set(text.splitlines())
+        unseen = [line for line in (path, *added) if line.strip() not in reviewed]
+        require(f"what no reviewer saw of {path}", unseen, [])
     return meter.tokens
 
 
 def _file_by_file(peer: Contender, project: Project, texts: dict[str, str]) -> int:
-    """An author reads, makes all its edits at once and answers. A reviewer reads and answers."""
+    """An author reads, then makes all its edits and answers in one turn. A reviewer reads and answers."""
 
     def answer(request: Request) -> object:
         path = request.prompt.split()[-1]
@@ -75,12 +79,12 @@ def _file_by_file(peer: Contender, project: Project, texts: dict[str, str]) -> i
             return _reads(
                 place, texts[path] if writes else _migrated(texts[path]), CALL if writes else "assert "
             )
-        return _writes(place, texts[path]) if writes and request.turn == 2 else "Done."
+        return [*_writes(place, texts[path]), output({})] if writes else "Done."
 
     script = FILE_BY_FILE % (json.dumps(ASSERT_EQUAL.goal), json.dumps(list(texts)))
     played = peer.play(script, project.root, meter := Meter(answer))
     require(f"{peer.name}'s answers", played.result, ["Done."] * len(texts))
-    require(f"{peer.name}'s requests", len(played.requests), 5 * len(texts))
+    require(f"{peer.name}'s requests", len(played.requests), 4 * len(texts))
     for path, text in texts.items():
         require(f"{peer.name} migrated {path}", (project.root / path).read_text() == _migrated(text), True)
     return meter.tokens
@@ -116,12 +120,10 @@ def _reads(place: str, text: str, word: str) -> list[object]:
 
 
 def _writes(place: str, text: str) -> list[object]:
-    """An edit for each distinct call, or the whole file where that is cheaper. A call is sent back once."""
+    """An edit for each distinct call, or the whole file where that is cheaper."""
     edits = [
         call("edit", file_path=place, old_string=old, new_string=new, replace_all=True)
         for old, new in assert_edits(text)
     ]
-    by_edits = sum(2 * len(edit.calls[0].arguments) + ECHO_CHARACTERS for edit in edits)
-    return (
-        edits if by_edits < 2 * len(text) else [call("write_file", file_path=place, content=_migrated(text))]
-    )
+    whole = [call("write_file", file_path=place, content=_migrated(text))]
+    return min(edits, whole, key=lambda way: sum(len(each.calls[0].arguments) for each in way))
