@@ -59,6 +59,7 @@ class Bench:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _warm(self, contender: Contender) -> None:
-        """One run that is not measured fills the caches of the disk, of bytecode and of V8."""
+        """A run in each format, not measured, fills the caches of the disk, of bytecode and of V8."""
         with self.project(corpora.modules(1)) as project:
-            contender.play('return [await agent("Say ok.")]', project.root, lambda request: "ok")
+            for options in (), contender.anthropic:
+                contender.play('return [await agent("Say ok.")]', project.root, lambda _: "ok", *options)

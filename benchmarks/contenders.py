@@ -55,7 +55,7 @@ class Contender:
 
     def listen(self, answer: Answer) -> list[Request]:
         """The requests from now on, which get this answer."""
-        self.model.answer, self.model.requests = answer, []
+        self.model.answer, self.model.requests, self.model.peak = answer, [], 0
         return self.model.requests
 
 

@@ -105,11 +105,15 @@ return await parallel({json.dumps(list(texts))}.map(edit));
 """
         before = disk_used(project.root, contender.home)
         played = contender.play(script, project.root, turns(read, edit, "Done."))
+        disk = disk_used(project.root, contender.home) - before
         require(f"{contender.name}'s requests", len(played.requests), 3 * agents)
         for (path, text), answer in zip(texts.items(), played.result, strict=True):
             folder = re.search(r"\[worktree preserved: (.+) \(branch", answer or "")
             require(f"{contender.name}'s {path}", folder and Path(folder[1], path).read_text(), EDIT + text)
-        return played.ran.seconds, disk_used(project.root, contender.home) - before
+            changed = Project(Path(folder[1])).git("diff", "--name-only", "main", "--")
+            require(f"what git finds changed in {contender.name}'s worktree", changed, path)
+        require(f"{contender.name}'s edits to the checkout", project.git("diff", "--name-only"), "")
+        return played.ran.seconds, disk
 
 
 def _spread(project: Project, files: int) -> dict[str, str]:

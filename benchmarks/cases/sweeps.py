@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from benchmarks.bench import Bench
 from benchmarks.contenders import CONCURRENCY
 from benchmarks.corpora import modules
-from benchmarks.crew import RENAME, Crew
+from benchmarks.crew import RENAME, Crew, role_of
 from benchmarks.measure import Ran, require
 from benchmarks.rows import Comparison, mebibytes, seconds
 from tests.fakes.model import delay
@@ -22,6 +22,10 @@ def floor(bench: Bench) -> Iterator[Comparison]:
         requests = bench.ours.listen(lambda request: delay(reply_seconds, Crew(RENAME)(request)))
         ran = bench.ours(project.root, *RENAME.arguments, "--no-learn", *bench.ours.flags)
         require_migrated(project, ran, files)
+    for role in "author", "reviewer":
+        shown = "\n".join(request.prompt for request in requests if role_of(request) == role)
+        require(f"the files that no {role} saw", [path for path in modules(files) if path not in shown], [])
+    require("the requests in flight", max(bench.ours.model.peak, CONCURRENCY), CONCURRENCY)
     name = f"{files}-file sweep with `--no-learn`, {len(requests):,} replies of {reply_seconds:g} s"
     least = len(requests) * reply_seconds / CONCURRENCY
     yield Comparison(name, seconds, ran.seconds, least, f"model time / {CONCURRENCY}", 1.15)
