@@ -35,7 +35,8 @@ def endpoint_of(maker: Maker, config: Config) -> Endpoint:
     else:
         url = _checked(os.environ.get(maker.url_variable, "").strip() or maker.url, maker.url_variable)
     if maker == ANTHROPIC:
-        url = url.removesuffix("/v1")
+        base, mark, query = url.partition("?")
+        url = base.rstrip("/").removesuffix("/v1") + mark + query
     return Endpoint(maker, url, variable, os.environ[variable].strip() if variable else "")
 
 

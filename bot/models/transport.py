@@ -32,8 +32,10 @@ class Transport:
             "APIConnectionError",
         )
         credential = "auth_token" if endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN" else "api_key"
+        base, _, query = endpoint.url.partition("?")  # The SDKs would put a request's path after it.
         self._client = client(
-            base_url=endpoint.url,
+            base_url=base,
+            default_query=dict(httpx2.QueryParams(query)),
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             **{credential: endpoint.key or NO_KEY},

@@ -27,6 +27,13 @@ def test_the_base_url_is_for_the_main_models_provider_alone():
     assert endpoint_of(ANTHROPIC, config).url == "https://api.anthropic.com"
 
 
+async def test_a_base_urls_query_comes_after_the_whole_path(connect, model, provider):
+    model.answer = lambda request: "ok"
+    assert (await connect(f"{provider}:x", base_url=f"{model.url}?api-version=1").ask()).text == "ok"
+    with pytest.raises(Stopped, match=r"POST /absent/[\w/]+\?api-version=1\)"):
+        await connect(f"{provider}:x", base_url=model.url.replace("v1", "absent?api-version=1")).ask()
+
+
 async def test_each_provider_gets_only_its_own_key(connect, model, monkeypatch):
     with ModelServer() as other:
         model.key, other.key = "key-for-openai", "key-for-anthropic"
