@@ -145,7 +145,7 @@ def _go(source: Source, root: SgNode, present: list[Import], wanted: Import) -> 
     block = [each for each in present if "\n" in each.statement.text()]
     if not block:
         # An import that the rewrite left unused is about to go, and should leave no block of one behind.
-        used = [each.statement for each in present if not each.name or uses(root, each.name)]
+        used = [each.statement for each in present if not each.name or uses(root, [each.name])]
         if not used:
             return _below(source, present[-1].statement, f"import {text}")
         pair = sorted([*(each for each in present if each.statement == used[0]), wanted], key=order)

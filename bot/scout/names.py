@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import builtins
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from bot.scout.patterns import MARK
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 NAME = re.compile(r"(type_|package_|simple_|shorthand_property_)?identifier(_pattern)?")
+NAMES_A_WALK = 1000
+"""ast-grep refuses a regular expression that compiles to over 10 MiB."""
 RECEIVERS = frozenset({"self", "cls", "this", "_"})
 SCRIPT_GLOBALS = (
     "Array Buffer Date JSON Map Math Number Object Promise Set String URL console document process window"
@@ -58,7 +61,7 @@ class Names:
         """By the span of their scope, which is None at the top of the file."""
         if name not in self._found:
             found = self._found[name] = defaultdict(list)
-            for node in occurrences(self._root, name):
+            for node in occurrences(self._root, [name]):
                 imported = _is_imported(node)
                 if imported or _binds(node):
                     scopes = _scopes(node, defines=True)
@@ -84,15 +87,15 @@ class Names:
         return len(imported) > 1 or (name in self._globals and False in imported)
 
 
-def occurrences(root: SgNode, name: str) -> list[SgNode]:
+def occurrences(root: SgNode, names: Sequence[str]) -> Iterator[SgNode]:
     """The places where a name stands for a variable, and not for a member or a keyword argument."""
-    return [node for node in root.find_all(regex=f"^{name.replace('$', '[$]')}$") if _is_variable(node)]
+    for first in range(0, len(names), NAMES_A_WALK):
+        words = "|".join(names[first : first + NAMES_A_WALK]).replace("$", "[$]")
+        yield from filter(_is_variable, root.find_all(regex=f"^(?:{words})$"))
 
 
-def uses(root: SgNode, name: str) -> int:
-    return sum(
-        not any("import" in outer.kind() for outer in node.ancestors()) for node in occurrences(root, name)
-    )
+def uses(root: SgNode, names: Sequence[str]) -> Counter[str]:
+    return Counter(node.text() for node in occurrences(root, names) if not _in_import(node))
 
 
 def variables_in(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
@@ -101,8 +104,12 @@ def variables_in(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
         leaf for node in nodes for leaf in pieces(node) if _is_variable(leaf) and MARK not in leaf.text()
     ]
     bound = {leaf.text() for leaf in found if _binds(leaf)}
-    free = {leaf.text() for leaf in found if not any("import" in outer.kind() for outer in leaf.ancestors())}
+    free = {leaf.text() for leaf in found if not _in_import(leaf)}
     return free - bound - RECEIVERS, bound - RECEIVERS
+
+
+def _in_import(node: SgNode) -> bool:
+    return any("import" in outer.kind() for outer in node.ancestors())
 
 
 def _is_variable(node: SgNode) -> bool:

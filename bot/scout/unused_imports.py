@@ -17,19 +17,26 @@ if TYPE_CHECKING:
 
 def without_unused(source: Source, before: SgNode, path: str, grammar: str) -> Source:
     """Drops each import that was used in the tree `before` and is no longer."""
+    named = [each for each in imports_in(before, grammar) if each.name.replace("$", "_").isidentifier()]
+    if not named:
+        return source
     root = parse(source.text, grammar)
-    for old in imports_in(before, grammar):
-        name = old.name
-        if not name.replace("$", "_").isidentifier() or _may_be_used_unseen(source, path, old):
-            continue
-        own = int(old.statement.kind().endswith(("lexical_declaration", "variable_declaration")))
-        if uses(root, name) > own or uses(before, name) <= own:
+    unused = _unused(root, named)
+    already = _unused(before, unused)
+    for old in unused:
+        if old in already or _may_be_used_unseen(source, path, old):
             continue
         present = imports_in(root, grammar)
         if old in present and (edit := _removal(source, present, present[present.index(old)])):
             source = source.edited([edit])
             root = parse(source.text, grammar)
     return source
+
+
+def _unused(root: SgNode, imports: list[Import]) -> list[Import]:
+    counts = uses(root, [each.name for each in imports])
+    declarations = ("lexical_declaration", "variable_declaration")  # A `require` counts as one use itself.
+    return [each for each in imports if counts[each.name] <= each.statement.kind().endswith(declarations)]
 
 
 def _may_be_used_unseen(source: Source, path: str, found: Import) -> bool:

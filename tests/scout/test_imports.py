@@ -1,6 +1,7 @@
 import pytest
 
 from bot.core.recipes import Rule
+from bot.scout.names import NAMES_A_WALK
 from tests.scout.rewriting import rewritten
 
 PYTHON = Rule("old()", "new()", imports=("from os import new",))
@@ -68,3 +69,10 @@ def test_a_name_clash_is_a_doubt(rival):
     result, [doubt] = rewritten("a.py", f"{rival}\nold()\n", PYTHON)
     assert result == f"{rival}\nold()\n"
     assert "another of that name" in doubt
+
+
+def test_only_the_imports_that_the_rewrite_left_unused_go_however_many_there_are():
+    names = [f"m{n}" for n in range(NAMES_A_WALK + 1)]
+    file = "import idle\n" + "".join(f"import {name}\n" for name in names) + f"{{}}[{', '.join(names)}]\n"
+    before = file.format("import gone\nold(gone)\n")
+    assert rewritten("a.py", before, Rule("old($A)", "new()")) == (file.format("new()\n"), [])
