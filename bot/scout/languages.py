@@ -6,6 +6,7 @@ import threading
 import tomllib
 import warnings
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 import yaml
@@ -78,6 +79,7 @@ def grammars_of(langs: Iterable[str]) -> list[str]:
     return [grammar for grammar in EXTENSIONS if family_of(grammar) in families]
 
 
+@lru_cache(32)  # A rule's result is asked about as it is placed, when it is whole, and by the gates.
 def syntax_error(path: str, data: bytes) -> str | None:
     """Why a file does not parse. None when it does, or is of no known type."""
     grammar = language_of(path)

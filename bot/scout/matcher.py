@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
@@ -15,6 +15,9 @@ from bot.scout.patterns import Pattern, compile_pattern, compile_regex, regex_li
 from bot.scout.shapes import code_shape, text_shape
 from bot.scout.source import Source, Span
 from bot.scout.syntax import definitions, first_error, parse, span_of, symbol_of
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
 
 
 class Hit(NamedTuple):
@@ -58,22 +61,29 @@ class Matcher:
         return bool(self._patterns_for(path)) or self._reads_text(path)
 
     def sites(self, path: str, data: bytes) -> list[Site]:
-        return self.scan(path, data).sites
+        return self._search(path, Source(data))[0]
 
     def scan(self, path: str, data: bytes) -> Scan:
+        sites, root = self._search(path, Source(data))
+        if root and (error := first_error(root)):
+            reason = syntax_error(path, data) or f"line {error.range().start.line + 1}"
+            return Scan(sites, f"does not parse ({reason}), so sites may be missed")
+        return Scan(sites)
+
+    def _search(self, path: str, source: Source) -> tuple[list[Site], SgNode | None]:
+        """With the syntax tree, if a pattern needed one."""
         if self.whole_files:
-            return Scan([whole_file(path, Source(data))])
-        source = Source(data)
-        hits, trouble = self._code_hits(path, source)
+            return [whole_file(path, source)], None
+        hits, root = self._code_hits(path, source)
         if self._reads_text(path):
             matches = (found for regex in self._regexes for found in regex.finditer(source.text))
             plain = [
                 Hit(found.span(), text_shape(source.shown(*found.span()))) for found in matches if found[0]
             ]
             hits += with_symbols(path, source, plain)
-        return Scan([site for site in sites_of(path, source, hits) if site.shape not in self._leave], trouble)
+        return [site for site in sites_of(path, source, hits) if site.shape not in self._leave], root
 
-    def _code_hits(self, path: str, source: Source) -> tuple[list[Hit], str | None]:
+    def _code_hits(self, path: str, source: Source) -> tuple[list[Hit], SgNode | None]:
         patterns = [pattern for pattern in self._patterns_for(path) if pattern.may_match(source.text)]
         if not patterns:
             return [], None
@@ -83,10 +93,7 @@ class Matcher:
             for pattern in patterns
             for node in pattern.find(root)
         ]
-        if error := first_error(root):
-            reason = syntax_error(path, source.data) or f"line {error.range().start.line + 1}"
-            return hits, f"does not parse ({reason}), so sites may be missed"
-        return hits, None
+        return hits, root
 
     def _patterns_for(self, path: str) -> list[Pattern]:
         grammar = language_of(path)
