@@ -67,7 +67,7 @@ def shard(plans: Sequence[BatchPlan], index: int, total: int) -> list[BatchPlan]
 
 def _piles(paths: list[str], limit: int) -> list[_Pile]:
     """A folder that fits stays whole. A larger one is split, and its neighbouring parts are packed."""
-    folder = posixpath.commonpath([posixpath.dirname(path) for path in paths])
+    folder = posixpath.commonpath([posixpath.dirname(path) for path in (paths[0], paths[-1])])  # Sorted.
     if len(paths) <= limit:
         return [_Pile(folder, paths)]
     own: list[str] = []

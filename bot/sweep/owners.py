@@ -1,6 +1,7 @@
 """Who owns a path, by GitHub's rules for CODEOWNERS."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -36,12 +37,13 @@ class _Rule:
 
 class Owners:
     def __init__(self, text: str = "") -> None:
-        # Filed under a name that a matching path must hold, so that a path meets few of the rules.
+        rules = [rule for number, line in enumerate(text.split("\n")) if (rule := _parse(number, line))]
+        counts = Counter(part for rule in rules for part in rule.parts)
+        # Filed under the rarest name that a matching path must hold, so that a path meets few of the rules.
         self._rules: dict[str, list[_Rule]] = {}
-        for number, line in enumerate(text.split("\n")):
-            if rule := _parse(number, line):
-                names = [part for part in rule.parts if not re.search(r"[*?\[]", part)]
-                self._rules.setdefault(names[-1] if names else "", []).append(rule)
+        for rule in rules:
+            names = (part for part in rule.parts if not re.search(r"[*?\[]", part))
+            self._rules.setdefault(min(names, key=counts.__getitem__, default=""), []).append(rule)
 
     def of(self, path: str) -> tuple[str, ...]:
         """Users and teams with their `@`, and email addresses. Empty for a path that nobody owns."""
