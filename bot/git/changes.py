@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 
 from bot.core.changes import Entry, File
 from bot.git.errors import GitError
-from bot.git.objects import FOLDER, LINK, PLAIN_MODES, SUBMODULE, Objects
+from bot.git.objects import FOLDER, LINK, PLAIN_MODES, SUBMODULE, Objects, Rows, row_of
 from bot.git.paths import is_storable
 from bot.git.repo import Repo
 
@@ -24,28 +24,29 @@ async def tree_with(repo: Repo, base: str, entries: Iterable[Entry]) -> str:
     for path, file in edits.items():
         if not is_storable(path) or (file and not (file.mode in _MODES and blob_id.fullmatch(file.blob))):
             raise GitError(f"{path!r} cannot be stored in a git tree")
-    return await objects.pipe.call(lambda: objects.write_tree(_edited(objects, f"{base}^{{tree}}", edits)))
+    return await objects.pipe.call(lambda: objects.write_rows(_edited(objects, f"{base}^{{tree}}", edits)))
 
 
-def _edited(objects: Objects, tree: str | None, edits: Mapping[str, File | None]) -> dict[str, File]:
-    listing = objects.listing(tree) if tree else {}
-    folders = {name: file.blob for name, file in listing.items() if file.mode == FOLDER}
-    files = {name: file for name, file in listing.items() if name not in folders}
+def _edited(objects: Objects, tree: str, edits: Mapping[str, File | None]) -> Rows:
+    """Rows that no edit names are not decoded, since a folder may have many thousands."""
+    rows = objects.rows(tree) if tree else {}
     deeper: dict[str, dict[str, File | None]] = defaultdict(dict)
     for path, file in edits.items():
         name, _, rest = path.partition("/")
         if rest:
             deeper[name][rest] = file
         elif file:
-            files[name] = file
+            rows.update([row_of(name, file)])
         else:
-            files.pop(name, None)
+            rows.pop(os.fsencode(name), None)
     for name, inner in deeper.items():
-        if content := _edited(objects, folders.pop(name, None), inner):
-            folders[name] = objects.write_tree(content)
-    if both := files.keys() & folders.keys():
-        raise GitError(f"{min(both)!r} would be both a file and a folder")
-    return files | {name: File(FOLDER, blob) for name, blob in folders.items()}
+        below = rows.pop(os.fsencode(f"{name}/"), b"").partition(b"\0")[2].hex()
+        if content := _edited(objects, below, inner):
+            rows.update([row_of(name, File(FOLDER, objects.write_rows(content)))])
+    for name in sorted({path.partition("/")[0] for path in edits}):
+        if os.fsencode(name) in rows and os.fsencode(f"{name}/") in rows:
+            raise GitError(f"{name!r} would be both a file and a folder")
+    return rows
 
 
 async def commit(
@@ -66,9 +67,23 @@ async def commit(
 
 async def identity(repo: Repo, role: str = "COMMITTER") -> tuple[str, str]:
     """The name and address that the user has configured, or else the bot's."""
-    ident = await repo.line("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT", ok=(0, 128))
+    asked = ("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT")
+    ident = await repo.part(_Settings).ask(*asked, unset=128)
     found = re.match(r"(.+) <(.*)>", ident)
     return (found[1], found[2]) if found else (BOT_NAME, BOT_EMAIL)
+
+
+class _Settings:
+    """Git is asked once, and not for each of a sweep's hundreds of commits."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._answers: dict[tuple[str, ...], str] = {}
+
+    async def ask(self, *args: str, unset: int) -> str:
+        if args not in self._answers:
+            self._answers[args] = await self._repo.line(*args, ok=(0, unset))
+        return self._answers[args]
 
 
 async def _published(repo: Repo, tree: str, parent: str, message: bytes) -> str:
@@ -76,7 +91,7 @@ async def _published(repo: Repo, tree: str, parent: str, message: bytes) -> str:
     for role in ("AUTHOR", "COMMITTER"):
         env[f"GIT_{role}_NAME"], env[f"GIT_{role}_EMAIL"] = await identity(repo, role)
     asked = ("commit-tree", tree, "-p", parent)
-    if await repo.line("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) != "true":
+    if await repo.part(_Settings).ask("config", "--type=bool", "commit.gpgSign", unset=1) != "true":
         return await repo.line(*asked, input=message, env=env)
     try:
         return await repo.line(*asked, "-S", input=message, env=env, timeout=SIGNING_SECONDS)

@@ -19,16 +19,19 @@ FOLDER, REGULAR, LINK, SUBMODULE = "40000", "100644", "120000", "160000"
 PLAIN_MODES = (REGULAR, "100755")
 """Those of an ordinary file, executable or not."""
 
+Rows = dict[bytes, bytes]
+"""A tree's entries as git stores them, by what it sorts them on: the name, with a slash if it is a folder."""
+
 
 class Objects:
-    """Blocks. `read` and `listing` belong on the pipe's thread."""
+    """Blocks. `read` and `rows` belong on the pipe's thread."""
 
     def __init__(self, folder: Path, algorithm: str, pipe: Pipe) -> None:
         self.folder = folder
         self.algorithm = algorithm
         self.pipe = pipe
         size = hashlib.new(algorithm).digest_size
-        self._row = re.compile(rb"0*(\d+) ([^\0]+)\0(.{%d})" % size, re.DOTALL)
+        self._row = re.compile(rb"0*((\d+) ([^\0]+)\0.{%d})" % size, re.DOTALL)
 
     def read(self, name: str) -> bytes:
         data = None if "\n" in name else self.pipe.ask(os.fsencode(f"{name}\n"), _content)
@@ -36,9 +39,9 @@ class Objects:
             raise GitError(f"the repository has no object {name!r}")
         return data
 
-    def listing(self, tree: str) -> dict[str, File]:
-        rows = self._row.findall(self.read(tree))
-        return {os.fsdecode(name): File(mode.decode(), raw.hex()) for mode, name, raw in rows}
+    def rows(self, tree: str) -> Rows:
+        found, folder = self._row.findall(self.read(tree)), FOLDER.encode()
+        return {name + b"/" * (mode == folder): row for row, mode, name in found}
 
     def id_of(self, kind: str, data: bytes) -> str:
         return hashlib.new(self.algorithm, _framed(kind, data), usedforsecurity=False).hexdigest()
@@ -53,11 +56,10 @@ class Objects:
         return name
 
     def write_tree(self, listing: Mapping[str, File]) -> str:
-        rows = sorted(
-            (os.fsencode(name) + b"/" * (file.mode == FOLDER), _row(name, file))
-            for name, file in listing.items()
-        )
-        return self.write("tree", b"".join(row for _, row in rows))
+        return self.write_rows(dict(row_of(name, file) for name, file in listing.items()))
+
+    def write_rows(self, rows: Rows) -> str:
+        return self.write("tree", b"".join(rows[key] for key in sorted(rows)))
 
     def _store(self, path: Path, content: bytes) -> None:
         try:
@@ -79,8 +81,10 @@ def _framed(kind: str, data: bytes) -> bytes:
     return f"{kind} {len(data)}\0".encode() + data
 
 
-def _row(name: str, file: File) -> bytes:
-    return os.fsencode(f"{file.mode} {name}\0") + bytes.fromhex(file.blob)
+def row_of(name: str, file: File) -> tuple[bytes, bytes]:
+    """An item of `Rows`."""
+    key = os.fsencode(name) + b"/" * (file.mode == FOLDER)
+    return key, os.fsencode(f"{file.mode} {name}\0") + bytes.fromhex(file.blob)
 
 
 def _content(stream: IO[bytes]) -> bytes | None:

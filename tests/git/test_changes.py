@@ -81,16 +81,19 @@ async def test_an_unpublished_commit_depends_on_its_input_alone(project, repo, t
     assert project.git("log", "-1", "--format=%ct", first) == project.git("log", "-1", "--format=%ct", base)
 
 
-async def test_a_published_commit_is_the_users_or_else_the_bots(project, repo):
+@pytest.mark.parametrize(
+    ("user", "author"),
+    [
+        ({}, "wf-bot wf-bot@localhost"),
+        ({"name": "Someone", "email": "s@example.com"}, "Someone s@example.com"),
+    ],
+)
+async def test_a_published_commit_is_the_users_or_else_the_bots(project, repo, user, author):
     base = project.commit({"a": "1"})
-
-    async def author():
-        return project.git("log", "-1", "--format=%an %ce", await commit(repo, base, (), "x", publish=True))
-
-    assert await author() == "wf-bot wf-bot@localhost"
-    project.git("config", "user.name", "Someone")
-    project.git("config", "user.email", "someone@example.com")
-    assert await author() == "Someone someone@example.com"
+    for key, value in user.items():
+        project.git("config", f"user.{key}", value)
+    made = [await commit(repo, base, (), message, publish=True) for message in "xy"]
+    assert [project.git("log", "-1", "--format=%an %ce", each) for each in made] == [author, author]
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
