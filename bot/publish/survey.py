@@ -1,6 +1,6 @@
 """A migration's earlier pull requests, from GitHub alone, and what they leave for this run to do."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -51,7 +51,8 @@ class Survey:
         """The ledger's rows for a file that needs no work now. None if it does."""
         if holder := self.holders.get(unit.path):
             return None if holder.outcome in REDONE else holder.changed_rows(unit)
-        answers = (earlier.left_rows(unit, self.files.get(unit.path)) for earlier in self._respected)
+        file = self.files.get(unit.path)
+        answers = (earlier.left_rows(unit, file) for earlier in self._judges.get(unit.path, ()))
         return next(filter(None, answers), None)
 
     def kept(self, units: Iterable[Unit]) -> list[Kept]:
@@ -69,8 +70,8 @@ class Survey:
         """Names each batch for the pull request that has its files, or else gives it an unused name."""
         placed: list[Batch] = []
         asked = {batch.branch for batch in batches}
+        taken: set[str] = set()
         for batch in batches:
-            taken = {other.branch for other in placed}
             # Files without sites, such as a lock file, may be in several pull requests.
             sited = {site.path for change in batch.changes for site in change.sites}
             paths = [path for path in batch.files if path in sited] or batch.files
@@ -78,8 +79,10 @@ class Survey:
             settled = [holder.branch for holder in holders if holder.outcome not in REDONE]
             redone = Counter(holder.branch for holder in holders if holder.branch not in taken)
             numbered = (name for number in count(2) if (name := f"{batch.branch}-{number}") not in asked)
-            unused = (name for name in chain([batch.branch], numbered) if name not in taken | self.used)
+            names = chain([batch.branch], numbered)
+            unused = (name for name in names if name not in taken and name not in self.used)
             placed.append(replace(batch, branch=next(chain(settled, dict(redone.most_common()), unused))))
+            taken.add(placed[-1].branch)
         return tuple(placed)
 
     def holder_of(self, paths: Iterable[str]) -> Earlier | None:
@@ -100,7 +103,7 @@ class Survey:
     def recorder(self, path: str) -> str | None:
         """The branch whose marker already says why this file was left as it is."""
         file = self.files.get(path)
-        return next((each.branch for each in self._respected if each.left_alone(path, file)), None)
+        return next((each.branch for each in self._judges.get(path, ()) if each.left_alone(path, file)), None)
 
     @property
     def searches(self) -> list[str]:
@@ -118,6 +121,15 @@ class Survey:
             if earlier.outcome is not Outcome.MERGED
             or (self.files.get(path) == earlier.files[path].old and not self.reopen)
         }
+
+    @cached_property
+    def _judges(self) -> Mapping[str, list[Earlier]]:
+        """For each file, the pull requests that have notes on it."""
+        judges = defaultdict(list)
+        for earlier in self._respected:
+            for path in earlier.marker.judged if earlier.marker else ():
+                judges[path].append(earlier)
+        return judges
 
     @cached_property
     def _respected(self) -> list[Earlier]:
