@@ -52,7 +52,8 @@ class Suite:
         async with self._turns[tree]:
             results = self._results[tree]
             while len(results) < 1 + retry and not (results and results[-1].passed):
-                results.append(judge(self.command, await self._run(base, entries), baseline, entries))
+                outcome = await self._run(base, entries)
+                results.append(await asyncio.to_thread(judge, self.command, outcome, baseline, entries))
         result = results[-1]
         return replace(
             result,
@@ -64,7 +65,7 @@ class Suite:
         """The changed files that the suite does not exercise."""
         async with self._turns["proof"]:
             tree = dict(await self._repo.files(base)) | {e.path: e.new for e in entries if e.new}
-            changed = proof.packages_of(entries, tree)
+            changed = await asyncio.to_thread(proof.packages_of, entries, tree)
             open_ = {
                 package: paths
                 for package, paths in changed.items()

@@ -13,7 +13,7 @@ from bot.verify.gates.subject import Subject
 
 def deleted(subject: Subject) -> Faults:
     fewer = sum(old.tests.total() - new.tests.total() for _, old, new in subject.tests) > 0
-    present = sum((new.tests for _, _, new in subject.tests), Counter[str]())
+    present = Counter(test for _, _, new in subject.tests for test in new.tests.elements())
     for edit, old, new in subject.tests:
         if old.tests and _hidden(edit):
             yield edit.path, f"the test runner finds {edit.old_path} but not this name. Name it as a test."
