@@ -17,6 +17,7 @@ HUNK = re.compile(
     re.MULTILINE,
 )
 """A length of 1 is left out."""
+PAIRS_AT_ONCE = 200
 
 # `diff-tree --stdin` echoes a line that names no object, and no line of a diff starts like this one.
 _END = b"#\n"
@@ -55,20 +56,26 @@ def _patch(stream: IO[bytes]) -> bytes:
 
 async def diff(repo: Repo, entries: Iterable[Entry], context: int = 3) -> str:
     """Unified, with moves shown as moves."""
+    return await _compared(repo, entries, "-M", f"-U{context}")
+
+
+async def diff_each(repo: Repo, pairs: Sequence[tuple[File | None, File | None]]) -> list[str]:
+    """For each old and new file, its diff from the second line on. Numbers stand in for the paths."""
+    entries, texts = [Entry(str(number), *pair) for number, pair in enumerate(pairs)], [""] * len(pairs)
+    for start in range(0, len(entries), PAIRS_AT_ONCE):
+        text = await _compared(repo, entries[start : start + PAIRS_AT_ONCE], "--no-renames", "-U3")
+        _, *parts = re.split(r"\ndiff --git a/(\d+) .*", f"\n{text}".removesuffix("\n"))
+        for number, part in zip(parts[::2], parts[1::2], strict=True):
+            texts[int(number)] += f"{part[1:]}\n"  # A change of type comes in two parts.
+    return texts
+
+
+async def _compared(repo: Repo, entries: Iterable[Entry], *options: str) -> str:
     changed = [entry for entry in entries if entry.old != entry.new]
     if not changed:
         return ""
     differ = repo.part(_Differ)
-    asked = (
-        "diff-tree",
-        "--stdin",
-        "-r",
-        "-M",
-        f"-U{context}",
-        "--no-ext-diff",
-        "--no-textconv",
-        "--abbrev=7",
-    )
+    asked = ("diff-tree", "--stdin", "-r", *options, "--no-ext-diff", "--no-textconv", "--abbrev=7")
     pipe = repo.pipe("-c", f"core.attributesFile={os.devnull}", *asked, cwd=differ.folder, env=differ.env)
     return await pipe.call(differ.diff, pipe, changed)
 

@@ -1,5 +1,6 @@
 """Takes units through finders and verifiers, in as many workflows as the agent cap needs."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -106,7 +107,7 @@ class Examination:
 
     async def of(self, tasks: Sequence[Task]) -> AsyncIterator[list[Examined]]:
         """Every task comes back once, in groups as they end."""
-        waiting = {digest(task, self.brief, self.focus): task for task in tasks}
+        waiting = await asyncio.to_thread(lambda: {digest(it, self.brief, self.focus): it for it in tasks})
         self.answers = {key: given for key, given in self.answers.items() if key in waiting}
         results: dict[str, Result] = {}
         while waiting and not self.run.stopped:

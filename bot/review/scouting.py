@@ -10,7 +10,7 @@ from bot.core.ids import digest
 from bot.core.sites import Skipped
 from bot.git.diffs import moves
 from bot.git.log import churn
-from bot.git.objects import SUBMODULE
+from bot.git.objects import SUBMODULE, Objects
 from bot.git.repo import Repo
 from bot.review.subject import Subject
 from bot.scout import passages
@@ -45,16 +45,15 @@ async def scout_diff(
     repo: Repo, subject: Subject, earlier: Reviewed | None, ratchets: Sequence[Ratchet]
 ) -> ScoutedDiff:
     patch = await patch_of(repo, subject.base, subject.head)
+    objects = repo.objects
     matches: list[Finding] = []
     for file in patch.files if ratchets else ():
-        old, new = await _sides(repo, file)
+        old, new = await objects.pipe.call(_sides, objects, file)
         for ratchet in ratchets:
             matches += await asyncio.to_thread(list, ratchet.findings(file, old, new))
     shown: list[tuple[float, Passage]] = []
     for file in await new_since(repo, patch, subject.head, earlier) if earlier else patch.files:
-        old, new = await _sides(repo, file)
-        score = risk(file.path, new)
-        shown += ((score, each) for each in await asyncio.to_thread(passages.changed, file, old, new))
+        shown += await objects.pipe.call(_scored, objects, file)
     sources = await moves(repo, earlier.head, subject.head) if earlier else {}
     return ScoutedDiff(patch, _riskiest_first(shown), matches, {old: new for new, old in sources.items()})
 
@@ -70,7 +69,7 @@ async def scout_tree(repo: Repo, commit: str, covers: Callable[[str], bool], foc
             reasons[path] = reason
         else:
             score = risk(path, content, commits[path])
-            shown += ((score, each) for each in await asyncio.to_thread(passages.whole, path, content))
+            shown += ((score, each) for each in passages.whole(path, content))
     keyed = {
         file_key(each.path, files[each.path]) + digest(focus, each.line, length=6): each
         for each in _riskiest_first(shown)
@@ -88,8 +87,12 @@ def _riskiest_first(scored: list[tuple[float, Passage]]) -> list[Passage]:
     return [passage for _, passage in sorted(scored, key=lambda pair: -(pair[0] // 2))]
 
 
-async def _sides(repo: Repo, file: FileDiff) -> tuple[bytes, bytes]:
-    old, new = [
-        await repo.read(it.blob) if it and it.mode != SUBMODULE else b"" for it in (file.old, file.new)
-    ]
+def _scored(objects: Objects, file: FileDiff) -> list[tuple[float, Passage]]:
+    old, new = _sides(objects, file)
+    score = risk(file.path, new)
+    return [(score, each) for each in passages.changed(file, old, new)]
+
+
+def _sides(objects: Objects, file: FileDiff) -> tuple[bytes, bytes]:
+    old, new = (objects.read(it.blob) if it and it.mode != SUBMODULE else b"" for it in (file.old, file.new))
     return old, new

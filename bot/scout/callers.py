@@ -8,7 +8,7 @@ from itertools import islice
 
 from bot.core.testfiles import is_test
 from bot.git.errors import TreeError
-from bot.git.trees import Hit, Tree
+from bot.git.trees import Hit, Hits, Tree
 from bot.scout.kinds import is_program
 from bot.scout.passages import Passage
 from bot.scout.source import UNDECODED
@@ -24,7 +24,7 @@ async def uses_of(tree: Tree, passages: Iterable[Passage]) -> dict[str, list[Hit
     named = dict.fromkeys(name for passage in passages for name in passage.symbols)
     names = set(islice(filter(SEARCHABLE.fullmatch, named), MOST_NAMES))
     try:
-        hits = await tree.grep(rf"\b(?:{'|'.join(sorted(names))})\b") if names else []
+        hits = await tree.grep(rf"\b(?:{'|'.join(sorted(names))})\b") if names else Hits({})
     except TreeError:  # Names this common say nothing.
         return {}
     return await asyncio.to_thread(_ranked, names, hits)

@@ -1,14 +1,15 @@
 """What a branch changed, file by file, from local git."""
 
+import asyncio
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bot.core.changes import Entry, File
+from bot.core.changes import File
 from bot.core.findings import Reviewed
 from bot.core.sites import Skipped
-from bot.git.diffs import HUNK, diff, entries_between, moves
+from bot.git.diffs import HUNK, diff_each, entries_between, moves
 from bot.git.repo import Repo
 from bot.scout.kinds import is_program
 from bot.scout.skips import MODES, as_skipped, skipped
@@ -30,7 +31,7 @@ class FileDiff:
     old_path: str
     old: File | None
     new: File | None
-    hunks: tuple[Hunk, ...]
+    hunks: tuple[Hunk, ...] = ()
 
     def changes(self) -> tuple[set[int], dict[int, list[str]]]:
         """The lines added, and the text removed from in front of each line."""
@@ -70,8 +71,9 @@ async def patch_of(repo: Repo, base: str, head: str) -> Patch:
     sources = await moves(repo, base, head)
     moved = set(sources.values())
     paths = [path for path in entries if path not in moved]
-    before = await skipped(repo, base, entries)
     reasons = await skipped(repo, head, paths)
+    doubtful = (path for path in paths if reasons.get(path) in DECLARED or not entries[path].new)
+    before = await skipped(repo, base, (sources.get(path, path) for path in doubtful))
     reasons |= {path: before[path] for path in paths if path in before and not entries[path].new}
     files = []
     for path in paths:
@@ -80,20 +82,25 @@ async def patch_of(repo: Repo, base: str, head: str) -> Patch:
         # A change cannot take a file out of review by calling it generated.
         if path not in reasons or (reasons[path] in DECLARED and old and old_path not in before):
             reasons.pop(path, None)
-            files.append(await file_diff(repo, path, old_path, old, entries[path].new))
+            files.append(FileDiff(path, old_path, old, entries[path].new))
     unreadable = {
         path: reasons.pop(path)
         for path in list(reasons)
         if is_program(path) and entries[path].new and reasons[path] not in (*DECLARED, *MODES.values())
     }
-    return Patch(tuple(files), as_skipped(reasons), as_skipped(unreadable))
+    return Patch(tuple(await with_hunks(repo, files)), as_skipped(reasons), as_skipped(unreadable))
 
 
-async def file_diff(repo: Repo, path: str, old_path: str, old: File | None, new: File | None) -> FileDiff:
-    text = await diff(repo, [Entry(path, old, new)])
-    if old and new and re.search(r"^(Binary files|deleted file mode) ", text, re.MULTILINE):
-        text = await diff(repo, [Entry(path, None, new)])  # It was no text file before.
-    return FileDiff(path, old_path, old, new, hunks_of(text))
+async def with_hunks(repo: Repo, files: Sequence[FileDiff]) -> list[FileDiff]:
+    """A file that has some keeps them."""
+    bare, found = [file for file in files if not file.hunks], []
+    for file, text in zip(bare, await diff_each(repo, [(each.old, each.new) for each in bare]), strict=True):
+        if file.old and file.new and re.search(r"^(Binary files|deleted file mode) ", text, re.MULTILINE):
+            found += await diff_each(repo, [(None, file.new)])  # It was no text file before.
+        else:
+            found.append(text)
+    hunks = iter(await asyncio.to_thread(list, map(hunks_of, found)))
+    return [file if file.hunks else replace(file, hunks=next(hunks)) for file in files]
 
 
 def hunks_of(text: str) -> tuple[Hunk, ...]:
@@ -110,22 +117,22 @@ async def new_since(repo: Repo, patch: Patch, head: str, earlier: Reviewed) -> l
     unreviewed = set(earlier.unreviewed)
     before = (await patch_of(repo, earlier.base, earlier.head)).files
     read = {file.old_path: file for file in before if file.path not in unreviewed}
-    fresh = [await _beyond(repo, file, read) for file in patch.files]
+    fresh = [_beyond(file, read) for file in patch.files]
     # The rest of the change may have relied on a file's edits that were since taken back.
     files, changed = await repo.files(head), {file.old_path for file in patch.files}
     for path, then in read.items():
         if path not in changed and files.get(path) == then.old and then.old:
-            fresh.append(await file_diff(repo, path, then.path, then.new, then.old))
-    return [file for file in fresh if file]
+            fresh.append(FileDiff(path, then.path, then.new, then.old))
+    return await with_hunks(repo, [file for file in fresh if file])
 
 
-async def _beyond(repo: Repo, file: FileDiff, read: Mapping[str, FileDiff]) -> FileDiff | None:
+def _beyond(file: FileDiff, read: Mapping[str, FileDiff]) -> FileDiff | None:
     then = read.get(file.old_path)
     if then is None:
         return file
     if then.old == file.old:
         same = (then.path, then.new) == (file.path, file.new)
-        return None if same else await file_diff(repo, file.path, then.path, then.new, file.new)
+        return None if same else FileDiff(file.path, then.path, then.new, file.new)
     # The base has changed this file too, so only whole hunks can be compared.
     known = Counter(hunk.rows for hunk in then.hunks)
     hunks = []

@@ -32,8 +32,8 @@ class Passage:
 
 
 def whole(path: str, data: bytes) -> list[Passage]:
-    source = Source(data)
-    rows = [(line, _row(line, "", source.shown_line(line))) for line in range(1, source.line_count + 1)]
+    texts = Source(data).shown().removesuffix("\n").split("\n")
+    rows = [(line, _row(line, "", text)) for line, text in enumerate(texts, 1)]
     return list(_split(path, "", rows, ()))
 
 
@@ -42,7 +42,7 @@ def changed(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
     added, removed = file.changes()
     source = Source(new)
     touched = added | removed.keys()
-    altered = _definitions(file.path, source, touched)
+    altered = _definitions(file.path, source, touched) if file.old else []  # A new file is shown whole.
     before = {name for _, name in _definitions(file.old_path, Source(old), file.lost())}
     if file.new is None:
         lines = [text for texts in removed.values() for text in texts]

@@ -10,9 +10,10 @@ from bot.core.changes import File
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.scout import passages
-from bot.scout.diffs import file_diff, patch_of
+from bot.scout.diffs import FileDiff, patch_of, with_hunks
 
-LINES = st.lists(st.sampled_from(["a", "b", "", "-- x", "++ y", "@@ -1 +1 @@", "\\ z", "c\fd"]), max_size=25)
+ROWS = ["a", "b", "", "-- x", "++ y", "@@ -1 +1 @@", "\\ z", "c\fd", "diff --git a/0 b/0"]
+LINES = st.lists(st.sampled_from(ROWS), max_size=25)
 
 
 @pytest.fixture
@@ -22,14 +23,18 @@ def repository(project):
 
 
 @settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(old=LINES, new=LINES, newline=st.sampled_from(["\n", "\r\n"]))
-def test_the_changes_lead_back_from_the_new_file_to_the_old(repository, old, new, newline):
+@given(old=LINES, new=LINES, newline=st.sampled_from(["\n", "\r\n"]), neighbours=st.sampled_from([0, 1, 101]))
+def test_the_changes_lead_back_from_the_new_file_to_the_old(repository, old, new, newline, neighbours):
     repo, run = repository
     texts = ("".join(line + newline for line in lines).encode() for lines in (old, new))
     files = [File("100644", run(repo.write(text))) for text in texts]
 
-    added, removed = run(file_diff(repo, "a.txt", "a.txt", *files)).changes()
+    # Among enough neighbours, some of which git could take for a move, to need several requests.
+    others = [FileDiff("b", "b", files[0], None), FileDiff("c", "c", None, files[0])] * neighbours
+    diffs = run(with_hunks(repo, [*others, FileDiff("a.txt", "a.txt", *files), *others[:2]]))
+    added, removed = diffs.pop(len(others)).changes()
 
+    assert all(len(each.lost() | each.changes()[0]) == len(old) for each in diffs)
     restored = []
     for number in range(1, len(new) + 2):
         restored += removed.get(number, []) + ([] if number in added else new[number - 1 : number])
