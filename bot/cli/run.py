@@ -31,6 +31,8 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
     Example:
       wf-bot run survey --args '{"focus": "errors that are ignored"}'
     """
+    import asyncio
+
     from bot.cli.requests import publishing_of
     from bot.cli.start import start
     from bot.engine.revisions import resolve
@@ -43,7 +45,7 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
 
     async def job(run: Run) -> Conclusion:
         publishing = publishing_of(given) if given["pr"] else None
-        found = resolve(workflow, surroundings_of(run))
+        found = await asyncio.to_thread(resolve, workflow, surroundings_of(run))
         return await launch(run, found, _parsed_args(args), publishing, dry_run=given["dry_run"])
 
     return start(job)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -58,8 +58,7 @@ class Document:
         node = found = self.node
         for key in keys:
             if isinstance(node, yaml.MappingNode):
-                named = (pair for pair in node.value if _folded(pair[0].value) == _folded(key))
-                found, node = next(named, (found, None))
+                found, node = _pairs(node).get(_folded(key), (found, None))
             elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
                 found = node = node.value[key]
         return found.start_mark.line + 1 if found else 1
@@ -138,9 +137,15 @@ def _inspect(root: yaml.Node, origin: str) -> None:
     raise Refused(f"{origin} holds more than the limit of {MAX_VALUES:,} values.")
 
 
+@lru_cache(maxsize=16)
+def _pairs(node: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    """Of keys that fold alike, the first."""
+    return {_folded(pair[0].value): pair for pair in reversed(node.value)}
+
+
 def _folded(key: object) -> str:
     """What stays the same in `max_files`, `Max-Files` and `maxFiles`, or in `check` and `checks`."""
-    return re.sub(r"[-_ ]", "", str(key)).lower().removesuffix("s")
+    return str(key).replace("-", "").replace("_", "").replace(" ", "").lower().removesuffix("s")
 
 
 def _tidied(value: Any, schema: Any, root: Schema) -> Any:

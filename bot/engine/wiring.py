@@ -6,6 +6,7 @@ A reference is `args`, `item` or a node's name, and then perhaps fields: `source
 import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 from typing import Any
 
 from bot.core.wording import suggestion
@@ -14,6 +15,8 @@ from bot.engine.graph import Graph, Keys, Node, Problem
 NAME = re.compile(r"[^\W\d][\w-]{0,63}")
 ARGS, ITEM = "args", "item"
 MOST_CYCLES = 20
+MOST_PROBLEMS = 50
+"""Each may have been compared with every node's name, for a suggestion."""
 TEXT = {"type": "string"}
 CHANGE = {
     "type": "object",
@@ -56,9 +59,14 @@ def continued(graph: Graph, node: Node) -> str | None:
 def problems(graph: Graph) -> Iterator[Problem]:
     for cycle in ordered(graph)[1]:
         yield ("nodes", cycle[0], "needs"), f"a cycle: {' needs '.join(cycle)}."
-    for name, node in graph.nodes.items():
-        for keys, text in _node_problems(graph, name, node):
-            yield ("nodes", name, *keys), f"{name}: {text}"
+    found = (
+        (("nodes", name, *keys), f"{name}: {text}")
+        for name, node in graph.nodes.items()
+        for keys, text in _node_problems(graph, name, node)
+    )
+    yield from islice(found, MOST_PROBLEMS)
+    for keys, text in islice(found, 1):
+        yield keys, f"{text} Names and references after this one were not checked."
 
 
 def _node_problems(graph: Graph, name: str, node: Node) -> Iterator[Problem]:

@@ -33,6 +33,17 @@ nodes:
 ROLE = ".wf-bot/agents/scribe.md"
 
 
+def test_validate_says_where_it_stopped_checking_references(project, wf):
+    nodes = "".join(f"  n{number}: {{prompt: Go, needs: [x{number}]}}\n" for number in range(60))
+    project.write({"broken.yml": f"nodes:\n{nodes}"})
+
+    *listed, last = wf.json("workflows", "validate", "broken.yml", code=2)["problems"]
+
+    assert len(listed) == 50
+    assert "broken.yml:52: n50: " in last
+    assert last.endswith("after this one were not checked.")
+
+
 def test_validate_reports_every_problem_with_its_line(project, wf):
     project.write({"broken.yml": BROKEN})
 
