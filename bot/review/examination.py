@@ -20,7 +20,8 @@ from bot.scout.kinds import is_prose
 from bot.scout.passages import Passage
 from bot.scout.source import Source
 
-UNITS_A_WORKFLOW = 64
+FEWEST_UNITS, UNITS_A_SLOT, MOST_UNITS = 64, 4, 256
+"""In a workflow. Slots idle while its last units end, and an audit remembers only what has ended."""
 SOURCE_BYTES = 8 << 20
 
 Answers = dict[str, object]
@@ -110,9 +111,10 @@ class Examination:
         waiting = await asyncio.to_thread(lambda: {digest(it, self.brief, self.focus): it for it in tasks})
         self.answers = {key: given for key, given in self.answers.items() if key in waiting}
         results: dict[str, Result] = {}
+        most = min(max(FEWEST_UNITS, UNITS_A_SLOT * self.run.config.concurrency), MOST_UNITS)
         while waiting and not self.run.stopped:
             before = len(waiting), dict(self.answers)
-            results |= await self._run_workflow(dict(islice(waiting.items(), UNITS_A_WORKFLOW)))
+            results |= await self._run_workflow(dict(islice(waiting.items(), most)))
             done = {key: results.pop(key) for key in list(results) if results[key].finished}
             self.answers = {key: given for key, given in self.answers.items() if key not in done}
             self.answers |= {key: each.answers for key, each in results.items()}
