@@ -106,12 +106,13 @@ class Dispatcher:
         saved: Counter[str] = Counter()
         while True:
             await asyncio.sleep(PROGRESS_SECONDS)
-            for execution in self._tasks.values():
+            for execution in list(self._tasks.values()):
                 record, size = execution.record, len(execution.conversation.messages)
                 if record.state is CallState.RUNNING and size != saved[record.key]:
                     saved[record.key] = size
                     with suppress(Stopped):  # The call's end reports a journal that cannot be written.
                         self._run.journal.save_progress(record, execution.conversation)
+                    await asyncio.sleep(0)  # Each may be megabytes.
 
     async def drain(self) -> None:
         """Drops the calls that have not started. The others are paid for, so they end and are journaled."""
