@@ -66,8 +66,7 @@ class FolderTree:
             return await Folder(self._repo, self.root, env).read_back(base, self._hidden)
 
     async def paths(self) -> Sequence[str]:
-        folder = await self._folder()
-        found = {*await folder.listed("--cached"), *await folder.untracked(self._hidden)}
+        found = await self._listed()
         return await self._do(
             lambda: sorted(path for path in found if os.path.lexists(f"{self.root}/{path}"))
         )
@@ -130,13 +129,11 @@ class FolderTree:
     @asynccontextmanager
     async def on_disk(self) -> AsyncIterator[Path]:
         await self._remember_ignored()
-        before = None if self.wrote else await self._repo.thread(stamps, self.root, await self.paths())
+        before = None if self.wrote else await self._stamps()
         try:
             yield self.root
         finally:
-            self.wrote = self.wrote or before != await self._repo.thread(
-                stamps, self.root, await self.paths()
-            )
+            self.wrote = self.wrote or before != await self._stamps()
 
     async def close(self) -> None:
         """Holds nothing."""
@@ -154,9 +151,19 @@ class FolderTree:
         git_dir = git_dir_of(self._repo, self.root) or await self._views.stand_in()
         return Folder.of(self._repo, self.root, git_dir)
 
+    async def _listed(self) -> set[str]:
+        """Deleted files too."""
+        folder = await self._folder()
+        return {*await folder.listed("--cached"), *await folder.untracked(self._hidden)}
+
+    async def _stamps(self) -> object:
+        return await self._repo.thread(stamps, self.root, await self._listed())
+
     async def _remember_ignored(self) -> None:
-        if self.root not in self._views.hidden:
-            self._views.hidden.setdefault(self.root, set(await (await self._folder()).ignored()))
+        folder = await self._folder()
+        async with self._views.turn:
+            if self.root not in self._views.hidden:
+                self._views.hidden[self.root] = set(await folder.ignored())
 
     async def _resolve(self, written: str, follow: bool = True) -> str:
         path = await contain(self.root, written, self._link_target, follow=follow)
