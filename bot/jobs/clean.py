@@ -1,13 +1,13 @@
 """Removes finished runs: their journal rows, their refs and their worktrees, and the checks' logs."""
 
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass, field
 
 from bot.core.errors import Refused, RunError, Status
 from bot.core.sweeps import SWEEP, Sweep
 from bot.git.disk import erase
-from bot.git.locate import locate
+from bot.git.errors import GitError
+from bot.git.folders import Folder
 from bot.git.refs import forget
 from bot.git.repo import Repo
 from bot.git.worktrees import Worktree, remove, tidy
@@ -65,12 +65,12 @@ async def _unpublished(repo: Repo, journal: Journal, published: set[str]) -> boo
     if (sweep := journal.facts.get(SWEEP, Sweep)) is None:
         return any(change.entries for change in journal.changes())
     local = {batch.commit for batch in sweep.batches} - published
-    return any([not await _holds(repo, "HEAD", commit) for commit in local])
+    return any([not await _merged(repo, commit) for commit in local])
 
 
-async def _holds(repo: Repo, ref: str, commit: str) -> bool:
+async def _merged(repo: Repo, commit: str) -> bool:
     try:
-        return await repo.is_ancestor(commit, await repo.resolve(ref))
+        return await repo.is_ancestor(commit, await repo.resolve("HEAD"))
     except RunError:  # One of them is gone.
         return False
 
@@ -90,5 +90,8 @@ async def _remove_worktrees(repo: Repo, journal: Journal, branches: list[str], f
 
 async def _on_its_branch(repo: Repo, worktree: Worktree) -> bool:
     """Commits made on a detached HEAD would go with the worktree."""
-    with closing(Repo(locate(worktree.path))) as inside:
-        return await _holds(repo, worktree.branch, await inside.resolve("HEAD"))
+    folder = Folder.at(repo, worktree.path)
+    try:
+        return bool(folder and not await folder.git("rev-list", "-1", "HEAD", f"^{worktree.branch}", "--"))
+    except GitError:  # The branch is gone.
+        return False
