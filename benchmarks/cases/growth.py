@@ -14,13 +14,15 @@ from benchmarks.corpora import modules
 from benchmarks.crew import RENAME, Crew
 from benchmarks.measure import Ran, measure, require
 from benchmarks.rows import Growth
+from bot.agent.reading import MOST_ROWS
 from tests.fakes.github import FakeGitHub
-from tests.fakes.model import output
+from tests.fakes.model import call, output, turns
 from tests.fakes.model_script import Request
 
 Steps = Callable[[Bench, int], Iterator[tuple[str, Ran]]]
 FAULTY = re.compile(r"package_(\d+)/module_(0|\d+00)\.py")
 """One file in a hundred gets a finding."""
+SEARCHERS = "return await parallel(Array.from({length: args}, (_, n) => () => agent(`Search ${n}`)))"
 
 
 def growing(small: int, large: int, unit: str) -> Callable[[Steps], Callable[[Bench], Iterator[Growth]]]:
@@ -77,6 +79,34 @@ def _find_or_confirm(request: Request) -> object:
             ]
         }
     )
+
+
+@growing(10, 40, "agent")
+def searches(bench: Bench, agents: int) -> Iterator[tuple[str, Ran]]:
+    files, sites = bench.size(1000), 25
+    lines = files * sites * 3
+    with bench.project(modules(files, sites)) as project:
+        answers = turns(
+            call("grep_search", pattern="total|value"), lambda request: request.last.rpartition("\n")[2]
+        )
+        bench.ours.listen(answers)
+        ran = bench.ours.watched(
+            project.root, "run", bench.ours.saved(SEARCHERS), "--args", agents, *bench.ours.flags
+        )
+        last = f"[{lines - MOST_ROWS:,} more." if lines > MOST_ROWS else "package_0/"
+        require("the searches", sum(it.startswith(last) for it in json.loads(ran.output)["result"]), agents)
+        yield f"`run` of agents whose search matches {lines:,} lines", ran
+
+
+@growing(1000, 4000, "hunk")
+def hunks(bench: Bench, count: int) -> Iterator[tuple[str, Ran]]:
+    def spread(call: str) -> dict[str, str]:
+        return {path: text.replace("\n\n", "\n" * 9) for path, text in modules(1, count, call).items()}
+
+    with bench.project(spread("old")) as project:
+        project.commit(spread("new"))
+        ran, _ = _examined(bench, project.root, 1, "review", "--base", "HEAD~1", "--head", "HEAD")
+        yield "`review` of one file", ran
 
 
 @growing(20, 2000, "file")
