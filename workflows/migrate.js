@@ -66,7 +66,7 @@ function packed(tasks) {
   const packs = [];
   let size = Infinity;
   for (const task of tasks) {
-    const length = task.change?.diff.length ?? Infinity;
+    const length = task.change?.size ?? Infinity;
     const count = (packs.at(-1)?.length ?? 0) + 1;
     size += length;
     if (size > REVIEW_CHARACTERS || count > REVIEW_CHANGES || mostAgents(count) > args.agents) {

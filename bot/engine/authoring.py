@@ -7,7 +7,7 @@ from typing import Any
 from bot.agent.assignment import Assignment
 from bot.core.changes import By, Change, Left
 from bot.core.sites import Site
-from bot.engine.briefs import diff_of, edits_of, is_large, sites_in_place
+from bot.engine.briefs import diff_of, edits_of, is_large, shortened, sites_in_place
 from bot.engine.options import Verify
 from bot.engine.run import Run
 from bot.git.folder_tree import FolderTree
@@ -66,11 +66,13 @@ async def author(
 
 async def shown(run: Run, change: Change, place: str) -> dict[str, object]:
     """The change as a script gets it."""
+    diff = await diff_of(run.repo, change)
     return {
         "id": change.id,
         "path": place,
         "files": change.files,
-        "diff": await diff_of(run.repo, change),
+        "diff": diff,
+        "size": len(await shortened(change, diff)),
         "summary": change.summary,
         "left": [{"site": left.site, "reason": left.reason} for left in change.left],
     }
@@ -114,7 +116,7 @@ async def _brief(run: Run, task: Change, verify: Verify, finishing: bool) -> str
         if finishing or (is_large(task) and len(edits) > LONGEST_DIFF):
             parts.append(prompt("so-far-long", count=len(task.sites) - len(to_do)))
         else:
-            parts.append(prompt("so-far", diff=edits))
+            parts += [prompt("condensed")] * is_large(task) + [prompt("so-far", diff=edits)]
     return "\n\n".join(parts)
 
 

@@ -26,11 +26,16 @@ async def diff_of(repo: Repo, change: Change) -> str:
     return await diff(repo, change.entries, context=0 if is_large(change) else 3)
 
 
+async def shortened(change: Change, its_diff: str) -> str:
+    """The prompt `condensed` says how to read a large change's."""
+    return await asyncio.to_thread(condensed, its_diff) if is_large(change) else its_diff
+
+
 async def edits_of(repo: Repo, change: Change) -> str:
     """The diff, for a model to read."""
     locks = [entry for entry in change.entries if is_lock_file(entry.path)]
     text = await diff_of(repo, replace(change, entries=tuple(e for e in change.entries if e not in locks)))
-    parts = [condensed(text) if is_large(change) else text]
+    parts = [await shortened(change, text)]
     for entry in locks:
         lines = (await diff(repo, [entry], context=1)).split("\n")[:-1]
         parts += (f"{line}\n" for line in lines[:LOCK_LINES])

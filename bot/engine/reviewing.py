@@ -8,7 +8,7 @@ from typing import Any, cast
 from bot.agent.assignment import Assignment
 from bot.core.changes import Change, Verdict
 from bot.engine.authoring import Ask
-from bot.engine.briefs import edits_of, sites_in_place
+from bot.engine.briefs import edits_of, is_large, sites_in_place
 from bot.engine.run import Run
 
 
@@ -22,7 +22,8 @@ async def review(run: Run, assignment: Assignment, changes: Sequence[Change], ke
 
     last_word = {path: change.id for change in changes for path in change.files}
     shown = "\n\n".join([await _shown(run, change, last_word) for change in changes])
-    prompt = f"{assignment.prompt}\n\n{run.library.prompt('changes', changes=shown)}"
+    legend = [run.library.prompt("condensed")] if any(map(is_large, changes)) else []
+    prompt = "\n\n".join([assignment.prompt, *legend, run.library.prompt("changes", changes=shown)])
     output = await ask(replace(assignment, prompt=prompt, schema=_schema(ids), accept=accept))
     answers = {answer["change"]: answer for answer in cast(dict[str, Any], output)["verdicts"]}
     verdicts = [

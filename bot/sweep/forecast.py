@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from bot.core.changes import By
 from bot.core.sites import Site, Unit
 from bot.core.sweeps import LedgerRow, SiteStatus
 from bot.core.usage import BYTES_A_TOKEN, Usage
 from bot.core.wording import counted
 from bot.engine.authoring import undone
+from bot.engine.briefs import FEW_SITES
 from bot.engine.run import Run
 from bot.report.sweep import extent, not_looked_at
 from bot.report.terminal import duration, listed, spending
@@ -21,7 +23,7 @@ from bot.sweep.work import Task
 AUTHOR, REVIEWER = 1300, 950
 """A request's instructions and tools."""
 REPLY, LINE, EDIT, HUNK = 40, 15, 24, 2
-SHARED_REVIEW, SHARED_CHANGES = 4500, 15
+SHARED_REVIEW, SHARED_CHANGES = 8000, 15
 """What the changes of rules that go to one reviewer hold at most."""
 ASIDE = Usage(1, 1500, 100)
 """A learner, or the summary for the pull requests."""
@@ -119,19 +121,21 @@ def _authored(sites: Sequence[Site], reviewed: Sequence[Site]) -> Usage:
     named = sum(len(site.path) for site in sites) // BYTES_A_TOKEN
     brief = AUTHOR + LINE * len(near) + _text(sites) + 2 * named
     edits = 2 * _text(sites) + named + EDIT * len(sites)
-    return Usage(2, brief + REVIEWER + _diff(reviewed), edits + 2 * REPLY)
+    return Usage(2, brief + REVIEWER + _diff(reviewed, By.AGENT), edits + 2 * REPLY)
 
 
 def _reviewed_together(units: Sequence[Sequence[Site]]) -> Usage:
-    sizes = [_diff(sites) for sites in units]
+    sizes = [_diff(sites, By.RULE) for sites in units]
     shares = sum(min(1, max(size / SHARED_REVIEW, 1 / SHARED_CHANGES)) for size in sizes)
     requests = max(round(shares), bool(units))
     return Usage(requests, requests * REVIEWER + sum(sizes), REPLY * len(units))
 
 
-def _diff(sites: Sequence[Site]) -> int:
+def _diff(sites: Sequence[Site], by: By) -> int:
     distinct = {" ".join(site.text.split()) or site.id: site for site in sites}
-    return REPLY + 2 * _text(distinct.values()) + HUNK * len(distinct)
+    # Each edit is shown before and after, but most of those that share a form only after.
+    copies = 1.3 if len(sites) > FEW_SITES[by] else 2
+    return REPLY + round(copies * _text(distinct.values())) + HUNK * len(distinct)
 
 
 def _text(sites: Iterable[Site]) -> int:

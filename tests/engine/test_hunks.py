@@ -1,4 +1,5 @@
 import difflib
+import re
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +17,56 @@ def test_identical_edits_are_shown_once_and_a_change_of_indentation_still_shows(
     new = ["  A", "x", "    A", "y", "    b", "z", "    added"]
 
     assert condensed(diff_between(old, new)) == "+++ b/f\n@@ 1, 3\n-a\n+A\n@@ 5\n-b\n+  b\n@@ 7\n+    added\n"
+
+
+def test_edits_of_one_form_share_their_old_side_and_an_odd_one_stands_first():
+    old = ["  eq(a, 1)", "  eq(b[0], 2)", "x", "eq(a, 1)", "y", "eq(c, 3)", "z", "eq(d == e, 4)"]
+    new = ["  is a == 1", "  is b[0] == 2", "x", "is a == 1", "y", "is c != 3", "z", "is d == e == 4"]
+
+    assert condensed(diff_between(old, new)).splitlines() == [
+        "+++ b/f",
+        *("@@ 6", "-eq(c, 3)", "+is c != 3"),
+        *("@@ 8", "-eq(d == e, 4)", "+is d == e == 4"),
+        *("@@ form", "-eq(«1», «2»)", "+is «1» == «2»", "1, 4: is a == 1", "2: is b[0] == 2"),
+    ]
+
+
+def readings(texts, code):
+    """Every way to fill the gaps between the texts so as to get the code."""
+    first, *rest = texts
+    if not (rest and code.startswith(first)):
+        return [[]] if [code] == texts else []
+    code = code[len(first) :]
+    return [[code[:end], *more] for end in range(len(code) + 1) for more in readings(rest, code[end:])]
+
+
+def old_sides(shown):
+    """By new line number, as a reader who has only the condensed diff must work them out."""
+    for block in re.split(r"(?m)^@@ ", shown)[1:]:
+        head, *rows = re.split(r"(?m)^(?=\d)", block.partition("\n")[2])
+        old, new = ("\n".join(re.findall(rf"(?m)^[{mark}](.*)", head)) for mark in "-+")
+        if not block.startswith("form"):
+            yield from ((int(line), old) for line in block.partition("\n")[0].split(", "))
+        for lines, _, result in (row[:-1].replace("\n+", "\n").partition(": ") for row in rows):
+            (parts,) = readings(re.split(r"«\d»", new), result)
+            before = re.sub(r"«(\d)»", lambda found, parts=parts: parts[int(found[1]) - 1], old)
+            yield from ((int(line), before) for line in lines.split(", "))
+
+
+CODE = st.lists(st.sampled_from(["a", "b1", " == ", "=", ", ", "f(x)", "'('", "«1»"]), min_size=1, max_size=3)
+REWRITES = [("eq({}, {})", "is {} == {}"), ("eq(\n  {},\n  {}\n  )", "is {}=={}"), ("eq({}, {})", "is({}{})")]
+
+
+@given(st.lists(st.tuples(st.sampled_from(REWRITES), CODE, CODE), max_size=8))
+def test_each_old_text_can_be_told_from_the_condensed_diff(edits):
+    old, new, expected = [], [], {}
+    for number, (rewrite, *values) in enumerate(edits):
+        before, after = (side.format(*map("".join, values)) for side in rewrite)
+        expected[len(new) + 1] = before
+        old += [*before.split("\n"), f"# {number}"]
+        new += [after, f"# {number}"]
+
+    assert dict(old_sides(condensed(diff_between(old, new)))) == expected
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 2)), max_size=12))

@@ -1,0 +1,54 @@
+"""Finds what like edits share, so that a model is shown it once."""
+
+import re
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+TOKEN = re.compile(r"\w+|\s+|.")
+PART = re.compile(r"[^\s,].*[^\s,]|\w", re.DOTALL)
+"""What an edit keeps, without the gaps at its edges. A lone bracket is rather part of the form."""
+MOST_TOKENS = 200
+"""Comparing takes more than linear time."""
+
+
+class Form(NamedTuple):
+    """An edit, with «1», «2» and so on in place of the parts that it keeps."""
+
+    old: str
+    new: str
+
+
+def form_of(old: str, new: str) -> Form | None:
+    """None unless the form and the new code leave no doubt of what the old code was."""
+    before, after = TOKEN.findall(old), TOKEN.findall(new)
+    if "«" in old + new or max(len(before), len(after)) > MOST_TOKENS:
+        return None
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
+    shown_old, shown_new, number = "", "", 0
+    for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        removed, added = "".join(before[old_start:old_end]), "".join(after[new_start:new_end])
+        if kind == "equal" and PART.search(added):
+            number += 1
+            removed = added = PART.sub(f"«{number}»", added)
+        shown_old, shown_new = shown_old + removed, shown_new + added
+    return Form(shown_old, shown_new) if number and _fits_one_way(shown_new, new) else None
+
+
+def _fits_one_way(form: str, code: str) -> bool:
+    """No text between two parts occurs anywhere else among them."""
+    first, *between, last = re.split(r"«\d+»", form)
+    middle = code[len(first) : len(code) - len(last)]
+    return all(len(re.findall(f"(?={re.escape(text)})", middle)) == between.count(text) for text in between)
+
+
+def statements(code: list[str]) -> list[list[str]]:
+    """Runs of lines that close the brackets they open. A guess will do: it only decides what is compared."""
+    found: list[list[str]] = []
+    depth = 0
+    for line in code:
+        if depth <= 0:
+            found.append([])
+            depth = 0
+        found[-1].append(line)
+        depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+    return found
