@@ -213,13 +213,11 @@ class Repo:
                 found[path][attribute] = value
         return found
 
-    async def files_containing(self, commit: str, literals: Sequence[str]) -> list[str]:
-        """The files that hold every one of the literals. One that spans lines counts as its lines."""
-        lines = [line for literal in literals for line in literal.replace("\0", "\n").split("\n") if line]
-        if not lines:
-            return list(await self.files(commit))
-        patterns = [word for line in lines for word in ("-e", line)]
-        asked = ("grep", "--no-color", "--no-textconv", "-z", "-l", "-F", "--all-match")
+    async def files_containing(self, commit: str, words: Iterable[str]) -> list[str]:
+        """The files that hold any of the words."""
+        if not (patterns := [part for word in words for part in ("-e", word)]):
+            return []
+        asked = ("grep", "--no-color", "--no-textconv", "-z", "-l", "-F")
         found = split(await self.git(*asked, *patterns, commit, "--", ok=(0, 1)))
         return [name.removeprefix(f"{commit}:") for name in found]
 

@@ -14,7 +14,7 @@ from bot.scout.diagnostics import Diagnostic, diagnostics_in
 from bot.scout.matcher import Hit, sites_of, whole_file, with_symbols
 from bot.scout.shapes import text_shape
 from bot.scout.sites import Scouted
-from bot.scout.skips import as_skipped, contents
+from bot.scout.skips import as_skipped, examined
 from bot.scout.source import Source
 
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
@@ -37,20 +37,24 @@ async def listed_sites(repo: Repo, base: str, text: str, origin: str) -> Scouted
             f"none of the files that {origin} names, such as {next(iter(unknown))}, is in the base commit. "
             "Give paths from the repository's root."
         )
-    sites: list[Site] = []
-    reasons = unknown
-    async for path, content in contents(repo, base, sorted(by_path)):
-        if isinstance(content, str):
-            reasons[path] = content
-            continue
-        source = Source(content)
+
+    def sites_in(path: str, data: bytes) -> list[Site]:
+        source = Source(data)
         # Some tools name the line after the last for a problem at the end of a file.
         if stale := [found.line for found in by_path[path] if found.line > source.line_count + 1]:
             raise Refused(
                 f"{origin} names {path}:{stale[0]}, but in the base commit the file ends at line "
                 f"{source.line_count}. Make the list again from that commit."
             )
-        sites += await asyncio.to_thread(_sites, path, source, by_path[path])
+        return _sites(path, source, by_path[path])
+
+    sites: list[Site] = []
+    reasons = unknown
+    async for path, result in examined(repo, base, sorted(by_path), sites_in):
+        if isinstance(result, str):
+            reasons[path] = result
+        else:
+            sites += result
     return Scouted(tuple(sites), as_skipped(reasons))
 
 

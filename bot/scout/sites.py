@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from bot.core.errors import Refused
@@ -14,7 +15,7 @@ from bot.scout.kinds import is_prose
 from bot.scout.languages import family_of, language_of
 from bot.scout.matcher import Matcher
 from bot.scout.shapes import is_code
-from bot.scout.skips import MODES, as_skipped, contents
+from bot.scout.skips import MODES, as_skipped, examined
 
 
 class Scouted(NamedTuple):
@@ -26,12 +27,10 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
     matcher = Matcher(recipe)
     if not matcher.literals:
         raise Refused("nothing says where the sites are: give --pattern, --grep, --path or --sites.")
-    searches = (repo.files_containing(base, sorted(words)) for words in matcher.literals if words)
-    files, hits = await asyncio.gather(repo.files(base), asyncio.gather(*searches))
+    files, hit = await asyncio.gather(repo.files(base), _holding(repo, base, matcher.literals))
     touched = files if since is None else await _touched(repo, base, since)
     # The prefilter reads no links or submodules, though they may lead to sites.
     opaque = {path: MODES[file.mode] for path, file in files.items() if file.mode in MODES}
-    hit = {path for paths in hits for path in paths}
     possible = files if frozenset() in matcher.literals else hit.union(opaque)
     candidates = sorted(path for path in possible if path in touched and matcher.covers(path))
     sites: list[Site] = []
@@ -39,17 +38,31 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
     if not matcher.whole_files:
         unread = (path for path in candidates if path in hit and not matcher.reads(path))
         reasons |= {path: "another type of file" for path in unread if not is_prose(path)}
-    async for path, content in contents(repo, base, filter(matcher.reads, candidates)):
-        if isinstance(content, str):
-            reasons[path] = content
+    async for path, scan in examined(repo, base, filter(matcher.reads, candidates), matcher.scan):
+        if isinstance(scan, str):
+            reasons[path] = scan
             continue
-        scan = await asyncio.to_thread(matcher.scan, path, content)
         sites += scan.sites
         if scan.trouble:
             reasons[path] = scan.trouble
     if matcher.guesses_language:
         _require_one_language(sites)
     return Scouted(tuple(sites), as_skipped(reasons))
+
+
+async def _holding(repo: Repo, base: str, literals: Collection[frozenset[str]]) -> set[str]:
+    """The files with every word of one of the sets. A search unpacks every file, so one serves all sets."""
+    sets = [[word.encode() for word in words] for words in literals if words]
+    paths = await repo.files_containing(base, {max(sorted(words), key=len) for words in literals if words})
+    if all(len(words) == 1 for words in sets):
+        return set(paths)
+    files = await repo.files(base)
+
+    def holds(path: str) -> bool:
+        data = repo.objects.read(files[path].blob)
+        return any(all(word in data for word in words) for words in sets)
+
+    return await repo.objects.pipe.call(set, filter(holds, paths))
 
 
 async def narrowed(

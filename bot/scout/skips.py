@@ -1,8 +1,10 @@
 """The files that are not people's source, which no job reads or changes."""
 
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from bot.core.sites import Skipped
 from bot.git.objects import LINK, SUBMODULE
@@ -10,6 +12,9 @@ from bot.git.repo import Repo
 from bot.scout.kinds import is_lock_file
 from bot.scout.source import UNDECODED
 
+T = TypeVar("T")
+TURN_SECONDS = 0.02
+"""Going to a thread and back costs more than a small file does, so each turn there takes several."""
 MAX_BYTES = 2 << 20
 MAX_LINE_BYTES = 100_000
 MODES = {LINK: "symbolic link", SUBMODULE: "submodule"}
@@ -32,19 +37,39 @@ async def skipped(repo: Repo, commit: str, paths: Iterable[str]) -> dict[str, st
     return {path: found async for path, found in contents(repo, commit, paths) if isinstance(found, str)}
 
 
-async def contents(repo: Repo, commit: str, paths: Iterable[str]) -> AsyncIterator[tuple[str, bytes | str]]:
+def contents(repo: Repo, commit: str, paths: Iterable[str]) -> AsyncIterator[tuple[str, bytes | str]]:
     """Each file's bytes, or the reason to pass over it."""
+    return examined(repo, commit, paths, lambda _, data: data)
+
+
+async def examined(
+    repo: Repo, commit: str, paths: Iterable[str], examine: Callable[[str, bytes], T]
+) -> AsyncIterator[tuple[str, T | str]]:
+    """What `examine` makes of each file, off the event loop, or the reason to pass over it."""
     files = await repo.files(commit)
     present = [path for path in paths if path in files]
     attributes = await repo.attributes(commit, present, ("linguist-generated", "linguist-vendored"))
-    for path in present:
+    waiting = iter(present)
+
+    def result(path: str) -> T | str:
         generated = MARKED.get(attributes[path].get("linguist-generated", ""))
         vendored = MARKED.get(attributes[path].get("linguist-vendored", ""))
         if reason := MODES.get(files[path].mode) or _by_name(PurePosixPath(path), generated, vendored):
-            yield path, reason
-        else:
-            data = await repo.read(files[path].blob)
-            yield path, _by_content(data, generated) or data
+            return reason
+        data = repo.objects.read(files[path].blob)
+        return _by_content(data, generated) or examine(path, data)
+
+    def turn() -> list[tuple[str, T | str]]:
+        results, end = [], time.monotonic() + TURN_SECONDS
+        for path in waiting:
+            results.append((path, result(path)))
+            if time.monotonic() > end:
+                break
+        return results
+
+    while results := await repo.objects.pipe.call(turn):
+        for each in results:
+            yield each
 
 
 def _by_name(path: PurePosixPath, generated: bool | None, vendored: bool | None) -> str | None:

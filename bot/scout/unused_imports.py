@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from bot.scout.conditions import Reading
 from bot.scout.imports import Import, imports_in
 from bot.scout.layout import without_lines
 from bot.scout.names import uses
 from bot.scout.source import Edit, Source
-from bot.scout.syntax import is_comment, parse, span_of
+from bot.scout.syntax import is_comment, span_of
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -20,17 +21,16 @@ def without_unused(source: Source, before: SgNode, path: str, grammar: str) -> S
     named = [each for each in imports_in(before, grammar) if each.name.replace("$", "_").isidentifier()]
     if not named:
         return source
-    root = parse(source.text, grammar)
-    unused = _unused(root, named)
+    now = Reading(source, grammar)
+    unused = _unused(now.root, named)
     already = _unused(before, unused)
     for old in unused:
-        if old in already or _may_be_used_unseen(source, path, old):
+        if old in already or _may_be_used_unseen(now.source, path, old):
             continue
-        present = imports_in(root, grammar)
-        if old in present and (edit := _removal(source, present, present[present.index(old)])):
-            source = source.edited([edit])
-            root = parse(source.text, grammar)
-    return source
+        present = now.imports
+        if old in present and (edit := _removal(now.source, present, present[present.index(old)])):
+            now = Reading(now.source.edited([edit]), grammar)
+    return now.source
 
 
 def _unused(root: SgNode, imports: list[Import]) -> list[Import]:

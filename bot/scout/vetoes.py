@@ -8,7 +8,7 @@ from bot.core.wording import some
 from bot.git.repo import Repo
 from bot.scout.globs import path_filter
 from bot.scout.patterns import compile_regex
-from bot.scout.skips import contents
+from bot.scout.skips import examined
 from bot.scout.source import Source
 
 
@@ -47,9 +47,8 @@ async def sure_rules(
         return tuple(rules)
     vetoes = Vetoes(rules)
     paths = await asyncio.to_thread(sorted, filter(vetoes.reads, await repo.files(base)))
-    async for path, content in contents(repo, base, paths):
-        if isinstance(content, bytes):
-            await asyncio.to_thread(vetoes.read, path, content)
+    async for _ in examined(repo, base, paths, vetoes.read):
+        pass
     for place in dict.fromkeys(filter(None, map(vetoes.place, rules))):
         which = some([f"`{rule.pattern}`" for rule in rules if vetoes.place(rule) == place], 1)
         note(f"Not applying the rule for {which}: {place} matches the recipe's `unless`.")

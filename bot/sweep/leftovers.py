@@ -1,6 +1,5 @@
 """Looks for sites again in a sweep's result."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
@@ -11,7 +10,7 @@ from bot.git.changes import commit
 from bot.scout.lists import listed_sites
 from bot.scout.matcher import Matcher
 from bot.scout.sites import narrowed
-from bot.scout.skips import contents
+from bot.scout.skips import examined
 
 SHOWN = 30
 
@@ -55,12 +54,9 @@ async def _scan(run: Run, at: str, changed: Sequence[str]) -> Sequence[Site]:
     matcher = Matcher(recipe)
     if matcher.whole_files:
         return []
-    sites = []
     # A pattern sees one file at a time, so the others are as the scout found them.
-    async for path, content in contents(repo, at, filter(matcher.reads, filter(matcher.covers, changed))):
-        if isinstance(content, bytes):
-            sites += await asyncio.to_thread(matcher.sites, path, content)
-    return sites
+    scans = examined(repo, at, filter(matcher.reads, filter(matcher.covers, changed)), matcher.sites)
+    return [site async for _, sites in scans if isinstance(sites, list) for site in sites]
 
 
 def _unpaired(

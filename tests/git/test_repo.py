@@ -199,8 +199,8 @@ async def test_attributes_and_literals_come_from_the_commit(project, repo):
     project.write({"gen/.gitattributes": "", ".gitattributes": "* made\n", "b": "x y"})
     found = await repo.attributes(base, ["a", "gen/c"], ["made", "text"])
     assert found == {"a": {}, "gen/c": {"made": "yes", "text": "unset"}}
-    assert await repo.files_containing(base, ["x", "y"]) == ["a", "gen/.gitattributes", "gen/c"]
-    assert "b" in await repo.files_containing(base, ["x"])
+    assert await repo.files_containing(base, ["y"]) == ["a", "gen/.gitattributes", "gen/c"]
+    assert "b" in await repo.files_containing(base, ["x", "y"])
 
 
 async def test_ignored_folders_are_collapsed(project, repo):

@@ -140,3 +140,10 @@ async def test_since_keeps_the_files_changed_after_the_fork(project, repo):
     project.git("switch", "--create", "topic", fork)
     base = project.commit({"b.py": "old(3)"})
     assert ids((await find_sites(repo, base, OLD, since="main")).sites) == ["b.py:1"]
+
+
+async def test_a_file_is_a_suspect_only_with_every_word_of_one_pattern(project, repo):
+    files = {"a.py": "ab.older()", "b.py": "cd.former()", "c.txt.in": "cd former", "d.txt.in": "ab former"}
+    recipe = Recipe(patterns=("ab.older()", "cd.former()"), langs=("python",))
+    found = await find_sites(repo, project.commit(files), recipe)
+    assert (ids(found.sites), [file.path for file in found.skipped]) == (["a.py:1", "b.py:1"], ["c.txt.in"])
