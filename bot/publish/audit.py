@@ -1,5 +1,6 @@
 """The one issue that audits keep current."""
 
+import asyncio
 from dataclasses import replace
 
 from bot.core.findings import Assessment, Record, Standing
@@ -31,9 +32,9 @@ async def post_audit(connection: Connection, assessment: Assessment, record: Rec
         for each in record.findings
     )
     assessment = replace(assessment, findings=tuple(findings))
-    marker = write_record(record)
+    marker = await asyncio.to_thread(write_record, record)
     body = f"{summary(assessment, ISSUE_LIMIT - size(marker) - 10, boxes=True)}\n\n{marker}"
-    if issue and says_the_same(before, record) and _ending(body) == _ending(before):
+    if issue and says_the_same(before, marker) and _ending(body) == _ending(before):
         return issue.html_url
     reopen = bool(assessment.having(Standing.NEW))
     return (await keep_issue(connection, SUBJECT, issue, TITLE, body, "open" if reopen else None)).html_url

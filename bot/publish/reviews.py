@@ -1,5 +1,6 @@
 """A review on a pull request: one capped set of inline comments, and one summary that is kept current."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -70,25 +71,25 @@ async def post_review(
             assessment.notes.append(
                 f"GitHub took no inline comments ({error.reason}), so all is in the summary."
             )
-    marker = write_record(record)
+    marker = await asyncio.to_thread(write_record, record)
     links = {finding: comment.html_url for finding, comment in posts.inline.items()}
     shown = markdown.summary(assessment, BODY_LIMIT - size(marker) - 100, links=links, boxes=True)
     body = f"{SUMMARY}\n{shown}\n\n{marker}"
     if posts.summary is None:
         return (await reviews.add_comment(github, number, body)).html_url
-    if not (says_the_same(posts.summary.body, record) and assessment.commit[:10] in posts.summary.body):
+    if not (says_the_same(posts.summary.body, marker) and assessment.commit[:10] in posts.summary.body):
         await reviews.edit_comment(github, posts.summary, body)
     return posts.summary.html_url
 
 
-def says_the_same(body: str, record: Record) -> bool:
+def says_the_same(body: str, marker: str) -> bool:
     """Whether a repeated command has nothing to add to a post."""
 
     def gist(of: Record) -> object:
         findings = (each for each in of.findings if each.status is not Standing.FIXED)
         return {(each.id, each.line, each.stands) for each in findings}, of.reviewed, set(of.audited)
 
-    written, wanted = read_record(body), read_record(write_record(record))
+    written, wanted = read_record(body), read_record(marker)
     return bool(written and wanted and gist(written) == gist(wanted) and not markdown.ticked(body))
 
 
