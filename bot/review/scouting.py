@@ -19,9 +19,11 @@ from bot.scout.kinds import not_code
 from bot.scout.passages import Passage
 from bot.scout.ratchet import Ratchet
 from bot.scout.risk import risk
-from bot.scout.skips import as_skipped, contents
+from bot.scout.skips import as_skipped, examined
 
 FILE_KEY = 9
+
+Scored = list[tuple[float, Passage]]
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ async def scout_diff(
         old, new = await objects.pipe.call(_sides, objects, file)
         for ratchet in ratchets:
             matches += await asyncio.to_thread(list, ratchet.findings(file, old, new))
-    shown: list[tuple[float, Passage]] = []
+    shown: Scored = []
     for file in await new_since(repo, patch, subject.head, earlier) if earlier else patch.files:
         shown += await objects.pipe.call(_scored, objects, file)
     sources = await moves(repo, earlier.head, subject.head) if earlier else {}
@@ -60,16 +62,20 @@ async def scout_diff(
 
 async def scout_tree(repo: Repo, commit: str, covers: Callable[[str], bool], focus: str) -> ScoutedTree:
     files, commits = await repo.files(commit), await churn(repo, commit)
-    shown: list[tuple[float, Passage]] = []
+    shown: Scored = []
     reasons = {}
-    async for path, content in contents(repo, commit, filter(covers, files)):
-        if isinstance(content, str):
-            reasons[path] = content
-        elif reason := not_code(path, content):
-            reasons[path] = reason
+
+    def scored(path: str, data: bytes) -> Scored | str:
+        if reason := not_code(path, data):
+            return reason
+        score = risk(path, data, commits[path])
+        return [(score, each) for each in passages.whole(path, data)]
+
+    async for path, found in examined(repo, commit, filter(covers, files), scored):
+        if isinstance(found, str):
+            reasons[path] = found
         else:
-            score = risk(path, content, commits[path])
-            shown += ((score, each) for each in passages.whole(path, content))
+            shown += found
     keyed = {
         file_key(each.path, files[each.path]) + digest(focus, each.line, length=6): each
         for each in _riskiest_first(shown)
@@ -82,12 +88,12 @@ def file_key(path: str, file: File) -> str:
     return digest(path, file.blob, length=FILE_KEY)
 
 
-def _riskiest_first(scored: list[tuple[float, Passage]]) -> list[Passage]:
+def _riskiest_first(scored: Scored) -> list[Passage]:
     """Scores are rounded, so that neighbours of like risk stay together."""
     return [passage for _, passage in sorted(scored, key=lambda pair: -(pair[0] // 2))]
 
 
-def _scored(objects: Objects, file: FileDiff) -> list[tuple[float, Passage]]:
+def _scored(objects: Objects, file: FileDiff) -> Scored:
     old, new = _sides(objects, file)
     score = risk(file.path, new)
     return [(score, each) for each in passages.changed(file, old, new)]
