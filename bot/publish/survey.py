@@ -146,9 +146,7 @@ async def survey(destination: Destination, name: str, base: str, *, reopen: bool
         for pull in pulls
         if pull.base.ref == destination.target
     ]
-    with suppress(GitError):  # One request for all. If a commit is gone, `_entries` finds out which.
-        commits = [commit for _, marker in marked if marker for commit in (marker.base, marker.pushed)]
-        await destination.remote.fetch(*commits)
+    await _fetch(destination, [marker for _, marker in marked if marker])
     files = await destination.repo.files(base)
     earlier = []
     for pull, written in marked:
@@ -170,6 +168,16 @@ async def survey(destination: Destination, name: str, base: str, *, reopen: bool
     return Survey(name, base, reopen, files, tuple(earlier), refs, frozenset(p.head.branch for p in pulls))
 
 
+async def _fetch(destination: Destination, markers: Sequence[Marker]) -> None:
+    """One request for all, unless a commit is gone."""
+    try:
+        await destination.remote.fetch(*(commit for each in markers for commit in (each.base, each.pushed)))
+    except GitError:
+        for each in markers:
+            with suppress(GitError):
+                await destination.remote.fetch(each.base, each.pushed)
+
+
 def _branch(refs: Mapping[str, str], name: str) -> Branch:
     return Branch(refs.get(HEADS + name), refs.get(RECEIPTS + name))
 
@@ -181,7 +189,6 @@ async def _entries(
     repo, remote = destination.repo, destination.remote
     if marker:
         with suppress(GitError):
-            await remote.fetch(marker.base, marker.pushed)
             entries = await entries_between(repo, marker.base, marker.pushed)
             if all(0 <= index < len(entries) for made in marker.changes for index in made.files):
                 return marker, entries

@@ -1,3 +1,6 @@
+from msgspec.structs import replace
+
+from bot.publish.marker import read_marker, write_marker
 from tests.projects import Project
 from tests.publish.migration import REASON, migrate
 
@@ -92,6 +95,16 @@ async def test_a_pull_request_whose_marker_was_removed_is_left_alone_and_not_dou
     github.pulls[1].body = "In my own words."
     run = await migrate(root)
     assert (run.outcomes, run.worked, run.rows["a/one.py:1"].status) == ({"a": "taken over"}, [], "pending")
+
+
+async def test_a_commit_that_is_gone_costs_no_other_pull_request_its_marker(hosted, github, tmp_path_factory):
+    await migrate(hosted({"a/one.py": "old()\n", "b/one.py": "old()\n"}))
+    first, _ = github.pulls.values()
+    first.body = write_marker(replace(read_marker(first.body), pushed="1" * 40))
+    machine = Project(tmp_path_factory.mktemp("machine"))
+    machine.git("clone", "--quiet", "--depth=1", "--template=", github.bare.as_uri(), ".")
+    rows = (await migrate(machine.root)).rows
+    assert (rows["a/one.py:1"].status, rows["b/one.py:1"].status) == ("pending", "migrated")
 
 
 async def test_old_posts_are_found_without_listing_a_large_repository(hosted, github):
