@@ -1,5 +1,6 @@
 """Delivers a sweep: as local branches, as pull requests too, or as a shard for `publish`."""
 
+import asyncio
 import shlex
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, nullcontext
@@ -63,7 +64,7 @@ async def outlet_for(
 
 
 async def deliver(run: Run, assembled: Assembled, outlet: Outlet | None) -> Conclusion:
-    sweep = _vouched(run, assembled.sweep)
+    sweep = await _vouched(run, assembled.sweep)
     if outlet:
         sweep = replace(sweep, batches=outlet.survey.place(sweep.batches))
     run.journal.facts.put(SWEEP, sweep)
@@ -80,17 +81,18 @@ async def deliver(run: Run, assembled: Assembled, outlet: Outlet | None) -> Conc
 async def hand_over(
     run: Run, assembled: Assembled, start: Start, share: tuple[int, int], folder: Path
 ) -> Conclusion:
-    sweep = _vouched(run, assembled.sweep)
+    sweep = await _vouched(run, assembled.sweep)
     run.journal.facts.put(SWEEP, sweep)
     path = await save_shard(run.repo, Shard(VERSION, *share, start.base, start.prepared, sweep), folder)
     note = f"Saved as {path}. Nothing is on a branch until `wf-bot publish FOLDER`, with the same options."
     return _concluded(run, assembled, [note], {"shard": str(path)})
 
 
-def _vouched(run: Run, sweep: Sweep) -> Sweep:
+async def _vouched(run: Run, sweep: Sweep) -> Sweep:
     for change in (change for batch in sweep.batches for change in batch.changes):
         if not run.journal.approved(change.id):
             raise RunError(f"The change to {', '.join(change.files)} has no record of gates and a verdict.")
+        await asyncio.sleep(0)  # The journal's reads block, and thousands add up.
     return sweep
 
 

@@ -1,7 +1,10 @@
 """Publishes a sweep's batches: a branch and a pull request each."""
 
+import asyncio
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from bot.core.changes import Entry, File
 from bot.core.errors import RunError, Stopped
 from bot.core.sweeps import Batch, SiteStatus, Sweep
 from bot.git.diffs import entries_between
@@ -125,7 +128,9 @@ class _Publisher:
 
     async def _write(self, batch: Batch, earlier: Earlier | None) -> str:
         github, remote, config = self._destination.github, self._destination.remote, self._destination.config
-        body = await self._body(batch)
+        repo = self._destination.repo
+        entries, files = await entries_between(repo, batch.base, batch.commit), await repo.files(batch.base)
+        body = await asyncio.to_thread(self._body, batch, entries, files)
         branch, receipt = self._survey.branch(batch.branch), RECEIPTS + batch.branch
         await remote.push(batch.commit, {HEADS + batch.branch: branch.head, receipt: branch.receipt})
         if earlier:
@@ -142,15 +147,14 @@ class _Publisher:
         await remote.push(None, {receipt: batch.commit})
         return pull.html_url
 
-    async def _body(self, batch: Batch) -> str:
-        repo, sweep = self._destination.repo, self._sweep
+    def _body(self, batch: Batch, entries: Sequence[Entry], files: Mapping[str, File]) -> str:
+        sweep = self._sweep
         # A file that was left as it is belongs to no branch, so the first pull request records it.
         worked = {row.site.path for row in sweep.ledger if row.status is not SiteStatus.LEFT}
         idle = {row.site.path for row in sweep.ledger} - worked - self._recorded - self._survey.holders.keys()
         left = {path for path in idle if self._survey.recorder(path) in (None, batch.branch)}
         self._recorded |= left
-        entries = await entries_between(repo, batch.base, batch.commit)
-        marker = write_marker(marker_of(sweep, batch, entries, await repo.files(batch.base), left))
+        marker = write_marker(marker_of(sweep, batch, entries, files, left))
         issue = self.tracker.issue.number if self.tracker.issue else None
         words = report.body(sweep, batch, issue=issue, limit=BODY_LIMIT - len(marker) - 2)
         return f"{words}\n\n{marker}"

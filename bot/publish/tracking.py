@@ -1,5 +1,6 @@
 """The issue that shows the progress of a migration of several batches."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class Tracker:
                 self._subject,
                 self.issue,
                 title,
-                _body(sweep, parts),
+                await asyncio.to_thread(_body, sweep, parts),
                 "closed" if done else None,
             )
         except Rejected as error:

@@ -1,5 +1,6 @@
 """Makes a sweep of finished work: batches with their commits, the ledger and the reviewers' verdicts."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -77,6 +78,7 @@ async def _synthesis(work: Work) -> str:
         return ""
     verdicts = []
     for verdict in (verdict for verdict in work.verdicts if verdict.model):
+        await asyncio.sleep(0)  # The journal's reads block, and thousands add up.
         if change := run.journal.change(verdict.change):
             state = "published" if change.id in work.approved else "not published in this form"
             files = change.files or list(change.scope)

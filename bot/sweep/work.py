@@ -1,5 +1,6 @@
 """The state of a sweep's changes, and the workflow runs that move it on."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -107,6 +108,7 @@ class Work:
             }
             for task_id in [task_id for task_id in waiting if task_id in made]:
                 approved += self._judge(waiting.pop(task_id), made[task_id], errors.get(task_id))
+                await asyncio.sleep(0)  # The journal's reads block, and a thousand add up.
         return approved
 
     def _new_calls(self) -> list[Call]:
