@@ -1,6 +1,6 @@
 """Each case takes a Bench, checks that the work was done, and yields rows."""
 
-from benchmarks.cases import agents, growth, others, scouting, starts, sweeps, tokens
+from benchmarks.cases import agents, growth, others, scouting, shapes, starts, sweeps, tokens
 
 CASES = {
     "one-agent": agents.one_agent,
@@ -16,6 +16,9 @@ CASES = {
     "hunks": growth.hunks,
     "audit": growth.audit,
     "migrate": growth.learned,
+    "owners": shapes.owners,
+    "long-file": shapes.long_file,
+    "patterns": shapes.patterns,
     "publish": growth.publish,
     "graph": growth.graph,
     "live-view": growth.live_view,
