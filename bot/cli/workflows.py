@@ -81,7 +81,7 @@ def show_(workflow: str, folder: Path, as_json: bool) -> None:
 )
 @options.common
 def validate(workflows: list[str], folder: Path, as_json: bool) -> Status:
-    """Report every problem, with its line. With no name, check every workflow that is not built in.
+    """Report problems, each with its line. With no name, check every workflow that is not built in.
 
     \b
     Example:
