@@ -91,7 +91,7 @@ def _by_content(data: bytes, generated: bool | None) -> str | None:
         return "binary"
     if len(data) > MAX_BYTES:
         return f"larger than {MAX_BYTES >> 20} MiB"
-    # ast-grep counts a line's columns anew for each node on it.
+    # Such a line is minified code or data, and nobody could read its diff.
     if max(map(len, data.split(b"\n"))) > MAX_LINE_BYTES:
         return f"has a line longer than {MAX_LINE_BYTES:,} bytes"
     if generated is None and GENERATED_HEADER.search(data[:1000].removeprefix(b"\xef\xbb\xbf")):

@@ -28,8 +28,8 @@ def parse(text: str, grammar: str) -> SgNode:
 
 
 def span_of(node: SgNode) -> Span:
-    extent = node.range()
-    return extent.start.index, extent.end.index
+    edit = node.replace("")  # It changes nothing. `range` would also count columns, from the line's start.
+    return edit.start_pos, edit.end_pos
 
 
 def is_comment(node: SgNode) -> bool:
