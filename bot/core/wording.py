@@ -1,8 +1,11 @@
 """Phrases that messages, prompts and reports share."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
 from textwrap import indent
 
 
@@ -10,9 +13,9 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def some(items: Sequence[str], most: int) -> str:
+def some(items: Sequence[T], most: int, show: Callable[[T], str] = str) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
+    return ", ".join(map(show, items[:most])) + more
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -87,7 +87,7 @@ def not_migrated(ledger: Sequence[LedgerRow]) -> list[str]:
 
 def _reasoned(reason: str, rows: Sequence[LedgerRow], *, output: bool) -> str:
     """A failure's later lines are a command's output, whose start names the tests and whose end the error."""
-    places = some([_place(row.site) for row in rows], 5)
+    places = _places([row.site for row in rows])
     first, *later = filter(str.strip, reason.splitlines())
     if not (output and later):
         return f"{text(reason, 300)} — {places}"
@@ -116,7 +116,7 @@ def _summary(
 def _fixed(migrated: Sequence[LedgerRow]) -> str:
     """What the findings, or a compiler or linter, said of the sites."""
     groups = _grouped([row.site for row in migrated if row.site.note], lambda site: site.note)
-    items = [f"{text(note, 300)} — {some([_place(site) for site in sites], 5)}" for note, sites in groups]
+    items = [f"{text(note, 300)} — {_places(sites)}" for note, sites in groups]
     return bullets(items, 20, "finding")
 
 
@@ -202,8 +202,8 @@ def _skipped(sweep: Sweep) -> str:
     return bullets(items, 10, "reason")
 
 
-def _place(site: Site) -> str:
-    return code(f"{site.path}:{site.line}", 120)
+def _places(sites: Sequence[Site]) -> str:
+    return some(sites, 5, lambda site: code(f"{site.path}:{site.line}", 120))
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], str]) -> list[tuple[str, list[T]]]:
