@@ -3,10 +3,10 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from textwrap import indent
 from typing import TypeVar
 
 T = TypeVar("T")
-from textwrap import indent
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
