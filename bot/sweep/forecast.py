@@ -22,7 +22,7 @@ from bot.sweep.work import Task
 # Sizes in tokens, from runs in which each agent answered in one reply.
 AUTHOR, REVIEWER = 1300, 950
 """A request's instructions and tools."""
-REPLY, LINE, EDIT, HUNK = 40, 15, 24, 2
+REPLY, LINE, EDIT, HUNK, AROUND = 40, 15, 24, 2, 90
 SHARED_REVIEW, SHARED_CHANGES = 8000, 15
 """What the changes of rules that go to one reviewer hold at most."""
 ASIDE = Usage(1, 1500, 100)
@@ -132,10 +132,11 @@ def _reviewed_together(units: Sequence[Sequence[Site]]) -> Usage:
 
 
 def _diff(sites: Sequence[Site], by: By) -> int:
+    if len(sites) <= FEW_SITES[by]:
+        return REPLY + 2 * _text(sites) + AROUND * len(sites)
     distinct = {" ".join(site.text.split()) or site.id: site for site in sites}
-    # Each edit is shown before and after, but most of those that share a form only after.
-    copies = 1.3 if len(sites) > FEW_SITES[by] else 2
-    return REPLY + round(copies * _text(distinct.values())) + HUNK * len(distinct)
+    # Most edits share a form, and are shown only as they end up.
+    return REPLY + round(1.3 * _text(distinct.values())) + HUNK * len(distinct)
 
 
 def _text(sites: Iterable[Site]) -> int:
