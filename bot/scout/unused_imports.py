@@ -25,10 +25,12 @@ def without_unused(source: Source, before: SgNode, path: str, grammar: str) -> S
     unused = _unused(now.root, named)
     already = _unused(before, unused)
     for old in unused:
-        if old in already or _may_be_used_unseen(now.source, path, old):
+        if old in already or old not in now.imports:
             continue
-        present = now.imports
-        if old in present and (edit := _removal(now.source, present, present[present.index(old)])):
+        found = now.imports[now.imports.index(old)]  # The same import, at the place that it has now.
+        if _may_be_used_unseen(now.source, path, found):
+            continue
+        if edit := _removal(now.source, now.imports, found):
             now = Reading(now.source.edited([edit]), grammar)
     return now.source
 

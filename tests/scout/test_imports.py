@@ -76,3 +76,9 @@ def test_only_the_imports_that_the_rewrite_left_unused_go_however_many_there_are
     file = "import idle\n" + "".join(f"import {name}\n" for name in names) + f"{{}}[{', '.join(names)}]\n"
     before = file.format("import gone\nold(gone)\n")
     assert rewritten("a.py", before, Rule("old($A)", "new()")) == (file.format("new()\n"), [])
+
+
+def test_an_import_with_a_comment_stays_after_the_lines_above_it_have_moved():
+    before = "import collections\nimport m  # It registers a codec.\nold(collections, m)\n"
+    after = "import m  # It registers a codec.\nnew()\n"
+    assert rewritten("a.py", before, Rule("old($A, $B)", "new()")) == (after, [])
