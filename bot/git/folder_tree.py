@@ -104,9 +104,7 @@ class FolderTree:
             raise trees.missing(path)
         glob = glob if (self.root / path).is_dir() else ""
         folder, found = await self._folder(), dict[str, bytes]()
-        # With --untracked, git leaves out the tracked files that an ignore rule matches.
-        missed = await folder.listed("--cached", "--ignored", "--exclude-standard", "--", path or ".")
-        for source in (None, "--untracked") if missed else ("--untracked",):
+        for source in (None, "--untracked") if await folder.walk_misses(path) else ("--untracked",):
             hits = await grep(self._repo, regex, path, glob, source=source, cwd=self.root, env=folder.env)
             found |= hits.printed
 

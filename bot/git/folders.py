@@ -1,5 +1,6 @@
 """Reads a real folder back into git objects, through an index that is ours."""
 
+import os
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -50,6 +51,19 @@ class Folder:
         """Apart from ignored files, caches and nested repositories."""
         found = await self.listed("--others", "--exclude-standard", *(f"--exclude={c}" for c in _CACHES))
         return [path for path in found if is_storable(path) and not covered(path, excluded)]
+
+    async def walk_misses(self, path: str) -> bool:
+        """Whether `git grep --untracked` would pass over tracked files at or under a path."""
+        if await self.listed("--cached", "--ignored", "--exclude-standard", "--", path or "."):
+            return True
+        tracked = await self.listed("--cached", "--", path or ".")
+
+        def in_nested_repository() -> bool:
+            folders = {name[: name.rfind("/") + 1] for name in tracked}
+            above = {each for folder in folders for each in parents(folder)}
+            return any(os.path.lexists(f"{self.path}/{each}/.git") for each in above)
+
+        return await self.repo.thread(in_nested_repository)
 
     async def status(self) -> tuple[list[str], list[str]]:
         """What is ignored, a folder standing for its content, and each of the other untracked files."""

@@ -123,6 +123,18 @@ async def test_searches_narrow_by_path_and_glob(tree):
     assert list(await tree.grep("--cached")) == []
 
 
+async def test_tracked_files_are_searched_in_a_folder_that_has_become_a_repository(repo, base, project):
+    project.git("init", "--quiet", "src")
+    tree = FolderTree(repo, repo.root)
+    assert [hit.path for hit in await tree.grep("two", "src")] == ["src/a.py", "src/b.js"]
+
+
+async def test_a_file_that_git_is_told_not_to_watch_is_searched_as_it_is_on_disk(repo, base, project):
+    project.git("update-index", "--skip-worktree", "src/b.js")
+    project.write({"src/b.js": "local\n"})
+    assert list(await FolderTree(repo, repo.root).grep("local", "src")) == [Hit("src/b.js", 1, "local")]
+
+
 async def test_hits_are_counted_and_told_apart_whatever_files_are_called(tree):
     for name in "n", "n\nn", "nn":
         await tree.write(name, b"n\r\nskip\n" + b" " * 9000 + b"\nn\0n")
