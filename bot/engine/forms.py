@@ -7,7 +7,7 @@ from typing import NamedTuple
 TOKEN = re.compile(r"\w+|\s+|.")
 PART = re.compile(r"[^\s,].*[^\s,]|\w", re.DOTALL)
 """What an edit keeps, without the gaps at its edges. A lone bracket is rather part of the form."""
-MOST_TOKENS = 200
+MOST_TOKENS, MOST_CHARACTERS = 200, 4000
 """Comparing takes more than linear time."""
 
 
@@ -20,8 +20,10 @@ class Form(NamedTuple):
 
 def form_of(old: str, new: str) -> Form | None:
     """None unless the form and the new code leave no doubt of what the old code was."""
+    if "«" in old + new or max(len(old), len(new)) > MOST_CHARACTERS:
+        return None
     before, after = TOKEN.findall(old), TOKEN.findall(new)
-    if "«" in old + new or max(len(before), len(after)) > MOST_TOKENS:
+    if max(len(before), len(after)) > MOST_TOKENS:
         return None
     matcher = SequenceMatcher(None, before, after, autojunk=False)
     shown_old, shown_new, number = "", "", 0

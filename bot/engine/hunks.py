@@ -56,8 +56,8 @@ def _edits(line: int, body: str) -> list[_Edit]:
         return []
     edits = []
     for before, after in zip(old, new, strict=True):
-        width = _indent([*before, *after])
-        removed, result = ("\n".join(code[width:] for code in side) for side in (before, after))
+        indent = _indent([*before, *after])
+        removed, result = ("\n".join(code.removeprefix(indent) for code in side) for side in (before, after))
         if (form := form_of(removed, result)) is None:
             return []
         edits.append(_Edit(form, line, result))
@@ -71,16 +71,18 @@ def _marked(mark: str, code: str) -> str:
 
 def _dedented(body: str) -> str:
     rows = body.split("\n")[:-1]
-    # Where lines are only added or removed, their indentation is all that says which block they are in.
-    if not {"-", "+"} <= {row[0] for row in rows}:
+    # Where code is only added or removed, its indentation is all that says which block it is in.
+    if not {"-", "+"} <= {row[0] for row in rows if row[1:].strip()}:
         return body
-    width = _indent([row[1:] for row in rows if row[0] != "\\"])
-    return "".join(f"{row}\n" if row[0] == "\\" else f"{row[0]}{row[1 + width :]}\n" for row in rows)
+    indent = _indent([row[1:] for row in rows if row[0] != "\\"])
+    return "".join(
+        f"{row}\n" if row[0] == "\\" else f"{row[0]}{row[1:].removeprefix(indent)}\n" for row in rows
+    )
 
 
-def _indent(codes: list[str]) -> int:
+def _indent(codes: list[str]) -> str:
     indents = [code[: len(code) - len(code.lstrip(" \t"))] for code in codes if code.strip()]
-    return len(commonprefix(indents))  # noqa: RUF071  These are not paths.
+    return commonprefix(indents)  # noqa: RUF071  These are not paths.
 
 
 def line_mover(diff: str) -> Callable[[int], int]:

@@ -4,6 +4,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.engine.forms import MOST_CHARACTERS
 from bot.engine.hunks import condensed, line_mover
 
 
@@ -29,6 +30,24 @@ def test_edits_of_one_form_share_their_old_side_and_an_odd_one_stands_first():
         *("@@ 8", "-eq(d == e, 4)", "+is d == e == 4"),
         *("@@ form", "-eq(«1», «2»)", "+is «1» == «2»", "1, 4: is a == 1", "2: is b[0] == 2"),
     ]
+
+
+def test_code_that_takes_the_place_of_a_blank_line_keeps_its_indentation():
+    assert condensed(diff_between([""], ["    return"])) == "+++ b/f\n@@ 1\n-\n+    return\n"
+
+
+def test_only_indentation_is_taken_from_a_line_that_looks_blank():
+    old = ["  f(a)", "x", "  f(b)", "y", "  c"]
+    new = ["  g(a", "\xa0", "  )", "x", "  g(b", "\xa0", "  )", "y", "  C", "\f"]
+
+    shown = condensed(diff_between(old, new))
+
+    assert "\n1: g(a\n+\xa0\n+)\n" in shown and "\n+C\n+\f\n" in shown
+
+
+def test_a_long_statement_is_shown_whole_however_few_its_tokens():
+    old = [f"f({name * MOST_CHARACTERS})" for name in "ab"]
+    assert "@@ form" not in condensed(diff_between(old, [f"g{line[1:]}" for line in old]))
 
 
 def readings(texts, code):
