@@ -12,10 +12,10 @@ from bot.core.errors import DiskFull
 from bot.git import records, refs
 from bot.git.changes import commit
 from bot.git.diffs import entries_between
-from bot.git.disk import erase, files_under
+from bot.git.disk import erase
 from bot.git.errors import GitError, TreeError
 from bot.git.folder_tree import FolderTree
-from bot.git.folders import Folder, covered
+from bot.git.folders import Folder
 from bot.git.locks import Mutex, abandoned, is_claimed, is_scratch
 from bot.git.processes import join
 from bot.git.repo import Repo
@@ -188,9 +188,8 @@ async def _has_own_work(repo: Repo, path: Path, record: Path) -> bool:
         return False
     if (record / _SPARSE).exists():
         # Git does not see a write to a path that was left out.
-        skipped = set(await _left_out(Folder(repo, path, repo.apart(path, record / "index"))))
-        present = files_under(path, (place.name for place in path.iterdir()))
-        if await repo.thread(lambda: any(covered(name, skipped) for name in present)):
+        skipped = await _left_out(Folder(repo, path, repo.apart(path, record / "index")))
+        if await repo.thread(lambda: any(os.path.lexists(f"{path}/{name}") for name in skipped)):
             return True
     return bool(await FolderTree(repo, path).entries("HEAD"))
 
