@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from bot.agent import reading, writing
@@ -74,8 +74,7 @@ class Briefings:
         """Raises AgentFailed for lists, a policy or a schema with which no agent could start."""
         policy = ToolPolicy((*self._restrictions_of(role), *restrictions))
         policy.check(schema=schema is not None, registered=[tool.spec.name for tool in extra_tools])
-        built_in = [t for t in (*reading.TOOLS, *writing.TOOLS) if policy.gives(t.names, writes=t.writes)]
-        tools = [tool for tool in built_in if tool.spec.name != SHELL or self._has_shell(policy)]
+        tools = [tool for tool in _built_in(policy) if tool.spec.name != SHELL or self._has_shell(policy)]
         tools += (tool for tool in extra_tools if not policy.denies(tool.names, writes=tool.writes))
         servers = self._config.mcp_servers
         return Briefing(
@@ -106,6 +105,11 @@ class Briefings:
     def _has_shell(self, policy: ToolPolicy) -> bool:
         """Nothing but the sandbox can keep a shell from writing."""
         return self._commands.sandboxed or (self._config.unsandboxed_shell and not policy.read_only)
+
+
+@lru_cache
+def _built_in(policy: ToolPolicy) -> list[Tool]:
+    return [tool for tool in (*reading.TOOLS, *writing.TOOLS) if policy.gives(tool.names, writes=tool.writes)]
 
 
 def _output(schema: dict[str, Any]) -> "Output":

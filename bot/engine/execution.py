@@ -48,10 +48,11 @@ class Execution:
         model = model_of(run, call)
         self.record.model = str(model)
         async with AsyncExitStack() as stack:
-            workspace, _ = await asyncio.gather(  # Git looks at the checkout while the SDK loads.
-                workspace_of(run, call, self.record.key, begun=bool(self.conversation.messages)),
-                run.models.prepare(model),
-            )
+            finding = workspace_of(run, call, self.record.key, begun=bool(self.conversation.messages))
+            if call.isolation:  # Git looks at the checkout while the SDK loads.
+                workspace, _ = await asyncio.gather(finding, run.models.prepare(model))
+            else:
+                workspace = await finding
             assignment = self._assignment(model, workspace)
             if call.working_dir and workspace.start and run.agents.can_write(assignment):
                 # Each agent has its own view of a change, so writers take turns lest one undo another.

@@ -33,6 +33,7 @@ class Transport:
         )
         credential = "auth_token" if endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN" else "api_key"
         base, _, query = endpoint.url.partition("?")  # The SDKs would put a request's path after it.
+        self._base = base.rstrip("/")  # Given only a path, the SDKs rebuild the URL for every request.
         self._client = client(
             base_url=base,
             default_query=dict(httpx2.QueryParams(query)),
@@ -70,7 +71,11 @@ class Transport:
         try:
             # A redirect would carry the key and the code to a host that the user never named.
             response: httpx2.Response = await self._client.post(
-                path, content=body, cast_to=httpx2.Response, stream=True, options={"follow_redirects": False}
+                self._base + path,
+                content=body,
+                cast_to=httpx2.Response,
+                stream=True,
+                options={"follow_redirects": False},
             )
         except self._status_error as error:
             raise fault_of(error.body, error.status_code, error.response.headers) from None
