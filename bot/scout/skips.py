@@ -34,12 +34,8 @@ MARKED = {"set": True, "true": True, "unset": False, "false": False}
 
 async def skipped(repo: Repo, commit: str, paths: Iterable[str]) -> dict[str, str]:
     """The reason for each path to pass over. A path that the commit lacks has none."""
-    return {path: found async for path, found in contents(repo, commit, paths) if isinstance(found, str)}
-
-
-def contents(repo: Repo, commit: str, paths: Iterable[str]) -> AsyncIterator[tuple[str, bytes | str]]:
-    """Each file's bytes, or the reason to pass over it."""
-    return examined(repo, commit, paths, lambda _, data: data)
+    reasons = examined(repo, commit, paths, lambda *_: None)
+    return {path: reason async for path, reason in reasons if reason}
 
 
 async def examined(
