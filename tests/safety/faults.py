@@ -2,20 +2,20 @@
 
 import json
 import random
+import shutil
 import signal
 import subprocess
 import time
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from statistics import mean
 
 import pytest
 
-from tests.commands import SCRIPT, WfBot
+from tests.commands import WfBot
 from tests.fakes.model import cut, disconnect, status, stream_error
 from tests.projects import Project
+from tests.safety.disks import small_disk
 from tests.safety.rehearsal import CONCURRENCY, rehearsal
 
 PROVIDER_FAULTS = (
@@ -23,7 +23,6 @@ PROVIDER_FAULTS = (
     *(disconnect(), cut(), cut(cleanly=True), stream_error()),
 )
 STAGES = ("starting", "agents", "combining", "publishing")
-SMALL_DISK = ("unshare", "--user", "--map-root-user", "--mount", "sh", "-ec")
 
 
 @dataclass(frozen=True)
@@ -118,48 +117,21 @@ def flaky(folder, expected, seed):
 
 def full_disk(folder, expected, moment):
     """The repository and the cache share a disk, which fills up."""
-    disk, pipes = folder / "disk", {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+    disk = folder / "disk"
     with rehearsal(folder) as it, pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(disk / "cache"))
-        with _small_disk(disk, it.project.root) as (enter, filler):
-            command = [*enter, SCRIPT, *map(str, it.command), "-C", disk / "project"]
-            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **pipes) as process:
-                moment.wait(it, process)
-                _fill(filler, moment.spare_bytes)
-                stage = _stage(_progress(it), expected.paid)
-                _, err = process.communicate()
-            filler.unlink()
+        shutil.copytree(it.project.root, disk / "project")
+        with small_disk(disk) as small, small.spawn(*it.command, "-C", disk / "project") as process:
+            moment.wait(it, process)
+            small.fill(moment.spare_bytes)
+            stage = _stage(_progress(it), expected.paid)
+            _, err = process.communicate()
         assert process.returncode == 0 or (process.returncode == 3 and "disk is full" in err), err
         assert "Traceback" not in err, err
         it.project, it.wf = Project(disk / "project"), WfBot(disk / "project")
         result = it.wf.json(*(("runs", "resume", "last") if "To continue" in err else it.command))
         assert not (left := [*disk.rglob("worktrees/*"), *disk.rglob("live/*")]), left
         return _compared(it, expected, result, CONCURRENCY) | {"stage": stage, "exit": process.returncode}
-
-
-@contextmanager
-def _small_disk(disk, project):
-    """A tmpfs with a copy of the project, in a mount namespace of our own.
-
-    Afterwards its files are at the same paths on the ordinary disk, as if it had grown.
-    """
-    disk.mkdir()
-    script = 'mount -t tmpfs -o size=16m small "$0"; cp -a "$1" "$0"; echo mounted; cat; cp -a "$0" "$0.kept"'
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([*SMALL_DISK, script, disk, project], **pipes) as holder:
-        assert holder.stdout.readline()
-        enter = ("nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials")
-        yield enter, Path(f"/proc/{holder.pid}/root{disk}/filler")
-    disk.with_suffix(".kept").replace(disk)
-
-
-def _fill(filler, spare_bytes):
-    """Writes until it fails, since the run changes the free space as we go."""
-    with filler.open("wb", buffering=0) as file:
-        with suppress(OSError):
-            while True:
-                file.write(bytes(1 << 20))
-        file.truncate(file.tell() - spare_bytes)
 
 
 def _reaches(it, process, requests):

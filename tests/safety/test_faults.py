@@ -1,8 +1,6 @@
 """A few seeds of each fault. `python -m scripts.faults` runs as many as one likes."""
 
 import json
-import shutil
-import subprocess
 
 import pytest
 
@@ -31,9 +29,6 @@ def test_a_fifth_of_all_requests_failing_changes_nothing(tmp_path, expected):
 
 
 def test_a_full_disk_stops_the_sweep_clearly_and_it_resumes_whole(tmp_path, expected):
-    mounting = [*faults.SMALL_DISK, 'mount -t tmpfs small "$0"', tmp_path]
-    if not shutil.which("nsenter") or subprocess.run(mounting, capture_output=True).returncode:
-        pytest.skip("needs user namespaces")
     assert faults.full_disk(tmp_path, expected, faults.Moment(11))["exit"] == 3
 
 
