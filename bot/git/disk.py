@@ -8,6 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+LEAST_FREE_BYTES = 1 << 20
+
+
+def is_full(place: Path) -> bool:
+    """Whether so little room is left there that a process's failure says nothing about its input."""
+    return place.exists() and shutil.disk_usage(place).free < LEAST_FREE_BYTES
+
 
 def erase(path: Path) -> None:
     """Removes whatever is there without following links, even folders that a command made read-only."""

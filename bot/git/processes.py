@@ -13,6 +13,7 @@ from typing import IO, TypeVar
 
 from bot.core.errors import DiskFull, RunError
 from bot.core.secrets import redact
+from bot.git.disk import is_full
 from bot.git.environment import OPTIONS
 from bot.git.errors import GitError
 
@@ -20,11 +21,14 @@ T = TypeVar("T")
 GRACE_SECONDS = 2
 # What the server says of its own disk starts with "remote:".
 _FULL = re.compile(r"(?m)^(fatal|error):.*(No space left on device|quota exceeded|Out of diskspace)$")
+# Git gives no reason when it cannot write a checkout's file, an index or a ref.
+_UNWRITTEN = re.compile(r"(?mi)^(fatal|error):.*(unable to|couldn't|could not|failed to) write.*")
 
 
 class Process:
     def __init__(self, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
-        self._name = " ".join(args)[:120]
+        self._name = re.sub(r"^(-c \S+ )+", "", " ".join(args))[:120]
+        self._places = cwd, Path(env.get("GIT_DIR", cwd))
         self.popen = subprocess.Popen(
             ["git", "-C", cwd, *OPTIONS, *args],
             stdin=subprocess.PIPE,
@@ -65,7 +69,10 @@ class Process:
 
     def failure(self, complaint: bytes) -> RunError:
         said = complaint.decode(errors="replace").strip()[-2000:]
-        if full := _FULL.search(said):
+        full = _FULL.search(said)
+        if not full and any(map(is_full, self._places)):
+            full = _UNWRITTEN.search(said)
+        if full:
             return DiskFull(redact(f"git: {full[0]}"))
         return GitError(redact(f"git {self._name} failed: {said}"))
 

@@ -16,7 +16,7 @@ from bot.core.config import Config
 from bot.core.errors import DiskFull, Refused
 from bot.core.process import Completed
 from bot.core.secrets import clean_environment
-from bot.git.disk import erase
+from bot.git.disk import erase, is_full
 from bot.git.folders import Folder
 from bot.git.repo import Repo
 from bot.verify import loans
@@ -26,8 +26,6 @@ from bot.verify.lender import Lender, Loans
 from bot.verify.toolchains import Toolchains
 
 _MOST_ARGUMENT_BYTES = 100_000
-LEAST_FREE_BYTES = 1 << 20
-"""With less left, a command's failure says nothing about the code."""
 
 
 class Commands:
@@ -75,7 +73,7 @@ class Commands:
             ) as (argv, variables),
         ):
             done = await process.run(argv, cwd=folder, env=variables, timeout=timeout, limit=limit)
-            if done.code != 0 and shutil.disk_usage(self._repo.scratch).free < LEAST_FREE_BYTES:
+            if done.code != 0 and is_full(self._repo.scratch):
                 raise DiskFull(f"a command failed with no room left in {self._repo.location.cache_dir}")
             return done
 
