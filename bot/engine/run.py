@@ -2,8 +2,14 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+)
 from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -53,7 +59,7 @@ class Run:
         self.recipe = Recipe(checks=config.checks, setup=config.setup, format=config.format)
         """What changes are held to. A job may set it before the first is made."""
         self.stopped: Stopped | None = None
-        """Why a call could not be made, even if its script caught that."""
+        """Why the run cannot go on, even if a script or a job caught that."""
         self.ask: Callable[[str], Awaitable[str]] | None = None
         """Puts a question to the person at the terminal, if there is one."""
         self.asking = asyncio.Lock()
@@ -78,6 +84,14 @@ class Run:
 
     def note(self, text: str) -> None:
         self.journal.add_event(EventKind.NOTE, text)
+
+    @contextmanager
+    def until_stopped(self) -> Iterator[None]:
+        """For a job that reports what is finished. A stop ends the block, and is how the run will end."""
+        try:
+            yield
+        except Stopped as stop:
+            self.stopped = self.stopped or stop
 
     def alone(self, work: str) -> AbstractAsyncContextManager[None]:
         """Keeps this repository's other runs from doing the same `work` meanwhile."""

@@ -1,6 +1,5 @@
 """The migrate job."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from bot.core.errors import Stopped
@@ -87,7 +86,7 @@ async def _carry_out(run: Run, request: MigrateRequest, start: Start, plan: Swee
         plan = await _fill_batches(work, plan, request)
         assembled = await assemble(work, start, plan)
     if request.save_recipe and not (assembled.error or run.stopped):
-        with suppress(Stopped):  # `run.stopped` has it.
+        with run.until_stopped():
             await save_recipe(work, request.save_recipe, request.learn)
     return assembled
 

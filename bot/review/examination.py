@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 import msgspec
 
 from bot.core.changes import Change
-from bot.core.errors import RunError, Stopped
+from bot.core.errors import RunError
 from bot.core.findings import Finding, Severity
 from bot.core.ids import digest
 from bot.engine.dispatch import run_saved
@@ -124,7 +123,9 @@ class Examination:
                 for key, each in done.items()
             ]
             if before == (len(waiting), self.answers) and not self.run.stopped:
-                raise RunError("The review workflow made no progress on its units.")
+                errors = self._errors()
+                cause = next((f": {errors[key]}" for key in waiting if key in errors), ".")
+                raise RunError(f"The review workflow made no progress on its units{cause}")
         reason = f"the run stopped first: {self.run.stopped}"
         yield [Examined(task, results.get(key, Result()), reason) for key, task in waiting.items()]
 
@@ -151,7 +152,7 @@ class Examination:
             "sources": await self._sources([path for task in searched for path in task.paths]),
             "units": [self._given(key, task) for key, task in tasks.items()],
         }
-        with suppress(Stopped):  # `run.stopped` has it.
+        with run.until_stopped():
             returned = await run_saved(run, "review", msgspec.to_builtins(args))
             try:
                 results = msgspec.convert(returned, dict[str, Result])

@@ -1,10 +1,8 @@
 """Turns a plan's units into approved changes: a pilot, rules learned from it, then the rest."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import chain
 
-from bot.core.errors import Stopped
 from bot.core.sites import Unit
 from bot.engine.run import Run
 from bot.scout.rules import Rewriter
@@ -27,7 +25,7 @@ async def transform(run: Run, plan: SweepPlan, request: MigrateRequest, earlier:
     if plan.units:
         await run.verifier()
         work.rules = work.rules or tuple(await sure_rules(run.repo, plan.base, run.recipe.rules, run.note))
-    with suppress(Stopped):  # `run.stopped` has it.
+    with run.until_stopped():
         await _migrate(work, plan, request.learn)
     await untangle(work)
     return work

@@ -2,14 +2,13 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 import msgspec
 
 from bot.core.changes import By, Change, Verdict
-from bot.core.errors import RunError, Stopped
+from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.core.recipes import Rule
 from bot.engine.authoring import shown
@@ -134,7 +133,7 @@ class Work:
             "agents": run.config.max_agents,
             "tasks": tasks,
         }
-        with suppress(Stopped):  # `run.stopped` has it.
+        with run.until_stopped():
             try:
                 return msgspec.convert(await run_saved(run, "migrate", args), dict[str, list[str]])
             except msgspec.ValidationError as error:
