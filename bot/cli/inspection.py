@@ -17,8 +17,8 @@ from bot.report.transcript import steps_of, transcript_lines
 
 def show_whole(journal: Journal, folder: Path, *, every: bool, as_json: bool) -> None:
     record, calls, waits = journal.record, journal.calls(), waiting(journal)
-    # A failure that has a result is a person's rejection, which a resume keeps.
-    failed = any(call.state is CallState.FAILED and not journal.result(call.key) for call in calls)
+    results = (journal.result(call.key) for call in calls if call.state is CallState.FAILED)
+    failed = any(not (result and result.rejection) for result in results)  # A resume keeps a rejection.
     resumable = record.unfinished or (failed and record.status is not Status.RUNNING)
     command = resume_command(record.id, folder) if resumable else None
     if as_json:

@@ -41,8 +41,8 @@ class DiskFull(Stopped):
         super().__init__(f"The disk is full ({detail}). Free some space.")
 
     @classmethod
-    def raise_for(cls, error: OSError) -> None:
-        if error.errno in cls.ERRNOS:
+    def raise_for(cls, error: Exception) -> None:
+        if isinstance(error, OSError) and error.errno in cls.ERRNOS:
             raise cls(error) from error
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from bot.core.errors import AgentFailed, RunError, Stopped, Waiting
+from bot.core.errors import AgentFailed, RunError, Status, Stopped, Waiting
 from bot.core.usage import Usage
 from bot.engine.budget import check_budget
 from bot.engine.driver import Outcome, run_script
@@ -26,6 +26,7 @@ ADMITTED_AT_ONCE = 100
 """Then the event loop gets a turn, so that a wide fan-out holds up neither replies nor Ctrl-C."""
 PROGRESS_SECONDS = 1
 """How often transcripts that have grown are saved. A quick agent's is written only once."""
+_STATES = {Status.STOPPED: CallState.STOPPED, Status.WAITING: CallState.WAITING}
 Ended = tuple[Outcome, Call, Result]
 
 
@@ -34,9 +35,7 @@ async def run_workflow(run: Run, script: Script, args: object) -> object:
     saving = asyncio.create_task(dispatcher.save_progress())
     try:
         result = await run_script(script, args, dispatcher, run.library, run.config)
-    except RunError as error:
-        if isinstance(error, Stopped):  # It need not have come from a call: the journal may be unwritable.
-            run.stopped = run.stopped or error
+    except RunError:
         await dispatcher.drain()
         raise
     else:
@@ -110,8 +109,7 @@ class Dispatcher:
                 record, size = execution.record, len(execution.conversation.messages)
                 if record.state is CallState.RUNNING and size != saved[record.key]:
                     saved[record.key] = size
-                    with suppress(Stopped):  # The call's end reports a journal that cannot be written.
-                        self._run.journal.save_progress(record, execution.conversation)
+                    self._save_progress(execution)
                     await asyncio.sleep(0)  # Each may be megabytes.
 
     async def drain(self) -> None:
@@ -128,7 +126,12 @@ class Dispatcher:
         for execution in self._tasks.values():
             if (record := execution.record).state in (CallState.QUEUED, CallState.RUNNING):
                 record.state, record.ended = CallState.STOPPED, record.started and time.time()
-                self._run.journal.save_progress(record, execution.conversation)
+                self._save_progress(execution)
+
+    def _save_progress(self, execution: Execution) -> None:
+        """A journal that cannot be written is reported by the next write that matters."""
+        with suppress(Stopped):
+            self._run.journal.save_progress(execution.record, execution.conversation)
 
     async def _admit(self, ticket: int, call: AgentCall) -> Call | None:
         run = self._run
@@ -193,7 +196,7 @@ class Dispatcher:
                 rejection = str(error) if isinstance(error, Rejected) else None
             except RunError as error:
                 outcome, record.error = Outcome(ticket, stop=error), str(error)
-                record.state = CallState.WAITING if isinstance(error, Waiting) else CallState.STOPPED
+                record.state = _STATES.get(error.status, CallState.FAILED)
             record.ended = record.started and time.time()
         done = record.state is CallState.DONE or rejection is not None
         if done:

@@ -8,7 +8,7 @@ from bot.agent.assignment import Assignment
 from bot.agent.limits import Limits
 from bot.core.changes import Change
 from bot.core.conversation import Conversation
-from bot.core.errors import AgentFailed, Stopped
+from bot.core.errors import AgentFailed, DiskFull, RunError
 from bot.core.ids import digest
 from bot.engine.budget import CallMeter
 from bot.engine.options import AgentCall
@@ -69,8 +69,9 @@ class Execution:
             stack.push_async_callback(tree.close)
             try:
                 value = await self._work(replace(assignment, tree=tree), workspace, tree)
-            except Stopped:
+            except (RunError, OSError) as error:
                 await self._note_edits(workspace, tree)
+                DiskFull.raise_for(error)
                 raise
             except AgentFailed:
                 if isinstance(tree, FolderTree):  # A failed agent's edits to a real folder stay there.
@@ -170,8 +171,8 @@ class Execution:
                 self._leave(workspace, None)
         elif tree.wrote and workspace.start:
             change = replace(workspace.start, entries=await tree.entries())
+            self._leave(workspace, change)  # First, lest a resume have the conversation without its edits.
             await keep(self._run.repo, self._run.journal.record.id, change.entries)
-            self._leave(workspace, change)
 
     def _leave(self, workspace: Workspace, change: Change | None) -> None:
         """What a real folder holds is not known, so each run of a writer makes it a new version."""

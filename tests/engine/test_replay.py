@@ -123,6 +123,20 @@ def test_an_agent_stopped_by_the_budget_goes_on_with_its_conversation_and_edits(
     assert project.show(resumed["result"].split()[-1].rstrip(")]"), "b.txt") == b"new"
 
 
+def test_an_agent_that_git_fails_goes_on_later_with_its_edits(run, wf, model, project):
+    script = 'return await agent("a", {isolation: "worktree"});'
+    model.answer = turns(call("write_file", file_path="b.txt", content="new"), "Done.")
+    project.write({".git/refs/wf-bot": "in the way"})
+    assert "update-ref" in run(script, code=1)["error"]
+    assert "runs resume" in wf("runs", "show", "last").out
+    (project.root / ".git/refs/wf-bot").unlink()
+
+    resumed = run(script, *RESUME)
+
+    assert [request.turn for request in model.requests] == [1, 2]
+    assert project.show(resumed["result"].split()[-1].rstrip(")]"), "b.txt") == b"new"
+
+
 @pytest.mark.parametrize(
     "fault",
     [

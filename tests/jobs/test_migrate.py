@@ -319,3 +319,16 @@ def test_a_long_goal_gives_a_short_subject_and_the_hint_finds_the_repository(pro
     assert subject == "Call new, e.g. In a.py"
     assert "It is faster.\nIt fixes #\u200b1." in body
     assert ran.out.endswith(f" -C {project.root}\n")
+
+
+def test_a_site_that_git_fails_is_reported_with_gits_words(project, wf, model):
+    project.commit(modules("a"))
+    in_the_way = {".git/refs/wf-bot": "a file"}
+    model.answer = Crew(lambda request: project.write(in_the_way) or migrating(request))
+
+    (site,) = wf.json(*MIGRATE, *model.flags, code=1)["sites"]
+    (project.root / ".git/refs/wf-bot").unlink()
+
+    assert site["status"] == "failed" and "git update-ref" in site["reason"]
+    assert statuses(wf.json("runs", "resume", "last")) == {"a.py:1": "migrated"}
+    assert len(asked(model, "author")) == 1

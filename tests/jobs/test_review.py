@@ -270,3 +270,15 @@ def test_a_dry_run_and_an_empty_diff_ask_no_model(review, model):
 )
 def test_what_cannot_work_is_refused(review, wf, flags, told):
     assert told in wf.json("review", *flags, code=2)["error"]
+
+
+def test_a_review_that_git_fails_says_so(review, project, model):
+    blob = project.git("rev-parse", "HEAD:b.py").strip()
+
+    def finder(request):
+        (project.root / ".git/objects" / blob[:2] / blob[2:]).unlink(missing_ok=True)
+        return call("read_file", file_path="b.py")
+
+    model.answer = Panel(finder=finder)
+
+    assert f"has no object '{blob}'" in review(code=1)["error"]
