@@ -64,6 +64,8 @@ class Dispatcher:
         """Set while no replay is due, so that places hold all the work that is finished."""
         self._ended: asyncio.Queue[Outcome | asyncio.Task[Ended]] = asyncio.Queue()
         self._tasks: dict[asyncio.Task[Ended], Execution] = {}
+        self._unjournaled: Stopped | None = None
+        """Why a call's end was not recorded. Another call would be paid for and lost too."""
 
     def submit(self, ticket: int, call: AgentCall) -> None:
         self._submitted.append((ticket, call))
@@ -186,6 +188,8 @@ class Dispatcher:
         run, record, rejection = self._run, execution.record, None
         async with run.slots:
             try:
+                if self._unjournaled:
+                    raise self._unjournaled
                 check_budget(run.config, run.journal.record.spent)
                 record.state, record.started, record.error = CallState.RUNNING, time.time(), None
                 run.journal.save_call(record)
@@ -203,5 +207,9 @@ class Dispatcher:
             result = Result(outcome.value, execution.effect, run.journal.next_order(), rejection)
         else:
             result = Result(effect=execution.effect, conversation=execution.conversation)
-        run.journal.end_call(record, result if done or outcome.stop else None, execution.conversation)
+        try:
+            run.journal.end_call(record, result if done or outcome.stop else None, execution.conversation)
+        except Stopped as stop:
+            self._unjournaled = stop
+            raise
         return outcome, record, result

@@ -1,4 +1,4 @@
-"""One disk fills up at a known step, while the journal's has room."""
+"""A disk fills up at a known step."""
 
 import json
 from pathlib import Path
@@ -47,3 +47,12 @@ def test_an_author_that_meets_a_full_cache_goes_on_later_with_its_edits(project,
 
     assert statuses(wf.json("runs", "resume", "last")) == {"a.py:1": "migrated"}
     assert len(asked(model, "author")) == 1
+
+
+def test_no_agent_starts_once_a_result_could_not_be_journaled(project, model):
+    project.commit({"two.js": "return await parallel([() => agent('a'), () => agent('b')]);"})
+    with small_disk(project.root / ".git/wf-bot") as disk:
+        model.answer = lambda request: disk.fill(spare_bytes=200_000) or "long " * 100_000
+        stopped(disk, project, "run", project.root / "two.js", "--concurrency", 1, *model.flags)
+
+    assert len(model.requests) == 1
