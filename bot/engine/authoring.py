@@ -6,6 +6,7 @@ from typing import Any
 
 from bot.agent.assignment import Assignment
 from bot.core.changes import By, Change, Left
+from bot.core.errors import AgentFailed
 from bot.core.sites import Site
 from bot.engine.briefs import diff_of, edits_of, is_large, shortened, sites_in_place
 from bot.engine.options import Verify
@@ -60,7 +61,10 @@ async def author(
     finishing = start.by is By.RULE and bool(start.left) and is_large(task)
     prompt = f"{assignment.prompt}\n\n{await _brief(run, task, verify, finishing)}"
     schema = _schema(undone(task) if finishing else task.sites, verify)
-    await ask(replace(assignment, prompt=prompt, schema=schema, accept=accept))
+    output = await ask(replace(assignment, prompt=prompt, schema=schema, accept=accept))
+    # A call that was paused after its result was accepted gives that result back unchecked.
+    if not made and (failure := await accept(output)):
+        raise AgentFailed(failure)
     return made[-1]
 
 
