@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from bot.core.changes import Entry
-from bot.core.errors import RunError
+from bot.core.errors import Refused
 from bot.git.changes import commit
 from bot.git.diffs import diff, entries_between
-from bot.git.errors import TreeError
+from bot.git.errors import GitError, TreeError
 from bot.git.repo import Repo
 from bot.git.trees import MAX_FILE_BYTES, HistoryKind, require_small
 
@@ -30,7 +30,7 @@ class History:
             raise TreeError(f"{kind!r} is not one of log, show, diff and blame.")
         try:
             return await tell(ref.strip(), path)
-        except (RunError, UnicodeEncodeError) as error:
+        except (Refused, GitError, UnicodeEncodeError) as error:
             raise TreeError(str(error)) from error
 
     async def _log(self, ref: str, path: str) -> str:
