@@ -39,11 +39,11 @@ def is_plain_file(place: Path) -> bool:
 
 def overwrite(place: Path, data: bytes) -> None:
     """By a rename, so that neither a full disk nor a hard link to a file elsewhere does harm."""
-    place.touch()
     handle, name = tempfile.mkstemp(prefix=".wf-bot-", dir=place.parent)
     try:
         with os.fdopen(handle, "wb") as draft:
             draft.write(data)
+        place.touch()  # Only now, so that a failure leaves no empty file.
         shutil.copymode(place, name)
         Path(name).replace(place)
     finally:

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from bot.core.changes import By, Change
 from bot.core.documents import read_text
-from bot.core.errors import Refused
+from bot.core.errors import DiskFull, Refused
 from bot.core.library import Kind
 from bot.core.recipes import Rule
 from bot.core.wording import counted
 from bot.engine.run import Run
+from bot.git.disk import overwrite
 from bot.scout.recipes import dump_recipe
 from bot.scout.shapes import is_code
 from bot.sweep.learning import evidence_in, learn
@@ -84,8 +85,9 @@ def _write(run: Run, path: Path, learned: Sequence[Rule], leave: Sequence[str]) 
     recipe = replace(recipe, rules=(*recipe.rules, *learned), leave=(*recipe.leave, *leave))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(HEADER + dump_recipe(recipe), encoding="utf-8")
+        overwrite(path.resolve(), (HEADER + dump_recipe(recipe)).encode())
     except OSError as error:  # The sweep's changes matter more.
+        DiskFull.raise_for(error)
         run.note(f"The recipe could not be saved: {error}")
     else:
         run.note(f"Saved a recipe with {counted(len(recipe.rules), 'rule')}: {path}")
