@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from bot.core.errors import DiskFull
 from bot.git.disk import erase
 from bot.verify.ignored import is_environment, is_secret, is_venv
 
@@ -32,12 +33,16 @@ def copy(source: Path, target: Path, *, whole: bool = False) -> None:
         return [name for name in names if is_secret(name)]
 
     target.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(shutil.Error, shutil.SpecialFileError, PermissionError):
+    try:
         if source.is_dir():
             ignore = None if whole or is_environment(source) else secrets
             shutil.copytree(source, target, symlinks=True, ignore=ignore, dirs_exist_ok=True)
         elif source.is_file():
             shutil.copy2(source, target)
+    except (shutil.Error, shutil.SpecialFileError, PermissionError) as error:
+        # `copytree` goes on past each failure, and keeps only its words.
+        if any(f"[Errno {code}]" in str(error) for code in DiskFull.ERRNOS):
+            raise DiskFull(f"cannot copy {source}") from error
 
 
 def link_into(source: Path, target: Path) -> None:

@@ -3,8 +3,12 @@
 import json
 from pathlib import Path
 
-from tests.crew import MIGRATE, Crew, asked, done, edit, modules, statuses
-from tests.fakes.model import call, turns
+import pytest
+
+from bot.core.errors import DiskFull
+from bot.verify import copies
+from tests.crew import MIGRATE, Crew, asked, done, edit, migrating, modules, statuses
+from tests.fakes.model import call, say, turns
 from tests.safety.disks import small_disk
 
 BY_RULE = (*MIGRATE, "--rewrite", "new($A)")
@@ -56,3 +60,42 @@ def test_no_agent_starts_once_a_result_could_not_be_journaled(project, model):
         stopped(disk, project, "run", project.root / "two.js", "--concurrency", 1, *model.flags)
 
     assert len(model.requests) == 1
+
+
+def test_an_author_whose_result_was_accepted_before_the_cache_filled_is_not_asked_again(project, wf, model):
+    project.commit(modules("a"))
+    with small_disk(Path.home() / ".cache") as disk:
+        model.answer = Crew(lambda request: disk.fill() or migrating(request))
+        assert statuses(stopped(disk, project, *MIGRATE, *model.flags)) == {"a.py:1": "pending"}
+
+    assert statuses(wf.json("runs", "resume", "last")) == {"a.py:1": "migrated"}
+    assert len(asked(model, "author")) == 1
+
+
+def test_a_history_that_meets_a_full_cache_is_not_the_agents_problem(project, wf, model):
+    project.commit({"a.txt": "one\n", "look.js": 'return await agent("a");'})
+    looking = turns(call("git_history", kind="show"), lambda request: say(request.last))
+    with small_disk(Path.home() / ".cache") as disk:
+        model.answer = lambda request: disk.fill() or looking(request)
+        stopped(disk, project, "run", project.root / "look.js", *model.flags)
+    model.answer = looking
+
+    assert "+one" in wf.json("runs", "resume", "last")["result"]
+
+
+def test_a_recipe_that_cannot_be_saved_stops_the_run_and_leaves_no_stub(project, wf, tmp_path):
+    project.commit(modules("a"))
+    with small_disk(tmp_path / "recipes") as disk:
+        disk.fill()
+        stopped(disk, project, *BY_RULE, "--save-recipe", disk.folder / "r.yml")
+    assert not any(disk.folder.iterdir())
+
+    wf.json("runs", "resume", "last")
+    assert "new($A)" in (disk.folder / "r.yml").read_text()
+
+
+def test_a_folder_that_is_lent_in_part_is_put_down_to_the_disk(project, tmp_path):
+    project.write({"data/large.txt": "x" * 100_000})
+    with small_disk(tmp_path / "small") as disk, pytest.raises(DiskFull):
+        disk.fill()
+        copies.copy(project.root / "data", disk.filler.with_name("data"))
