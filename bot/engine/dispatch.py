@@ -26,7 +26,7 @@ ADMITTED_AT_ONCE = 100
 """Then the event loop gets a turn, so that a wide fan-out holds up neither replies nor Ctrl-C."""
 PROGRESS_SECONDS = 1
 """How often transcripts that have grown are saved. A quick agent's is written only once."""
-_STATES = {Status.STOPPED: CallState.STOPPED, Status.WAITING: CallState.WAITING}
+_STATES = {Status.FAILED: CallState.FAILED, Status.WAITING: CallState.WAITING}
 Ended = tuple[Outcome, Call, Result]
 
 
@@ -200,7 +200,7 @@ class Dispatcher:
                 rejection = str(error) if isinstance(error, Rejected) else None
             except RunError as error:
                 outcome, record.error = Outcome(ticket, stop=error), str(error)
-                record.state = _STATES.get(error.status, CallState.FAILED)
+                record.state = _STATES.get(error.status, CallState.STOPPED)
             record.ended = record.started and time.time()
         done = record.state is CallState.DONE or rejection is not None
         if done:

@@ -102,9 +102,9 @@ class Work:
             made = await self._run_workflow([given[task_id] for task_id in waiting], phase)
             if not made.keys() & waiting.keys() and not self.run.stopped:
                 raise RunError("The migrate workflow began none of its tasks. Is max_agents at least 6?")
-            errors = {
-                call.step_id: call.error for call in self._new_calls() if call.state is CallState.FAILED
-            }
+            # What stops the whole run is no task's fault.
+            blamed = (c for c in self._new_calls() if c.state is CallState.FAILED or not self.run.stopped)
+            errors = {call.step_id: call.error for call in blamed if call.error}
             for task_id in [task_id for task_id in waiting if task_id in made]:
                 approved += self._judge(waiting.pop(task_id), made[task_id], errors.get(task_id))
                 await asyncio.sleep(0)  # The journal's reads block, and a thousand add up.

@@ -46,7 +46,8 @@ def test_a_script_with_no_agent_needs_no_model_and_one_with_an_agent_is_refused(
     project.write({"none.js": "return args.n + 1;", "one.js": 'return await agent("a");'})
 
     assert wf.json("run", "none.js", "--args", '{"n": 1}')["result"] == 2
-    assert "ANTHROPIC_API_KEY" in wf.json("run", "one.js", code=2)["error"]
+    refused = wf.json("run", "one.js", code=2)
+    assert "ANTHROPIC_API_KEY" in refused["error"] and refused["failures"] == []
 
 
 def test_a_spent_budget_stops_the_run_resumably(run, model):

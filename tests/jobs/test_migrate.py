@@ -332,3 +332,11 @@ def test_a_site_that_git_fails_is_reported_with_gits_words(project, wf, model):
     assert site["status"] == "failed" and "git update-ref" in site["reason"]
     assert statuses(wf.json("runs", "resume", "last")) == {"a.py:1": "migrated"}
     assert len(asked(model, "author")) == 1
+
+
+def test_a_site_whose_author_is_refused_is_reported_with_the_cause(project, wf, model):
+    project.commit(modules("a") | {".wf-bot/prompts/sites.md": b"\xe9"})
+
+    (site,) = wf.json(*MIGRATE, *model.flags, code=1)["sites"]
+
+    assert "sites.md is not UTF-8" in site["reason"]
