@@ -26,12 +26,14 @@ ADMITTED_AT_ONCE = 100
 """Then the event loop gets a turn, so that a wide fan-out holds up neither replies nor Ctrl-C."""
 PROGRESS_SECONDS = 1
 """How often transcripts that have grown are saved. A quick agent's is written only once."""
+WITHHELD = "the reason is withheld, since it may quote a finding"
 _STATES = {Status.FAILED: CallState.FAILED, Status.WAITING: CallState.WAITING}
 Ended = tuple[Outcome, Call, Result]
 
 
-async def run_workflow(run: Run, script: Script, args: object) -> object:
-    dispatcher = Dispatcher(run)
+async def run_workflow(run: Run, script: Script, args: object, *, discreet: bool = False) -> object:
+    """For a public log, `discreet` leaves out why an agent failed."""
+    dispatcher = Dispatcher(run, discreet)
     saving = asyncio.create_task(dispatcher.save_progress())
     try:
         result = await run_script(script, args, dispatcher, run.library, run.config)
@@ -46,16 +48,16 @@ async def run_workflow(run: Run, script: Script, args: object) -> object:
         await dispatcher.cancel()
 
 
-async def run_saved(run: Run, name: str, args: object) -> object:
+async def run_saved(run: Run, name: str, args: object, *, discreet: bool = False) -> object:
     """Runs a job's workflow: the repository's own if it has one of that name, else ours."""
-    return await run_workflow(run, load_script(find_script(run.library, name)), args)
+    return await run_workflow(run, load_script(find_script(run.library, name)), args, discreet=discreet)
 
 
 class Dispatcher:
     """The host of one top-level workflow."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, discreet: bool) -> None:
+        self._run, self._discreet = run, discreet
         self._admitted = 0
         self._submitted: deque[tuple[int, AgentCall]] = deque()
         self._replays: list[tuple[int, int, Execution, Result]] = []
@@ -202,6 +204,8 @@ class Dispatcher:
                 outcome, record.error = Outcome(ticket, stop=error), str(error)
                 record.state = _STATES.get(error.status, CallState.STOPPED)
             record.ended = record.started and time.time()
+        if self._discreet and record.state is CallState.FAILED:
+            record.error = WITHHELD
         done = record.state is CallState.DONE or rejection is not None
         if done:
             result = Result(outcome.value, execution.effect, run.journal.next_order(), rejection)

@@ -13,7 +13,6 @@ from bot.core.findings import Finding, Severity
 from bot.core.ids import digest
 from bot.engine.dispatch import run_saved
 from bot.engine.run import Run
-from bot.journal.records import CallState
 from bot.review.forecast import affordable
 from bot.scout.kinds import is_prose
 from bot.scout.passages import Passage
@@ -130,11 +129,8 @@ class Examination:
         yield [Examined(task, results.get(key, Result()), reason) for key, task in waiting.items()]
 
     def _errors(self) -> dict[str | None, str]:
-        failed = (call for call in self.run.journal.calls() if call.state is CallState.FAILED)
-        return {
-            call.step_id: "an agent failed" if self.discreet else f"an agent failed: {call.error}"
-            for call in failed
-        }
+        calls = self.run.journal.calls()
+        return {call.step_id: f"an agent failed: {call.error}" for call in calls if call.error}
 
     async def _run_workflow(self, tasks: Mapping[str, Task]) -> dict[str, Result]:
         run = self.run
@@ -153,7 +149,7 @@ class Examination:
             "units": [self._given(key, task) for key, task in tasks.items()],
         }
         with run.until_stopped():
-            returned = await run_saved(run, "review", msgspec.to_builtins(args))
+            returned = await run_saved(run, "review", msgspec.to_builtins(args), discreet=self.discreet)
             try:
                 results = msgspec.convert(returned, dict[str, Result])
             except msgspec.ValidationError as error:

@@ -154,6 +154,15 @@ def test_a_public_repositorys_security_findings_reach_only_the_sarif_file(
     assert places(audit()) == ["a.py:12"]
 
 
+def test_a_failed_agents_words_stay_out_of_a_public_log(audit, hosted, wf, model):
+    model.answer = Panel(finder=lambda _: output({"findings": "SQL injection in f"}))
+
+    ran = wf("audit", "--post", "--json", *model.flags)
+
+    assert ran.code == 1 and ran.json["failures"]
+    assert "injection" not in ran.out + ran.err + wf("runs", "show", "last").out
+
+
 def test_what_is_withheld_stays_out_of_a_workflows_log_and_of_fixes(audit, hosted, model, monkeypatch):
     model.answer = Panel(finder=lambda request: marked(request, category="sql injection"))
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
