@@ -9,11 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 
 LEAST_FREE_BYTES = 1 << 20
+MOST_FREED_BYTES = 1 << 30
+"""Compilers and installers that run out of room remove what they wrote."""
 
 
-def is_full(place: Path) -> bool:
+def is_full(place: Path, said: str = "") -> bool:
     """Whether so little room is left there that a process's failure says nothing about its input."""
-    return place.exists() and shutil.disk_usage(place).free < LEAST_FREE_BYTES
+    least = MOST_FREED_BYTES if "no space left on device" in said.lower() else LEAST_FREE_BYTES
+    return place.exists() and shutil.disk_usage(place).free < least
 
 
 def erase(path: Path) -> None:

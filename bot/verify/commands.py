@@ -73,7 +73,7 @@ class Commands:
             ) as (argv, variables),
         ):
             done = await process.run(argv, cwd=folder, env=variables, timeout=timeout, limit=limit)
-            if done.code != 0 and is_full(self._repo.scratch):
+            if done.code != 0 and is_full(self._repo.scratch, done.output):
                 raise DiskFull(f"a command failed with no room left in {self._repo.location.cache_dir}")
             return done
 

@@ -99,3 +99,10 @@ def test_a_folder_that_is_lent_in_part_is_put_down_to_the_disk(project, tmp_path
     with small_disk(tmp_path / "small") as disk, pytest.raises(DiskFull):
         disk.fill()
         copies.copy(project.root / "data", disk.filler.with_name("data"))
+
+
+def test_a_check_that_fills_the_disk_and_cleans_up_is_not_held_against_the_change(project):
+    project.commit(modules("a"))
+    check = "grep -q old {files} || head -c 20M /dev/zero >large || { rm large; false; }"
+    with small_disk(Path.home() / ".cache") as disk:
+        assert statuses(stopped(disk, project, *BY_RULE, "--check", check)) == {"a.py:1": "pending"}
