@@ -22,7 +22,7 @@ GRACE_SECONDS = 2
 # What the server says of its own disk starts with "remote:".
 _FULL = re.compile(r"(?m)^(fatal|error):.*(No space left on device|quota exceeded|Out of diskspace)$")
 # Git gives no reason when it cannot write a checkout's file, an index or a ref.
-_UNWRITTEN = re.compile(r"(?mi)^(fatal|error):.*(unable to|couldn't|could not|failed to) write.*")
+_UNWRITTEN = re.compile(r"(?mi)^(fatal|error):.*(unable to|couldn't|could not|failed to) (write|close).*")
 
 
 class Process:

@@ -1,11 +1,14 @@
 """A disk fills up at a known step."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from bot.core.errors import DiskFull
+from bot.git.errors import GitError
+from bot.git.processes import Process
 from bot.verify import copies
 from tests.crew import MIGRATE, Crew, asked, done, edit, migrating, modules, statuses
 from tests.fakes.model import call, say, turns
@@ -106,3 +109,12 @@ def test_a_check_that_fills_the_disk_and_cleans_up_is_not_held_against_the_chang
     check = "grep -q old {files} || head -c 20M /dev/zero >large || { rm large; false; }"
     with small_disk(Path.home() / ".cache") as disk:
         assert statuses(stopped(disk, project, *BY_RULE, "--check", check)) == {"a.py:1": "pending"}
+
+
+def test_a_ref_that_git_cannot_close_is_put_down_to_the_disk(tmp_path):
+    with small_disk(tmp_path / "small") as disk:
+        git = Process(["--version"], disk.filler.parent, os.environ)
+        git.popen.communicate()
+        assert isinstance(git.failure(b"error: couldn't close 'HEAD.lock'"), GitError)
+        disk.fill()
+        assert isinstance(git.failure(b"error: couldn't close 'HEAD.lock'"), DiskFull)
