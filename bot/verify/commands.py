@@ -41,6 +41,12 @@ class Commands:
     def sandboxed(self) -> bool:
         return sandbox.problem() is None
 
+    @property
+    def private_loopback(self) -> bool:
+        """Whether a command that is run with `network=False` is cut off from everything but a loopback of
+        its own. Where this is false, unreviewed code must not be run."""
+        return self.sandboxed
+
     @cached_property
     def lender(self) -> Lender:
         return Lender(self._repo, sandboxed=self.sandboxed)
@@ -51,6 +57,7 @@ class Commands:
         folder: Path,
         *,
         agent: bool,
+        network: bool = True,
         writable: bool = True,
         timeout: float,
         limit: int = process.OUTPUT_BYTES,
@@ -59,7 +66,8 @@ class Commands:
         template: str | None = None,
     ) -> Completed:
         """An agent's command has no network and sees no ignored file but what is installed or built.
-        The user's keeps the network, and never writes to their checkout. Neither gets a secret.
+        The user's has the network unless `network` is false (see `private_loopback`), and never writes to
+        their checkout. Neither gets a secret.
         `outbox` is a folder that the command may also write to. `template` is the command as the user wrote
         it, if file names that a model chose have been filled in."""
         if agent and not self.sandboxed and not self.config.unsandboxed_shell:
@@ -69,7 +77,14 @@ class Commands:
             nullcontext() if folder == self._repo.root else self._busy[folder],
             self._turns,
             self.launch(
-                command, folder, agent=agent, writable=writable, outbox=outbox, env=env, template=template
+                command,
+                folder,
+                agent=agent,
+                network=network,
+                writable=writable,
+                outbox=outbox,
+                env=env,
+                template=template,
             ) as (argv, variables),
         ):
             done = await process.run(argv, cwd=folder, env=variables, timeout=timeout, limit=limit)
@@ -84,6 +99,7 @@ class Commands:
         folder: Path,
         *,
         agent: bool,
+        network: bool = True,
         writable: bool = True,
         outbox: Path | None = None,
         env: Mapping[str, str] | None = None,
@@ -108,7 +124,7 @@ class Commands:
                 if not agent:
                     passed = [variables.get(name, "") for name in self.config.pass_env]
                     cell.hand_over(passed, template or command)
-                argv = cell.view.command(argv, cwd=self._repo.root, network=not agent)
+                argv = cell.view.command(argv, cwd=self._repo.root, network=network and not agent)
                 variables |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), "/tmp")
             elif not shared:
                 variables = loans.redirected(variables, folder, {self._repo.root: folder, **lent.venvs})
