@@ -1,7 +1,9 @@
 """One attempt at a request: the conversation goes out and a whole reply comes back."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 from msgspec import structs
@@ -20,19 +22,31 @@ async def exchange(
     conversation: Conversation,
     effort: Effort | None,
     stall_seconds: float,
+    on_broken: Callable[[Usage], None],
 ) -> Reply:
-    """Raises Fault or Stalled."""
+    """Raises Fault or Stalled. `on_broken` gets an estimate of what an unfinished reply may be billed."""
     body = encoded(wire.body(model, conversation, effort))
     reader = wire.reader()
+    events = 0
+
+    def take(event: dict[str, Any]) -> None:
+        nonlocal events
+        events += 1
+        reader.take(event)
+
     try:
-        await transport.stream(wire.path, body, reader.take, stall_seconds)
+        await transport.stream(wire.path, body, take, stall_seconds)
         reply = reader.reply()
         if reply is None:
             raise Fault(Cause.TRANSIENT, "the stream ended before the reply did")
         return _with_unique_ids(structs.replace(reply, usage=_usage(reply, len(body))), conversation)
-    except (msgspec.DecodeError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except BaseException as error:
+        if events or not isinstance(error, Fault):  # A request that was turned away costs nothing.
+            on_broken(Usage(input_tokens=len(body) // BYTES_A_TOKEN, output_tokens=events))
         # Events are read untyped, so this is how one of the wrong shape shows.
-        raise Fault(Cause.TRANSIENT, f"the stream is malformed: {error!r}") from error
+        if isinstance(error, msgspec.DecodeError | KeyError | TypeError | AttributeError | RecursionError):
+            raise Fault(Cause.TRANSIENT, f"the stream is malformed: {error!r}") from error
+        raise
 
 
 def _usage(reply: Reply, sent: int) -> Usage:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -55,14 +56,22 @@ class Models:
         effort: Effort | None = None,
         stall_seconds: float = 0,
         timed: Timed = nullcontext,
+        on_broken: Callable[[Usage], None] = lambda _: None,
     ) -> Reply:
         """Raises AgentFailed for a fault of this request's own, and Stopped for one that all would meet.
 
-        Each attempt is made inside `timed`, and the pauses between them outside it.
+        Each attempt is made inside `timed`, and the pauses between them outside it. `on_broken` gets the
+        estimated usage of each attempt that broke off, stalled or was cancelled.
         """
+
+        def add_price(usage: Usage) -> Usage:
+            return replace(usage, cost_usd=self.cost(name, usage))
+
         await self.prepare(name)
-        reply = await self._services[name.maker].reply(name, conversation, effort, stall_seconds, timed)
-        return structs.replace(reply, usage=replace(reply.usage, cost_usd=self.cost(name, reply.usage)))
+        reply = await self._services[name.maker].reply(
+            name, conversation, effort, stall_seconds, timed, lambda usage: on_broken(add_price(usage))
+        )
+        return structs.replace(reply, usage=add_price(reply.usage))
 
     async def close(self) -> None:
         for service in self._services.values():

@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager
 from bot.core.conversation import Conversation, Effort, Reply
 from bot.core.errors import AgentFailed
 from bot.core.secrets import redact
+from bot.core.usage import Usage
 from bot.models.endpoints import Endpoint
 from bot.models.errors import ContextFull, Stalled
 from bot.models.exchange import exchange
@@ -48,6 +49,7 @@ class Service:
         effort: Effort | None,
         stall_seconds: float,
         timed: Timed,
+        on_broken: Callable[[Usage], None],
     ) -> Reply:
         wire = wire_of(name, self._endpoint)
         if name not in self._tiers:
@@ -59,7 +61,7 @@ class Service:
                     sent_at = time.monotonic()
                     tier = offered_tier(effort, self._tiers[name])
                     reply = await exchange(
-                        self._transport, wire, name.name, conversation, tier, stall_seconds
+                        self._transport, wire, name.name, conversation, tier, stall_seconds, on_broken
                     )
             except Stalled as stall:
                 raise self._after_stall(name, stall, sent_at) from None
