@@ -15,6 +15,7 @@ from bot.git.changes import tree_with
 from bot.git.disk import erase, files_under, stamps
 from bot.git.errors import GitError
 from bot.git.folders import Folder
+from bot.git.objects import SUBMODULE
 from bot.git.repo import Repo
 
 # The user's settings describe their checkout's file system, and may have git overlook a change.
@@ -31,6 +32,9 @@ class Checkout:
         self.path = path
         self.marks: dict[str, str] = {}
         """Notes that live as long as the folder."""
+        self.quarantine: str | None = None
+        """Once unreviewed code may have run here, the name of the environment that it ran in. Such code can
+        leave anything among the ignored files, so no later command in this folder gets the network."""
         self._repo = repo
         self._record = record
         # Commands get a copy of the index, so that nothing they do with git can hide a change from us.
@@ -48,8 +52,11 @@ class Checkout:
         return combined(self._shown, changed)
 
     async def settle(self) -> None:
-        """Makes the present untracked files permanent: later leases keep them, and no entry holds them."""
+        """Keeps the present untracked files and submodules for later leases, and out of every entry."""
         found = await self._folder.listed("--others", "--directory")
+        # Git lists nothing inside a submodule as untracked.
+        staged = await self._folder.listed("--stage")
+        found += [row.partition("\t")[2] for row in staged if row.startswith(SUBMODULE)]
         self._settled = {path.removesuffix("/") for path in found if Path(path).name != _BYTECODE}
 
     @asynccontextmanager
@@ -135,8 +142,11 @@ class Checkouts:
         self._free: list[Checkout] = []
 
     @asynccontextmanager
-    async def lease(self, base: str, entries: Iterable[Entry] = ()) -> AsyncIterator[Checkout]:
-        checkout = await self._ready(base, tuple(entries))
+    async def lease(
+        self, base: str, entries: Iterable[Entry] = (), *, quarantine: str | None = None
+    ) -> AsyncIterator[Checkout]:
+        """Lends a checkout. A quarantined one goes only to a caller that names its `quarantine`."""
+        checkout = await self._ready(base, tuple(entries), quarantine)
         try:
             yield checkout
         except asyncio.CancelledError:
@@ -151,10 +161,10 @@ class Checkouts:
         for folder in list(self._folders):
             await self._discard(folder)
 
-    async def _ready(self, base: str, entries: tuple[Entry, ...]) -> Checkout:
-        if self._free:
-            # One that has been set up saves the most.
-            checkout = max(reversed(self._free), key=lambda free: len(free.marks))
+    async def _ready(self, base: str, entries: tuple[Entry, ...], quarantine: str | None) -> Checkout:
+        if usable := [free for free in reversed(self._free) if free.quarantine in (None, quarantine)]:
+            # Clean checkouts are spared where possible. Among them, one that is set up saves the most.
+            checkout = max(usable, key=lambda free: (free.quarantine is not None, len(free.marks)))
             self._free.remove(checkout)
             try:
                 await checkout.reset(base, entries)
