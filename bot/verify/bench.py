@@ -39,9 +39,22 @@ class Bench:
 
     @asynccontextmanager
     async def checkout(
-        self, base: str, entries: Sequence[Entry], *, installs: bool = False
+        self, base: str, entries: Sequence[Entry], *, installs: bool = False, offline: bool = False
     ) -> AsyncIterator[Checkout]:
-        """Raises SetupFailed. For a command that `installs`, the environment is not used again."""
+        """Raises SetupFailed. For a command that `installs`, the environment is not used again.
+
+        An `offline` checkout is set up for the base alone, and is quarantined before it shows the entries.
+        """
+        if offline:
+            environment = await self._environment(base, ())
+            async with self._turns, self._checkouts.lease(base, quarantine=environment) as checkout:
+                if checkout.marks.get(_MARK) != environment:
+                    checkout.marks.pop(_MARK, None)
+                    await self._set_up(checkout, (), installs=False)
+                checkout.marks[_MARK] = checkout.quarantine = environment
+                await checkout.show(entries)
+                yield checkout
+            return
         wanted = await self._environment(base, entries)
         async with self._turns, self._checkouts.lease(base, entries) as checkout:
             if installs or checkout.marks.get(_MARK) != wanted:
@@ -59,10 +72,11 @@ class Bench:
         files: Iterable[str] = (),
         *,
         shown: Sequence[Entry] | None = None,
+        offline: bool = False,
     ) -> Outcome:
         """With `shown`, the command sees those entries, in the environment that was set up for `entries`."""
         try:
-            async with self.checkout(base, entries) as checkout:
+            async with self.checkout(base, entries, offline=offline) as checkout:
                 if shown is not None:
                     await checkout.show(shown)
                 return await self.run(command, checkout, files)
@@ -94,6 +108,7 @@ class Bench:
             filled,
             checkout.path,
             agent=False,
+            network=checkout.quarantine is None,
             timeout=seconds,
             limit=limit,
             outbox=outbox,
