@@ -1,102 +1,244 @@
-"""Keeps keys and tokens out of the commands that we start and the text that we keep or publish."""
+"""Keeps keys and tokens out of the commands that we start and the text that we send, keep or publish.
+
+A variable that looks secret may hold a plain name, as in `SONAR_PROJECT_KEY=billing_api`. Hiding that
+everywhere would break paths and code, so each kind of text has its own function.
+"""
 
 import json
 import os
 import re
-from collections.abc import Iterable
+from base64 import b64encode
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from bot.core.secret_patterns import (
+    HANDLE_NAME,
+    KEY_LINE,
+    LABEL_NAME,
+    OUR_KEYS,
+    PASSWORD_PLACE,
+    PRIVATE_KEY,
+    SECRET_NAME,
+    TOKENS,
+    URL_PASSWORD,
+    looks_like_name,
+    looks_random,
+)
 
 REDACTED = "[redacted]"
 SHORTEST = 8
 """Anything shorter is a placeholder, as local model servers take, and would match ordinary text."""
+LONGEST_NAME = 20
+"""Words that are longer than this together are a passphrase, unless their variable is only some key."""
 
-OUR_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
+IDENTIFIER_FIELDS = frozenset(
+    {"id", "key", "run", "site", "change", "call", "step_id", "node", "name", "model", "owners", "audited"}
+    | {"path", "paths", "files", "scope", "uncovered", "place", "worktree", "uri"}
+    | {"branch", "target", "base", "head", "trusted", "commit", "blob", "version", "after", "pr"}
+)
+FREE_TEXT_FIELDS = frozenset({"summary", "reason", "error", "title", "body", "synthesis", "rejection"})
+REPLAYED_FIELDS = frozenset({"value", "options", "left"})
+"""A resume acts on what these hold, and a change's id is made from `left`, so none of it is free text."""
 
-_SECRET_NAME = re.compile(
-    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|CONNECTION_?STRING"
-    r"|(TOKEN|KEY|AUTH|AUTHORIZATION|COOKIE)S?(?![A-Z])|(?<![A-Z])(PAT|PASS|DSN|JWT)(?![A-Z])|_PWD$",
-    re.IGNORECASE,
-)
-# Not secrets, but ways to act as the user, to reach later steps of a CI job, or to redirect git.
-_HANDLE_NAME = re.compile(
-    r"(ACTIONS|INPUT|OPENAI|ANTHROPIC|WF_BOT)_.*|GITHUB_(ENV|PATH|OUTPUT|STATE|STEP_SUMMARY)"
-    r"|GIT_(?!AUTHOR_|COMMITTER_|SSL_CA|EXEC_PATH|CONFIG_NOSYSTEM).*"
-    r"|SSH_ASKPASS|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|KUBECONFIG|KRB5CCNAME|NETRC"
-)
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
-# Each starts with a literal, which the regular expression engine finds at the speed of a plain search.
-_TOKENS = tuple(
-    re.compile(pattern)
-    for pattern in (
-        r"gh[pousr]_[A-Za-z0-9]{36,}",
-        r"github_pat_\w{40,}",
-        r"sk-(?:ant|proj|svcacct|admin|or)-[\w-]{32,}",
-    )
-)
+_JOINED_BEFORE = re.compile(r"(?:[\w/\\]|\w[.-]|::)\Z")
+_JOINED_AFTER = re.compile(r"[\w/]|[.\\-]\w|::|:\d")
 
 _protected: set[str] = set()
-# Every journal write looks for a change here, and `os.environ.items()` would decode each variable anew.
-_environment: dict[bytes, bytes] = vars(os.environ)["_data"]
+
+
+@dataclass(frozen=True)
+class _Known:
+    """The secret values of this process. Each list has the longest first, so that none leaves a part."""
+
+    own_keys: list[str]
+    credentials: list[str]
+    """Our own keys too, and each in its usual encodings."""
+    names: list[str]
 
 
 def protect(secret: str) -> None:
-    """Has `redact` hide a value that is not in the environment."""
+    """Hide a value that is not in the environment."""
     if len(secret.strip()) >= SHORTEST:
         _protected.add(secret.strip())
 
 
 def redact(text: str) -> str:
-    for secret in _secrets(tuple(_environment.items()), frozenset(_protected)):
-        text = text.replace(secret, REDACTED)
-    for token in _TOKENS:
-        text = token.sub(REDACTED, text)
-    return text
+    """Hide secrets in free text. A name stays where it is part of a path or of a longer name."""
+    return _redact_free_text(text, _known())
+
+
+def redact_code(text: str) -> str:
+    """Hide secrets in code and keep its lines. A name stays unless it is used as a password."""
+    return _redact_code(text, _known())
+
+
+def redact_for_model(text: str) -> str:
+    """Hide secrets in a prompt or a tool's result, which may show a part of a private key."""
+
+    def hide(line: re.Match[str]) -> str:
+        random = looks_random(line[0], switches=5) and sum(map(str.isupper, line[0])) >= SHORTEST
+        return REDACTED if random else line[0]
+
+    return KEY_LINE.sub(hide, redact_code(text))
+
+
+def redact_data(value: object) -> Any:
+    """Turn a record into JSON's types, and hide secrets in each string as its field requires."""
+    known = _known()
+
+    def walk(item: object, hide: Callable[[str, _Known], str], replayed: bool) -> object:
+        if isinstance(item, str):
+            return hide(item, known)
+        if isinstance(item, list | tuple):
+            return [walk(each, hide, replayed) for each in item]
+        if isinstance(item, dict):
+            return {
+                walk(field, _redact_code, replayed): walk(
+                    each, _redaction_for(field, replayed), replayed or field in REPLAYED_FIELDS
+                )
+                for field, each in item.items()
+            }
+        return item
+
+    return walk(msgspec.to_builtins(value), _redact_code, replayed=False)
+
+
+def may_hold_secret(text: str) -> bool:
+    """Tell quickly whether redaction could change a text, or the data that it is the JSON of."""
+    known = _known()
+    return any(value in text for value in (*known.credentials, *known.names)) or any(
+        pattern.search(text) for pattern in (*TOKENS, PRIVATE_KEY)
+    )
+
+
+def count_known_secrets(code: str) -> int:
+    """Count the places where code holds a secret value of this process."""
+    known = _known()
+    hidden = _hide_names(_hide_values(code, known.credentials), known.names, _is_password)
+    return hidden.count(REDACTED) - code.count(REDACTED)
 
 
 def clean_environment(passed: Iterable[str] = ()) -> dict[str, str]:
-    """Our environment without its secrets, apart from those that the user hands over by name."""
+    """Copy our environment without its secrets, apart from those that the user hands over by name."""
     handed = set(passed)
-    ours = {os.environ.get(name, "") for name in OUR_KEYS} | _protected
+    ours = {os.environ.get(name, "") for name in OUR_KEYS} | set(_known().own_keys)
     return {
         name: value
         for name, value in os.environ.items()
-        if name in handed or not _withheld(name, value, ours)
+        if name in handed or not _is_withheld(name, value, ours)
     }
 
 
 def without_secrets(settings: str) -> str:
-    """A settings file without the lines that name a secret, and its URLs without user and password."""
+    """Drop a settings file's lines that name a secret, and the user and password of its URLs."""
     lines = re.sub(r"(?<=://)[^/\s]+@", "", settings).splitlines(keepends=True)
-    return redact("".join(line for line in lines if not _SECRET_NAME.search(line)))
+    return redact_code("".join(line for line in lines if not SECRET_NAME.search(line)))
 
 
-def _withheld(name: str, value: str, ours: set[str]) -> bool:
+def _is_withheld(name: str, value: str, ours: set[str]) -> bool:
     return bool(
-        _SECRET_NAME.search(name)
-        or _HANDLE_NAME.fullmatch(name)
-        or _URL_PASSWORD.search(value)
-        or any(token.search(value) for token in _TOKENS)
+        SECRET_NAME.search(name)
+        or HANDLE_NAME.fullmatch(name)
+        or URL_PASSWORD.search(value)
+        or any(pattern.search(value) for pattern in (*TOKENS, PRIVATE_KEY))
         or any(secret in value for secret in ours if len(secret) >= SHORTEST)
     )
 
 
+def _redaction_for(field: object, replayed: bool) -> Callable[[str, _Known], str]:
+    if field in IDENTIFIER_FIELDS:
+        return _redact_identifier
+    return _redact_free_text if field in FREE_TEXT_FIELDS and not replayed else _redact_code
+
+
+def _redact_identifier(text: str, known: _Known) -> str:
+    """Hide only what no real identifier holds, since a script may put anything in a field called `id`."""
+    return _hide_forms(_hide_values(text, known.own_keys))
+
+
+def _redact_code(text: str, known: _Known) -> str:
+    return _hide_names(_hide_forms(_hide_values(text, known.credentials)), known.names, _is_password)
+
+
+def _redact_free_text(text: str, known: _Known) -> str:
+    return _hide_names(_redact_code(text, known), known.names, _stands_alone)
+
+
+def _hide_values(text: str, values: Iterable[str]) -> str:
+    for value in values:
+        text = text.replace(value, REDACTED + "\n" * value.count("\n"))
+    return text
+
+
+def _hide_forms(text: str) -> str:
+    for token in TOKENS:
+        text = token.sub(REDACTED, text)
+    return PRIVATE_KEY.sub(lambda key: re.sub(r"(?<!\\)[A-Za-z0-9+/=]{16,}", REDACTED, key[0]), text)
+
+
+def _hide_names(text: str, names: Iterable[str], is_secret: Callable[[re.Match[str]], bool]) -> str:
+    for name in names:
+        text = re.sub(re.escape(name), lambda found: REDACTED if is_secret(found) else found[0], text)
+    return text
+
+
+def _is_password(found: re.Match[str]) -> bool:
+    before = PASSWORD_PLACE.search(found.string, max(found.start() - 100, 0), found.start())
+    return bool(before) and not _JOINED_AFTER.match(found.string, found.end())
+
+
+def _stands_alone(found: re.Match[str]) -> bool:
+    before = _JOINED_BEFORE.search(found.string, max(found.start() - 2, 0), found.start())
+    return not (before or _JOINED_AFTER.match(found.string, found.end()))
+
+
+def _known() -> _Known:
+    return _classify(tuple(os.environ.items()), frozenset(_protected))
+
+
 @lru_cache(maxsize=1)
-def _secrets(environment: tuple[tuple[bytes, bytes], ...], protected: frozenset[str]) -> list[str]:
-    """Longest first, so that a secret holding another leaves nothing behind."""
-    found = set(protected)
-    for name, value in (map(os.fsdecode, pair) for pair in environment):
-        if name in OUR_KEYS:
-            found.add(value.strip())
-        else:
-            candidates = [value.strip()] if _SECRET_NAME.search(name) else []
-            found.update(filter(_unguessable, candidates + _URL_PASSWORD.findall(value)))
-    found = {secret for secret in found if len(secret) >= SHORTEST}
-    for _ in range(2):  # The journal is JSON, and so are the arguments of a tool call within it.
-        found |= {json.dumps(each, ensure_ascii=plain)[1:-1] for each in found for plain in (True, False)}
-    return sorted(found, key=len, reverse=True)
+def _classify(environment: tuple[tuple[str, str], ...], protected: frozenset[str]) -> _Known:
+    ours = {value.strip() for name, value in environment if name in OUR_KEYS}
+    found = [("", value) for value in protected]
+    for name, value in environment:
+        candidates = [value.strip()] if SECRET_NAME.search(name) else []
+        found += [(name, each) for each in candidates + URL_PASSWORD.findall(value) if _is_unguessable(each)]
+    names = {value for name, value in found if _is_name(name, value)} - ours
+    credentials = {value for value in ours.union(value for _, value in found) if len(value) >= SHORTEST}
+    own_keys = {value for value in (ours | protected) - names if not looks_like_name(value)}
+    encoded = {form for value in credentials - names for form in _encodings(value)}
+    return _Known(_longest_first(own_keys), _longest_first(encoded), _longest_first(names))
 
 
-def _unguessable(value: str) -> bool:
+def _longest_first(values: Iterable[str]) -> list[str]:
+    return sorted((value for value in values if len(value) >= SHORTEST), key=len, reverse=True)
+
+
+def _is_name(variable: str, value: str) -> bool:
+    if LABEL_NAME.search(variable):
+        return True
+    only_a_key = variable.upper().endswith("_KEY") and not re.search("API|SECRET|ACCESS", variable.upper())
+    return looks_like_name(value) and (only_a_key or len(value) <= LONGEST_NAME)
+
+
+def _is_unguessable(value: str) -> bool:
     """Hiding the value of `DB_PASSWORD=postgres` or of `KEY_FILE=/etc/key` would garble honest text."""
     plain_word = value.isalpha() and len(value) < 2 * SHORTEST
     return not (plain_word or value.isdigit() or (value.startswith("/") and os.path.lexists(value)))
+
+
+def _encodings(secret: str) -> set[str]:
+    """List a secret as it is, and as JSON, a URL, hexadecimal and Base64 write it."""
+    data = os.fsencode(secret)
+    forms = {secret}
+    for _ in range(2):  # The journal is JSON, and so are the arguments of a tool call within it.
+        forms |= {json.dumps(each, ensure_ascii=plain)[1:-1] for each in forms for plain in (True, False)}
+    # Base64 takes three bytes at a time, so its text depends on how many come before the secret.
+    shifted = (data[start:] for start in range(3))
+    forms |= {b64encode(each[: len(each) // 3 * 3]).decode() for each in shifted}
+    return forms | {quote(data, safe=""), data.hex()}

@@ -1,4 +1,4 @@
-"""One run's durable record. Everything is redacted on its way in."""
+"""One run's durable record. Secrets are hidden on the way in, and identifiers stay as they are."""
 
 import time
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ import msgspec
 from bot.core.changes import Change, Verdict
 from bot.core.conversation import Conversation
 from bot.core.errors import Status
-from bot.core.secrets import redact
+from bot.core.secrets import may_hold_secret, redact_data
 from bot.core.serial import dump, load
 from bot.journal.database import Database
 from bot.journal.records import Call, CallState, Event, EventKind, Result, RunRecord
@@ -176,6 +176,7 @@ class Journal:
 
 def _stored(value: object) -> str:
     try:
-        return redact(msgspec.json.encode(value).decode())  # several times faster than `dump`
+        text = msgspec.json.encode(value).decode()  # several times faster than `dump`
     except UnicodeEncodeError:
-        return redact(dump(value))
+        text = dump(value)
+    return dump(redact_data(value)) if may_hold_secret(text) else text

@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,9 @@ class Runs:
             self._database = Database(None)
         else:
             (state_dir / "locks").mkdir(parents=True, exist_ok=True)
+            # The journal, the logs and the reports hold code and findings. Only their owner can set this.
+            with suppress(PermissionError):
+                state_dir.chmod(0o700)
             # SQLite does not wait for another process that is switching a new file to WAL.
             with self._locked("journal", fcntl.LOCK_EX):
                 self._database = Database(state_dir / "journal.db")
