@@ -8,6 +8,7 @@ from bot.core.errors import AgentFailed, Refused
 from bot.core.library import REPOSITORY_FOLDERS
 from bot.engine.options import AgentCall
 from bot.engine.run import Run
+from bot.git.branches import require_usable_prefix
 from bot.git.errors import GitError, TreeError
 from bot.git.folder_tree import FolderTree
 from bot.git.lazy_tree import LazyTree
@@ -39,6 +40,8 @@ async def workspace_of(run: Run, call: AgentCall, key: str, *, begun: bool) -> W
         if call.working_dir:
             return await _existing(run, run.places.of(call.working_dir))
         if call.isolation:
+            name = run.recipe.name if call.verify else ""
+            await run.once(f"branch prefix {name}", lambda: require_usable_prefix(run.repo, name))
             base = run.base() if call.verify else run.repo.resolve("HEAD") if begun else clean_head(run)
             return Workspace(own, Change(await base, ()))
     except (Refused, GitError, TreeError) as error:

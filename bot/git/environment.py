@@ -9,7 +9,7 @@ _PASSED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CEILING_DIRECTORIES", 
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
-    "core.fsmonitor": "false",
+    "core.fsmonitor": "",  # Before 2.36, git takes "false" for the name of a program to run.
     "core.quotePath": "false",
     "core.safecrlf": "false",
     # These would write files of their own beside the user's index, or hide part of ours.

@@ -8,23 +8,18 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from bot.core.changes import Entry, File
-from bot.core.ids import digest
 from bot.git.disk import erase
 from bot.git.errors import GitError
 from bot.git.objects import REGULAR, SUBMODULE, Objects
-from bot.git.processes import Pipe, next_line, split
+from bot.git.processes import Pipe, next_line
 from bot.git.repo import Repo
 
 PREFIX = "wf-bot/"
-WRITTEN = "refs/wf-bot/written"
+HEADS = "refs/heads/"
 BLOBS_PER_REF = 64
 
 # The rules of git-check-ref-format.
 _MALFORMED = re.compile(r"[\0- \x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[/.]$|^/|^$")
-
-
-class BranchTaken(GitError):
-    """The branch is checked out, or holds somebody else's commits."""
 
 
 @dataclass
@@ -78,38 +73,6 @@ async def branches(repo: Repo, prefix: str) -> dict[str, str]:
     return {name: commit for name, commit in named.items() if name.startswith(prefix)}
 
 
-async def set_branch(repo: Repo, branch: str, commit: str) -> None:
-    """Creates or moves a branch of ours. Raises BranchTaken rather than disturb anybody's work."""
-    async with repo.lock:
-        await move_branch(repo, branch, await read_ref(repo, f"refs/heads/{branch}"), commit)
-
-
-async def move_branch(repo: Repo, branch: str, tip: str | None, commit: str) -> None:
-    """`set_branch` for a caller that holds `repo.lock`, and has read the tip since."""
-    if not branch.startswith(PREFIX):
-        raise GitError(f"{branch!r} is not under {PREFIX}, so it is not ours to move")
-    if tip == commit:
-        return
-    if tip:
-        if f"branch refs/heads/{branch}" in split(await repo.git("worktree", "list", "--porcelain", "-z")):
-            raise BranchTaken(f"{branch} is checked out, so it was not moved. Switch to another branch.")
-        if not await wrote(repo, branch, tip) and not await repo.is_ancestor(tip, commit):
-            raise BranchTaken(f"{branch} holds commits that wf-bot did not write. Rename or delete it.")
-    pipe, objects, ref = _updater(repo), repo.objects, f"refs/heads/{branch}"
-    command = f"update {ref} {commit} {tip}" if tip else f"create {ref} {commit}"
-
-    def move() -> None:
-        # The record comes first, so that no kill leaves a commit of ours that looks like a stranger's.
-        _transact(pipe, [f"update {_record(branch, commit)} {objects.write('blob', b'')}"])
-        _transact(pipe, ["option no-deref", command])
-
-    await pipe.call(move)
-
-
-async def wrote(repo: Repo, branch: str, commit: str) -> bool:
-    return await read_ref(repo, _record(branch, commit)) is not None
-
-
 async def read_ref(repo: Repo, ref: str) -> str | None:
     if _MALFORMED.search(ref):
         raise GitError(f"{ref!r} is not a name that git allows for a branch")
@@ -134,10 +97,6 @@ def _transact(pipe: Pipe, commands: Iterable[str]) -> None:
             pass
 
     pipe.ask(os.fsencode("\n".join(["start", *commands, "commit\n"])), committed)
-
-
-def _record(branch: str, commit: str) -> str:
-    return f"{WRITTEN}/{digest(branch, commit, length=24)}"
 
 
 def _folder_of(run_id: str) -> str:

@@ -147,6 +147,14 @@ class Repo:
         """The one that is checked out. Empty when HEAD is detached."""
         return await self.line("branch", "--show-current")
 
+    async def name_of(self, ref: str) -> str:
+        """Return the full name of the branch or tag that `ref` means, or else the id of its commit."""
+        verify = ("rev-parse", "--verify", "--quiet")
+        name = await self.line(*verify, "--symbolic-full-name", "--end-of-options", ref, ok=(0, 1))
+        return (
+            name if name.startswith("refs/") else await self.line(*verify, "--end-of-options", ref, ok=(0, 1))
+        )
+
     async def head_tree(self) -> str:
         """Empty where there is no commit."""
         if self.location.common_dir is None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bot.core.changes import Entry
 from bot.core.errors import DiskFull
-from bot.git import records, refs
+from bot.git import branches, records, refs
 from bot.git.changes import commit
 from bot.git.diffs import entries_between
 from bot.git.disk import erase
@@ -103,13 +103,15 @@ async def _linked(repo: Repo, worktree: Worktree, wanted: str, tip: str | None) 
     if record and path.is_dir() and not records.is_half_made(record):
         if tip == wanted:
             return record
-        if not (tip and await refs.wrote(repo, branch, tip)) or await _has_own_work(repo, path, record):
-            raise refs.BranchTaken(
+        if not (tip and await branches.is_own_commit(repo, branch, tip)) or await _has_own_work(
+            repo, path, record
+        ):
+            raise branches.BranchTaken(
                 f"{path} holds work that replacing {branch} would lose. Move or remove it."
             )
     if record or path.exists():
         await records.drop(repo, path)
-    await refs.move_branch(repo, branch, tip, wanted)
+    await branches.set_branch(repo, branch, wanted)
     return await (records.add if tip else records.add_for_new)(repo, path, branch)
 
 
@@ -215,7 +217,7 @@ def _tidy_records(repo: Repo) -> None:
             or (is_scratch(folder.parent) and not is_claimed(folder.parent))
         ):
             erase(record)
-    for place in (f"refs/heads/{refs.PREFIX}", f"logs/refs/heads/{refs.PREFIX}", refs.WRITTEN):
+    for place in (f"refs/heads/{refs.PREFIX}", f"logs/refs/heads/{refs.PREFIX}", branches.WRITTEN):
         for lock in (repo.common_dir / place).rglob("*.lock"):
             erase(lock)
 

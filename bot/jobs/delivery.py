@@ -13,8 +13,10 @@ from bot.core.sites import Site
 from bot.core.sweeps import SWEEP, SiteStatus, Sweep
 from bot.core.wording import counted
 from bot.engine.run import Run
-from bot.git.refs import PREFIX, BranchTaken, branches, set_branch
+from bot.git.branches import require_usable_prefix
+from bot.git.refs import PREFIX, branches
 from bot.jobs.conclusion import Conclusion
+from bot.publish.local import save_branches
 from bot.publish.outcomes import Outcome
 from bot.report.sweep import describe, fields_of
 from bot.report.terminal import listed, suggested
@@ -48,14 +50,18 @@ async def outlet_for(
     run: Run, base: str, publishing: Publishing | None, *, writes: bool = True
 ) -> AsyncIterator[Outlet | None]:
     """Refuses what could not be published, before anything is spent on it."""
+    if writes:
+        await require_usable_prefix(run.repo, run.recipe.name)
     if publishing is None:
         yield None
         return
-    from bot.publish.destination import preflight  # GitHub's library is slow to load.
+    # GitHub's library is slow to load.
+    from bot.publish.destination import preflight, require_usable_remote_prefix
     from bot.publish.survey import survey
 
     destination = await preflight(run.repo, run.config, base, publishing.target, writes=writes)
     with closing(destination):
+        await require_usable_remote_prefix(destination, run.recipe.name)
         run.journal.facts.put("publishing", publishing)
         # Two runs of one migration would both pay for it. The second waits, and then finds the work done.
         async with run.alone(f"working on {run.recipe.name}") if writes else nullcontext():
@@ -63,17 +69,16 @@ async def outlet_for(
             yield Outlet(destination, earlier, publishing.draft)
 
 
-async def deliver(run: Run, assembled: Assembled, outlet: Outlet | None) -> Conclusion:
+async def deliver(run: Run, assembled: Assembled, outlet: Outlet | None, request_id: str = "") -> Conclusion:
+    """Put the batches on branches, and publish them if there is an outlet.
+
+    A run replaces the branches of an earlier one with the same `request_id`, and keeps all others.
+    """
     sweep = await _vouched(run, assembled.sweep)
-    if outlet:
-        sweep = replace(sweep, batches=outlet.survey.place(sweep.batches))
-    run.journal.facts.put(SWEEP, sweep)
-    notes = []
-    for batch in sweep.batches:
-        try:
-            await set_branch(run.repo, batch.branch, batch.commit)
-        except BranchTaken as taken:
-            notes.append(f"{taken} This run's work is commit {batch.commit}.")
+    run.journal.facts.put(SWEEP, sweep)  # Saved first, so that `publish` has it even if git fails.
+    named, notes = await save_branches(run.repo, sweep, request_id, outlet.survey if outlet else None)
+    if named != sweep:
+        run.journal.facts.put(SWEEP, sweep := named)
     assembled = Assembled(sweep, assembled.error)
     return await (_published(run, assembled, outlet, notes) if outlet else _local(run, assembled, notes))
 

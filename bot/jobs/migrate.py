@@ -14,7 +14,7 @@ from bot.sweep.atomic import try_prepared_alone, try_together
 from bot.sweep.forecast import preview, unstarted
 from bot.sweep.plan import SweepPlan, moved_up, plan_of
 from bot.sweep.preparing import Start, prepare, review_prepared
-from bot.sweep.request import MigrateRequest
+from bot.sweep.request import MigrateRequest, identify_request
 from bot.sweep.saving import save_recipe
 from bot.sweep.scouting import scout
 from bot.sweep.shards import require_shared_sites, require_writable
@@ -47,7 +47,9 @@ async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
         assembled = await _carry_out(run, request, start, plan)
         if request.out:
             return await hand_over(run, assembled, start, request.shard or (1, 1), Path(request.out))
-        return await (_publish(run, request, assembled, outlet) if outlet else deliver(run, assembled, None))
+        if outlet:
+            return await _publish(run, request, assembled, outlet)
+        return await deliver(run, assembled, None, await identify_request(run.repo, request))
 
 
 async def _approve(run: Run, request: MigrateRequest, start: Start, plan: SweepPlan) -> None:
@@ -66,7 +68,7 @@ async def _publish(run: Run, request: MigrateRequest, assembled: Assembled, outl
     opened so far, it would get another pilot, and a resume would pay for the rest again."""
     if not (assembled.error or run.stopped or outlet.survey.outgrown):
         run.journal.facts.put(_finished(request), assembled.sweep)
-    conclusion = await deliver(run, assembled, outlet)
+    conclusion = await deliver(run, assembled, outlet, await identify_request(run.repo, request))
     if not isinstance(conclusion.error, Stopped):
         run.journal.facts.drop(_finished(request))  # A resume now means another try at what failed.
     return conclusion

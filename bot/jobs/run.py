@@ -4,8 +4,10 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from bot.core.errors import Waiting
+from bot.core.ids import digest
 from bot.core.wording import readable
 from bot.engine.dispatch import run_workflow
+from bot.engine.driver import UNDEFINED
 from bot.engine.run import Run
 from bot.engine.surroundings import Surroundings
 from bot.engine.waits import waits_among
@@ -47,7 +49,8 @@ async def launch(
         from bot.jobs.delivery import deliver
         from bot.sweep.adoption import sweep_of_script
 
-        delivered = await deliver(run, await sweep_of_script(run), outlet)
+        request_id = digest(await run.repo.name_of("HEAD"), None if args is UNDEFINED else args)
+        delivered = await deliver(run, await sweep_of_script(run), outlet, request_id)
         text = f"{ended.text}\n{delivered.text}".lstrip()
         return Conclusion(text, ended.fields | delivered.fields, delivered.error)
 

@@ -8,6 +8,7 @@ from bot.core.changes import Entry, File
 from bot.core.errors import RunError, Stopped
 from bot.core.sweeps import Batch, SiteStatus, Sweep
 from bot.git.diffs import entries_between
+from bot.git.refs import HEADS
 from bot.git.remote import Declined, Denied, Moved
 from bot.github.issues import add_labels
 from bot.github.pulls import edit_pull, open_pull, request_reviews
@@ -15,7 +16,7 @@ from bot.publish.destination import PERMISSIONS, Destination
 from bot.publish.earlier import Earlier
 from bot.publish.marker import Marker, marker_of, write_marker
 from bot.publish.outcomes import REDONE, Outcome, decide
-from bot.publish.survey import HEADS, RECEIPTS, Survey, survey
+from bot.publish.survey import RECEIPTS, Survey, survey
 from bot.publish.tracking import Tracker
 from bot.report import pull as report
 from bot.report.markdown import BODY_LIMIT
@@ -94,7 +95,7 @@ class _Publisher:
         old = self._survey
         now = await survey(self._destination, old.name, old.base, reopen=old.reopen)
         now = self._survey = now.grown() if old.outgrown else now
-        self.batches = list(now.place(self.batches))
+        self.batches = list(now.place(replace(self._sweep, batches=tuple(self.batches))))
         self._sweep = replace(self._sweep, batches=tuple(self.batches))
         branches = {batch.branch for batch in self.batches}
         self.others = [earlier for earlier in now.earlier if earlier.branch not in branches]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from bot.core.config import Config
 from bot.core.errors import Refused
+from bot.git.branches import blocking_names
+from bot.git.refs import HEADS
 from bot.git.remote import Denied, Remote, origin_url
 from bot.git.repo import Repo
 from bot.github.access import discover
@@ -79,6 +81,17 @@ async def preflight(
             ) from None
         on_failure.pop_all()
     return destination
+
+
+async def require_usable_remote_prefix(destination: Destination, name: str) -> None:
+    """Refuse if a branch on the remote keeps git from creating any under wf-bot/NAME/."""
+    present = await destination.remote.refs(*(HEADS + branch for branch in blocking_names(name)))
+    for branch in blocking_names(name):
+        if HEADS + branch in present:
+            raise Refused(
+                f"The branch {branch} on {destination.github.repository} keeps git from creating "
+                f"wf-bot's branches under {branch}/. Rename or delete it there."
+            )
 
 
 async def _check(destination: Destination, base: str, writes: bool) -> None:

@@ -9,10 +9,10 @@ from itertools import chain, count
 
 from bot.core.changes import Entry, File, applies
 from bot.core.sites import Unit
-from bot.core.sweeps import Batch, LedgerRow
+from bot.core.sweeps import Batch, LedgerRow, Sweep
 from bot.git.diffs import entries_between
 from bot.git.errors import GitError
-from bot.git.refs import PREFIX
+from bot.git.refs import HEADS, PREFIX
 from bot.github.issues import by_insider
 from bot.github.pulls import Pull, pulls_from
 from bot.publish.destination import Destination
@@ -20,7 +20,6 @@ from bot.publish.earlier import Earlier, Kept
 from bot.publish.marker import Marker, read_marker
 from bot.publish.outcomes import REDONE, Branch, Outcome, standing
 
-HEADS = "refs/heads/"
 RECEIPTS = "refs/wf-bot-receipts/"
 
 
@@ -36,6 +35,8 @@ class Survey:
     refs: Mapping[str, str]
     used: frozenset[str]
     """The branches that have had a pull request, against any target."""
+    unopened: Mapping[str, tuple[Entry, ...]]
+    """The edits on each branch that a run pushed and could not open a pull request for."""
     outgrown: bool = False
     """The migration is atomic, and has sites that its open pull request lacks."""
 
@@ -66,11 +67,12 @@ class Survey:
             if all(self.holders[path] is earlier for path in kept.change.files)
         ]
 
-    def place(self, batches: Sequence[Batch]) -> tuple[Batch, ...]:
+    def place(self, sweep: Sweep) -> tuple[Batch, ...]:
         """Names each batch for the pull request that has its files, or else gives it an unused name."""
+        batches, protected = sweep.batches, self._holding_other_work(sweep)
         placed: list[Batch] = []
         asked = {batch.branch for batch in batches}
-        taken: set[str] = set()
+        taken = set(protected)
         for batch in batches:
             # Files without sites, such as a lock file, may be in several pull requests.
             sited = {site.path for change in batch.changes for site in change.sites}
@@ -84,6 +86,28 @@ class Survey:
             placed.append(replace(batch, branch=next(chain(settled, dict(redone.most_common()), unused))))
             taken.add(placed[-1].branch)
         return tuple(placed)
+
+    def reserved(self, sweep: Sweep) -> set[str]:
+        """Return the names that a new branch of this sweep must not take."""
+        return self._holding_other_work(sweep) | self.used
+
+    def _holding_other_work(self, sweep: Sweep) -> set[str]:
+        """Find the branches that we could rewrite, but that have valid edits outside the sweep's files.
+
+        That happens when a run is narrower than an earlier one, as with another `--path`.
+        """
+        covered = {row.site.path for row in sweep.ledger}
+        covered |= {path for batch in sweep.batches for path in batch.files}
+        covered |= {path for path, holder in self.holders.items() if holder.outcome not in REDONE}
+        edits = dict(self.unopened)
+        for earlier in self.earlier:
+            if earlier.outcome in REDONE:
+                edits[earlier.branch] = tuple(e for e in earlier.entries if earlier.migrated.get(e.path))
+        return {
+            branch
+            for branch, entries in edits.items()
+            if any(entry.path not in covered and applies([entry], self.files) for entry in entries)
+        }
 
     def holder_of(self, paths: Iterable[str]) -> Earlier | None:
         """A pull request that has one of the files and is no longer ours to rewrite."""
@@ -165,7 +189,21 @@ async def survey(destination: Destination, name: str, base: str, *, reopen: bool
             applies=holds,
         )
         earlier.append(Earlier(pull, outcome, marker, entries))
-    return Survey(name, base, reopen, files, tuple(earlier), refs, frozenset(p.head.branch for p in pulls))
+    used = frozenset(pull.head.branch for pull in pulls)
+    unopened = await _unopened(destination, base, refs, used)
+    return Survey(name, base, reopen, files, tuple(earlier), refs, used, unopened)
+
+
+async def _unopened(
+    destination: Destination, base: str, refs: Mapping[str, str], used: frozenset[str]
+) -> dict[str, tuple[Entry, ...]]:
+    edits = {}
+    for ref, tip in refs.items():
+        name = ref.removeprefix(RECEIPTS)
+        if name not in used and _branch(refs, name).unfinished:
+            fork = await destination.remote.merge_base(base, tip)
+            edits[name] = await entries_between(destination.repo, fork, tip)
+    return edits
 
 
 async def _fetch(destination: Destination, markers: Sequence[Marker]) -> None:

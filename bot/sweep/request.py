@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.core.ids import digest
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
+from bot.git.repo import Repo
 from bot.report.markdown import headline
 
 LONGEST_NAME = 40
@@ -38,6 +39,18 @@ class MigrateRequest:
     """Share I of N, from 1."""
     out: str | None = None
     """A folder in which to save the result for `publish`. Then `publishing` only reads."""
+
+
+async def identify_request(repo: Repo, request: MigrateRequest) -> str:
+    """Return an id that is the same for requests that ask for the same edits on the same branch.
+
+    Checks, models and budgets are no part of it, and neither are new commits on the base branch.
+    """
+    recipe = request.recipe
+    search = recipe.langs, recipe.patterns, recipe.grep, recipe.sites_from, request.sites_file
+    scope = sorted(recipe.paths), sorted(recipe.exclude), request.since, request.limit
+    edits = recipe.goal, recipe.rules, recipe.prepare
+    return digest(await repo.name_of(request.base), search, scope, edits)
 
 
 def slug(words: str) -> str:

@@ -2,9 +2,10 @@ import asyncio
 
 import pytest
 
+from bot.git.branches import BranchTaken, set_branch
 from bot.git.changes import commit
 from bot.git.errors import GitError
-from bot.git.refs import BranchTaken, branches, forget, keep, set_branch
+from bot.git.refs import branches, forget, keep
 from tests.git.edits import edits
 
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from bot.core.errors import DiskFull
+from bot.git.branches import BranchTaken, set_branch
 from bot.git.errors import GitError, TreeError
 from bot.git.folder_tree import FolderTree
-from bot.git.refs import BranchTaken, set_branch
 from bot.git.worktrees import linked_worktree, preserve, remove, tidy
 from tests.git.edits import edits
 from tests.projects import Project

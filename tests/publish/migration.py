@@ -86,7 +86,8 @@ async def _sweep(repo, base, surveyed, owners, new, together):
         members = tuple(group)
         tip = await commit(repo, base, [entry for change in members for entry in change.entries], "Renew")
         batches.append(Batch(f"wf-bot/renew/{folder}", base, tip, members, owners))
-    return Sweep("renew", "Use new()", tuple(ledger), surveyed.place(batches), tuple(verdicts)), worked
+    sweep = Sweep("renew", "Use new()", tuple(ledger), tuple(batches), tuple(verdicts))
+    return replace(sweep, batches=surveyed.place(sweep)), worked
 
 
 def _unit(path, text):
