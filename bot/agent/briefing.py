@@ -16,6 +16,7 @@ from bot.core.config import Config
 from bot.core.conversation import Conversation, Prompt
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Library
+from bot.core.secrets import redact_for_model
 from bot.verify.commands import Commands
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Briefings:
         servers = self._config.mcp_servers
         return Briefing(
             system=f"{self._common}\n\n{role.prompt}".strip(),
-            prompt=prompt,
+            prompt=redact_for_model(prompt),
             policy=policy,
             tools=tuple(tools),
             servers=tuple(name for name in sorted(servers) if policy.reaches(name, servers[name])),

@@ -117,8 +117,8 @@ class Connection:
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
         if result.is_error:
-            raise ToolError(text or "The tool failed.")
-        return text
+            raise ToolError(redact(text) or "The tool failed.")
+        return redact(text)
 
     def _stopped(self, problem: str) -> Stopped:
         size = os.fstat(self._stderr.fileno()).st_size

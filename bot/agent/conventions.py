@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bot.core.secrets import redact
+from bot.core.secrets import redact_for_model
 
 FILES = ("agents.md", "claude.md", "qwen.md")
 MOST_CHARACTERS = 16_000
@@ -17,7 +17,7 @@ def conventions(root: Path) -> str:
         target = path.resolve()
         if target.is_file() and target.suffix.lower() == ".md" and target.is_relative_to(root.resolve()):
             with target.open(encoding="utf-8-sig", errors="replace") as file:
-                texts.setdefault(redact(file.read(2 * MOST_CHARACTERS)).strip(), path.name)
+                texts.setdefault(redact_for_model(file.read(2 * MOST_CHARACTERS)).strip(), path.name)
     texts.pop("", None)
     sections, room = [], MOST_CHARACTERS
     for text, name in texts.items():

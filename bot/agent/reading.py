@@ -12,9 +12,11 @@ from pathspec import GitIgnoreSpec
 from bot.agent import names
 from bot.agent.edits import Text, lines_of
 from bot.agent.tools import MOST_CHARACTERS, Arguments, ToolError, Workplace
-from bot.core.secrets import redact
+from bot.core.secret_patterns import is_secret_path, may_be_secret
+from bot.core.secrets import redact_for_model
+from bot.git.errors import TreeError
 from bot.git.grep import alternatives
-from bot.git.trees import HistoryKind, Tree
+from bot.git.trees import HistoryKind, Hits, Tree
 
 MOST_LINES = 2000
 MOST_ROWS = 300
@@ -39,7 +41,7 @@ class ReadFile(Arguments):
             raise ToolError(f"{self.file_path} is a binary file of {len(data):,} bytes.")
         if not content:
             return "The file is empty."
-        lines = lines_of(redact(content))
+        lines = lines_of(redact_for_model(content))
         if not lines[-1]:
             lines.pop()
         if self.offset >= len(lines):
@@ -93,9 +95,11 @@ class GrepSearch(Arguments):
     glob: str = ""
 
     async def run(self, place: Workplace) -> str:
-        hits = await place.tree.grep(self.pattern, self.path, self.glob)
+        hits = await _without_secret_files(
+            place.tree, await place.tree.grep(self.pattern, self.path, self.glob)
+        )
         shown = islice(hits, MOST_ROWS)
-        rows = [f"{hit.path}:{hit.line}:{_clipped(redact(hit.text), LONGEST_HIT)}" for hit in shown]
+        rows = [f"{hit.path}:{hit.line}:{_clipped(redact_for_model(hit.text), LONGEST_HIT)}" for hit in shown]
         return _listing(rows, "No matches.", len(hits))
 
 
@@ -110,6 +114,18 @@ class GitHistory(Arguments):
 
     async def run(self, place: Workplace) -> str:
         return await place.tree.history(self.kind, self.ref, self.path) or "There is nothing to show."
+
+
+async def _without_secret_files(tree: Tree, hits: Hits) -> Hits:
+    """Drop the hits in files that the tree refuses to read. Only a doubtful name is worth the try."""
+    kept = dict(hits.printed)
+    for path in hits.printed:
+        if is_secret_path(path) or may_be_secret(posixpath.basename(path)):
+            try:
+                await tree.read(path)
+            except TreeError:
+                del kept[path]
+    return Hits(kept)
 
 
 async def _below(tree: Tree, path: str) -> tuple[str, list[str]]:

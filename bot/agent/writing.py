@@ -1,7 +1,6 @@
 """The tools that can change a tree."""
 
 import asyncio
-from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Meta
@@ -9,8 +8,10 @@ from msgspec import Meta
 from bot.agent import names
 from bot.agent.edits import Text, edited, rewritten
 from bot.agent.tools import Arguments, ToolError, Workplace
-from bot.core.secrets import REDACTED, redact
+from bot.core.secrets import REDACTED, redact_for_model
 from bot.git.errors import TreeError
+from bot.git.secret_files import SecretFile
+from bot.git.trees import Tree
 
 LONGEST_COMMAND_MS = 600_000
 
@@ -27,6 +28,7 @@ class Edit(Arguments):
     async def run(self, place: Workplace) -> str:
         async with place.writing:
             before = await place.tree.read(self.file_path)
+            _refuse_placeholder(before, self.new_string)
             after, count = await asyncio.to_thread(
                 edited, before, self.old_string, self.new_string, every=self.replace_all
             )
@@ -43,11 +45,8 @@ class WriteFile(Arguments):
 
     async def run(self, place: Workplace) -> str:
         async with place.writing:
-            before = b""
-            with suppress(TreeError):  # A new file; if the path is at fault, writing says so.
-                before = await place.tree.read(self.file_path)
-            if REDACTED in self.content and redact(old := Text.of(before).content) != old:
-                raise ToolError(f"This would replace hidden text with {REDACTED}. Use edit on other lines.")
+            before = await _read_if_present(place.tree, self.file_path)
+            _refuse_placeholder(before, self.content)
             await place.tree.write(self.file_path, await asyncio.to_thread(rewritten, before, self.content))
         return f"Wrote {self.file_path}."
 
@@ -61,6 +60,7 @@ class MoveFile(Arguments):
 
     async def run(self, place: Workplace) -> str:
         async with place.writing:
+            await _read_if_present(place.tree, self.file_path)  # Under another name, `.env` could be read.
             await place.tree.move(self.file_path, self.new_path)
         return f"Moved {self.file_path} to {self.new_path}."
 
@@ -94,6 +94,21 @@ class RunShellCommand(Arguments):
         if done.code is None:
             raise ToolError(f"{done.output}\n[Stopped at the timeout of {seconds * 1000:.0f} ms.]".lstrip())
         return f"{done.output}\n[Exit code {done.code}]".lstrip("\n")
+
+
+async def _read_if_present(tree: Tree, path: str) -> bytes:
+    """Read a file, or nothing if it is new. If the path is at fault, the write that follows says so."""
+    try:
+        return await tree.read(path)
+    except SecretFile:
+        raise
+    except TreeError:
+        return b""
+
+
+def _refuse_placeholder(before: bytes, written: str) -> None:
+    if REDACTED in written and redact_for_model(old := Text.of(before).content) != old:
+        raise ToolError(f"This would replace hidden text with {REDACTED}. Use edit on other lines.")
 
 
 TOOLS = tuple(each.tool() for each in (Edit, WriteFile, MoveFile, DeleteFile, RunShellCommand))

@@ -11,8 +11,9 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from ipaddress import ip_address
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import msgspec
 
@@ -132,6 +133,17 @@ def clean_environment(passed: Iterable[str] = ()) -> dict[str, str]:
         for name, value in os.environ.items()
         if name in handed or not _is_withheld(name, value, ours)
     }
+
+
+def is_safe_for_token(url: str) -> bool:
+    """Tell whether a token that is sent to a URL cannot be read on its way there."""
+    parts = urlsplit(url)
+    if parts.scheme != "http" or parts.hostname == "localhost":
+        return True
+    try:
+        return ip_address(parts.hostname or "").is_loopback
+    except ValueError:
+        return False
 
 
 def without_secrets(settings: str) -> str:

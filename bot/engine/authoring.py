@@ -7,6 +7,7 @@ from typing import Any
 from bot.agent.assignment import Assignment
 from bot.core.changes import By, Change, Left
 from bot.core.errors import AgentFailed
+from bot.core.secrets import redact
 from bot.core.sites import Site
 from bot.engine.briefs import diff_of, edits_of, is_large, shortened, sites_in_place
 from bot.engine.options import Verify
@@ -98,7 +99,8 @@ async def _with_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[Site, 
 
 
 def _left(task: Change, output: dict[str, Any]) -> tuple[Left, ...]:
-    reasons = {left["site"]: left["reason"] for left in output.get("left", ())}
+    # A change's id is made from these reasons, so they must already be as the journal will store them.
+    reasons = {left["site"]: redact(left["reason"]) for left in output.get("left", ())}
     return tuple(Left(site.id, reasons[site.id]) for site in task.sites if site.id in reasons)
 
 

@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bot.core.changes import By, Change, Entry
+from bot.core.secret_patterns import SECRET_FILE
+from bot.core.secrets import redact_for_model
 from bot.core.sites import Site, Unit
 from bot.engine.hunks import condensed, line_mover
 from bot.git.diffs import diff
 from bot.git.repo import Repo
+from bot.git.secret_files import find_secret_files, leave_out
 from bot.scout.kinds import is_lock_file
 from bot.scout.units import excerpt, units_of
 
@@ -23,7 +26,10 @@ def is_large(change: Change) -> bool:
 
 
 async def diff_of(repo: Repo, change: Change) -> str:
-    return await diff(repo, change.entries, context=0 if is_large(change) else 3)
+    # Only what was secret before is left out, so that an author cannot hide a new file by its name.
+    secret = await find_secret_files(repo, ((entry.path, entry.old) for entry in change.entries))
+    shown, notes = leave_out(change.entries, secret)
+    return notes + await diff(repo, shown, context=0 if is_large(change) else 3)
 
 
 async def shortened(change: Change, its_diff: str) -> str:
@@ -64,13 +70,15 @@ async def _unit(repo: Repo, base: str, unit: Unit, reasons: Mapping[str, str], e
         _site(site, now.line, reasons.get(site.id)) for site, now in zip(unit.sites, sites, strict=True)
     )
     code = "(no such file)"
-    if file:
+    if await find_secret_files(repo, [(unit.path, file)]):
+        code = f"(It {SECRET_FILE}, so it is not shown.)"
+    elif file:
         code = await asyncio.to_thread(excerpt, unit.path, await repo.read(file.blob), sites)
     return f'{listed}\n<code path="{unit.path}">\n{code}\n</code>'
 
 
 def gist(site: Site) -> str:
-    text = " ".join(site.text.split()) or "(the whole file)"
+    text = " ".join(redact_for_model(site.text).split()) or "(the whole file)"
     return text if len(text) <= SITE_TEXT else f"{text[:SITE_TEXT]}…"
 
 

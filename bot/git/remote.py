@@ -9,7 +9,8 @@ from base64 import b64encode
 from collections.abc import Mapping
 
 from bot.core.errors import Refused, RunError, Stopped
-from bot.core.secrets import protect
+from bot.core.secret_patterns import URL_PASSWORD
+from bot.core.secrets import is_safe_for_token, protect
 from bot.git.errors import GitError
 from bot.git.repo import Repo
 
@@ -22,6 +23,7 @@ PUSHED_TO = "wf-bot-pushes"
 DENIED = re.compile(
     r"error: 40[134]|HTTP 40[13]|could not read Username|Authentication failed|repository '.*' not found"
 )
+REDIRECTED = re.compile(r"(error: |HTTP )30[12378]")
 PASSING = re.compile(
     r"error: (5\d\d|429)|RPC failed|hung up|early EOF|unexpected disconnect|remote failure"
     r"|Empty reply|timed out|too slow|Failed to connect|Could not resolve|reset by peer|Recv failure"
@@ -43,7 +45,24 @@ class Declined(RunError):
 
 async def origin_url(repo: Repo) -> str | None:
     url = (await repo.git("remote", "get-url", "origin", ok=(0, 2))).decode().strip()
+    for password in URL_PASSWORD.findall(url):
+        protect(password)
     return url or None
+
+
+def _token_settings(url: str, token: str) -> list[tuple[str, str]]:
+    """Have git send the token to this URL alone. One that `insteadOf` makes of it does not match."""
+    if not is_safe_for_token(url):
+        raise Refused(f"The repository's URL, {url}, would carry the token unencrypted. It must use https.")
+    credentials = b64encode(f"x-access-token:{token}".encode()).decode()
+    protect(credentials)
+    return [
+        # An empty value empties the list, dropping the header that actions/checkout leaves behind.
+        (f"http.{url}.extraHeader", ""),
+        (f"http.{url}.extraHeader", f"Authorization: Basic {credentials}"),
+        # After a redirect, git sends its later requests to the new host with the same headers.
+        (f"http.{url}.followRedirects", "false"),
+    ]
 
 
 class Remote:
@@ -51,12 +70,8 @@ class Remote:
         self._repo = repo
         self._url = url
         self._retry_seconds = retry_seconds
-        credentials = b64encode(f"x-access-token:{token}".encode()).decode()
-        protect(credentials)
         settings = [
-            # An empty value empties the list, dropping the header that actions/checkout leaves behind.
-            (f"http.{url}.extraHeader", ""),
-            (f"http.{url}.extraHeader", f"Authorization: Basic {credentials}"),
+            *(_token_settings(url, token) if token else ()),
             (f"remote.{PUSHED_TO}.url", url),
             ("credential.helper", ""),
             ("http.lowSpeedLimit", "1"),
@@ -140,6 +155,11 @@ class Remote:
                 problem = str(error)
                 if DENIED.search(problem):
                     raise Denied(f"The token has expired or may not {args[0]} at {self._url}.") from None
+                if REDIRECTED.search(problem):
+                    raise Refused(
+                        f"{self._url} redirects to another address, and the token does not follow. "
+                        "If the repository has moved, give `origin` its new URL."
+                    ) from None
                 if not PASSING.search(problem):
                     raise
             if attempt + 1 < ATTEMPTS:

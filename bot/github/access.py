@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from bot.core.errors import Refused
-from bot.core.secrets import protect
+from bot.core.secrets import clean_environment, is_safe_for_token, protect
 
 REMOTE = re.compile(
     r"(?:(?P<scheme>[a-z+]+)://)?(?:[^/]*@)?(?P<host>[\w.-]+)(?(scheme)(?P<port>:\d+)?/|:/?)"
@@ -16,6 +16,9 @@ REMOTE = re.compile(
     re.IGNORECASE,
 )
 PUBLIC_API = "https://api.github.com"
+GITHUB_HOST = re.compile(r"github\.com|[\w.-]+\.ghe\.com")
+UNSUPPORTED = {"gitlab": "GitLab", "bitbucket": "Bitbucket", "azure": "Azure DevOps"}
+"""By a word in the host's name."""
 
 
 @dataclass(frozen=True)
@@ -26,46 +29,98 @@ class Access:
 
 
 async def discover(origin: str | None) -> Access:
-    """From the environment, and for what that leaves open, from the URL of the `origin` remote."""
+    """Work out the access from the environment, and what that leaves open from the URL of `origin`."""
     remote = REMOTE.fullmatch(origin or "")
     repository = _variable("GITHUB_REPOSITORY") or (remote["repository"] if remote else "")
     if not repository:
         raise Refused("No `origin` remote names a repository on GitHub. Set GITHUB_REPOSITORY=OWNER/NAME.")
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
         raise Refused(f"GITHUB_REPOSITORY is {repository!r}, but must be OWNER/NAME.")
-    api_url = _variable("GITHUB_API_URL").rstrip("/") or (_api_of(remote) if remote else PUBLIC_API)
-    if not (api := re.match(r"https?://([\w.:\[\]-]+)(/|$)", api_url)):
-        raise Refused(f"GITHUB_API_URL must be a URL such as {PUBLIC_API}, with no user name.")
-    token = _variable("GITHUB_TOKEN") or _variable("GH_TOKEN") or await asyncio.to_thread(_gh_token, api_url)
+    api_url = _named_api() or (_api_of(remote) if remote else _default_api())
+    host = web_host(api_url)
+    variables = _token_variables(host)
+    token = next(filter(None, map(_variable, variables)), "") or await asyncio.to_thread(_ask_gh, host)
     if not token:
-        raise Refused(f"There is no token for {api[1]}. Set GITHUB_TOKEN, or run `gh auth login`.")
+        raise Refused(_explain_no_token(host, variables))
     protect(token)
     if not re.fullmatch(r"[!-~]+", token):
         raise Refused("The GitHub token holds a space or a character that no token has. Copy it again.")
     return Access(api_url, repository, token)
 
 
+def web_host(api_url: str) -> str:
+    """Return the host, with any port, that serves the repositories of an API."""
+    host = urlsplit(api_url).netloc.lower()
+    bare = host.removeprefix("api.")
+    return bare if GITHUB_HOST.fullmatch(bare) else host
+
+
 def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
+def _named_api() -> str:
+    url = _variable("GITHUB_API_URL").rstrip("/")
+    if url and not re.match(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/|$)", url):
+        raise Refused(f"GITHUB_API_URL must be a URL such as {PUBLIC_API}, with no user name.")
+    if not is_safe_for_token(url):
+        raise Refused(f"GITHUB_API_URL, {url}, would carry the token unencrypted. It must use https.")
+    return url
+
+
+def _default_api() -> str:
+    """With no `origin` to go by, GH_HOST says which GitHub is meant, as it does for `gh`."""
+    return _api_at(_variable("GH_HOST").lower() or "github.com")
+
+
+def _api_at(host: str) -> str:
+    return f"https://api.{host}" if GITHUB_HOST.fullmatch(host) else f"https://{host}/api/v3"
+
+
 def _api_of(remote: re.Match[str]) -> str:
-    host = remote["host"].lower()
+    host, scheme = remote["host"].lower(), (remote["scheme"] or "").lower()
     if host in ("github.com", "www.github.com", "ssh.github.com"):
         return PUBLIC_API
-    if host.endswith(".ghe.com"):
-        return f"https://api.{host}"
-    if remote["scheme"] in ("http", "https"):
-        return f"{remote['scheme']}://{host}{remote['port'] or ''}/api/v3"
+    if scheme in ("http", "https") and not GITHUB_HOST.fullmatch(host):
+        url = f"{scheme}://{host}{remote['port'] or ''}/api/v3"
+        return url if is_safe_for_token(url) else _api_at(host)
     if "." not in host or host.startswith("github.com"):
         raise Refused(f"The host of `origin`, {host}, looks like an SSH alias. Set GITHUB_API_URL.")
-    return f"https://{host}/api/v3"
+    return _api_at(host)
 
 
-def _gh_token(api_url: str) -> str:
-    command = ["gh", "auth", "token", "--hostname", urlsplit(api_url).netloc.removeprefix("api.")]
+def _token_variables(host: str) -> tuple[str, ...]:
+    """List the variables that may hold the token for a host. None is for a host that only `origin` names."""
+    general, enterprise = ("GITHUB_TOKEN", "GH_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+    if GITHUB_HOST.fullmatch(host):
+        return general
+    if _variable("GITHUB_API_URL"):
+        # In a workflow, GITHUB_TOKEN is from the server that runs it. Elsewhere it may be for github.com.
+        return general + enterprise if _variable("GITHUB_ACTIONS") else enterprise + general
+    return enterprise if _variable("GH_HOST").lower() == host else ()
+
+
+def _explain_no_token(host: str, variables: tuple[str, ...]) -> str:
+    login = "gh auth login" if host == "github.com" else f"gh auth login --hostname {host}"
+    if variables:
+        variable = "GITHUB_TOKEN" if "GITHUB_TOKEN" in variables else variables[0]
+        return f"There is no token for {host}. Set {variable}, or run `{login}`."
+    if services := [name for word, name in UNSUPPORTED.items() if word in re.split(r"\W", host)]:
+        return f"`origin` is on {services[0]} ({host}), which is not supported yet."
+    return (
+        f"`origin` is on {host}, and no token is known to be for that host. If it is a GitHub Enterprise "
+        f"Server, set GH_HOST={host} and GH_ENTERPRISE_TOKEN, or run `{login}`. GitLab is not supported yet."
+    )
+
+
+def _ask_gh(host: str) -> str:
+    """Ask `gh` for its login at a host. It gets no token variables, which it would give out for any host."""
+    command = ["gh", "auth", "token", "--hostname", host]
+    env = clean_environment(["DBUS_SESSION_BUS_ADDRESS"])  # It reaches the system's keyring that way.
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True)
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, env=env, timeout=30, check=True
+        )
     except (OSError, subprocess.SubprocessError):
         return ""
     return done.stdout.decode().strip()

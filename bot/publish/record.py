@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from bot.core.findings import Record, Standing
-from bot.core.secrets import redact
+from bot.core.secrets import redact_data
 from bot.core.serial import dump, load
 from bot.publish.hidden import are_commit_ids, hidden_line, pack, read_hidden
 from bot.report.findings_markdown import ticked
@@ -15,7 +15,7 @@ KIND = "record"
 
 
 def write_record(record: Record) -> str:
-    while len(packed := pack(redact(dump(record)).encode())) > LIMIT:
+    while len(packed := pack(dump(redact_data(record)).encode())) > LIMIT:
         record = _smaller(record)
     return hidden_line(KIND, packed)
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from urllib.parse import quote
 
 from bot.core.findings import Assessment, Finding, Severity
-from bot.core.secrets import redact
+from bot.core.secrets import redact_data
 
 LEVELS = {
     Severity.CRITICAL: "error",
@@ -30,7 +30,7 @@ def sarif(assessment: Assessment) -> str:
         "results": [_result(finding) for finding in assessment.standing],
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
-    return redact(json.dumps(log, indent=2)) + "\n"
+    return json.dumps(redact_data(log), indent=2) + "\n"
 
 
 def _rule_id(finding: Finding) -> str:

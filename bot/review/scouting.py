@@ -46,7 +46,7 @@ class ScoutedTree:
 async def scout_diff(
     repo: Repo, subject: Subject, earlier: Reviewed | None, ratchets: Sequence[Ratchet]
 ) -> ScoutedDiff:
-    patch = await patch_of(repo, subject.base, subject.head)
+    patch = await patch_of(repo, subject.base, subject.head, subject.secret_files)
     objects = repo.objects
     matches: list[Finding] = []
     for file in patch.files if ratchets else ():

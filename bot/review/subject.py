@@ -7,12 +7,14 @@ from urllib.parse import urlsplit
 
 from bot.core.config import Config
 from bot.core.errors import Refused
+from bot.core.secrets import is_safe_for_token
 from bot.git.changes import commit
 from bot.git.folder_tree import FolderTree
 from bot.git.log import messages
 from bot.git.remote import Remote, origin_url
 from bot.git.repo import Repo
-from bot.github.access import discover
+from bot.git.secret_files import find_secret_files
+from bot.github.access import discover, web_host
 
 if TYPE_CHECKING:
     from bot.publish.destination import Connection
@@ -40,6 +42,8 @@ class Subject:
     pull: PullFacts | None = None
     uncommitted: bool = False
     """Whether the head is a commit that we made of the checkout."""
+    secret_files: tuple[str, ...] = ()
+    """The uncommitted files that may hold secrets, which were kept out of that commit."""
 
 
 async def local_subject(repo: Repo, config: Config, base: str | None, head: str | None) -> Subject:
@@ -50,9 +54,19 @@ async def local_subject(repo: Repo, config: Config, base: str | None, head: str 
     fork = await (await _origin(repo, config)).merge_base(tip, trusted)
     intent = (await messages(repo, fork, tip))[:INTENT_LENGTH]
     name = head or await repo.branch() or "HEAD"
-    if entries := head is None and await FolderTree(repo, repo.root).entries(tip):
+    changed = await FolderTree(repo, repo.root).entries(tip) if head is None else ()
+    secret = await find_secret_files(repo, ((entry.path, entry.new) for entry in changed))
+    if entries := [entry for entry in changed if entry.path not in secret]:
         tip, name = await commit(repo, tip, entries, "Not committed yet"), f"{name} with uncommitted work"
-    return Subject(f"{name} against {base}", trusted, fork, tip, intent, uncommitted=bool(entries))
+    return Subject(
+        f"{name} against {base}",
+        trusted,
+        fork,
+        tip,
+        intent,
+        uncommitted=bool(entries),
+        secret_files=tuple(sorted(secret)),
+    )
 
 
 async def pull_subject(connection: "Connection", number: int) -> Subject:
@@ -83,6 +97,6 @@ async def _origin(repo: Repo, config: Config) -> Remote:
     if repo.shallow_file.exists():
         with suppress(Refused):
             access = await discover(url)
-            if urlsplit(access.api_url).netloc.removeprefix("api.") == urlsplit(url).netloc:
+            if web_host(access.api_url) == urlsplit(url).netloc.lower() and is_safe_for_token(url):
                 token = access.token
     return Remote(repo, url, token, config.retry_seconds)

@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 
 from bot.core.changes import File
 from bot.core.findings import Reviewed
+from bot.core.secret_patterns import SECRET_FILE
 from bot.core.sites import Skipped
 from bot.git.diffs import HUNK, diff_each, entries_between, moves
 from bot.git.repo import Repo
+from bot.git.secret_files import find_secret_files
 from bot.scout.kinds import is_program
 from bot.scout.skips import MODES, as_skipped, skipped
 
@@ -66,7 +68,8 @@ class Patch:
     """Programs that are people's source, but cannot be shown to a model."""
 
 
-async def patch_of(repo: Repo, base: str, head: str) -> Patch:
+async def patch_of(repo: Repo, base: str, head: str, secret_files: Sequence[str] = ()) -> Patch:
+    """Compare two commits. `secret_files` were kept out of the head, and are listed as skipped."""
     entries = {entry.path: entry for entry in await entries_between(repo, base, head)}
     sources = await moves(repo, base, head)
     moved = set(sources.values())
@@ -75,9 +78,13 @@ async def patch_of(repo: Repo, base: str, head: str) -> Patch:
     doubtful = (path for path in paths if reasons.get(path) in DECLARED or not entries[path].new)
     before = await skipped(repo, base, (sources.get(path, path) for path in doubtful))
     reasons |= {path: before[path] for path in paths if path in before and not entries[path].new}
+    # The diff would show what a file held before, also under the name that it had then.
+    old_paths = {path: sources.get(path, path) for path in paths}
+    were_secret = await find_secret_files(repo, ((old, entries[old].old) for old in old_paths.values()))
+    reasons |= {path: SECRET_FILE for path in paths if old_paths[path] in were_secret}
     files = []
     for path in paths:
-        old_path = sources.get(path, path)
+        old_path = old_paths[path]
         old = entries[old_path].old
         # A change cannot take a file out of review by calling it generated.
         if path not in reasons or (reasons[path] in DECLARED and old and old_path not in before):
@@ -88,6 +95,7 @@ async def patch_of(repo: Repo, base: str, head: str) -> Patch:
         for path in list(reasons)
         if is_program(path) and entries[path].new and reasons[path] not in (*DECLARED, *MODES.values())
     }
+    reasons |= dict.fromkeys(set(secret_files) - {file.path for file in files}, SECRET_FILE)
     return Patch(tuple(await with_hunks(repo, files)), as_skipped(reasons), as_skipped(unreadable))
 
 

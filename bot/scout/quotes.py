@@ -5,6 +5,7 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from bot.core.ids import digest
+from bot.core.secrets import REDACTED, redact_for_model
 from bot.scout.languages import syntax_error
 from bot.scout.source import Edit, Source, indent_of
 
@@ -14,12 +15,12 @@ def squashed(code: str) -> str:
 
 
 class Quotable:
-    """One version of a file, searched without regard to white space."""
+    """One version of a file, searched without regard to white space and with its secrets hidden."""
 
     def __init__(self, path: str, blob: str, data: bytes) -> None:
         self.path, self.blob, self.source = path, blob, Source(data)
         self._lines = self.source.shown().split("\n")
-        pieces = [squashed(line) for line in self._lines]
+        pieces = [squashed(line) for line in redact_for_model(self.source.shown()).split("\n")]
         self._squashed = "".join(pieces)
         self._ends = list(accumulate(map(len, pieces)))
 
@@ -46,14 +47,14 @@ class Quotable:
             # Either the first line alone has the wrong indentation, or all of them do.
             first_only = "\n" in quote and quote in code
             new = re.sub(rf"(?m)^{given}(?=.)", indent_of(code), new, count=int(first_only))
-        if new == code or "\ufffd" in code:
+        if new == code or "\ufffd" in code or new.count(REDACTED) > code.count(REDACTED):
             return None
         start, end = self.source.line_span(lines[0])[0], self.source.line_span(lines[-1])[1]
         edited = self.source.edited([Edit(start, end, new)])
         return None if syntax_error(self.path, edited.data) else new
 
     def _occurrences(self, quote: str) -> list[range]:
-        wanted, found = squashed(quote), []
+        wanted, found = squashed(redact_for_model(quote)), []
         start = self._squashed.find(wanted) if wanted else -1
         while start >= 0:
             first, last = (bisect_right(self._ends, at) + 1 for at in (start, start + len(wanted) - 1))

@@ -16,7 +16,7 @@ import msgspec
 
 from bot.core.changes import Change
 from bot.core.errors import Refused
-from bot.core.secrets import redact
+from bot.core.secrets import redact_data
 from bot.core.serial import dump
 from bot.core.sweeps import Sweep
 from bot.git.objects import SUBMODULE
@@ -70,7 +70,7 @@ def require_writable(folder: Path) -> None:
 
 
 async def save_shard(repo: Repo, shard: Shard, folder: Path) -> Path:
-    members = {RECORD: redact(dump(shard)).encode()}
+    members = {RECORD: dump(redact_data(shard)).encode()}
     members |= {f"objects/{blob}": await repo.read(blob) for blob in shard.blobs}
     path = folder / f"shard-{shard.index}-of-{shard.total}.zip"
 
