@@ -1,6 +1,5 @@
 """The `wf-bot` command, and the one place where an error becomes a message and an exit code."""
 
-import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -33,8 +32,6 @@ EXIT_CODES = {
     Status.WAITING: 3,
     Status.CANCELLED: 130,
 }
-COLLECT_AFTER_OBJECTS = 20_000
-"""At Python's default of 700, collections mostly walk modules and sites, which live to the end."""
 
 
 class Commands(click.Group):
@@ -59,7 +56,6 @@ def cli() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """A command returns its Status, or nothing when it is done."""
     argv = sys.argv[1:] if argv is None else argv
-    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     try:
         status = cli.main(list(argv), "wf-bot", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -1,1 +1,1 @@
-"""The providers' wire formats behind one small interface."""
+"""Calls language models: providers, wire formats, retries and prices."""

@@ -1,4 +1,4 @@
-"""All the models of a run, behind one small interface."""
+"""The interface through which a run calls its models."""
 
 from __future__ import annotations
 
@@ -14,39 +14,43 @@ from bot.core.config import Config
 from bot.core.conversation import Conversation, Effort, Reply
 from bot.core.errors import AgentFailed, Refused
 from bot.core.usage import Usage
-from bot.models.endpoints import Endpoint, endpoint_of, key_problem
-from bot.models.names import Maker, ModelName, choose_model, choose_review_model
-from bot.models.prices import cost_of, seller_of
+from bot.models.endpoints import Endpoint, find_key_problem, resolve_endpoint
+from bot.models.names import ModelName, Provider, choose_model, choose_review_model
+from bot.models.prices import calculate_cost, find_price_list
 
 if TYPE_CHECKING:
-    from bot.models.service import Service, Timed
+    from bot.models.client import EndpointClient, Timed
 
 
 class Models:
+    """Sends requests to any model, through one shared client for each provider."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._endpoints: dict[Maker, Endpoint] = {}
-        self._services: dict[Maker, Service] = {}
+        self._endpoints: dict[Provider, Endpoint] = {}
+        self._clients: dict[Provider, EndpointClient] = {}
         self._ready: set[ModelName] = set()
         self._preparing = asyncio.Lock()
 
     def require(self, name: ModelName) -> None:
-        """Refuses a model whose URL or key cannot work. Makes no request."""
-        if problem := key_problem(self._endpoint(name)):
+        """Raise Refused if the URL or key of the model cannot work. This makes no request."""
+        if problem := find_key_problem(self._get_endpoint(name)):
             raise Refused(f"cannot use {name}: {problem}")
 
     def priced(self, name: ModelName) -> bool:
-        return seller_of(self._endpoint(name), name.name) is not None
+        """Whether the model's price is known."""
+        return find_price_list(self._get_endpoint(name), name.name) is not None
 
     def cost(self, name: ModelName, usage: Usage) -> float | None:
-        return cost_of(self._endpoint(name), name.name, usage)
+        """Return the price of the usage in US dollars, or None if it is not known."""
+        return calculate_cost(self._get_endpoint(name), name.name, usage)
 
     async def prepare(self, name: ModelName) -> None:
-        """What the first `reply` would wait for, for a caller that has something to do meanwhile."""
+        """Load the model's SDK and prices in a thread, so that the first `reply` need not wait for them."""
         if name not in self._ready:
             async with self._preparing:
                 if name not in self._ready:
-                    await asyncio.to_thread(self._prepare, name)
+                    await asyncio.to_thread(self._load_client, name)
 
     async def reply(
         self,
@@ -58,43 +62,46 @@ class Models:
         timed: Timed = nullcontext,
         on_broken: Callable[[Usage], None] = lambda _: None,
     ) -> Reply:
-        """Raises AgentFailed for a fault of this request's own, and Stopped for one that all would meet.
+        """Send the conversation to the model and return its reply, retrying temporary errors.
 
-        Each attempt is made inside `timed`, and the pauses between them outside it. `on_broken` gets the
-        estimated usage of each attempt that broke off, stalled or was cancelled.
+        Raises AgentFailed if only this request is affected, and Stopped if every request would fail.
+        Each attempt runs inside `timed`, and the pauses between attempts outside it. `on_broken` gets
+        the estimated usage of each attempt that broke off, stalled or was cancelled.
         """
 
         def add_price(usage: Usage) -> Usage:
             return replace(usage, cost_usd=self.cost(name, usage))
 
         await self.prepare(name)
-        reply = await self._services[name.maker].reply(
+        reply = await self._clients[name.provider].reply(
             name, conversation, effort, stall_seconds, timed, lambda usage: on_broken(add_price(usage))
         )
         return structs.replace(reply, usage=add_price(reply.usage))
 
     async def close(self) -> None:
-        for service in self._services.values():
-            await service.close()
+        for client in self._clients.values():
+            await client.close()
 
-    def _endpoint(self, name: ModelName) -> Endpoint:
-        if name.maker not in self._endpoints:
-            self._endpoints[name.maker] = endpoint_of(name.maker, self._config)
-        return self._endpoints[name.maker]
+    def _get_endpoint(self, name: ModelName) -> Endpoint:
+        if name.provider not in self._endpoints:
+            self._endpoints[name.provider] = resolve_endpoint(name.provider, self._config)
+        return self._endpoints[name.provider]
 
-    def _prepare(self, name: ModelName) -> None:
-        """Does the slow imports, of the SDK and the prices, which a run with no request never needs."""
+    def _load_client(self, name: ModelName) -> None:
+        """Create the client. This imports the SDK and the prices, which a run with no request never needs."""
         try:
             self.require(name)
         except Refused as error:
             raise AgentFailed(str(error)) from None
-        if name.maker not in self._services:
-            from bot.models.service import Service
+        if name.provider not in self._clients:
+            from bot.models.client import EndpointClient
 
-            service = Service(self._endpoint(name), self._config.retry_seconds, self._essential())
-            self._services.setdefault(name.maker, service)
+            client = EndpointClient(
+                self._get_endpoint(name), self._config.retry_seconds, self._list_required_models()
+            )
+            self._clients.setdefault(name.provider, client)
         self.priced(name)
         self._ready.add(name)
 
-    def _essential(self) -> list[ModelName]:
+    def _list_required_models(self) -> list[ModelName]:
         return [name for name in (choose_model(self._config), choose_review_model(self._config)) if name]

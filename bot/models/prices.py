@@ -1,29 +1,29 @@
-"""Prices from the table that ships with genai-prices, which is never updated over the network."""
+"""Prices usage from the table that ships with genai-prices, which is never updated over the network."""
 
 import re
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bot.core.usage import Usage
 from bot.models.endpoints import Endpoint
-from bot.models.loading import load
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-_MAKERS_NAMES = {"openai": r"gpt-\d|o\d|chatgpt-", "anthropic": r"claude-"}
+_OWN_MODELS = {"openai": r"gpt-\d|o\d|chatgpt-", "anthropic": r"claude-"}
 
 
-def cost_of(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
-    seller = seller_of(endpoint, model)
-    if seller is None:
+def calculate_cost(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+    """Return the price of the usage in US dollars, or None if the model has no known price."""
+    price_list = find_price_list(endpoint, model)
+    if price_list is None:
         return None
     # Long requests cost more a token, so a sum of requests is priced as that many average ones.
     requests = max(usage.requests, 1)
-    price = _price(
+    price = _look_up_price(
         model,
-        {"provider_id": seller},
+        {"provider_id": price_list},
         input_tokens=usage.input_tokens // requests,
         output_tokens=usage.output_tokens // requests,
         cache_read_tokens=usage.cache_read_tokens // requests,
@@ -33,20 +33,23 @@ def cost_of(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
 
 
 @cache
-def seller_of(endpoint: Endpoint, model: str) -> str | None:
-    """Whose prices hold: the host's if it is a known one, else, for a maker's own model, the maker's."""
+def find_price_list(endpoint: Endpoint, model: str) -> str | None:
+    """Return the genai-prices provider whose prices apply.
+
+    That is the endpoint's host if the table knows it, or else OpenAI or Anthropic for their own models.
+    """
     sources = [{"provider_api_url": str(endpoint)}] if endpoint.url.startswith("https:") else []
-    if re.match(_MAKERS_NAMES[endpoint.maker.name], model, re.IGNORECASE):
-        sources.append({"provider_id": endpoint.maker.name})
+    if re.match(_OWN_MODELS[endpoint.provider.name], model, re.IGNORECASE):
+        sources.append({"provider_id": endpoint.provider.name})
     for source in sources:
         with suppress(LookupError):
-            price = _price(model, source, input_tokens=1000, output_tokens=1000)
+            price = _look_up_price(model, source, input_tokens=1000, output_tokens=1000)
             # The table also lists models for which it has no price, and those come out as zero.
             return str(price.provider.id) if price.total_price else None
     return None
 
 
-def _price(model: str, source: dict[str, str], **tokens: int) -> "PriceCalculation":
-    calc_price, usage = load("genai_prices", "calc_price", "Usage")
-    price: PriceCalculation = calc_price(usage(**tokens), model, **source)
-    return price
+def _look_up_price(model: str, source: dict[str, Any], **tokens: Any) -> "PriceCalculation":
+    import genai_prices  # Slow to import, and a run on a local model never needs it.
+
+    return genai_prices.calc_price(genai_prices.Usage(**tokens), model, **source)

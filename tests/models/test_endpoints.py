@@ -2,9 +2,9 @@ import pytest
 
 from bot.core.config import Config
 from bot.core.errors import AgentFailed, Refused, Stopped
-from bot.models.endpoints import endpoint_of
+from bot.models.endpoints import resolve_endpoint
 from bot.models.names import ANTHROPIC, OPENAI, parse_model
-from bot.models.wires import wire_of
+from bot.models.wires import choose_wire_format
 from tests.fakes.model import ModelServer, status
 
 
@@ -18,13 +18,13 @@ from tests.fakes.model import ModelServer, status
     ],
 )
 def test_the_wire_format_follows_provider_and_url(name, url, path):
-    endpoint = endpoint_of(OPENAI, Config(model=name, base_url=url))
-    assert wire_of(parse_model(name), endpoint).path == path
+    endpoint = resolve_endpoint(OPENAI, Config(model=name, base_url=url))
+    assert choose_wire_format(parse_model(name), endpoint).path == path
 
 
 def test_the_base_url_is_for_the_main_models_provider_alone():
     config = Config(model="openai:x", base_url="http://localhost:1/v1")
-    assert endpoint_of(ANTHROPIC, config).url == "https://api.anthropic.com"
+    assert resolve_endpoint(ANTHROPIC, config).url == "https://api.anthropic.com"
 
 
 async def test_a_base_urls_query_comes_after_the_whole_path(connect, model, provider):
@@ -91,4 +91,4 @@ async def test_a_garbled_key_is_refused_without_showing_it(connect, monkeypatch)
 @pytest.mark.parametrize("url", ["localhost:11434", "ftp://localhost", "http://", "http://localhost:port"])
 def test_a_malformed_url_is_refused(url):
     with pytest.raises(Refused, match="--base-url is not"):
-        endpoint_of(OPENAI, Config(model="openai:x", base_url=url))
+        resolve_endpoint(OPENAI, Config(model="openai:x", base_url=url))

@@ -8,9 +8,8 @@ from email.utils import formatdate
 import pytest
 
 from bot.core.errors import AgentFailed, Stopped
-from bot.models.errors import ContextFull, Stalled
-from bot.models.faults import Cause, fault_of
-from bot.models.service import ATTEMPTS
+from bot.models.client import ATTEMPTS
+from bot.models.errors import ContextFull, ErrorKind, Stalled, classify_error
 from tests.fakes.model import (
     call,
     context_full,
@@ -116,7 +115,7 @@ async def test_a_fault_that_all_would_meet_stops_the_run_once(client, model, ans
 
 
 async def test_a_bad_key_stops_the_run_and_is_not_shown(client, model, monkeypatch):
-    monkeypatch.setenv(f"{client.name.maker.name.upper()}_API_KEY", "the-wrong-key")
+    monkeypatch.setenv(f"{client.name.provider.name.upper()}_API_KEY", "the-wrong-key")
     model.key = "the-right-key"
     with pytest.raises(Stopped, match=r"HTTP 401.*_API_KEY") as stopped:
         await client.ask()
@@ -209,25 +208,31 @@ async def test_a_cancelled_request_gives_up_its_place(connect, model):
 @pytest.mark.parametrize(
     ("code", "body", "cause"),
     [
-        (400, {"error": {"message": "the request exceeds the available context size"}}, Cause.CONTEXT),
-        (429, {"message": "Request too large for gpt-4o", "code": "rate_limit_exceeded"}, Cause.CONTEXT),
+        (400, {"error": {"message": "the request exceeds the available context size"}}, ErrorKind.CONTEXT),
+        (429, {"message": "Request too large for gpt-4o", "code": "rate_limit_exceeded"}, ErrorKind.CONTEXT),
         (
             400,
             {"message": "Provider returned error", "metadata": {"raw": "prompt is too long"}},
-            Cause.CONTEXT,
+            ErrorKind.CONTEXT,
         ),
-        (400, {"error": "gemma:2b does not support tools"}, Cause.MODEL),
-        (422, {"detail": [{"msg": "Field required", "input": "raise authentication_error"}]}, Cause.REQUEST),
-        (None, {"code": "invalid_prompt", "message": "Flagged."}, Cause.REQUEST),
-        (502, "<html>Bad Gateway</html>", Cause.TRANSIENT),
+        (400, {"error": "gemma:2b does not support tools"}, ErrorKind.MODEL),
+        (
+            422,
+            {"detail": [{"msg": "Field required", "input": "raise authentication_error"}]},
+            ErrorKind.REQUEST,
+        ),
+        (None, {"code": "invalid_prompt", "message": "Flagged."}, ErrorKind.REQUEST),
+        (502, "<html>Bad Gateway</html>", ErrorKind.TRANSIENT),
     ],
 )
 def test_errors_are_sorted_by_what_they_say(code, body, cause):
-    assert fault_of(body, code).cause is cause
+    assert classify_error(body, code).kind is cause
 
 
 def test_retry_after_may_be_a_date_or_nonsense():
     assert (
-        60 < fault_of("", 429, {"retry-after": formatdate(time.time() + 100, usegmt=True)}).retry_after <= 100
+        60
+        < classify_error("", 429, {"retry-after": formatdate(time.time() + 100, usegmt=True)}).retry_after
+        <= 100
     )
-    assert fault_of("", 429, {"retry-after": "soon"}).retry_after == 0
+    assert classify_error("", 429, {"retry-after": "soon"}).retry_after == 0

@@ -36,7 +36,7 @@ def test_a_key_alone_picks_a_default_that_exists_and_has_a_price(provider, monke
     monkeypatch.setenv("ANTHROPIC_API_KEY", "")
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", "a-made-up-key")
     name = choose_model(Config())
-    assert name.provider == provider
+    assert name.prefix == provider
     assert repr(name.name) in f"{Model} {ChatModel}"
     assert Models(Config()).priced(name)
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.conversation import Effort
-from bot.models.profiles import offered_tier, profile_of
+from bot.models.profiles import choose_effort, find_profile
 from tests.fakes.model import status
 
 
@@ -21,7 +21,7 @@ from tests.fakes.model import status
     ],
 )
 def test_a_tier_not_offered_becomes_the_next_stronger_or_the_strongest(name, asked, sent):
-    assert offered_tier(Effort(asked), profile_of(name).tiers) == sent
+    assert choose_effort(Effort(asked), find_profile(name).efforts) == sent
 
 
 async def test_effort_is_sent_only_when_asked_for(client, model):

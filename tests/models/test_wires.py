@@ -51,12 +51,14 @@ def test_a_gateways_pieces_of_reasoning_go_back_whole():
     text, sealed = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "data": "x"}
     pieces = [text | {"text": "Let"}, text | {"text": " me."}, text | {"signature": "s"}]
     pieces += [text | {"text": "Next."}, sealed, sealed]
-    reader = chat.Reader()
+    reader = chat.ChatReader()
     for piece in pieces:
-        reader.take({"choices": [{"delta": {"reasoning_details": [piece]}}]})
-    reader.take({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]})
+        reader.add_event({"choices": [{"delta": {"reasoning_details": [piece]}}]})
+    reader.add_event({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]})
 
-    sent = chat.body("m", Conversation(messages=[Prompt("Go."), reader.reply()]), None)["messages"][1]
+    sent = chat.build_request("m", Conversation(messages=[Prompt("Go."), reader.build_reply()]), None)[
+        "messages"
+    ][1]
 
     assert sent["reasoning_details"] == [text | {"text": "Let me.", "signature": "s"}, *pieces[3:]]
 
@@ -136,7 +138,7 @@ async def test_anthropic_caches_the_prefix_and_the_latest_turns(connect, model):
 
 def test_openai_stores_nothing_and_agents_of_one_role_share_a_cache_key():
     first, second, other = (
-        responses.body("x", Conversation(system, TOOLS, [Prompt(prompt)]), None)
+        responses.build_request("x", Conversation(system, TOOLS, [Prompt(prompt)]), None)
         for system, prompt in [("author", "a"), ("author", "b"), ("reviewer", "a")]
     )
     assert first["store"] is False
@@ -157,7 +159,7 @@ def test_any_conversation_makes_a_request_that_the_apis_accept(replies):
         results = [ToolResult(each.id, result, True) for each, (*_, result) in zip(made, calls, strict=True)]
         conversation.messages += [Reply(text, made), *results, Prompt(text)]
     for wire, module in [("chat", chat), ("responses", responses), ("messages", messages)]:
-        assert read_request(wire, module.body("x", conversation, None)).turn == len(replies) + 1
+        assert read_request(wire, module.build_request("x", conversation, None)).turn == len(replies) + 1
 
 
 @pytest.mark.parametrize(
@@ -167,7 +169,7 @@ def test_the_scripted_server_refuses_a_call_without_its_result(wire, module):
     conversation = opening()
     conversation.messages += [Reply("", (ToolCall("c", "read_file", "{}"),)), Prompt("Go on.")]
     with pytest.raises(Invalid, match="without a result"):
-        read_request(wire, module.body("x", conversation, None))
+        read_request(wire, module.build_request("x", conversation, None))
 
 
 def piece(arguments, name=None, **fields):

@@ -60,7 +60,7 @@ class Inputs:
         variables["WF_BOT_DEFAULT_BUDGET"] = os.environ.get("WF_BOT_DEFAULT_BUDGET") or DEFAULT_BUDGET
         guessed = ANTHROPIC if self.api_key.startswith("sk-ant-") else OPENAI
         model = self.model or os.environ.get("WF_BOT_MODEL")
-        variables[(parse_model(model).maker if model else guessed).key_variables[0]] = self.api_key
+        variables[(parse_model(model).provider if model else guessed).key_variables[0]] = self.api_key
         return {name: value for name, value in variables.items() if value}
 
 

@@ -10,23 +10,29 @@ from bot.models.names import ANTHROPIC, ModelName
 from bot.models.wires import chat, messages, responses
 
 
-class Reader(Protocol):
-    def take(self, event: dict[str, Any]) -> None: ...
+class StreamReader(Protocol):
+    """Assembles one reply from the events of its stream."""
 
-    def reply(self) -> Reply | None:
-        """None unless the stream said how the reply ended."""
+    def add_event(self, event: dict[str, Any]) -> None:
+        """Take in the next event of the stream."""
+
+    def build_reply(self) -> Reply | None:
+        """Return the reply, or None if the stream ended before saying how the reply finished."""
 
 
 @dataclass(frozen=True)
-class Wire:
+class WireFormat:
+    """An API's request path, request body and stream format."""
+
     path: str
-    body: Callable[[str, Conversation, Effort | None], Mapping[str, object]]
-    reader: Callable[[], Reader]
+    build_request: Callable[[str, Conversation, Effort | None], Mapping[str, object]]
+    new_reader: Callable[[], StreamReader]
 
 
-def wire_of(name: ModelName, endpoint: Endpoint) -> Wire:
-    if name.maker == ANTHROPIC:
-        return Wire("/v1/messages", messages.body, messages.Reader)
-    if endpoint.official or name.provider == "openai-responses":
-        return Wire("/responses", responses.body, responses.Reader)
-    return Wire("/chat/completions", chat.body, chat.Reader)
+def choose_wire_format(name: ModelName, endpoint: Endpoint) -> WireFormat:
+    """Choose Messages for Anthropic, Responses for OpenAI, and Chat Completions for other servers."""
+    if name.provider == ANTHROPIC:
+        return WireFormat("/v1/messages", messages.build_request, messages.MessagesReader)
+    if endpoint.official or name.prefix == "openai-responses":
+        return WireFormat("/responses", responses.build_request, responses.ResponsesReader)
+    return WireFormat("/chat/completions", chat.build_request, chat.ChatReader)

@@ -1,4 +1,4 @@
-"""Chat Completions, as the many compatible servers speak it."""
+"""OpenAI's Chat Completions format, with the variations of compatible servers."""
 
 from __future__ import annotations
 
@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from bot.core.conversation import Conversation, Effort, Ending, Message, Prompt, Reply, ToolCall, ToolResult
 from bot.core.usage import Usage
-from bot.models.wires.history import filled, keep, kept, parsed_arguments, valid_name
+from bot.models.wires.history import (
+    fill_if_blank,
+    pack_raw_parts,
+    parse_arguments,
+    sanitize_tool_name,
+    unpack_raw_parts,
+)
 
 if TYPE_CHECKING:
     from openai.types.chat import (
@@ -24,8 +30,10 @@ _STREAMED = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _ABORTED = ("error", "abort", "insufficient_system_resource")
 
 
-def body(model: str, conversation: Conversation, effort: Effort | None) -> CompletionCreateParamsStreaming:
-    messages = [_message(message) for message in conversation.messages]
+def build_request(
+    model: str, conversation: Conversation, effort: Effort | None
+) -> CompletionCreateParamsStreaming:
+    messages = [_convert_message(message) for message in conversation.messages]
     if conversation.system:
         messages.insert(0, {"role": "system", "content": conversation.system})
     params: CompletionCreateParamsStreaming = {
@@ -51,41 +59,41 @@ def body(model: str, conversation: Conversation, effort: Effort | None) -> Compl
     return params
 
 
-def _message(message: Message) -> ChatCompletionMessageParam:
+def _convert_message(message: Message) -> ChatCompletionMessageParam:
     match message:
         case Prompt():
-            return {"role": "user", "content": filled(message.text)}
+            return {"role": "user", "content": fill_if_blank(message.text)}
         case ToolResult():
-            return {"role": "tool", "tool_call_id": message.call, "content": filled(message.text)}
+            return {"role": "tool", "tool_call_id": message.call, "content": fill_if_blank(message.text)}
         case Reply():
-            return _assistant(message)
+            return _convert_reply(message)
 
 
-def _assistant(reply: Reply) -> ChatCompletionAssistantMessageParam:
+def _convert_reply(reply: Reply) -> ChatCompletionAssistantMessageParam:
     message: ChatCompletionAssistantMessageParam = {
         "role": "assistant",
-        "content": reply.text if reply.calls else filled(reply.text),
+        "content": reply.text if reply.calls else fill_if_blank(reply.text),
     }
-    calls = [_call(call) for call in reply.calls]
+    calls = [_convert_call(call) for call in reply.calls]
     if calls:
         message["tool_calls"] = calls
-    for target, extras in zip([message, *calls], kept("chat", reply), strict=False):
+    for target, extras in zip([message, *calls], unpack_raw_parts("chat", reply), strict=False):
         target.update(extras)
     return message
 
 
-def _call(call: ToolCall) -> ChatCompletionMessageFunctionToolCallParam:
+def _convert_call(call: ToolCall) -> ChatCompletionMessageFunctionToolCallParam:
     # Servers parse earlier arguments to fill their chat template, and fail on malformed ones.
-    arguments = call.arguments if parsed_arguments(call.arguments) else "{}"
+    arguments = call.arguments if parse_arguments(call.arguments) else "{}"
     return {
         "id": call.id,
         "type": "function",
-        "function": {"name": valid_name(call.name), "arguments": arguments},
+        "function": {"name": sanitize_tool_name(call.name), "arguments": arguments},
     }
 
 
-def _joined(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """OpenRouter streams a thought in pieces and its signature last. The signature fits only the whole."""
+def _join_reasoning(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Join the pieces in which OpenRouter streams reasoning. Its signature is valid only for the whole."""
     runs: list[list[dict[str, Any]]] = []
     for piece in pieces:
         last = runs[-1][-1] if runs else {}
@@ -104,29 +112,32 @@ def _joined(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 @dataclass
-class _Call:
+class _PartialCall:
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
     extras: dict[str, Any] = field(default_factory=dict)
 
-    def ended_by(self, id_: str | None, name: str | None) -> bool:
-        """Some servers give all calls one index, or none; others repeat the id and name in every piece."""
+    def is_ended_by(self, id_: str | None, name: str | None) -> bool:
+        """Whether a piece with this id and name starts a new call.
+
+        Some servers give all calls one index, or none. Others repeat the id and name in every piece.
+        """
         if not (name and self.name):
             return False
-        return id_ != self.id if id_ else parsed_arguments("".join(self.pieces)) is not None
+        return id_ != self.id if id_ else parse_arguments("".join(self.pieces)) is not None
 
 
-class Reader:
+class ChatReader:
     def __init__(self) -> None:
         self._texts: dict[str, list[str]] = defaultdict(list)
         self._reasoning_details: list[Any] = []
-        self._calls: list[_Call] = []
-        self._by_index: dict[int | None, _Call] = {}
+        self._calls: list[_PartialCall] = []
+        self._by_index: dict[int | None, _PartialCall] = {}
         self._finish: str | None = None
         self._usage: dict[str, Any] = {}
 
-    def take(self, event: dict[str, Any]) -> None:
+    def add_event(self, event: dict[str, Any]) -> None:
         self._usage = event.get("usage") or self._usage
         for choice in event.get("choices") or ():
             self._finish = choice.get("finish_reason") or self._finish
@@ -136,16 +147,16 @@ class Reader:
                     self._texts[kind].append(delta[kind])
             self._reasoning_details += delta.get("reasoning_details") or ()
             for piece in delta.get("tool_calls") or ():
-                self._take_call(piece)
+                self._add_call_piece(piece)
 
-    def reply(self) -> Reply | None:
+    def build_reply(self) -> Reply | None:
         if self._finish is None or self._finish in _ABORTED:
             return None
         texts = {kind: "".join(pieces) for kind, pieces in self._texts.items()}
         content, refusal = texts.pop("content", ""), texts.pop("refusal", "")
         calls = tuple(ToolCall(call.id, call.name, "".join(call.pieces) or "{}") for call in self._calls)
         # Reasoning models behind DeepSeek, OpenRouter and Gemini need these fields back to go on.
-        whole = _joined(self._reasoning_details)
+        whole = _join_reasoning(self._reasoning_details)
         reasoning = {**texts, "reasoning_details": whole} if whole else texts
         extras = [reasoning, *(call.extras for call in self._calls)]
         details = self._usage.get("prompt_tokens_details") or {}
@@ -157,14 +168,18 @@ class Reader:
         )
         ending = Ending.REFUSAL if refusal else _ENDINGS.get(self._finish, Ending.COMPLETE)
         return Reply(
-            content + refusal, calls, ending, usage, keep("chat", extras if any(extras) else (), calls)
+            content + refusal,
+            calls,
+            ending,
+            usage,
+            pack_raw_parts("chat", extras if any(extras) else (), calls),
         )
 
-    def _take_call(self, piece: dict[str, Any]) -> None:
+    def _add_call_piece(self, piece: dict[str, Any]) -> None:
         function = piece.get("function") or {}
         call = self._by_index.get(piece.get("index"))
-        if call is None or call.ended_by(piece.get("id"), function.get("name")):
-            call = self._by_index[piece.get("index")] = _Call()
+        if call is None or call.is_ended_by(piece.get("id"), function.get("name")):
+            call = self._by_index[piece.get("index")] = _PartialCall()
             self._calls.append(call)
         call.id = call.id or piece.get("id") or ""
         call.name = call.name or function.get("name") or ""

@@ -9,8 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from bot.core.conversation import Conversation, Effort, Ending, Prompt, Reply, ToolCall, ToolResult
 from bot.core.usage import Usage
-from bot.models.profiles import profile_of
-from bot.models.wires.history import filled, keep, kept, parsed_arguments, valid_name
+from bot.models.profiles import find_profile
+from bot.models.wires.history import (
+    fill_if_blank,
+    pack_raw_parts,
+    parse_arguments,
+    sanitize_tool_name,
+    unpack_raw_parts,
+)
 
 if TYPE_CHECKING:
     from anthropic.types import (
@@ -32,12 +38,14 @@ _ENDINGS = {
 }
 
 
-def body(model: str, conversation: Conversation, effort: Effort | None) -> MessageCreateParamsStreaming:
-    profile = profile_of(model)
+def build_request(
+    model: str, conversation: Conversation, effort: Effort | None
+) -> MessageCreateParamsStreaming:
+    profile = find_profile(model)
     params: MessageCreateParamsStreaming = {
         "model": model,
         "max_tokens": profile.max_output,
-        "messages": _messages(conversation),
+        "messages": _convert_messages(conversation),
         "stream": True,
     }
     tools: list[ToolParam] = [
@@ -56,60 +64,63 @@ def body(model: str, conversation: Conversation, effort: Effort | None) -> Messa
     return params
 
 
-def _messages(conversation: Conversation) -> list[MessageParam]:
+def _convert_messages(conversation: Conversation) -> list[MessageParam]:
     messages: list[MessageParam] = []
     turn_ends = []
     for _, group in groupby(conversation.messages, lambda message: isinstance(message, Reply)):
-        told = []
+        user_blocks = []
         for message in group:
             if isinstance(message, Reply):
                 messages.append(
-                    {"role": "assistant", "content": kept("messages", message) or _rebuilt(message)}
+                    {
+                        "role": "assistant",
+                        "content": unpack_raw_parts("messages", message) or _rebuild_reply(message),
+                    }
                 )
             else:
-                told.append(_user_block(message))
-        if told:
-            messages.append({"role": "user", "content": told})
-            turn_ends.append(told[-1])
+                user_blocks.append(_convert_user_message(message))
+        if user_blocks:
+            messages.append({"role": "user", "content": user_blocks})
+            turn_ends.append(user_blocks[-1])
     # The cache is searched only 20 blocks back from a breakpoint, and a turn of many calls is longer.
     for block in turn_ends[-2:]:
         block["cache_control"] = _BREAKPOINT
     return messages
 
 
-def _user_block(message: Prompt | ToolResult) -> TextBlockParam | ToolResultBlockParam:
-    text = filled(message.text)
+def _convert_user_message(message: Prompt | ToolResult) -> TextBlockParam | ToolResultBlockParam:
+    text = fill_if_blank(message.text)
     if isinstance(message, Prompt):
         return {"type": "text", "text": text}
     return {"type": "tool_result", "tool_use_id": message.call, "content": text, "is_error": message.failed}
 
 
-def _rebuilt(reply: Reply) -> list[ContentBlockParam]:
+def _rebuild_reply(reply: Reply) -> list[ContentBlockParam]:
     blocks: list[ContentBlockParam] = [
         {
             "type": "tool_use",
             "id": call.id,
-            "name": valid_name(call.name),
-            "input": parsed_arguments(call.arguments) or {},
+            "name": sanitize_tool_name(call.name),
+            "input": parse_arguments(call.arguments) or {},
         }
         for call in reply.calls
     ]
     if reply.text.strip() or not blocks:
-        blocks.insert(0, {"type": "text", "text": filled(reply.text)})
+        blocks.insert(0, {"type": "text", "text": fill_if_blank(reply.text)})
     return blocks
 
 
-class Reader:
+class MessagesReader:
     def __init__(self) -> None:
         self._blocks: dict[int, dict[str, Any]] = {}
         self._deltas: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         self._stop_reason: str | None = None
         self._usage: dict[str, Any] = {}
 
-    def take(self, event: dict[str, Any]) -> None:
+    def add_event(self, event: dict[str, Any]) -> None:
         match event.get("type"):
             case "message_start":
-                self._count(event["message"])
+                self._record_usage(event["message"])
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]
             case "content_block_delta":
@@ -118,9 +129,9 @@ class Reader:
                         self._deltas[event["index"]][field].append(event["delta"][field])
             case "message_delta":
                 self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
-                self._count(event)
+                self._record_usage(event)
 
-    def reply(self) -> Reply | None:
+    def build_reply(self) -> Reply | None:
         if self._stop_reason is None:
             return None
         blocks, calls = [], []
@@ -130,7 +141,10 @@ class Reader:
             if block["type"] == "tool_use":
                 arguments = block.pop("partial_json", "") or json.dumps(block.get("input") or {})
                 calls.append(ToolCall(block.get("id") or "", block["name"], arguments))
-                block |= {"name": valid_name(block["name"]), "input": parsed_arguments(arguments) or {}}
+                block |= {
+                    "name": sanitize_tool_name(block["name"]),
+                    "input": parse_arguments(arguments) or {},
+                }
             if block["type"] != "text" or block["text"].strip():
                 blocks.append(block)
         read = self._usage.get("cache_read_input_tokens", 0)
@@ -143,14 +157,19 @@ class Reader:
         )
         text = "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
         ending = _ENDINGS.get(self._stop_reason, Ending.COMPLETE)
-        return Reply(text, tuple(calls), ending, usage, keep("messages", _returnable(blocks), calls))
+        return Reply(
+            text, tuple(calls), ending, usage, pack_raw_parts("messages", _select_resendable(blocks), calls)
+        )
 
-    def _count(self, holder: dict[str, Any]) -> None:
+    def _record_usage(self, holder: dict[str, Any]) -> None:
         self._usage |= {name: count for name, count in (holder.get("usage") or {}).items() if count}
 
 
-def _returnable(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Thinking must go back in its place among the other blocks, and is refused when nothing follows it."""
+def _select_resendable(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the blocks to send back verbatim, or none if the reply has no thinking to preserve.
+
+    Thinking must keep its place among the other blocks, and is refused when nothing follows it.
+    """
     while blocks and blocks[-1]["type"] in _THINKING:
         blocks = blocks[:-1]
     return blocks if any(block["type"] in _THINKING for block in blocks) else []

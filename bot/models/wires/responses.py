@@ -7,25 +7,27 @@ from typing import TYPE_CHECKING, Any
 
 from bot.core.conversation import Conversation, Effort, Ending, Message, Prompt, Reply, ToolCall, ToolResult
 from bot.core.usage import Usage
-from bot.models.faults import fault_of
-from bot.models.profiles import profile_of
-from bot.models.wires.history import filled, keep, kept, valid_name
+from bot.models.errors import classify_error
+from bot.models.profiles import find_profile
+from bot.models.wires.history import fill_if_blank, pack_raw_parts, sanitize_tool_name, unpack_raw_parts
 
 if TYPE_CHECKING:
     from openai.types.responses import ResponseInputItemParam
     from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 
 
-def body(model: str, conversation: Conversation, effort: Effort | None) -> ResponseCreateParamsStreaming:
+def build_request(
+    model: str, conversation: Conversation, effort: Effort | None
+) -> ResponseCreateParamsStreaming:
     prefix = "\n".join([conversation.system, *(tool.name for tool in conversation.tools)])
     params: ResponseCreateParamsStreaming = {
         "model": model,
-        "input": [item for message in conversation.messages for item in _items(message)],
+        "input": [item for message in conversation.messages for item in _convert_message(message)],
         "stream": True,
         "store": False,
         "prompt_cache_key": hashlib.sha256(prefix.encode(errors="replace")).hexdigest()[:32],
     }
-    if profile_of(model).tiers:
+    if find_profile(model).efforts:
         params["include"] = ["reasoning.encrypted_content"]
     if conversation.system:
         params["instructions"] = conversation.system
@@ -46,46 +48,52 @@ def body(model: str, conversation: Conversation, effort: Effort | None) -> Respo
     return params
 
 
-def _items(message: Message) -> list[ResponseInputItemParam]:
+def _convert_message(message: Message) -> list[ResponseInputItemParam]:
     match message:
         case Prompt():
-            return [{"role": "user", "content": filled(message.text)}]
+            return [{"role": "user", "content": fill_if_blank(message.text)}]
         case ToolResult():
-            return [{"type": "function_call_output", "call_id": message.call, "output": filled(message.text)}]
+            return [
+                {
+                    "type": "function_call_output",
+                    "call_id": message.call,
+                    "output": fill_if_blank(message.text),
+                }
+            ]
         case Reply():
-            return kept("responses", message) or _rebuilt(message)
+            return unpack_raw_parts("responses", message) or _rebuild_reply(message)
 
 
-def _rebuilt(reply: Reply) -> list[ResponseInputItemParam]:
+def _rebuild_reply(reply: Reply) -> list[ResponseInputItemParam]:
     items: list[ResponseInputItemParam] = [
         {
             "type": "function_call",
             "call_id": call.id,
-            "name": valid_name(call.name),
+            "name": sanitize_tool_name(call.name),
             "arguments": call.arguments,
         }
         for call in reply.calls
     ]
     if reply.text.strip() or not items:
-        items.insert(0, {"role": "assistant", "content": filled(reply.text)})
+        items.insert(0, {"role": "assistant", "content": fill_if_blank(reply.text)})
     return items
 
 
-class Reader:
+class ResponsesReader:
     def __init__(self) -> None:
         self._items: list[dict[str, Any]] = []
         self._response: dict[str, Any] | None = None
 
-    def take(self, event: dict[str, Any]) -> None:
+    def add_event(self, event: dict[str, Any]) -> None:
         match event.get("type"):
             case "response.output_item.done":
                 self._items.append(event["item"])
             case "response.completed" | "response.incomplete":
                 self._response = event["response"]
             case "response.failed":
-                raise fault_of(event["response"].get("error"))
+                raise classify_error(event["response"].get("error"))
 
-    def reply(self) -> Reply | None:
+    def build_reply(self) -> Reply | None:
         if self._response is None:
             return None
         items = self._items or self._response.get("output") or []
@@ -101,27 +109,30 @@ class Reader:
         return Reply(
             text,
             calls,
-            _ending(self._response, parts),
+            _read_ending(self._response, parts),
             Usage(
                 input_tokens=usage.get("input_tokens") or 0,
                 output_tokens=usage.get("output_tokens") or 0,
                 cache_read_tokens=details.get("cached_tokens") or 0,
                 cache_write_tokens=details.get("cache_write_tokens") or 0,
             ),
-            keep("responses", _returnable(items), calls),
+            pack_raw_parts("responses", _select_resendable(items), calls),
         )
 
 
-def _ending(response: dict[str, Any], parts: list[dict[str, Any]]) -> Ending:
+def _read_ending(response: dict[str, Any], parts: list[dict[str, Any]]) -> Ending:
     reason = (response.get("incomplete_details") or {}).get("reason")
     if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
         return Ending.REFUSAL
     return Ending.TOKEN_LIMIT if reason or response.get("status") == "incomplete" else Ending.COMPLETE
 
 
-def _returnable(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Messages carry a phase and calls an id that ties them to their reasoning, so all items go back."""
-    items = [item | {"name": valid_name(item["name"])} if "name" in item else item for item in items]
+def _select_resendable(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the items to send back verbatim.
+
+    Messages carry a phase, and calls an id that ties them to their reasoning, so those are kept too.
+    """
+    items = [item | {"name": sanitize_tool_name(item["name"])} if "name" in item else item for item in items]
     while items and items[-1]["type"] == "reasoning":
         items.pop()  # refused when nothing follows it
     return items
