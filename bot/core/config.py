@@ -84,6 +84,8 @@ class Config:
     """A formatter, with {files}, that runs on each change."""
     pass_env: tuple[str, ...] = ()
     """Variables that look secret and that checks get all the same."""
+    no_sandbox: bool = False
+    """Where bubblewrap does not work, run checks on code that a model wrote with no sandbox at all."""
     unsandboxed_shell: bool = False
     """Give agents a shell even where there is no sandbox."""
     trusted: tuple[str, ...] = ()

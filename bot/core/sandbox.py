@@ -1,4 +1,4 @@
-"""The operating-system sandbox, bubblewrap: whether it works here, and what a command sees in it."""
+"""Bubblewrap, the preferred sandbox: whether it works here, and what a command sees in it."""
 
 import os
 import shutil
@@ -18,13 +18,12 @@ _MOST_LINKS = 40
 
 
 def problem() -> str | None:
-    """None if the sandbox works; else why it does not, and the fix."""
+    """None if bubblewrap works; else why it does not, and the fix."""
     if sys.platform != "linux":
-        return "the sandbox needs Linux; run wf-bot in a Linux virtual machine or on GitHub Actions"
-    bwrap = shutil.which("bwrap")
-    if bwrap is None:
+        return "bubblewrap needs Linux"
+    if shutil.which("bwrap") is None:
         return "bubblewrap is not installed; install it, for example with `sudo apt-get install bubblewrap`"
-    complaint = _complaint(bwrap)
+    complaint = _complaint(_program())
     if complaint is None:
         return None
     if _RESTRICTION.exists() and _RESTRICTION.read_text().strip() == "1":
@@ -40,13 +39,18 @@ def overlays(folder: Path) -> bool:
     with tempfile.TemporaryDirectory(dir=folder) as name:
         lower, upper, work = (tempfile.mkdtemp(dir=name) for _ in range(3))
         overlay = ("--overlay-src", lower, "--overlay", upper, work, lower)
-        return _complaint(shutil.which("bwrap") or "bwrap", *overlay) is None
+        return _complaint(_program(), *overlay) is None
 
 
 def can_overlay(source: Path) -> bool:
     """Not every folder can lie under an overlay: one with a mount in it cannot."""
     overlay = ("--overlay-src", str(source), "--tmp-overlay", str(source))
-    return _complaint(shutil.which("bwrap") or "bwrap", *overlay) is None
+    return _complaint(_program(), *overlay) is None
+
+
+def _program() -> str:
+    """Its full path, or a relative entry of PATH would find a `bwrap` that a model wrote into the tree."""
+    return str(Path(shutil.which("bwrap") or "/usr/bin/bwrap").absolute())
 
 
 @cache
@@ -123,7 +127,7 @@ class View:
         for at in (*self._sealed, Path("/")):
             if at in self._blank or at == Path("/"):
                 options += ("--remount-ro", at)
-        return ["bwrap", *map(str, options), "--chdir", str(cwd), "--", *argv]
+        return [_program(), *map(str, options), "--chdir", str(cwd), "--", *argv]
 
     def _mount(self, at: Path, *options: str | Path) -> None:
         self._mounts[at] = options

@@ -30,6 +30,8 @@ def problems(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tuple[str
         yield ("model",), "without --model, model would choose which of your keys goes to your base_url"
     if theirs.get("unsandboxed_shell") and not own.unsandboxed_shell:
         yield ("unsandboxed_shell",), "unsandboxed_shell would let agents run commands outside the sandbox"
+    if theirs.get("no_sandbox") and not own.no_sandbox:
+        yield ("no_sandbox",), "no_sandbox would let code that a model wrote run outside the sandbox"
     for name in theirs.get("pass_env", ()):
         if name in os.environ and name not in own.pass_env:
             yield ("pass_env",), f"pass_env would hand your {name} to the checks"

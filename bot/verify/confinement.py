@@ -1,7 +1,6 @@
-"""What one command sees in the sandbox: the system, the toolchains, its tree, and a git that only reads."""
+"""What one command sees under bubblewrap: the system, the toolchains, its tree, and a git that only reads."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,14 +11,10 @@ from bot.core.sandbox import View, can_overlay
 from bot.git import views
 from bot.git.folders import Folder
 from bot.git.repo import Repo
-from bot.verify import copies
-from bot.verify.ignored import is_dot_secret, is_litter, is_offered, is_secret
+from bot.verify import access, copies
+from bot.verify.ignored import is_litter, is_offered
 from bot.verify.toolchains import Toolchains
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/snap", "/sys")
-_SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/kubernetes")
-_TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
-_NEEDED_FROM_RUN = ("/etc/resolv.conf", "/run/current-system")
 _GIT = Path("/run/wf-bot/git")
 _MOST_HIDDEN = 2000
 """bubblewrap takes 9,000 arguments, and each hidden file needs three."""
@@ -39,17 +34,17 @@ class Confinement:
     view: View = field(default_factory=View)
 
     def add_system(self) -> None:
-        for folder in map(Path, _SYSTEM if self.agent else ["/"]):
+        for folder in access.system_folders(agent=self.agent):
             if not folder.is_symlink():
                 self.view.bind(folder, folder)
             self.view.follow(folder)
         self.view.blank(Path("/run"))
-        for folder in _TEMPORARY:
+        for folder in access.TEMPORARY:
             self.view.replace(self.view.follow(folder), self.scratch / _name(folder))
         for folder in map(self.view.follow, self.toolchains.private):
-            if folder not in _TEMPORARY and folder != Path("/"):
+            if folder not in access.TEMPORARY and folder != Path("/"):
                 self.view.replace(folder, self.private / _name(folder))
-        self.show(map(Path, _NEEDED_FROM_RUN))
+        self.show(access.NEEDED_FROM_RUN)
 
     def add_toolchains(self, folder: Path, environments: Iterable[Path]) -> None:
         tools = self.toolchains
@@ -88,10 +83,7 @@ class Confinement:
 
     def hide_ours(self, folder: Path, settings: views.Settings | None) -> None:
         """Call last: it hides only what the rest would show."""
-        location = self.repo.location
-        ours = [location.cache_dir.parent, *filter(None, [location.common_dir])]
-        secrets = [*map(Path, _SYSTEM_SECRETS), *(settings.files if settings else ()), *_sockets()]
-        for path in (*ours, *secrets):
+        for path in (*access.always_hidden(self.repo, settings), *_sockets()):
             if not path.is_relative_to(self.repo.root):
                 if self.view.shows(path):
                     self.mask(path, path)
@@ -119,10 +111,8 @@ class Confinement:
             self.view.overlay(source, at, None if self.agent else self.private / _name(at))
         else:
             self.view.bind(source, at)
-        if source.is_dir() and os.access(source, os.R_OK):
-            for child in source.iterdir():
-                if child.name.startswith((".", "credentials", "pip.")) and is_secret(child.name):
-                    self.mask(child, at / child.name)
+        for child in access.credentials_in(source):
+            self.mask(child, at / child.name)
 
     def mask(self, source: Path, at: Path) -> None:
         if not os.path.lexists(source) or source.is_symlink():
@@ -138,22 +128,20 @@ class Confinement:
 
     def hand_over(self, values: Iterable[str], command: str) -> None:
         """Shows the paths that the user names: in the variables that they pass, or in their command."""
-        entries = (entry for value in values for entry in value.removeprefix("unix://").split(os.pathsep))
-        for path in self._hidden((Path(entry) for entry in entries if entry[:1] == "/"), even_if_shown=True):
+        for path in self._hidden(access.paths_in_variables(values), even_if_shown=True):
             self.view.bind(path, path)
-        expanded = re.sub(r"(?<![^\s=])~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: str(Path.home()), command)
-        for path in map(Path, re.findall(r"(?<![^\s='\"])/[^\s'\";|&<>()]+", expanded)):
-            if path.parent.name == "bin":
-                self.show(self.toolchains.behind(path.parent))
-            # The command may be a stranger's, and a home folder keeps its tokens under hidden names.
-            real = os.path.realpath(path)
-            if not (real.startswith(f"{Path.home().resolve()}/.") or any(map(is_dot_secret, path.parts))):
-                self.show([path])
+        self.show(access.paths_in_command(command, self.toolchains))
 
     def _hidden(self, paths: Iterable[Path], *, even_if_shown: bool = False) -> Iterable[Path]:
         """Outermost first, and lazily, so that a folder once shown spares those in it a mount."""
         real = {self.view.follow(path) for path in paths if os.access(path, os.F_OK)}
-        stay_hidden = (*self.toolchains.private, *_TEMPORARY, Path("/run"), Path("/dev"), self.repo.root)
+        stay_hidden = (
+            *self.toolchains.private,
+            *access.TEMPORARY,
+            Path("/run"),
+            Path("/dev"),
+            self.repo.root,
+        )
         for path in sorted(real):
             wanted = not any(path.is_relative_to(place) for place in (self.repo.root, "/dev", "/proc"))
             wanted = wanted and not any(place.is_relative_to(path) for place in stay_hidden)

@@ -11,10 +11,10 @@ from bot.core import sandbox
 from bot.core.ids import digest
 from bot.git import views
 from bot.git.disk import erase
-from bot.git.folders import Folder
+from bot.git.folders import Folder, covered
 from bot.git.repo import Repo
 from bot.verify import copies, loans
-from bot.verify.ignored import is_litter
+from bot.verify.ignored import is_litter, is_secret
 
 
 @dataclass
@@ -22,7 +22,8 @@ class Loans:
     """What a folder has of the user's checkout, apart from what was copied into it."""
 
     private: Path
-    mounted: list[str] = field(default_factory=list)
+    in_place: list[str] = field(default_factory=list)
+    """The paths that the sandbox must show where they are, by a mount or through links."""
     venvs: dict[Path, Path] = field(default_factory=dict)
     """Copies of virtual environments from outside the checkout."""
 
@@ -34,12 +35,15 @@ class Originals:
     ignored: list[str]
     submodules: list[str]
     settings: views.Settings | None
+    tracked_secrets: list[str]
+    """The submodules' tracked files whose names look secret, such as a test's `key.pem`."""
 
 
 class Lender:
-    def __init__(self, repo: Repo, *, sandboxed: bool) -> None:
+    def __init__(self, repo: Repo, *, sandboxed: bool, can_mount: bool) -> None:
         self._repo = repo
         self._sandboxed = sandboxed
+        self._can_mount = can_mount
         self._loans: dict[Path, Loans] = {}
         self._originals: Originals | None = None
 
@@ -57,15 +61,21 @@ class Lender:
                 lent.venvs = loans.outside_venvs(root, os.environ, lent.private)
             for venv, own in lent.venvs.items():
                 copies.copy(venv, own)
-            if self._sandboxed:
-                lent.mounted = list(loans.copy_in(root, folder, paths, overlays=overlays, setup=setup))
+            if self._can_mount:
+                lent.in_place = list(loans.copy_in(root, folder, paths, overlays=overlays, setup=setup))
                 return
+            lent.in_place = paths
             moves = {root: folder, **lent.venvs}
             loans.copy_and_relocate(root, folder, paths, moves)
             for own in lent.venvs.values():
                 copies.relocate(own, moves)
 
         await asyncio.to_thread(place)
+        for path in (await self.originals()).tracked_secrets:
+            # A copy leaves out what looks secret, and a test that loops over such files would see fewer.
+            target = folder / path
+            if covered(path, paths) and target.resolve() == target and not target.exists():
+                await asyncio.to_thread(copies.copy, root / path, target)
         self._loans[folder] = lent
 
     async def clear_litter(self, folder: Path) -> None:
@@ -78,7 +88,7 @@ class Lender:
 
     @property
     def overlays(self) -> bool:
-        return self._sandboxed and sandbox.overlays(self._repo.scratch)
+        return self._can_mount and sandbox.overlays(self._repo.scratch)
 
     @asynccontextmanager
     async def stay(self, folder: Path) -> AsyncIterator[Loans]:
@@ -98,7 +108,7 @@ class Lender:
                 if not source.is_dir():
                     await asyncio.to_thread(copies.copy, source, folder / path)
                 elif self._sandboxed:
-                    lent.mounted.append(path)
+                    lent.in_place.append(path)
                 elif path in made:
                     copies.link_into(source, folder / path)
             yield lent
@@ -109,10 +119,14 @@ class Lender:
     async def originals(self) -> Originals:
         repo = self._repo
         if (checkout := Folder.at(repo, repo.root)) is None:
-            return Originals([], [], None)
-        self._originals = self._originals or Originals(
-            await checkout.ignored(), await views.submodules(repo), await views.settings(repo)
-        )
+            return Originals([], [], None, [])
+        if self._originals is None:
+            submodules = await views.submodules(repo)
+            tracked = await checkout.listed("--recurse-submodules", "--", *submodules) if submodules else []
+            secrets = [path for path in tracked if any(map(is_secret, path.split("/")))]
+            self._originals = Originals(
+                await checkout.ignored(), submodules, await views.settings(repo), secrets
+            )
         return self._originals
 
     async def _wanted(self, folder: Path, *, agent: bool) -> list[str]:

@@ -50,7 +50,7 @@ def _lacks(folder: Path, path: str) -> bool:
 
 
 def copy_in(root: Path, folder: Path, paths: Iterable[str], *, overlays: bool, setup: bool) -> Iterator[str]:
-    """For the sandbox; yields the paths to mount instead. A copy is better where it is cheap, because build
+    """For bubblewrap; yields the paths to mount instead. A copy is better where it is cheap, because build
     scripts remove their output folders, and a mount point cannot be removed."""
     for path in paths:
         source = (root / path).resolve()
@@ -66,7 +66,7 @@ def copy_in(root: Path, folder: Path, paths: Iterable[str], *, overlays: bool, s
 
 
 def copy_and_relocate(root: Path, folder: Path, paths: Iterable[str], moves: Mapping[Path, Path]) -> None:
-    """For no sandbox, where nothing makes the folder appear at the checkout's path."""
+    """Without bubblewrap, where nothing makes the folder appear at the checkout's path."""
     for path in paths:
         source = (root / path).resolve()
         if is_environment(source) or copies.fits(source):
@@ -86,7 +86,7 @@ def outside_venvs(root: Path, env: Mapping[str, str], private: Path) -> dict[Pat
 
 
 def redirected(env: Mapping[str, str], folder: Path, moves: Mapping[Path, Path]) -> dict[str, str]:
-    """The environment for no sandbox: its paths lead to the folder, and Python looks there first."""
+    """The environment without bubblewrap: its paths lead to the folder, and Python looks there first."""
 
     def lead(path: re.Match[str]) -> str:
         there = copies.moved(path[0], moves)

@@ -50,7 +50,7 @@ _MOVED |= {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME"}
 
 class Toolchains:
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = env
+        self.env = env
         # HOME may have been pointed away from the account's own folder, which still holds its keys.
         account = os.path.expanduser(f"~{_account()}")  # noqa: PTH111
         self.homes = [home for home in _paths([str(Path.home()), account]) if home != Path("/")]
@@ -92,16 +92,21 @@ class Toolchains:
                 if cleaned == text or path.suffix != ".xml":
                     yield path, cleaned
 
+    def writable_variables(self) -> dict[str, str]:
+        """The variables that name a folder in which tools keep their state or their caches."""
+        patterns = (_PRIVATE_NAMES, _CACHE_NAMES)
+        return {name: value for name, value in self.env.items() if any(p.fullmatch(name) for p in patterns)}
+
     def _named(self, names: re.Pattern[str]) -> list[Path]:
-        return _paths(value for name, value in self._env.items() if names.fullmatch(name))
+        return _paths(value for name, value in self.env.items() if names.fullmatch(name))
 
     def _at_home(self, names: Iterable[str]) -> list[Path]:
         places = []
         for name in names:
             places += [str(home / name) for home in self.homes]
             for usual, variable in _MOVED.items():
-                if name.startswith(f"{usual}/") and self._env.get(variable):
-                    places.append(self._env[variable] + name.removeprefix(usual))
+                if name.startswith(f"{usual}/") and self.env.get(variable):
+                    places.append(self.env[variable] + name.removeprefix(usual))
         return _paths(places)
 
 

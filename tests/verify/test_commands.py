@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -35,7 +36,7 @@ def connect(family, address):
     return f'{PYTHON} -c "import socket; socket.socket(socket.{family}).connect({address!r})"'
 
 
-@on(*SANDBOXES)
+@on(*SANDBOXES, "nono")
 @BOTH
 async def test_a_command_writes_to_its_tree_and_nowhere_else(shop, agent, home, tmp_path):
     shop.open(FILES, {"node_modules/x/index.js": "x", ".venv/pyvenv.cfg": ""})
@@ -45,7 +46,10 @@ async def test_a_command_writes_to_its_tree_and_nowhere_else(shop, agent, home, 
     places = [".git/hooks", ".git/config", "node_modules/x/index.js", ".venv/new", tmp_path / "outside"]
     places += [home / name for name in (".bashrc", ".cargo/registry/crate", ".local/bin/tool", "new")]
     writes = "".join(f"echo changed > {place}; " for place in places)
-    done = await shop.run(f"{writes} git branch made; echo two > {shop.root}/a.txt; mktemp", agent=agent)
+    tree = (
+        "." if agent and shop.commands.sandbox_name != "bubblewrap" else shop.root
+    )  # Under nono it is a copy.
+    done = await shop.run(f"{writes} git branch made; echo two > {tree}/a.txt; mktemp", agent=agent)
     assert done.code == 0, done.output
     assert [entry.path for entry in shop.entries] == ["a.txt"]
     assert (contents(home), contents(shop.root / "node_modules"), contents(shop.root / ".venv")) == before
@@ -54,7 +58,7 @@ async def test_a_command_writes_to_its_tree_and_nowhere_else(shop, agent, home, 
     assert shop.project.git("branch", "--list", "made") == ""
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 @pytest.mark.parametrize("where", ["pooled, agent", "pooled, user", "own, agent"])
 async def test_a_command_finds_no_credential(shop, where, home, monkeypatch):
     shop.open(FILES, {".env": "DUMMY", "dist/.env": "DUMMY", ".git/wf-bot/journal": "DUMMY"})
@@ -73,7 +77,7 @@ async def test_a_command_finds_no_credential(shop, where, home, monkeypatch):
     assert "repositoryformatversion" in done.output
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_an_agent_gets_what_is_installed_or_built_and_the_user_all_that_is_no_secret(shop):
     shop.open(FILES, {"notes.txt": "notes ", "_version.py": "version ", "node_modules/x": "package "})
     read = "cat notes.txt _version.py node_modules/x 2>/dev/null"
@@ -83,16 +87,19 @@ async def test_an_agent_gets_what_is_installed_or_built_and_the_user_all_that_is
     assert shop.entries == ()
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_only_the_users_command_has_the_network(shop):
     shop.open(FILES)
     with socket.create_server(("127.0.0.1", 0)) as server:
         command = connect("AF_INET", server.getsockname())
-        assert "ConnectionRefusedError" in (await shop.run(command, agent=True)).output
+        for options in {"agent": True}, {"agent": False, "network": False}:
+            assert re.search(
+                "ConnectionRefusedError|PermissionError", (await shop.run(command, **options)).output
+            )
         assert (await shop.run(command, agent=False)).code == 0
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_a_socket_of_the_host_is_out_of_reach_even_in_a_folder_that_is_shown(shop):
     shop.open(FILES)
     with socket.socket(socket.AF_UNIX) as server:
@@ -109,37 +116,39 @@ async def test_system_folders_are_read_only(shop, agent):
     assert (await shop.run("test -w /usr || test -w /etc || test -w /", agent=agent)).code == 1
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_a_command_has_no_capabilities(shop):
     shop.open(FILES)
     assert (await shop.run("grep CapEff /proc/self/status", agent=True)).output.split()[1] == "0" * 16
 
 
-@on(*SANDBOXES)
+@on(*SANDBOXES, "nono")
 async def test_a_read_only_command_changes_only_its_scratch_folder(shop):
     shop.open(FILES, {"node_modules/x": "package"})
-    done = await shop.run("echo x > a.txt; touch /tmp/x && cat node_modules/x", agent=True, writable=False)
-    assert "Read-only file system" in done.output
+    done = await shop.run("echo x > a.txt; touch $TMPDIR/x && cat node_modules/x", agent=True, writable=False)
+    assert re.search("Read-only file system|Permission denied", done.output)
     assert done.output.endswith("package")
     assert shop.entries == ()
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_in_the_users_checkout_an_agent_edits_files_and_reads_git_but_cannot_change_it(shop):
     shop.open(FILES, {".env": "mine"})
     before = contents(shop.root / ".git")
-    command = "echo two > a.txt; echo x > .env; git add a.txt; touch .git/x; mv .git old; git status -s"
+    command = "echo two > a.txt; echo x > .env; git add a.txt; touch .git/x; git status -s; mv .git old 2>&-"
     done = await shop.run(command, agent=True, folder=shop.root)
     assert done.output.endswith(" M a.txt\n")
     assert contents(shop.root / ".git") == before
     assert (shop.root / ".env").read_text() == "mine"
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_an_agent_cannot_uncover_an_ignored_file_by_editing_gitignore(shop):
     shop.open(FILES, {".env": "DUMMY", "notes.txt": "DUMMY"})
     await shop.run(": > .gitignore", agent=True, folder=shop.root)
-    assert (await shop.run("cat .env notes.txt a.txt", agent=True, folder=shop.root)).output == "one\n"
+    assert (
+        await shop.run("cat .env notes.txt a.txt 2>/dev/null", agent=True, folder=shop.root)
+    ).output == "one\n"
 
 
 @on(*EVERYWHERE)
@@ -149,14 +158,14 @@ async def test_git_works_in_a_pooled_checkout(shop):
     assert done.output == " M a.txt\nChange files\n"
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_caches_that_the_repository_does_not_ignore_enter_no_change(shop):
     shop.open(FILES, {"node_modules/x": "", "_version.py": ""})
     await shop.run("mkdir .pytest_cache; touch .pytest_cache/x .coverage new.txt .gitignore2", agent=True)
     assert [entry.path for entry in shop.entries] == [".gitignore2", "new.txt"]
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_a_toolchain_in_the_home_folder_runs(shop, home, monkeypatch):
     plant(home, {"sdk/bin/tool": '#!/bin/sh\ncat "${0%/*}/../lib/data"', "sdk/lib/data": "works"})
     (home / "sdk/bin/tool").chmod(0o755)
@@ -165,7 +174,7 @@ async def test_a_toolchain_in_the_home_folder_runs(shop, home, monkeypatch):
     assert (await shop.run("tool", agent=True)).output == "works"
 
 
-@on(*SANDBOXES)
+@on(*SANDBOXES, "nono")
 async def test_a_cache_in_the_home_folder_can_be_read_and_added_to(shop, home):
     plant(home, {"go/pkg/mod/old": "old "})
     shop.open(FILES | {"go.mod": ""})
@@ -174,7 +183,7 @@ async def test_a_cache_in_the_home_folder_can_be_read_and_added_to(shop, home):
     assert not (home / "go/pkg/mod/new").exists()
 
 
-@on("sandbox", "no sandbox")
+@on("sandbox", "nono", "no sandbox")
 async def test_a_secret_is_handed_over_by_name_and_with_the_file_that_it_names(shop, home, monkeypatch):
     plant(home, {"key.json": "dummy"})
     monkeypatch.setenv("TEST_CREDENTIALS", str(home / "key.json"))
@@ -201,16 +210,16 @@ def test_a_bubblewrap_that_cannot_start_is_explained(tmp_path, monkeypatch):
     assert "uid map: Permission denied). It needs user namespaces" in sandbox.problem()
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_a_plain_folder_works_and_hides_its_secrets(shop, tmp_path):
     plant(tmp_path / "plain", {".env": "DUMMY", "a.txt": "one"})
     repo = Repo(locate(tmp_path / "plain"))
-    done = await Commands(repo, Config()).run("cat .env a.txt", repo.root, agent=True, timeout=20)
+    done = await Commands(repo, Config()).run("cat .env a.txt 2>/dev/null", repo.root, agent=True, timeout=20)
     repo.close()
     assert done.output == "one"
 
 
-@on("sandbox")
+@on("sandbox", "nono")
 async def test_a_command_longer_than_an_argument_may_be_runs(shop):
     shop.open(FILES)
     assert (await shop.run(f": {'x' * 200_000}; echo ran", agent=False)).output == "ran\n"

@@ -33,3 +33,11 @@ async def test_a_formatter_and_a_list_of_sites_find_the_submodule_each_time(case
         formatted = await checks.format(shop.base, await shop.edit({"value": text}))
         assert formatted == await shop.edit({"value": f"{text}1"})
         assert await checks.output_of("cat cases/deep/two.txt", shop.base, ()) == "2"
+
+
+@on(*EVERYWHERE)
+async def test_a_submodules_tracked_files_are_there_even_if_they_look_secret(cases, shop):
+    cases.commit({"keys/test.pem": "tracked ", "credentials.json": "too"})
+    cases.write({"keys/mine.pem": "private"})
+    shop.open({"value": "1"})
+    assert (await shop.run("cat cases/keys/* cases/credentials.json", agent=False)).output == "tracked too"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.core import sandbox
+from bot.core import nono, sandbox
 from bot.core.changes import Entry, File
 from bot.core.config import Config
 from bot.core.recipes import Recipe
@@ -19,7 +19,8 @@ from bot.verify.commands import Commands
 
 PYTHON = f"{sys.executable} -S"
 SANDBOXES = ["sandbox", "no overlays"]
-EVERYWHERE = [*SANDBOXES, "no sandbox"]
+EVERYWHERE = [*SANDBOXES, "nono", "no sandbox"]
+PROGRAMS = "cat chmod env git grep ln ls mkdir mktemp mv node rm sed setsid sh sleep touch"
 
 OLD_BUBBLEWRAP = """#!/bin/sh
 case "$*" in *--overlay-src*) echo "bwrap: Unknown option --overlay-src" >&2; exit 1;; esac
@@ -29,18 +30,21 @@ exec {bwrap} "$@"
 
 def install(kind, folder, monkeypatch):
     """Makes PATH that of a machine with such a sandbox."""
-    if kind != "no sandbox" and (problem := sandbox.problem()):
+    if kind != "no sandbox" and (problem := nono.problem() if kind == "nono" else sandbox.problem()):
         pytest.skip(problem)
     folder.mkdir()
     if kind == "no overlays":
         (folder / "bwrap").write_text(OLD_BUBBLEWRAP.format(bwrap=shutil.which("bwrap")))
         (folder / "bwrap").chmod(0o755)
         monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-    if kind == "no sandbox":
-        for name in ("git", "env", "sh", "cat", "grep", "mkdir", "node", "rm", "sed", "sleep", "touch"):
-            if program := shutil.which(name):
-                (folder / name).symlink_to(program)
+    if kind in ("nono", "no sandbox"):
+        for program in filter(None, map(shutil.which, PROGRAMS.split())):
+            (folder / Path(program).name).symlink_to(program)
         monkeypatch.setenv("PATH", str(folder))
+    if kind == "no sandbox":  # As on a platform for which nono has no wheel.
+        (folder / "nono_py.py").write_text("raise ImportError('No module named nono_py')")
+        monkeypatch.syspath_prepend(folder)
+        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
 
 class Workshop:
