@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import click
-import msgspec
 
 from bot.core.errors import RunError, Status
-from bot.core.secrets import redact
+from bot.core.secrets import redact_data
 from bot.report.summary import summary
 from bot.report.terminal import printable, suggested
 
@@ -20,7 +19,7 @@ def show(text: str, *, err: bool = False) -> None:
 
 def show_json(value: object) -> None:
     # The escape keeps GitHub's runner from reading a command in a string.
-    click.echo(redact(json.dumps(msgspec.to_builtins(value), indent=2)).replace("##[", "##\\u005b"))
+    click.echo(json.dumps(redact_data(value), indent=2).replace("##[", "##\\u005b"))
 
 
 def show_result(text: str, fields: Mapping[str, object], as_json: bool, failure: str | None = None) -> None:
