@@ -23,7 +23,7 @@ from bot.git.folder_tree import FolderTree
 from bot.git.lazy_tree import LazyTree
 from bot.git.refs import keep
 from bot.git.trees import Tree
-from bot.git.worktrees import Worktree, preserve
+from bot.git.worktrees import FILL_COMMAND, MAX_FILES_IN_ALL, Worktree, is_sparse, preserve
 from bot.journal.records import Call, Effect, Result
 from bot.models.names import ModelName
 
@@ -95,7 +95,7 @@ class Execution:
             if not path.is_dir():
                 # It comes back without what later agents did there, so they must get new keys.
                 facts.put(f"restored {path}", self._run.journal.record.attempt)
-                with suppress(AgentFailed):
+                with suppress(GitError):
                     await self._preserved(None, effect.change)
             if restored := facts.get(f"restored {path}", int):
                 places.advance(Effect(str(path), str(restored)))
@@ -184,8 +184,17 @@ class Execution:
         try:
             worktree = await preserve(self._run.repo, name, change.base, change.entries)
         except GitError as error:
-            raise AgentFailed(f"agent({{isolation}}): the worktree cannot be created: {error}") from error
+            # Not AgentFailed, which would discard the conversation and the edits that a resume needs.
+            raise GitError(f"agent({{isolation}}): the worktree cannot be created: {error}") from error
         self.record.worktree = str(worktree)
+        if is_sparse(self._run.repo, worktree):
+            await self._run.once("sparse worktrees", self._explain_sparse_worktrees)
         if self.call.schema is not None:
             return value
         return f"{value}\n\n[worktree preserved: {self.record.worktree}]"
+
+    async def _explain_sparse_worktrees(self) -> None:
+        self._run.note(
+            f"Some worktrees hold only their changed files (a run checks out at most {MAX_FILES_IN_ALL:,} "
+            f"files in all). To fill one, run `{FILL_COMMAND}` in it."
+        )

@@ -33,7 +33,7 @@ class _Differ:
     def __init__(self, repo: Repo) -> None:
         self.folder = repo.scratch / "diffs"
         self.folder.mkdir()
-        self.objects = Objects(self.folder, repo.location.object_format, repo.objects.pipe)
+        self.objects = Objects(self.folder, repo.location.object_format, repo.objects.pipe, durable=False)
         quoted = str(self.folder).replace("\\", "\\\\").replace('"', '\\"')
         self.env = repo.apart(self.folder) | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
 

@@ -10,6 +10,7 @@ _PASSED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CEILING_DIRECTORIES", 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "",  # Before 2.36, git takes "false" for the name of a program to run.
+    "core.fsync": "loose-object,reference",  # The journal refers to these, so they must survive a power cut.
     "core.quotePath": "false",
     "core.safecrlf": "false",
     # These would write files of their own beside the user's index, or hide part of ours.

@@ -24,7 +24,8 @@ async def grep(
     if "\0" in regex + glob or "\n" in regex:
         raise TreeError("A search matches within one line, so it cannot hold a line break or NUL.")
     # PCRE takes the CR of a CRLF file for text, which would keep `$` from matching.
-    asked = ("grep", *_PLAIN_OUTPUT, "-P", "-e", f"(*ANYCRLF){regex}", *filter(None, [source]))
+    # Git 2.34 reads files as UTF-8 only if the pattern is not ASCII, hence the comment with an accent.
+    asked = ("grep", *_PLAIN_OUTPUT, "-P", "-e", f"(*ANYCRLF)(?#é){regex}", *filter(None, [source]))
     try:
         output = await repo.git(
             *asked,

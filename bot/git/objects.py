@@ -26,10 +26,11 @@ Rows = dict[bytes, bytes]
 class Objects:
     """Blocks. `read` and `rows` belong on the pipe's thread."""
 
-    def __init__(self, folder: Path, algorithm: str, pipe: Pipe) -> None:
+    def __init__(self, folder: Path, algorithm: str, pipe: Pipe, *, durable: bool = True) -> None:
         self.folder = folder
         self.algorithm = algorithm
         self.pipe = pipe
+        self._durable = durable
         size = hashlib.new(algorithm).digest_size
         self._row = re.compile(rb"0*((\d+) ([^\0]+)\0.{%d})" % size, re.DOTALL)
 
@@ -71,6 +72,9 @@ class Objects:
             with os.fdopen(handle, "wb") as file:
                 os.fchmod(handle, mode & 0o444)
                 file.write(content)
+                if self._durable:  # Or a power cut could leave an empty object in the user's repository.
+                    file.flush()
+                    os.fsync(handle)
             Path(draft).replace(path)
         except OSError as error:
             DiskFull.raise_for(error)

@@ -1,9 +1,13 @@
-"""Worktrees that outlive a run. One holds just its changed files until something needs the rest."""
+"""Worktrees that keep an agent's edits after the run.
+
+Each starts sparse, with only its changed files. It is then filled, up to MAX_FILES_IN_ALL for a run.
+"""
 
 import asyncio
 import os
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +24,10 @@ from bot.git.locks import Mutex, abandoned, is_claimed, is_scratch
 from bot.git.processes import join
 from bot.git.repo import Repo
 
+MAX_FILES_IN_ALL = 20_000
+"""How many files one run may check out into all of its worktrees together."""
+FILL_COMMAND = "git sparse-checkout disable"
+"""What the user runs in a sparse worktree to get the rest of its files."""
 _SPARSE = "wf-bot-sparse"
 MOST_PATHSPECS = 100
 """Git compares each of them with every file."""
@@ -61,6 +69,19 @@ class _Templates:
         return index
 
 
+class _FileCount:
+    """How many files the run has checked out into its worktrees."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._used = 0
+
+    def try_add(self, files: int) -> bool:
+        fits = self._used + files <= MAX_FILES_IN_ALL
+        if fits:
+            self._used += files
+        return fits
+
+
 async def prepare(repo: Repo, base: str) -> None:
     """Does now what the first `preserve` on this base would have the others wait for."""
     await repo.part(_Templates).of(base)
@@ -93,7 +114,16 @@ async def _preserved(repo: Repo, name: str, base: str, entries: Sequence[Entry])
             (record / _SPARSE).touch()
             await _check_out(await _drafted(repo, worktree.path, record, template), wanted, entries)
             _adopt_draft(record)
+    if (record / _SPARSE).exists() and repo.part(_FileCount).try_add(len(await repo.files(base))):
+        with suppress(GitError):  # A filter such as Git LFS may fail. The edits are safe without the rest.
+            await _fill(repo, worktree.path, record)
     return worktree
+
+
+def is_sparse(repo: Repo, worktree: Worktree) -> bool:
+    """Tell whether wf-bot left out the worktree's unchanged files."""
+    record = records.record_of(repo, worktree.path)
+    return record is not None and (record / _SPARSE).exists()
 
 
 async def _linked(repo: Repo, worktree: Worktree, wanted: str, tip: str | None) -> Path:
@@ -141,19 +171,22 @@ async def linked_worktree(repo: Repo, path: Path | str) -> Path:
     if records.is_ours(record) and is_scratch(folder.parent):
         raise TreeError(f"{path} is a checkout that a run is using for its commands.")
     if (record / _SPARSE).exists():
-        async with Mutex(record / "wf-bot.lock"):
-            if (record / _SPARSE).exists():
-                await _fill(await _drafted(repo, folder, record, record / "index"))
-                _adopt_draft(record)
-                erase(record / _SPARSE)
+        await _fill(repo, folder, record)
     return folder
 
 
-async def _fill(folder: Folder) -> None:
-    skipped = await _left_out(folder)
-    await folder.git("update-index", "--no-skip-worktree", "-z", "--stdin", input=join(skipped))
-    absent = await folder.repo.thread(lambda: [p for p in skipped if not os.path.lexists(folder.path / p)])
-    await folder.git("checkout-index", "-u", "-z", "--stdin", input=join(absent))
+async def _fill(repo: Repo, path: Path, record: Path) -> None:
+    """Check out the files that were left out, apart from any that somebody has written since."""
+    async with Mutex(record / "wf-bot.lock"):
+        if not (record / _SPARSE).exists():
+            return
+        folder = await _drafted(repo, path, record, record / "index")
+        skipped = await _left_out(folder)
+        await folder.git("update-index", "--no-skip-worktree", "-z", "--stdin", input=join(skipped))
+        absent = await repo.thread(lambda: [name for name in skipped if not os.path.lexists(path / name)])
+        await folder.git("checkout-index", "-u", "-z", "--stdin", input=join(absent))
+        _adopt_draft(record)
+        erase(record / _SPARSE)
 
 
 async def _left_out(folder: Folder) -> list[str]:

@@ -123,6 +123,19 @@ def test_an_agent_stopped_by_the_budget_goes_on_with_its_conversation_and_edits(
     assert project.show(resumed["result"].split()[-1].rstrip(")]"), "b.txt") == b"new"
 
 
+def test_an_agent_whose_worktree_git_cannot_make_keeps_its_edits(run, model, project):
+    script = 'return await agent("a", {isolation: "worktree"});'
+    model.answer = turns(call("write_file", file_path="b.txt", content="new"), "Done.", "Done.")
+    project.write({".git/worktrees": "in the way"})
+    assert "the worktree cannot be created" in run(script, code=1)["error"]
+    (project.root / ".git/worktrees").unlink()
+
+    resumed = run(script, *RESUME)
+
+    assert [request.turn for request in model.requests] == [1, 2]
+    assert project.show(resumed["result"].split()[-1].rstrip(")]"), "b.txt") == b"new"
+
+
 def test_an_agent_that_git_fails_goes_on_later_with_its_edits(run, wf, model, project):
     script = 'return await agent("a", {isolation: "worktree"});'
     model.answer = turns(call("write_file", file_path="b.txt", content="new"), "Done.")

@@ -9,8 +9,16 @@ from bot.core.errors import DiskFull
 from bot.git.branches import BranchTaken, set_branch
 from bot.git.errors import GitError, TreeError
 from bot.git.folder_tree import FolderTree
-from bot.git.worktrees import linked_worktree, preserve, remove, tidy
-from tests.git.edits import edits
+from bot.git.worktrees import (
+    FILL_COMMAND,
+    MAX_FILES_IN_ALL,
+    is_sparse,
+    linked_worktree,
+    preserve,
+    remove,
+    tidy,
+)
+from tests.git.edits import edits, shell
 from tests.projects import Project
 
 HOLD_A_CHECKOUT = """
@@ -37,29 +45,55 @@ async def entries(repo, base):
     return await edits(repo, base, {"a": "2", "gone": None, "n/new": "2"})
 
 
+@pytest.fixture
+def large(project, base):
+    """The base with more files than a run may check out, none of which is written to disk."""
+    blob = project.git("rev-parse", f"{base}:a")
+    rows = "".join(f"100644 {blob}\tmany/{number}\n" for number in range(MAX_FILES_IN_ALL))
+    subprocess.run(["git", "update-index", "--index-info"], cwd=project.root, input=rows.encode(), check=True)
+    return project.git("commit-tree", project.git("write-tree"), "-m", "Many files")
+
+
 def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
-async def test_a_preserved_worktree_is_real_and_sparse_until_it_is_used(repo, base, entries):
+async def test_a_preserved_worktree_has_every_file(repo, base, entries):
     worktree = await preserve(repo, "run/agent-1", base, entries)
     kept = Project(worktree.path)
     assert kept.git("status", "--short", "--branch") == "## wf-bot/run/agent-1"
     assert kept.git("diff", "--name-status", "--no-renames", base) == "M\ta\nD\tgone\nA\tn/new"
-    assert names(worktree.path) == [".git", "a", "n"]
-    await asyncio.gather(*(linked_worktree(repo, worktree.path) for _ in range(2)))
-    assert names(worktree.path) == [".git", "a", "d", "n"]
+    assert names(worktree.path) == [".git", "a", "d", "n"] and not is_sparse(repo, worktree)
     kept.write({"d/b": "3"})
     assert kept.git("status", "--short") == " M d/b"
+
+
+async def test_past_the_limit_a_worktree_is_sparse_and_the_stated_command_fills_it(repo, large, entries):
+    worktree = await preserve(repo, "x", large, entries)
+    assert names(worktree.path) == [".git", "a", "n"] and is_sparse(repo, worktree)
+    assert Project(worktree.path).git("status", "--short") == ""
+    shell(FILL_COMMAND, worktree.path)
+    assert names(worktree.path) == [".git", "a", "d", "many", "n"]
+    assert Project(worktree.path).git("status", "--short") == ""
+
+
+async def test_a_worktree_whose_other_files_cannot_be_checked_out_still_keeps_the_edits(
+    project, repo, entries
+):
+    base = project.commit({".gitattributes": "d/b filter=broken\n"})
+    project.git("config", "filter.broken.smudge", "false")
+    project.git("config", "filter.broken.required", "true")
+    worktree = await preserve(repo, "x", base, entries)
+    assert (worktree.path / "a").read_text() == "2" and is_sparse(repo, worktree)
 
 
 @pytest.mark.parametrize("swaps", [{}, {"gone": None, "gone/in": "2", "d/b": None, "d": "2"}])
 async def test_entries_may_have_any_name_and_swap_files_with_folders(repo, base, swaps):
     files = {"d/b": "2", "n/new": "2", "*": "2", ":!a": "2"} | swaps
     kept = Project((await preserve(repo, "x", base, await edits(repo, base, files))).path)
-    assert kept.git("status", "--short") == "" and "S a" in kept.git("ls-files", "-t").splitlines()
+    assert kept.git("status", "--short") == ""
     assert all((kept.root / path).read_text() == "2" for path, text in files.items() if text)
-    assert not (kept.root / "a").exists()
+    assert (kept.root / "a").read_text() == "1"
 
 
 async def test_git_takes_a_preserved_worktree_for_one_of_its_own(project, repo, base, entries, tmp_path):
@@ -117,12 +151,12 @@ async def test_a_full_disk_stops_the_run_and_the_next_try_succeeds(repo, base, e
     assert Project((await preserve(repo, "x", base, entries)).path).git("status", "--short") == ""
 
 
-async def test_a_write_to_a_path_that_was_left_out_is_not_lost(repo, base, entries):
-    worktree = await preserve(repo, "x", base, entries)
+async def test_a_write_to_a_path_that_was_left_out_is_not_lost(repo, large, entries):
+    worktree = await preserve(repo, "x", large, entries)
     Project(worktree.path).write({"d/b": "by hand"})
     assert not await remove(repo, worktree.path)
-    await linked_worktree(repo, worktree.path)
-    assert (worktree.path / "d/b").read_text() == "by hand"
+    await asyncio.gather(*(linked_worktree(repo, worktree.path) for _ in range(2)))
+    assert (worktree.path / "d/b").read_text() == "by hand" and (worktree.path / "many/0").exists()
 
 
 async def test_a_replay_gets_the_same_worktree_with_what_was_done_since(repo, base, entries):
@@ -137,7 +171,7 @@ async def test_a_replay_gets_the_same_worktree_with_what_was_done_since(repo, ba
 async def test_other_entries_replace_a_worktree_unless_work_would_be_lost(repo, base, entries):
     await preserve(repo, "x", base, entries)
     worktree = await preserve(repo, "x", base, entries[:1])
-    assert names(worktree.path) == [".git", "a"]
+    assert names(worktree.path) == [".git", "a", "d", "gone"]
     (worktree.path / "a").write_text("by hand")
     with pytest.raises(BranchTaken, match="would lose"):
         await preserve(repo, "x", base, entries)

@@ -120,3 +120,19 @@ def test_a_branch_in_the_way_fails_a_worktree_agent_before_it_is_paid(project, w
     project.git("branch", "wf-bot")
     assert "git branch -m wf-bot" in wf("run", "edit.js", *model.flags).err
     assert not model.requests
+
+
+def test_of_two_clones_that_migrate_at_once_neither_loses_its_work(project, wf, model, github, tmp_path):
+    github.host(project)
+    project.git("clone", "--quiet", github.bare, tmp_path / "other")
+
+    def author(request):
+        if not github.pulls:
+            WfBot(tmp_path / "other").spawn(*BY_RULE, "--path", "api", "--pr").communicate()
+        return [edit("api/a.py", "old(1", "new(2"), done()]
+
+    model.answer = Crew(author)
+    wf.json(*MIGRATE, "--path", "api", "--pr", *model.flags)
+
+    assert len(github.pulls) == 1 and github.git("show", f"{BRANCH}:api/a.py") == "value = new(1)"
+    assert project.show(BRANCH, "api/a.py") == b"value = new(2)\n"
