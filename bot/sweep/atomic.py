@@ -8,6 +8,7 @@ from bot.core.errors import RunError
 from bot.engine.run import Run
 from bot.git.changes import commit
 from bot.sweep.checking import Checker
+from bot.sweep.formatting import format_approved
 from bot.sweep.leftovers import leftovers, listing
 from bot.sweep.overlaps import untangle
 from bot.sweep.preparing import Start
@@ -56,7 +57,8 @@ async def try_together(work: Work, foreseen: Sequence[Change] = ()) -> None:
     if not (drafts := await failing_alone(work)):
         return
     run, union = work.run, stacked([*foreseen, *work.edits, *drafts])
-    if not all(each.passed for each in await (await run.verifier()).checks.on_change(drafts[0].base, union)):
+    results = await (await run.verifier()).checks.on_change(drafts[0].base, union, offline=bool(run.model))
+    if not (results and all(each.passed for each in results)):
         run.note("Most changes fail a {files} check. If they need each other or a last step, give --atomic.")
         return
     await go_atomic(run, "Most changes fail alone and pass together")
@@ -73,6 +75,7 @@ async def try_together(work: Work, foreseen: Sequence[Change] = ()) -> None:
 
 async def complete(work: Work, checker: Checker, start: Start) -> list[Change]:
     """The changes, with each last step on top of all before it. Raises WholeFails unless they pass."""
+    await _require_formatted(work, start, work.edits)
     run, changes = work.run, work.edits
     failure = await _failure(run, checker, start, changes)
     for step in range(LAST_STEPS if run.model else 0):
@@ -88,12 +91,20 @@ async def complete(work: Work, checker: Checker, start: Start) -> list[Change]:
             failure = failure or await _without_last_step(run, work.verdicts[heard:])
         if not (made and made[0].entries):
             break
-        changes += made
+        others = work.approved.keys() - {made[0].id}
+        await _require_formatted(work, start, [*changes, *made])
+        changes += (change for change in work.edits if change.id not in others)
         failure = await _failure(run, checker, start, changes)
     if failure:
         message = f"Unfinished: {run.recipe.goal}"
         raise WholeFails(failure, await commit(run.repo, start.commit, stacked(changes), message))
     return changes
+
+
+async def _require_formatted(work: Work, start: Start, changes: Sequence[Change]) -> None:
+    if failed := await format_approved(work):
+        message = f"Unfinished: {work.run.recipe.goal}"
+        raise WholeFails(failed[0][1], await commit(work.run.repo, start.commit, stacked(changes), message))
 
 
 async def _without_last_step(run: Run, verdicts: list[Verdict]) -> str | None:

@@ -10,6 +10,7 @@ from bot.sweep.atomic import complete
 from bot.sweep.batches import BatchPlan
 from bot.sweep.bisection import Bisected, bisect
 from bot.sweep.checking import Checker
+from bot.sweep.formatting import format_approved
 from bot.sweep.leftovers import leftovers, listing
 from bot.sweep.overlaps import untangle
 from bot.sweep.preparing import Start
@@ -54,7 +55,9 @@ async def _sift(work: Work, checker: Checker, start: Start) -> None:
     good: dict[str, Change] = {}
     repairs = dict.fromkeys(("sites-remain", "suite-failed"), REPAIRS if work.run.model else 0)
     while True:
-        prompt, blamed = "sites-remain", await _unfinished(work, start)
+        prompt, blamed = "suite-failed", await format_approved(work)
+        if not blamed:
+            prompt, blamed = "sites-remain", await _unfinished(work, start)
         if not blamed:
             prompt, blamed = "suite-failed", await _culprits(work, checker, good)
         if not blamed:

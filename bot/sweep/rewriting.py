@@ -50,7 +50,8 @@ async def _task(work: Work, rewriter: Rewriter, base: str, unit: Unit) -> Task |
     if run.model and not draft.entries:
         return Task(untouched(base, unit))
     try:
-        change = await (await run.verifier()).verify(draft) if draft.entries else draft
+        verifier = await run.verifier()
+        change = await verifier.verify(draft, trusted=not work.learned) if draft.entries else draft
     except Unverified as failure:
         if run.model:
             return Task(replace(draft, by=By.AGENT), run.library.prompt("rule-failed", failure=failure))

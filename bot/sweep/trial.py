@@ -120,7 +120,7 @@ async def _unlike(run: Run, draft: Change, approved: Change, undone: Sequence[Si
     if not entries:
         return ""
     with suppress(FormatFailed):
-        entries = await (await run.verifier()).checks.format(draft.base, entries) or entries
+        entries = await (await run.verifier()).checks.format(draft.base, entries, offline=True) or entries
     sides = entries[0].old, entries[0].new, approved.entries[0].new if approved.files == [path] else None
     blobs = [await run.repo.read(side.blob) for side in sides if side]
     if len(blobs) < len(sides):

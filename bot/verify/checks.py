@@ -15,6 +15,7 @@ from bot.git.repo import Repo
 from bot.verify.bench import Bench, SetupFailed
 from bot.verify.commands import Commands
 from bot.verify.manifests import is_manifest
+from bot.verify.offline import OfflinePolicy
 from bot.verify.outcomes import ending, excerpt, judge
 from bot.verify.suite import Suite
 from bot.verify.templates import FILES, JUNIT
@@ -41,6 +42,7 @@ class Checks:
         self._recipe = recipe
         self._base = base
         self._bench = Bench(repo, checkouts, commands, recipe.setup)
+        self._offline = OfflinePolicy(repo, self._bench, has_setup=bool(recipe.setup))
         self._suites = [
             Suite(repo, self._bench, check, base) for check in recipe.checks if FILES not in check
         ]
@@ -61,27 +63,47 @@ class Checks:
         for suite in self._suites:
             await suite.baseline()
 
-    async def format(self, base: str, entries: Entries) -> tuple[Entry, ...]:
-        """What the formatter does to other files is dropped."""
+    async def format(self, base: str, entries: Entries, *, offline: bool = False) -> tuple[Entry, ...] | None:
+        """Formats the changed files, and drops what the formatter does to others.
+
+        Returns None if the formatter cannot run `offline`, and so must wait for the review.
+        """
         command, files = self._recipe.format, _files(entries)
         if not command or not files:
             return tuple(entries)
+        if offline and not self._offline.can_try(command, entries):
+            return None
         try:
-            async with self._bench.checkout(base, entries) as checkout:
+            async with self._bench.checkout(base, entries, offline=offline) as checkout:
                 # Some, such as pre-commit, fail to say that they changed a file, and pass the second time.
                 done = await self._bench.run_patiently(command, checkout, files)
                 formatted = await checkout.entries()
         except SetupFailed as error:
             raise FormatFailed(f"{error}\n{excerpt(error.done.output)}") from None
         if done.code != 0:
+            if offline and await self._offline.explains_failure(command, base, entries):
+                return None
             raise FormatFailed(f'"{command}" {ending(done)}\n{excerpt(done.output)}')
         changed = {entry.path for entry in entries}
         return tuple(entry for entry in formatted if entry.path in changed)
 
-    async def on_change(self, base: str, entries: Entries) -> tuple[CheckResult, ...]:
-        """A change that only deletes has no files to check, and so no results."""
-        commands = self._per_change if _files(entries) else []
-        return tuple([await self._on_files(command, base, entries) for command in commands])
+    async def on_change(
+        self, base: str, entries: Entries, *, offline: bool = False
+    ) -> tuple[CheckResult, ...]:
+        """Runs the `{files}` checks. A change that only deletes has no files, and so no results.
+
+        A check that cannot run `offline` has no result either. All run again on the approved changes.
+        """
+        results = []
+        for command in self._per_change if _files(entries) else ():
+            if offline and not self._offline.can_try(command, entries):
+                continue
+            result = await self._on_files(command, base, entries, offline)
+            if result.passed or not (
+                offline and await self._offline.explains_failure(command, base, entries)
+            ):
+                results.append(result)
+        return tuple(results)
 
     async def on_batch(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
         results = [await suite.result(base, entries, retry=retry) for suite in self._suites]
@@ -114,19 +136,19 @@ class Checks:
         root = self._commands.seen_at(checkout.path)
         return re.sub(rf"{re.escape(root.as_uri())}/|(?<![\w./-]){re.escape(str(root))}/", "", done.output)
 
-    async def _on_files(self, command: str, base: str, entries: Entries) -> CheckResult:
+    async def _on_files(self, command: str, base: str, entries: Entries, offline: bool) -> CheckResult:
         """The baseline is taken for each unit, and only when it can matter."""
         files = _files(entries)
         old_files = [entry.path for entry in entries if entry.old]
         before = None
         if JUNIT in command and old_files:
-            before = await self._bench.check(command, base, (), old_files)
+            before = await self._bench.check(command, base, (), old_files, offline=offline)
         for _ in range(2):
-            outcome = await self._bench.check(command, base, entries, files)
+            outcome = await self._bench.check(command, base, entries, files, offline=offline)
             if (result := judge(command, outcome, before, entries)).passed:
                 return result
         if JUNIT not in command and old_files:
-            before = await self._bench.check(command, base, (), old_files)
+            before = await self._bench.check(command, base, (), old_files, offline=offline)
             if before.done.code != 0:
                 return replace(
                     result, detail=f"{result.detail}; it also fails on these files before the change"
