@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from bot.agent.assignment import Assignment, Meter
 from bot.agent.briefing import Briefing, Briefings
 from bot.agent.calls import Calls
 from bot.agent.limits import Clock, exceeded
+from bot.agent.repetition import find_repetition, mark_repetition
 from bot.agent.servers import Servers
 from bot.agent.tools import Workplace
 from bot.agent.transcript import (
@@ -110,15 +112,14 @@ class _Agent:
                 self._give_up_if_hopeless(turns)
                 if not turn.reply.calls:
                     self.conversation.messages.append(Prompt(self._reminder(turn)))
-            turns.append(Turn(await self._request()))
+            turns.append(Turn(await self._request(turns)))
 
-    async def _request(self) -> Reply:
+    async def _request(self, turns: list[Turn]) -> Reply:
         it, dropped = self.assignment, False
         stall = self.agents.config.stall_seconds if it.stall_seconds is None else it.stall_seconds
         while True:
-            if problem := exceeded(self.briefing.limits, self.conversation):
+            if problem := exceeded(self.briefing.limits, self.conversation) or find_repetition(turns):
                 raise AgentFailed(problem)
-            self.meter.check()
             spent = self.clock.spent
             try:
                 reply = await self.agents.models.reply(
@@ -126,7 +127,8 @@ class _Agent:
                     self.conversation,
                     effort=it.effort or it.role.effort,
                     stall_seconds=stall,
-                    timed=lambda: self.clock.running("a request to the model"),
+                    timed=self._start_attempt,
+                    on_broken=self.meter.add,
                 )
             except Stalled as error:
                 self.stalls, self.clock.spent = self.stalls + 1, spent
@@ -138,12 +140,18 @@ class _Agent:
                         "the conversation does not fit the model's context window, and dropping tool output "
                         f"did not help. Give the agent less, or use a larger model ({error})"
                     ) from error
+                turns[:] = turns_of(self.conversation)  # What was dropped may be fetched again.
             else:
                 self._add(reply)
                 self.meter.add(reply.usage)
                 if reply.calls:
                     self.agents.tool_users.add(it.model)
                 return reply
+
+    def _start_attempt(self) -> AbstractAsyncContextManager[None]:
+        """Tests the budget before every attempt, since one that broke is paid for too."""
+        self.meter.check()
+        return self.clock.running("a request to the model")
 
     async def _carry_out(self, turn: Turn, turns: list[Turn]) -> None:
         most = self.briefing.limits.max_tool_calls
@@ -154,7 +162,7 @@ class _Agent:
             elif not is_submission(call) and most is not None and (made := made + 1) > most:
                 raise AgentFailed(f"the agent wanted more than {most} tool calls (max_tool_calls)")
             else:
-                result = await self.calls.answer(call, turn)
+                result = mark_repetition(turns, call, await self.calls.answer(call, turn))
             turn.results.append(result)
             self._add(result)
             if not turn.accepted and is_submission(call):

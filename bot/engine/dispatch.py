@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from bot.core.errors import AgentFailed, RunError, Status, Stopped, Waiting
 from bot.core.usage import Usage
-from bot.engine.budget import check_budget
 from bot.engine.driver import Outcome, run_script
 from bot.engine.execution import Execution
+from bot.engine.failures import FailureWatch, TooManyFailures
 from bot.engine.keys import key_of
 from bot.engine.lookup import find_script
 from bot.engine.options import AgentCall
@@ -31,9 +31,11 @@ _STATES = {Status.FAILED: CallState.FAILED, Status.WAITING: CallState.WAITING}
 Ended = tuple[Outcome, Call, Result]
 
 
-async def run_workflow(run: Run, script: Script, args: object, *, discreet: bool = False) -> object:
-    """For a public log, `discreet` leaves out why an agent failed."""
-    dispatcher = Dispatcher(run, discreet)
+async def run_workflow(
+    run: Run, script: Script, args: object, *, discreet: bool = False, watch: FailureWatch | None = None
+) -> object:
+    """For a public log, `discreet` leaves out why an agent failed. `watch` stops agents that keep failing."""
+    dispatcher = Dispatcher(run, discreet, watch)
     saving = asyncio.create_task(dispatcher.save_progress())
     try:
         result = await run_script(script, args, dispatcher, run.library, run.config)
@@ -48,16 +50,19 @@ async def run_workflow(run: Run, script: Script, args: object, *, discreet: bool
         await dispatcher.cancel()
 
 
-async def run_saved(run: Run, name: str, args: object, *, discreet: bool = False) -> object:
+async def run_saved(
+    run: Run, name: str, args: object, *, discreet: bool = False, watch: FailureWatch | None = None
+) -> object:
     """Runs a job's workflow: the repository's own if it has one of that name, else ours."""
-    return await run_workflow(run, load_script(find_script(run.library, name)), args, discreet=discreet)
+    script = load_script(find_script(run.library, name))
+    return await run_workflow(run, script, args, discreet=discreet, watch=watch)
 
 
 class Dispatcher:
     """The host of one top-level workflow."""
 
-    def __init__(self, run: Run, discreet: bool) -> None:
-        self._run, self._discreet = run, discreet
+    def __init__(self, run: Run, discreet: bool, watch: FailureWatch | None) -> None:
+        self._run, self._discreet, self._watch = run, discreet, watch
         self._admitted = 0
         self._submitted: deque[tuple[int, AgentCall]] = deque()
         self._replays: list[tuple[int, int, Execution, Result]] = []
@@ -192,7 +197,9 @@ class Dispatcher:
             try:
                 if self._unjournaled:
                     raise self._unjournaled
-                check_budget(run.config, run.journal.record.spent)
+                run.budget.check()
+                if self._watch:
+                    self._watch.check(execution.call)
                 record.state, record.started, record.error = CallState.RUNNING, time.time(), None
                 run.journal.save_call(record)
                 outcome, record.state = Outcome(ticket, await execution.perform()), CallState.DONE
@@ -200,12 +207,16 @@ class Dispatcher:
                 outcome = Outcome(ticket, error=str(error))
                 record.state, record.error = CallState.FAILED, str(error)
                 rejection = str(error) if isinstance(error, Rejected) else None
+            except TooManyFailures as error:  # The run fails, but this call was never started.
+                outcome, record.state = Outcome(ticket, stop=error), CallState.STOPPED
             except RunError as error:
                 outcome, record.error = Outcome(ticket, stop=error), str(error)
                 record.state = _STATES.get(error.status, CallState.STOPPED)
             record.ended = record.started and time.time()
         if self._discreet and record.state is CallState.FAILED:
             record.error = WITHHELD
+        if self._watch and not outcome.stop:
+            self._watch.record(execution.call, record, outcome.value)
         done = record.state is CallState.DONE or rejection is not None
         if done:
             result = Result(outcome.value, execution.effect, run.journal.next_order(), rejection)

@@ -152,7 +152,7 @@ class Execution:
         return await self._converse(assignment)
 
     async def _converse(self, assignment: Assignment) -> object:
-        meter = CallMeter(self._run.config, self._run.journal, self.record)
+        meter = CallMeter(self._run.budget, self._run.journal, self.record)
         return await self._run.agents.run(assignment, self.conversation, meter)
 
     async def _edits(self, tree: Tree) -> str:

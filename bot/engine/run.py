@@ -20,6 +20,7 @@ from bot.core.errors import Refused, Stopped
 from bot.core.ids import digest
 from bot.core.library import REPOSITORY_FOLDERS, Library
 from bot.core.recipes import Recipe
+from bot.engine.budget import Budget
 from bot.engine.places import Places
 from bot.engine.waits import STEERED
 from bot.git.checkouts import Checkouts
@@ -47,6 +48,7 @@ class Run:
         self.journal, self.memory = journal, memory
         self.model, self.review_model = choose_model(config), choose_review_model(config)
         self.models = Models(config)
+        self.budget = Budget(config, journal.record.spent)
         self.checkouts = Checkouts(repo)
         self.commands = Commands(repo, config)
         self.agents = Agents(repo, config, self.models, self.commands, library)

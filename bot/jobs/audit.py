@@ -12,7 +12,7 @@ from bot.jobs.review_ending import Ending, Outputs
 from bot.report.withholding import for_the_public, in_actions
 from bot.review.casebook import Casebook
 from bot.review.examination import Answers, Examination, Search, Task
-from bot.review.forecast import forecast
+from bot.review.forecast import estimate, forecast
 from bot.review.memory import merged, moved
 from bot.review.scouting import ScoutedTree, scout_tree
 from bot.scout.globs import path_filter
@@ -51,6 +51,8 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         earlier = await run.decided("earlier", Record, lambda: _recall(run, commit, connection, outputs))
         read = set() if request.full else set(earlier.audited)
         units = packed(passage for key, passage in scouted.passages.items() if key not in read)
+        one_round = estimate(run, units)
+        run.budget.extend_for(one_round + one_round)  # A unit with findings is read again.
         plan = f"Audit of {commit[:10]}: {forecast(run, units)}"
         if await run.repo.dirty():
             plan += "\nYour uncommitted changes are not part of it."

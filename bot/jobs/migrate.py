@@ -11,7 +11,7 @@ from bot.jobs.delivery import Outlet, deliver, hand_over, outlet_for
 from bot.report.sweep import fields_of
 from bot.sweep.assembly import Assembled, assemble
 from bot.sweep.atomic import try_prepared_alone, try_together
-from bot.sweep.forecast import preview, unstarted
+from bot.sweep.forecast import estimate, preview, unstarted
 from bot.sweep.plan import SweepPlan, moved_up, plan_of
 from bot.sweep.preparing import Start, prepare, review_prepared
 from bot.sweep.request import MigrateRequest, identify_request
@@ -40,6 +40,7 @@ async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
         if outlet and run.recipe.atomic and not request.out:
             outlet = outlet.for_whole(found.sites)
         plan = await plan_of(run, request, start, found, outlet.survey if outlet else None)
+        run.budget.extend_for(estimate(plan.units))
         if request.dry_run:
             sweep = Sweep(run.recipe.name, run.recipe.goal, unstarted(plan), skipped=found.skipped)
             return Conclusion(await preview(run, plan, learn=request.learn), fields_of(sweep))
@@ -95,6 +96,7 @@ async def _carry_out(run: Run, request: MigrateRequest, start: Start, plan: Swee
 
 async def _fill_batches(work: Work, plan: SweepPlan, request: MigrateRequest) -> SweepPlan:
     while further := _further(work, plan):
+        work.run.budget.extend_for(estimate(further.units))
         await transform(work.run, plan := further, request, work)
     return plan
 

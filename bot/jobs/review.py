@@ -10,7 +10,7 @@ from bot.jobs.conclusion import Conclusion
 from bot.jobs.review_ending import Ending, Outputs
 from bot.review.casebook import Casebook
 from bot.review.examination import Examination, Task
-from bot.review.forecast import forecast
+from bot.review.forecast import estimate, forecast
 from bot.review.scouting import ScoutedDiff, scout_diff
 from bot.review.settings import is_setting, ratchets
 from bot.review.subject import Subject
@@ -45,7 +45,9 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         recipes, notes = await ratchets(run.repo, run.library, subject.head)
         since = None if request.full else earlier.reviewed
         scouted = await scout_diff(run.repo, subject, since, recipes)
-        plan = f"Review of {subject.name}, at {subject.head[:10]}: {forecast(run, packed(scouted.passages))}"
+        units = packed(scouted.passages)
+        run.budget.extend_for(estimate(run, units))
+        plan = f"Review of {subject.name}, at {subject.head[:10]}: {forecast(run, units)}"
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
         casebook = Casebook(run, subject.head)

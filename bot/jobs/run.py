@@ -34,6 +34,7 @@ async def launch(
     if dry_run:
         return Conclusion(preview.describe(workflow, run.config), {"preview": preview.fields_of(workflow)})
     require_models(run, workflow)
+    run.budget.extend_for(None)
     async with AsyncExitStack() as stack:
         outlet = None
         if publishing:

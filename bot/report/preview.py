@@ -7,7 +7,9 @@ from textwrap import indent
 
 from bot.core.config import Config
 from bot.core.serial import dump
+from bot.core.usage import Usage
 from bot.core.wording import counted
+from bot.engine.budget import Budget
 from bot.engine.steps import Step
 from bot.engine.workflow import Workflow
 from bot.models.names import choose_model
@@ -152,18 +154,14 @@ def _warnings(workflow: Workflow) -> list[str]:
 
 
 def _caps(workflow: Workflow, config: Config) -> str:
-    caps = [
-        not workflow.graph and f"{config.max_agents:,} agents",
-        config.budget and f"{config.budget:,} tokens",
-        config.max_cost and f"${config.max_cost:g}",
-    ]
-    stops = " or ".join(cap for cap in caps if cap)
-    size = "Its cost depends on the calls that it makes."
+    budget = Budget(config, Usage())
+    budget.extend_for(None)
+    size = f"Its cost depends on the calls that it makes. It stops at {config.max_agents:,} agents."
     if workflow.graph:
         limits = [(step.limits.max_tokens or 0) * step.most_agents for step in workflow.steps]
         tokens = f", limited to {sum(limits):,} tokens in all" if all(limits) else ""
         size = f"It starts at most {counted(workflow.most_agents, 'agent')}{tokens}."
-    return f"{size} It stops at {stops}." if stops else size
+    return f"{size}\n{budget.describe()}"
 
 
 def _section(title: str, lines: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from bot.core.errors import RunError
 from bot.core.findings import Finding, Severity
 from bot.core.ids import digest
 from bot.engine.dispatch import run_saved
+from bot.engine.failures import FailureWatch
 from bot.engine.run import Run
 from bot.review.forecast import affordable
 from bot.scout.kinds import is_prose
@@ -110,9 +111,10 @@ class Examination:
         self.answers = {key: given for key, given in self.answers.items() if key in waiting}
         results: dict[str, Result] = {}
         most = min(max(FEWEST_UNITS, UNITS_A_SLOT * self.run.config.concurrency), MOST_UNITS)
+        watch = FailureWatch(self.run)
         while waiting and not self.run.stopped:
             before = len(waiting), dict(self.answers)
-            results |= await self._run_workflow(dict(islice(waiting.items(), most)))
+            results |= await self._run_workflow(dict(islice(waiting.items(), most)), watch)
             done = {key: results.pop(key) for key in list(results) if results[key].finished}
             self.answers = {key: given for key, given in self.answers.items() if key not in done}
             self.answers |= {key: each.answers for key, each in results.items()}
@@ -132,7 +134,7 @@ class Examination:
         calls = self.run.journal.calls()
         return {call.step_id: f"an agent failed: {call.error}" for call in calls if call.error}
 
-    async def _run_workflow(self, tasks: Mapping[str, Task]) -> dict[str, Result]:
+    async def _run_workflow(self, tasks: Mapping[str, Task], watch: FailureWatch) -> dict[str, Result]:
         run = self.run
         searched = [task for task in tasks.values() if isinstance(task, Search)]
         args = {
@@ -149,7 +151,9 @@ class Examination:
             "units": [self._given(key, task) for key, task in tasks.items()],
         }
         with run.until_stopped():
-            returned = await run_saved(run, "review", msgspec.to_builtins(args), discreet=self.discreet)
+            returned = await run_saved(
+                run, "review", msgspec.to_builtins(args), discreet=self.discreet, watch=watch
+            )
             try:
                 results = msgspec.convert(returned, dict[str, Result])
             except msgspec.ValidationError as error:

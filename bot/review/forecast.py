@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.usage import BYTES_A_TOKEN, Usage
+from bot.core.usage import BYTES_A_TOKEN, TOKENS_A_READ, Usage
 from bot.core.wording import counted
 from bot.engine.run import Run
 from bot.report.terminal import spending
@@ -11,38 +11,40 @@ from bot.scout.passages import Passage
 
 Units = Sequence[Sequence[Passage]]
 # Rough figures: three finders and a verifier, and each one's instructions, tools and answer in tokens.
-REQUESTS_A_UNIT, REQUEST, ANSWER = 4, 1500, 300
-CAUTION = 3
-"""Agents that use their tools cost several requests each."""
+AGENTS_A_UNIT, REQUEST, ANSWER = 4, 1500, 300
+CAUTION = 1.5
+"""Some units take more than their forecast."""
 
 
 def forecast(run: Run, units: Units) -> str:
+    """Describes the work, its likely cost and the budget."""
     files = len({passage.path for unit in units for passage in unit})
     extent = f"{counted(files, 'file')} to read, in {counted(len(units), 'unit')}."
     if not (units and run.model):
         return extent
-    return f"{extent}\nForecast for {run.model}, rough: {spending(_estimate(run, units))}"
+    cost = f"Forecast for {run.model}, rough: {spending(estimate(run, units))}"
+    return "\n".join([extent, cost, run.budget.describe()])
 
 
 def affordable(run: Run, units: Units) -> int:
     """How many units to have open at once, lest a small budget be spread over many and finish none."""
-    config, spent = run.config, run.journal.record.spent
-    widths = [float(config.concurrency)]
+    widths = [float(run.config.concurrency)]
     if units:
-        each = _estimate(run, [max(units, key=_characters)])
-        if config.budget:
-            widths.append((config.budget - spent.tokens) / (CAUTION * each.tokens))
-        if config.max_cost and each.cost_usd:
-            widths.append((config.max_cost - (spent.cost_usd or 0)) / (CAUTION * each.cost_usd))
+        each = estimate(run, [max(units, key=_characters)])
+        if (tokens := run.budget.tokens_left) is not None:
+            widths.append(tokens / (CAUTION * each.tokens))
+        if (dollars := run.budget.dollars_left) is not None and each.cost_usd:
+            widths.append(dollars / (CAUTION * each.cost_usd))
     return max(1, int(min(widths)))
+
+
+def estimate(run: Run, units: Units) -> Usage:
+    """Estimates one round, in which each agent stops once to read more code and so makes two requests."""
+    agents = AGENTS_A_UNIT * len(units)
+    prompts = agents * REQUEST + AGENTS_A_UNIT * sum(map(_characters, units)) // BYTES_A_TOKEN
+    usage = Usage(2 * agents, 2 * prompts + agents * TOKENS_A_READ, agents * ANSWER)
+    return replace(usage, cost_usd=run.models.cost(run.model, usage) if run.model else None)
 
 
 def _characters(unit: Sequence[Passage]) -> int:
     return sum(len(passage.text) for passage in unit)
-
-
-def _estimate(run: Run, units: Units) -> Usage:
-    requests = REQUESTS_A_UNIT * len(units)
-    code = REQUESTS_A_UNIT * sum(map(_characters, units)) // BYTES_A_TOKEN
-    usage = Usage(requests, requests * REQUEST + code, requests * ANSWER)
-    return replace(usage, cost_usd=run.models.cost(run.model, usage) if run.model else None)

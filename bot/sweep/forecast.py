@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.core.changes import By
 from bot.core.sites import Site, Unit
 from bot.core.sweeps import LedgerRow, SiteStatus
-from bot.core.usage import BYTES_A_TOKEN, Usage
+from bot.core.usage import BYTES_A_TOKEN, TOKENS_A_READ, Usage
 from bot.core.wording import counted
 from bot.engine.authoring import undone
 from bot.engine.briefs import FEW_SITES
@@ -62,23 +62,29 @@ async def preview(run: Run, plan: SweepPlan, *, learn: bool = True) -> str:
     return "\n".join(lines)
 
 
-def _rough(run: Run, units: Sequence[Unit], learn: bool) -> list[str]:
-    def authored(units: Sequence[Unit]) -> Usage:
-        return sum((_authored(unit.sites, unit.sites) for unit in units), ASIDE)
+def estimate(units: Sequence[Unit]) -> Usage:
+    """Estimates a sweep in which each unit has an author, who stops once to read more code."""
+    usage = ASIDE
+    for unit in units:
+        usage += _authored(unit.sites, unit.sites) + Usage(1, _brief(unit.sites) + TOKENS_A_READ, REPLY)
+    return usage
 
+
+def _rough(run: Run, units: Sequence[Unit], learn: bool) -> list[str]:
     first, rest = split(units)
-    cases = {"with an author for each file": authored(units)}
+    cases = {"with an author for each file": estimate(units)}
     if run.recipe.rules:
         cases["if the rules do every site"] = ASIDE + _reviewed_together([unit.sites for unit in units])
     elif first and learn:
         by_rules = ASIDE + _reviewed_together([unit.sites for unit in rest])
-        cases["if rules are learned for every site"] = authored(first) + by_rules
+        cases["if rules are learned for every site"] = estimate(first) + by_rules
     pilot = (
         [f"A pilot of {len(first)} files goes first. If most of it fails, the run stops."] if first else []
     )
     return [
-        f"Forecast for {run.model}, if each agent answers at once; agents that read files take more:",
+        f"Forecast for {run.model}, rough:",
         *(f"  {case}: {spending(_priced(run, usage))}" for case, usage in cases.items()),
+        run.budget.describe(),
         *pilot,
     ]
 
@@ -99,7 +105,7 @@ def from_pilot(run: Run, pilot: Sequence[Task], rest: Sequence[Task]) -> str:
         pace = sum((call.ended or 0) - (call.started or 0) for call in timed) / effort
         width = max(1, min(run.config.concurrency, ahead.requests))
         words += f" · about {duration(pace * _effort(usage) / width)}, besides the suite"
-    if run.config.budget and run.journal.record.spent.tokens + usage.tokens > run.config.budget:
+    if (left := run.budget.tokens_left) is not None and usage.tokens > left:
         words += ". That is more than the budget has left"
     return words
 
@@ -117,11 +123,17 @@ def _needed(tasks: Sequence[Task]) -> Usage:
 
 def _authored(sites: Sequence[Site], reviewed: Sequence[Site]) -> Usage:
     """An author's request for `sites`, and a reviewer's for the whole change."""
+    edits = 2 * _text(sites) + _paths(sites) + EDIT * len(sites)
+    return Usage(2, _brief(sites) + REVIEWER + _diff(reviewed, By.AGENT), edits + 2 * REPLY)
+
+
+def _brief(sites: Sequence[Site]) -> int:
     near = {line for s in sites for line in range(s.line - CONTEXT_LINES, s.end_line + CONTEXT_LINES + 1)}
-    named = sum(len(site.path) for site in sites) // BYTES_A_TOKEN
-    brief = AUTHOR + LINE * len(near) + _text(sites) + 2 * named
-    edits = 2 * _text(sites) + named + EDIT * len(sites)
-    return Usage(2, brief + REVIEWER + _diff(reviewed, By.AGENT), edits + 2 * REPLY)
+    return AUTHOR + LINE * len(near) + _text(sites) + 2 * _paths(sites)
+
+
+def _paths(sites: Sequence[Site]) -> int:
+    return sum(len(site.path) for site in sites) // BYTES_A_TOKEN
 
 
 def _reviewed_together(units: Sequence[Sequence[Site]]) -> Usage:

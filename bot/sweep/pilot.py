@@ -12,6 +12,7 @@ from bot.core.sites import Unit
 from bot.core.sweeps import SiteStatus
 from bot.core.wording import counted
 from bot.engine.briefs import gist
+from bot.engine.failures import stop_once
 from bot.engine.run import Run
 from bot.git.diffs import diff
 from bot.report.terminal import listed, one_line, suggested
@@ -86,10 +87,8 @@ def reason_to_halt(work: Work, tasks: Sequence[Task], rest: int) -> str:
     """Empty when the sweep may go on: most of the pilot went well, or this is the resume of such a halt."""
     run = work.run
     troubles = [f"{task.label}: {one_line(why)}" for task in tasks if (why := _trouble(work, task))]
-    overruled = f"halted {digest(str(run.model), str(run.review_model), run.recipe)}"
-    if 2 * len(troubles) <= len(tasks) or run.journal.facts.get(overruled, bool):
+    if 2 * len(troubles) <= len(tasks) or not stop_once(run):
         return ""
-    run.journal.facts.put(overruled, True)
     remedy = "the rules" if work.rules else "the goal or a recipe's guidance"
     return "\n".join(
         [

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from bot.core.sites import Unit
+from bot.engine.failures import FailureWatch
 from bot.engine.run import Run
 from bot.scout.rules import Rewriter
 from bot.scout.vetoes import sure_rules
@@ -64,6 +65,7 @@ async def _migrate(work: Work, plan: SweepPlan, learning: bool) -> None:
     tasks = await tasks_for(work, base, rest)
     if tried:
         run.note(from_pilot(run, tried, tasks))
+    work.watch = work.watch or FailureWatch(run)
     await work.do(tasks, "Migrate")
 
 

@@ -13,6 +13,7 @@ from bot.core.ids import digest
 from bot.core.recipes import Rule
 from bot.engine.authoring import shown
 from bot.engine.dispatch import run_saved
+from bot.engine.failures import FailureWatch
 from bot.engine.run import Run
 from bot.journal.records import Call, CallState
 from bot.sweep.verdicts import NO_VERDICT, pass_unreviewed, rejection
@@ -54,6 +55,8 @@ class Work:
     """How many changes that a rule made were sent back."""
     halted: str = ""
     """Why the sweep ended after its pilot, and how to go on."""
+    watch: FailureWatch | None = None
+    """Stops the sweep when its agents keep failing. A pilot has none, since it is judged as a whole."""
     _revision: int = 0
 
     @property
@@ -135,7 +138,8 @@ class Work:
         }
         with run.until_stopped():
             try:
-                return msgspec.convert(await run_saved(run, "migrate", args), dict[str, list[str]])
+                made = await run_saved(run, "migrate", args, watch=self.watch)
+                return msgspec.convert(made, dict[str, list[str]])
             except msgspec.ValidationError as error:
                 raise RunError(f"The migrate workflow must return change ids by task id: {error}") from error
         return {}
