@@ -130,7 +130,7 @@ def test_drafts_are_tried_together_offline(project, wf, model, listener):
     project.commit(modules("a", "b"))
     edits = {path: [edit(path, "old(", "new(")] for path in ("a.py", "b.py")}
     model.answer = Crew(lambda request: [*edits.pop(path_of(request), ()), done()], rejecting)
-    together = f"! grep -q new {{files}} || {{ ! grep -q old a.py b.py && ! {sending(listener, 'both')}; }}"
+    together = f"grep -q new {{files}} || exit 0; grep old a.py b.py && exit 1; {sending(listener, 'x')}; :"
 
     ran = wf(*MIGRATE, "--check", together, *model.flags)
 
