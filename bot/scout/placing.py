@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from bot.scout.languages import language_of, syntax_error
+from bot.scout.languages import language_of
+from bot.scout.new_errors import new_syntax_error
 from bot.scout.source import Edit, Source, Span
 from bot.scout.syntax import layers, misread, nodes_at, parse
 
@@ -57,7 +58,7 @@ class Placing:
             self.doubts |= dict.fromkeys(replacements, "too many of the results in this file do not parse")
             return
         result = self.source.edited(edit for each in replacements.values() for edit in each.edits)
-        error = new_syntax_error(self.path, self.source, result)
+        error = new_syntax_error(self.path, self.source.data, result.data)
         if error and len(replacements) > 1:
             items = list(replacements.items())
             self.settle(dict(items[: len(items) // 2]))
@@ -87,11 +88,6 @@ class Placing:
             shift += len(edit.text) - (edit.end - edit.start)
         found = nodes_at(parse(result.text, self.grammar), [places[each.edit] for each in code.values()])
         return {span for span, each in code.items() if not _is(found.get(places[each.edit]), each.kind)}
-
-
-def new_syntax_error(path: str, before: Source, after: Source) -> str | None:
-    error = syntax_error(path, after.data)
-    return error if error and not syntax_error(path, before.data) else None
 
 
 def _is(nodes: list[SgNode] | None, kind: str | None) -> bool:

@@ -14,8 +14,9 @@ from bot.scout.import_edits import with_import
 from bot.scout.imports import READERS, Import
 from bot.scout.languages import grammars_of, language_of, syntax_error
 from bot.scout.layout import Doubt
+from bot.scout.new_errors import new_syntax_error
 from bot.scout.patterns import compile_pattern
-from bot.scout.placing import Placing, Replacement, new_syntax_error
+from bot.scout.placing import Placing, Replacement
 from bot.scout.source import Edit, Source, Span
 from bot.scout.syntax import first_error
 from bot.scout.targets import MAX_NESTING, targets_of
@@ -133,7 +134,7 @@ def _rewritten(
         source = with_import(source, path, reading.grammar, each)
     if reading.grammar in READERS:
         source = without_unused(source, original.root, path, reading.grammar)
-    if error := new_syntax_error(path, original.source, source):
+    if error := new_syntax_error(path, original.source.data, source.data):
         return original.source, dict.fromkeys(wanted, f"the rewritten file does not parse ({error})")
     return source, failed
 

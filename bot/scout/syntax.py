@@ -37,12 +37,15 @@ def is_comment(node: SgNode) -> bool:
 
 
 def first_error(root: SgNode) -> SgNode | None:
+    return next(find_errors(root), None)
+
+
+def find_errors(root: SgNode) -> Iterator[SgNode]:
     # A token that the parser had to make up is an empty leaf, not an ERROR.
     for node in root.find_all(any=[{"kind": "ERROR"}, {"regex": "^$"}]):
         made_up = not node.is_named() or "identifier" in node.kind()
         if node.kind() == "ERROR" or made_up:
-            return node
-    return None
+            yield node
 
 
 def pieces(node: SgNode, whole: Callable[[SgNode], bool] = is_comment) -> Iterator[SgNode]:
