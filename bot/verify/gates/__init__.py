@@ -35,6 +35,7 @@ GATES: dict[str, Callable[[Subject], Faults]] = {
     "test-config": protected.runner_config,
     "codeowners": protected.codeowners,
     "wf-bot-config": protected.own_config,
+    "agent-instructions": protected.agent_instructions,
 }
 GATE_NAMES = tuple(GATES)
 
@@ -57,13 +58,20 @@ class Gates:
                 hint = suggestion(name.lower(), GATE_NAMES)
                 raise Refused(f'allow: no gate is named "{name}".{hint} The gates: {", ".join(GATE_NAMES)}.')
         self._repo, self._recipe, self._rescan = repo, recipe, rescan
+        # A recipe's cases have no base commit.
+        self._linked: dict[str, frozenset[str]] = {"": frozenset()}
 
     async def failures(self, change: Change) -> list[GateFailure]:
         sides = {file for entry in change.entries for file in (entry.old, entry.new) if file}
         blobs = {file: await self._repo.read(file.blob) for file in sides if file.mode in PLAIN_MODES}
-        return await asyncio.to_thread(
-            lambda: self._judge(Subject(change, edits_of(change.entries, blobs), self._recipe, self._rescan))
-        )
+        if change.base not in self._linked:
+            self._linked[change.base] = await protected.find_linked_instructions(self._repo, change.base)
+
+        def judge() -> list[GateFailure]:
+            edits = edits_of(change.entries, blobs)
+            return self._judge(Subject(change, edits, self._recipe, self._rescan, self._linked[change.base]))
+
+        return await asyncio.to_thread(judge)
 
     def _judge(self, subject: Subject) -> list[GateFailure]:
         failures: list[GateFailure] = []

@@ -1,8 +1,12 @@
 """Gates on the files that decide what is checked, and by whom."""
 
+import os
+import posixpath
 import re
 from collections.abc import Iterator
 
+from bot.git.objects import LINK
+from bot.git.repo import Repo
 from bot.verify.gates.edits import Faults
 from bot.verify.gates.subject import Subject
 
@@ -14,6 +18,15 @@ CI = (
 )
 CODEOWNERS = r"^(?:\.github/|\.gitlab/|\.gitea/|docs/)?codeowners$"
 OWN_CONFIG = r"(?:^|/)\.(?:wf-bot|qwen|mutagent)(?:/|$)"
+AGENT_INSTRUCTIONS = re.compile(
+    r"(?:^|/)(?:(?:agents?|claude|gemini|qwen|crush|warp)(?:\.(?:local|override))?\.md"
+    r"|copilot-instructions\.md|[^/]*\.(?:instructions|prompt|chatmode|agent)\.md|\.mcp\.json|opencode\.jsonc?"
+    r"|\.(?:rules|goosehints|roomodes|aider\.conf\.yml)|\.vscode/mcp\.json)$"
+    r"|(?:^|/)\.(?:(?:cursor|windsurf|cline|roo|kilocode)rules[^/]*|agents?|claude|codex|cursor|gemini|windsurf"
+    r"|roo|kilocode|kiro|junie|continue|amazonq|augment|trae|opencode|openhands|aiassistant"
+    r"|github/(?:instructions|prompts|chatmodes|agents|skills|hooks))(?:/|$)",
+    re.IGNORECASE,
+)
 
 RUNNER_FILES = re.compile(
     r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|conftest\.py|noxfile\.py"
@@ -53,6 +66,32 @@ def codeowners(subject: Subject) -> Faults:
 
 def own_config(subject: Subject) -> Faults:
     return _untouched(subject, OWN_CONFIG, "wf-bot's own configuration")
+
+
+def agent_instructions(subject: Subject) -> Faults:
+    """Refuse edits to agents' instructions, also through a link such as `CLAUDE.md -> docs/guide.md`."""
+    for path in subject.change.files:
+        linked = any(f"{path}/".startswith(f"{target}/") for target in subject.linked_instructions)
+        if linked or AGENT_INSTRUCTIONS.search(path):
+            yield (
+                path,
+                "a change may not edit a file that instructs agents, unless the user gives "
+                "--allow agent-instructions. Put it back as it was.",
+            )
+
+
+async def find_linked_instructions(repo: Repo, commit: str) -> frozenset[str]:
+    """Return the paths that a commit's instruction files are symbolic links to."""
+    links = {path: file for path, file in (await repo.files(commit)).items() if file.mode == LINK}
+    waiting = [path for path in links if AGENT_INSTRUCTIONS.search(path)]
+    targets: set[str] = set()
+    for path in waiting:
+        written = os.fsdecode(await repo.read(links[path].blob))
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
+        if target in links and target not in targets:
+            waiting.append(target)
+        targets.add(target)
+    return frozenset(targets)
 
 
 def _untouched(subject: Subject, pattern: str, what: str) -> Faults:

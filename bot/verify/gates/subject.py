@@ -19,6 +19,8 @@ class Subject:
     edits: Sequence[Edit]
     recipe: Recipe
     rescan: Rescan | None
+    linked_instructions: frozenset[str] = frozenset()
+    """The paths that files such as `CLAUDE.md` are links to."""
 
     @cached_property
     def sites(self) -> dict[str, list[Site]]:

@@ -30,7 +30,7 @@ def judge(tmp_path_factory):
         entries = [Entry(path, await stored(a), await stored(b)) for path, (a, b) in files.items() if a != b]
         reasons = left if isinstance(left, dict) else dict.fromkeys(left, "it is right as it is")
         lefts = tuple(Left(site, reason) for site, reason in reasons.items())
-        change = Change("base", tuple(entries), tuple(scope), tuple(sites or ()), lefts)
+        change = Change("", tuple(entries), tuple(scope), tuple(sites or ()), lefts)
         return await Gates(repo, recipe, rescan).failures(change)
 
     with asyncio.Runner() as runner:
