@@ -1,6 +1,7 @@
 """Finds a recipe's sites in a commit."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
@@ -17,6 +18,9 @@ from bot.scout.matcher import Matcher
 from bot.scout.shapes import is_code
 from bot.scout.skips import MODES, as_skipped, examined
 
+DELETING_COMMITS = 200
+"""How far back to look for files that a search once had."""
+
 
 class Scouted(NamedTuple):
     sites: tuple[Site, ...]
@@ -28,6 +32,7 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
     if not matcher.literals:
         raise Refused("nothing says where the sites are: give --pattern, --grep, --path or --sites.")
     files, hit = await asyncio.gather(repo.files(base), _holding(repo, base, matcher.literals))
+    await _require_files(repo, base, recipe)
     touched = files if since is None else await _touched(repo, base, since)
     # The prefilter reads no links or submodules, though they may lead to sites.
     opaque = {path: MODES[file.mode] for path, file in files.items() if file.mode in MODES}
@@ -69,6 +74,7 @@ async def narrowed(
     repo: Repo, base: str, found: Scouted, recipe: Recipe, since: str | None = None
 ) -> Scouted:
     """Listed sites within the recipe's `paths` and `exclude`, and within `since`."""
+    await _require_files(repo, base, recipe)
     covers = path_filter(recipe.paths, recipe.exclude)
     touched = None if since is None else await _touched(repo, base, since)
 
@@ -76,6 +82,32 @@ async def narrowed(
         return covers(place.path) and (touched is None or place.path in touched)
 
     return Scouted(tuple(filter(wanted, found.sites)), tuple(filter(wanted, found.skipped)))
+
+
+async def _require_files(repo: Repo, base: str, recipe: Recipe) -> None:
+    """Refuse globs that leave no file, unless a finished migration has renamed or deleted the files."""
+    files = list(await repo.files(base))
+    if _describe_empty_search(files, recipe):
+        log = ("log", f"--max-count={DELETING_COMMITS}", "--diff-filter=D", "--no-renames", "--name-only")
+        names = await repo.line(*log, "--no-show-signature", "--format=", "-z", base, "--")
+        if problem := _describe_empty_search(files + names.split("\0")[:-1], recipe):
+            raise Refused(problem)
+
+
+def _describe_empty_search(files: list[str], recipe: Recipe) -> str | None:
+    paths, exclude = recipe.paths, recipe.exclude
+    # A recipe for `*.go` rightly finds nothing in a repository with no Go. A missing folder is a mistake.
+    literal = [[path] for path in paths if not re.search(r"[*?!]", path)]
+    in_folders = paths if all("/" in path.removeprefix("**/") for path in paths) else ()
+    for globs in (*literal, in_folders):
+        if globs and not any(map(path_filter(globs), files)):
+            return (
+                f"--path {', '.join(globs)} matches no file in the base commit. "
+                "Globs count from the repository's root, and see only committed files."
+            )
+    if exclude and any(map(path_filter(paths), files)) and not any(map(path_filter(paths, exclude), files)):
+        return f"--exclude {', '.join(exclude)} leaves no file to search."
+    return None
 
 
 async def _touched(repo: Repo, base: str, since: str) -> set[str]:

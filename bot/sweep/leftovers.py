@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 from bot.core.changes import Change, sites_done, stacked
+from bot.core.errors import Refused, RunError
 from bot.core.sites import Site
 from bot.engine.run import Run
 from bot.git.changes import commit
-from bot.scout.lists import listed_sites
 from bot.scout.matcher import Matcher
 from bot.scout.sites import narrowed
 from bot.scout.skips import examined
+from bot.sweep.scouting import list_with_command
 
 SHOWN = 30
 
@@ -45,12 +46,11 @@ def listing(command: str, sites: Sequence[Site]) -> str:
 async def _scan(run: Run, at: str, changed: Sequence[str]) -> Sequence[Site]:
     repo, recipe = run.repo, run.recipe
     if command := recipe.sites_from:
-
-        async def output() -> str:
-            return await (await run.verifier()).checks.output_of(command, at, ())
-
-        text = await run.once(f"sites at {at}", output)
-        return (await narrowed(repo, at, await listed_sites(repo, at, text, command), recipe)).sites
+        try:
+            found = await run.once(f"sites at {at}", lambda: list_with_command(run, command, at))
+        except Refused as error:
+            raise RunError(f"The changes cannot be verified, so none is published: {error}") from error
+        return (await narrowed(repo, at, found, recipe)).sites
     matcher = Matcher(recipe)
     if matcher.whole_files:
         return []

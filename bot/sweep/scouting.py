@@ -6,7 +6,8 @@ from pathlib import Path
 from bot.core.documents import read_text
 from bot.core.errors import Refused
 from bot.engine.run import Run
-from bot.scout.lists import listed_sites
+from bot.scout.listers import TRACE
+from bot.scout.lists import command_sites, listed_sites
 from bot.scout.sites import Scouted, find_sites, narrowed
 from bot.sweep.request import MigrateRequest
 from bot.sweep.saving import recipe_file, save_search
@@ -38,14 +39,18 @@ async def _sites(run: Run, request: MigrateRequest, base: str) -> Scouted:
     if request.sites is not None:
         return Scouted(request.sites, ())
     if request.sites_file:
-        text, origin = read_text(Path(request.sites_file), MAX_LIST_BYTES), request.sites_file
+        text = read_text(Path(request.sites_file), MAX_LIST_BYTES)
+        found = await listed_sites(run.repo, base, text, request.sites_file)
     elif recipe.sites_from:
-        text, origin = (
-            await (await run.verifier()).checks.output_of(recipe.sites_from, base, ()),
-            recipe.sites_from,
-        )
+        found = await list_with_command(run, recipe.sites_from, base)
     else:
         return await find_sites(run.repo, base, recipe, request.since)
-    return await narrowed(
-        run.repo, base, await listed_sites(run.repo, base, text, origin), recipe, request.since
+    return await narrowed(run.repo, base, found, recipe, request.since)
+
+
+async def list_with_command(run: Run, command: str, commit: str) -> Scouted:
+    """Return the sites that a command lists in a commit. Raises Refused unless it worked."""
+    checks = (await run.verifier()).checks
+    return await command_sites(
+        run.repo, commit, command, lambda part: checks.output_of(part, commit, (), prefix=TRACE)
     )

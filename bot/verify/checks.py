@@ -21,8 +21,6 @@ from bot.verify.suite import Suite
 from bot.verify.templates import FILES, JUNIT
 
 MOST_LISTED_BYTES = 64 << 20
-_LOWEST_SHELL_ERROR = 126
-"""From here up the shell says that it could not start the program, or that a signal ended it."""
 _PROGRAM = re.compile(r"\s*([\w./-]+)\s")
 
 Entries = Sequence[Entry]
@@ -125,16 +123,17 @@ class Checks:
             raise self._refusal("prepare", command, done)
         return entries
 
-    async def output_of(self, command: str, base: str, entries: Entries) -> str:
-        """A failure is an answer too, since linters fail to say that they found something."""
+    async def output_of(self, command: str, base: str, entries: Entries, *, prefix: str = "") -> Completed:
+        """Run a command after the shell code in `prefix`. The caller judges its exit code."""
         async with self._checkout(base, entries) as checkout:
-            done = (await self._bench.run(command, checkout, limit=MOST_LISTED_BYTES)).done
+            done = (await self._bench.run(prefix + command, checkout, limit=MOST_LISTED_BYTES)).done
         if done.cut:
             raise Refused(f'"{command}" printed over {MOST_LISTED_BYTES >> 20} MiB; have it list less')
-        if done.code is None or done.code >= _LOWEST_SHELL_ERROR:
+        if done.code is None:
             raise self._refusal("command", command, done)
         root = self._commands.seen_at(checkout.path)
-        return re.sub(rf"{re.escape(root.as_uri())}/|(?<![\w./-]){re.escape(str(root))}/", "", done.output)
+        output = re.sub(rf"{re.escape(root.as_uri())}/|(?<![\w./-]){re.escape(str(root))}/", "", done.output)
+        return replace(done, output=output)
 
     async def _on_files(self, command: str, base: str, entries: Entries, offline: bool) -> CheckResult:
         """The baseline is taken for each unit, and only when it can matter."""

@@ -21,6 +21,17 @@ OUTPUTS = {
     "gcc": "In file included from src/c.py:1:\nsrc/a b.py: In function 'f':\nsrc/a b.py:2:5: warning: bad\n"
     "    2 |     x\n      |     ^",
     "windows": "\ufeffC:\\work\\src\\a b.py:2:5: bad\r\n.\\src\\a b.py:2: bad\r\n",
+    "maven": "[INFO] Total time: 1:02 min\n[ERROR] {root}/src/a b.py:[2,5] bad\n[ERROR] -> [Help 1]",
+    "checkstyle": "Starting audit...\n[WARN] {root}/src/a b.py:2:5: bad [Rule]\nAudit done.",
+    "checkstyle xml": '<?xml version="1.0"?>\n<checkstyle version="10">\n<file name="src/c.py"/>\n'
+    '<file name="{root}/src/a b.py"><error line="2" message="bad" source="a.B"/></file>\n</checkstyle>\n',
+    "kotlin": "e: file://{root}/src/a%20b.py:2:5 bad",
+    "cargo json": '   Checking a\n{"reason":"compiler-message","message":{"level":"warning","message":"bad",'
+    '"spans":[{"file_name":"src/c.py","line_start":1,"line_end":1,"is_primary":false},'
+    '{"file_name":"src/a b.py","line_start":2,"line_end":2,"is_primary":true}]}}\n'
+    '{"reason":"build-finished","success":true}\n',
+    "eslint json": '[{"filePath":"src/a b.py","messages":[{"line":2,"message":"bad"}]}]',
+    "ruff json": '[\n  {"filename": "src/a b.py", "location": {"row": 2}, "message": "bad"}\n]',
     "sarif": json.dumps(
         {
             "runs": [
@@ -68,8 +79,38 @@ async def test_grep_lines_and_bare_places_are_sites_and_unknown_files_are_listed
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("src/c.py:9: bad", "ends at line 1"), ("c.py:1: bad", "repository's root"), ('{"runs": [', "SARIF")],
+    [
+        ("src/c.py:9: bad", "ends at line 1"),
+        ("c.py:1: bad", "repository's root"),
+        ("src/c.py:1: bad\na b.py:1:5: bad", "though src/a b.py is"),
+        ("lib/v1.ts:1:5: bad", "lib/v1.ts"),
+        ('{"runs": [', "SARIF"),
+        ('{"runs": [{"invocations": [{"executionSuccessful": false}], "results": []}]}', "did not finish"),
+        ("file,line,message\nsrc/c.py,1,bad\n", "src/c.py,1,bad"),
+        ("bash: mypy: command not found\n", "command not found"),
+    ],
 )
 async def test_a_list_that_does_not_fit_the_commit_is_refused(repo, base, text, cause):
     with pytest.raises(Refused, match=cause):
         await listed_sites(repo, base, text, "list")
+
+
+@pytest.mark.parametrize("text", ["", "\r\n", "All checks passed!\n", "[]", '{"runs": [{"results": []}]}'])
+async def test_a_list_that_says_it_is_empty_has_no_sites(repo, base, text):
+    assert await listed_sites(repo, base, text, "list") == ((), ())
+
+
+@pytest.mark.parametrize(
+    "location", [{"uri": "c#/a.py"}, {"uri": "c%23/a.py"}, {"uri": "a.py", "uriBaseId": "SRC"}]
+)
+async def test_a_sarif_uri_may_hold_a_hash(project, repo, location):
+    base = project.commit({"c#/a.py": "x\n", "a.py": "x\n"})
+    run = {
+        "originalUriBaseIds": {
+            "SRC": {"uri": "c#/", "uriBaseId": "ROOT"},
+            "ROOT": {"uri": project.root.as_uri() + "/"},
+        },
+        "results": [{"locations": [{"physicalLocation": {"artifactLocation": location}}]}],
+    }
+    found = await listed_sites(repo, base, json.dumps({"runs": [run]}), "list")
+    assert [site.id for site in found.sites] == ["c#/a.py:1"]

@@ -147,3 +147,25 @@ async def test_a_file_is_a_suspect_only_with_every_word_of_one_pattern(project, 
     recipe = Recipe(patterns=("ab.older()", "cd.former()"), langs=("python",))
     found = await find_sites(repo, project.commit(files), recipe)
     assert (ids(found.sites), [file.path for file in found.skipped]) == (["a.py:1", "b.py:1"], ["c.txt.in"])
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"paths": ("scr/*.py",)}, "--path scr/"),
+        ({"paths": ("src", "tset")}, "--path tset"),
+        ({"exclude": ("*",)}, "--exclude"),
+    ],
+)
+async def test_a_search_that_looks_at_no_file_is_refused(project, repo, fields, cause):
+    base = project.commit({"src/a.py": "old(1)\n"})
+    with pytest.raises(Refused, match=cause):
+        await find_sites(repo, base, Recipe(grep=("old",), **fields))
+
+
+async def test_a_migration_that_renamed_all_its_files_has_no_sites(project, repo):
+    project.commit({"src/a.js": "old(1)\n"})
+    project.git("mv", "src/a.js", "src/a.ts")
+    base = project.commit({})
+    for glob in ("src/*.js", "*.go"):
+        assert await find_sites(repo, base, Recipe(paths=(glob,))) == ((), ())

@@ -167,9 +167,8 @@ async def test_prepare_gives_its_own_diff_without_caches_or_what_setup_made(shop
 async def test_listed_sites_are_relative_to_the_tree(shop):
     shop.open({"a": ""})
     checks = shop.checks()
-    assert await checks.output_of('echo "$PWD/a:1: x"; exit 1', shop.base, ()) == "a:1: x\n"
-    with pytest.raises(Refused, match="exited with 127"):
-        await checks.output_of("no-such-linter", shop.base, ())
+    assert (await checks.output_of('echo "$PWD/a:1: x"; exit 1', shop.base, ())).output == "a:1: x\n"
+    assert (await checks.output_of("no-such-linter", shop.base, ())).code == 127
 
 
 @on(*EVERYWHERE)
@@ -179,7 +178,7 @@ async def test_setup_runs_once_and_again_in_a_fresh_environment_when_a_manifest_
         setup="cat package.json >> node_modules/log; echo $RANDOM$RANDOM >> node_modules/log"
     )
     seen = [
-        await checks.output_of("cat node_modules/log", shop.base, await shop.edit(files))
+        (await checks.output_of("cat node_modules/log", shop.base, await shop.edit(files))).output
         for files in ({"a": ""}, {"b": ""}, {"package.json": "new "}, {"a": ""})
     ]
     assert [text.rstrip("0123456789\n") for text in seen] == [
@@ -201,17 +200,15 @@ async def test_setup_never_installs_into_the_users_active_environment(shop, home
     (env / "pyvenv.cfg").touch()
     monkeypatch.setenv("VIRTUAL_ENV", str(env))
     checks = shop.checks(setup="echo installed > $VIRTUAL_ENV/lib/x")
-    assert await checks.output_of("cat $VIRTUAL_ENV/lib/x", shop.base, ()) == "installed\n"
+    assert (await checks.output_of("cat $VIRTUAL_ENV/lib/x", shop.base, ())).output == "installed\n"
     assert not (env / "lib/x").exists()
 
 
 @on(*EVERYWHERE)
 async def test_a_build_may_remove_its_output_folder_and_the_users_stays(shop):
     shop.open({".gitignore": "dist/\n"}, {"dist/old": "built "})
-    assert (
-        await shop.checks().output_of("cat dist/old && rm -r dist && echo gone", shop.base, ())
-        == "built gone\n"
-    )
+    done = await shop.checks().output_of("cat dist/old && rm -r dist && echo gone", shop.base, ())
+    assert done.output == "built gone\n"
     assert (shop.root / "dist/old").exists()
 
 

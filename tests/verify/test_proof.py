@@ -42,7 +42,7 @@ async def test_an_environment_that_only_ignores_itself_is_lent(shop):
     checks = shop.checks()
     for text in "print(1)", "print(2)":
         entries = await shop.edit({"a.py": text})
-        assert await checks.output_of(".venv/bin/python a.py", shop.base, entries) == f"{text[-2]}\n"
+        assert (await checks.output_of(".venv/bin/python a.py", shop.base, entries)).output == f"{text[-2]}\n"
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
@@ -52,7 +52,7 @@ async def test_a_workspace_link_leads_to_the_edit(shop):
     (shop.root / "node_modules").mkdir()
     (shop.root / "node_modules/lib").symlink_to("../packages/lib")
     entries = await shop.edit({"packages/lib/index.js": "exports.x = 2"})
-    assert await shop.checks().output_of("node -p 'require(\"lib\").x'", shop.base, entries) == "2\n"
+    assert (await shop.checks().output_of("node -p 'require(\"lib\").x'", shop.base, entries)).output == "2\n"
 
 
 @on("sandbox", "no sandbox")

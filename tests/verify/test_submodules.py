@@ -32,7 +32,7 @@ async def test_a_formatter_and_a_list_of_sites_find_the_submodule_each_time(case
     for text in "ab":
         formatted = await checks.format(shop.base, await shop.edit({"value": text}))
         assert formatted == await shop.edit({"value": f"{text}1"})
-        assert await checks.output_of("cat cases/deep/two.txt", shop.base, ()) == "2"
+        assert (await checks.output_of("cat cases/deep/two.txt", shop.base, ())).output == "2"
 
 
 @on(*EVERYWHERE)
