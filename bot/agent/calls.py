@@ -12,7 +12,7 @@ from bot.agent.names import OUTPUT, SHELL, WRITERS, canonical
 from bot.agent.tools import ToolError, Workplace, bounded
 from bot.agent.transcript import INVALID, NOT_ACCEPTED, Turn
 from bot.core.conversation import ToolCall, ToolResult
-from bot.core.secrets import redact
+from bot.core.secrets import redact_for_model
 from bot.git.errors import TreeError
 
 
@@ -30,7 +30,7 @@ class Calls:
         except (ToolError, TreeError, EditError) as error:
             text, failed = str(error), True
         # A file's name need not be valid Unicode, and a request must be.
-        return ToolResult(call.id, bounded(redact(text)).encode(errors="replace").decode(), failed)
+        return ToolResult(call.id, bounded(redact_for_model(text)).encode(errors="replace").decode(), failed)
 
     def value(self, call: ToolCall) -> object:
         assert self._briefing.output

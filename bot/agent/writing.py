@@ -73,6 +73,7 @@ class DeleteFile(Arguments):
 
     async def run(self, place: Workplace) -> str:
         async with place.writing:
+            await _read_if_present(place.tree, self.file_path)  # Git may have no copy of `.env`.
             await place.tree.delete(self.file_path)
         return f"Deleted {self.file_path}."
 

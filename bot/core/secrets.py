@@ -43,8 +43,8 @@ IDENTIFIER_FIELDS = frozenset(
     | {"branch", "target", "base", "head", "trusted", "commit", "blob", "version", "after", "pr"}
 )
 FREE_TEXT_FIELDS = frozenset({"summary", "reason", "error", "title", "body", "synthesis", "rejection"})
-REPLAYED_FIELDS = frozenset({"value", "options", "left"})
-"""A resume acts on what these hold, and a change's id is made from `left`, so none of it is free text."""
+REPLAYED_FIELDS = frozenset({"value", "result", "options", "left"})
+"""A resume or the user's program acts on these, and a change's id is made from `left`: no free text."""
 
 _JOINED_BEFORE = re.compile(r"(?:[\w/\\]|\w[.-]|::)\Z")
 _JOINED_AFTER = re.compile(r"[\w/]|[.\\-]\w|::|:\d")

@@ -29,7 +29,7 @@ async def diff_of(repo: Repo, change: Change) -> str:
     # Only what was secret before is left out, so that an author cannot hide a new file by its name.
     secret = await find_secret_files(repo, ((entry.path, entry.old) for entry in change.entries))
     shown, notes = leave_out(change.entries, secret)
-    return notes + await diff(repo, shown, context=0 if is_large(change) else 3)
+    return notes + redact_for_model(await diff(repo, shown, context=0 if is_large(change) else 3))
 
 
 async def shortened(change: Change, its_diff: str) -> str:

@@ -21,6 +21,7 @@ from bot.git.history import History
 from bot.git.paths import contain, is_storable
 from bot.git.records import git_dir_of
 from bot.git.repo import Repo
+from bot.git.secret_files import require_no_secrets
 from bot.git.trees import HistoryKind, Hits
 
 T = TypeVar("T")
@@ -76,7 +77,9 @@ class FolderTree:
 
         def read() -> bytes:
             trees.require_small(path, self._existing(path).stat().st_size)
-            return (self.root / path).read_bytes()
+            data = (self.root / path).read_bytes()
+            require_no_secrets(path, data)
+            return data
 
         return await self._do(read)
 

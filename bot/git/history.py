@@ -9,7 +9,9 @@ from bot.core.errors import Refused
 from bot.git.changes import commit
 from bot.git.diffs import diff, entries_between
 from bot.git.errors import GitError, TreeError
+from bot.git.objects import PLAIN_MODES
 from bot.git.repo import Repo
+from bot.git.secret_files import find_secret_files, leave_out, require_no_secrets
 from bot.git.trees import MAX_FILE_BYTES, HistoryKind, require_small
 
 LOG_COMMITS = 50
@@ -50,6 +52,7 @@ class History:
         if file := (await self.repo.files(shown)).get(path):
             data = await self.repo.read(file.blob)
             require_small(path, len(data))
+            require_no_secrets(path, data)
             return data.decode(errors="replace")
         parent, _, header = (await self._text("log", "-1", "--format=%P%n%H %as %an%n%n%B", shown)).partition(
             "\n"
@@ -70,6 +73,8 @@ class History:
         if not path:
             raise TreeError("blame needs the path of a file.")
         at = await self._commit(ref) if ref else await self._present()
+        if (file := (await self.repo.files(at)).get(path)) and file.mode in PLAIN_MODES:
+            require_no_secrets(path, await self.repo.read(file.blob))
         return await self._text(
             "blame", "--no-textconv", "--no-ignore-revs-file", "--date=short", at, "--", path
         )
@@ -81,7 +86,9 @@ class History:
             raise TreeError(
                 f"{len(chosen):,} files differ, over the limit of {MAX_DIFF_FILES:,}. Give a path."
             )
-        return await diff(self.repo, chosen)
+        versions = ((entry.path, file) for entry in chosen for file in (entry.old, entry.new))
+        shown, notes = leave_out(chosen, await find_secret_files(self.repo, versions))
+        return notes + await diff(self.repo, shown)
 
     async def _present(self) -> str:
         entries = await self.uncommitted()

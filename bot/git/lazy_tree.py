@@ -19,6 +19,7 @@ from bot.git.history import History
 from bot.git.objects import LINK, REGULAR, SUBMODULE
 from bot.git.paths import contain, parents
 from bot.git.repo import Repo
+from bot.git.secret_files import require_no_secrets
 from bot.git.trees import HistoryKind, Hits
 
 
@@ -54,9 +55,10 @@ class LazyTree:
         return sorted(path for path, file in files.items() if file)
 
     async def read(self, path: str) -> bytes:
-        file = await self._existing(await self._resolve(path))
-        data = await self._repo.read(file.blob)
+        path = await self._resolve(path)
+        data = await self._repo.read((await self._existing(path)).blob)
         trees.require_small(path, len(data))
+        require_no_secrets(path, data)
         return data
 
     async def write(self, path: str, data: bytes) -> None:

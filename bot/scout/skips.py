@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import TypeVar
 
+from bot.core.secret_patterns import SECRET_FILE, is_secret_file
 from bot.core.sites import Skipped
 from bot.git.objects import LINK, SUBMODULE
 from bot.git.repo import Repo
@@ -53,6 +54,8 @@ async def examined(
         if reason := MODES.get(files[path].mode) or _by_name(PurePosixPath(path), generated, vendored):
             return reason
         data = repo.objects.read(files[path].blob)
+        if is_secret_file(path, data):
+            return SECRET_FILE
         return _by_content(data, generated) or examine(path, data)
 
     def turn() -> list[tuple[str, T | str]]:
