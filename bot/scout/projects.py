@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from bot.core.documents import read_text
 from bot.core.errors import Refused
 
-PYTEST = "pytest -q --junitxml={junit}"
+PYTEST = "pytest -q"
 DEEPEST = 2
 ASIDE = re.compile(r"\..*|docs?|examples?|samples?|tests?|testdata|fixtures|vendor|node_modules|bench\w*")
 PLAIN_PATH = re.compile(r"[\w ./@+-]+")
@@ -151,9 +151,9 @@ ECOSYSTEMS: tuple[tuple[tuple[str, ...], Callable[[Path], Tests | None]], ...] =
     (("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "conftest.py"), _python),
     (("package.json",), _node),
     (("go.mod",), lambda _: Tests("go test ./...", ("go mod download",))),
-    (("Cargo.toml",), lambda _: Tests("cargo test --workspace", ("cargo fetch",))),
+    (("Cargo.toml",), lambda _: Tests("cargo test --workspace --no-fail-fast", ("cargo fetch",))),
     (("pom.xml",), _wrapped("mvnw", "mvn", "--batch-mode test")),
-    (("build.gradle", "build.gradle.kts", "gradlew"), _wrapped("gradlew", "gradle", "test")),
+    (("build.gradle", "build.gradle.kts", "gradlew"), _wrapped("gradlew", "gradle", "test --continue")),
     (("Gemfile",), _ruby),
     (("composer.json",), _php),
 )

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from bot.core.changes import Entry, File
 from bot.core.ids import digest
@@ -11,9 +11,10 @@ from bot.core.process import Completed
 from bot.git.checkouts import Checkout, Checkouts
 from bot.git.folders import Folder
 from bot.git.repo import Repo
-from bot.verify import copies, junit, templates
+from bot.verify import copies, runners, templates
 from bot.verify.commands import Commands
 from bot.verify.manifests import is_manifest
+from bot.verify.observed import MOST_OUTPUT_BYTES, ObservedRun
 from bot.verify.outcomes import Outcome, ending
 
 LOG_BYTES = 1 << 20
@@ -36,6 +37,9 @@ class Bench:
         # Taken before a lease, so that there are no more checkouts to set up than can be used at once.
         self._turns = asyncio.Semaphore(commands.cores)
         self._manifests: dict[str, dict[str, File | None]] = {}
+        self._build_files: dict[str, list[PurePosixPath]] = {}
+        self._unconfigured: set[str] = set()
+        """Checks whose runner rejected, on the base, the settings that ask it for a report."""
 
     @asynccontextmanager
     async def checkout(
@@ -79,7 +83,7 @@ class Bench:
             async with self.checkout(base, entries, offline=offline) as checkout:
                 if shown is not None:
                     await checkout.show(shown)
-                return await self.run(command, checkout, files)
+                return await self._observe(command, checkout, base, entries, files)
         except SetupFailed as error:
             return Outcome(error.done, trouble=str(error), unready=True)
 
@@ -101,26 +105,50 @@ class Bench:
         if outbox is None:
             async with self.commands.scratch() as outbox:
                 return await self.run(command, checkout, files, limit=limit, outbox=outbox, env=env)
-        report = outbox / "junit.xml"
-        filled = templates.fill(command, files, report)
-        seconds = self.commands.config.check_seconds
-        done = await self.commands.run(
-            filled,
+        script = templates.fill(command, files, outbox / "junit.xml")
+        return Outcome(await self._run_script(script, command, checkout, outbox, limit, env))
+
+    async def _observe(
+        self, command: str, checkout: Checkout, base: str, entries: Sequence[Entry], files: Iterable[str]
+    ) -> Outcome:
+        """Run a check, and read what its commands and tests did."""
+        if base not in self._build_files:
+            self._build_files[base] = runners.find_manifests(await self._repo.files(base))
+        manifests = self._build_files[base] + runners.find_manifests(e.path for e in entries if not e.old)
+        async with self.commands.scratch() as outbox:
+            run = ObservedRun(command, outbox, checkout.path)
+            script = run.write_script(files, manifests, configure_runners=command not in self._unconfigured)
+            done = await self._run_script(script, command, checkout, outbox, MOST_OUTPUT_BYTES)
+            if (
+                not entries
+                and command not in self._unconfigured
+                and done.code
+                and runners.rejected_setup(done.output)
+            ):
+                self._unconfigured.add(command)
+                return await self._observe(command, checkout, base, entries, files)
+            return await asyncio.to_thread(run.read_outcome, done)
+
+    async def _run_script(
+        self,
+        script: str,
+        command: str,
+        checkout: Checkout,
+        outbox: Path,
+        limit: int,
+        env: Mapping[str, str] | None = None,
+    ) -> Completed:
+        return await self.commands.run(
+            script,
             checkout.path,
             agent=False,
             network=checkout.quarantine is None,
-            timeout=seconds,
+            timeout=self.commands.config.check_seconds,
             limit=limit,
             outbox=outbox,
             env=env,
             template=command,
         )
-        if templates.JUNIT not in command:
-            return Outcome(done)
-        try:
-            return Outcome(done, await asyncio.to_thread(junit.read, report))
-        except junit.BadReport as error:
-            return Outcome(done, trouble=str(error))
 
     def log(self, command: str, done: Completed) -> Path:
         """Keeps the output for a person to read. A refused run leaves no record, so logs go by age."""

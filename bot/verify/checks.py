@@ -4,6 +4,7 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 
 from bot.core.changes import Entry
 from bot.core.errors import Refused
@@ -16,9 +17,10 @@ from bot.verify.bench import Bench, SetupFailed
 from bot.verify.commands import Commands
 from bot.verify.manifests import is_manifest
 from bot.verify.offline import OfflinePolicy
-from bot.verify.outcomes import ending, excerpt, judge
+from bot.verify.outcomes import ending, excerpt
+from bot.verify.retries import judge_files
 from bot.verify.suite import Suite
-from bot.verify.templates import FILES, JUNIT
+from bot.verify.templates import FILES
 
 MOST_LISTED_BYTES = 64 << 20
 _PROGRAM = re.compile(r"\s*([\w./-]+)\s")
@@ -42,7 +44,9 @@ class Checks:
         self._bench = Bench(repo, checkouts, commands, recipe.setup)
         self._offline = OfflinePolicy(repo, self._bench, has_setup=bool(recipe.setup))
         self._suites = [
-            Suite(repo, self._bench, check, base) for check in recipe.checks if FILES not in check
+            Suite(repo, self._bench, check, base, recipe.allow)
+            for check in recipe.checks
+            if FILES not in check
         ]
         self._per_change = [check for check in recipe.checks if FILES in check]
         self.suite = bool(self._suites)
@@ -136,23 +140,11 @@ class Checks:
         return replace(done, output=output)
 
     async def _on_files(self, command: str, base: str, entries: Entries, offline: bool) -> CheckResult:
-        """The baseline is taken for each unit, and only when it can matter."""
-        files = _files(entries)
         old_files = [entry.path for entry in entries if entry.old]
-        before = None
-        if JUNIT in command and old_files:
-            before = await self._bench.check(command, base, (), old_files, offline=offline)
-        for _ in range(2):
-            outcome = await self._bench.check(command, base, entries, files, offline=offline)
-            if (result := judge(command, outcome, before, entries)).passed:
-                return result
-        if JUNIT not in command and old_files:
-            before = await self._bench.check(command, base, (), old_files, offline=offline)
-            if before.done.code != 0:
-                return replace(
-                    result, detail=f"{result.detail}; it also fails on these files before the change"
-                )
-        return result
+        run = partial(self._bench.check, command, base, offline=offline)
+        run_base = partial(run, (), old_files) if old_files else None
+        run_change = partial(run, entries, _files(entries))
+        return await judge_files(command, run_change, run_base, entries, self._recipe.allow)
 
     async def _require_program(self, command: str, checkout: Checkout) -> None:
         program = _PROGRAM.match(command)

@@ -1,15 +1,20 @@
 """Reads JUnit reports, and compares one with the base's test by test."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from bot.core.secrets import redact
 
 MOST_REPORT_BYTES = 128 << 20
 _MESSAGE_CHARS = 1500
 _PARAMETERS = re.compile(r"\[.*\]$", re.DOTALL)
+_SIGNATURE = re.compile(r"\A(\w+)(?:\([^()]*\)|\{[^{}]*\})(?=\[|\Z)")
+"""JUnit 5 puts a method's parameter types after its name."""
+Status = Literal["passed", "failed", "skipped"]
 _VOLATILE = re.compile(r"/(tmp|var|private)/\S*|(0x)?[0-9a-f]*\d[0-9a-f]*", re.IGNORECASE)
 
 TestId = tuple[str, str]
@@ -29,7 +34,12 @@ class Report:
 
     @property
     def tests(self) -> set[TestId]:
-        return {*self.passed, *self.failed, *self.skipped}
+        return set(self.passed + self.failed + self.skipped)
+
+    def add(self, test: TestId, status: Status, message: str = "") -> None:
+        {"passed": self.passed, "failed": self.failed, "skipped": self.skipped}[status][test] += 1
+        if status == "failed" and message:
+            self.messages[test] = redact(message).strip()[: 2 * _MESSAGE_CHARS]
 
 
 @dataclass(frozen=True)
@@ -41,71 +51,117 @@ class Comparison:
 
 
 def read(path: Path) -> Report:
-    """`path` is a report or a folder of them. The code under test wrote it, so no link is followed."""
-    from xml.etree.ElementTree import ParseError
-
-    from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
-
-    found = sorted(path.rglob("*.xml")) if path.is_dir() else [path]
-    files = [file for file in found if file.is_file() and file.resolve() == file]
-    if not files:
+    """Read a report, or a folder of them."""
+    if not (files := find_files(path, "*.xml")):
         raise BadReport("wrote no report to {junit}")
+    return read_files(files)
+
+
+def find_files(path: Path, pattern: str) -> list[Path]:
+    """List the reports at a path. The code under test wrote them, so no link is followed."""
+    found = sorted(path.rglob(pattern)) if path.is_dir() else [path]
+    files = [file for file in found if file.is_file() and file.resolve() == file]
     if sum(file.stat().st_size for file in files) > MOST_REPORT_BYTES:
         raise BadReport(
             f"wrote a report of over {MOST_REPORT_BYTES >> 20} MiB; leave the tests' output out of it"
         )
+    return files
+
+
+def read_files(files: Sequence[Path]) -> Report:
     report = Report()
     for file in files:
-        try:
-            root = JUnitXml.fromfile(str(file))
-        except (ParseError, JUnitXmlError, LookupError, ValueError) as error:
-            raise BadReport(f"wrote a report that is not JUnit XML ({error})") from None
-        # Read as a suite, since Node puts tests that are in none directly under the root.
-        case: TestCase
-        for case in TestSuite.fromelem(root):  # type: ignore[no-untyped-call]
-            test = (case.classname or "", case.name or "")
-            if case.is_failure or case.is_error:
-                report.failed[test] += 1
-                said = case.result[0]
-                text = f"{(said.message or '')[:_MESSAGE_CHARS]}\n{redact(said.text or '')[-_MESSAGE_CHARS:]}"
-                report.messages[test] = redact(text).strip()
-            else:
-                (report.skipped if case.is_skipped else report.passed)[test] += 1
+        _read_file(file, report)
     return report
 
 
-def compare(base: Report, now: Report, *, moved: bool = False) -> Comparison:
-    """A test that is gone may have a new id: its parameters hold a time or the like, or its file `moved`."""
+def _read_file(file: Path, report: Report) -> None:
+    from xml.etree.ElementTree import ParseError
+
+    from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
+
+    try:
+        root = JUnitXml.fromfile(str(file))
+    except (ParseError, JUnitXmlError, LookupError, ValueError) as error:
+        raise BadReport(f"wrote a report that is not JUnit XML ({error})") from None
+    # Read as a suite, since Node puts tests that are in none directly under the root.
+    case: TestCase
+    for case in TestSuite.fromelem(root):  # type: ignore[no-untyped-call]
+        test = (case.classname or "", case.name or "")
+        if case.is_failure or case.is_error:
+            said = case.result[0]
+            message = redact(said.message or "")[:_MESSAGE_CHARS]
+            report.add(test, "failed", f"{message}\n{redact(said.text or '')[-_MESSAGE_CHARS:]}")
+        else:
+            report.add(test, "skipped" if case.is_skipped else "passed")
+
+
+def merge(reports: Iterable[Report]) -> Report:
+    merged = Report()
+    for report in reports:
+        merged.passed.update(report.passed)
+        merged.failed.update(report.failed)
+        merged.skipped.update(report.skipped)
+        merged.messages.update(report.messages)
+    return merged
+
+
+def compare(base: Report, now: Report, *, moved: bool = False, renamed: bool = False) -> Comparison:
+    """Find the tests that newly fail, and those that no longer run.
+
+    A test that is gone is paired with a new one that differs only in its parameters, or in its file if files
+    were `moved`. If tests may have been `renamed`, any new test in the same class or file will do.
+    """
     before, after = base.tests, now.tests
-    lost = base.passed - now.passed - (now.failed - base.failed)
-    failing = now.failed - base.failed
-    lost_now = _unmatched(
-        lost, Counter({t: n for t, n in now.passed.items() if t not in before}), after, moved
-    )
-    gone_failures = Counter({test: count for test, count in base.failed.items() if test not in after})
-    return Comparison(_unmatched(failing, gone_failures, before, moved), lost_now)
+    lasting = {_outer(place) for place, _ in before} & {_outer(place) for place, _ in after}
+
+    def by_name(test: TestId) -> TestId:
+        return "" if moved else _outer(test[0]), _stable_name(test[1])
+
+    def by_place(test: TestId) -> TestId:
+        """Classes and files that only one report has count as one place."""
+        return _outer(test[0]) if _outer(test[0]) in lasting else "", ""
+
+    def by_name_alone(test: TestId) -> TestId:
+        return "", _stable_name(test[1])
+
+    failing = list((now.failed - base.failed).elements())
+    gone_failures = [test for test in base.failed.elements() if test not in after]
+    for key in (by_name, by_name_alone) if renamed else (by_name,):
+        failing, gone_failures = _pair(failing, gone_failures, before, key)
+    lost = list((base.passed - now.passed - (now.failed - base.failed)).elements())
+    added = list((now.passed - base.passed - (base.failed + base.skipped)).elements())
+    for key in (by_name, by_name_alone, by_place) if renamed else (by_name,):
+        lost, added = _pair(lost, added, set(now.skipped - base.skipped), key)
+    return Comparison(failing, lost)
 
 
 def name_of(test: TestId) -> str:
     return redact("::".join(filter(None, test)))[:300]
 
 
-def _unmatched(
-    tests: Counter[TestId], twins: Counter[TestId], known: set[TestId], moved: bool
-) -> list[TestId]:
-    """Pairs each test whose id the other report does not know with a twin; returns those left over."""
-    spare = Counter(_likeness(twin, moved) for twin in twins.elements())
+def _pair(
+    tests: list[TestId], twins: list[TestId], unpaired: set[TestId], key: Callable[[TestId], TestId]
+) -> tuple[list[TestId], list[TestId]]:
+    """Pair tests with twins of the same key, apart from the `unpaired`. Return what is left of each."""
+    spare: defaultdict[TestId, list[TestId]] = defaultdict(list)
+    for twin in twins:
+        spare[key(twin)].append(twin)
     left = []
-    for test in tests.elements():
-        if test not in known and spare[_likeness(test, moved)] > 0:
-            spare[_likeness(test, moved)] -= 1
+    for test in tests:
+        if test not in unpaired and spare[key(test)]:
+            spare[key(test)].pop()
         else:
             left.append(test)
-    return left
+    return left, [twin for group in spare.values() for twin in group]
 
 
-def _likeness(test: TestId, moved: bool) -> TestId:
-    place, name = test
-    name = _PARAMETERS.sub("[]", name)
+def _outer(place: str) -> str:
+    """Give the class that holds a nested Java class."""
+    return place.partition("$")[0]
+
+
+def _stable_name(name: str) -> str:
+    name = _PARAMETERS.sub("[]", _SIGNATURE.sub(r"\1", name))
     # A name with spaces is a title that may have a value formatted into it; `test_2` is just a name.
-    return "" if moved else place, _VOLATILE.sub("#", name) if re.search(r"[ /(]", name) else name
+    return _VOLATILE.sub("#", name) if re.search(r"[ /(]", name) else name

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bot.core.changes import Entry, combined
@@ -13,20 +13,37 @@ from bot.git.changes import tree_with
 from bot.git.repo import Repo
 from bot.verify import proof
 from bot.verify.bench import Bench
-from bot.verify.outcomes import Outcome, ending, judge
+from bot.verify.outcomes import Outcome, ending, find_hidden_failure, judge
+from bot.verify.retries import BaseRuns, judge_retry
 from bot.verify.templates import JUNIT
+
+PASSES_ONCE_FLAKY = 5
+"""Once a change has made the suite flaky, one pass on a tree that may hold it says little."""
+
+
+@dataclass
+class _Attempts:
+    """The runs of a suite on one tree."""
+
+    result: CheckResult | None = None
+    passes: int = 0
+    failure: Outcome | None = None
+    """One that has not been tried again."""
 
 
 class Suite:
-    def __init__(self, repo: Repo, bench: Bench, command: str, base: str) -> None:
+    def __init__(self, repo: Repo, bench: Bench, command: str, base: str, allow: Sequence[str] = ()) -> None:
         self.command = command
         self.runs = 0
         self._repo = repo
         self._bench = bench
         self._base = base
         self._baseline: Outcome | None = None
-        self._results: defaultdict[str, list[CheckResult]] = defaultdict(list)
-        """Of each attempt, by tree."""
+        self._allow = allow
+        self._base_runs = BaseRuns(lambda: self._run(base, ()))
+        self._attempts: defaultdict[str, _Attempts] = defaultdict(_Attempts)
+        """By tree."""
+        self._passes_needed = 1
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._covered: set[proof.Package] = set()
         self._uncovered: set[str] = set()
@@ -34,32 +51,50 @@ class Suite:
     async def baseline(self) -> Outcome:
         async with self._turns["baseline"]:
             if self._baseline is None:
-                outcome = await self._run(self._base, ())
+                outcome = await self._base_runs.run()
                 if self._objection(outcome) and outcome.done.code is not None and not outcome.unready:
-                    outcome = await self._run(self._base, ())
+                    outcome = await self._base_runs.run()
                 if objection := self._objection(outcome):
                     log = self._bench.log(self.command, outcome.done)
                     raise Refused(f'check "{self.command}" {objection[0]} (log: {log}). {objection[1]}')
                 self._baseline = outcome
-                self._results[await tree_with(self._repo, self._base, ())] = [
-                    judge(self.command, outcome, outcome)
-                ]
+                self._attempts[await tree_with(self._repo, self._base, ())] = _Attempts(
+                    judge(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
+                )
         return self._baseline
 
     async def result(self, base: str, entries: Sequence[Entry], *, retry: bool = True) -> CheckResult:
-        baseline = await self.baseline()
         tree = await tree_with(self._repo, base, entries)
+        await self.baseline()
         async with self._turns[tree]:
-            results = self._results[tree]
-            while len(results) < 1 + retry and not (results and results[-1].passed):
+            attempts = self._attempts[tree]
+            while attempts.result is None or (
+                attempts.result.passed and attempts.passes < self._passes_needed
+            ):
                 outcome = await self._run(base, entries)
-                results.append(await asyncio.to_thread(judge, self.command, outcome, baseline, entries))
-        result = results[-1]
-        return replace(
-            result,
-            detail=result.detail + (" (on the second try)" if result.passed and len(results) > 1 else ""),
-            uncovered=tuple(entry.path for entry in entries if entry.path in self._uncovered),
+                attempts.result = await self.judge(outcome, entries)
+                attempts.passes += attempts.result.passed
+                attempts.failure = None if attempts.result.passed else outcome
+            if retry and attempts.failure:
+                attempts.result = await self._retry(attempts.result, attempts.failure, base, entries)
+                attempts.failure = None
+            result = attempts.result
+        return replace(result, uncovered=tuple(e.path for e in entries if e.path in self._uncovered))
+
+    async def judge(self, outcome: Outcome, entries: Sequence[Entry]) -> CheckResult:
+        """Compare one run with the baseline."""
+        return await asyncio.to_thread(
+            judge, self.command, outcome, await self.baseline(), entries, self._allow
         )
+
+    async def _retry(
+        self, first: CheckResult, failure: Outcome, base: str, entries: Sequence[Entry]
+    ) -> CheckResult:
+        second = await self.judge(await self._run(base, entries), entries)
+        result = await judge_retry(first, failure, second, self._base_runs, await self.baseline())
+        if second.passed and not result.passed:
+            self._passes_needed = PASSES_ONCE_FLAKY
+        return result
 
     async def prove(self, base: str, entries: Sequence[Entry]) -> tuple[str, ...]:
         """The changed files that the suite does not exercise."""
@@ -80,7 +115,6 @@ class Suite:
     async def _settle(self, packages: proof.Packages, base: str, entries: Sequence[Entry]) -> None:
         if not (await self.result(base, entries, retry=False)).passed:
             base, entries = self._base, ()  # a tree that fails anyway proves nothing
-        baseline = await self.baseline()
         tree = await self._repo.files(await tree_with(self._repo, base, entries))
 
         outputs: list[str] = []
@@ -90,11 +124,7 @@ class Suite:
             if not broken:
                 return None
             outcome = await self._run(base, entries, broken)
-            if (
-                outcome.unready
-                or outcome.done.code is None
-                or judge(self.command, outcome, baseline, entries).passed
-            ):
+            if outcome.unready or outcome.done.code is None or (await self.judge(outcome, entries)).passed:
                 return None
             messages = outcome.report.messages.values() if outcome.report else ()
             outputs.append("\n".join([outcome.done.output, *messages]))
@@ -153,11 +183,20 @@ class Suite:
             return f"{ending(outcome.done)} {where}, and {outcome.trouble}", advice
         if outcome.trouble:
             return f"{outcome.trouble} {where}", f"Have it write JUnit XML to {JUNIT}."
-        if outcome.report is None:
-            advice = f"Fix it, or add --junitxml={JUNIT} so that only new failures count."
-            return (f"fails {where}", advice) if outcome.done.code else None
-        if not outcome.report.passed:
+        if outcome.report is None and outcome.done.code:
+            return (
+                f"fails {where}",
+                f"Fix it, or have it write JUnit XML to {JUNIT} so that only new failures count.",
+            )
+        if outcome.report and not outcome.report.passed:
             return f"passes no test {where}", "Fix it, or it could not tell a good change from a bad one."
-        if outcome.done.code and not outcome.report.failed:
+        if outcome.done.code and not outcome.fails_tests:
             return f"{ending(outcome.done)} {where}, though no test fails", "Fix it."
+        if outcome.unfinished:
+            return f"fails {where}, and {outcome.unfinished}", "Do that, or fix the tests that fail."
+        if step := find_hidden_failure(outcome, outcome):
+            return (
+                f"fails {where}: `{step.text}` exited with {step.code}",
+                "Fix it, or take it out of the check.",
+            )
         return None

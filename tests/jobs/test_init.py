@@ -7,7 +7,7 @@ import yaml
 from bot.core.settings import load_config
 from bot.jobs.init import PLACEHOLDER, TEMPLATES, address_of
 
-PYTEST = "pytest -q --junitxml={junit}"
+PYTEST = "pytest -q"
 NODE = {"package.json": '\ufeff{"scripts": {"test": "vitest"}}'}
 PYTHON = {"pyproject.toml": "[project]\r\noptional-dependencies = {test = []}\r\n", "tests/test_a.py": ""}
 MIGRATE = ".github/workflows/wf-bot-migrate.yml"
@@ -27,7 +27,7 @@ MIGRATE = ".github/workflows/wf-bot-migrate.yml"
             "pnpm install",
         ),
         (NODE | {"yarn.lock": ""}, ["yarn test"], "yarn install --frozen-lockfile"),
-        ({"Cargo.toml": "", "examples/go.mod": ""}, ["cargo test --workspace"], "cargo fetch"),
+        ({"Cargo.toml": "", "examples/go.mod": ""}, ["cargo test --workspace --no-fail-fast"], "cargo fetch"),
         (
             {"my api/go.mod": "", "pom.xml": ""},
             ["cd './my api' && go test ./...", "mvn --batch-mode test"],

@@ -1,7 +1,5 @@
 import re
 import shlex
-import socket
-import threading
 from pathlib import Path
 
 import pytest
@@ -25,7 +23,7 @@ async def test_a_check_that_fails_on_the_base_is_refused_with_its_log(shop):
     shop.open({"a": ""})
     with pytest.raises(Refused, match=r'check "echo why; false" fails on \w+ before any change') as raised:
         await shop.checks("echo why; false").baseline()
-    assert "add --junitxml={junit} so that only new failures count" in str(raised.value)
+    assert "write JUnit XML to {junit} so that only new failures count" in str(raised.value)
     assert Path(re.search(r"log: (\S+)\)", str(raised.value))[1]).read_text() == "why\n"
 
 
@@ -76,21 +74,6 @@ async def test_a_tree_is_checked_once_and_a_failure_once_more(shop):
         (result,) = await checks.on_batch(shop.base, entries, retry=retry)
         runs.append((result.passed, checks.runs))
     assert runs == [(True, 2), (True, 2), (False, 3), (False, 4), (False, 4)]
-
-
-async def test_a_flaky_check_is_not_blamed_on_the_change(shop):
-    shop.open({"a": ""})
-    with socket.create_server(("127.0.0.1", 0)) as server:
-
-        def answer():
-            for code in (b"0\n", b"1\n", b"0\n"):
-                with server.accept()[0] as connection:
-                    connection.sendall(code)
-
-        threading.Thread(target=answer, daemon=True).start()
-        checks = shop.checks(f"read code < /dev/tcp/127.0.0.1/{server.getsockname()[1]}; exit $code")
-        (result,) = await checks.on_batch(shop.base, await shop.edit({"a": "x"}))
-    assert (result.passed, result.detail) == (True, "passes (on the second try)")
 
 
 async def test_a_check_that_hangs_has_not_passed(shop):

@@ -1,0 +1,131 @@
+"""Records the exit code of each command in a check, since the shell reports only the last one.
+
+`set -e -o pipefail` would not do: it changes what `! a | b` means, fails `yes | a`, and ignores `a || true`.
+"""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+_HOUSEKEEPING = re.compile(
+    r"(echo|printf|true|:|exit|set|trap|rm|mkdir|touch|cp|mv|ls|kill|wait|sleep|yes|tee|cat|head|tail)(\s|$)"
+)
+_QUERY = re.compile(r"(test|[ef]?grep|rg|git grep|which|type|command -v)\s")
+_OPERATOR = re.compile(r"[\s\\]*(\|\||&&|\||&|)")
+_COMPOUND = ("program", "list", "pipeline", "subshell", "compound_statement", "redirected_statement")
+_BODIES = ("if_statement", "elif_clause", "else_clause", "for_statement", "while_statement", "do_group")
+_KILLED_BY_CLOSED_PIPE = 141
+_DRAIN = "head -c 4194304 >/dev/null"
+"""Lets the command before `| head` finish and give its real exit code. The limit ends an endless one."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One command of a check."""
+
+    text: str
+    start: int
+    end: int
+    before: str = ""
+    """The text of the check on either side of it."""
+    after: str = ""
+    code: int | None = None
+    """None if it did not run."""
+
+    @property
+    def operator(self) -> str:
+        """What joins it to the next command: `|`, `||`, `&&`, `&` or nothing."""
+        return found[1] if (found := _OPERATOR.match(self.after)) else ""
+
+    @property
+    def reads_pipe(self) -> bool:
+        return bool(re.search(r"(?<!\|)\|&?[\s\\]*\Z", self.before))
+
+    @property
+    def checks_something(self) -> bool:
+        """False for housekeeping, and for a `grep` or `test` that is a filter or a condition."""
+        is_condition = self.reads_pipe or self.operator in ("||", "&&")
+        return not (_HOUSEKEEPING.match(self.text) or (_QUERY.match(self.text) and is_condition))
+
+    @property
+    def failed(self) -> bool:
+        closed_pipe = self.operator == "|" and self.code == _KILLED_BY_CLOSED_PIPE
+        return self.checks_something and bool(self.code) and not closed_pipe
+
+
+def parse(command: str) -> list[Step]:
+    """List a check's commands, apart from conditions, negated commands and background jobs."""
+    whole = [Step(command.strip(), 0, len(command))]
+    if not re.search(r"[;|&\n]", command):
+        return whole
+    from ast_grep_py import SgRoot
+
+    root = SgRoot(command, "bash").root()
+    if root.find(kind="ERROR"):
+        return whole
+    spans = ((node.range().start.index, _find_end(node)) for node in _find_commands(root))
+    steps = (Step(command[start:end], start, end, command[:start], command[end:]) for start, end in spans)
+    return [step for step in steps if step.operator != "&"]
+
+
+def instrument(command: str, steps: Sequence[Step]) -> str:
+    """Rewrite a check so that each step calls the function from `define_recorder`. It means the same."""
+    for number, step in reversed(list(enumerate(steps))):
+        if step.before or step.after:
+            drain = _DRAIN if step.reads_pipe and step.text.split()[0] == "head" else ""
+            recorded = f"{{ {step.text}; wf_bot_record {number} $? {drain}; }}"
+            command = command[: step.start] + recorded + command[step.end :]
+    return command
+
+
+def define_recorder(log: Path) -> str:
+    """Give a shell function that logs a step's number and code, runs any other arguments, and keeps $?."""
+    return f'wf_bot_record() {{ echo "$1 $2" >>{shlex.quote(str(log))}; "${{@:3}}"; return "$2"; }}'
+
+
+def read_codes(steps: Sequence[Step], log: Path, exit_code: int | None) -> tuple[Step, ...]:
+    """Give each step its code. One that ran in a loop keeps its last failure."""
+    codes: dict[int, int] = {}
+    text = log.read_text(errors="replace") if log.is_file() and not log.is_symlink() else ""
+    for number, code in re.findall(r"^(\d{1,6}) (\d{1,3})$", text, re.MULTILINE):
+        codes[int(number)] = int(code) or codes.get(int(number), 0)
+    if exit_code not in (None, *codes.values()):
+        # A lone command records nothing, and neither does one that ends the shell, as under `set -e`.
+        codes[max(codes, default=-1) + 1] = exit_code or 0
+    return tuple(replace(step, code=codes.get(number)) for number, step in enumerate(steps))
+
+
+def is_expected_to_fail(step: Step, steps: Sequence[Step]) -> bool:
+    """Say whether the check is written to go on from this step's failure, as in `a || b` or `a | grep b`."""
+    if _QUERY.match(step.text) or re.match(r"\s*\|&?\s*[ef]?grep\s+-\w*q", step.after):
+        return True
+    later = (other for other in steps if other.start > step.start)
+    return step.operator == "||" and any(other.checks_something and other.code == 0 for other in later)
+
+
+def _find_commands(node: "SgNode") -> Iterator["SgNode"]:
+    children = node.children()
+    kinds = [child.kind() for child in children]
+    if node.kind() == "command":
+        yield node
+    elif node.kind() in (*_COMPOUND, *_BODIES) and "heredoc_redirect" not in kinds:
+        if node.kind() == "pipeline" and node.text().startswith("!"):
+            return
+        condition_end = next((kinds.index(kind) for kind in ("then", "do_group") if kind in kinds), 0)
+        for child in children[condition_end:]:
+            yield from _find_commands(child)
+
+
+def _find_end(command: "SgNode") -> int:
+    """Find where a command ends with its redirections, which the grammar hangs on an outer node."""
+    end = command.range().end.index
+    for outer in command.ancestors():
+        if outer.kind() == "redirected_statement" and outer.children()[0].range().end.index == end:
+            return outer.range().end.index
+    return end

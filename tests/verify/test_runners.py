@@ -1,0 +1,164 @@
+"""A check passes only if it ran: shell operators, runners that stop early, lost tests and flaky passes."""
+
+import json
+import shutil
+import socket
+import sys
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from bot.core.errors import Refused
+
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
+UNITTEST = f"{sys.executable} -S -m unittest"
+
+
+def python_tests(**bodies):
+    methods = "".join(f"    def test_{name}(self): {body}\n" for name, body in bodies.items())
+    return {"test_it.py": f"import os, unittest\nclass T(unittest.TestCase):\n{methods}"}
+
+
+async def check(shop, checks, files):
+    (result,) = await checks.on_batch(shop.base, await shop.edit(files), retry=False)
+    return result
+
+
+@contextmanager
+def exit_codes(*codes):
+    """Give a command that exits with each of these codes in turn, and then with 0."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def answer():
+            remaining = iter(codes)
+            with suppress(OSError):
+                while True:
+                    with server.accept()[0] as connection:
+                        connection.sendall(b"%d\n" % next(remaining, 0))
+
+        threading.Thread(target=answer, daemon=True).start()
+        yield f"read code < /dev/tcp/127.0.0.1/{server.getsockname()[1]}; exit $code"
+        server.shutdown(socket.SHUT_RDWR)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sh run | tee log.txt",
+        "sh run 2>&1 | head -1",
+        "sh run; echo done",
+        "sh run || true",
+        "sh run\necho done",
+        "echo é; (sh run || echo failed) | cat",
+        "for n in 1 2; do sh run; done; true",
+    ],
+)
+async def test_a_failure_counts_wherever_it_is_in_the_command(shop, command):
+    shop.open({"run": "seq 50000"})
+    checks = shop.checks(command)
+    assert (await check(shop, checks, {"other": ""})).passed
+    result = await check(shop, checks, {"run": "seq 50000; exit 3"})
+    assert not result.passed
+    assert result.detail.endswith("exited with 3")
+
+
+@pytest.mark.parametrize(
+    "command", ["yes | sh run", "! sh run | grep -q bad", "grep -q bad run || sh run", "sh gone || sh run"]
+)
+async def test_a_failure_that_the_command_expects_does_not_count(shop, command):
+    shop.open({"run": "true"})
+    assert (await check(shop, shop.checks(command), {"other": ""})).passed
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (f"{UNITTEST} && sh lint", "`sh lint` never ran"),
+        (f"{PYTEST} --junitxml={{junit}} && sh lint", "`sh lint` never ran"),
+        (f"{UNITTEST} -f", "drop --failfast"),
+        ("sh all", "may do more than run the failing tests"),
+    ],
+)
+async def test_a_failing_test_on_the_base_may_not_keep_the_rest_from_running(shop, command, cause):
+    shop.open(python_tests(a="pass", b="1/0", c="pass") | {"lint": "", "all": f"{UNITTEST} && sh lint"})
+    with pytest.raises(Refused, match=cause):
+        await shop.checks(command).baseline()
+
+
+async def test_pytest_runs_every_test_though_its_settings_say_to_stop(shop):
+    tests = python_tests(a="pass", b="1/0", c="assert not os.path.exists('bad')")
+    shop.open(tests | {"pytest.ini": "[pytest]\naddopts = -x\n"})
+    result = await check(shop, shop.checks(f"{PYTEST} | tee log.txt"), {"bad": ""})
+    assert (result.passed, result.detail) == (False, "1 test newly fails")
+    assert "test_c" in result.output
+
+
+@pytest.mark.parametrize("command", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
+async def test_python_tests_may_not_go_missing_or_be_skipped(shop, command):
+    shop.open(python_tests(a="pass", b="pass"))
+    checks = shop.checks(command)
+    for tests in (python_tests(a="pass"), python_tests(a="pass", b="self.skipTest('')")):
+        result = await check(shop, checks, tests)
+        assert (result.passed, result.detail) == (False, "1 test that passed is gone or skipped")
+    renamed = await check(shop, checks, python_tests(a="pass", c="pass"))
+    assert (renamed.passed, renamed.detail) == (True, "2 tests pass")
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+async def test_node_tests_are_counted_through_a_package_script(shop):
+    def tests(second):
+        return {"a.test.js": f"const test = require('node:test'); test('a', () => {{}}); {second}"}
+
+    manifest = json.dumps({"scripts": {"test": "node --test"}})
+    shop.open(tests("test('b', () => {})") | {"package.json": manifest})
+    result = await check(shop, shop.checks("npm test"), tests("test.skip('b', () => {})"))
+    assert (result.passed, result.detail) == (False, "1 test that passed is gone or skipped")
+
+
+async def test_reports_in_mavens_folder_are_compared_and_renamed_tests_pair_up(shop):
+    def results(*names):
+        cases = "".join(f"<testcase classname='T' name='{name}'/>" for name in names)
+        return {"results": f"<testsuite>{cases}</testsuite>"}
+
+    shop.open(results("m[1.2]", "m[1.3]", "n") | {"pom.xml": ""})
+    checks = shop.checks("mkdir -p target/surefire-reports && cp results target/surefire-reports/TEST-T.xml")
+    renamed = await check(shop, checks, results("m{String, int}[1]", "m{String, int}[2]", "n"))
+    assert (renamed.passed, renamed.detail) == (True, "3 tests pass")
+    assert (await check(shop, checks, results("n"))).detail == "2 tests that passed are gone or skipped"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "--- PASS: TestA (0.00s)\n--- PASS: TestB (0.00s)\nPASS\nok  \tm/p\t0.1s\n",
+            "--- PASS: TestA (0.00s)\n--- SKIP: TestB (0.00s)\nPASS\nok  \tm/p\t0.1s\n",
+        ),
+        (
+            "test a ... ok\ntest b ... ok\n\ntest result: ok. 2 passed; 0 failed; 0 ignored; 0 measured\n",
+            "test a ... ok\n\ntest result: ok. 1 passed; 0 failed; 0 ignored; 0 measured\n",
+        ),
+    ],
+    ids=["go", "cargo"],
+)
+async def test_tests_are_counted_from_what_go_and_cargo_print(shop, before, after):
+    shop.open({"output": before})
+    result = await check(shop, shop.checks("cat output"), {"output": after})
+    assert (result.passed, result.detail) == (False, "1 test that passed is gone or skipped")
+
+
+async def test_a_pass_after_a_failure_does_not_count_if_the_base_never_fails(shop):
+    shop.open({"a": ""})
+    with exit_codes(0, 1, 0) as command:
+        (result,) = await shop.checks(command).on_batch(shop.base, await shop.edit({"a": "x"}))
+    assert not result.passed
+    assert "the base never failed this way" in result.detail
+
+
+async def test_a_pass_after_a_failure_counts_if_the_base_is_flaky_too(shop):
+    shop.open({"a": ""})
+    with exit_codes(0, 1, 0, 0, 1) as command:
+        (result,) = await shop.checks(command).on_batch(shop.base, await shop.edit({"a": "x"}))
+    assert result.passed
+    assert "the base is flaky in the same way" in result.detail
