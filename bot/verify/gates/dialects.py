@@ -87,6 +87,48 @@ RUBY = Dialect(
     skip=r"^[ \t]*+(?:skip|pending|xit|xdescribe|xcontext|fit|fdescribe)\b",
     collected=r"_(?:spec|test)\.rb$|^test_",
 )
+PHP = Dialect(
+    prose=rf"(?P<comment>(?://|#(?!\[))[^\n]*|{_BLOCK})|{_DOUBLE}|{_SINGLE}",
+    test=r"(?:#\[[\w\\]{0,40}Test\][^;{]{0,400}?\bfunction |\bpublic function (?=test)"
+    r'|^[ \t]*+(?:it|test)\(\s*+(?="))(?P<name>\w+|"\w*")',
+    assertion=r"\b(?<!function )(?:assert\w*+|expect\w*+|fail)\(",
+    skip=r"\bmarkTest(?:Skipped|Incomplete)\(|\)\s*+->(?:skip|only|todo)\(",
+    collected=r"Test\.php$",
+)
+SWIFT = Dialect(
+    prose=rf"{_SLASHES}|{_TRIPLE}|{_DOUBLE}",
+    test=r"(?:@Test\b[^{]{0,400}?\bfunc |\b(?<!private )func (?=test))(?P<name>\w+)",
+    assertion=r"\bXCT(?:Assert\w*+|Fail|Unwrap)\(|#(?:expect|require)\b|\b(?:expect|Issue\.record)\(",
+    skip=r"\bXCT(?:Skip\w*+|ExpectFailure)\b|[(,] ?\.disabled\(|\bwithKnownIssue\b",
+)
+DART = Dialect(
+    prose="|".join((_SLASHES, _TRIPLE, _TRIPLE.replace('"', "'"), _DOUBLE, _SINGLE)),
+    test=r'(?<![.\w])(?:test|testWidgets)\(\s*+(?P<name>"\w*")?',
+    assertion=r"\b(?:expect\w*+|verify\w*+|check|fail)\(",
+    skip=r'\b(?:skip|solo): *+(?:true|")|@Skip\(|\bmarkTestSkipped\(',
+    collected=r"_test\.dart$",
+)
+ELIXIR = Dialect(
+    prose=rf"(?P<comment>#[^\n]*)|{_TRIPLE}|{_DOUBLE}",
+    test=r'^[ \t]*+(?:test|property)[ (](?P<name>"\w*")',
+    assertion=r"\b(?:assert\w*+|refute\w*+|flunk)\b",
+    skip=r"@(?:module|describe)?tag (?::skip\b|skip:)",
+    collected=r"_test\.exs$",
+)
+SCALA = replace(
+    JAVA,
+    test=r'(?:(?<![.\w])(?:test|it|property)\(|@Test\s++def |(?="\w*+" (?:in|>>) ))(?P<name>"\w*"|\w+)',
+    assertion=r"\b(?:assert\w*+|intercept|verify|fail)\s*+[(\[{]|\b(?:should|must)\w*+\b(?! *+[\"{])",
+    skip=r'(?<![.\w])ignore\(|" ignore\b|"\.(?:ignore|only)\b|@Ignore\b|^[ \t]*+(?:pending|cancel)\b',
+    collected="",
+)
+CPP = Dialect(
+    prose=rf"{_SLASHES}|{_DOUBLE}|{_CHAR}",
+    test=r"^[ \t]*+(?:(?:TYPED_)?TEST(?:_[FP]|_CASE\w*+)?|SCENARIO|BOOST_\w{1,20}_TEST_CASE)"
+    r'\(\s*+(?:\w++,\s*+)?(?P<name>"\w*"|\w+)',
+    assertion=r"\b(?:(?:BOOST_)?(?:EXPECT|ASSERT|REQUIRE|CHECK)\w*+|BOOST_TEST|FAIL|assert)\(",
+    skip=r"\bDISABLED_\w|\b(?:GTEST_)?SKIP\(",
+)
 
 DIALECTS = {
     ".py": PYTHON,
@@ -97,6 +139,12 @@ DIALECTS = {
     ".kt": JAVA,
     ".cs": CSHARP,
     ".rb": RUBY,
+    ".php": PHP,
+    ".swift": SWIFT,
+    ".dart": DART,
+    ".exs": ELIXIR,
+    ".scala": SCALA,
+    **dict.fromkeys((".cc", ".cpp", ".cxx"), CPP),
 }
 
 _TRUE = r"(?:[Tt]rue|1|not False)"
