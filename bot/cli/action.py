@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from bot.cli import options
-from bot.cli.main import main
+from bot.cli.main import run_command
 from bot.core.errors import RunError, Status
 
 
@@ -46,7 +46,8 @@ def command(stage: str, folder: Path, as_json: bool) -> Status:
 def _json_of(argv: Sequence[str]) -> dict[str, Any]:
     """In this process, so that the runner's signal to cancel reaches the run, which then ends in order."""
     with redirect_stdout(io.StringIO()) as printed:
-        main(argv)
+        # The options typed for one run follow the workflow's, and are meant to override them.
+        run_command(argv, last_value_wins=True)
     try:
         return dict(json.loads(printed.getvalue()))
     except ValueError:

@@ -6,6 +6,8 @@ from importlib import import_module
 
 import click
 
+from bot.cli import signals
+from bot.cli.repeats import refuse_conflicting_options
 from bot.core.errors import Cancelled, DiskFull, Refused, RunError, Status
 
 # Each is the `command` of the module of that name. A module imports its job only when it runs.
@@ -54,23 +56,40 @@ def cli() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """A command returns its Status, or nothing when it is done."""
-    argv = sys.argv[1:] if argv is None else argv
+    """Run a command line and return its exit code. Without `argv`, act as the process and handle signals."""
+    if argv is not None:
+        return run_command(argv)
+    signals.install_handlers()
     try:
+        return run_command(sys.argv[1:])
+    finally:
+        signals.block()
+
+
+def run_command(argv: Sequence[str], *, last_value_wins: bool = False) -> int:
+    """Run a command, print its error if it has one, and return the exit code.
+
+    A command returns its Status, or nothing when it is done.
+    """
+    try:
+        if not last_value_wins:
+            refuse_conflicting_options(cli, argv)
         status = cli.main(list(argv), "wf-bot", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code
-    except (click.ClickException, click.Abort, RunError, OSError) as error:
-        from bot.cli.output import show_error
+    except (click.ClickException, click.Abort, KeyboardInterrupt, RunError, OSError) as error:
+        with signals.ignored():
+            from bot.cli.output import show_error
 
-        ending = explained(error)
-        show_error(ending, as_json="--json" in argv)
+            ending = as_run_error(error)
+            show_error(ending, as_json="--json" in argv)
         status = ending.status
     return EXIT_CODES.get(status, 0)
 
 
-def explained(error: BaseException) -> RunError:
+def as_run_error(error: BaseException) -> RunError:
+    """Convert any exception to the error whose message and status the user sees."""
     match error:
         case RunError():
             return error
@@ -80,6 +99,8 @@ def explained(error: BaseException) -> RunError:
             return Refused(error.format_message())
         case OSError() if error.errno in DiskFull.ERRNOS:
             return DiskFull(error)
+        case OSError(filename=str(path), strerror=str(reason)):
+            return RunError(f"Cannot use {path}: {reason}.")
         case OSError():
             return RunError(str(error))
         case Exception() if not isinstance(error, click.Abort):

@@ -8,6 +8,7 @@ import click
 
 from bot.cli.main import cli
 from bot.cli.options import Resumable
+from bot.cli.repeats import refuse_conflicting_options
 from bot.core.errors import Refused
 
 if TYPE_CHECKING:
@@ -21,4 +22,5 @@ def resuming(record: "RunRecord", folder: Path, as_json: bool, further: Sequence
     if not isinstance(job, Resumable):
         raise Refused(f"Run {record.id} cannot be resumed. Repeat its `wf-bot {record.job}` command.")
     arguments = ["--resume", record.id, "-C", str(folder), *(["--json"] if as_json else []), *further]
+    refuse_conflicting_options(job, arguments)
     return job.make_context(record.job, arguments, root)

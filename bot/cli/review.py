@@ -1,5 +1,6 @@
 """wf-bot review"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -65,6 +66,8 @@ def outputs_of(given: dict[str, Any]) -> "Outputs":
     sarif = given["sarif"] and Path(given["sarif"])
     if sarif and not sarif.parent.is_dir():
         raise click.UsageError(f"--sarif: there is no folder {sarif.parent}.")
+    if sarif and not sarif.exists() and not os.access(sarif.parent, os.W_OK):
+        raise click.UsageError(f"--sarif: the folder {sarif.parent} is not writable.")
     return Outputs(given["post"], given["fix"], given["fail_on"] and Severity(given["fail_on"]), sarif)
 
 

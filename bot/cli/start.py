@@ -1,17 +1,17 @@
 """The life of a run, for every command that starts work: journal, progress, signals and the last word."""
 
 import asyncio
-import signal
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from bot.cli.main import explained
+from bot.cli import signals
+from bot.cli.main import as_run_error
 from bot.cli.options import OF_ONE_ATTEMPT
 from bot.cli.output import resume_command, show, show_json
 from bot.core.config import Config
@@ -43,8 +43,8 @@ def start(job: Job, *, settings_root: Path | None = None) -> Status:
 
     async def conclude(journal: Journal, runs: Runs) -> Conclusion:
         _require_resumable(journal, config, location.root)
-        _listen_for_cancel(journal)
         async with (
+            _listen_for_cancel(journal),
             showing(journal) as progress,
             open_run(Repo(location), config, Library(root), journal, runs.memory) as run,
         ):
@@ -57,6 +57,7 @@ def start(job: Job, *, settings_root: Path | None = None) -> Status:
             return await job(run)
 
     with (
+        signals.ignored(),  # A signal cancels the job, but never interrupts saving or printing the result.
         closing(Runs(None if dry_run else location.state_dir)) as runs,
         runs.resume(resume, options)
         if resume and not dry_run
@@ -67,7 +68,7 @@ def start(job: Job, *, settings_root: Path | None = None) -> Status:
         except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:
             if isinstance(error, Exception) and not isinstance(error, RunError | OSError):
                 show(traceback.format_exc(), err=True)
-            conclusion = Conclusion(error=explained(error))
+            conclusion = Conclusion(error=as_run_error(error))
         status = _end(journal, conclusion, params)
         if journal.idle and not resume:  # It is not worth finding as `last`.
             runs.delete(journal.record.id)
@@ -86,12 +87,11 @@ def _require_resumable(journal: Journal, config: Config, root: Path) -> None:
     journal.facts.put("root", str(root))
 
 
-def _listen_for_cancel(journal: Journal) -> None:
-    """From a signal, or from `wf-bot runs cancel`."""
+@asynccontextmanager
+async def _listen_for_cancel(journal: Journal) -> AsyncIterator[None]:
+    """Cancel the current task on a signal, or on `wf-bot runs cancel`."""
     task, loop = asyncio.current_task(), asyncio.get_running_loop()
     assert task
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        loop.add_signal_handler(number, task.cancel)
 
     def poll() -> None:
         if journal.cancel_requested():
@@ -99,7 +99,11 @@ def _listen_for_cancel(journal: Journal) -> None:
         else:
             loop.call_later(CANCEL_POLL_SECONDS, poll)
 
-    poll()
+    with signals.handled_by(lambda: loop.call_soon_threadsafe(task.cancel)):
+        if signals.received():
+            raise asyncio.CancelledError
+        poll()
+        yield
 
 
 def _end(journal: Journal, conclusion: Conclusion, params: dict[str, Any]) -> Status:

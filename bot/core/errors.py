@@ -1,6 +1,8 @@
 """The ways a run ends. Each message names the cause, its place and the remedy."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 
 
@@ -64,3 +66,14 @@ class Cancelled(Stopped):
 
 class AgentFailed(Exception):
     """Ends one agent. Its call resolves to null and the run goes on."""
+
+
+@contextmanager
+def refuse_if_read_only(what: str, remedy: str) -> Iterator[None]:
+    """Turn a write that the file system denies into a refusal that names `what` and the remedy."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        raise Refused(f"Cannot write {what}: {error.strerror}. {remedy}") from error

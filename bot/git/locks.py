@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
+from bot.core.errors import refuse_if_read_only
 from bot.git.disk import erase
 
 POLL_SECONDS = 0.005
@@ -43,11 +44,12 @@ class Claim:
     """A folder that is ours for as long as we hold the lock beside it."""
 
     def __init__(self, cache_dir: Path) -> None:
-        cache_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
         held = None
-        while held is None:
-            self.folder = cache_dir / _CLAIMS / secrets.token_hex(4)
-            held = _try_lock(self.folder.with_suffix(".lock"))
+        with refuse_if_read_only(f"the cache in {cache_dir}", "Set XDG_CACHE_HOME to a writable folder."):
+            cache_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+            while held is None:
+                self.folder = cache_dir / _CLAIMS / secrets.token_hex(4)
+                held = _try_lock(self.folder.with_suffix(".lock"))
         self._held = held
         self.folder.mkdir()  # after the lock, so that nobody sees it unclaimed
 

@@ -9,7 +9,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-from bot.core.errors import Refused, Status
+from bot.core.errors import Refused, Status, refuse_if_read_only
 from bot.core.serial import load
 from bot.core.usage import Usage
 from bot.journal.database import RUN_TABLES, Database
@@ -24,7 +24,9 @@ class Runs:
         if state_dir is None:
             self._database = Database(None)
         else:
-            (state_dir / "locks").mkdir(parents=True, exist_ok=True)
+            remedy = "Make it writable. Outside a git repository, XDG_CACHE_HOME can name another place."
+            with refuse_if_read_only(f"the journal in {state_dir}", remedy):
+                (state_dir / "locks").mkdir(parents=True, exist_ok=True)
             # The journal, the logs and the reports hold code and findings. Only their owner can set this.
             with suppress(PermissionError):
                 state_dir.chmod(0o700)

@@ -5,6 +5,7 @@ It is a zip archive of `shard.json` and, under `objects/`, each blob that its ch
 
 import asyncio
 import json
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -65,6 +66,7 @@ def require_shared_sites(request: MigrateRequest) -> None:
 def require_writable(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise Refused(f"--out {folder} cannot be used as a folder: {error.strerror}.") from error
 
