@@ -1,12 +1,13 @@
-"""The shape of an agent() call. Whether its model, role and tools exist is the host's to say."""
+"""Parses the options of an agent() call. Whether its model, role and tools exist is checked when it runs."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec import Meta, Struct
 
 from bot.agent.limits import Limits
 from bot.agent.policy import Restriction
@@ -66,7 +67,7 @@ class AgentCall:
 
 
 def parse_call(prompt: object, options: object, phase: str | None = None) -> AgentCall:
-    """`phase` is the open one, for a call that names none."""
+    """Parse agent()'s arguments, or raise BadCall. `phase` is used if the options name none."""
     if not isinstance(prompt, str) or not prompt.strip():
         raise BadCall("agent() needs a prompt: a string that is not empty.")
     call = AgentCall(prompt, **{"phase": phase, **_parse_options("agent", options, AGENT_OPTIONS)})
@@ -82,86 +83,85 @@ def parse_call(prompt: object, options: object, phase: str | None = None) -> Age
 
 
 def check_workflow_options(options: object) -> None:
+    """Raise BadCall unless `options` are valid for workflow()."""
     _parse_options("workflow", options, {"stepId": AGENT_OPTIONS["stepId"]})
 
 
-Parsers = dict[str, tuple[str, Callable[[Any], object]]]
+Name = Annotated[str, Meta(pattern=r"\A\s*[^\s\x00][^\x00]*\Z")]
+ToolName = Annotated[str, Meta(pattern=r"\A(?!\s)[^\x00]+(?<!\s)\Z")]
+NAME = "a string that is not empty and holds no NUL"
+TOOL_NAMES = "a list of tool names, none empty or with whitespace around it"
 
 
-def _parse_options(function: str, options: object, parsers: Parsers) -> dict[str, Any]:
+@dataclass(frozen=True, slots=True)
+class _Option:
+    """How one key of the options object becomes an attribute of AgentCall."""
+
+    attribute: str
+    shape: Any
+    """The type that msgspec converts the value to."""
+    expected: str
+    """The shape in words, for the error message."""
+    finish: Callable[[Any], object] = lambda value: value
+    """Turns the converted value into the attribute, or raises ValueError."""
+
+    def parse(self, value: object) -> object:
+        return self.finish(_convert(value, self.shape, f"must be {self.expected}"))
+
+
+class _GivenVerify(Struct):
+    scope: Annotated[tuple[Name, ...], Meta(min_length=1)] | None = None
+    sites: list[dict[str, Any]] | None = None
+    widen: bool = False
+
+
+class _GivenSite(Struct):
+    path: Name
+    line: int
+
+
+class _GivenChange(Struct):
+    id: Name
+
+
+def _parse_options(function: str, options: object, known: Mapping[str, _Option]) -> dict[str, Any]:
     try:
-        given = {} if options is None else _object(options, parsers)
+        given = {} if options is None else _check_keys(_convert(options, dict, "must be an object"), known)
     except ValueError as problem:
         raise BadCall(f"{function}(): the options argument {problem}") from None
     parsed = {}
     for name, value in given.items():
-        attribute, parse = parsers[name]
         try:
-            parsed[attribute] = parse(value)
+            parsed[known[name].attribute] = known[name].parse(value)
         except ValueError as problem:
             raise BadCall(f"{function}({{{name}}}) {problem}") from None
     return parsed
 
 
-def _object(value: object, keys: Collection[str]) -> dict[str, Any]:
-    """Null counts as left out."""
-    if not isinstance(value, dict):
-        raise ValueError("must be an object.")
-    for key in value:
+def _convert(value: object, shape: Any, complaint: str) -> Any:
+    """Convert with msgspec. Its errors name Python types and regexes, so only their location is kept."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        place = re.search(r" - at `\$\.?(.+)`$", str(error))
+        raise ValueError(f"{complaint}; see {place[1]}." if place else f"{complaint}.") from None
+
+
+def _check_keys(given: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    """Refuse unknown keys, and drop nulls, which count as left out."""
+    for key in given:
         if key not in keys:
             advice = suggestion(key, keys) or f" It takes {', '.join(keys)}."
             raise ValueError(f"has an unknown key '{key}'.{advice}")
-    return {key: item for key, item in value.items() if item is not None}
+    return _drop_nulls(given)
 
 
-def _string(value: object) -> str:
-    if not isinstance(value, str):
-        raise ValueError("must be a string.")
-    return value
+def _drop_nulls(given: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in given.items() if value is not None}
 
 
-def _is_name(value: object) -> bool:
-    return isinstance(value, str) and bool(value.strip()) and "\0" not in value
-
-
-def _name(value: Any) -> str:
-    if not _is_name(value):
-        raise ValueError("must be a string that is not empty and holds no NUL.")
-    return str(value)
-
-
-def _step_id(value: object) -> str:
-    if len(step_id := _name(value)) > MAX_STEP_ID:
-        raise ValueError(f"holds at most {MAX_STEP_ID} characters.")
-    return step_id
-
-
-def _schema(value: object) -> object:
-    if not isinstance(value, dict):
-        raise ValueError("must be a JSON Schema object.")
-    return value
-
-
-def _isolation(value: object) -> object:
-    if value not in ("worktree", "remote"):
-        raise ValueError(f"must be 'worktree', not {value!r}.")
-    return value
-
-
-def _stall_ms(value: Any) -> object:
-    if type(value) not in (int, float) or value < 0:
-        raise ValueError("must be a number of milliseconds, or 0 for no watchdog.")
-    return value
-
-
-def _tool_names(value: object) -> tuple[str, ...]:
-    if not isinstance(value, list) or not all(_is_name(name) and name == name.strip() for name in value):
-        raise ValueError("must be a list of tool names, none empty or with whitespace around it.")
-    return tuple(value)
-
-
-def _tools(value: object) -> tuple[str, ...]:
-    if not (names := _tool_names(value)):
+def _check_tools(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not names:
         raise ValueError("must name at least one tool.")
     for name in names:
         if "*" in name or (name.startswith("mcp__") and not re.fullmatch("mcp__.+__.+", name)):
@@ -171,35 +171,30 @@ def _tools(value: object) -> tuple[str, ...]:
     return names
 
 
-def _verify(value: object) -> Verify:
-    given = _object(value, ("scope", "sites", "widen"))
-    scope, sites, widen = given.get("scope"), given.get("sites"), given.get("widen", False)
-    if not isinstance(widen, bool):
-        raise ValueError("needs widen to be true or false.")
-    if scope is not None and not (isinstance(scope, list) and scope and all(map(_is_name, scope))):
-        raise ValueError("needs scope to be a list of one or more paths or globs.")
-    return Verify(scope and tuple(scope), None if sites is None else _sites(sites), widen)
+def _parse_verify(given: dict[str, Any]) -> Verify:
+    verify = _convert(
+        _check_keys(given, _GivenVerify.__struct_fields__),
+        _GivenVerify,
+        "takes scope (one or more paths or globs), sites (a list of {path, line}) and widen (true or false)",
+    )
+    return Verify(verify.scope, None if verify.sites is None else _parse_sites(verify.sites), verify.widen)
 
 
-def _sites(value: object) -> tuple[Site, ...]:
-    if not isinstance(value, list):
-        raise ValueError("needs sites to be a list of {path, line}.")
+def _parse_sites(entries: list[dict[str, Any]]) -> tuple[Site, ...]:
     seen: Counter[str] = Counter()
-    sites = tuple(_site(given, index, seen) for index, given in enumerate(value))
+    sites = tuple(_parse_site(given, index, seen) for index, given in enumerate(entries))
     if len({site.id for site in sites}) < len(sites):
         raise ValueError("has two sites with the same id.")
     return sites
 
 
-def _site(given: object, index: int, seen: Counter[str]) -> Site:
-    if not isinstance(given, dict) or not _is_name(given.get("path")) or type(given.get("line")) is not int:
-        raise ValueError(f"needs a path and a whole line number in sites[{index}].")
-    place = f"{given['path']}:{given['line']}"
+def _parse_site(given: dict[str, Any], index: int, seen: Counter[str]) -> Site:
+    start = _convert(given, _GivenSite, f"needs a path and a whole line number in sites[{index}]")
+    place = f"{start.path}:{start.line}"
     seen[place] += 1
-    defaults = {"id": place if seen[place] == 1 else f"{place}:{seen[place]}", "end_line": given["line"]}
-    stated = {key: item for key, item in given.items() if item is not None}
+    defaults = {"id": place if seen[place] == 1 else f"{place}:{seen[place]}", "end_line": start.line}
     try:
-        site = msgspec.convert({**defaults, "text": "", **stated}, Site)
+        site = msgspec.convert({**defaults, "text": "", **_drop_nulls(given)}, Site)
     except msgspec.ValidationError as problem:
         raise ValueError(f"cannot use sites[{index}]: {problem}.") from None
     if not 1 <= site.line <= site.end_line:
@@ -207,53 +202,42 @@ def _site(given: object, index: int, seen: Counter[str]) -> Site:
     return site
 
 
-def _reviews(value: object) -> tuple[str, ...]:
-    if not isinstance(value, list) or not value:
-        raise ValueError("must be a list of one or more changes.")
-    for index, change in enumerate(value):
-        if not isinstance(change, dict) or not _is_name(change.get("id")):
-            raise ValueError(f"takes changes as agent({{verify}}) gives them, and entry {index} is not one.")
-    return tuple(dict.fromkeys(change["id"] for change in value))
+def _parse_limits(given: dict[str, Any]) -> dict[str, int]:
+    return {
+        name: _convert(limit, Annotated[int, Meta(ge=1)], f"needs {name} to be a whole number above 0")
+        for name, limit in _check_keys(given, [each.name for each in fields(Limits)]).items()
+    }
 
 
-def _limits(value: object) -> dict[str, int]:
-    limits = _object(value, [each.name for each in fields(Limits)])
-    for name, limit in limits.items():
-        if type(limit) is not int or limit < 1:
-            raise ValueError(f"needs {name} to be a whole number above 0.")
-    return limits
-
-
-def _boolean(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("must be true or false.")
-    return value
-
-
-def _acceptance(value: object) -> bool:
-    if value != "manual":
-        raise ValueError(f"must be 'manual' or left out, not {value!r}.")
-    return True
-
-
-AGENT_OPTIONS: Parsers = {
-    "stepId": ("step_id", _step_id),
-    "label": ("label", _string),
-    "phase": ("phase", lambda title: _name(title).strip()),
-    "schema": ("schema", _schema),
-    "model": ("model", _name),
-    "effort": ("effort", lambda text: Effort.spelled(_string(text))),
-    "agentType": ("agent_type", _name),
-    "isolation": ("isolation", _isolation),
-    "workingDir": ("working_dir", _name),
-    "stallMs": ("stall_ms", _stall_ms),
-    "disallowedTools": ("disallowed_tools", _tool_names),
-    "tools": ("tools", _tools),
-    "verify": ("verify", _verify),
-    "reviews": ("reviews", _reviews),
-    "policy": ("policy", _name),
-    "limits": ("limits", _limits),
-    "acceptance": ("acceptance", _acceptance),
-    "askUser": ("ask_user", _boolean),
-    "node": ("node", _name),
+AGENT_OPTIONS = {
+    "stepId": _Option(
+        "step_id",
+        Annotated[Name, Meta(max_length=MAX_STEP_ID)],
+        f"{NAME}, of at most {MAX_STEP_ID} characters",
+    ),
+    "label": _Option("label", str, "a string"),
+    "phase": _Option("phase", Name, NAME, str.strip),
+    "schema": _Option("schema", dict, "a JSON Schema object"),
+    "model": _Option("model", Name, NAME),
+    "effort": _Option("effort", str, "a string", Effort.spelled),
+    "agentType": _Option("agent_type", Name, NAME),
+    "isolation": _Option("isolation", Literal["worktree", "remote"], "'worktree'"),
+    "workingDir": _Option("working_dir", Name, NAME),
+    "stallMs": _Option(
+        "stall_ms", Annotated[float, Meta(ge=0)], "a number of milliseconds, or 0 for no watchdog"
+    ),
+    "disallowedTools": _Option("disallowed_tools", tuple[ToolName, ...], TOOL_NAMES),
+    "tools": _Option("tools", tuple[ToolName, ...], TOOL_NAMES, _check_tools),
+    "verify": _Option("verify", dict, "an object", _parse_verify),
+    "reviews": _Option(
+        "reviews",
+        Annotated[list[_GivenChange], Meta(min_length=1)],
+        "a list of one or more changes, as agent({verify}) gives them",
+        lambda changes: tuple(dict.fromkeys(change.id for change in changes)),
+    ),
+    "policy": _Option("policy", Name, NAME),
+    "limits": _Option("limits", dict, "an object", _parse_limits),
+    "acceptance": _Option("acceptance", Literal["manual"], "'manual' or left out", bool),
+    "askUser": _Option("ask_user", bool, "true or false"),
+    "node": _Option("node", Name, NAME),
 }
