@@ -1,4 +1,9 @@
-"""Who owns a path, by GitHub's rules for CODEOWNERS."""
+"""Finds the owners of a path, by GitHub's rules for CODEOWNERS.
+
+The `codeowners` library (0.9.0) departs from those rules, so it is not used. It treats a space in a path as a
+folder separator, takes a mention in a trailing comment for an owner, and applies invalid lines that GitHub
+skips, or raises on them.
+"""
 
 import re
 from collections import Counter

@@ -12,6 +12,8 @@ from bot.sweep.owners import MAX_BYTES, Owners, load_owners
         ("*.js", ["a.js", "x/y/.js"], ["a.jsx", "a.JS"]),
         ("/build/logs/", ["build/logs/a", "build/logs/a/b"], ["x/build/logs/a", "build/logs"]),
         ("docs/*", ["docs/a.md"], ["docs/guide/a.md", "x/docs/a.md"]),
+        ("docs/*", ["docs/my file.md"], []),
+        ("logs", ["logs/my file"], ["my logs/a"]),
         ("/*", ["a"], ["a/b"]),
         ("apps/", ["apps/a", "x/apps/y/a"], ["apps", "myapps/a"]),
         ("apps", ["apps", "x/apps/a"], ["apps.py"]),
