@@ -89,7 +89,8 @@ class WfBot(Contender):
 
     def play(self, script: str, folder: Path, answer: Answer, *options: str) -> Played:
         requests = self.listen(answer)
-        ran = self(folder, "run", self.saved(script), *self.flags, *options)
+        flags = self.model.flags_with(*options, "--concurrency", CONCURRENCY, "--json")
+        ran = self(folder, "run", self.saved(script), *flags)
         return Played(ran, json.loads(ran.output)["result"], requests)
 
 

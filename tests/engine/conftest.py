@@ -8,6 +8,6 @@ def run(project, wf, model, tmp_path):
 
     def run(source, *options, code=0):
         (tmp_path / "script.js").write_text(source)
-        return wf.json("run", tmp_path / "script.js", *model.flags, *options, code=code)
+        return wf.json("run", tmp_path / "script.js", *model.flags_with(*options), code=code)
 
     return run

@@ -84,6 +84,11 @@ class ModelServer(ThreadingHTTPServer):
         self._lock = threading.Lock()
         self._connections = set()
 
+    def flags_with(self, *options):
+        """`options`, after those of `flags` that they do not replace."""
+        pairs = zip(self.flags[::2], self.flags[1::2], strict=True)
+        return [*(word for pair in pairs if pair[0] not in options for word in pair), *options]
+
     def server_bind(self):
         # HTTPServer's own would look up the host's name, which can take seconds.
         self.socket.bind(self.server_address)

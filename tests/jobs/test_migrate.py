@@ -269,7 +269,7 @@ def test_no_sites_is_success_and_says_so(project, wf):
 def test_bad_input_gets_one_message_before_any_token_is_spent(project, wf, model, options, cause):
     project.commit(modules("a"))
 
-    result = wf.json(*MIGRATE, *([] if "--model" in options else model.flags), *options, code=2)
+    result = wf.json(*MIGRATE, *model.flags_with(*options), code=2)
 
     assert result["status"] == "refused" and cause in result["error"]
     assert not model.requests
