@@ -56,35 +56,6 @@ async def add(repo: Repo, folder: Path, *start: str) -> Path:
     return record
 
 
-async def add_for_new(repo: Repo, folder: Path, branch: str) -> Path:
-    """`add` for a branch that was just made, which no other worktree can have checked out.
-
-    Git would read them all to be sure, so we write the files of gitrepository-layout(5) ourselves.
-    """
-    # Where refs/heads is no folder, refs are not files, and only git can write a HEAD.
-    if (repo.common_dir / "refs/heads").is_dir():
-        try:
-            return _write(repo, folder, branch)
-        except OSError:  # Git gives the first record's parent its shared mode, and finds a free name.
-            erase(folder)
-    return await add(repo, folder, branch)
-
-
-def _write(repo: Repo, folder: Path, branch: str) -> Path:
-    record, draft = repo.common_dir / "worktrees" / folder.name, repo.location.state_dir / "record"
-    erase(draft)
-    for place in draft, folder:
-        place.mkdir(parents=True, exist_ok=True)
-    for file, text in {
-        folder / ".git": f"gitdir: {record}",
-        draft / "gitdir": f"{folder}/.git",
-        draft / "commondir": "../..",
-        draft / "HEAD": f"ref: refs/heads/{branch}",
-    }.items():
-        file.write_bytes(os.fsencode(f"{text}\n"))
-    return draft.rename(record)  # so that no git, and no kill, finds it half made
-
-
 async def drop(repo: Repo, folder: Path) -> None:
     """Removes a worktree and its record. Needs `repo.lock`."""
     if record := record_of(repo, folder):

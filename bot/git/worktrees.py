@@ -142,7 +142,7 @@ async def _linked(repo: Repo, worktree: Worktree, wanted: str, tip: str | None) 
     if record or path.exists():
         await records.drop(repo, path)
     await branches.set_branch(repo, branch, wanted)
-    return await (records.add if tip else records.add_for_new)(repo, path, branch)
+    return await records.add(repo, path, branch)
 
 
 async def _check_out(folder: Folder, source: str, entries: Sequence[Entry]) -> None:

@@ -97,7 +97,6 @@ async def test_entries_may_have_any_name_and_swap_files_with_folders(repo, base,
 
 
 async def test_git_takes_a_preserved_worktree_for_one_of_its_own(project, repo, base, entries, tmp_path):
-    await preserve(repo, "first", base, entries)  # Git itself makes a repository's first.
     worktree = await preserve(repo, "x", base, entries)
     project.git("worktree", "prune")
     project.git("worktree", "move", worktree.path, tmp_path / "moved")
