@@ -1,1 +1,6 @@
-"""Every git call: the repository, trees, checkouts and changes."""
+"""Everything that uses git. GitPython is imported only here."""
+
+import os
+
+# By default, importing GitPython fails where git is missing. `locate` reports that with a clear message.
+os.environ["GIT_PYTHON_REFRESH"] = "quiet"

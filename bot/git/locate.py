@@ -1,20 +1,22 @@
 """Finds the repository that a folder is in, and where our state for it lives."""
 
 import os
-import re
-import subprocess
+import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from git import GitCommandError
 from platformdirs import user_cache_path
 
 from bot.core.errors import Refused
 from bot.core.ids import digest
 from bot.git.environment import git_environment
+from bot.git.processes import IsolatedGit
 
 OLDEST_GIT = (2, 34)
-"""That of Ubuntu 22.04, and the oldest that is tested."""
-_GRANTS = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
+"""The version in Ubuntu 22.04."""
+_CONFIG_VARIABLES = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,14 @@ class Location:
 
 
 def locate(folder: Path | str) -> Location:
-    """Creates nothing."""
+    """Find the repository that holds a folder, without creating anything. Blocks while git runs."""
     folder = Path(folder).resolve()
     if not folder.is_dir():
         raise Refused(f"{folder} is not a folder")
+    # CI jobs often grant safe.directory this way. Later calls name the git directory, and so need no grant.
+    config = {name: value for name, value in os.environ.items() if name.startswith(_CONFIG_VARIABLES)}
     _require_recent_git()
-    answer = _ask(folder, "--show-toplevel", "--git-common-dir", "--git-dir", "--show-object-format")
+    answer = _discover(folder, git_environment() | config)
     if answer is None:
         cache = _cache_dir(folder)
         return Location(folder, None, cache / "state", cache, linked=False)
@@ -48,23 +52,27 @@ def locate(folder: Path | str) -> Location:
 
 
 def _require_recent_git() -> None:
+    if not shutil.which("git"):
+        raise Refused("git is not installed, or not on PATH")
     try:
-        done = subprocess.run(["git", "version"], env=git_environment(), capture_output=True, text=True)
-    except FileNotFoundError:
-        raise Refused("git is not installed, or not on PATH") from None
-    found = re.findall(r"\d+", done.stdout)[:3]
-    if tuple(map(int, found)) < OLDEST_GIT:
-        oldest = ".".join(map(str, OLDEST_GIT))
-        raise Refused(f"git {'.'.join(found)} is too old. Install {oldest} or later.")
+        version = IsolatedGit(Path(os.sep), git_environment()).version_info
+    except GitCommandError as error:
+        raise Refused(f"git does not start: {error.stderr.strip()}") from None
+    if version < OLDEST_GIT:
+        found, oldest = (".".join(map(str, numbers)) for numbers in (version, OLDEST_GIT))
+        raise Refused(f"git {found} is too old. Install {oldest} or later.")
 
 
-def _ask(folder: Path, *questions: str) -> list[str] | None:
-    # CI jobs often grant safe.directory this way. Later calls name the git directory, and so need no grant.
-    env = git_environment() | {name: os.environ[name] for name in os.environ if name.startswith(_GRANTS)}
-    done = subprocess.run(["git", "rev-parse", *questions], cwd=folder, env=env, capture_output=True)
-    if done.returncode == 0:
-        return os.fsdecode(done.stdout).removesuffix("\n").split("\n")
-    complaint = done.stderr.decode(errors="replace").strip()
+def _discover(folder: Path, env: Mapping[str, str]) -> list[str] | None:
+    """Return the root, common directory, git directory and object format, or None outside a repository.
+
+    GitPython's `Repo` would search by itself, and ignore safe.directory and GIT_CEILING_DIRECTORIES.
+    """
+    options = ("--show-toplevel", "--git-common-dir", "--git-dir", "--show-object-format")
+    git = IsolatedGit(folder, env)
+    status, output, complaint = git.rev_parse(*options, with_extended_output=True, with_exceptions=False)
+    if status == 0:
+        return str(output).split("\n")
     if "not a git repository (or any" in complaint:
         return None
     raise Refused(f"{folder} is not a checkout that git can use: {complaint}")

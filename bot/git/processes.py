@@ -1,4 +1,4 @@
-"""Starts git. Everything here blocks, so `Repo` calls it on threads."""
+"""Runs git through GitPython. Everything here blocks, so `Repo` calls it on threads."""
 
 import asyncio
 import os
@@ -9,7 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
+
+from git import Git
 
 from bot.core.errors import DiskFull, RunError
 from bot.core.secrets import redact
@@ -25,19 +27,37 @@ _FULL = re.compile(r"(?m)^(fatal|error):.*(No space left on device|quota exceede
 _UNWRITTEN = re.compile(r"(?mi)^(fatal|error):.*(unable to|couldn't|could not|failed to) (write|close).*")
 
 
+class IsolatedGit(Git):
+    """GitPython's command wrapper, with wf-bot's git settings and only the given environment."""
+
+    def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
+        super().__init__(os.sep)  # Our own working directory may have been removed.
+        self._folder = folder
+        self._env = env
+
+    def execute(self, command: Sequence[Any], *args: Any, **options: Any) -> Any:
+        # GitPython passes on all of os.environ, secrets included, and can only add to it. So the unwanted
+        # variables are emptied, and env(1) then removes them.
+        unwanted = [name for name in os.environ if name and name not in self._env]
+        launcher = ["/usr/bin/env", *(f"-u{name}" for name in unwanted)]
+        return super().execute(
+            [*launcher, "git", "-C", str(self._folder), *OPTIONS, *command[1:]],
+            *args,
+            env={**dict.fromkeys(unwanted, ""), **self._env},
+            start_new_session=True,  # With no terminal, nothing can wait at a prompt.
+            **options,
+        )
+
+
 class Process:
+    """One running git command."""
+
     def __init__(self, args: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
         self._name = re.sub(r"^(-c \S+ )+", "", " ".join(args))[:120]
         self._places = cwd, Path(env.get("GIT_DIR", cwd))
-        self.popen = subprocess.Popen(
-            ["git", "-C", cwd, *OPTIONS, *args],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=os.sep,  # ours may have been removed
-            env=env,
-            start_new_session=True,  # with no terminal, nothing can wait at a prompt
-        )
+        # GitPython ends the process once nothing refers to this handle.
+        self._handle = IsolatedGit(cwd, env).execute(["git", *args], istream=subprocess.PIPE, as_process=True)
+        self.popen: subprocess.Popen[bytes] = self._handle.proc
 
     def finish(self, input: bytes | None, ok: Sequence[int], timeout: float | None) -> bytes:
         try:

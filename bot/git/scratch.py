@@ -1,5 +1,6 @@
 """Repositories of our own, for work that has none of the user's."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -11,10 +12,10 @@ from bot.git.repo import Repo
 
 @asynccontextmanager
 async def new_repository(folder: Path) -> AsyncIterator[Repo]:
-    """Its one commit, on `main`, holds what the folder does."""
-    with closing(Repo(locate(folder))) as outside:
+    """Make the folder a repository, with its present files as the one commit on `main`."""
+    with closing(Repo(await asyncio.to_thread(locate, folder))) as outside:
         await outside.git("init", "--template=", "--initial-branch=main", cwd=folder)
-    with closing(Repo(locate(folder))) as repo:
+    with closing(Repo(await asyncio.to_thread(locate, folder))) as repo:
         name, email = await identity(repo)
         await repo.git("config", "commit.gpgSign", "false")  # A locked key should not stop scratch work.
         await repo.git("add", "--all", "--force")

@@ -158,11 +158,12 @@ def test_cancel_leaves_alone_whoever_has_a_dead_runs_pid(project, wf):
     assert stranger.returncode == 0
 
 
-def test_listing_runs_and_help_load_no_heavy_library(project):
+@pytest.mark.parametrize(("word", "needed"), [("--help", set()), ("list", {"git", "asyncio"})])
+def test_listing_runs_and_help_load_no_library_that_they_do_not_need(project, word, needed):
     with recorded(project):
         pass
-    code = "from bot.cli.main import main; main(['runs', '--help']); main(['runs', 'list'])"
-    heavy = "{'asyncio', 'git', 'jsonschema', 'rich', 'yaml'}"
+    code = f"from bot.cli.main import main; main(['runs', {word!r}])"
+    heavy = {"asyncio", "git", "jsonschema", "rich", "yaml"} - needed
     code += f"; import sys; sys.exit(' '.join({heavy} & set(sys.modules)) or None)"
 
     done = subprocess.run([sys.executable, "-c", code], cwd=project.root, capture_output=True)

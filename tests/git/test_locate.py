@@ -61,6 +61,19 @@ def test_a_git_that_is_too_old_is_refused_before_any_work(project, wf, model, in
     assert not model.requests
 
 
+def test_a_missing_git_is_named(wf, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "git is not installed" in wf.json(*BY_RULE, code=2)["error"]
+
+
+async def test_git_and_the_programs_that_it_starts_get_no_secret(project, open_repo, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-this-test")
+    monkeypatch.setenv("GIT_INDEX_FILE", "left-by-a-hook")
+    monkeypatch.setenv("COLOUR", "green")
+    seen = await open_repo(project.root).line("-c", "alias.variables=!env", "variables")
+    assert "COLOUR=green" in seen and "OPENAI_API_KEY" not in seen and "GIT_INDEX_FILE" not in seen
+
+
 def test_a_second_migration_moves_the_branch_with_the_oldest_git(project, wf, install_git):
     install_git("2.34.1")
     for value in "12":
