@@ -11,6 +11,7 @@ from bot.core.changes import Change
 from bot.core.errors import RunError
 from bot.core.findings import Finding, Severity
 from bot.core.ids import digest
+from bot.core.secrets import redact_for_model
 from bot.engine.dispatch import run_saved
 from bot.engine.failures import FailureWatch
 from bot.engine.run import Run
@@ -176,6 +177,6 @@ class Examination:
         for path in dict.fromkeys(paths):
             source = Source(await self.run.repo.read(files[path].blob) if path in files else b"")
             if len(source.data) <= room:
-                sources[path] = source.shown()
+                sources[path] = redact_for_model(source.shown())
                 room -= len(source.data)
         return sources
