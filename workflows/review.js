@@ -54,9 +54,11 @@ const VERDICT = object(
     reason: text("What you checked, and what it showed"),
     refuted: { type: "boolean" },
     bad_suggestion: { type: "boolean", description: "The suggested lines are wrong or not enough" },
+    security: { type: "boolean", description: "Someone hostile could make use of this defect" },
     proof: object({ path: { type: "string" }, quote: { type: "string" } }),
   },
   "bad_suggestion",
+  "security",
   "proof",
 );
 
@@ -142,6 +144,7 @@ async function survivor(unit, claim) {
       return false;
     }
     if (verdict.bad_suggestion) delete finding.suggestion;
+    if (verdict.security) finding.category = "security"; // A public audit withholds these.
     if (needsProof) finding.proof = verdict.proof;
   }
   results[unit.id].findings.push(finding);

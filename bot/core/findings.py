@@ -12,6 +12,12 @@ RECIPE = "recipe/"
 _SECURITY = re.compile(
     r"secur|vuln|inject|auth|secret|credential|crypt|privacy|xss|csrf|ssrf|traversal|access|cwe|\brce\b"
 )
+_ATTACK = re.compile(
+    r"vulnerab|attacker|exploit|malicious|hostile|untrusted|unauth(entica|ori[sz])|(?<!dependency )injection"
+    r"|(path|directory) traversal|code execution|privilege|denial of service|\b(xss|csrf|ssrf|xxe|rce|cwe)\b",
+    re.IGNORECASE,
+)
+"""Marks a finding as one on security by its words, whatever its category."""
 
 
 class Severity(StrEnum):
@@ -62,7 +68,8 @@ class Finding:
 
     @property
     def on_security(self) -> bool:
-        return not self.by_recipe and bool(_SECURITY.search(self.category))
+        marked = _SECURITY.search(self.category) or _ATTACK.search(f"{self.title}\n{self.body}")
+        return not self.by_recipe and bool(marked)
 
     def overlaps(self, other: "Finding") -> bool:
         return self.path == other.path and self.line <= other.end_line and other.line <= self.end_line
