@@ -10,7 +10,8 @@ from bot.journal.records import Call
 
 BASE_TOKENS = 5_000_000
 """What every default budget starts with. It pays for a scout or a planner, and for a few long agents."""
-FORECAST_MULTIPLE = 5
+FORECAST_MULTIPLE = 20
+"""A forecast allows each agent one read. This leaves room for many more, and for repairs."""
 WORKFLOW_TOKENS = 20_000_000
 """What a script or a graph adds to the default budget, since it has no forecast."""
 

@@ -51,8 +51,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         earlier = await run.decided("earlier", Record, lambda: _recall(run, commit, connection, outputs))
         read = set() if request.full else set(earlier.audited)
         units = packed(passage for key, passage in scouted.passages.items() if key not in read)
-        one_round = estimate(run, units)
-        run.budget.extend_for(one_round + one_round)  # A unit with findings is read again.
+        run.budget.extend_for(estimate(run, units))
         plan = f"Audit of {commit[:10]}: {forecast(run, units)}"
         if await run.repo.dirty():
             plan += "\nYour uncommitted changes are not part of it."

@@ -6,6 +6,7 @@ import pytest
 
 from tests.crew import BRANCH, MIGRATE, Crew, done, edit, migrating, path_of, statuses, verdicts
 from tests.fakes.model import call, costing, cut, hang, output, refusal, status
+from tests.graphs import saved
 from tests.panel import Panel, asked, marked, module, places
 
 JOBS = {"migrate": MIGRATE, "review": ("review", "--base", "HEAD~1"), "audit": ("audit",)}
@@ -60,7 +61,7 @@ def test_the_default_budget_grows_with_the_forecast(project, wf, model, job):
     commit_modules(project, 12, 600)
     plan = wf(*JOBS[job], *model.flags, "--dry-run").out
     forecasts = (number_in(plan, r"Budget: ([\d,]+)") - 5 * MILLION) / number_in(plan, r"([\d,]+) tokens")
-    assert forecasts == (10 if job == "audit" else 5)
+    assert forecasts == 20
 
 
 def test_a_limit_of_the_users_replaces_the_default(project, wf, model):
@@ -167,3 +168,29 @@ def test_a_sweep_stops_when_every_change_is_rejected_to_the_end(project, wf, mod
 
     assert "rejected 3 times: Wrong." in result["error"]
     assert len(asked(model, "reviewer")) == 5 * 3 and not result["batches"]
+
+
+def test_a_planner_that_repeats_itself_ends_ask(project, wf, model):
+    commit_modules(project, 1)
+    model.answer = lambda _: call("read_file", file_path="notes.txt")
+    ran = wf("ask", "check the modules", "--yes", *model.flags)
+    assert (ran.code, len(model.requests)) == (1, 4) and "went in circles" in ran.err
+
+
+def test_a_graph_stops_at_the_default_budget(project, wf, model):
+    project.commit(saved({"each": {"for_each": {"from": "args.all", "max_items": 9}}}, args={"all": {}}))
+    model.answer = lambda _: costing(10 * MILLION, 0)
+    flags = "--args", '{"all": [1, 2, 3, 4, 5]}', "--concurrency", 1
+    assert "default budget" in wf.json("run", "g", *flags, *model.flags, code=3)["error"]
+    assert len(model.requests) == 3
+
+
+def test_the_fixes_of_a_review_have_a_budget_and_its_findings_are_kept(project, wf, model):
+    project.commit({"a.py": module("f")})
+    project.commit({"a.py": module("f", bugs="f")})
+    model.answer = Panel(author=lambda _: costing(10 * MILLION, 0, call("read_file", file_path="a.py")))
+
+    result = wf.json(*JOBS["review"], "--fix", *model.flags, code=3)
+
+    assert "default budget" in result["error"] and places(result) == ["a.py:2"]
+    assert len(asked(model, "author")) == 1
