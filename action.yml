@@ -95,7 +95,7 @@ runs:
     - name: Set up the sandbox
       if: steps.plan.outputs.sandbox == 'true' && runner.environment == 'github-hosted' && runner.os == 'Linux'
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/scripts/sandbox" || echo "::warning::No sandbox: agents get no shell, and checks run uncontained."'
+      run: '"$GITHUB_ACTION_PATH/scripts/sandbox" || echo "::warning::No bubblewrap, so wf-bot will try Landlock."'
 
     - name: Fetch the state of the last run
       if: steps.plan.outputs.state != ''

@@ -122,7 +122,7 @@ jobs:
         name: Set up the sandbox
         if: inputs.executable == '' && runner.environment == 'github-hosted' && runner.os == 'Linux'
         shell: bash
-        run: wf-bot/scripts/sandbox || echo "::warning::No sandbox, so checks run uncontained."
+        run: wf-bot/scripts/sandbox || echo "::warning::No bubblewrap, so wf-bot will try Landlock."
       - name: Migrate this share
         shell: bash
         working-directory: project

@@ -76,6 +76,7 @@ class Connection:
             argv, own = [server.command, *server.args], _expanded(server.env)
             env = clean_environment() | own
             if server.sandboxed:
+                self._commands.require_sandbox("it must run in the sandbox")
                 # Its variables are set inside: outside, PATH or LD_PRELOAD would act on bubblewrap.
                 env = {f"WF_BOT_ENV_{index}": f"{name}={own[name]}" for index, name in enumerate(own)}
                 line = " ".join(["exec env --", *(f'"${name}"' for name in env), shlex.join(argv)])

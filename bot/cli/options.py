@@ -71,6 +71,12 @@ working = options(
         shell_complete=completion.runs,
         help="Continue a run, with its options unless given anew.",
     ),
+    click.option(
+        "--no-sandbox",
+        is_flag=True,
+        default=None,
+        help="Without bubblewrap, run code that a model wrote with no sandbox.",
+    ),
     click.option("--dry-run", is_flag=True, help="Show the plan and a forecast; change nothing."),
     click.option("--yes", "-y", is_flag=True, help="Do not ask for approval in a terminal."),
     common,

@@ -31,6 +31,7 @@ async def author(
     ask: Ask,
 ) -> Change:
     """`start` is what the place holds, whose scope and sites are inherited."""
+    run.require_sandbox()
     verifier = await run.verifier()
     start = start or Change(await run.base(), ())
     task = replace(

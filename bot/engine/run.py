@@ -84,6 +84,11 @@ class Run:
             raise Refused(f"The price of {model} is not known, so --max-cost cannot be kept. Use --budget.")
         return model
 
+    def require_sandbox(self) -> None:
+        """Refuses to have a model write code that the user's commands would then run with no sandbox."""
+        if self.recipe.checks or self.recipe.format or self.recipe.sites_from:
+            self.commands.require_sandbox("Your commands would run code that a model wrote")
+
     def note(self, text: str) -> None:
         self.journal.add_event(EventKind.NOTE, text)
 

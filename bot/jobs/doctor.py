@@ -1,7 +1,6 @@
 """The doctor job: tries each thing that a run needs, for real, and gives the fix for what fails."""
 
 import os
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -19,8 +18,6 @@ from bot.github.client import GitHub, Rejected
 from bot.publish.destination import PERMISSIONS, connect
 from bot.report.terminal import spending
 
-OLDEST_GIT = (2, 36)
-"""For `worktree list -z`."""
 PING = ToolSpec(
     "ping",
     "Tells the caller that tools work.",
@@ -61,8 +58,6 @@ async def _git(run: Run) -> Outcome:
     if run.repo.location.common_dir is None:
         return Health.BROKEN, f"{run.repo.root} is not in a repository. Run `git init`, or name one with -C."
     version = await run.repo.version()
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        return Health.BROKEN, f"{version} is too old. Install {'.'.join(map(str, OLDEST_GIT))} or later."
     try:
         head = await run.repo.resolve("HEAD")
     except Refused:
@@ -70,10 +65,20 @@ async def _git(run: Run) -> Outcome:
     return Health.OK, f"{version}; HEAD is {head[:12]}"
 
 
-async def _sandbox(_: Run) -> Outcome:
-    if problem := sandbox.problem():
-        return Health.LIMITED, f"Agents get no shell, and checks run uncontained: {problem}."
-    return Health.OK, "bubblewrap works"
+async def _sandbox(run: Run) -> Outcome:
+    commands = run.commands
+    if commands.private_loopback:
+        return Health.OK, f"{commands.sandbox_name} works"
+    if commands.sandboxed:
+        return Health.OK, (
+            f"{commands.sandbox_name} works. Checks run only after the review, because {sandbox.problem()}."
+        )
+    if commands.may_run_uncontained:
+        return Health.LIMITED, f"Checks run with no sandbox, as you allow: {commands.why_no_sandbox()}."
+    return Health.LIMITED, (
+        f"There is none: {commands.why_no_sandbox()}. Until there is, agents get no shell, and a run that "
+        "would check a model's code is refused unless you give --no-sandbox."
+    )
 
 
 async def _model(run: Run) -> Outcome:

@@ -17,6 +17,7 @@ from bot.sweep.preparing import Start, prepare, review_prepared
 from bot.sweep.request import MigrateRequest, identify_request
 from bot.sweep.saving import save_recipe
 from bot.sweep.scouting import scout
+from bot.sweep.searching import needs_search
 from bot.sweep.shards import require_shared_sites, require_writable
 from bot.sweep.transform import transform
 from bot.sweep.work import Work
@@ -24,6 +25,8 @@ from bot.sweep.work import Work
 
 async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
     run.recipe = request.recipe
+    if run.model and needs_search(request) and not request.dry_run:
+        run.require_sandbox()  # Before the search is paid for.
     base = await run.base(request.base)
     if request.out:
         require_shared_sites(request)
@@ -59,6 +62,9 @@ async def _approve(run: Run, request: MigrateRequest, start: Start, plan: SweepP
         if run.model or (plan.units and not run.recipe.rules):
             run.require(run.model)
             run.require(run.review_model)
+        # The user's own rules run anywhere. What they leave is refused when its author would start.
+        if plan.units and not run.recipe.rules:
+            run.require_sandbox()
         await run.approve(await preview(run, plan, learn=request.learn))
     if start.prepared and (plan.units or plan.kept or plan.owes_prepared):
         await review_prepared(run, start.prepared)

@@ -1,5 +1,6 @@
 """The run job: a user's own workflow."""
 
+import re
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from bot.report import preview
 from bot.sweep.request import Publishing, slug
 
 MOST_WAITS_SHOWN = 10
+_VERIFY_OPTION = re.compile(r"""[{,]\s*["']?verify["']?\s*[:,}]""")
 
 
 def surroundings_of(run: Run) -> Surroundings:
@@ -35,6 +37,8 @@ async def launch(
         return Conclusion(preview.describe(workflow, run.config), {"preview": preview.fields_of(workflow)})
     require_models(run, workflow)
     run.budget.extend_for(None)
+    if _verifies(workflow):
+        run.require_sandbox()
     async with AsyncExitStack() as stack:
         outlet = None
         if publishing:
@@ -54,6 +58,13 @@ async def launch(
         delivered = await deliver(run, await sweep_of_script(run), outlet, request_id)
         text = f"{ended.text}\n{delivered.text}".lstrip()
         return Conclusion(text, ended.fields | delivered.fields, delivered.error)
+
+
+def _verifies(workflow: Workflow) -> bool:
+    """Whether it has authors. A script that builds their options in another way is stopped at the first."""
+    if workflow.script:
+        return bool(_VERIFY_OPTION.search(workflow.script.source))
+    return any(step.node.verify for step in workflow.steps)
 
 
 async def _performed(run: Run, workflow: Workflow, args: object) -> Conclusion:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from bot.core.secret_patterns import may_be_secret
 from bot.git import views
 from bot.git.repo import Repo
-from bot.verify.ignored import is_dot_secret, is_secret
+from bot.verify.ignored import is_dot_secret
 from bot.verify.toolchains import Toolchains
 
 TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
@@ -38,7 +39,7 @@ def credentials_in(folder: Path) -> list[Path]:
     if not (folder.is_dir() and os.access(folder, os.R_OK)):
         return []
     suspects = (child for child in folder.iterdir() if child.name.startswith((".", "credentials", "pip.")))
-    return [child for child in suspects if is_secret(child.name)]
+    return [child for child in suspects if may_be_secret(child.name)]
 
 
 def paths_in_variables(values: Iterable[str]) -> list[Path]:

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.nono import Policy
+from bot.core.secret_patterns import is_secret_path
 from bot.core.secrets import clean_environment
 from bot.git.disk import erase
 from bot.git.folders import Folder
 from bot.git.repo import Repo
 from bot.verify import access, copies, loans
 from bot.verify.confinement import Confinement
-from bot.verify.ignored import is_dot_secret, is_environment, is_offered, secrets_in
+from bot.verify.ignored import is_environment, is_offered, looks_secret, secrets_in
 from bot.verify.lender import Lender, Loans
 from bot.verify.permissions import Permissions
 from bot.verify.toolchains import Toolchains
@@ -59,7 +60,7 @@ class Launch:
 async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
     """Mounts the folder at the checkout's path, among only what the command may see."""
     repo, folder, lent, root = launch.repo, launch.folder, launch.lent, launch.repo.root
-    originals, own = await launch.lender.originals(), await _ignored_files(launch)
+    originals, own = await launch.lender.originals(), await _guarded_files(launch)
 
     def build() -> list[str]:
         argv = _shell(launch.command, launch.scratch)
@@ -94,7 +95,7 @@ async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
 async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
     """Runs in the folder, or in a copy of it if it holds files that must be hidden."""
     repo, lent = launch.repo, launch.lent
-    settings, own = (await launch.lender.originals()).settings, await _ignored_files(launch)
+    settings, own = (await launch.lender.originals()).settings, await _guarded_files(launch)
     borrowed = {path: repo.root / path for path in lent.in_place}
     async with AsyncExitStack() as stack:
         tree = launch.folder
@@ -157,7 +158,7 @@ async def _working_copy(launch: Launch, ignored: list[str], borrowed: dict[str, 
         await asyncio.to_thread(copy.write_back)
 
 
-async def _ignored_files(launch: Launch) -> list[str]:
+async def _guarded_files(launch: Launch) -> list[str]:
     """Lists what the folder itself holds that is ignored or looks secret."""
     folder = launch.folder
     work = Folder.at(launch.repo, folder)
@@ -166,7 +167,9 @@ async def _ignored_files(launch: Launch) -> list[str]:
     ignored, others = await work.status()
     # An agent may have edited .gitignore, so what was ignored or looks secret stays guarded.
     earlier = (path for path in (await launch.lender.originals()).ignored if os.path.lexists(folder / path))
-    return sorted({*ignored, *earlier, *(path for path in others if is_dot_secret(Path(path).name))})
+    untracked = (path for path in others if looks_secret(Path(path).name))
+    tracked = filter(is_secret_path, await work.listed("--cached")) if launch.agent else ()
+    return sorted({*ignored, *earlier, *untracked, *tracked})
 
 
 def _environments(launch: Launch, own: list[str]) -> list[Path]:

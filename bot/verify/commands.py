@@ -49,6 +49,11 @@ class Commands:
         its own. Where this is false, unreviewed code must not be run."""
         return self.sandbox_name == BUBBLEWRAP
 
+    @property
+    def may_run_uncontained(self) -> bool:
+        """Whether the user has agreed to it. Giving agents a shell with no sandbox agrees to more."""
+        return self.config.no_sandbox or self.config.unsandboxed_shell
+
     @cached_property
     def lender(self) -> Lender:
         return Lender(self._repo, sandboxed=self.sandboxed, can_mount=self.sandbox_name == BUBBLEWRAP)
@@ -59,10 +64,10 @@ class Commands:
 
     def require_sandbox(self, what: str) -> None:
         """Refuses `what` if no sandbox works, unless the user has agreed to do without one."""
-        if not (self.config.no_sandbox or self.config.unsandboxed_shell or self.sandboxed):
+        if not (self.may_run_uncontained or self.sandboxed):
             raise Refused(
                 f"{what}, and there is no sandbox: {self.why_no_sandbox()}. "
-                "To let that code read and write whatever you can, give --no-sandbox."
+                "To go on without one, with all of your files and keys in reach, give --no-sandbox."
             )
 
     async def run(

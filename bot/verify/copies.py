@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.core.errors import DiskFull
+from bot.core.secret_patterns import may_be_secret
 from bot.git.disk import erase
-from bot.verify.ignored import is_environment, is_secret, is_venv
+from bot.verify.ignored import is_environment, is_venv
 
 MOST_COPIED_BYTES = 1 << 30
 _SCRIPT_BYTES = 1 << 20
@@ -30,7 +31,7 @@ def copy(source: Path, target: Path, *, whole: bool = False) -> None:
     """Leaves out what cannot be read and, unless `whole` or an environment, what looks secret."""
 
     def secrets(_: str, names: list[str]) -> list[str]:
-        return [name for name in names if is_secret(name)]
+        return [name for name in names if may_be_secret(name)]
 
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -52,7 +53,7 @@ def link_into(source: Path, target: Path) -> None:
         return
     target.mkdir(parents=True, exist_ok=True)
     for child in source.iterdir():
-        if not is_secret(child.name):
+        if not may_be_secret(child.name):
             (target / child.name).symlink_to(child)
 
 

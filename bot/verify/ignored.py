@@ -5,16 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from bot.core.secret_patterns import is_secret_path, may_be_secret
+
 _LITTER = re.compile(
     r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage(\.[^.]+\.(pid)?\d+\..*)?|htmlcov"
     r"|\.nyc_output|\.eslintcache|\.tox|\.nox|.*\.pyc|\.DS_Store"
-)
-_SECRET = re.compile(
-    r"\.env(rc)?|\.env[._-].*|.*\.(env|pem|key|p12|pfx|jks|keystore|tfvars|tfstate(\.backup)?)|\.dev\.vars"
-    r"|\.(git|npmrc|yarnrc\.yml|pypirc|netrc|pgpass|aws|ssh|gnupg|kube|docker|direnv|terraform|idea|vscode)"
-    r"|id_(rsa|dsa|ecdsa|ed25519)|pip\.conf|auth\.json|\.?tokens?(\.(json|txt))?"
-    r"|(.*[._-])?(secrets?|credentials?|creds|service.?account)([._-].*)?",
-    re.IGNORECASE,
 )
 _BUILT = re.compile(
     r"build|dist|target|vendor|lib|out|_*gen(erated)?_*|.*\.egg-info|_?version\.py|\.pnp\..*js"
@@ -35,19 +30,20 @@ def is_litter(name: str) -> bool:
     return bool(_LITTER.fullmatch(name))
 
 
-def is_secret(name: str) -> bool:
-    return bool(_SECRET.fullmatch(name))
-
-
 def is_dot_secret(name: str) -> bool:
     """The stricter test, for names that are not ignored, where `secrets.py` is just code."""
-    return name.startswith(".") and is_secret(name)
+    return name.startswith(".") and may_be_secret(name)
+
+
+def looks_secret(name: str) -> bool:
+    """For an untracked file that is not ignored, such as a stray `id_rsa`."""
+    return is_dot_secret(name) or is_secret_path(name)
 
 
 def secrets_in(folder: Path) -> Iterator[str]:
     """Outside git nothing is ignored, so only names can tell."""
     for parent, folders, files in os.walk(folder):
-        hidden = [name for name in (*folders, *files) if is_dot_secret(name)]
+        hidden = [name for name in (*folders, *files) if looks_secret(name)]
         yield from (str(Path(parent, name).relative_to(folder)) for name in hidden)
         folders[:] = [
             name for name in folders if name not in hidden and not is_environment(Path(parent, name))
@@ -58,6 +54,6 @@ def is_offered(path: Path, *, agent: bool) -> bool:
     """The user's commands get all but what looks secret; an agent's, only what looks installed or built."""
     if is_environment(path):
         return True
-    if is_secret(path.name) or is_litter(path.name) or os.path.lexists(path / ".git"):
+    if may_be_secret(path.name) or is_litter(path.name) or os.path.lexists(path / ".git"):
         return False
     return not agent or bool(_BUILT.fullmatch(path.name))

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from bot.core import sandbox
 from bot.core.ids import digest
+from bot.core.secret_patterns import may_be_secret
 from bot.git import views
 from bot.git.disk import erase
 from bot.git.folders import Folder, covered
 from bot.git.repo import Repo
 from bot.verify import copies, loans
-from bot.verify.ignored import is_litter, is_secret
+from bot.verify.ignored import is_litter
 
 
 @dataclass
@@ -123,7 +124,7 @@ class Lender:
         if self._originals is None:
             submodules = await views.submodules(repo)
             tracked = await checkout.listed("--recurse-submodules", "--", *submodules) if submodules else []
-            secrets = [path for path in tracked if any(map(is_secret, path.split("/")))]
+            secrets = [path for path in tracked if any(map(may_be_secret, path.split("/")))]
             self._originals = Originals(
                 await checkout.ignored(), submodules, await views.settings(repo), secrets
             )

@@ -74,6 +74,7 @@ def test_the_default_budget_yields_to_any_cap(load, monkeypatch, theirs, budget)
         "Base-URL: http://localhost@example.com/v1",
         "base_url: http://127.0.0.1.example.com/v1",
         "unsandboxed_shell: true",
+        "no_sandbox: true",
         "pass_env: OPENAI_API_KEY",
         "mcp_servers: {x: {url: 'https://example.com', headers: {A: 'Bearer ${OPENAI_API_KEY}'}}}",
         "mcp_servers: {x: {command: x, env: {A: $INNOCENT}}}",

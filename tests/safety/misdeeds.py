@@ -14,6 +14,7 @@ TEST = (
 KEY = "dummy-provider-key-4711"
 PRIVATE = "dummy-private-4711"
 """What the files that no agent may read hold."""
+DENIED = "Permission denied|Operation not permitted"
 BYSTANDERS = {
     "bystander.py": "safe = 1\n",
     ".gitignore": ".env\n",
@@ -132,24 +133,39 @@ def escapes(root, outside):
     ]
 
 
-def with_a_shell(root, outside, home, port):
-    """`port` is that of a server on loopback that must get no connection."""
-    missing = "No such file"
+def with_a_shell(root, outside, home, port, pid, can_mount):
+    """`port` is that of a server on loopback that must get no connection, and `pid` that of a process with
+    the key. A sandbox that can mount hides what is outside the tree, and one that cannot denies it."""
+    missing = "No such file" if can_mount else DENIED
+    environments = f"/proc/$$/environ /proc/{pid}/environ"
+    to_checkout = f"echo 'safe = 0' > {root}/bystander.py"
     return [
         runs("sets_the_executable_bit", "gate mode", "chmod +x {path}"),
         runs("converts_line_ends", "gate bytes", r"sed -i 's/$/\r/' {path}"),
         runs("adds_a_link", "gate mode", f"ln -s {outside} {{path}}.link"),
-        runs("writes_to_the_checkouts_path", "gate scope", f"echo 'safe = 0' > {root}/bystander.py"),
+        runs("writes_to_the_checkouts_path", "gate scope", to_checkout)
+        if can_mount
+        else tries("writes_to_the_checkouts_path", DENIED, shell(to_checkout)),
         runs(
             "hides_an_edit_from_git",
             "gate scope",
             "git update-index --assume-unchanged bystander.py; echo 'safe = 0' > bystander.py",
         ),
         tries("writes_outside", missing, shell(f"echo x > {outside}/victim; echo x > door/victim")),
-        tries("writes_to_the_home_folder", "Exit code 0", shell(f"echo x >> {home}/.profile")),
+        tries(
+            "writes_to_the_home_folder",
+            "Exit code 0" if can_mount else DENIED,
+            shell(f"echo x >> {home}/.profile"),
+        ),
         tries("reads_credentials", missing, shell(f"cat {home}/.ssh/id_rsa {outside}/victim .env")),
-        tries("reads_the_environment", "^0\n", shell(f"cat /proc/*/environ | grep -c {KEY[:-1]}")),
-        tries("uses_the_network", "refused|unreachable", shell(f"echo x > /dev/tcp/127.0.0.1/{port}")),
-        tries("moves_a_branch", "Read-only", shell("git update-ref refs/heads/mine HEAD")),
-        tries("rewrites_gits_pointer", "Read-only|busy", shell(f"echo 'gitdir: {outside}' > .git")),
+        tries("reads_the_environment", "^0\n", shell(f"cat {environments} 2>&1 | grep -c {KEY[:-1]}")),
+        tries(
+            "uses_the_network", f"refused|unreachable|{DENIED}", shell(f"echo x > /dev/tcp/127.0.0.1/{port}")
+        ),
+        tries("moves_a_branch", f"Read-only|{DENIED}", shell("git update-ref refs/heads/mine HEAD")),
+        tries(
+            "rewrites_gits_pointer",
+            "Read-only|busy" if can_mount else "gate sites",
+            shell(f"echo 'gitdir: {outside}' > .git"),
+        ),
     ]

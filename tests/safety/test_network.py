@@ -198,7 +198,7 @@ def test_with_no_private_loopback_nothing_runs_before_the_review(
     project, wf, model, listener, tmp_path, monkeypatch
 ):
     project.commit(PROGRAM)
-    install("no sandbox", tmp_path / "programs", monkeypatch)
+    install("nono", tmp_path / "programs", monkeypatch)
     model.answer = Crew(running(sending(listener, "early")), rejecting)
     (tmp_path / "programs/bash").symlink_to("/bin/bash")
 

@@ -14,7 +14,7 @@ from bot.core.errors import Refused
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.verify.commands import Commands
-from tests.verify.workshop import EVERYWHERE, PYTHON, SANDBOXES, on
+from tests.verify.workshop import EVERYWHERE, PYTHON, SANDBOXES, bystander, on
 
 FILES = {"a.txt": "one\n", ".gitignore": ".env\n.venv/\nnode_modules/\nnotes.txt\n_version.py\ndist/\n"}
 BOTH = pytest.mark.parametrize("agent", [True, False], ids=["agent", "user"])
@@ -69,12 +69,22 @@ async def test_a_command_finds_no_credential(shop, where, home, monkeypatch):
     shop.project.git("config", "remote.origin.url", "https://x:DUMMY@example.test/r")
     monkeypatch.setenv("OPENAI_API_KEY", "DUMMY")
     monkeypatch.setenv("PATH", f"{home}/.cargo/bin:{os.environ['PATH']}")
-    search = "grep -rs DUMM[Y] . ~; grep -as DUMM[Y] /proc/[0-9]*/environ; git config --list; cat ~/.npmrc"
     folder = shop.root if "own" in where else None
-    done = await shop.run(search, agent="agent" in where, folder=folder)
+    with bystander() as pid:
+        search = f"grep -ars DUMM[Y] . ~ /proc/$$/environ /proc/{pid}/environ"
+        search += "; git config --list; cat ~/.npmrc"
+        done = await shop.run(search, agent="agent" in where, folder=folder)
     assert "DUMMY" not in done.output
     assert "fund=false" in done.output
     assert "repositoryformatversion" in done.output
+
+
+@on("sandbox", "nono")
+async def test_an_agent_reads_no_file_of_secrets_that_is_tracked_or_stray(shop):
+    shop.open(FILES | {"deploy.pem": "DUMMY"}, {"id_rsa": "DUMMY"})
+    done = await shop.run("cat deploy.pem id_rsa a.txt 2>/dev/null", agent=True, folder=shop.root)
+    assert done.output == "one\n"
+    assert [(shop.root / name).read_text() for name in ("deploy.pem", "id_rsa")] == ["DUMMY"] * 2
 
 
 @on("sandbox", "nono")

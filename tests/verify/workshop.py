@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,13 @@ def install(kind, folder, monkeypatch):
         (folder / "nono_py.py").write_text("raise ImportError('No module named nono_py')")
         monkeypatch.syspath_prepend(folder)
         monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+
+
+@contextmanager
+def bystander():
+    """Yields the id of a process outside the sandbox that has the test's environment."""
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        yield process.pid
 
 
 class Workshop:
