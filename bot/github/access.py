@@ -1,4 +1,4 @@
-"""Which GitHub, which repository on it, and with what token."""
+"""Finds the GitHub API, the repository and the token to use."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ REMOTE = re.compile(
 PUBLIC_API = "https://api.github.com"
 GITHUB_HOST = re.compile(r"github\.com|[\w.-]+\.ghe\.com")
 UNSUPPORTED = {"gitlab": "GitLab", "bitbucket": "Bitbucket", "azure": "Azure DevOps"}
-"""By a word in the host's name."""
+"""The services that are not supported, by a word in their host names."""
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ class Access:
 
 
 async def discover(origin: str | None) -> Access:
-    """Work out the access from the environment, and what that leaves open from the URL of `origin`."""
+    """Find the API, repository and token in the environment, or else from the URL of `origin`."""
     remote = REMOTE.fullmatch(origin or "")
     repository = _variable("GITHUB_REPOSITORY") or (remote["repository"] if remote else "")
     if not repository:
         raise Refused("No `origin` remote names a repository on GitHub. Set GITHUB_REPOSITORY=OWNER/NAME.")
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
         raise Refused(f"GITHUB_REPOSITORY is {repository!r}, but must be OWNER/NAME.")
-    api_url = _named_api() or (_api_of(remote) if remote else _default_api())
+    api_url = _api_from_environment() or (_api_for_remote(remote) if remote else _default_api())
     host = web_host(api_url)
     variables = _token_variables(host)
     token = next(filter(None, map(_variable, variables)), "") or await asyncio.to_thread(_ask_gh, host)
@@ -59,7 +59,7 @@ def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _named_api() -> str:
+def _api_from_environment() -> str:
     url = _variable("GITHUB_API_URL").rstrip("/")
     if url and not re.match(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/|$)", url):
         raise Refused(f"GITHUB_API_URL must be a URL such as {PUBLIC_API}, with no user name.")
@@ -69,24 +69,24 @@ def _named_api() -> str:
 
 
 def _default_api() -> str:
-    """With no `origin` to go by, GH_HOST says which GitHub is meant, as it does for `gh`."""
-    return _api_at(_variable("GH_HOST").lower() or "github.com")
+    """Return the API to use without an `origin`: that of GH_HOST, as for `gh`, or of github.com."""
+    return _api_for_host(_variable("GH_HOST").lower() or "github.com")
 
 
-def _api_at(host: str) -> str:
+def _api_for_host(host: str) -> str:
     return f"https://api.{host}" if GITHUB_HOST.fullmatch(host) else f"https://{host}/api/v3"
 
 
-def _api_of(remote: re.Match[str]) -> str:
+def _api_for_remote(remote: re.Match[str]) -> str:
     host, scheme = remote["host"].lower(), (remote["scheme"] or "").lower()
     if host in ("github.com", "www.github.com", "ssh.github.com"):
         return PUBLIC_API
     if scheme in ("http", "https") and not GITHUB_HOST.fullmatch(host):
         url = f"{scheme}://{host}{remote['port'] or ''}/api/v3"
-        return url if is_safe_for_token(url) else _api_at(host)
+        return url if is_safe_for_token(url) else _api_for_host(host)
     if "." not in host or host.startswith("github.com"):
         raise Refused(f"The host of `origin`, {host}, looks like an SSH alias. Set GITHUB_API_URL.")
-    return _api_at(host)
+    return _api_for_host(host)
 
 
 def _token_variables(host: str) -> tuple[str, ...]:

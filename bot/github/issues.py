@@ -1,4 +1,4 @@
-"""Issues, and what pull requests share with them: authors, labels, and being found."""
+"""Issues, and what pull requests share with them: authors, labels and search."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -16,6 +16,8 @@ class User(Struct, frozen=True):
 
 
 class Post(Struct, frozen=True, kw_only=True):
+    """The fields that an issue and a pull request have in common."""
+
     number: int
     html_url: str
     state: str
@@ -34,7 +36,7 @@ class Issue(Post, frozen=True, kw_only=True):
     pull_request: dict[str, object] | None = None
 
 
-class _Found(Struct):
+class _SearchResults(Struct):
     items: list[Issue]
 
 
@@ -42,7 +44,7 @@ P = TypeVar("P", bound=Post)
 
 
 async def own_login(github: GitHub) -> str | None:
-    """None for the Actions token and an App's, which belong to no user."""
+    """Return the login of the token's user, or None for the token of Actions or an App."""
     try:
         return (await github.get("/user", User)).login
     except Rejected:
@@ -50,21 +52,27 @@ async def own_login(github: GitHub) -> str | None:
 
 
 def may_be_us(user: User | None, login: str | None) -> bool:
-    """A token that belongs to no user writes as a bot, and is not told which."""
+    """Tell whether wf-bot may have posted as this user.
+
+    Any bot counts, because the token of Actions or an App cannot find out its own name.
+    """
     return user is not None and (user.type == "Bot" or user.login == login)
 
 
 def by_insider(post: Post, login: str | None) -> bool:
-    """Anyone can open an issue in a public repository, or a pull request between two of its branches."""
+    """Tell whether a post is by an owner, a member, a collaborator or wf-bot itself.
+
+    Anyone can open an issue in a public repository, or a pull request between two of its branches.
+    """
     if post.author_association in ("OWNER", "MEMBER", "COLLABORATOR"):
         return True
     return may_be_us(post.user, login)
 
 
 async def candidates(github: GitHub, path: str, shape: type[P], terms: str) -> list[P]:
-    """The newest posts and the older ones that match `terms`, newest first. The caller picks among them.
+    """Fetch the newest posts and the older ones that match `terms`, newest first.
 
-    Listing a large repository takes hundreds of requests, and search lags behind writes: so both.
+    Listing a whole large repository takes hundreds of requests, and search misses recent posts.
     """
     posts: dict[int, P] = {}
     pages = 0
@@ -80,8 +88,8 @@ async def candidates(github: GitHub, path: str, shape: type[P], terms: str) -> l
 
 
 async def _search(github: GitHub, terms: str) -> set[int] | None:
-    """None where there is no search, as on Gitea."""
-    pages = github.pages("/search/issues", _Found, q=f"repo:{github.repository} {terms}")
+    """Return the numbers of matching posts, or None if the server has no search, as on Gitea."""
+    pages = github.pages("/search/issues", _SearchResults, q=f"repo:{github.repository} {terms}")
     try:
         return {issue.number async for page, _ in pages for issue in page.items}
     except Rejected:
@@ -89,11 +97,11 @@ async def _search(github: GitHub, terms: str) -> set[int] | None:
 
 
 async def open_issue(github: GitHub, title: str, body: str) -> Issue:
-    async def look() -> Issue | None:
+    async def find_existing() -> Issue | None:
         newest = await github.get("issues", list[Issue], per_page=100)
         return next((issue for issue in newest if (issue.body or "").strip() == body.strip()), None)
 
-    return await github.write("POST", "issues", {"title": title, "body": body}, Issue, look)
+    return await github.write("POST", "issues", {"title": title, "body": body}, Issue, find_existing)
 
 
 async def edit_issue(github: GitHub, number: int, **fields: str) -> Issue:
@@ -101,7 +109,7 @@ async def edit_issue(github: GitHub, number: int, **fields: str) -> Issue:
 
 
 async def add_labels(github: GitHub, number: int, labels: Sequence[str]) -> list[str]:
-    """Returns a warning if they were refused, since no work should be held up for a label."""
+    """Add labels. If GitHub refuses them, return a warning, so that a label holds up no work."""
     try:
         if labels:
             await github.write("POST", f"issues/{number}/labels", {"labels": list(labels)}, object)

@@ -10,7 +10,7 @@ CONTENT_LIMITS = ((80, 60), (500, 3600))
 class Pace:
     """Keeps writes `gap` seconds apart and within the content limits.
 
-    The limits' windows shrink with a gap under GitHub's one second, which is for servers that have none.
+    A gap under one second is meant for servers without such limits, so it shortens their time windows too.
     """
 
     def __init__(self, gap: float) -> None:
@@ -19,17 +19,22 @@ class Pace:
         self._times: deque[float] = deque(maxlen=max(writes for writes, _ in self._limits))
 
     def wait(self, now: float) -> float:
+        """Return the seconds to wait before the next write."""
         ends = (self._times[-writes] + span for writes, span in self._limits if len(self._times) >= writes)
         return max([now, *ends]) - now
 
     def wrote(self, now: float) -> None:
+        """Record that a write was made."""
         self._times.append(now)
 
 
 def limit_pause(
     status: int, headers: Mapping[str, str], message: str, now: float, backoff: float
 ) -> float | None:
-    """The wait that an answer asks for, in the order that GitHub documents. None: it is no rate limit."""
+    """Return the seconds to wait after a rate-limited response, or None for any other response.
+
+    The headers are read in the order that GitHub documents.
+    """
     if status not in (403, 429):
         return None
     if (after := headers.get("retry-after", "")).isdecimal():

@@ -17,7 +17,7 @@ class Repository(Struct, frozen=True):
     archived: bool = False
 
 
-class End(Struct, frozen=True):
+class PullBranch(Struct, frozen=True):
     """The head or the base of a pull request."""
 
     ref: str
@@ -32,8 +32,8 @@ class End(Struct, frozen=True):
 
 
 class Pull(Post, frozen=True, kw_only=True):
-    head: End
-    base: End
+    head: PullBranch
+    base: PullBranch
     merged_at: str | None = None
     draft: bool = False
 
@@ -52,24 +52,24 @@ async def get_pull(github: GitHub, number: int) -> Pull:
 
 
 async def pulls_from(github: GitHub, prefix: str) -> list[Pull]:
-    """In any state and newest first, those from a branch of this repository named `prefix` or under it."""
+    """Fetch pull requests in any state from this repository's branches at or under `prefix`, newest first."""
     found = await candidates(github, "pulls", Pull, f"is:pr head:{prefix}")
     return [pull for pull in found if not pull.from_fork and f"{pull.head.branch}/".startswith(f"{prefix}/")]
 
 
 async def open_pull(github: GitHub, branch: str, target: str, title: str, body: str, *, draft: bool) -> Pull:
-    """Returns the one that is open already, if another try or another run got there first."""
+    """Open a pull request, or return the one that an earlier try or another run has opened."""
 
-    async def look() -> Pull | None:
+    async def find_existing() -> Pull | None:
         owner = github.repository.partition("/")[0]
         found = await github.all("pulls", list[Pull], state="open", head=f"{owner}:{branch}", base=target)
         return next((pull for pull in found if pull.head.branch == branch and not pull.from_fork), None)
 
     fields = {"head": branch, "base": target, "title": title, "body": body, "draft": draft}
     try:
-        return await github.write("POST", "pulls", fields, Pull, look)
+        return await github.write("POST", "pulls", fields, Pull, find_existing)
     except Rejected as error:
-        if "already exists" in error.reason and (pull := await look()):
+        if "already exists" in error.reason and (pull := await find_existing()):
             return pull
         raise
 
@@ -79,7 +79,7 @@ async def edit_pull(github: GitHub, number: int, **fields: str) -> Pull:
 
 
 async def request_reviews(github: GitHub, pull: Pull, owners: Sequence[str]) -> list[str]:
-    """Asks the owners, as CODEOWNERS spells them. Returns a warning for each that GitHub refused."""
+    """Request reviews from owners named as in CODEOWNERS. Return a warning for each that is refused."""
     author = f"@{pull.user.login}".lower() if pull.user else ""
     names = [owner[1:] for owner in owners if owner.startswith("@") and owner.lower() != author]
     if not names:

@@ -1,4 +1,4 @@
-"""Reviews of pull requests, their comments, and what people did with those."""
+"""Pull request reviews and comments, with people's reactions and resolved threads."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
@@ -62,13 +62,13 @@ class _Threads(Struct, rename="camel"):
     nodes: list[_Thread]
 
 
-class _Problem(Struct):
+class _GraphQLError(Struct):
     message: str
 
 
-class _Answer(Struct):
+class _ThreadsResponse(Struct):
     data: dict[str, dict[str, dict[str, _Threads] | None] | None] | None = None
-    errors: list[_Problem] = []
+    errors: list[_GraphQLError] = []
 
 
 async def comments_on(github: GitHub, number: int) -> list[Comment]:
@@ -80,15 +80,18 @@ async def inline_comments_on(github: GitHub, number: int) -> list[Comment]:
 
 
 def ours(comments: Iterable[Comment], opening: str, login: str | None) -> list[Comment]:
-    """Anyone can write a marker, and another bot may quote one, though hardly as its first line."""
+    """Select the comments that wf-bot wrote, by their author and by the marker that they start with.
+
+    Anyone can write a marker. Another bot may quote one, but is unlikely to start with it.
+    """
     return [each for each in comments if each.body.startswith(opening) and may_be_us(each.user, login)]
 
 
 async def add_comment(github: GitHub, number: int, body: str) -> Comment:
-    async def look() -> Comment | None:
-        return _saying(body, await comments_on(github, number))
+    async def find_existing() -> Comment | None:
+        return _find_by_body(body, await comments_on(github, number))
 
-    return await github.write("POST", f"issues/{number}/comments", {"body": body}, Comment, look)
+    return await github.write("POST", f"issues/{number}/comments", {"body": body}, Comment, find_existing)
 
 
 async def edit_comment(github: GitHub, comment: Comment, body: str) -> Comment:
@@ -98,22 +101,24 @@ async def edit_comment(github: GitHub, comment: Comment, body: str) -> Comment:
 async def add_review(
     github: GitHub, number: int, commit: str, body: str, comments: Sequence[Mapping[str, object]]
 ) -> Review:
-    """`body` must differ from that of every other review."""
+    """Post a review with inline comments. `body` must be unique, since a retry finds the review by it."""
 
-    async def look() -> Review | None:
-        return _saying(body, await github.all(f"pulls/{number}/reviews", list[Review]))
+    async def find_existing() -> Review | None:
+        return _find_by_body(body, await github.all(f"pulls/{number}/reviews", list[Review]))
 
     fields = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": list(comments)}
-    return await github.write("POST", f"pulls/{number}/reviews", fields, Review, look)
+    return await github.write("POST", f"pulls/{number}/reviews", fields, Review, find_existing)
 
 
 async def resolvers(github: GitHub, number: int) -> dict[str, str]:
-    """Who resolved each thread, by the node id of its first comment. Only GraphQL knows."""
+    """Fetch who resolved each thread, by the node id of its first comment. Only GraphQL offers this."""
     owner, _, name = github.repository.partition("/")
     resolved: dict[str, str] = {}
     after = None
     while True:
-        answer = await github.query(THREADS, _Answer, owner=owner, name=name, number=number, after=after)
+        answer = await github.query(
+            THREADS, _ThreadsResponse, owner=owner, name=name, number=number, after=after
+        )
         pull = ((answer.data or {}).get("repository") or {}).get("pullRequest")
         if answer.errors or not pull:  # GraphQL reports failures, rate limits too, with status 200.
             reasons = "; ".join(error.message for error in answer.errors)
@@ -128,7 +133,7 @@ async def resolvers(github: GitHub, number: int) -> dict[str, str]:
 
 
 async def thumbs_down(github: GitHub, comment: Comment) -> list[str]:
-    """Who gave one."""
+    """Fetch the logins of those who gave a comment a thumbs-down."""
     if not comment.reactions.get("-1"):
         return []
     given = await github.all(f"pulls/comments/{comment.id}/reactions", list[_Reaction], content="-1")
@@ -136,6 +141,7 @@ async def thumbs_down(github: GitHub, comment: Comment) -> list[str]:
 
 
 async def may_write(github: GitHub, login: str) -> bool:
+    """Tell whether a user has write access to the repository."""
     try:
         found = await github.get(f"collaborators/{login}/permission", _Permission)
     except Rejected:
@@ -143,5 +149,5 @@ async def may_write(github: GitHub, login: str) -> bool:
     return found.permission in ("admin", "write")
 
 
-def _saying(body: str, posts: Sequence[P]) -> P | None:
+def _find_by_body(body: str, posts: Sequence[P]) -> P | None:
     return next((post for post in posts if (post.body or "").split() == body.split()), None)

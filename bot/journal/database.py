@@ -28,27 +28,30 @@ RUN_TABLES = ("calls", "results", "transcripts", "changes", "verdicts", "facts",
 
 
 class Database:
+    """A SQLite connection that reports its failures as errors that a user can act on."""
+
     def __init__(self, path: Path | None) -> None:
-        """With no path, nothing outlives the process."""
+        """Open the file and bring its format up to date. With no path, the database is in memory."""
         self.path = path
-        with self._explained():
+        with self._translate_errors():
             self._connection = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
         self.run("PRAGMA synchronous = NORMAL")
         if self._version() != len(MIGRATIONS):
             self._migrate()
 
     def run(self, statement: str, *values: object) -> list[Any]:
-        with self._explained():
+        """Execute one SQL statement and return its rows."""
+        with self._translate_errors():
             return self._connection.execute(statement, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """One inside another is part of it."""
+        """Make the block's writes all or nothing. A nested transaction joins the outer one."""
         if self._connection.in_transaction:
             yield
             return
         self.run("BEGIN IMMEDIATE")
-        with self._explained(), self._connection:
+        with self._translate_errors(), self._connection:
             yield
 
     def close(self) -> None:
@@ -68,7 +71,7 @@ class Database:
             self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.OperationalError as error:

@@ -18,20 +18,20 @@ T = TypeVar("T")
 
 
 class Facts:
-    """Typed values by key, in one table, for one run."""
+    """A key-value store of typed values, kept in one table for one run."""
 
     def __init__(self, database: Database, run_id: str, table: str = "facts") -> None:
         self._database, self._run_id, self._table = database, run_id, table
 
     def put(self, key: str, value: object) -> None:
         statement = f"INSERT INTO {self._table} VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3"
-        self._database.run(statement, self._run_id, key, _stored(value))
+        self._database.run(statement, self._run_id, key, _to_redacted_json(value))
 
     def get(self, key: str, type_: type[T]) -> T | None:
         return next(iter(self._select(type_, "AND key = ?", key)), None)
 
     def all(self, type_: type[T], prefix: str = "") -> list[T]:
-        """In the order first put."""
+        """Return the values whose keys start with `prefix`, in the order they were first stored."""
         return self._select(type_, "AND key >= ? AND key < ? ORDER BY rowid", prefix, prefix + "\U0010ffff")
 
     def drop(self, key: str) -> None:
@@ -43,10 +43,12 @@ class Facts:
 
 
 class Journal:
+    """Reads and writes the stored calls, results, changes, verdicts and events of one run."""
+
     def __init__(self, database: Database, record: RunRecord) -> None:
         self.record = record
         self.facts = Facts(database, record.id)
-        """What a job decided or concluded, and needs again on a resume."""
+        """The job's checkpoints: what it decided and needs again on a resume."""
         self.stored = database.path is not None
         self._database = database
         self._results = Facts(database, record.id, "results")
@@ -57,7 +59,7 @@ class Journal:
 
     def save(self) -> None:
         statement = "INSERT INTO runs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2"
-        self._database.run(statement, self.record.id, _stored(self.record))
+        self._database.run(statement, self.record.id, _to_redacted_json(self.record))
 
     def end(self, status: Status, error: str | None) -> None:
         self.record.status, self.record.error, self.record.ended = status, error, time.time()
@@ -65,30 +67,33 @@ class Journal:
 
     @property
     def idle(self) -> bool:
-        """The latest attempt was refused before it had paid for a call or replayed one."""
+        """Tell whether the latest attempt was refused before it paid for or replayed any call."""
         unpaid = self.record.status is Status.REFUSED and not self.record.usage.requests
         return unpaid and not any(call.cached for call in self.calls())
 
     def request_cancel(self) -> None:
-        """The run looks for this itself. A signal could reach another process that has its old pid."""
+        """Store a request to cancel, which the run polls for.
+
+        A signal could reach an unrelated process that now has the run's old process id.
+        """
         self.facts.put("cancel", self.record.attempt)
 
     def cancel_requested(self) -> bool:
         return self.facts.get("cancel", int) == self.record.attempt
 
     def add_event(self, kind: EventKind, text: str) -> None:
-        event = _stored(Event(time.time(), kind, text))
+        event = _to_redacted_json(Event(time.time(), kind, text))
         self._database.run("INSERT INTO events VALUES (?, ?, ?)", self.record.id, self.record.attempt, event)
 
     def events(self, skip: int = 0) -> list[Event]:
-        """Those of the latest attempt."""
+        """Return the latest attempt's events, without the first `skip`."""
         statement = "SELECT record FROM events WHERE run = ? AND attempt = ? ORDER BY rowid LIMIT -1 OFFSET ?"
         rows = self._database.run(statement, self.record.id, self.record.attempt, skip)
         return [load(text, Event) for (text,) in rows]
 
     def save_call(self, call: Call) -> None:
         self._revision += 1
-        row = self.record.id, call.key, self.record.attempt, self._revision, _stored(call)
+        row = self.record.id, call.key, self.record.attempt, self._revision, _to_redacted_json(call)
         self._database.run("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?)", *row)
 
     def save_calls(self, calls: Iterable[Call]) -> None:
@@ -97,12 +102,13 @@ class Journal:
                 self.save_call(call)
 
     def save_progress(self, call: Call, transcript: Conversation) -> None:
+        """Store a call and its transcript so far, in one transaction."""
         with self._database.transaction():
             self.save_call(call)
             self._transcripts.put(call.key, transcript)
 
     def end_call(self, call: Call, result: Result | None, transcript: Conversation) -> None:
-        """All or nothing. With no result, a resume makes the call afresh."""
+        """Store a call's end in one transaction. With no result, a resume makes the call again."""
         with self._database.transaction():
             self.save_progress(call, transcript)
             if result is None:
@@ -111,7 +117,7 @@ class Journal:
                 self._results.put(call.key, result)
 
     def next_order(self) -> int:
-        """Larger than any before it, in this attempt or an earlier one."""
+        """Return a sequence number that is larger than any earlier one, also across attempts."""
         return self.record.attempt << 32 | self._revision
 
     def call(self, key: str) -> Call | None:
@@ -119,11 +125,11 @@ class Journal:
         return load(rows[0][0], Call) if rows else None
 
     def calls(self) -> list[Call]:
-        """Those of the latest attempt, in the order made."""
+        """Return the latest attempt's calls, in the order they were made."""
         calls = sorted(self.calls_since(0)[0], key=lambda call: call.number)
         if self.record.status is not Status.RUNNING:
             for call in calls:
-                if call.state in (CallState.QUEUED, CallState.RUNNING):  # left so by a kill
+                if call.state in (CallState.QUEUED, CallState.RUNNING):  # The process was killed.
                     call.state = CallState.STOPPED
         return calls
 
@@ -131,7 +137,7 @@ class Journal:
         return Facts(self._database, self.record.id, "calls").all(Call)
 
     def calls_since(self, revision: int) -> tuple[list[Call], int]:
-        """The calls that changed after `revision`, and the revision to ask from next."""
+        """Return the calls that changed after `revision`, and the revision to pass next time."""
         statement = "SELECT record, revision FROM calls WHERE run = ? AND attempt = ? AND revision > ?"
         rows = self._database.run(statement, self.record.id, self.record.attempt, revision)
         return [load(row[0], Call) for row in rows], max((row[1] for row in rows), default=revision)
@@ -140,7 +146,7 @@ class Journal:
         return self._results.get(key, Result)
 
     def forget_result(self, key: str) -> None:
-        """The verdicts that the call gave go with it, or the changes that it approved would still go out."""
+        """Delete a call's result and its verdicts, so that what it approved is not published."""
         statement = "DELETE FROM verdicts WHERE run = ? AND substr(key, instr(key, ':') + 1) = ?"
         with self._database.transaction():
             self._results.drop(key)
@@ -150,7 +156,7 @@ class Journal:
         return self._transcripts.get(key, Conversation)
 
     def add_change(self, change: Change) -> None:
-        """Only for a change that passed its gates and checks: being here is the record of that."""
+        """Record that a change passed its gates and checks. Never call this for one that did not."""
         self._changes.put(change.id, change)
 
     def change(self, change_id: str) -> Change | None:
@@ -160,21 +166,22 @@ class Journal:
         return self._changes.all(Change)
 
     def add_verdicts(self, source: str, verdicts: Iterable[Verdict]) -> None:
-        """`source` names the call that gave them, so that making it again replaces them."""
+        """Store the verdicts of the call `source`, replacing its earlier ones on the same changes."""
         with self._database.transaction():
             for verdict in verdicts:
                 self._verdicts.put(f"{verdict.change}:{source}", verdict)
 
     def verdicts(self, change_id: str = "") -> list[Verdict]:
+        """Return the verdicts on one change, or on all changes if no id is given."""
         return self._verdicts.all(Verdict, change_id)
 
     def approved(self, change_id: str) -> bool:
-        """It passed its gates and checks, a reviewer approved it, and none rejected it."""
+        """Tell whether a change passed its gates and checks, has an approval and has no rejection."""
         verdicts = self.verdicts(change_id)
         return bool(verdicts) and all(v.approved for v in verdicts) and self.change(change_id) is not None
 
 
-def _stored(value: object) -> str:
+def _to_redacted_json(value: object) -> str:
     try:
         text = msgspec.json.encode(value).decode()  # several times faster than `dump`
     except UnicodeEncodeError:

@@ -1,4 +1,4 @@
-"""What the journal holds. These shapes are stored.
+"""The types of record that the journal stores.
 
 A new field needs a default, and any other change a migration in `database.py`.
 """
@@ -15,6 +15,8 @@ from bot.core.usage import Usage
 
 
 class RunRecord(Struct):
+    """A run's command, status and usage."""
+
     id: str
     job: str
     title: str
@@ -23,14 +25,14 @@ class RunRecord(Struct):
     started: float
     pid: int
     attempt: int = 1
-    """Each resume is one more."""
+    """Starts at 1 and goes up with each resume."""
     status: Status = Status.RUNNING
     ended: float | None = None
     error: str | None = None
     usage: Usage = Usage()
-    """Of the latest attempt."""
+    """What the latest attempt used."""
     earlier: Usage = Usage()
-    """Of the attempts before it."""
+    """What all earlier attempts used together."""
     resumed: float | None = None
     """When the latest attempt started, if it is not the first."""
 
@@ -40,12 +42,12 @@ class RunRecord(Struct):
 
     @property
     def unfinished(self) -> bool:
-        """It ended early, and a resume would go on with it."""
+        """Tell whether the run ended early and can be resumed."""
         return self.status in (Status.STOPPED, Status.WAITING, Status.CANCELLED)
 
     @property
     def spent(self) -> Usage:
-        """What counts against the run's one budget."""
+        """Return the usage of all attempts, which is what counts against the budget."""
         return self.earlier + self.usage
 
 
@@ -78,14 +80,14 @@ class Call(Struct):
 
 
 class Effect(Struct, frozen=True):
-    """What a call did to the place where it worked, which a replay does again."""
+    """The edits that a call made in its working folder. A replay applies them again."""
 
     place: str
     version: str
     change: Change | None = None
-    """The place's new content. None for a real folder, which holds its own."""
+    """The folder's new content. None for a folder on disk, which already holds the edits."""
     after: str | None = None
-    """The id of the change that a writer found there. The new content includes it."""
+    """The id of the change that was there when the call began. The new content includes it."""
 
 
 class Result(Struct):
@@ -94,22 +96,24 @@ class Result(Struct):
     value: Any = None
     effect: Effect | None = None
     order: int | None = None
-    """Its place among the run's finished calls. Replay keeps that order."""
+    """The position among the run's finished calls. Replay keeps that order."""
     rejection: str | None = None
-    """A person's no is an answer, and so is replayed. Other failures are not."""
+    """Why a person refused the call. A resume replays this, but tries other failures again."""
     conversation: Conversation | None = None
-    """Where a stopped call goes on, in step with its effect. Its transcript may since have gone further."""
+    """The conversation that a stopped call resumes from. Unlike the transcript, it matches `effect`."""
 
 
 class EventKind(StrEnum):
     PHASE = "phase"
     LOG = "log"
-    """A script's line."""
+    """A line that a script logged."""
     NOTE = "note"
-    """A line of ours about progress."""
+    """A progress message from wf-bot itself."""
 
 
 class Event(Struct, frozen=True):
+    """One line of a run's progress log."""
+
     time: float
     kind: EventKind
     text: str
