@@ -23,6 +23,8 @@ Packages = Mapping[Package, Sequence[str]]
 
 TRACEABLE = ("python", "javascript", "typescript")
 _LEAST_DISTINCT_BYTES = 20
+_RAISE_IN_PYTHON = '\n\nraise RuntimeError("{}")\n'
+_RAISE_IN_JAVASCRIPT = '\nthrow new Error("{}");\n'
 
 
 def packages_of(entries: Sequence[Entry], tree: Mapping[str, File]) -> dict[Package, list[str]]:
@@ -51,6 +53,17 @@ async def broken(repo: Repo, tree: Mapping[str, File], packages: Packages) -> li
     return entries
 
 
+async def raising(repo: Repo, tree: Mapping[str, File], packages: Packages) -> list[Entry]:
+    """Returns entries that end each file with a statement that linters accept, and that fails when run."""
+    entries = []
+    for package, paths in packages.items():
+        statement = _RAISE_IN_PYTHON if package[1] == "python" else _RAISE_IN_JAVASCRIPT
+        for path in (path for path in paths if path in tree):
+            data = await repo.read(tree[path].blob) + statement.format(_marker(package)).encode()
+            entries.append(Entry(path, tree[path], File(tree[path].mode, await repo.write(data))))
+    return entries
+
+
 async def covered(packages: Packages, attempt: Callable[[Packages], Awaitable[str | None]]) -> set[Package]:
     """`attempt` runs the suite with those packages broken, and gives its output if it failed. One failure
     may mask the rest, so it counts only for the packages that it names, or for a lone one."""
@@ -67,8 +80,11 @@ async def covered(packages: Packages, attempt: Callable[[Packages], Awaitable[st
 
 
 def interpreted(output: str, package: Package) -> bool:
-    """Whether Python or Node itself met a broken file. A linter's failure says nothing of the tests."""
-    return bool(re.search(rf'(", line 1\nE? *|:1\n){_marker(package)}', output))
+    """Says whether Python or Node met a broken file while loading it, and not while checking its syntax."""
+    marker = _marker(package)
+    imported = rf'(in <module>|\bimport .*)\n([ ~^]+\n)?E? *File ".*", line 1\nE? *{marker}'
+    required = f":1\n{marker}" in output and "node:internal/main/check_syntax" not in output
+    return required or bool(re.search(imported, output))
 
 
 def tracing(outbox: Path) -> dict[str, str]:

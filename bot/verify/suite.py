@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from bot.core.changes import Entry, combined
@@ -119,8 +120,8 @@ class Suite:
 
         outputs: list[str] = []
 
-        async def attempt(chosen: proof.Packages) -> str | None:
-            broken = await proof.broken(self._repo, tree, chosen)
+        async def attempt(chosen: proof.Packages, *, on_load: bool = False) -> str | None:
+            broken = await (proof.raising if on_load else proof.broken)(self._repo, tree, chosen)
             if not broken:
                 return None
             outcome = await self._run(base, entries, broken)
@@ -131,20 +132,25 @@ class Suite:
             return outputs[-1]
 
         self._covered |= await proof.covered(packages, attempt)
-        missed = {package: paths for package, paths in packages.items() if package not in self._covered}
-        doubtful = [
-            path
+        doubtful = {
+            package: paths
             for package, paths in packages.items()
             if package[1] in proof.TRACEABLE and not any(proof.interpreted(it, package) for it in outputs)
-            for path in paths
-        ]
-        if doubtful:
-            await self._look_for_copies(doubtful, base, entries)
+        }
+        if doubtful and await self._trace(
+            [path for each in doubtful.values() for path in each], base, entries
+        ):
+            # The suite runs code of this repository, but a linter may be all that read these packages.
+            read = {package: paths for package, paths in doubtful.items() if package in self._covered}
+            self._covered -= read.keys() - await proof.covered(read, partial(attempt, on_load=True))
         for package, paths in packages.items():
-            (self._uncovered.update if package in missed else self._uncovered.difference_update)(paths)
+            (self._uncovered.difference_update if package in self._covered else self._uncovered.update)(paths)
 
-    async def _look_for_copies(self, paths: Sequence[str], base: str, entries: Sequence[Entry]) -> None:
-        """A run of its own, since a test that tracing upsets must not pass for a proof."""
+    async def _trace(self, paths: Sequence[str], base: str, entries: Sequence[Entry]) -> bool:
+        """Says whether the suite loads any tracked file. Raises if it loads a copy of one of `paths` instead.
+
+        This is a run of its own, since a test that tracing upsets must not pass for a proof.
+        """
         self.runs += 1
         async with self._bench.checkout(base, entries) as checkout, self._bench.commands.scratch() as outbox:
             await self._bench.run(self.command, checkout, outbox=outbox, env=proof.tracing(outbox))
@@ -164,6 +170,7 @@ class Suite:
                         "Have it read the checkout (as after `pip install -e .`), "
                         "or make installing it the check's first step."
                     )
+        return len(loaded) > sum(map(len, others.values()))
 
     async def _run(self, base: str, entries: Sequence[Entry], broken: Sequence[Entry] = ()) -> Outcome:
         self.runs += 1

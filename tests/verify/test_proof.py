@@ -160,3 +160,37 @@ async def test_folders_under_one_manifest_are_proved_apart(shop, manifest, teste
     entries = await shop.edit({tested: "// ok!", untested: "// ok!"})
     uncovered = await shop.checks(f"grep -q ok {tested}").prove(shop.base, entries)
     assert list(uncovered.values()) == [(untested,)]
+
+
+STALE = {
+    "package.json": "{}",
+    ".gitignore": "dist/\n",
+    "src/index.js": "exports.answer = () => 41 + 1;\n",
+    "test.js": "require('assert').equal(require('./dist').answer(), 42);\n",
+}
+REWRITTEN = {"src/index.js": "exports.answer = () => 42;\n"}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+async def test_nodes_syntax_check_does_not_hide_tests_that_load_a_stale_copy(shop):
+    shop.open(STALE, {"dist/index.js": STALE["src/index.js"]})
+    checks = shop.checks("node --check src/index.js && node test.js")
+    with pytest.raises(RunError, match=r"reads \S*dist/index.js in place of src/index.js"):
+        await checks.prove(shop.base, await shop.edit(REWRITTEN))
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize(
+    ("build", "uncovered"), [(":", ("src/index.js",)), ("sed 's/ = /=/' src/index.js > dist/index.js", ())]
+)
+async def test_tests_of_a_build_cover_the_source_only_if_the_check_builds_it(shop, build, uncovered):
+    shop.open(STALE, {"dist/index.js": "exports.answer=()=>42"})
+    command = f"node --check src/index.js && {build} && node test.js"
+    assert await shop.checks(command).prove(shop.base, await shop.edit(REWRITTEN)) == {command: uncovered}
+
+
+async def test_compiling_python_does_not_count_as_testing_it(shop):
+    shop.open(packages("a", "b") | {"check.py": "import a\n"})
+    command = f"{PYTHON} -m compileall -q a b && {PYTHON} check.py"
+    entries = await shop.edit(touched("a", "b"))
+    assert await shop.checks(command).prove(shop.base, entries) == {command: ("b/__init__.py",)}
