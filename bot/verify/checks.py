@@ -15,6 +15,8 @@ from bot.git.checkouts import Checkout, Checkouts
 from bot.git.repo import Repo
 from bot.verify.bench import Bench, SetupFailed
 from bot.verify.commands import Commands
+from bot.verify.gates import LOCK_FILES_GATE
+from bot.verify.lockfiles import find_stale_locks, find_uninstalled
 from bot.verify.manifests import is_manifest
 from bot.verify.offline import OfflinePolicy
 from bot.verify.outcomes import ending, excerpt
@@ -38,6 +40,7 @@ class Checks:
     def __init__(
         self, repo: Repo, checkouts: Checkouts, commands: Commands, recipe: Recipe, base: str
     ) -> None:
+        self._repo = repo
         self._commands = commands
         self._recipe = recipe
         self._base = base
@@ -108,6 +111,8 @@ class Checks:
         return tuple(results)
 
     async def on_batch(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
+        if problems := await self._find_dependency_problems(base, entries):
+            return (CheckResult("dependencies", False, problems[0], "\n".join(problems[1:])),)
         results = [await suite.result(base, entries, retry=retry) for suite in self._suites]
         if not self._recipe.setup and any(is_manifest(entry.path) for entry in entries):
             caveat = "a manifest changed, but without --setup nothing was installed for it"
@@ -125,6 +130,8 @@ class Checks:
             entries = await checkout.entries()
         if done.code != 0:
             raise self._refusal("prepare", command, done)
+        if problems := await self._find_dependency_problems(base, entries):
+            raise Refused("\n".join([f'The diff of prepare "{command}" is refused:', *problems]))
         return entries
 
     async def output_of(self, command: str, base: str, entries: Entries, *, prefix: str = "") -> Completed:
@@ -145,6 +152,15 @@ class Checks:
         run_base = partial(run, (), old_files) if old_files else None
         run_change = partial(run, entries, _files(entries))
         return await judge_files(command, run_change, run_base, entries, self._recipe.allow)
+
+    async def _find_dependency_problems(self, base: str, entries: Entries) -> list[str]:
+        """Finds what a passing suite would hide: a stale lock file, or packages that nothing installed."""
+        problems = []
+        if LOCK_FILES_GATE not in self._recipe.allow:
+            problems += await find_stale_locks(self._repo, base, entries)
+        if not self._recipe.setup:
+            problems += await find_uninstalled(self._repo, entries, [each.command for each in self._suites])
+        return problems
 
     async def _require_program(self, command: str, checkout: Checkout) -> None:
         program = _PROGRAM.match(command)

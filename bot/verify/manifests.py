@@ -13,6 +13,15 @@ _DEPENDENCIES = re.compile(
     r"|go\.work|Gemfile|Pipfile|environment\.ya?ml|libs\.versions\.toml|Directory\.Packages\.props"
     r"|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in))"
 )
+_INSTALLED_APART = re.compile(
+    r"(.*/)?(package\.json|pnpm-workspace\.yaml|pyproject\.toml|Pipfile"
+    r"|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in))"
+)
+
+
+def needs_installing(path: str) -> bool:
+    """Says whether a manifest's packages take a step to install. Go, Cargo and Maven fetch as they build."""
+    return bool(_INSTALLED_APART.fullmatch(path))
 
 
 def starts_package(path: str) -> bool:

@@ -37,7 +37,9 @@ GATES: dict[str, Callable[[Subject], Faults]] = {
     "wf-bot-config": protected.own_config,
     "agent-instructions": protected.agent_instructions,
 }
-GATE_NAMES = tuple(GATES)
+LOCK_FILES_GATE = "lock-files"
+"""Applied to whole batches, since a manifest and its lock file may be in different changes."""
+GATE_NAMES = (*GATES, LOCK_FILES_GATE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ class Gates:
     def __init__(self, repo: Repo, recipe: Recipe, rescan: Rescan | None = None) -> None:
         """`rescan` gives the sites in a file's content. It is called from worker threads."""
         for name in recipe.allow:
-            if name not in GATES:
+            if name not in GATE_NAMES:
                 hint = suggestion(name.lower(), GATE_NAMES)
                 raise Refused(f'allow: no gate is named "{name}".{hint} The gates: {", ".join(GATE_NAMES)}.')
         self._repo, self._recipe, self._rescan = repo, recipe, rescan
