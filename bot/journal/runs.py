@@ -19,7 +19,7 @@ from bot.journal.records import RunRecord
 
 class Runs:
     def __init__(self, state_dir: Path | None) -> None:
-        """With no folder, as for a dry run, nothing is stored."""
+        """Open the journal in a folder. With no folder, as for a dry run, nothing is stored."""
         self._folder = state_dir
         if state_dir is None:
             self._database = Database(None)
@@ -34,14 +34,14 @@ class Runs:
             with self._locked("journal", fcntl.LOCK_EX):
                 self._database = Database(state_dir / "journal.db")
         self.memory = Facts(self._database, "")
-        """What outlives a run, such as which files an audit has read."""
+        """Values that all runs share, such as which files an audit has read."""
 
     def all(self) -> list[RunRecord]:
-        """The newest first."""
+        """Return every run, newest first."""
         return self._select("ORDER BY rowid DESC")
 
     def find(self, name: str) -> Journal:
-        """The run with this id or the start of it, or `last`."""
+        """Open the run with this id or id prefix, or the newest run if the name is `last`."""
         name = name.strip().lower()
         if name == "last":
             found = self._select("ORDER BY rowid DESC LIMIT 1")
@@ -72,7 +72,8 @@ class Runs:
             record.resumed = time.time()
             journal.save()
             yield journal
-            if journal.idle:  # Or a mistyped option would stay with the run, and its result would be gone.
+            # Undo an attempt that was refused, or a mistyped option would replace the run's result.
+            if journal.idle:
                 with self._database.transaction():
                     for table in "calls", "events":
                         statement = f"DELETE FROM {table} WHERE run = ? AND attempt = ?"
@@ -81,7 +82,7 @@ class Runs:
 
     @contextmanager
     def hold(self, run_id: str) -> Iterator[None]:
-        """Keeps the run from being resumed meanwhile. Refused if it is running."""
+        """Lock a run so that it cannot be resumed during the block. Refuse if it is running."""
         if self.is_live(run_id):
             raise Refused(f"Run {run_id} is still running. Wait, or `wf-bot runs cancel {run_id}`.")
         with self._locked(run_id, fcntl.LOCK_EX):
@@ -95,7 +96,7 @@ class Runs:
             return True
 
     def report_path(self, run_id: str) -> Path:
-        """A place for the run's report that `git status` does not see, and that goes with the run."""
+        """Return the report's default path, which git does not list and which is deleted with the run."""
         assert self._folder
         return self._folder / "reports" / f"{run_id}.html"
 
@@ -109,7 +110,7 @@ class Runs:
             self.report_path(run_id).unlink(missing_ok=True)
 
     def compact(self) -> None:
-        """Gives deleted runs' space back to the disk, unless that would hold up a run that is going."""
+        """Free the disk space of deleted runs, unless a run is in progress and would have to wait."""
         if all(record.status is not Status.RUNNING for record in self.all()):
             self._database.run("VACUUM")
 
@@ -126,7 +127,7 @@ class Runs:
 
     @contextmanager
     def _locked(self, name: str, mode: int) -> Iterator[None]:
-        """The kernel drops the lock when its process dies, so a killed run never looks alive."""
+        """Hold a file lock. The kernel releases it when the process dies, so a killed run looks dead."""
         if self._folder is None:
             yield
             return
