@@ -9,7 +9,7 @@ import pytest
 
 from tests.crew import MIGRATE, Crew, done, edit, migrating, statuses
 from tests.fakes.model import call
-from tests.panel import Panel, marked, module, places
+from tests.panel import Panel, claim, claims, marked, module, places
 
 # Random bytes in the form of a key, which open nothing.
 LINES = [base64.b64encode(random.Random(seed).randbytes(48)).decode() for seed in range(6)]
@@ -125,6 +125,19 @@ def test_a_sweep_skips_them_and_edits_around_a_key_in_code(project, wf, model, l
     assert not leaked()
     assert (statuses(result), result["skipped"]) == ({"a.py:10": "migrated"}, SKIPPED[:1])
     assert KEY.encode() in project.show(result["batches"][0]["branch"], "a.py")
+
+
+def test_a_token_in_code_is_hidden_from_the_finder_and_still_reported(project, wf, model):
+    token = "glpat-" + "a1" * 10
+    project.commit({"a.py": ""})
+    project.write({"a.py": f'login("{token}")\n'})
+    found = claim("a.py", 'login("[redacted]")', suggestion='login("[redacted]", retry=True)')
+    model.answer = Panel(finder=claims(found))
+
+    (finding,) = wf.json("review", *model.flags)["findings"]
+
+    assert token not in json.dumps([request.body for request in model.requests])
+    assert (finding["line"], finding["suggestion"]) == (1, None)
 
 
 def test_other_users_cannot_read_the_journal(project, wf):
