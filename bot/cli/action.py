@@ -30,7 +30,7 @@ def command(stage: str, folder: Path, as_json: bool) -> Status:
 
     steps = Steps(folder)
     try:
-        result = steps.plan() if stage == "plan" else steps.run(_json_of)
+        result = steps.plan() if stage == "plan" else steps.run(_run_for_json)
     except RunError as error:
         result = {"status": error.status, "error": str(error)}
     if result:
@@ -43,8 +43,11 @@ def command(stage: str, folder: Path, as_json: bool) -> Status:
     return Status(result["status"]) if result and result["status"] in tuple(Status) else Status.DONE
 
 
-def _json_of(argv: Sequence[str]) -> dict[str, Any]:
-    """In this process, so that the runner's signal to cancel reaches the run, which then ends in order."""
+def _run_for_json(argv: Sequence[str]) -> dict[str, Any]:
+    """Run a wf-bot command and return its JSON.
+
+    It runs in this process, so that the runner's cancel signal reaches it and it can save its work.
+    """
     with redirect_stdout(io.StringIO()) as printed:
         # The options typed for one run follow the workflow's, and are meant to override them.
         run_command(argv, last_value_wins=True)

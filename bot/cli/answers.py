@@ -63,13 +63,14 @@ def retry(run: str, node: str, more: tuple[str, ...], folder: Path, as_json: boo
     """
     from bot.cli.journals import open_runs
     from bot.cli.output import show
-    from bot.cli.resuming import resuming
+    from bot.cli.resuming import build_resume_context
     from bot.engine import controls
 
     with open_runs(folder) as runs:
         journal = runs.find(run)
         record = journal.record
-        context = resuming(record, folder, as_json, more)  # First, so that a mistyped option forgets nothing.
+        # Parse first, so that a mistyped option is refused before any result is forgotten.
+        context = build_resume_context(record, folder, as_json, more)
         if context.params.get("dry_run"):
             raise Refused("A retry has no --dry-run.")
         with runs.hold(record.id):

@@ -8,7 +8,7 @@ import click
 from bot.cli import options
 from bot.core.errors import Refused, Status
 
-SUGGESTED = ("migrate", "review", "audit")
+SUGGESTABLE_COMMANDS = ("migrate", "review", "audit")
 
 
 @click.command("ask", cls=options.Resumable)
@@ -27,7 +27,7 @@ def command(request: tuple[str, ...], save: str | None, **given: Any) -> Status:
     Example:
       wf-bot ask "check that every route validates its body"
     """
-    from bot.cli.requests import publishing_of
+    from bot.cli.requests import parse_publishing
     from bot.cli.start import start
     from bot.jobs.ask import AskRequest, ask
 
@@ -37,17 +37,17 @@ def command(request: tuple[str, ...], save: str | None, **given: Any) -> Status:
         raise click.UsageError(
             "--dry-run would plan anew. A resume without --yes shows the plan that it has."
         )
-    publishing = publishing_of(given) if given["pr"] else None
+    publishing = parse_publishing(given) if given["pr"] else None
     asked = AskRequest(words, given["yes"], save, publishing, given["dry_run"], given["folder"])
     return start(lambda run: ask(run, asked, _check_command))
 
 
 def _check_command(words: Sequence[str]) -> None:
-    """Parses a command that a model suggests. It is printed, never run."""
+    """Refuse a command that a model suggests unless it parses. The command is never run."""
     from importlib import import_module
 
-    if not words or words[0] not in SUGGESTED:
-        raise Refused(f"command must start with one of: {', '.join(SUGGESTED)}.")
+    if not words or words[0] not in SUGGESTABLE_COMMANDS:
+        raise Refused(f"command must start with one of: {', '.join(SUGGESTABLE_COMMANDS)}.")
     suggested = import_module(f"bot.cli.{words[0]}").command
     try:
         suggested.make_context(words[0], list(words[1:]), help_option_names=[]).close()

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from bot.cli import options
-from bot.cli.review import outputs_of
+from bot.cli.review import parse_outputs
 from bot.core.errors import Status
 
 
@@ -32,7 +32,7 @@ def command(**given: Any) -> Status:
 
     focus = " ".join((given["focus"] or "").split())
     request = AuditRequest(
-        outputs_of(given), given["paths"], given["exclude"], focus, given["full"], given["dry_run"]
+        parse_outputs(given), given["paths"], given["exclude"], focus, given["full"], given["dry_run"]
     )
 
     async def job(run: Run) -> Conclusion:

@@ -1,4 +1,4 @@
-"""What `wf-bot runs clean` removes, and what it says of that."""
+"""Implements `wf-bot runs clean`."""
 
 import asyncio
 import time
@@ -19,6 +19,7 @@ from bot.report.terminal import listed
 def clean_runs(
     folder: Path, names: Sequence[str], older_than: float | None, *, force: bool, as_json: bool
 ) -> None:
+    """Remove the named runs, or all, and print what was removed and kept. `older_than` is in seconds."""
     with open_runs(folder) as runs, closing(Repo(locate(folder))) as repo:
         records = [runs.find(name).record for name in names] or runs.all()
         chosen = {
@@ -27,8 +28,8 @@ def clean_runs(
             if older_than is None or time.time() - (record.ended or record.attempt_started) >= older_than
         }
         cleaned = asyncio.run(clean(repo, runs, chosen, force=force))
-    forcible = any(chosen[run_id] is not Status.RUNNING for run_id in cleaned.kept) and not force
-    hint = ["--force removes those that have ended, and their work is lost."] if forcible else []
+    force_would_help = any(chosen[run_id] is not Status.RUNNING for run_id in cleaned.kept) and not force
+    hint = ["--force removes those that have ended, and their work is lost."] if force_would_help else []
     if names and cleaned.kept and not cleaned.removed:
         raise Refused("\n".join([*cleaned.kept.values(), *hint]))
     if as_json:

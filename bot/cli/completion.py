@@ -1,4 +1,4 @@
-"""What a shell offers on Tab, for the `shell_complete` of an option or an argument."""
+"""Shell completion for the names of workflows, recipes and runs."""
 
 from pathlib import Path
 
@@ -9,11 +9,11 @@ from bot.core.errors import RunError
 
 
 def workflows(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
-    return _saved(ctx, "WORKFLOW", typed)
+    return _complete_saved(ctx, "WORKFLOW", typed)
 
 
 def recipes(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
-    return _saved(ctx, "RECIPE", typed)
+    return _complete_saved(ctx, "RECIPE", typed)
 
 
 def runs(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
@@ -28,8 +28,8 @@ def runs(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionI
     return [CompletionItem(name, help=about) for name, about in named.items() if name.startswith(typed)]
 
 
-def _saved(ctx: click.Context, kind: str, typed: str) -> list[CompletionItem]:
-    """The names that start as typed, or else the shell's own list of files."""
+def _complete_saved(ctx: click.Context, kind: str, typed: str) -> list[CompletionItem]:
+    """List the saved names that start with `typed`. If there are none, let the shell complete a file."""
     from bot.core.library import Kind, Library
     from bot.git.locate import locate
 

@@ -44,7 +44,7 @@ def command(**given: Any) -> Status:
     config = replace(config, retry_seconds=min(config.retry_seconds, RETRY_SECONDS))
     found: list[Diagnosis] = []
 
-    async def examined(runs: Runs) -> None:
+    async def diagnose(runs: Runs) -> None:
         with runs.start("doctor", {}) as journal:
             async with open_run(Repo(location), config, Library(location.root), journal, runs.memory) as run:
                 async for each in examine(run, given["skip"]):
@@ -52,7 +52,7 @@ def command(**given: Any) -> Status:
                     show(f"{each.health:<8} {each.name:<8} {each.detail}", err=given["as_json"])
 
     with closing(Runs(None)) as runs:
-        asyncio.run(examined(runs))
+        asyncio.run(diagnose(runs))
     broken = [each.name for each in found if each.health is Health.BROKEN]
     status, error = (Status.FAILED, f"Broken: {', '.join(broken)}.") if broken else (Status.DONE, None)
     if given["as_json"]:

@@ -1,4 +1,4 @@
-"""What `wf-bot runs show` and `report` print and write."""
+"""Implements `wf-bot runs show` and `wf-bot runs report`."""
 
 from contextlib import closing
 from pathlib import Path
@@ -15,19 +15,20 @@ from bot.report.summary import job_fields, summary_of
 from bot.report.transcript import steps_of, transcript_lines
 
 
-def show_whole(journal: Journal, folder: Path, *, every: bool, as_json: bool) -> None:
+def show_overview(journal: Journal, folder: Path, *, every: bool, as_json: bool) -> None:
+    """Print a run's status, its calls, the answers it waits for, and how to resume it."""
     record, calls, waits = journal.record, journal.calls(), waiting(journal)
     results = (journal.result(call.key) for call in calls if call.state is CallState.FAILED)
     failed = any(not (result and result.rejection) for result in results)  # A resume keeps a rejection.
     resumable = record.unfinished or (failed and record.status is not Status.RUNNING)
     command = resume_command(record.id, folder) if resumable else None
     if as_json:
-        own = {
+        details = {
             "calls": [call_fields(call) for call in calls],
             "waiting": [wait.fields() for wait in waits],
             "resume": command,
         }
-        show_json(summary_of(journal) | job_fields(journal) | run_fields(record) | own)
+        show_json(summary_of(journal) | job_fields(journal) | run_fields(record) | details)
         return
     lines = run_lines(journal, calls, every=every)
     lines += [f"\n{wait.explained()}" for wait in waits]
@@ -37,15 +38,16 @@ def show_whole(journal: Journal, folder: Path, *, every: bool, as_json: bool) ->
 
 
 def show_agent(journal: Journal, name: str, *, as_json: bool) -> None:
+    """Print one agent's call and transcript."""
     call = find_call(journal, name)
     conversation = journal.transcript(call.key)
     if as_json:
-        said = conversation and {
+        transcript = conversation and {
             "system": conversation.system,
             "tools": conversation.tools,
             "steps": list(steps_of(conversation)),
         }
-        show_json({"run_id": journal.record.id} | call_fields(call) | {"transcript": said})
+        show_json({"run_id": journal.record.id} | call_fields(call) | {"transcript": transcript})
     elif conversation and conversation.messages:
         show("\n".join([*call_lines(call), *transcript_lines(conversation)]))
     else:
@@ -55,6 +57,7 @@ def show_agent(journal: Journal, name: str, *, as_json: bool) -> None:
 def write_report(
     runs: Runs, journal: Journal, folder: Path, out: Path | None, *, reveal: bool, as_json: bool
 ) -> None:
+    """Write a run's HTML page and print its path."""
     import asyncio  # `show` should not wait for these.
 
     from bot.git.repo import Repo

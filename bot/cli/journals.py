@@ -8,6 +8,6 @@ from bot.journal.runs import Runs
 
 
 def open_runs(folder: Path) -> closing[Runs]:
-    """Creates nothing where no run has been."""
+    """Open the repository's journal. If it has none, open an empty one in memory and create no files."""
     state_dir = locate(folder).state_dir
     return closing(Runs(state_dir if state_dir.exists() else None))

@@ -10,7 +10,7 @@ from bot.cli import options
 from bot.core.errors import Status
 
 # `publish` takes them too, so that one list of options serves both commands.
-sweeping = options.options(
+migration_options = options.options(
     options.recipe,
     click.option(
         "--sites", metavar="FILE", callback=options.located, help="A file of path:line lines, or SARIF."
@@ -22,7 +22,7 @@ sweeping = options.options(
 )
 
 
-def _share(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+def _parse_shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
     found = re.fullmatch(r"(\d{1,3})/(\d{1,3})", text.strip())
@@ -31,24 +31,24 @@ def _share(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     return int(found[1]), int(found[2])
 
 
-def _absolute(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+def _make_absolute(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
     return text and str(Path(text).absolute())
 
 
 @click.command("migrate", cls=options.Resumable)
 @click.argument("goal", required=False)
-@sweeping
+@migration_options
 @click.option("--save-recipe", metavar="FILE", help="Write the patterns and learned rules as a recipe.")
 @click.option(
-    "--shard", metavar="I/N", callback=_share, help="Do only this share of the batches; needs --out."
+    "--shard", metavar="I/N", callback=_parse_shard, help="Do only this share of the batches; needs --out."
 )
 @click.option(
     "--join",
     metavar="FOLDER",
-    callback=_absolute,
+    callback=_make_absolute,
     help="Check the shards in this folder together, and save what passes as one; needs --out.",
 )
-@click.option("--out", metavar="FOLDER", callback=_absolute, help="Save the result here, for publish.")
+@click.option("--out", metavar="FOLDER", callback=_make_absolute, help="Save the result here, for publish.")
 @click.option(
     "--pr", is_flag=True, help="Push the branches and open pull requests. With --out, only read earlier ones."
 )
@@ -62,7 +62,7 @@ def command(**given: Any) -> Status:
       wf-bot migrate "Use timezone-aware datetimes" --pattern '$X.utcnow()' \\
         --lang python --check 'pytest -q --junitxml={junit}' --pr
     """
-    from bot.cli.requests import migrate_request
+    from bot.cli.requests import build_migrate_request
     from bot.cli.start import start
     from bot.engine.run import Run
     from bot.jobs.conclusion import Conclusion
@@ -76,7 +76,7 @@ def command(**given: Any) -> Status:
         raise click.UsageError("--join takes all the shares, so it needs --out FOLDER and no --shard.")
 
     async def job(run: Run) -> Conclusion:
-        request = migrate_request(run, given)
+        request = build_migrate_request(run, given)
         run.journal.record.title = request.recipe.name
         if given["join"]:
             return await gather_shards(run, request, shard_files([Path(given["join"])]))

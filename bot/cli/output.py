@@ -13,17 +13,19 @@ from bot.report.terminal import printable, suggested
 
 
 def show(text: str, *, err: bool = False) -> None:
+    """Print text, if there is any, in a form that is safe for a terminal."""
     if text:
         click.echo(printable(text), err=err)
 
 
 def show_json(value: object) -> None:
+    """Print a value as JSON, with secrets redacted."""
     # The escape keeps GitHub's runner from reading a command in a string.
     click.echo(json.dumps(redact_data(value), indent=2).replace("##[", "##\\u005b"))
 
 
 def show_result(text: str, fields: Mapping[str, object], as_json: bool, failure: str | None = None) -> None:
-    """The last word of a command that starts no run."""
+    """Print the result of a command that starts no run."""
     if as_json:
         show_json({"status": Status.FAILED if failure else Status.DONE, "error": failure, **fields})
     else:
@@ -33,10 +35,12 @@ def show_result(text: str, fields: Mapping[str, object], as_json: bool, failure:
 
 
 def show_error(error: RunError, *, as_json: bool) -> None:
+    """Print an error on stderr, and with --json also on stdout."""
     show(f"wf-bot: {error}", err=True)
     if as_json:
         show_json(summary(error.status, str(error)))
 
 
 def resume_command(run_id: str, folder: Path) -> str:
+    """Return the command line that resumes a run."""
     return suggested(folder, "runs", "resume", run_id)

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from bot.cli import completion, options
-from bot.cli.migrate import sweeping
+from bot.cli.migrate import migration_options
 from bot.core.errors import Refused, Status
 
 
 @click.command("publish", cls=options.Resumable)
 @click.argument("sources", metavar="[RUN-OR-FOLDER]...", nargs=-1, shell_complete=completion.runs)
 @click.option("--goal", help="The goal that migrate had; default: the recipe's, or else the shards'.")
-@sweeping
+@migration_options
 @click.option("--pr", is_flag=True, hidden=True)
 @options.publishing
 @options.working
@@ -29,7 +29,7 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
       wf-bot publish shards/ --recipe utcnow
     """
     from bot.cli.journals import open_runs
-    from bot.cli.requests import migrate_request, publishing_of
+    from bot.cli.requests import build_migrate_request, parse_publishing
     from bot.cli.start import start
     from bot.engine.run import Run
     from bot.jobs.conclusion import Conclusion
@@ -51,11 +51,11 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
             if folders:
                 paths = shard_files(folders)
                 goal = given["goal"] or (None if given["recipe"] else goal_of(paths))
-                request = migrate_request(run, given | {"goal": goal, "pr": True})
+                request = build_migrate_request(run, given | {"goal": goal, "pr": True})
                 conclusions.append(await gather_shards(run, request, paths))
             for journal in journals:
                 conclusions.append(
-                    await publish_run(run, journal, publishing_of(given), dry_run=given["dry_run"])
+                    await publish_run(run, journal, parse_publishing(given), dry_run=given["dry_run"])
                 )
             return joined(conclusions)
 
@@ -63,7 +63,7 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
 
 
 def _folder(name: str, repository: Path) -> Path | None:
-    """None for the name of a run."""
+    """Return the folder of shards that `name` refers to, or None if it names a run."""
     if name == "last":
         return None
     for path in Path(name), repository / name:

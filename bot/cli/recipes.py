@@ -35,7 +35,7 @@ def list_(folder: Path, as_json: bool) -> None:
     from bot.cli.output import show_result
     from bot.jobs.recipes import described, saved_recipes
 
-    recipes = saved_recipes(_library(folder))
+    recipes = saved_recipes(_open_library(folder))
     show_result(described(recipes), {"recipes": recipes}, as_json)
 
 
@@ -53,7 +53,7 @@ def show_(name: str, folder: Path, as_json: bool) -> None:
     from bot.core.documents import read_text
     from bot.scout.recipes import read_recipe, recipe_path
 
-    path = recipe_path(_library(folder), name)
+    path = recipe_path(_open_library(folder), name)
     recipe = read_recipe(path)
     show(str(path), err=True)
     show_result(read_text(path).rstrip("\n"), {"path": str(path), "recipe": recipe}, as_json)
@@ -84,7 +84,7 @@ def test(names: list[str], folder: Path, as_json: bool) -> Status:
     from bot.jobs.recipe_tests import described, failure_of, tested
     from bot.scout.recipes import recipe_path
 
-    library = _library(folder)
+    library = _open_library(folder)
     paths = [recipe_path(library, name) for name in names] or library.files(Kind.RECIPE)
     recipes = asyncio.run(tested(paths, named=bool(names)))
     failure = failure_of(recipes)
@@ -92,7 +92,7 @@ def test(names: list[str], folder: Path, as_json: bool) -> Status:
     return Status.FAILED if failure else Status.DONE
 
 
-def _library(folder: Path) -> "Library":
+def _open_library(folder: Path) -> "Library":
     from bot.core.library import Library
     from bot.git.locate import locate
 

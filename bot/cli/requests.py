@@ -1,4 +1,4 @@
-"""Turns the options that several commands share into what their jobs take."""
+"""Turns the options that several commands share into requests for their jobs."""
 
 from dataclasses import fields, replace
 from typing import Any
@@ -9,12 +9,12 @@ from bot.engine.run import Run
 from bot.sweep.request import MigrateRequest, Publishing, slug
 
 
-def publishing_of(given: dict[str, Any]) -> Publishing:
+def parse_publishing(given: dict[str, Any]) -> Publishing:
     return Publishing(given["target"], bool(given["draft"]), bool(given["reopen"]))
 
 
-def migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
-    recipe = recipe_of(run, given)
+def build_migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
+    recipe = build_recipe(run, given)
     if given["sites"] and recipe.sites_from:
         raise Refused("Give the sites either with --sites or with --sites-from.")
     return MigrateRequest(
@@ -25,22 +25,23 @@ def migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
         limit=given["limit"],
         learn=not given["no_learn"],
         save_recipe=given.get("save_recipe"),
-        publishing=publishing_of(given) if given["pr"] else None,
+        publishing=parse_publishing(given) if given["pr"] else None,
         dry_run=given["dry_run"],
         shard=given.get("shard"),
         out=given.get("out"),
     )
 
 
-def recipe_of(run: Run, given: dict[str, Any]) -> Recipe:
-    """An option wins over the recipe's file, which wins over the settings."""
+def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
+    """Merge the options, the recipe's file and the settings into one recipe, in that order of priority."""
     from bot.scout.recipes import load_recipe, with_rewrite
 
     recipe = load_recipe(run.library, given["recipe"]) if given["recipe"] else Recipe()
-    settled = {
+    from_settings = {
         name: getattr(recipe, name) or getattr(run.config, name) for name in ("checks", "setup", "format")
     }
-    recipe = replace(recipe, **settled | {f.name: given[f.name] for f in fields(Recipe) if given.get(f.name)})
+    from_options = {each.name: given[each.name] for each in fields(Recipe) if given.get(each.name)}
+    recipe = replace(recipe, **from_settings | from_options)
     if given["rewrite"] is not None:
         recipe = with_rewrite(recipe, given["rewrite"])
     goal = (

@@ -1,4 +1,4 @@
-"""Re-enters the command that started a run."""
+"""Rebuilds the command that started a run, in order to resume it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from bot.journal.records import RunRecord
 
 
-def resuming(record: "RunRecord", folder: Path, as_json: bool, further: Sequence[str]) -> click.Context:
-    """The job's command with `--resume` and the further options, parsed but not yet invoked."""
+def build_resume_context(
+    record: "RunRecord", folder: Path, as_json: bool, further: Sequence[str]
+) -> click.Context:
+    """Parse the run's command with `--resume` and the further options, without invoking it."""
     root = click.get_current_context().find_root()
     job = cli.get_command(root, record.job)
     if not isinstance(job, Resumable):

@@ -43,7 +43,7 @@ def command(**given: Any) -> Status:
         raise click.UsageError("Give --pr, or --base and --head, but not both.")
     if given["post"] and not given["pr"]:
         raise click.UsageError("--post needs --pr, the pull request to post on.")
-    outputs = outputs_of(given)
+    outputs = parse_outputs(given)
 
     async def job(run: Run) -> Conclusion:
         async def present() -> Subject:
@@ -55,11 +55,12 @@ def command(**given: Any) -> Status:
         return await review(run, request)
 
     with tempfile.TemporaryDirectory(prefix="wf-bot-base-") as folder:
-        found = asyncio.run(_subject_with_settings(given, Path(folder)))
+        found = asyncio.run(_load_subject_and_settings(given, Path(folder)))
         return start(job, settings_root=Path(folder))
 
 
-def outputs_of(given: dict[str, Any]) -> "Outputs":
+def parse_outputs(given: dict[str, Any]) -> "Outputs":
+    """Read the options that say where findings go. Refuse a SARIF file that cannot be written."""
     from bot.core.findings import Severity
     from bot.jobs.review_ending import Outputs
 
@@ -71,8 +72,8 @@ def outputs_of(given: dict[str, Any]) -> "Outputs":
     return Outputs(given["post"], given["fix"], given["fail_on"] and Severity(given["fail_on"]), sarif)
 
 
-async def _subject_with_settings(given: dict[str, Any], folder: Path) -> "Subject":
-    """Fills the empty `folder` with the settings that the review is to use."""
+async def _load_subject_and_settings(given: dict[str, Any], folder: Path) -> "Subject":
+    """Find the change to review, and copy the settings for its review into the empty `folder`."""
     from contextlib import closing
 
     from bot.core.settings import load_config

@@ -33,7 +33,7 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
     """
     import asyncio
 
-    from bot.cli.requests import publishing_of
+    from bot.cli.requests import parse_publishing
     from bot.cli.start import start
     from bot.engine.revisions import resolve
     from bot.engine.run import Run
@@ -44,14 +44,15 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
         raise click.UsageError("Name a workflow or its file.")
 
     async def job(run: Run) -> Conclusion:
-        publishing = publishing_of(given) if given["pr"] else None
+        publishing = parse_publishing(given) if given["pr"] else None
         found = await asyncio.to_thread(resolve, workflow, surroundings_of(run))
-        return await launch(run, found, _parsed_args(args), publishing, dry_run=given["dry_run"])
+        return await launch(run, found, _parse_args(args), publishing, dry_run=given["dry_run"])
 
     return start(job)
 
 
-def _parsed_args(text: str | None) -> object:
+def _parse_args(text: str | None) -> object:
+    """Parse --args, which is JSON or the name of a JSON file after an @."""
     from bot.core.documents import read_text
     from bot.engine.driver import MAX_ARGS_BYTES, UNDEFINED
 

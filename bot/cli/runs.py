@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from bot.cli import answers, completion, options
-from bot.cli.resuming import resuming
+from bot.cli.resuming import build_resume_context
 from bot.core.errors import Status, Stopped
 
 AGE_UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -68,12 +68,12 @@ def show_run(name: str, agent: str | None, every: bool, folder: Path, as_json: b
     Example:
       wf-bot runs show last shop/orders.py
     """
-    from bot.cli.inspection import show_agent, show_whole
+    from bot.cli.inspection import show_agent, show_overview
     from bot.cli.journals import open_runs
 
     with open_runs(folder) as runs:
         if agent is None:
-            show_whole(runs.find(name), folder, every=every, as_json=as_json)
+            show_overview(runs.find(name), folder, every=every, as_json=as_json)
         else:
             show_agent(runs.find(name), agent, as_json=as_json)
 
@@ -121,7 +121,7 @@ def resume(name: str, further: tuple[str, ...], folder: Path, as_json: bool) -> 
         raise click.UsageError("Name the run first, then its options.")
     with open_runs(folder) as runs:
         record = runs.find(name).record
-    with resuming(record, folder, as_json, further) as context:
+    with build_resume_context(record, folder, as_json, further) as context:
         return context.command.invoke(context)
 
 
@@ -157,7 +157,7 @@ def cancel(name: str, folder: Path, as_json: bool) -> None:
         show(f"Run {record.id} has already ended ({record.status}).")
 
 
-def _seconds_in(_: click.Context, __: click.Parameter, age: str | None) -> float | None:
+def _parse_age(_: click.Context, __: click.Parameter, age: str | None) -> float | None:
     if age is None:
         return None
     if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) *([mhdw]?)", age.strip().lower())):
@@ -167,7 +167,7 @@ def _seconds_in(_: click.Context, __: click.Parameter, age: str | None) -> float
 
 @command.command("clean")
 @click.argument("names", metavar="[RUN]...", nargs=-1, shell_complete=completion.runs)
-@click.option("--older-than", metavar="AGE", callback=_seconds_in, help="Such as 12h, 30d or 2w.")
+@click.option("--older-than", metavar="AGE", callback=_parse_age, help="Such as 12h, 30d or 2w.")
 @click.option(
     "--all",
     "--force",

@@ -1,4 +1,4 @@
-"""The life of a run, for every command that starts work: journal, progress, signals and the last word."""
+"""Runs a job for a command: opens the journal, shows progress, listens for signals and prints the result."""
 
 import asyncio
 import sys
@@ -32,7 +32,10 @@ Job = Callable[[Run], Awaitable[Conclusion]]
 
 
 def start(job: Job, *, settings_root: Path | None = None) -> Status:
-    """Settings, roles and workflows come from `settings_root`, by default the checkout."""
+    """Run `job` with the current command's options, print its result and return its status.
+
+    Settings, roles and workflows come from `settings_root`, by default the checkout.
+    """
     context = click.get_current_context()
     params = context.params
     location = locate(params["folder"])
@@ -69,14 +72,17 @@ def start(job: Job, *, settings_root: Path | None = None) -> Status:
             if isinstance(error, Exception) and not isinstance(error, RunError | OSError):
                 show(traceback.format_exc(), err=True)
             conclusion = Conclusion(error=as_run_error(error))
-        status = _end(journal, conclusion, params)
-        if journal.idle and not resume:  # It is not worth finding as `last`.
+        status = _save_and_print_result(journal, conclusion, params)
+        if journal.idle and not resume:  # A run that did nothing should not become `last`.
             runs.delete(journal.record.id)
         return status
 
 
 def _require_resumable(journal: Journal, config: Config, root: Path) -> None:
-    """A repository's worktrees share one journal, but not the edits that agents made in them."""
+    """Refuse a resume from another worktree, or with a cost limit that cannot be enforced.
+
+    A repository's worktrees share one journal, but not the edits that agents made in them.
+    """
     record, began = journal.record, Path(journal.facts.get("root", str) or root)
     if began != root and began.is_dir() and locate(began).state_dir == locate(root).state_dir:
         raise Refused(f"Run {record.id} works in {began}: {resume_command(record.id, began)}")
@@ -106,7 +112,7 @@ async def _listen_for_cancel(journal: Journal) -> AsyncIterator[None]:
         yield
 
 
-def _end(journal: Journal, conclusion: Conclusion, params: dict[str, Any]) -> Status:
+def _save_and_print_result(journal: Journal, conclusion: Conclusion, params: dict[str, Any]) -> Status:
     error = conclusion.error
     status = error.status if error else Status.DONE
     journal.record.status = status

@@ -61,7 +61,7 @@ def show_(workflow: str, folder: Path, as_json: bool) -> None:
     from bot.engine.revisions import resolve
     from bot.report.preview import fields_of
 
-    found = resolve(workflow, _surroundings(folder, {}))
+    found = resolve(workflow, _load_surroundings(folder, {}))
     if not found.source:
         found.valid()
     fields = {"name": found.name, "path": str(found.path)} if found.problems else fields_of(found)
@@ -92,7 +92,7 @@ def validate(workflows: list[str], folder: Path, as_json: bool) -> Status:
     from bot.core.wording import counted
     from bot.engine.revisions import resolve
 
-    surroundings = _surroundings(folder, {})
+    surroundings = _load_surroundings(folder, {})
     files = surroundings.library.files(Kind.WORKFLOW)
     own = (str(path) for path in files if path.parent != BUILT_IN and not path.name.endswith(".d.ts"))
     found = [resolve(name, surroundings) for name in workflows or own]
@@ -124,7 +124,7 @@ def preview(workflow: str, folder: Path, as_json: bool, **flags: Any) -> None:
     from bot.engine.revisions import resolve
     from bot.report.preview import describe, fields_of, keeping
 
-    surroundings = _surroundings(folder, flags)
+    surroundings = _load_surroundings(folder, flags)
     found = resolve(workflow, surroundings).valid()
     lines = [describe(found, surroundings.config, diagram=True), keeping(workflow, found, folder)]
     show_result("\n".join(lines), fields_of(found), as_json)
@@ -148,7 +148,7 @@ def save_(workflow: str, fingerprint: str | None, name: str | None, folder: Path
 
     if not fingerprint:
         raise Refused(f"Give --fingerprint, as `wf-bot workflows preview {shlex.quote(workflow)}` prints it.")
-    surroundings = _surroundings(folder, {})
+    surroundings = _load_surroundings(folder, {})
     found = resolve(workflow, surroundings)
     name = name or (
         found.path.stem if found.path in surroundings.library.files(Kind.WORKFLOW) else found.name
@@ -158,7 +158,7 @@ def save_(workflow: str, fingerprint: str | None, name: str | None, folder: Path
     show_result(saved_as(surroundings.library, found, name, number), fields, as_json)
 
 
-def _surroundings(folder: Path, flags: dict[str, Any]) -> "Surroundings":
+def _load_surroundings(folder: Path, flags: dict[str, Any]) -> "Surroundings":
     from bot.core.library import Library
     from bot.core.settings import load_config
     from bot.engine.surroundings import Surroundings
