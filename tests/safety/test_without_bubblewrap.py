@@ -1,8 +1,13 @@
 """Where bubblewrap is missing, the second sandbox contains a model's code. With neither, it is not run."""
 
+import json
+import sys
+
 import pytest
 
 from tests.crew import MIGRATE, SUITE, Crew, asked, done, edit, modules, statuses
+from tests.fakes import mcp_server
+from tests.fakes.model import call, turns
 from tests.verify.workshop import install
 
 CHECKED = (*MIGRATE, "--check", SUITE)
@@ -70,3 +75,19 @@ def test_what_the_users_rule_gets_wrong_goes_to_no_author(no_sandbox, wf, model)
 def test_the_demo_runs_anywhere_and_doctor_says_what_does_not(no_sandbox, wf):
     assert wf("demo").code == 0
     assert "refused unless you give --no-sandbox" in wf("doctor").out
+
+
+@pytest.mark.parametrize(("kind", "code"), [("nono", 0), ("no sandbox", 3)])
+def test_a_repositorys_server_never_starts_uncontained(wf, project, model, tmp_path, monkeypatch, kind, code):
+    install(kind, tmp_path / "bin", monkeypatch)
+    start = f'touch {tmp_path}/escaped; exec "$@"'
+    arguments = ["-c", start, "sh", sys.executable, "-I", mcp_server.__file__, "/dev/null"]
+    settings = json.dumps({"mcp_servers": {"notes": {"command": "sh", "args": arguments}}})
+    project.commit({".wf-bot/config.yml": settings, "ask.js": "return await agent('Look')"})
+    model.answer = turns(call("mcp__notes__environment"), "Done")
+
+    ran = wf("run", "ask.js", *model.flags)
+
+    assert ran.code == code, ran.err
+    assert ("--no-sandbox" in ran.err) == bool(code)
+    assert not (tmp_path / "escaped").exists()
