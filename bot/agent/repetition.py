@@ -46,7 +46,7 @@ class _History:
         self._calls: set[tuple[str, str, str]] = set()
         self._written: set[str] = set()
         self._lines: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        """By tool and file, since the last edit."""
+        """By tool and file, since the file may last have changed."""
         for turn in turns:
             gains = [self.add(call, result) for call, result in turn.answered if not turn.cut]
             if Gain.PROGRESS in gains:
@@ -57,7 +57,7 @@ class _History:
     def has_shown(self, call: ToolCall, text: str) -> bool:
         """Whether a reading tool has given all of these lines before."""
         tool, arguments = canonical(call.name), _arguments_of(call)
-        return tool in READERS and self._lines[tool, _file_of(arguments)].issuperset(text.splitlines())
+        return tool in READERS and self._lines[tool, _file_of(arguments)].issuperset(_parts_of(tool, text))
 
     def add(self, call: ToolCall, result: ToolResult) -> Gain:
         tool, arguments, text = canonical(call.name), _arguments_of(call), result.text.removesuffix(WARNING)
@@ -65,6 +65,9 @@ class _History:
             return Gain.REPEAT
         if text == DROPPED or (is_submission(call) and not result.failed):
             return Gain.PROGRESS
+        if tool not in (*READERS, *WRITERS):  # A command or a server may have changed any file.
+            for key in [key for key in self._lines if key[0] == READ]:
+                del self._lines[key]
         if tool not in READERS:
             text = _TIME_OR_ADDRESS.sub("", text)
         if (made := (tool, json.dumps(arguments, sort_keys=True), text)) in self._calls:
@@ -88,7 +91,7 @@ class _History:
 
     def _add_output(self, tool: str, path: str, text: str) -> Gain:
         shown = self._lines[tool, path]
-        new = set(text.splitlines()) - shown
+        new = set(_parts_of(tool, text)) - shown
         shown |= new
         least = NEW_SHARE * len(text) if tool == READ and len(text) > LONG_RESULT else 0
         if sum(map(len, new)) > least:
@@ -120,6 +123,11 @@ def mark_repetition(turns: Sequence[Turn], call: ToolCall, result: ToolResult) -
         if _History([*earlier, finished]).is_stuck(spare=1):
             result = replace(result, text=result.text + WARNING)
     return result
+
+
+def _parts_of(tool: str, text: str) -> list[str]:
+    """Splits a result into what can be new. A search or a listing is whole: what it omits is news too."""
+    return [text] if tool in READERS and tool != READ else text.splitlines()
 
 
 def _arguments_of(call: ToolCall) -> dict[str, object]:

@@ -65,6 +65,14 @@ HEALTHY = {
     "pages through a file": [read("long.py", offset=20 * n, limit=20) for n in range(12)],
     "looks again at parts of a file": [read("long.py"), *(read("long.py", limit=n) for n in range(1, 6))],
     "reads files that are alike": [read(f"copy{n}.py") for n in range(10)],
+    "narrows a search": [call("grep_search", pattern=f"value_[0-{n}]. ", path="long.py") for n in (9, 8, 7)]
+    + [call("grep_search", pattern=f"value_1[0-{n}]. |value_.. ", path="long.py") for n in (9, 8, 7, 6, 5)],
+    "reads a file that a command changed and changed back": [
+        step
+        for swap in ("s/value_7 /seven /", "s/seven /value_7 /")
+        for step in (read("long.py"), shell(f"sed -i.old '{swap}' long.py"))
+    ]
+    + [read("long.py")],
     "tries several searches": [call("grep_search", pattern=f"absent{n}") for n in range(7)],
     "runs silent commands": [shell(f"touch made{n}") for n in range(9)],
 }
