@@ -17,18 +17,20 @@ _MODES = (*PLAIN_MODES, LINK, SUBMODULE)
 
 
 async def tree_with(repo: Repo, base: str, entries: Iterable[Entry]) -> str:
-    """The base's tree with each entry's new file. The work grows with the entries, not the repository."""
+    """Write the base's tree with the entries applied. Only the folders that they touch are read."""
     edits = {entry.path: entry.new for entry in entries}
     objects = repo.objects
     blob_id = re.compile(f"[0-9a-f]{{{len(objects.id_of('blob', b''))}}}")
     for path, file in edits.items():
         if not is_storable(path) or (file and not (file.mode in _MODES and blob_id.fullmatch(file.blob))):
             raise GitError(f"{path!r} cannot be stored in a git tree")
-    return await objects.pipe.call(lambda: objects.write_rows(_edited(objects, f"{base}^{{tree}}", edits)))
+    return await objects.pipe.call(
+        lambda: objects.write_rows(_apply_edits(objects, f"{base}^{{tree}}", edits))
+    )
 
 
-def _edited(objects: Objects, tree: str, edits: Mapping[str, File | None]) -> Rows:
-    """Rows that no edit names are not decoded, since a folder may have many thousands."""
+def _apply_edits(objects: Objects, tree: str, edits: Mapping[str, File | None]) -> Rows:
+    """Apply edits to a tree's rows. Other rows are not decoded, since a folder may have thousands."""
     rows = objects.rows(tree) if tree else {}
     deeper: dict[str, dict[str, File | None]] = defaultdict(dict)
     for path, file in edits.items():
@@ -41,7 +43,7 @@ def _edited(objects: Objects, tree: str, edits: Mapping[str, File | None]) -> Ro
             rows.pop(os.fsencode(name), None)
     for name, inner in deeper.items():
         below = rows.pop(os.fsencode(f"{name}/"), b"").partition(b"\0")[2].hex()
-        if content := _edited(objects, below, inner):
+        if content := _apply_edits(objects, below, inner):
             rows.update([row_of(name, File(FOLDER, objects.write_rows(content)))])
     for name in sorted({path.partition("/")[0] for path in edits}):
         if os.fsencode(name) in rows and os.fsencode(f"{name}/") in rows:
@@ -52,13 +54,16 @@ def _edited(objects: Objects, tree: str, edits: Mapping[str, File | None]) -> Ro
 async def commit(
     repo: Repo, base: str, entries: Iterable[Entry], message: str, *, publish: bool = False
 ) -> str:
-    """The same input gives the same commit, unless it is to be published."""
+    """Commit the entries on top of the base.
+
+    A commit to publish has the user's identity and signature. Any other depends only on its input.
+    """
     tree = await tree_with(repo, base, entries)
     parent = await repo.read(f"{base}^{{commit}}")
     base = repo.objects.id_of("commit", parent)
     text = message.replace("\0", "").rstrip().encode(errors="replace") + b"\n"
     if publish:
-        return await _published(repo, tree, base, text)
+        return await _commit_as_user(repo, tree, base, text)
     committed = re.search(rb"^committer .*> (\d+)", parent, re.MULTILINE)
     stamp = f"{BOT_NAME} <{BOT_EMAIL}> {int(committed[1]) if committed else 0} +0000"
     header = f"tree {tree}\nparent {base}\nauthor {stamp}\ncommitter {stamp}\n\n"
@@ -66,15 +71,15 @@ async def commit(
 
 
 async def identity(repo: Repo, role: str = "COMMITTER") -> tuple[str, str]:
-    """The name and address that the user has configured, or else the bot's."""
-    asked = ("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT")
-    ident = await repo.part(_Settings).ask(*asked, unset=128)
+    """Return the name and email address that the user has configured, or else the bot's."""
+    command = ("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT")
+    ident = await repo.part(_SettingsCache).ask(*command, unset=128)
     found = re.match(r"(.+) <(.*)>", ident)
     return (found[1], found[2]) if found else (BOT_NAME, BOT_EMAIL)
 
 
-class _Settings:
-    """Git is asked once, and not for each of a sweep's hundreds of commits."""
+class _SettingsCache:
+    """Caches git's settings, which each of a sweep's hundreds of commits needs."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
@@ -86,15 +91,15 @@ class _Settings:
         return self._answers[args]
 
 
-async def _published(repo: Repo, tree: str, parent: str, message: bytes) -> str:
+async def _commit_as_user(repo: Repo, tree: str, parent: str, message: bytes) -> str:
     env = {"SSH_ASKPASS_REQUIRE": "never", "GPG_TTY": os.devnull}
     for role in ("AUTHOR", "COMMITTER"):
         env[f"GIT_{role}_NAME"], env[f"GIT_{role}_EMAIL"] = await identity(repo, role)
-    asked = ("commit-tree", tree, "-p", parent)
-    if await repo.part(_Settings).ask("config", "--type=bool", "commit.gpgSign", unset=1) != "true":
-        return await repo.line(*asked, input=message, env=env)
+    command = ("commit-tree", tree, "-p", parent)
+    if await repo.part(_SettingsCache).ask("config", "--type=bool", "commit.gpgSign", unset=1) != "true":
+        return await repo.line(*command, input=message, env=env)
     try:
-        return await repo.line(*asked, "-S", input=message, env=env, timeout=SIGNING_SECONDS)
+        return await repo.line(*command, "-S", input=message, env=env, timeout=SIGNING_SECONDS)
     except GitError as error:
         raise GitError(
             f"commit.gpgSign is on, and signing failed. Unlock the key, or turn signing off: {error}"

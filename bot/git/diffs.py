@@ -1,4 +1,4 @@
-"""Git's own diff of some entries, from one process however many are asked for."""
+"""Produces diffs of entries, all from one long-running git process."""
 
 import os
 import re
@@ -16,7 +16,7 @@ HUNK = re.compile(
     r"(?P<body>(?:[-+ \\].*\n|\n)*)",
     re.MULTILINE,
 )
-"""A length of 1 is left out."""
+"""Matches one hunk of a unified diff. Git leaves out a length of 1."""
 PAIRS_AT_ONCE = 200
 
 # `diff-tree --stdin` echoes a line that names no object, and no line of a diff starts like this one.
@@ -41,13 +41,13 @@ class _Differ:
         old = self.objects.write_tree({entry.path: entry.old for entry in entries if entry.old})
         new = self.objects.write_tree({entry.path: entry.new for entry in entries if entry.new})
         try:
-            return pipe.ask(f"{old} {new}\n".encode() + _END, _patch).decode(errors="replace")
+            return pipe.ask(f"{old} {new}\n".encode() + _END, _read_patch).decode(errors="replace")
         finally:
             for tree in (old, new):
                 erase(self.folder / tree[:2] / tree[2:])
 
 
-def _patch(stream: IO[bytes]) -> bytes:
+def _read_patch(stream: IO[bytes]) -> bytes:
     lines = list(iter(lambda: next_line(stream), _END))
     if not lines:
         raise EOFError
@@ -55,39 +55,39 @@ def _patch(stream: IO[bytes]) -> bytes:
 
 
 async def diff(repo: Repo, entries: Iterable[Entry], context: int = 3) -> str:
-    """Unified, with moves shown as moves."""
-    return await _compared(repo, entries, "-M", f"-U{context}")
+    """Return the unified diff of the entries, with renames detected."""
+    return await _run_diff(repo, entries, "-M", f"-U{context}")
 
 
 async def diff_each(repo: Repo, pairs: Sequence[tuple[File | None, File | None]]) -> list[str]:
-    """For each old and new file, its diff from the second line on. Numbers stand in for the paths."""
+    """Return the diff of each pair of files, without its first line and with a number as its path."""
     entries, texts = [Entry(str(number), *pair) for number, pair in enumerate(pairs)], [""] * len(pairs)
     for start in range(0, len(entries), PAIRS_AT_ONCE):
-        text = await _compared(repo, entries[start : start + PAIRS_AT_ONCE], "--no-renames", "-U3")
+        text = await _run_diff(repo, entries[start : start + PAIRS_AT_ONCE], "--no-renames", "-U3")
         _, *parts = re.split(r"\ndiff --git a/(\d+) .*", f"\n{text}".removesuffix("\n"))
         for number, part in zip(parts[::2], parts[1::2], strict=True):
             texts[int(number)] += f"{part[1:]}\n"  # A change of type comes in two parts.
     return texts
 
 
-async def _compared(repo: Repo, entries: Iterable[Entry], *options: str) -> str:
+async def _run_diff(repo: Repo, entries: Iterable[Entry], *options: str) -> str:
     changed = [entry for entry in entries if entry.old != entry.new]
     if not changed:
         return ""
     differ = repo.part(_Differ)
-    asked = ("diff-tree", "--stdin", "-r", *options, "--no-ext-diff", "--no-textconv", "--abbrev=7")
-    pipe = repo.pipe("-c", f"core.attributesFile={os.devnull}", *asked, cwd=differ.folder, env=differ.env)
+    command = ("diff-tree", "--stdin", "-r", *options, "--no-ext-diff", "--no-textconv", "--abbrev=7")
+    pipe = repo.pipe("-c", f"core.attributesFile={os.devnull}", *command, cwd=differ.folder, env=differ.env)
     return await pipe.call(differ.diff, pipe, changed)
 
 
 async def entries_between(repo: Repo, old: str, new: str) -> tuple[Entry, ...]:
-    """Takes commits or trees."""
-    asked = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
-    return raw_entries(await repo.git(*asked, old, new, "--"))
+    """List the files that differ between two commits or trees."""
+    command = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
+    return raw_entries(await repo.git(*command, old, new, "--"))
 
 
 def raw_entries(output: bytes) -> tuple[Entry, ...]:
-    """Reads git's raw diff format."""
+    """Parse git's raw diff format."""
     fields = split(output)
     entries = []
     for about, path in zip(fields[::2], fields[1::2], strict=True):
@@ -101,7 +101,7 @@ def _file(mode: str, blob: str) -> File | None:
 
 
 async def moves(repo: Repo, old: str, new: str) -> dict[str, str]:
-    """The old path of each file that moved."""
-    asked = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--end-of-options")
-    fields = split(await repo.git(*asked, old, new, "--"))
+    """Map the new path of each renamed file to its old path."""
+    command = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--end-of-options")
+    fields = split(await repo.git(*command, old, new, "--"))
     return dict(zip(fields[2::3], fields[1::3], strict=True))

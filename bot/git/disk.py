@@ -8,19 +8,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-LEAST_FREE_BYTES = 1 << 20
-MOST_FREED_BYTES = 1 << 30
-"""Compilers and installers that run out of room remove what they wrote."""
+MIN_FREE_BYTES = 1 << 20
+MAX_FREED_BYTES = 1 << 30
+"""How much a compiler or installer may have freed again, by cleaning up after the disk filled."""
 
 
 def is_full(place: Path, said: str = "") -> bool:
-    """Whether so little room is left there that a process's failure says nothing about its input."""
-    least = MOST_FREED_BYTES if "no space left on device" in said.lower() else LEAST_FREE_BYTES
+    """Tell whether the disk is so full that it may be why a process failed with this output."""
+    least = MAX_FREED_BYTES if "no space left on device" in said.lower() else MIN_FREE_BYTES
     return place.exists() and shutil.disk_usage(place).free < least
 
 
 def erase(path: Path) -> None:
-    """Removes whatever is there without following links, even folders that a command made read-only."""
+    """Remove a file or folder, even a read-only one, without following links."""
     with suppress(FileNotFoundError):
         if not stat.S_ISDIR(path.lstat().st_mode):
             path.unlink()
@@ -36,12 +36,12 @@ def erase(path: Path) -> None:
 
 
 def is_plain_file(place: Path) -> bool:
-    """Whether a resolved folder's path is a regular file that no link leads to."""
+    """Tell whether the path is a regular file, with no symbolic link in any part of it."""
     return os.path.realpath(place) == str(place) and place.is_file()
 
 
 def overwrite(place: Path, data: bytes) -> None:
-    """By a rename, so that neither a full disk nor a hard link to a file elsewhere does harm."""
+    """Replace a file by a rename, so that a full disk or a hard link to another file does no harm."""
     handle, name = tempfile.mkstemp(prefix=".wf-bot-", dir=place.parent)
     try:
         with os.fdopen(handle, "wb") as draft:
@@ -54,7 +54,7 @@ def overwrite(place: Path, data: bytes) -> None:
 
 
 def files_under(root: Path, paths: Iterable[str]) -> Iterator[str]:
-    """Each path that is not a folder, and all such below those that are. Links are not followed."""
+    """Yield the files at or under the paths, without following links."""
     ahead = list(paths)
     while ahead:
         path = ahead.pop()
@@ -66,7 +66,7 @@ def files_under(root: Path, paths: Iterable[str]) -> Iterator[str]:
 
 
 def stamps(root: Path, paths: Iterable[str]) -> dict[str, tuple[int, int, int]]:
-    """Something of each file that any change to it alters."""
+    """Return each file's change time, size and mode, by which a later change can be detected."""
     found = {}
     for path in paths:
         with suppress(OSError):

@@ -31,7 +31,7 @@ OPTIONS = ("--no-pager", *(word for key, value in _SETTINGS.items() for word in 
 
 
 def git_environment() -> dict[str, str]:
-    """Has no secrets, and none of the variables, such as GIT_DIR, that a hook inherits."""
+    """Build git's environment, without secrets or the variables, such as GIT_DIR, that a hook inherits."""
     return clean_environment(name for name in os.environ if name.startswith(_PASSED)) | {
         "LC_ALL": "C",
         "GIT_LITERAL_PATHSPECS": "1",

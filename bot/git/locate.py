@@ -70,12 +70,12 @@ def _discover(folder: Path, env: Mapping[str, str]) -> list[str] | None:
     """
     options = ("--show-toplevel", "--git-common-dir", "--git-dir", "--show-object-format")
     git = IsolatedGit(folder, env)
-    status, output, complaint = git.rev_parse(*options, with_extended_output=True, with_exceptions=False)
+    status, output, stderr = git.rev_parse(*options, with_extended_output=True, with_exceptions=False)
     if status == 0:
         return str(output).split("\n")
-    if "not a git repository (or any" in complaint:
+    if "not a git repository (or any" in stderr:
         return None
-    raise Refused(f"{folder} is not a checkout that git can use: {complaint}")
+    raise Refused(f"{folder} is not a checkout that git can use: {stderr}")
 
 
 def _cache_dir(folder: Path) -> Path:

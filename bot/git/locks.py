@@ -15,7 +15,7 @@ _CLAIMS = "live"
 
 
 class Mutex:
-    """Excludes other tasks and other processes."""
+    """A file lock that excludes both other tasks and other processes."""
 
     def __init__(self, path: Path, before_waiting: Callable[[], object] = lambda: None) -> None:
         self._path = path
@@ -41,7 +41,7 @@ class Mutex:
 
 
 class Claim:
-    """A folder that is ours for as long as we hold the lock beside it."""
+    """A scratch folder that belongs to this process while it holds the lock file beside it."""
 
     def __init__(self, cache_dir: Path) -> None:
         held = None
@@ -60,7 +60,7 @@ class Claim:
 
 
 def abandoned(cache_dir: Path) -> Iterator[Path]:
-    """The folders whose claim nobody holds, each followed by its lock file."""
+    """Yield the scratch folders of dead processes, each followed by its lock file."""
     for folder in cache_dir.glob(f"{_CLAIMS}/*"):
         if folder.is_dir() and not is_claimed(folder):
             yield folder
@@ -68,7 +68,7 @@ def abandoned(cache_dir: Path) -> Iterator[Path]:
 
 
 def is_scratch(folder: Path) -> bool:
-    """Whether the folder is or was some process's claim, in whichever cache."""
+    """Tell whether this is the scratch folder of any process, living or dead."""
     return folder.parent.name == _CLAIMS
 
 
@@ -81,7 +81,7 @@ def is_claimed(folder: Path) -> bool:
 
 
 def _try_lock(path: Path) -> IO[bytes] | None:
-    """Closing the file releases the lock."""
+    """Lock a file and return it, or None if it is already locked. Closing it releases the lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("ab", buffering=0)
     try:

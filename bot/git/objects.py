@@ -1,4 +1,4 @@
-"""Git's objects without a process each: read through one `cat-file`, and written as loose files."""
+"""Reads git objects through one `git cat-file` process, and writes them as loose files."""
 
 import hashlib
 import os
@@ -17,14 +17,14 @@ from bot.git.processes import Pipe, next_line
 
 FOLDER, REGULAR, LINK, SUBMODULE = "40000", "100644", "120000", "160000"
 PLAIN_MODES = (REGULAR, "100755")
-"""Those of an ordinary file, executable or not."""
+"""The modes of an ordinary file, executable or not."""
 
 Rows = dict[bytes, bytes]
 """A tree's entries as git stores them, by what it sorts them on: the name, with a slash if it is a folder."""
 
 
 class Objects:
-    """Blocks. `read` and `rows` belong on the pipe's thread."""
+    """An object database. Its methods block, and `read` and `rows` must run on the pipe's thread."""
 
     def __init__(self, folder: Path, algorithm: str, pipe: Pipe, *, durable: bool = True) -> None:
         self.folder = folder
@@ -35,7 +35,7 @@ class Objects:
         self._row = re.compile(rb"0*((\d+) ([^\0]+)\0.{%d})" % size, re.DOTALL)
 
     def read(self, name: str) -> bytes:
-        data = None if "\n" in name else self.pipe.ask(os.fsencode(f"{name}\n"), _content)
+        data = None if "\n" in name else self.pipe.ask(os.fsencode(f"{name}\n"), _read_content)
         if data is None:
             raise GitError(f"the repository has no object {name!r}")
         return data
@@ -45,7 +45,7 @@ class Objects:
         return {name + b"/" * (mode == folder): row for row, mode, name in found}
 
     def id_of(self, kind: str, data: bytes) -> str:
-        return hashlib.new(self.algorithm, _framed(kind, data), usedforsecurity=False).hexdigest()
+        return hashlib.new(self.algorithm, _with_header(kind, data), usedforsecurity=False).hexdigest()
 
     def write(self, kind: str, data: bytes) -> str:
         name = self.id_of(kind, data)
@@ -53,7 +53,7 @@ class Objects:
         try:
             os.utime(path)  # a fresh time keeps a concurrent `git gc` from pruning it
         except OSError:
-            self._store(path, zlib.compress(_framed(kind, data), 1))
+            self._store(path, zlib.compress(_with_header(kind, data), 1))
         return name
 
     def write_tree(self, listing: Mapping[str, File]) -> str:
@@ -81,17 +81,17 @@ class Objects:
             raise GitError(f"cannot write to {self.folder}: {error.strerror}") from error
 
 
-def _framed(kind: str, data: bytes) -> bytes:
+def _with_header(kind: str, data: bytes) -> bytes:
     return f"{kind} {len(data)}\0".encode() + data
 
 
 def row_of(name: str, file: File) -> tuple[bytes, bytes]:
-    """An item of `Rows`."""
+    """Encode a tree entry as a key and value of `Rows`."""
     key = os.fsencode(name) + b"/" * (file.mode == FOLDER)
     return key, os.fsencode(f"{file.mode} {name}\0") + bytes.fromhex(file.blob)
 
 
-def _content(stream: IO[bytes]) -> bytes | None:
+def _read_content(stream: IO[bytes]) -> bytes | None:
     last = next_line(stream).split()[-1]
     if not last.isdigit():
         return None

@@ -1,4 +1,4 @@
-"""Carries refs/wf-bot/ and our branches from one clone to another."""
+"""Copies refs/wf-bot/ and wf-bot's branches from one clone to another."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,15 +15,15 @@ class Pack:
 
 
 async def pack(repo: Repo) -> list[Pack]:
-    """The runs' blobs, whole, and then the branches, without the history that HEAD has."""
+    """Make one pack of the runs' blobs, and one of the branches without the history that HEAD has."""
     rows = await repo.line("for-each-ref", "--format=%(objecttype) %(refname) %(objectname)", "refs/wf-bot/")
     kept = {ref: name for kind, ref, name in map(str.split, rows.splitlines()) if kind != "commit"}
     heads = {f"refs/heads/{name}": commit for name, commit in (await branches(repo, PREFIX)).items()}
-    return [await _packed(repo, kept), await _packed(repo, heads, "^HEAD")]
+    return [await _pack_refs(repo, kept), await _pack_refs(repo, heads, "^HEAD")]
 
 
 async def unpack(repo: Repo, packs: Sequence[Pack]) -> None:
-    """Moves no ref that is here, and leaves out a pack whose history this clone lacks."""
+    """Import packs and create their missing refs. Skip a pack whose history this clone lacks."""
     for each in (each for each in packs if each.refs):
         try:
             await repo.git("index-pack", "--stdin", "--strict", input=each.objects)
@@ -33,6 +33,6 @@ async def unpack(repo: Repo, packs: Sequence[Pack]) -> None:
         await update(repo, *new)
 
 
-async def _packed(repo: Repo, refs: Mapping[str, str], *others: str) -> Pack:
+async def _pack_refs(repo: Repo, refs: Mapping[str, str], *others: str) -> Pack:
     wanted = "".join(f"{name}\n" for name in (*refs.values(), *others)).encode()
     return Pack(dict(refs), await repo.git("pack-objects", "--quiet", "--revs", "--stdout", input=wanted))

@@ -26,14 +26,17 @@ def is_storable(path: str) -> bool:
 
 
 def parents(path: str) -> list[str]:
-    """The folders that lead to a path, outermost first."""
+    """List the folders that lead to a path, outermost first."""
     return [path[:at] for at, letter in enumerate(path) if letter == "/"]
 
 
 async def contain(
     root: Path, written: str, link_target: Callable[[str], Awaitable[str | None]], *, follow: bool = True
 ) -> str:
-    """The path under `root` with its links resolved (the last only if `follow`); "" is the root itself."""
+    """Resolve a path's links (the last only if `follow`), and refuse one that leaves `root`.
+
+    The result is relative to `root`, which itself is "".
+    """
     _require_well_formed(written)
     outside = TreeError(f"{written} is outside the working tree. Use a path relative to its root.")
     done: list[str] = []

@@ -61,16 +61,16 @@ class Process:
 
     def finish(self, input: bytes | None, ok: Sequence[int], timeout: float | None) -> bytes:
         try:
-            output, complaint = self.popen.communicate(input, timeout)
+            output, stderr = self.popen.communicate(input, timeout)
         except subprocess.TimeoutExpired:
             self.kill()
             raise self.failure(f"no answer in {timeout:g} s".encode()) from None
         if self.popen.returncode not in ok:
-            raise self.failure(complaint or output)
+            raise self.failure(stderr or output)
         return output
 
     def head(self, size: int, ok: Sequence[int]) -> bytes:
-        """The output's first bytes. Git is stopped if it has more."""
+        """Read up to `size` bytes of output, and stop git if it has more."""
         assert self.popen.stdout
         output = self.popen.stdout.read(size)
         if len(output) == size:
@@ -87,14 +87,14 @@ class Process:
             with suppress(ProcessLookupError):  # Git may wait for a child, and a child may hold its pipes.
                 os.killpg(self.popen.pid, signal.SIGKILL)
 
-    def failure(self, complaint: bytes) -> RunError:
-        said = complaint.decode(errors="replace").strip()[-2000:]
-        full = _FULL.search(said)
+    def failure(self, stderr: bytes) -> RunError:
+        message = stderr.decode(errors="replace").strip()[-2000:]
+        full = _FULL.search(message)
         if not full and any(map(is_full, self._places)):
-            full = _UNWRITTEN.search(said)
+            full = _UNWRITTEN.search(message)
         if full:
             return DiskFull(redact(f"git: {full[0]}"))
-        return GitError(redact(f"git {self._name} failed: {said}"))
+        return GitError(redact(f"git {self._name} failed: {message}"))
 
 
 class Pipe:
@@ -106,7 +106,7 @@ class Pipe:
         self._thread = ThreadPoolExecutor(1, "git-pipe")
 
     async def call(self, function: Callable[..., T], *args: object) -> T:
-        """Runs a function on the only thread that may use `ask`."""
+        """Run a function on the only thread that may use `ask`."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *args)
 
     def ask(self, request: bytes, read: Callable[[IO[bytes]], T]) -> T:
@@ -134,10 +134,10 @@ def next_line(stream: IO[bytes]) -> bytes:
 
 
 def split(output: bytes) -> list[str]:
-    """The fields of `-z` output. Bytes that are not UTF-8 survive as surrogates."""
+    """Split `-z` output into fields. Bytes that are not UTF-8 survive as surrogates."""
     return os.fsdecode(output).split("\0")[:-1]
 
 
 def join(fields: Sequence[str]) -> bytes:
-    """The input for `-z --stdin`."""
+    """Join fields into the input for `-z --stdin`."""
     return os.fsencode("".join(f"{field}\0" for field in fields))

@@ -1,4 +1,7 @@
-"""Git's records of linked worktrees. Ours go one by one: `worktree prune` would take the user's too."""
+"""Adds, finds and removes linked worktrees. A record is a worktree's folder under .git/worktrees/.
+
+Records are removed one by one, because `git worktree prune` would remove the user's too.
+"""
 
 import os
 import re
@@ -13,25 +16,25 @@ _OURS = re.compile(r"wf-bot-[\w-]*-[0-9a-f]{12}\d*")  # git adds a number to a n
 
 
 def folder_name(label: str, identity: object) -> str:
-    """Git names a record after its folder, which is how ours are known even when half made."""
+    """Name a worktree's folder. Git names the record after it, so even a half-made one is recognized."""
     return f"wf-bot-{re.sub(r'[^A-Za-z0-9]+', '-', label)[:40]}-{digest(identity)}"
 
 
 def records(repo: Repo) -> dict[Path, Path | None]:
-    """Each record with its folder, or None if git was killed before it wrote that."""
-    return {record: _pointer(record / "gitdir") for record in repo.common_dir.glob("worktrees/*")}
+    """Map each record to its worktree, or to None if git was killed before it wrote that."""
+    return {record: _read_worktree_path(record / "gitdir") for record in repo.common_dir.glob("worktrees/*")}
 
 
 def record_of(repo: Repo, folder: Path) -> Path | None:
-    """Asks the repository, not the folder's `.git` file, which a command may have rewritten."""
+    """Find a worktree's record without its `.git` file, which a command may have rewritten."""
     likely = repo.common_dir / "worktrees" / folder.name
-    if _pointer(likely / "gitdir") == folder:
+    if _read_worktree_path(likely / "gitdir") == folder:
         return likely
     return next((record for record, place in records(repo).items() if place == folder), None)
 
 
 def git_dir_of(repo: Repo, folder: Path) -> Path | None:
-    """Of the user's checkout or a linked worktree. None for any other folder."""
+    """Return the git directory of the user's checkout or a linked worktree, or else None."""
     if repo.location.common_dir is None:
         return None
     return (repo.location.git_dir or repo.common_dir) if folder == repo.root else record_of(repo, folder)
@@ -48,7 +51,7 @@ def is_half_made(record: Path) -> bool:
 
 
 async def add(repo: Repo, folder: Path, *start: str) -> Path:
-    """Makes an empty worktree and returns its record. Needs `repo.lock`: unlocked adds race."""
+    """Add an empty worktree and return its record. Needs `repo.lock`, because concurrent adds can fail."""
     await repo.git("worktree", "add", "--quiet", "--no-checkout", str(folder), *start)
     record = record_of(repo, folder)
     assert record
@@ -57,13 +60,13 @@ async def add(repo: Repo, folder: Path, *start: str) -> Path:
 
 
 async def drop(repo: Repo, folder: Path) -> None:
-    """Removes a worktree and its record. Needs `repo.lock`."""
+    """Remove a worktree and its record. Needs `repo.lock`."""
     if record := record_of(repo, folder):
         erase(record)
     await repo.thread(erase, folder)
 
 
-def _pointer(file: Path) -> Path | None:
+def _read_worktree_path(file: Path) -> Path | None:
     try:
         text = os.fsdecode(file.read_bytes()).rstrip("\n")
     except OSError:

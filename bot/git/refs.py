@@ -1,4 +1,4 @@
-"""Our refs: those that keep a run's blobs alive, and the branches under wf-bot/."""
+"""Reads and updates refs, including those that keep `git gc` from pruning a run's blobs."""
 
 import os
 import re
@@ -23,8 +23,8 @@ _MALFORMED = re.compile(r"[\0- \x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[/
 
 
 @dataclass
-class _Shelf:
-    """A run's blobs, held by trees. Filling one ref's tree before starting the next keeps the refs few."""
+class _KeptBlobs:
+    """A run's blobs, listed in trees that refs point to. Each tree is filled before the next starts."""
 
     folder: str
     ref: str = ""
@@ -33,7 +33,7 @@ class _Shelf:
     kept: set[str] = field(default_factory=set)
 
     def flush(self, objects: Objects, pipe: Pipe) -> None:
-        """Takes all that is waiting, so that callers who come together share one write."""
+        """Store all waiting blobs at once, so that concurrent callers share one write."""
         if not (blobs := self.waiting.copy()):
             return
         if not 0 < len(self.listing) < BLOBS_PER_REF:
@@ -44,31 +44,32 @@ class _Shelf:
         self.waiting -= blobs
 
 
-class _Shelves:
+class _KeptBlobsByRun:
     def __init__(self, repo: Repo) -> None:
-        self.of_run: dict[str, _Shelf] = {}
+        self.of_run: dict[str, _KeptBlobs] = {}
 
 
 async def keep(repo: Repo, run_id: str, entries: Iterable[Entry]) -> None:
-    """Makes the entries' blobs reachable, so that `git gc` spares them until `forget`."""
-    shelf = repo.part(_Shelves).of_run.setdefault(run_id, _Shelf(_folder_of(run_id)))
+    """Make the entries' blobs reachable, so that `git gc` keeps them until `forget`."""
+    store = repo.part(_KeptBlobsByRun).of_run.setdefault(run_id, _KeptBlobs(_run_prefix(run_id)))
     files = (file for entry in entries for file in (entry.old, entry.new) if file)
-    if blobs := {file.blob for file in files if file.mode != SUBMODULE} - shelf.kept:
-        shelf.waiting |= blobs
+    if blobs := {file.blob for file in files if file.mode != SUBMODULE} - store.kept:
+        store.waiting |= blobs
         pipe = _updater(repo)
-        await pipe.call(shelf.flush, repo.objects, pipe)
+        await pipe.call(store.flush, repo.objects, pipe)
 
 
 async def forget(repo: Repo, run_id: str) -> None:
-    folder = _folder_of(run_id)
-    repo.part(_Shelves).of_run.pop(run_id, None)
+    """Delete the refs that keep a run's blobs."""
+    folder = _run_prefix(run_id)
+    repo.part(_KeptBlobsByRun).of_run.pop(run_id, None)
     for lock in (repo.common_dir / folder).glob("*.lock"):  # left by a kill
         erase(lock)
-    await update(repo, *(f"delete {ref}" for ref in await _refs(repo, folder)))
+    await update(repo, *(f"delete {ref}" for ref in await _list_refs(repo, folder)))
 
 
 async def branches(repo: Repo, prefix: str) -> dict[str, str]:
-    found = await _refs(repo, f"refs/heads/{prefix[: prefix.rfind('/') + 1]}")
+    found = await _list_refs(repo, f"refs/heads/{prefix[: prefix.rfind('/') + 1]}")
     named = {ref.removeprefix("refs/heads/"): commit for ref, commit in found.items()}
     return {name: commit for name, commit in named.items() if name.startswith(prefix)}
 
@@ -82,7 +83,7 @@ async def read_ref(repo: Repo, ref: str) -> str | None:
 
 
 async def update(repo: Repo, *commands: str) -> None:
-    """Runs commands of `git update-ref --stdin` as one transaction."""
+    """Run commands of `git update-ref --stdin` as one transaction."""
     pipe = _updater(repo)
     await pipe.call(_transact, pipe, commands)
 
@@ -99,12 +100,12 @@ def _transact(pipe: Pipe, commands: Iterable[str]) -> None:
     pipe.ask(os.fsencode("\n".join(["start", *commands, "commit\n"])), committed)
 
 
-def _folder_of(run_id: str) -> str:
+def _run_prefix(run_id: str) -> str:
     if "/" in run_id or _MALFORMED.search(run_id):
         raise GitError(f"{run_id!r} is not a run's id")
     return f"refs/wf-bot/{run_id}/"
 
 
-async def _refs(repo: Repo, folder: str) -> dict[str, str]:
+async def _list_refs(repo: Repo, folder: str) -> dict[str, str]:
     rows = await repo.line("for-each-ref", "--format=%(refname) %(objectname)", folder)
     return dict(row.split(" ") for row in rows.split("\n") if row)

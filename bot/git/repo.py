@@ -24,7 +24,7 @@ LISTINGS_CACHED = 8
 
 
 class Repo:
-    """Starts nothing and creates nothing until it is used."""
+    """A git repository with an async interface. It starts and creates nothing until it is used."""
 
     def __init__(self, location: Location) -> None:
         self.location = location
@@ -75,7 +75,7 @@ class Repo:
         return git_environment()
 
     def part(self, kind: type[T]) -> T:
-        """The one `kind(repo)` of this repository: state that another module keeps for as long as we live."""
+        """Return this repository's one instance of `kind`, in which another module keeps its state."""
         if kind not in self._parts:
             self._parts[kind] = kind(self)  # type: ignore[call-arg]
         part: T = self._parts[kind]
@@ -96,7 +96,7 @@ class Repo:
         timeout: float | None = None,
         limit: int | None = None,
     ) -> bytes:
-        """`limit` cuts the output at that many bytes, for commands that take no input."""
+        """Run git and return its output, cut at `limit` bytes. A command with a limit takes no input."""
 
         def run() -> bytes:
             process = self._start(args, cwd, env)
@@ -123,7 +123,7 @@ class Repo:
         return Process(args, cwd or self.root, {**self._environment, **(env or {})})
 
     def apart(self, folder: Path, index: Path | None = None) -> dict[str, str]:
-        """Has git use our objects with another folder and index, and nothing of the user's checkout."""
+        """Return the variables that point git at another folder and index than the user's."""
         return {
             "GIT_DIR": str(self.common_dir),
             "GIT_WORK_TREE": str(folder),
@@ -131,12 +131,12 @@ class Repo:
         }
 
     async def version(self) -> str:
-        """As git words it: `git version 2.43.0`."""
+        """Return git's version, such as `git version 2.43.0`."""
         return await self.line("version")
 
     async def resolve(self, ref: str) -> str:
-        asked = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        found = "" if "\0" in ref else await self.line(*asked, ok=(0, 1, 128))
+        command = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        found = "" if "\0" in ref else await self.line(*command, ok=(0, 1, 128))
         if found.isalnum():
             return found
         if ref == "HEAD":
@@ -144,7 +144,7 @@ class Repo:
         raise Refused(f"{ref!r} is not a commit, branch or tag of {self.root}")
 
     async def branch(self) -> str:
-        """The one that is checked out. Empty when HEAD is detached."""
+        """Return the current branch, or "" when HEAD is detached."""
         return await self.line("branch", "--show-current")
 
     async def name_of(self, ref: str) -> str:
@@ -156,7 +156,7 @@ class Repo:
         )
 
     async def head_tree(self) -> str:
-        """Empty where there is no commit."""
+        """Return the id of HEAD's tree, or "" if there is no commit."""
         if self.location.common_dir is None:
             return ""
         return await self.line("rev-parse", "--verify", "--quiet", "HEAD^{tree}", ok=(0, 1))
@@ -165,7 +165,7 @@ class Repo:
         return self.objects.id_of("tree", await self.read(f"{commit}^{{tree}}"))
 
     async def files(self, commit: str) -> Mapping[str, File]:
-        """Every file, link and submodule, in git's order."""
+        """List a commit's files, links and submodules, in git's order."""
         if len(commit) < 40 or not commit.isalnum():  # a name may move, so only ids are cached
             commit = await self.tree_of(commit)
         listing = self._listings.pop(commit, None) or asyncio.ensure_future(self._list(commit))
@@ -189,24 +189,24 @@ class Repo:
         return await self.objects.pipe.call(self.objects.read, blob)
 
     async def write(self, data: bytes) -> str:
-        """Stores the bytes as they are, through no filter."""
+        """Store the bytes as a blob, through no filter, and return its id."""
         return await self.thread(self.objects.write, "blob", data)
 
     async def dirty(self, apart_from: Collection[str] = ()) -> bool:
-        """Whether the checkout has uncommitted changes or untracked files, outside these top folders."""
+        """Tell whether there are uncommitted changes or untracked files outside these top folders."""
         rows = split(
             await self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
         )
         return any(row[3:].partition("/")[0] not in apart_from for row in rows)
 
     async def untracked(self, *paths: str) -> list[str]:
-        """The checkout's files at or under these paths that git does not track, ignored ones included."""
+        """List the untracked files at or under these paths, ignored ones included."""
         return split(await self.git("ls-files", "-z", "--others", "--", *paths))
 
     async def attributes(
         self, commit: str, paths: Iterable[str], names: Iterable[str]
     ) -> dict[str, dict[str, str]]:
-        """As the commit's own files give them. A value is git's ("set", "unset" or text), or is absent."""
+        """Read the paths' attributes at a commit. A value is "set", "unset" or text, or is absent."""
         found: dict[str, dict[str, str]] = {path: {} for path in paths}
         if not found:
             return found
@@ -214,24 +214,24 @@ class Repo:
             folder = Path(name)
             env = self.apart(folder, folder / "index")
             await self.git("read-tree", commit, cwd=folder, env=env)
-            asked = ("check-attr", "--cached", "-z", "--stdin", *names)
-            fields = split(await self.git(*asked, input=join(list(found)), cwd=folder, env=env))
+            command = ("check-attr", "--cached", "-z", "--stdin", *names)
+            fields = split(await self.git(*command, input=join(list(found)), cwd=folder, env=env))
         for path, attribute, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
             if value != "unspecified":
                 found[path][attribute] = value
         return found
 
     async def files_containing(self, commit: str, words: Iterable[str]) -> list[str]:
-        """The files that hold any of the words."""
+        """List the commit's files that hold any of the words."""
         if not (patterns := [part for word in words for part in ("-e", word)]):
             return []
-        asked = ("grep", "--no-color", "--no-textconv", "-z", "-l", "-F")
-        found = split(await self.git(*asked, *patterns, commit, "--", ok=(0, 1)))
+        command = ("grep", "--no-color", "--no-textconv", "-z", "-l", "-F")
+        found = split(await self.git(*command, *patterns, commit, "--", ok=(0, 1)))
         return [name.removeprefix(f"{commit}:") for name in found]
 
     async def is_ancestor(self, a: str, b: str) -> bool:
         return not await self.git("rev-list", "--max-count=1", "--end-of-options", a, f"^{b}", "--")
 
     async def merge_base(self, a: str, b: str) -> str:
-        """Empty if the history at hand has none. `Remote.merge_base` deepens a shallow clone."""
+        """Return the merge base, or "" if none is here. `Remote.merge_base` deepens a shallow clone."""
         return await self.line("merge-base", a, b, ok=(0, 1))
