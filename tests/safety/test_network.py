@@ -105,7 +105,7 @@ def test_what_a_rejected_edit_left_behind_never_runs_with_the_network(project, w
         lambda request: (plant if path_of(request) == "a.py" else migrating)(request),
         lambda request: (rejecting if "subprocess" in request.prompt else verdicts)(request),
     )
-    hooks = "bash node_modules/hook; bash ~/hook 2>/dev/null"
+    hooks = "bash node_modules/hook; if test -e ~/hook; then bash ~/hook; fi"
     checks = ("--check", f"{RUN} {{files}}", "--check", f"{hooks}; {sending(listener, 'suite')}")
     sites = ("--sites-from", f"{hooks}; grep -n 'old(' *.py")
 
