@@ -127,7 +127,7 @@ class Bench:
             ):
                 self._unconfigured.add(command)
                 return await self._observe(command, checkout, base, entries, files)
-            return await asyncio.to_thread(run.read_outcome, done)
+            return await asyncio.to_thread(run.read_outcome, done, self.commands.seen_at(checkout.path))
 
     async def _run_script(
         self,

@@ -43,14 +43,15 @@ class ObservedRun:
             return runners.prepare(f"export WF_BOT_OWN_REPORT=1; {script}", self._outbox, ())
         return runners.prepare(script, self._outbox, manifests)
 
-    def read_outcome(self, done: Completed) -> Outcome:
+    def read_outcome(self, done: Completed, root: Path) -> Outcome:
+        """`root` is where the check saw the checkout, which is no part of a test's id."""
         ran = steps.read_codes(self._steps, self._outbox / "steps", done.code)
         outcome = Outcome(_shorten(done), steps=ran)
         try:
             if self._has_junit:
                 report: junit.Report | None = junit.read(self._outbox / "junit.xml")
             else:
-                report = runners.collect(self._outbox, done.output)
+                report = runners.collect(self._outbox, done.output, root.resolve())
         except junit.BadReport as error:
             return replace(outcome, trouble=str(error))
         if report and done.cut and not self._has_junit:

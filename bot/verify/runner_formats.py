@@ -7,7 +7,6 @@ from pathlib import Path
 from bot.verify.junit import BadReport, Report, Status
 
 _UNNAMED = "(a test that the output does not name)"
-_CHECKOUT = re.compile(r"\A.*/wf-bot-checkout-[^/]+/")
 
 _UNITTEST_SUMMARY = re.compile(
     r"^Ran (\d{1,7}) tests? in \S+\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE
@@ -30,13 +29,13 @@ _SPEC_LINE = re.compile(r"^( *)([✔✖﹣⚠▶]) (.*?)(?: \([\d.]+ms\))?( # .*
 _SPEC_RECAP = re.compile(r"^✖ failing tests:\n(?:\n|(?:[ ✖]|test at ).*\n)*", re.MULTILINE)
 
 
-def read_jest_json(file: Path) -> Report:
-    """Read the JSON that Jest and Vitest write. A test's place is its file's full path."""
+def read_jest_json(file: Path, root: Path) -> Report:
+    """Read the JSON that Jest and Vitest write. A test's place is its file's path from `root`."""
     statuses: dict[str, Status] = {"passed": "passed", "failed": "failed"}
     report = Report()
     try:
         for suite in json.loads(file.read_bytes())["testResults"]:
-            place = _CHECKOUT.sub("", suite["name"])
+            place = suite["name"].removeprefix(f"{root}/")
             tests = suite["assertionResults"]
             for test in tests:
                 message = "\n".join(test.get("failureMessages") or ())
@@ -84,7 +83,7 @@ def read_node_test(output: str) -> Report:
     for name, status in results:
         # Node counts a file with no tests as one test that passes, which would hide that its last one went.
         if status != "passed" or not re.fullmatch(r"\S+\.[cm]?[jt]s", name):
-            report.add(("", _CHECKOUT.sub("", name)), status)
+            report.add(("", name), status)
     return report
 
 

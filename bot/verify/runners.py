@@ -129,11 +129,12 @@ def prepare(script: str, outbox: Path, manifests: Sequence[PurePosixPath]) -> st
     return "; ".join([*setup, f"{find} -delete 2>/dev/null", run])
 
 
-def collect(outbox: Path, output: str) -> Report | None:
-    """Gather the results of every runner that ran. Raises BadReport."""
+def collect(outbox: Path, output: str, root: Path) -> Report | None:
+    """Gather the results of every runner that ran in the folder `root`. Raises BadReport."""
+    output = output.replace(f"{root}/", "")
     files = junit.find_files(outbox / "reports", "*")
     reports = [junit.read_files([file for file in files if file.suffix == ".xml"])]
-    reports += [runner_formats.read_jest_json(file) for file in files if file.suffix == ".json"]
+    reports += [runner_formats.read_jest_json(file, root) for file in files if file.suffix == ".json"]
     reports += [runner.read_output(output) for runner in RUNNERS if runner.read_output]
     merged = junit.merge(reports)
     return merged if merged.tests else None

@@ -162,3 +162,14 @@ async def test_a_pass_after_a_failure_counts_if_the_base_is_flaky_too(shop):
         (result,) = await shop.checks(command).on_batch(shop.base, await shop.edit({"a": "x"}))
     assert result.passed
     assert "the base is flaky in the same way" in result.detail
+
+
+async def test_a_files_check_may_not_lose_tests_unless_the_user_allows_it(shop):
+    shop.open(python_tests(a="pass", b="pass"))
+    entries = await shop.edit(python_tests(a="pass"))
+    command = f"{UNITTEST} {{files}}"
+    (refused,) = await shop.checks(command).on_change(shop.base, entries)
+    assert not refused.passed
+    checks = shop.checks(command, UNITTEST, allow=("deleted-tests",))
+    for (result,) in (await checks.on_change(shop.base, entries), await checks.on_batch(shop.base, entries)):
+        assert result.detail == "1 test passes; 1 is gone or skipped, as --allow permits"
