@@ -18,6 +18,8 @@ from bot.verify.outcomes import Outcome, ending, find_hidden_failure, judge
 from bot.verify.retries import BaseRuns, judge_retry
 from bot.verify.templates import JUNIT
 
+_NOT_FOUND = 127
+"""The shell's exit code for a program that it cannot find."""
 PASSES_ONCE_FLAKY = 5
 """Once a change has made the suite flaky, one pass on a tree that may hold it says little."""
 
@@ -184,10 +186,10 @@ class Suite:
             return f"cannot run {where}: {outcome.trouble}", "Fix --setup."
         if outcome.done.code is None:
             return f"{ending(outcome.done)} {where}", "Raise check_seconds, or check less."
-        if outcome.trouble and outcome.done.code:
+        if outcome.done.code == _NOT_FOUND or (outcome.trouble and outcome.done.code):
             said = outcome.done.output.strip().rpartition("\n")[2][-200:]
             advice = f"Fix it. It ended with: {said}" if said else "Fix it."
-            return f"{ending(outcome.done)} {where}, and {outcome.trouble}", advice
+            return ", and ".join(filter(None, (f"{ending(outcome.done)} {where}", outcome.trouble))), advice
         if outcome.trouble:
             return f"{outcome.trouble} {where}", f"Have it write JUnit XML to {JUNIT}."
         if outcome.report is None and outcome.done.code:

@@ -33,6 +33,7 @@ async def test_a_check_that_fails_on_the_base_is_refused_with_its_log(shop):
         ({"checks": [REPORT]}, "passes no test"),
         ({"checks": [": {junit}"]}, "wrote no report"),
         ({"checks": ["no-such-runner {junit}"]}, "Fix it. It ended with: .*no-such-runner.* not found"),
+        ({"checks": ["no-such-runner"]}, "Fix it. It ended with: .*no-such-runner.* not found"),
         ({"checks": ["ln -s $PWD/report.xml {junit}"]}, "wrote no report"),
         ({"checks": ["echo x > {junit}"]}, "not JUnit XML"),
         ({"checks": ["no-such-linter {files}"]}, "no-such-linter is not found"),
