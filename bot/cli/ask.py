@@ -16,7 +16,7 @@ SUGGESTABLE_COMMANDS = ("migrate", "review", "audit")
 @click.option("--save", metavar="NAME", help="Once it is approved, keep the workflow under this name.")
 @options.policy
 @options.changes
-@options.working
+@options.run_options
 def command(request: tuple[str, ...], save: str | None, **given: Any) -> Status:
     """Pick or draft a workflow from words, show it, and run it once you approve.
 

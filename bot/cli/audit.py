@@ -16,7 +16,7 @@ from bot.core.errors import Status
 @click.option("--post", is_flag=True, help="Keep one issue current with the findings.")
 @click.option("--fix", is_flag=True, help="Open pull requests with verified fixes.")
 @options.findings
-@options.working
+@options.run_options
 def command(**given: Any) -> Status:
     """Search the committed code for defects, riskiest first.
 

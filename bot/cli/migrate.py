@@ -10,10 +10,10 @@ from bot.cli import options
 from bot.core.errors import Status
 
 # `publish` takes them too, so that one list of options serves both commands.
-migration_options = options.options(
+migration_options = options.combine(
     options.recipe,
     click.option(
-        "--sites", metavar="FILE", callback=options.located, help="A file of path:line lines, or SARIF."
+        "--sites", metavar="FILE", callback=options.resolve_file, help="A file of path:line lines, or SARIF."
     ),
     click.option("--since", metavar="REF", help="Only the files that changed since REF."),
     click.option("--base", metavar="REF", default="HEAD", help="The commit to start from; default HEAD."),
@@ -53,7 +53,7 @@ def _make_absolute(_: click.Context, __: click.Parameter, text: str | None) -> s
     "--pr", is_flag=True, help="Push the branches and open pull requests. With --out, only read earlier ones."
 )
 @options.publishing
-@options.working
+@options.run_options
 def command(**given: Any) -> Status:
     """Change every site of a pattern, verified, on new branches.
 

@@ -11,11 +11,11 @@ from bot.cli import completion
 from bot.core.errors import Refused
 
 F = TypeVar("F", bound=Callable[..., Any])
-# They say how one attempt is made, so a resume does not inherit them.
-OF_ONE_ATTEMPT = ("folder", "as_json", "resume", "dry_run", "yes")
+# These options apply to one attempt only.
+NOT_INHERITED_ON_RESUME = ("folder", "as_json", "resume", "dry_run", "yes")
 
 
-def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+def combine(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -24,8 +24,8 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
-def located(ctx: click.Context, _: click.Parameter, text: str | None) -> str | None:
-    """Makes the name of a file absolute, so that a resume finds it from any folder. Other names pass."""
+def resolve_file(ctx: click.Context, _: click.Parameter, text: str | None) -> str | None:
+    """Make the name of a file absolute, so that a resume finds it from any folder. Leave other text as is."""
     if not text:
         return text
     prefix = "@" if text.startswith("@") else ""
@@ -35,8 +35,8 @@ def located(ctx: click.Context, _: click.Parameter, text: str | None) -> str | N
     return text
 
 
-def each_located(ctx: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> list[str]:
-    return [located(ctx, parameter, name) or "" for name in names]
+def resolve_files(ctx: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> list[str]:
+    return [resolve_file(ctx, parameter, name) or "" for name in names]
 
 
 as_json = click.option(
@@ -45,7 +45,7 @@ as_json = click.option(
 
 base_url = click.option("--base-url", metavar="URL", help="The endpoint of a local or compatible server.")
 
-common = options(
+common = combine(
     click.option(
         "-C",
         "folder",
@@ -58,7 +58,7 @@ common = options(
     as_json,
 )
 
-working = options(
+run_options = combine(
     click.option("--model", metavar="PROVIDER:NAME", help="Default: chosen by the key in the environment."),
     click.option("--review-model", metavar="PROVIDER:NAME", help="Another model for reviewers."),
     base_url,
@@ -82,7 +82,7 @@ working = options(
     common,
 )
 
-publishing = options(
+publishing = combine(
     click.option(
         "--target", metavar="BRANCH", help="Open pull requests against this, not the default branch."
     ),
@@ -92,11 +92,11 @@ publishing = options(
     click.option("--max-prs", type=int, metavar="N", help="Pull requests open at once; default 10."),
 )
 
-recipe = options(
+recipe = combine(
     click.option(
         "--recipe",
         metavar="NAME-OR-FILE",
-        callback=located,
+        callback=resolve_file,
         shell_complete=completion.recipes,
         help="The migration, as YAML.",
     ),
@@ -131,13 +131,13 @@ policy = click.option(
     "--policy", metavar="NAME", help="Narrow every agent: read-only, edit, shell, or a policy of your own."
 )
 
-changes = options(
+changes = combine(
     click.option("--check", "checks", metavar="CMD", multiple=True, help="Verified changes must pass it."),
     click.option("--pr", is_flag=True, help="Open pull requests with the changes that reviewers approved."),
     publishing,
 )
 
-findings = options(
+findings = combine(
     click.option("--full", is_flag=True, help="Read everything, not only what is new since the last time."),
     click.option(
         "--fail-on",

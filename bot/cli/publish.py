@@ -16,7 +16,7 @@ from bot.core.errors import Refused, Status
 @migration_options
 @click.option("--pr", is_flag=True, hidden=True)
 @options.publishing
-@options.working
+@options.run_options
 def command(sources: tuple[str, ...], **given: Any) -> Status:
     """Open pull requests for what a run or its shards verified.
 

@@ -40,7 +40,9 @@ def list_(folder: Path, as_json: bool) -> None:
 
 
 @command.command("show")
-@click.argument("name", metavar="NAME-OR-FILE", callback=options.located, shell_complete=completion.recipes)
+@click.argument(
+    "name", metavar="NAME-OR-FILE", callback=options.resolve_file, shell_complete=completion.recipes
+)
 @options.common
 def show_(name: str, folder: Path, as_json: bool) -> None:
     """Print a recipe's file, to read or to start your own from.
@@ -64,7 +66,7 @@ def show_(name: str, folder: Path, as_json: bool) -> None:
     "names",
     metavar="[NAME-OR-FILE]...",
     nargs=-1,
-    callback=options.each_located,
+    callback=options.resolve_files,
     shell_complete=completion.recipes,
 )
 @options.common

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option("--fix", is_flag=True, help="Make verified fixes: a branch, and with --pr a pull request.")
 @click.option("--recipes-only", is_flag=True, help="Flag only new matches of the recipes; use no model.")
 @options.findings
-@options.working
+@options.run_options
 def command(**given: Any) -> Status:
     """Review a pull request, a branch, or your uncommitted work.
 

@@ -15,15 +15,15 @@ from bot.core.errors import Refused, Status
     "workflow",
     metavar="NAME-OR-FILE",
     required=False,
-    callback=options.located,
+    callback=options.resolve_file,
     shell_complete=completion.workflows,
 )
 @click.option(
-    "--args", metavar="JSON|@FILE", callback=options.located, help="What the workflow gets as args."
+    "--args", metavar="JSON|@FILE", callback=options.resolve_file, help="What the workflow gets as args."
 )
 @options.policy
 @options.changes
-@options.working
+@options.run_options
 def command(workflow: str | None, args: str | None, **given: Any) -> Status:
     """Run a workflow: a script or a graph. NAME@REVISION runs a saved revision.
 

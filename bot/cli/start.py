@@ -12,7 +12,7 @@ import click
 
 from bot.cli import signals
 from bot.cli.main import as_run_error
-from bot.cli.options import OF_ONE_ATTEMPT
+from bot.cli.options import NOT_INHERITED_ON_RESUME
 from bot.cli.output import resume_command, show, show_json
 from bot.core.config import Config
 from bot.core.errors import Refused, RunError, Status, Stopped, Unapproved
@@ -41,7 +41,7 @@ def start(job: Job, *, settings_root: Path | None = None) -> Status:
     location = locate(params["folder"])
     root = settings_root or location.root
     config = load_config(root, params)
-    options = {name: value for name, value in params.items() if name not in OF_ONE_ATTEMPT}
+    options = {name: value for name, value in params.items() if name not in NOT_INHERITED_ON_RESUME}
     resume, dry_run = params.get("resume"), params.get("dry_run")
 
     async def conclude(journal: Journal, runs: Runs) -> Conclusion:

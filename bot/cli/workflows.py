@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bot.engine.surroundings import Surroundings
 
 workflow_argument = click.argument(
-    "workflow", metavar="NAME-OR-FILE", callback=options.located, shell_complete=completion.workflows
+    "workflow", metavar="NAME-OR-FILE", callback=options.resolve_file, shell_complete=completion.workflows
 )
 
 
@@ -76,7 +76,7 @@ def show_(workflow: str, folder: Path, as_json: bool) -> None:
     "workflows",
     metavar="[NAME-OR-FILE]...",
     nargs=-1,
-    callback=options.each_located,
+    callback=options.resolve_files,
     shell_complete=completion.workflows,
 )
 @options.common
