@@ -157,6 +157,12 @@ def test_what_is_typed_into_the_form_stays_arguments(job, events):
     ]
 
 
+def test_the_forms_options_override_the_workflows(job, events):
+    event = events.dispatch(goal="Call new", options="--pattern 'old($A)' --lang python --base typed")
+    done = job(event, options="--base fixed")
+    assert done.code == 2 and "typed" in done.summary and "fixed" not in done.summary
+
+
 @pytest.mark.parametrize(
     ("given", "cause"),
     [({}, "nothing to migrate"), ({"command": "rewiew"}, "must be one of"), ({"options": "'"}, "quotation")],
