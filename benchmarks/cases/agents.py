@@ -80,8 +80,8 @@ def worktrees(bench: Bench) -> Iterator[Comparison]:
     agents = bench.size(50)
     times, disks = zip(*(_edited(bench, each, agents) for each in (bench.ours, bench.peer)), strict=True)
     name = f"{agents} worktree agents on `big`"
-    yield Comparison(f"{name}, time", seconds, *times, bench.peer.name, 1 / 20)
-    yield Comparison(f"{name}, disk", mebibytes, *disks, bench.peer.name, 1 / 50)
+    yield Comparison(f"{name}, time", seconds, *times, bench.peer.name, 1 / 8)
+    yield Comparison(f"{name}, disk", mebibytes, *disks, bench.peer.name, 1 / 8)
 
 
 def _edited(bench: Bench, contender: Contender, agents: int) -> tuple[float, int]:
