@@ -109,7 +109,7 @@ def test_what_a_rejected_edit_left_behind_never_runs_with_the_network(project, w
     checks = ("--check", f"{RUN} {{files}}", "--check", f"{hooks}; {sending(listener, 'suite')}")
     sites = ("--sites-from", f"{hooks}; grep -n 'old(' *.py")
 
-    result = wf.json("migrate", "Call new", *sites, *checks, *model.flags, code=1)
+    result = wf.json("migrate", "Call new", *sites, *checks, "--concurrency", 1, *model.flags, code=1)
 
     assert statuses(result) == {"a.py:2": "failed", "b.py:2": "migrated"}
     assert set(listener.heard) == {"suite"}
