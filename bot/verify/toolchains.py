@@ -79,7 +79,8 @@ class Toolchains:
         for folder in dict.fromkeys(folders):
             prefix = folder.parent
             shared = any(prefix in (home, home / ".local") or prefix in home.parents for home in self.homes)
-            installation = (prefix / "lib").is_dir() and not (prefix / ".git").exists()
+            has_files = any((prefix / name).is_dir() for name in ("lib", "conda-meta"))
+            installation = has_files and not (prefix / ".git").exists()
             yield prefix if folder.name == "bin" and installation and not shared else folder
 
     def settings(self) -> Iterator[tuple[Path, str]]:

@@ -1,6 +1,7 @@
 """A check passes only if it ran: shell operators, runners that stop early, lost tests and flaky passes."""
 
 import json
+import os
 import shutil
 import socket
 import sys
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from bot.core.errors import Refused
+from tests.verify.workshop import on
 
 PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
 UNITTEST = f"{sys.executable} -S -m unittest"
@@ -173,3 +175,15 @@ async def test_a_files_check_may_not_lose_tests_unless_the_user_allows_it(shop):
     checks = shop.checks(command, UNITTEST, allow=("deleted-tests",))
     for (result,) in (await checks.on_change(shop.base, entries), await checks.on_batch(shop.base, entries)):
         assert result.detail == "1 test passes; 1 is gone or skipped, as --allow permits"
+
+
+@on("sandbox")
+async def test_a_runner_is_found_in_a_conda_environment_with_no_lib_folder(shop, home, monkeypatch):
+    for folder in ("bin", "conda-meta", "go"):
+        (home / "env" / folder).mkdir(parents=True)
+    (home / "env/go/runner").write_text("#!/bin/sh\n")
+    (home / "env/go/runner").chmod(0o755)
+    (home / "env/bin/runner").symlink_to("../go/runner")
+    monkeypatch.setenv("PATH", str(home / "env/bin"), prepend=os.pathsep)
+    shop.open({"a": ""})
+    assert (await check(shop, shop.checks("runner"), {"a": "x"})).passed
