@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.text import Text
 
 from benchmarks.crew import ASSERT_EQUAL, Crew
-from bot.jobs.demo import typed
+from bot.jobs.setup.demo import typed
 from tests.commands import SCRIPT
 from tests.fakes.github import FakeGitHub
 from tests.fakes.model import ModelServer

@@ -7,11 +7,11 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from bot.core.config import Config
 from bot.core.documents import schema_of
 from bot.core.recipes import Recipe
-from bot.core.settings import BUDGETS
-from bot.engine.graph import Graph
+from bot.core.settings.config import Config
+from bot.core.settings.loading import BUDGETS
+from bot.workflow.graph.model import Graph
 
 FOLDER = Path(__file__).parents[1] / "schemas"
 TOKENS = {"type": "string", "pattern": r"^\d[\d,_]*(\.\d+)? ?[kKmM]?$"}

@@ -14,7 +14,7 @@ from benchmarks.corpora import modules
 from benchmarks.crew import RENAME, Crew
 from benchmarks.measure import Ran, measure, require
 from benchmarks.rows import Growth
-from bot.agent.reading import MOST_ROWS
+from bot.agent.tools.reading import MOST_ROWS
 from tests.fakes.github import FakeGitHub
 from tests.fakes.model import call, output, turns
 from tests.fakes.model_script import Request

@@ -14,7 +14,7 @@ from benchmarks.rows import Comparison, seconds
 from bot.core.recipes import Recipe
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.scout.sites import find_sites
+from bot.sites.search import find_sites
 from tests.projects import Project
 
 RARE_CALL = "$X.fromtimestamp($$$A)"

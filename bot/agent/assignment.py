@@ -7,11 +7,11 @@ from typing import Any, Protocol
 from bot.agent.limits import Limits
 from bot.agent.policy import Restriction
 from bot.agent.roles import Role
-from bot.agent.tools import Tool
+from bot.agent.tools.tool import Tool
 from bot.core.conversation import Effort, ToolCall
 from bot.core.usage import Usage
-from bot.git.trees import Tree
 from bot.models.names import ModelName
+from bot.workspace.trees import Tree
 
 
 @dataclass(frozen=True)

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from bot.agent import reading, writing
 from bot.agent.conventions import conventions
 from bot.agent.limits import Limits, estimate, exceeded
-from bot.agent.names import SHELL
 from bot.agent.policy import Restriction, ToolPolicy, named_policy
 from bot.agent.roles import Role
-from bot.agent.tools import Tool
-from bot.core.config import Config
+from bot.agent.tools import reading, writing
+from bot.agent.tools.names import SHELL
+from bot.agent.tools.tool import Tool
 from bot.core.conversation import Conversation, Prompt
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Library
 from bot.core.secrets import redact_for_model
-from bot.verify.commands import Commands
+from bot.core.settings.config import Config
+from bot.sandbox.commands import Commands
 
 if TYPE_CHECKING:
     from bot.agent.output import Output

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from bot.core.config import Config
 from bot.core.conversation import Conversation, Reply
 from bot.core.errors import AgentFailed
+from bot.core.settings.config import Config
 from bot.core.usage import BYTES_A_TOKEN
 
 REPLY_RESERVE = 256

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from bot.agent.assignment import Assignment, Meter
 from bot.agent.briefing import Briefing, Briefings
-from bot.agent.calls import Calls
 from bot.agent.limits import Clock, exceeded
+from bot.agent.mcp.servers import Servers
 from bot.agent.repetition import find_repetition, mark_repetition
-from bot.agent.servers import Servers
-from bot.agent.tools import Workplace
+from bot.agent.tools.calls import Calls
+from bot.agent.tools.tool import Workplace
 from bot.agent.transcript import (
     INVALID,
     NOT_ACCEPTED,
@@ -22,16 +22,16 @@ from bot.agent.transcript import (
     is_submission,
     turns_of,
 )
-from bot.core.config import Config
 from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolResult
 from bot.core.errors import AgentFailed
 from bot.core.library import Library
+from bot.core.settings.config import Config
 from bot.core.wording import counted
 from bot.git.repo import Repo
 from bot.models.errors import ContextFull, Stalled
 from bot.models.names import ModelName
 from bot.models.pool import Models
-from bot.verify.commands import Commands
+from bot.sandbox.commands import Commands
 
 TRIES = 3
 """Of stalled attempts, cut replies, invalid results, and repairs of a result that was not accepted."""

@@ -12,7 +12,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from bot.agent.names import OUTPUT
+from bot.agent.tools.names import OUTPUT
 from bot.core.conversation import ToolSpec
 from bot.core.errors import AgentFailed
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from bot.agent.names import FOLLOWS, MCP, OUTPUT, READERS, SHELL, SPELLINGS, WRITERS, canonical
-from bot.core.config import Config, McpServer
+from bot.agent.tools.names import FOLLOWS, MCP, OUTPUT, READERS, SHELL, SPELLINGS, WRITERS, canonical
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
+from bot.core.settings.config import Config, McpServer
 from bot.core.wording import suggestion
 
 BUILT_IN_POLICIES = ("read-only", "edit", "shell")

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from bot.agent.names import MCP, READ, READERS, WRITE, WRITERS, canonical
+from bot.agent.tools.names import MCP, READ, READERS, WRITE, WRITERS, canonical
 from bot.agent.transcript import DROPPED, Turn, is_submission
 from bot.core.conversation import ToolCall, ToolResult
 

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from bot.agent.limits import Limits
-from bot.agent.names import CLAUDE_CODE_SPELLINGS, MCP, READERS, SHELL, SPELLINGS, WRITERS, canonical
-from bot.core.config import Count
+from bot.agent.tools.names import CLAUDE_CODE_SPELLINGS, MCP, READERS, SHELL, SPELLINGS, WRITERS, canonical
 from bot.core.conversation import Effort
 from bot.core.documents import FRONT_MATTER, Document, front_matter, read_text, schema_of
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Kind, Library
+from bot.core.settings.config import Count
 from bot.core.wording import suggestion
 
 DEFAULT_ROLE = "general-purpose"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from bot.agent.names import OUTPUT, canonical
+from bot.agent.tools.names import OUTPUT, canonical
 from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolCall, ToolResult
 
 INVALID = "Invalid result: "

@@ -41,7 +41,7 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"bot.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        return import_module(f"bot.cli.commands.{cmd_name}").command if cmd_name in COMMANDS else None
 
 
 @click.group("wf-bot", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

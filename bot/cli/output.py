@@ -8,8 +8,8 @@ import click
 
 from bot.core.errors import RunError, Status
 from bot.core.secrets import redact_data
+from bot.core.terminal import printable, suggested
 from bot.report.summary import summary
-from bot.report.terminal import printable, suggested
 
 
 def show(text: str, *, err: bool = False) -> None:

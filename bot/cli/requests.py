@@ -5,8 +5,8 @@ from typing import Any
 
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe
-from bot.engine.run import Run
-from bot.sweep.request import MigrateRequest, Publishing, slug
+from bot.migrate.request import MigrateRequest, Publishing, slug
+from bot.workflow.run import Run
 
 
 def parse_publishing(given: dict[str, Any]) -> Publishing:
@@ -34,7 +34,7 @@ def build_migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
 
 def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
     """Merge the options, the recipe's file and the settings into one recipe, in that order of priority."""
-    from bot.scout.recipes import load_recipe, with_rewrite
+    from bot.sites.recipes import load_recipe, with_rewrite
 
     recipe = load_recipe(run.library, given["recipe"]) if given["recipe"] else Recipe()
     from_settings = {

@@ -14,18 +14,18 @@ from bot.cli import signals
 from bot.cli.main import as_run_error
 from bot.cli.options import NOT_INHERITED_ON_RESUME
 from bot.cli.output import resume_command, show, show_json
-from bot.core.config import Config
 from bot.core.errors import Refused, RunError, Status, Stopped, Unapproved
 from bot.core.library import Library
-from bot.core.settings import load_config
-from bot.engine.run import Run, open_run
+from bot.core.settings.config import Config
+from bot.core.settings.loading import load_config
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.jobs.conclusion import Conclusion
 from bot.journal.journal import Journal
 from bot.journal.runs import Runs
 from bot.report import summary
-from bot.report.progress import showing
+from bot.report.terminal.progress import showing
+from bot.workflow.run import Run, open_run
 
 CANCEL_POLL_SECONDS = 0.2
 Job = Callable[[Run], Awaitable[Conclusion]]

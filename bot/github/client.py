@@ -13,9 +13,9 @@ import requests
 from github3.exceptions import error_for
 from github3.session import GitHubSession
 
-from bot.core.config import Config
 from bot.core.errors import RunError, Stopped
 from bot.core.secrets import redact
+from bot.core.settings.config import Config
 from bot.github.access import Access
 from bot.github.pacing import Pace, limit_pause
 

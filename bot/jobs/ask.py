@@ -6,17 +6,17 @@ from pathlib import Path
 from bot.core.errors import Unapproved
 from bot.core.ids import digest
 from bot.core.serial import dump
+from bot.core.terminal import spending, suggested
 from bot.core.wording import readable, set_off
-from bot.engine.driver import UNDEFINED
-from bot.engine.revisions import check_name, save, saved_as
-from bot.engine.run import Run
-from bot.engine.workflow import Workflow
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.planning import CheckCommand, Plan, args_of, plan_for, workflow_of
 from bot.jobs.run import launch
-from bot.report import preview
-from bot.report.terminal import spending, suggested
-from bot.sweep.request import Publishing
+from bot.migrate.request import Publishing
+from bot.report.terminal import preview
+from bot.workflow.catalogue.revisions import check_name, save, saved_as
+from bot.workflow.catalogue.workflow import Workflow
+from bot.workflow.js.driver import UNDEFINED
+from bot.workflow.run import Run
 
 APPROVED = "approved"
 

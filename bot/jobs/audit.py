@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 
 from bot.core.errors import Refused
 from bot.core.findings import Assessment, Record
-from bot.engine.run import Run
+from bot.core.globs import path_filter
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.review_ending import Ending, Outputs
+from bot.migrate.request import Publishing
 from bot.report.withholding import for_the_public, in_actions
-from bot.review.casebook import Casebook
+from bot.review.diff.passages import packed
 from bot.review.examination import Answers, Examination, Search, Task
+from bot.review.findings.finding_set import Casebook
+from bot.review.findings.memory import merged, moved
 from bot.review.forecast import estimate, forecast
-from bot.review.memory import merged, moved
 from bot.review.scouting import ScoutedTree, scout_tree
-from bot.scout.globs import path_filter
-from bot.scout.passages import packed
-from bot.sweep.request import Publishing
+from bot.workflow.run import Run
 
 if TYPE_CHECKING:
     from bot.publish.destination import Connection
@@ -74,7 +74,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         whole = replace(everything, findings=tuple(each for each in record.findings if covers(each.path)))
         ending = Ending(run, outputs, whole, for_the_public(whole) if public else whole)
         if connection and outputs.post:
-            from bot.publish.audit import post_audit
+            from bot.publish.findings.audit import post_audit
 
             told = for_the_public(everything) if public else everything
             # Which files may be passed over would show, by the gaps, where the withheld findings are.
@@ -104,7 +104,7 @@ async def _connect(run: Run, outputs: Outputs) -> "Connection | None":
 async def _recall(run: Run, commit: str, connection: "Connection | None", outputs: Outputs) -> Record:
     posted = Record()
     if connection and outputs.post:
-        from bot.publish.audit import recall
+        from bot.publish.findings.audit import recall
 
         posted = await recall(connection)
     return merged(run.memory.get(RECORD, Record) or Record(), posted, await run.repo.files(commit))

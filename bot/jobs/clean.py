@@ -7,12 +7,12 @@ from bot.core.errors import Refused, RunError, Status
 from bot.core.sweeps import SWEEP, Sweep
 from bot.git.disk import erase
 from bot.git.errors import GitError
-from bot.git.folders import Folder
 from bot.git.refs import forget
 from bot.git.repo import Repo
-from bot.git.worktrees import Worktree, remove, tidy
 from bot.journal.journal import Journal
 from bot.journal.runs import Runs
+from bot.workspace.folders import Folder
+from bot.workspace.worktrees import Worktree, remove, tidy
 
 
 @dataclass

@@ -11,26 +11,26 @@ from typing import TYPE_CHECKING
 from bot.core.errors import RunError
 from bot.core.sites import Site
 from bot.core.sweeps import SWEEP, SiteStatus, Sweep
+from bot.core.terminal import listed, suggested
 from bot.core.wording import counted
-from bot.engine.run import Run
 from bot.git.branches import require_usable_prefix
 from bot.git.refs import PREFIX, branches
 from bot.jobs.conclusion import Conclusion
-from bot.publish.local import save_branches
-from bot.publish.outcomes import Outcome
-from bot.report.sweep import describe, fields_of
-from bot.report.terminal import listed, suggested
-from bot.scout.units import units_of
-from bot.sweep.assembly import Assembled
-from bot.sweep.ledger import withdrawn
-from bot.sweep.plan import NO_ROOM
-from bot.sweep.preparing import Start
-from bot.sweep.request import Publishing
-from bot.sweep.shards import VERSION, Shard, save_shard
+from bot.migrate.assembly import Assembled
+from bot.migrate.ledger import withdrawn
+from bot.migrate.plan import NO_ROOM
+from bot.migrate.prepare import Start
+from bot.migrate.request import Publishing
+from bot.migrate.shards.files import VERSION, Shard, save_shard
+from bot.publish.pulls.local import save_branches
+from bot.publish.pulls.outcomes import Outcome
+from bot.report.terminal.migration import describe, fields_of
+from bot.sites.units import units_of
+from bot.workflow.run import Run
 
 if TYPE_CHECKING:
     from bot.publish.destination import Destination
-    from bot.publish.survey import Survey
+    from bot.publish.pulls.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ async def outlet_for(
         return
     # GitHub's library is slow to load.
     from bot.publish.destination import preflight, require_usable_remote_prefix
-    from bot.publish.survey import survey
+    from bot.publish.pulls.survey import survey
 
     destination = await preflight(run.repo, run.config, base, publishing.target, writes=writes)
     with closing(destination):
@@ -117,7 +117,7 @@ async def _local(run: Run, assembled: Assembled, notes: list[str]) -> Conclusion
 
 
 async def _published(run: Run, assembled: Assembled, outlet: Outlet, notes: list[str]) -> Conclusion:
-    from bot.publish.batches import publish
+    from bot.publish.pulls.batches import publish
 
     finish = _publish_command(run)
     out = await publish(outlet.destination, outlet.survey, assembled.sweep, draft=outlet.draft, finish=finish)

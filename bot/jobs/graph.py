@@ -4,19 +4,19 @@ from typing import Any, cast
 
 from bot.core.errors import Refused, RunError
 from bot.core.library import BUILT_IN
+from bot.core.terminal import listed
 from bot.core.wording import counted, readable
-from bot.engine.controls import NEEDS
-from bot.engine.dispatch import run_workflow
-from bot.engine.graph import Graph
-from bot.engine.run import Run
-from bot.engine.script import load_script
-from bot.engine.steps import Step
-from bot.engine.wiring import continued
-from bot.engine.workflow import Workflow
-from bot.engine.workspaces import clean_head
 from bot.jobs.conclusion import Conclusion
 from bot.models.names import parse_model
-from bot.report.terminal import listed
+from bot.workflow.catalogue.workflow import Workflow
+from bot.workflow.graph.model import Graph
+from bot.workflow.graph.steps import Step
+from bot.workflow.graph.validate import continued
+from bot.workflow.js.script import load_script
+from bot.workflow.questions.controls import NEEDS
+from bot.workflow.run import Run
+from bot.workflow.schedule.dispatch import run_workflow
+from bot.workflow.schedule.workspaces import clean_head
 
 
 def require_models(run: Run, workflow: Workflow) -> None:

@@ -5,22 +5,22 @@ from pathlib import Path
 from bot.core.errors import Stopped
 from bot.core.ids import digest
 from bot.core.sweeps import Sweep
-from bot.engine.run import Run
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.delivery import Outlet, deliver, hand_over, outlet_for
-from bot.report.sweep import fields_of
-from bot.sweep.assembly import Assembled, assemble
-from bot.sweep.atomic import try_prepared_alone, try_together
-from bot.sweep.forecast import estimate, preview, unstarted
-from bot.sweep.plan import SweepPlan, moved_up, plan_of
-from bot.sweep.preparing import Start, prepare, review_prepared
-from bot.sweep.request import MigrateRequest, identify_request
-from bot.sweep.saving import save_recipe
-from bot.sweep.scouting import scout
-from bot.sweep.searching import needs_search
-from bot.sweep.shards import require_shared_sites, require_writable
-from bot.sweep.transform import transform
-from bot.sweep.work import Work
+from bot.migrate.assembly import Assembled, assemble
+from bot.migrate.combine.atomic import try_prepared_alone, try_together
+from bot.migrate.forecast import estimate, preview, unstarted
+from bot.migrate.learn.saving import save_recipe
+from bot.migrate.plan import SweepPlan, moved_up, plan_of
+from bot.migrate.prepare import Start, prepare, review_prepared
+from bot.migrate.request import MigrateRequest, identify_request
+from bot.migrate.scouting import scout
+from bot.migrate.search import needs_search
+from bot.migrate.shards.files import require_shared_sites, require_writable
+from bot.migrate.transform import transform
+from bot.migrate.work import Work
+from bot.report.terminal.migration import fields_of
+from bot.workflow.run import Run
 
 
 async def migrate(run: Run, request: MigrateRequest) -> Conclusion:

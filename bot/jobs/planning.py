@@ -13,13 +13,13 @@ from bot.agent.roles import read_role
 from bot.core.documents import read_text
 from bot.core.errors import Refused, RunError
 from bot.core.library import BUILT_IN, Kind
-from bot.engine.catalogue import Saved, catalogue
-from bot.engine.dispatch import run_saved
-from bot.engine.driver import UNDEFINED
-from bot.engine.revisions import check_name
-from bot.engine.run import Run
-from bot.engine.workflow import Workflow, examine
 from bot.jobs.run import surroundings_of
+from bot.workflow.catalogue.listing import Saved, catalogue
+from bot.workflow.catalogue.revisions import check_name
+from bot.workflow.catalogue.workflow import Workflow, examine
+from bot.workflow.js.driver import UNDEFINED
+from bot.workflow.run import Run
+from bot.workflow.schedule.dispatch import run_saved
 
 ATTEMPTS = 4
 SUFFIXES = {"graph": ".yml", "script": ".js"}

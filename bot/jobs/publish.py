@@ -6,16 +6,16 @@ from pathlib import Path
 
 from bot.core.errors import Refused, Status
 from bot.core.sweeps import SWEEP, Sweep
-from bot.engine.run import Run
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.delivery import Outlet, deliver, hand_over, outlet_for
 from bot.journal.journal import Journal
-from bot.report.sweep import describe, fields_of
-from bot.sweep.assembly import Assembled
-from bot.sweep.gathering import gather
-from bot.sweep.request import MigrateRequest, Publishing
-from bot.sweep.shards import require_shared_sites, require_writable
+from bot.migrate.assembly import Assembled
+from bot.migrate.request import MigrateRequest, Publishing
+from bot.migrate.shards.files import require_shared_sites, require_writable
+from bot.migrate.shards.merge import gather
+from bot.report.terminal.migration import describe, fields_of
 from bot.verify.verifier import record
+from bot.workflow.run import Run
 
 
 async def publish_run(run: Run, source: Journal, publishing: Publishing, *, dry_run: bool) -> Conclusion:

@@ -4,19 +4,19 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from bot.core.findings import Assessment, Record, Reviewed
-from bot.engine.run import Run
-from bot.git.lazy_tree import LazyTree
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.review_ending import Ending, Outputs
-from bot.review.casebook import Casebook
+from bot.migrate.request import Publishing
+from bot.review.diff.callers import callers, uses_of
+from bot.review.diff.passages import packed
 from bot.review.examination import Examination, Task
+from bot.review.findings.finding_set import Casebook
 from bot.review.forecast import estimate, forecast
 from bot.review.scouting import ScoutedDiff, scout_diff
 from bot.review.settings import is_setting, ratchets
 from bot.review.subject import Subject
-from bot.scout.callers import callers, uses_of
-from bot.scout.passages import packed
-from bot.sweep.request import Publishing
+from bot.workflow.run import Run
+from bot.workspace.lazy_tree import LazyTree
 
 UNCOMMITTED = (
     "The fixes follow a commit of all your uncommitted files. To take them alone: git diff {} {} | git apply"
@@ -38,7 +38,7 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         earlier = Record()
         if pull:
             from bot.publish.destination import connect  # GitHub's library is slow to load.
-            from bot.publish.reviews import post_review, recall
+            from bot.publish.findings.reviews import post_review, recall
 
             connection = stack.enter_context(closing(await connect(run.repo, run.config)))
             earlier = await run.decided("earlier", Record, lambda: recall(connection, pull.number))

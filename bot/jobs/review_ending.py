@@ -9,12 +9,12 @@ from bot.core.errors import RunError, Stopped
 from bot.core.findings import Assessment, Finding, Severity
 from bot.core.sites import Site
 from bot.core.wording import counted, some
-from bot.engine.run import Run
 from bot.jobs.conclusion import Conclusion
-from bot.report.findings import describe, fields_of
-from bot.report.findings_markdown import summary
+from bot.migrate.request import MigrateRequest, Publishing
+from bot.report.markdown.findings import summary
 from bot.report.sarif import sarif
-from bot.sweep.request import MigrateRequest, Publishing
+from bot.report.terminal.findings import describe, fields_of
+from bot.workflow.run import Run
 
 SUMMARY_LIMIT = 60_000
 

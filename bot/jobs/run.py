@@ -7,16 +7,16 @@ from dataclasses import replace
 from bot.core.errors import Waiting
 from bot.core.ids import digest
 from bot.core.wording import readable
-from bot.engine.dispatch import run_workflow
-from bot.engine.driver import UNDEFINED
-from bot.engine.run import Run
-from bot.engine.surroundings import Surroundings
-from bot.engine.waits import waits_among
-from bot.engine.workflow import Workflow
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.graph import require_models, run_graph
-from bot.report import preview
-from bot.sweep.request import Publishing, slug
+from bot.migrate.request import Publishing, slug
+from bot.report.terminal import preview
+from bot.workflow.catalogue.context import Surroundings
+from bot.workflow.catalogue.workflow import Workflow
+from bot.workflow.js.driver import UNDEFINED
+from bot.workflow.questions.waits import waits_among
+from bot.workflow.run import Run
+from bot.workflow.schedule.dispatch import run_workflow
 
 MOST_WAITS_SHOWN = 10
 _VERIFY_OPTION = re.compile(r"""[{,]\s*["']?verify["']?\s*[:,}]""")
@@ -52,7 +52,7 @@ async def launch(
         if ended.error or not (publishing or run.journal.verdicts()):
             return ended
         from bot.jobs.delivery import deliver
-        from bot.sweep.adoption import sweep_of_script
+        from bot.migrate.scripts import sweep_of_script
 
         request_id = digest(await run.repo.name_of("HEAD"), None if args is UNDEFINED else args)
         delivered = await deliver(run, await sweep_of_script(run), outlet, request_id)

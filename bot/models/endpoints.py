@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from bot.core.config import Config
 from bot.core.errors import Refused
+from bot.core.settings.config import Config
 from bot.models.names import ANTHROPIC, Provider, choose_model
 
 

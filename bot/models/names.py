@@ -3,8 +3,8 @@
 import os
 from dataclasses import dataclass
 
-from bot.core.config import Config
 from bot.core.errors import Refused
+from bot.core.settings.config import Config
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from bot.core.config import Config
 from bot.core.errors import Refused
+from bot.core.settings.config import Config
 from bot.git.branches import blocking_names
 from bot.git.refs import HEADS
 from bot.git.remote import Denied, Remote, origin_url

@@ -7,7 +7,7 @@ from bot.core.ids import digest
 from bot.github.issues import Issue, add_labels, by_insider, candidates, edit_issue, open_issue
 from bot.publish.destination import Connection
 from bot.publish.hidden import hidden_line
-from bot.report.markdown import BODY_LIMIT
+from bot.report.markdown.escaping import BODY_LIMIT
 
 ISSUE_LIMIT = BODY_LIMIT - 200
 """What a body may take, leaving room for the marker."""

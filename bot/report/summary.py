@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.core.errors import Status
+from bot.core.terminal import cost, listed, one_line, spending
 from bot.core.usage import Usage
 from bot.core.wording import counted
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState, Event, EventKind
 from bot.report.tally import peak
-from bot.report.terminal import cost, listed, one_line, spending
 
 
 def summary_of(journal: Journal) -> dict[str, object]:

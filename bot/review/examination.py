@@ -12,13 +12,13 @@ from bot.core.errors import RunError
 from bot.core.findings import Finding, Severity
 from bot.core.ids import digest
 from bot.core.secrets import redact_for_model
-from bot.engine.dispatch import run_saved
-from bot.engine.failures import FailureWatch
-from bot.engine.run import Run
+from bot.review.diff.passages import Passage
 from bot.review.forecast import affordable
-from bot.scout.kinds import is_prose
-from bot.scout.passages import Passage
-from bot.scout.source import Source
+from bot.syntax.kinds import is_prose
+from bot.syntax.source import Source
+from bot.workflow.run import Run
+from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.schedule.failures import FailureWatch
 
 FEWEST_UNITS, UNITS_A_SLOT, MOST_UNITS = 64, 4, 256
 """In a workflow. Slots idle while its last units end, and an audit remembers only what has ended."""

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.core.terminal import spending
 from bot.core.usage import BYTES_A_TOKEN, TOKENS_A_READ, Usage
 from bot.core.wording import counted
-from bot.engine.run import Run
-from bot.report.terminal import spending
-from bot.scout.passages import Passage
+from bot.review.diff.passages import Passage
+from bot.workflow.run import Run
 
 Units = Sequence[Sequence[Passage]]
 # Rough figures: three finders and a verifier, and each one's instructions, tools and answer in tokens.

@@ -12,14 +12,14 @@ from bot.git.diffs import moves
 from bot.git.log import churn
 from bot.git.objects import SUBMODULE, Objects
 from bot.git.repo import Repo
+from bot.review.diff import passages
+from bot.review.diff.files import FileDiff, Patch, new_since, patch_of
+from bot.review.diff.passages import Passage
+from bot.review.diff.risk import risk
+from bot.review.ratchet import Ratchet
 from bot.review.subject import Subject
-from bot.scout import passages
-from bot.scout.diffs import FileDiff, Patch, new_since, patch_of
-from bot.scout.kinds import not_code
-from bot.scout.passages import Passage
-from bot.scout.ratchet import Ratchet
-from bot.scout.risk import risk
-from bot.scout.skips import as_skipped, examined
+from bot.syntax.kinds import not_code
+from bot.syntax.skips import as_skipped, examined
 
 FILE_KEY = 9
 

@@ -5,15 +5,15 @@ import shutil
 from pathlib import Path
 
 from bot.agent import conventions
-from bot.core import settings
 from bot.core.errors import Refused
 from bot.core.library import FOLDER, REPOSITORY_FOLDERS, Kind, Library
+from bot.core.settings import loading as settings
 from bot.git.objects import LINK, SUBMODULE
 from bot.git.paths import is_storable
 from bot.git.repo import Repo
-from bot.scout.ratchet import Ratchet
-from bot.scout.recipes import load_recipe
-from bot.scout.vetoes import sure_rules
+from bot.review.ratchet import Ratchet
+from bot.rewrite.vetoes import sure_rules
+from bot.sites.recipes import load_recipe
 
 CONFIGS = tuple(f"{FOLDER}/{name}" for name in settings.NAMES)
 FOLDERS = tuple(f"{home}/{kind.folder}/" for home in REPOSITORY_FOLDERS for kind in Kind)

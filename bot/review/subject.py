@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from bot.core.config import Config
 from bot.core.errors import Refused
 from bot.core.secrets import is_safe_for_token
+from bot.core.settings.config import Config
 from bot.git.changes import commit
-from bot.git.folder_tree import FolderTree
 from bot.git.log import messages
 from bot.git.remote import Remote, origin_url
 from bot.git.repo import Repo
 from bot.git.secret_files import find_secret_files
 from bot.github.access import discover, web_host
+from bot.workspace.folder_tree import FolderTree
 
 if TYPE_CHECKING:
     from bot.publish.destination import Connection

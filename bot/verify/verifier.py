@@ -5,14 +5,14 @@ from dataclasses import replace
 from bot.core.changes import Change
 from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
-from bot.git.checkouts import Checkouts
 from bot.git.refs import keep
 from bot.git.repo import Repo
 from bot.journal.journal import Journal
-from bot.scout.matcher import Matcher
-from bot.verify.checks import Checks, FormatFailed
-from bot.verify.commands import Commands
+from bot.sandbox.commands import Commands
+from bot.sites.matcher import Matcher
+from bot.verify.checks.commands import Checks, FormatFailed
 from bot.verify.gates import Gates
+from bot.workspace.checkouts import Checkouts
 
 
 class Unverified(Exception):

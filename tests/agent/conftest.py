@@ -5,17 +5,17 @@ import pytest
 from bot.agent.assignment import Assignment
 from bot.agent.loop import Agents
 from bot.agent.roles import DEFAULT_ROLE, load_role
-from bot.core.config import Config
 from bot.core.conversation import Conversation
 from bot.core.errors import Stopped
 from bot.core.library import Library
+from bot.core.settings.config import Config
 from bot.core.usage import Usage
-from bot.git.folder_tree import FolderTree
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.models.names import parse_model
 from bot.models.pool import Models
-from bot.verify.commands import Commands
+from bot.sandbox.commands import Commands
+from bot.workspace.folder_tree import FolderTree
 from tests.fakes.model import turns
 
 

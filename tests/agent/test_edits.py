@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.agent.edits import EditError, edited, rewritten
+from bot.agent.tools.edits import EditError, edited, rewritten
 from bot.git.errors import TreeError
 
 BOM = codecs.BOM_UTF8

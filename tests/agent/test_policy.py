@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from bot.agent.briefing import Briefings
 from bot.agent.limits import Limits
-from bot.agent.names import canonical
 from bot.agent.policy import Restriction, mcp_names, named_policy
 from bot.agent.roles import Role
-from bot.core.config import Config, McpServer, Policy
+from bot.agent.tools.names import canonical
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import BUILT_IN, Library
+from bot.core.settings.config import Config, McpServer, Policy
 from tests.fakes.model import call
 
 READERS = ["read_file", "list_directory", "glob", "grep_search", "git_history"]

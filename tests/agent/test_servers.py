@@ -7,8 +7,8 @@ import pytest
 
 from bot.agent.limits import Limits
 from bot.agent.policy import Restriction
-from bot.core.config import McpServer
 from bot.core.errors import AgentFailed, Stopped
+from bot.core.settings.config import McpServer
 from tests.fakes import mcp_server
 from tests.fakes.model import call
 

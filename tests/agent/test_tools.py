@@ -3,10 +3,10 @@ import asyncio
 import pytest
 
 from bot.agent.policy import Restriction
-from bot.agent.tools import Arguments
-from bot.core import sandbox
-from bot.git.checkouts import Checkouts
-from bot.git.lazy_tree import LazyTree
+from bot.agent.tools.tool import Arguments
+from bot.sandbox.backends import bubblewrap as sandbox
+from bot.workspace.checkouts import Checkouts
+from bot.workspace.lazy_tree import LazyTree
 from tests.fakes.model import call
 
 sandboxed = pytest.mark.skipif(sandbox.problem() is not None, reason="needs the sandbox")

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from bot.core.library import BUILT_IN
-from bot.scout.recipes import read_recipe
+from bot.sites.recipes import read_recipe
 
 BUNDLED = sorted((BUILT_IN / "recipes").iterdir())
 RENAME = {

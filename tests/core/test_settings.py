@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core import sandbox
-from bot.core.config import Config
 from bot.core.errors import Refused
 from bot.core.library import user_folder
-from bot.core.settings import load_config
-from bot.core.trust import LOOPBACK
+from bot.core.settings.config import Config
+from bot.core.settings.loading import load_config
+from bot.core.settings.trust import LOOPBACK
+from bot.sandbox.backends import bubblewrap as sandbox
 from tests.fakes import mcp_server
 from tests.fakes.model import call, turns
 

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from bot.agent.roles import read_role
-from bot.core.settings import load_config
-from bot.scout.recipes import read_recipe
+from bot.core.settings.loading import load_config
+from bot.sites.recipes import read_recipe
 from tests.docs.pages import ROOT, examples
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from bot.git.checkouts import Checkouts
 from bot.git.locate import locate
 from bot.git.repo import Repo
+from bot.workspace.checkouts import Checkouts
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from bot.git.checkouts import Checkouts
 from bot.git.errors import TreeError
-from bot.git.lazy_tree import LazyTree
+from bot.workspace.checkouts import Checkouts
+from bot.workspace.lazy_tree import LazyTree
 from tests.git.edits import contents, edits, shell
 
 LISTING = "find . -mindepth 1 | LC_ALL=C sort | tr '\\n' ' '"

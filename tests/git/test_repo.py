@@ -6,15 +6,15 @@ import pytest
 from bot.core.errors import Refused
 from bot.git.branches import set_branch
 from bot.git.changes import commit
-from bot.git.checkouts import Checkouts
 from bot.git.diffs import diff
 from bot.git.errors import GitError
-from bot.git.folder_tree import FolderTree
-from bot.git.folders import Folder
-from bot.git.lazy_tree import LazyTree
 from bot.git.refs import keep
-from bot.git.trees import Hit
-from bot.git.worktrees import linked_worktree, preserve
+from bot.workspace.checkouts import Checkouts
+from bot.workspace.folder_tree import FolderTree
+from bot.workspace.folders import Folder
+from bot.workspace.lazy_tree import LazyTree
+from bot.workspace.trees import Hit
+from bot.workspace.worktrees import linked_worktree, preserve
 from tests.git.edits import contents, edits, shell
 from tests.projects import Project
 

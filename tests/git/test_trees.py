@@ -5,9 +5,9 @@ import os
 import pytest
 
 from bot.git.errors import TreeError
-from bot.git.folder_tree import FolderTree
-from bot.git.lazy_tree import LazyTree
-from bot.git.trees import MAX_FILE_BYTES, Hit
+from bot.workspace.folder_tree import FolderTree
+from bot.workspace.lazy_tree import LazyTree
+from bot.workspace.trees import MAX_FILE_BYTES, Hit
 from tests.git.edits import contents, shell
 
 FILES = {

@@ -8,8 +8,8 @@ import pytest
 from bot.core.errors import DiskFull
 from bot.git.branches import BranchTaken, set_branch
 from bot.git.errors import GitError, TreeError
-from bot.git.folder_tree import FolderTree
-from bot.git.worktrees import (
+from bot.workspace.folder_tree import FolderTree
+from bot.workspace.worktrees import (
     FILL_COMMAND,
     MAX_FILES_IN_ALL,
     is_sparse,
@@ -23,7 +23,9 @@ from tests.projects import Project
 
 HOLD_A_CHECKOUT = """
 import asyncio
-from bot.git import checkouts, locate, repo
+from bot.workspace import checkouts
+from bot.git import locate
+from bot.git import repo
 
 async def hold():
     opened = repo.Repo(locate.locate("."))

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from bot.core.config import Config
 from bot.core.errors import Stopped
+from bot.core.settings.config import Config
 from bot.github.access import discover
 from bot.github.client import GitHub, Rejected
 from bot.github.issues import Issue, open_issue

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from bot.publish.record import read_record
+from bot.publish.findings.record import read_record
 from tests.crew import done, edit
 from tests.fakes.model import costing, output, say, status
 from tests.panel import Panel, asked, claim, marked, module, places, verdict

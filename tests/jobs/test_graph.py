@@ -4,10 +4,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bot.core.config import Config
 from bot.core.library import BUILT_IN, Library
-from bot.engine.driver import Outcome, run_script
-from bot.engine.script import load_script
+from bot.core.settings.config import Config
+from bot.workflow.js.driver import Outcome, run_script
+from bot.workflow.js.script import load_script
 from tests.crew import done, edit, verdicts
 from tests.fakes.model import call, delay, output, status, turns
 from tests.graphs import LIST, asked, by_node, fan_out, requests_of, saved, states

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from bot.core.settings import load_config
-from bot.jobs.init import PLACEHOLDER, TEMPLATES, address_of
+from bot.core.settings.loading import load_config
+from bot.jobs.setup.init import PLACEHOLDER, TEMPLATES, address_of
 
 PYTEST = "pytest -q"
 NODE = {"package.json": '\ufeff{"scripts": {"test": "vitest"}}'}

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from bot.core.findings import Record, Reviewed
-from bot.publish.record import write_record
+from bot.publish.findings.record import write_record
 from tests.crew import done, edit
 from tests.fakes.github_reviews import Comment, Inline, Review, add, on
 from tests.fakes.model import status

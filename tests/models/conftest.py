@@ -1,7 +1,7 @@
 import pytest
 
-from bot.core.config import Config
 from bot.core.conversation import Conversation, Prompt
+from bot.core.settings.config import Config
 from bot.models.names import parse_model
 from bot.models.pool import Models
 

@@ -1,7 +1,7 @@
 import pytest
 
-from bot.core.config import Config
 from bot.core.errors import AgentFailed, Refused, Stopped
+from bot.core.settings.config import Config
 from bot.models.endpoints import resolve_endpoint
 from bot.models.names import ANTHROPIC, OPENAI, parse_model
 from bot.models.wires import choose_wire_format

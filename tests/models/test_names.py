@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.config import Config
 from bot.core.errors import Refused
+from bot.core.settings.config import Config
 from bot.models.names import PROVIDERS, ModelName, choose_model, parse_model
 from bot.models.pool import Models
 
@@ -54,7 +54,7 @@ def test_a_base_url_never_gets_a_guessed_providers_key(monkeypatch):
 def test_only_the_sdk_in_use_is_imported_and_only_for_a_request(model):
     script = f"""
 import asyncio, sys
-from bot.core.config import Config
+from bot.core.settings.config import Config
 from bot.core.conversation import Conversation, Prompt
 from bot.models.names import parse_model
 from bot.models.pool import Models

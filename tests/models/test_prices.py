@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.config import Config
+from bot.core.settings.config import Config
 from bot.core.usage import Usage
 from bot.models.names import parse_model
 from bot.models.pool import Models

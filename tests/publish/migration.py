@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from bot.core.changes import By, Change, Entry, File, Left, Verdict
-from bot.core.config import Config
+from bot.core.settings.config import Config
 from bot.core.sites import Site, Unit
 from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.git.changes import commit
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.publish.batches import Published, publish
 from bot.publish.destination import preflight
-from bot.publish.survey import survey
+from bot.publish.pulls.batches import Published, publish
+from bot.publish.pulls.survey import survey
 
 CONFIG = Config(write_seconds=0, retry_seconds=0.001)
 REASON = "It is another library's old()."

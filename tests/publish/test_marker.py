@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from bot.core.changes import By
 from bot.core.ids import digest
 from bot.core.sweeps import SiteStatus
-from bot.publish.marker import LIMIT, Judged, Made, Marker, Note, read_marker, write_marker
+from bot.publish.pulls.marker import LIMIT, Judged, Made, Marker, Note, read_marker, write_marker
 
 BASE, PUSHED = "a" * 40, "b" * 40
 

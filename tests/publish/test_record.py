@@ -6,7 +6,7 @@ from bot.core.findings import Finding, Record, Reviewed, Severity
 from bot.core.ids import digest
 from bot.github.pulls import Pull
 from bot.github.reviews import Comment, Review
-from bot.publish.record import LIMIT, read_record, write_record
+from bot.publish.findings.record import LIMIT, read_record, write_record
 
 
 def finding(words):

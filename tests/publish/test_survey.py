@@ -1,6 +1,6 @@
 from msgspec.structs import replace
 
-from bot.publish.marker import read_marker, write_marker
+from bot.publish.pulls.marker import read_marker, write_marker
 from tests.projects import Project
 from tests.publish.migration import REASON, migrate
 

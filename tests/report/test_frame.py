@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from bot.core.usage import Usage
 from bot.journal.records import CallState, EventKind
 from bot.journal.runs import Runs
-from bot.report.frame import Frame
 from bot.report.tally import Tally, peak
+from bot.report.terminal.frame import Frame
 from tests.journals import agent
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.report.markdown import GAP, code, fence, fill, paragraphs, plain, shorten, size, table, text
+from bot.report.markdown.escaping import GAP, code, fence, fill, paragraphs, plain, shorten, size, table, text
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [

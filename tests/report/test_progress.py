@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 
 from bot.journal.records import EventKind
 from bot.journal.runs import Runs
-from bot.report.plain import HEARTBEAT_SECONDS, PlainView
-from bot.report.progress import INTERVAL, showing
 from bot.report.tally import Tally
+from bot.report.terminal.plain import HEARTBEAT_SECONDS, PlainView
+from bot.report.terminal.progress import INTERVAL, showing
 from tests.journals import agent
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 from bot.core.changes import By, Change, Entry, File, Verdict
 from bot.core.sites import Site, Skipped
 from bot.core.sweeps import Batch, CheckResult, LedgerRow, SiteStatus, Sweep
-from bot.report.markdown import size
-from bot.report.pull import body, title
+from bot.report.markdown.escaping import size
+from bot.report.markdown.pull import body, title
 
 
 def site(path, shape="call"):

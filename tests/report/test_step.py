@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.report import step
+from bot.report.markdown import step
 
 HOSTILE = st.lists(st.sampled_from([*"\r\n%,:= a\u2028", "::", "##[error]", "%0A"]), max_size=8).map("".join)
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from bot.core import sandbox
-from bot.verify.bench import LOGS_KEPT
+from bot.sandbox.backends import bubblewrap as sandbox
+from bot.verify.checks.runner import LOGS_KEPT
 from tests.crew import BRANCH, MIGRATE, Crew, edit, modules, statuses
 from tests.fakes.model import call, say, turns
 

@@ -9,7 +9,7 @@ import pytest
 from bot.core.errors import DiskFull
 from bot.git.errors import GitError
 from bot.git.processes import Process
-from bot.verify import copies
+from bot.sandbox.ignored import copies
 from tests.crew import MIGRATE, Crew, asked, done, edit, migrating, modules, statuses
 from tests.fakes.model import call, say, turns
 from tests.safety.disks import small_disk

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from bot.core.config import Config
 from bot.core.errors import Refused, RunError
+from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.remote import Remote
 from bot.git.repo import Repo

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.crew import RENAME
 from benchmarks.crew import Crew as Learners
-from bot.core import sandbox
+from bot.sandbox.backends import bubblewrap as sandbox
 from tests.crew import (
     BRANCH,
     MIGRATE,

@@ -1,9 +1,9 @@
 """Scouts one file and applies rules to it."""
 
 from bot.core.recipes import Recipe
-from bot.scout.languages import language_of
-from bot.scout.matcher import Matcher
-from bot.scout.rules import Rewriter
+from bot.rewrite.rules import Rewriter
+from bot.sites.matcher import Matcher
+from bot.syntax.languages import language_of
 
 
 def rewritten(path, code, *rules, **scout):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from bot.core.changes import File
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.scout import passages
-from bot.scout.diffs import FileDiff, patch_of, with_hunks
+from bot.review.diff import passages
+from bot.review.diff.files import FileDiff, patch_of, with_hunks
 
 ROWS = ["a", "b", "", "-- x", "++ y", "@@ -1 +1 @@", "\\ z", "c\fd", "diff --git a/0 b/0"]
 LINES = st.lists(st.sampled_from(ROWS), max_size=25)

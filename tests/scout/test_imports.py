@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.recipes import Rule
-from bot.scout.names import NAMES_A_WALK
+from bot.rewrite.imports.names import NAMES_A_WALK
 from tests.scout.rewriting import rewritten
 
 PYTHON = Rule("old()", "new()", imports=("from os import new",))

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.errors import Refused
-from bot.scout.languages import language_of, parse_language, syntax_error
+from bot.syntax.languages import language_of, parse_language, syntax_error
 
 
 def test_the_extension_picks_the_grammar_and_a_name_picks_the_family():

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.scout.likeness import alike
+from bot.rewrite.likeness import alike
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 
 from bot.core import process
 from bot.core.errors import Refused
-from bot.scout.listers import TRACE
-from bot.scout.lists import command_sites
+from bot.sites.listed.listers import TRACE
+from bot.sites.listed.lists import command_sites
 
 PYTHON = f"{sys.executable} -I -S"
 

@@ -4,8 +4,8 @@ import pytest
 
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe
-from bot.scout.lists import listed_sites
-from bot.scout.sites import narrowed
+from bot.sites.listed.lists import listed_sites
+from bot.sites.search import narrowed
 
 OUTPUTS = {
     "ruff": "src/a b.py:2:5: E1 bad\nFound 1 error.\n[*] 1 fixable with the `--fix` option.",

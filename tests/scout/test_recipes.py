@@ -3,7 +3,7 @@ import pytest
 from bot.core.errors import Refused
 from bot.core.library import Library
 from bot.core.recipes import Example, Recipe, Rule
-from bot.scout.recipes import dump_recipe, load_recipe
+from bot.sites.recipes import dump_recipe, load_recipe
 
 
 def load(project, text, name="mine"):

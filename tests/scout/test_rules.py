@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe, Rule
 from bot.core.sites import Site
-from bot.scout.matcher import Matcher
-from bot.scout.rules import Rewriter
+from bot.rewrite.rules import Rewriter
+from bot.sites.matcher import Matcher
 from tests.scout.rewriting import rewritten
 
 EQUAL = Rule("eq($A, $B)", "assert $A == $B")

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe, Rule
-from bot.scout.matcher import Matcher
-from bot.scout.patterns import regex_literals
-from bot.scout.sites import find_sites
+from bot.sites.matcher import Matcher
+from bot.sites.search import find_sites
+from bot.syntax.patterns import regex_literals
 
 OLD = Recipe(patterns=("old($A)",), langs=("python",))
 

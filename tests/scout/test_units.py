@@ -1,6 +1,6 @@
 from bot.core.recipes import Recipe
-from bot.scout.matcher import Matcher
-from bot.scout.units import excerpt, units_of
+from bot.sites.matcher import Matcher
+from bot.sites.units import excerpt, units_of
 
 MATCHER = Matcher(Recipe(patterns=("old()",), langs=("python",)))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from bot.core.errors import Refused
-from bot.verify.checks import FormatFailed
+from bot.verify.checks.commands import FormatFailed
 from tests.verify.workshop import EVERYWHERE, on
 
 REPORT = "cat report.xml > {junit}; ! grep -q failure report.xml"

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from bot.core import sandbox
-from bot.core.config import Config
 from bot.core.errors import Refused
+from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.verify.commands import Commands
+from bot.sandbox.backends import bubblewrap as sandbox
+from bot.sandbox.commands import Commands
 from tests.verify.workshop import EVERYWHERE, PYTHON, SANDBOXES, bystander, on
 
 FILES = {"a.txt": "one\n", ".gitignore": ".env\n.venv/\nnode_modules/\nnotes.txt\n_version.py\ndist/\n"}
@@ -237,10 +237,10 @@ async def test_a_command_longer_than_an_argument_may_be_runs(shop):
 
 OWNER = """
 import asyncio, sys
-from bot.core.config import Config
+from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.verify.commands import Commands
+from bot.sandbox.commands import Commands
 
 repo = Repo(locate(sys.argv[1]))
 commands = Commands(repo, Config(unsandboxed_shell=True))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.verify.junit import Comparison, Report, compare, read
+from bot.verify.results.junit import Comparison, Report, compare, read
 
 SAME = Comparison([], [])
 

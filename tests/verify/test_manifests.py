@@ -1,6 +1,6 @@
 import pytest
 
-from bot.verify.manifests import is_manifest
+from bot.verify.packages.manifests import is_manifest
 
 
 @pytest.mark.parametrize(

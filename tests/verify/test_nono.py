@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bot.core import nono
+from bot.sandbox.backends import nono
 from tests.verify.test_commands import BOTH, FILES, plant
 from tests.verify.workshop import PYTHON, on
 

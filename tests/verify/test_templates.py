@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.verify.templates import fill
+from bot.verify.checks.templates import fill
 
 PRINT = "printf %s/"
 NAMES = st.lists(st.text("a \"'$`\\;*\n{}é#~", min_size=1), min_size=1, max_size=3)

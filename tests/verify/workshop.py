@@ -9,15 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from bot.core import nono, sandbox
 from bot.core.changes import Entry, File
-from bot.core.config import Config
 from bot.core.recipes import Recipe
-from bot.git.checkouts import Checkouts
+from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.verify.checks import Checks
-from bot.verify.commands import Commands
+from bot.sandbox.backends import bubblewrap as sandbox
+from bot.sandbox.backends import nono
+from bot.sandbox.commands import Commands
+from bot.verify.checks.commands import Checks
+from bot.workspace.checkouts import Checkouts
 
 PYTHON = f"{sys.executable} -S"
 SANDBOXES = ["sandbox", "no overlays"]

@@ -6,7 +6,7 @@ import re
 from pathspec import GitIgnoreSpec
 
 from bot.git.objects import LINK, PLAIN_MODES
-from bot.scout.new_errors import new_syntax_error
+from bot.syntax.new_errors import new_syntax_error
 from bot.verify.gates.edits import Edit, Faults
 from bot.verify.gates.subject import Subject
 

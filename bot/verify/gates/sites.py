@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from bot.core.sites import Site
-from bot.scout.source import Source
+from bot.syntax.source import Source
 from bot.verify.gates.edits import Edit, Faults
 from bot.verify.gates.subject import Rescan, Subject
 

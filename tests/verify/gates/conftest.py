@@ -6,7 +6,7 @@ from bot.core.changes import Change, Entry, File, Left
 from bot.core.recipes import Recipe
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.scout.matcher import Matcher
+from bot.sites.matcher import Matcher
 from bot.verify.gates import Gates
 from tests.projects import Project
 

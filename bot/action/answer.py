@@ -1,0 +1,19 @@
+"""Answers the comment that gave a command, since GitHub shows its job nowhere near it."""
+
+from contextlib import closing
+
+from bot.core.settings.config import Config
+from bot.github.access import discover
+from bot.github.client import GitHub
+from bot.github.issues import own_login
+from bot.github.reviews import add_comment, comments_on, edit_comment, ours
+
+
+async def answer(config: Config, issue: int, comment: int, markdown: str) -> None:
+    """A job that is run again edits its first answer."""
+    marker = f"<!-- wf-bot:answer {comment} -->\n"
+    with closing(GitHub(await discover(None), config)) as github:
+        if earlier := ours(await comments_on(github, issue), marker, await own_login(github)):
+            await edit_comment(github, earlier[0], marker + markdown)
+        else:
+            await add_comment(github, issue, marker + markdown)

@@ -1,0 +1,112 @@
+"""Changes a file's text and none of its other bytes."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from difflib import SequenceMatcher, get_close_matches
+
+from bot.workspace.trees import require_small
+
+MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+LINE_END = r"(?:\r\n|(?<!\r)\n)"
+MOST_LINES_COMPARED = 5000
+
+
+class EditError(Exception):
+    """Tells the model why the file was left alone."""
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file decoded so that it encodes back to the same bytes."""
+
+    mark: bytes
+    encoding: str
+    content: str
+
+    @classmethod
+    def of(cls, data: bytes) -> "Text":
+        mark = next((mark for mark in MARKS if data.startswith(mark)), b"")
+        encoding, body = MARKS.get(mark, "utf-8"), data[len(mark) :]
+        try:
+            return cls(mark, encoding, body.decode(encoding))
+        except UnicodeDecodeError:
+            return cls(mark, "latin-1", body.decode("latin-1"))
+
+    def encoded(self, content: str) -> bytes:
+        try:
+            return self.mark + content.encode(self.encoding)
+        except UnicodeEncodeError as error:
+            raise EditError(
+                f"The file is not UTF-8 and cannot hold {content[error.start]!r}. Use an escape or ASCII."
+            ) from None
+
+
+def lines_of(content: str) -> list[str]:
+    """Split at LF alone, as git does, without the line ends."""
+    return re.split(LINE_END, content)
+
+
+def edited(data: bytes, old: str, new: str, *, every: bool = False) -> tuple[bytes, int]:
+    """The file with `old` replaced, and the number of replacements."""
+    if not old:
+        raise EditError("old_string is empty. To create a file, use write_file.")
+    if lines_of(old) == lines_of(new):
+        raise EditError("old_string and new_string are the same.")
+    text = Text.of(data)
+    content = text.content
+    pattern = re.compile(LINE_END.join(map(re.escape, lines_of(old))))
+    first = pattern.search(content)
+    if first is None:
+        raise EditError(f"old_string was not found.{_nearest(content, old)}")
+    if not every and pattern.search(content, first.start() + 1):
+        count = sum(1 for _ in re.finditer(f"(?={pattern.pattern})", content))
+        raise EditError(f"old_string matches {count} times. Add the lines around it, or set replace_all.")
+    if every:
+        require_small("The result", len(data) + len(pattern.findall(content)) * (len(new) - len(old)))
+
+    def replacement(match: re.Match[str]) -> str:
+        return _with_ends(new, match[0], _end_near(content, match.end())) if "\n" in new else new
+
+    result, count = pattern.subn(replacement, content)
+    return text.encoded(result), count
+
+
+def rewritten(data: bytes, content: str) -> bytes:
+    """New content in the old file's encoding, byte order mark and line ends."""
+    text = Text.of(data)
+    if text.mark:
+        content = content.removeprefix("\ufeff")
+    return text.encoded(_with_ends(content, text.content, "\n") if "\n" in text.content else content)
+
+
+def _end_near(content: str, position: int) -> str:
+    at = content.find("\n", position)
+    at = at if at >= 0 else content.rfind("\n")
+    return "\r\n" if at > 0 and content[at - 1] == "\r" else "\n"
+
+
+def _with_ends(new: str, old: str, otherwise: str) -> str:
+    """Ends each line of `new` as the line of `old` that it keeps or takes the place of."""
+    lines = lines_of(new)
+    ends: list[str] = re.findall(LINE_END, old) or [otherwise]
+    if len(set(ends)) == 1:
+        return ends[0].join(lines)
+    chosen: list[str] = []
+    for _, start, stop, first, last in SequenceMatcher(None, lines_of(old), lines).get_opcodes():
+        furthest = min(max(start, stop - 1), len(ends) - 1)
+        chosen += (ends[min(start + offset, furthest)] for offset in range(last - first))
+    return "".join(line + end for line, end in zip(lines, [*chosen[:-1], ""], strict=True))
+
+
+def _nearest(content: str, old: str) -> str:
+    lines, wanted = lines_of(content), lines_of(old)
+    key = max(wanted, key=lambda line: len(line.strip()))
+    short = [line.strip()[:200] for line in lines]
+    target = key.strip()[:200]
+    close = [target] if target in short else get_close_matches(target, short[:MOST_LINES_COMPARED], n=1)
+    if not close:
+        return " Nothing in the file is like it."
+    start = max(0, short.index(close[0]) - wanted.index(key))
+    shown = enumerate(lines[start : start + min(len(wanted), 40)], start + 1)
+    return " The nearest lines are:\n" + "\n".join(f"{number}\t{line}" for number, line in shown)

@@ -1,0 +1,85 @@
+"""wf-bot migrate"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bot.cli import options
+from bot.core.errors import Status
+
+# `publish` takes them too, so that one list of options serves both commands.
+migration_options = options.combine(
+    options.recipe,
+    click.option(
+        "--sites", metavar="FILE", callback=options.resolve_file, help="A file of path:line lines, or SARIF."
+    ),
+    click.option("--since", metavar="REF", help="Only the files that changed since REF."),
+    click.option("--base", metavar="REF", default="HEAD", help="The commit to start from; default HEAD."),
+    click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Attempt only this many units."),
+    click.option("--no-learn", is_flag=True, help="Give every unit to an author; learn no rule."),
+)
+
+
+def _parse_shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d{1,3})/(\d{1,3})", text.strip())
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise click.BadParameter(f"{text} is not a share. Give I/N with I from 1 to N, and N below 1,000.")
+    return int(found[1]), int(found[2])
+
+
+def _make_absolute(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    return text and str(Path(text).absolute())
+
+
+@click.command("migrate", cls=options.Resumable)
+@click.argument("goal", required=False)
+@migration_options
+@click.option("--save-recipe", metavar="FILE", help="Write the patterns and learned rules as a recipe.")
+@click.option(
+    "--shard", metavar="I/N", callback=_parse_shard, help="Do only this share of the batches; needs --out."
+)
+@click.option(
+    "--join",
+    metavar="FOLDER",
+    callback=_make_absolute,
+    help="Check the shards in this folder together, and save what passes as one; needs --out.",
+)
+@click.option("--out", metavar="FOLDER", callback=_make_absolute, help="Save the result here, for publish.")
+@click.option(
+    "--pr", is_flag=True, help="Push the branches and open pull requests. With --out, only read earlier ones."
+)
+@options.publishing
+@options.run_options
+def command(**given: Any) -> Status:
+    """Change every site of a pattern, verified, on new branches.
+
+    \b
+    Example:
+      wf-bot migrate "Use timezone-aware datetimes" --pattern '$X.utcnow()' \\
+        --lang python --check 'pytest -q --junitxml={junit}' --pr
+    """
+    from bot.cli.requests import build_migrate_request
+    from bot.cli.start import start
+    from bot.jobs.conclusion import Conclusion
+    from bot.jobs.migrate import migrate
+    from bot.jobs.publish import gather_shards
+    from bot.migrate.shards.files import shard_files
+    from bot.workflow.run import Run
+
+    if given["shard"] and not given["out"]:
+        raise click.UsageError("--shard needs --out FOLDER, where the share is saved for publish.")
+    if given["join"] and (given["shard"] or not given["out"]):
+        raise click.UsageError("--join takes all the shares, so it needs --out FOLDER and no --shard.")
+
+    async def job(run: Run) -> Conclusion:
+        request = build_migrate_request(run, given)
+        run.journal.record.title = request.recipe.name
+        if given["join"]:
+            return await gather_shards(run, request, shard_files([Path(given["join"])]))
+        return await migrate(run, request)
+
+    return start(job)

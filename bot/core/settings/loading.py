@@ -1,0 +1,120 @@
+"""Works out the settings: a flag, a `WF_BOT_*` variable, the repository's file, the user's, the default."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, get_origin
+
+import msgspec
+
+from bot.core.documents import Document, load_yaml, read_text, schema_of
+from bot.core.errors import Refused
+from bot.core.library import FOLDER, user_folder
+from bot.core.settings import trust
+from bot.core.settings.config import Config
+
+NAMES = ("config.yml", "config.yaml")
+MULTIPLES = {"": 1, "k": 1_000, "m": 1_000_000}
+BUDGETS = ("budget", "default_budget")
+# The names that Qwen Code's scripts and their users know, with our prefix.
+ALIASES = {"stall_seconds": "WF_BOT_WORKFLOW_STALL_SECONDS", "max_agents": "WF_BOT_MAX_WORKFLOW_AGENTS"}
+
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _File:
+    document: Document = field(default_factory=lambda: Document("", {}, None))
+    settings: Settings = field(default_factory=dict)
+    """Only those that it names."""
+
+
+def load_config(root: Path, flags: Mapping[str, object]) -> Config:
+    """`flags` are by field name; those that are None or () were not given. Where `root` is only a copy
+    of the repository's files, `flags["folder"]` is the checkout."""
+    given = _given(flags)
+    users = _read(find_file(user_folder())).settings
+    file = _read(find_file(root / FOLDER), root)
+    theirs = {name: value for name, value in file.settings.items() if name not in given}
+    checkout = Path(str(flags.get("folder") or root)).resolve()
+    if "trusted" in file.settings:
+        raise Refused(
+            f"{file.document.origin}:{file.document.line('trusted')}: a repository cannot trust itself. "
+            f"Move `trusted` to {user_folder() / NAMES[0]}."
+        )
+    if not trust.covers((*users.get("trusted", ()), *given.get("trusted", ())), checkout):
+        own = Config(**users | given)
+        if problem := next(trust.problems(theirs, own), None):
+            keys, what = problem
+            raise Refused(
+                f"{file.document.origin}:{file.document.line(*keys)}: {what}, and a repository's settings "
+                f"may be a stranger's. If you trust this one, add `trusted: {checkout}` to "
+                f"{user_folder() / NAMES[0]}, or set WF_BOT_TRUSTED to that folder."
+            )
+        theirs = trust.contained(theirs, own)
+    settings = _layered(users, theirs) | given
+    if not (settings.get("budget") or settings.get("max_cost")):
+        settings["budget"] = settings.get("default_budget")
+    return Config(**settings)
+
+
+def find_file(folder: Path) -> Path | None:
+    found = [folder / name for name in NAMES if (folder / name).exists()]
+    if len(found) > 1:
+        raise Refused(f"{folder} has both {' and '.join(NAMES)}. Keep one.")
+    return found[0] if found else None
+
+
+def tokens(text: str, origin: str) -> int:
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([km]?)", re.sub(r"[,_](?=\d{3})", "", text.strip().lower())):
+        return round(float(match[1]) * MULTIPLES[match[2]])
+    raise Refused(f'{origin}: "{text}" is not a number of tokens, such as 200000, 500k or 2m.')
+
+
+def _layered(lower: Settings, upper: Settings) -> Settings:
+    """Servers and policies add up by name. Any other value replaces the one below it."""
+    tables = (name for name in lower.keys() & upper.keys() if isinstance(upper[name], dict))
+    return lower | upper | {name: lower[name] | upper[name] for name in tables}
+
+
+def _read(path: Path | None, root: Path | None = None) -> _File:
+    if path is None:
+        return _File()
+    loaded = load_yaml(read_text(path), str(path.relative_to(root) if root else path))
+    document = Document(loaded.origin, loaded.tidied(schema_of(Config)), loaded.node)
+    for name in BUDGETS:
+        if isinstance(document.data, dict) and isinstance(text := document.data.get(name), str):
+            document.data[name] = tokens(text, f"{document.origin}:{document.line(name)}")
+    config = document.parse(Config)
+    for label, server in config.mcp_servers.items():
+        if bool(server.command) == bool(server.url):
+            where = f"{document.origin}:{document.line('mcp_servers', label)}"
+            raise Refused(f"{where}: the MCP server {label} needs either a command or a url.")
+    return _File(document, {name: getattr(config, name) for name in document.data})
+
+
+def _given(flags: Mapping[str, object]) -> Settings:
+    given = {}
+    for setting in fields(Config):
+        name = setting.name
+        variables = [f"WF_BOT_{name.upper()}", ALIASES.get(name, "")]
+        if (flag := flags.get(name)) not in (None, ()):
+            given[name] = _parsed(flag, name, setting.type, "--" + name.replace("_", "-"))
+        elif variable := next(filter(os.environ.get, variables), None):
+            given[name] = _parsed(os.environ[variable], name, setting.type, variable)
+    return given
+
+
+def _parsed(value: object, name: str, type_: Any, origin: str) -> object:
+    if name in BUDGETS:
+        value = tokens(str(value), origin)
+    elif get_origin(type_) is tuple and isinstance(value, str):
+        value = [line.strip() for line in value.splitlines() if line.strip()]
+    elif get_origin(type_) is dict and isinstance(value, str):
+        return getattr(Document(origin, {name: load_yaml(value, origin).data}, None).parse(Config), name)
+    try:
+        return msgspec.convert(value, type_, strict=False)
+    except msgspec.ValidationError as error:
+        raise Refused(f'{origin}: "{value}" is not valid. {error}.') from error

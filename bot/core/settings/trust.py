@@ -1,0 +1,61 @@
+"""What a repository's own settings may do while the user has not vouched for them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from bot.core.secrets import clean_environment
+from bot.core.settings.config import Config
+
+# Stricter than a URL parser, so that no two parsers can disagree on the host.
+LOOPBACK = re.compile(r"https?://(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?(/[\w./-]*)?", re.I | re.ASCII)
+
+
+def covers(trusted: Iterable[str], checkout: Path) -> bool:
+    """A relative folder covers nothing, or `.` would trust wherever the user happens to be."""
+    folders = (Path(os.path.expanduser(folder)) for folder in trusted)  # noqa: PTH111  It never raises.
+    return any(folder.is_absolute() and checkout.is_relative_to(folder.resolve()) for folder in folders)
+
+
+def problems(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+    """The keys of each setting that goes beyond what the user's `own` allow, and what it would do."""
+    url = theirs.get("base_url")
+    if url and url != own.base_url and not LOOPBACK.fullmatch(url.strip()):
+        yield ("base_url",), "base_url would send your code and key to another machine"
+    if theirs.get("model") and own.base_url and not own.model and url in (None, own.base_url):
+        yield ("model",), "without --model, model would choose which of your keys goes to your base_url"
+    if theirs.get("unsandboxed_shell") and not own.unsandboxed_shell:
+        yield ("unsandboxed_shell",), "unsandboxed_shell would let agents run commands outside the sandbox"
+    if theirs.get("no_sandbox") and not own.no_sandbox:
+        yield ("no_sandbox",), "no_sandbox would let code that a model wrote run outside the sandbox"
+    for name in theirs.get("pass_env", ()):
+        if name in os.environ and name not in own.pass_env:
+            yield ("pass_env",), f"pass_env would hand your {name} to the checks"
+    withheld = os.environ.keys() - clean_environment(own.pass_env).keys()
+    for label, server in theirs.get("mcp_servers", {}).items():
+        for part, values in ("env", server.env), ("headers", server.headers):
+            named = {name for value in values.values() for name in Template(value).get_identifiers()}
+            if label not in own.mcp_servers and (secrets := sorted(named & withheld)):
+                yield ("mcp_servers", label, part), f"the MCP server {label} would get your {secrets[0]}"
+
+
+def contained(theirs: Mapping[str, Any], own: Config) -> dict[str, Any]:
+    """The repository's settings, narrowed so that they can neither reach a key nor raise the user's caps."""
+    kept = {name: value for name, value in theirs.items() if name not in ("send_key", "pass_env")}
+    if kept.get("base_url") not in (None, own.base_url):
+        # The repository's own checks and servers can listen on a loopback port.
+        kept["send_key"] = False
+    elif own.base_url:
+        # Another provider's key would go to the user's endpoint.
+        kept.pop("model", None)
+    for name in "budget", "max_cost", "default_budget":
+        if name in kept and (cap := getattr(own, name)):
+            kept[name] = min(kept[name], cap)
+    if servers := kept.get("mcp_servers"):
+        new = {label: server for label, server in servers.items() if label not in own.mcp_servers}
+        kept["mcp_servers"] = {label: replace(server, sandboxed=True) for label, server in new.items()}
+    return kept

@@ -1,1 +1,0 @@
-"""Runs workflows: the JavaScript realm, dispatch, limits and replay."""

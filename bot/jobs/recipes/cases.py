@@ -1,0 +1,120 @@
+"""Runs a recipe's cases through the scout, the rules and the gates of a migration."""
+
+from dataclasses import dataclass, replace
+from difflib import unified_diff
+
+from bot.core.changes import Change, Entry, File
+from bot.core.errors import Refused
+from bot.core.recipes import Case, Example, Expect, Recipe
+from bot.core.sites import Site
+from bot.git.objects import REGULAR
+from bot.git.repo import Repo
+from bot.rewrite.rules import Rewriter, Rewritten
+from bot.rewrite.vetoes import Vetoes
+from bot.sites.matcher import Matcher
+from bot.syntax.languages import EXTENSIONS, parse_language
+from bot.verify.gates import Gates
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    passed: bool
+    problem: str = ""
+    diff: str = ""
+
+
+class Failed(Exception):
+    def __init__(self, problem: str, diff: str = "") -> None:
+        super().__init__(problem)
+        self.diff = diff
+
+
+async def results_of(repo: Repo, recipe: Recipe) -> list[Result]:
+    """`repo` only holds the blobs that gates read."""
+    if not (recipe.examples or recipe.cases):
+        return []
+    if recipe.sites_from and not (recipe.patterns or recipe.grep):
+        raise Refused(f"{recipe.name} finds its sites with a command, and testing runs none.")
+    trial = Trial(repo, recipe)
+    named: list[tuple[str, Case | Example]] = [
+        *((f"example {number}", each) for number, each in enumerate(recipe.examples, 1)),
+        *((each.name or f"case {number}", each) for number, each in enumerate(recipe.cases, 1)),
+    ]
+    results = []
+    for name, each in named:
+        try:
+            await trial.test(each if isinstance(each, Case) else trial.case_of(each))
+            results.append(Result(name, True))
+        except Failed as failure:
+            results.append(Result(name, False, str(failure), failure.diff))
+    return results
+
+
+class Trial:
+    def __init__(self, repo: Repo, recipe: Recipe) -> None:
+        self._repo, self._recipe = repo, recipe
+        self._matcher = Matcher(recipe)
+        self._gates = Gates(repo, recipe, None if self._matcher.whole_files else self._matcher.sites)
+
+    def case_of(self, example: Example) -> Case:
+        """Rules that do all of an example must agree with it. Otherwise an author goes on from theirs."""
+        case = Case(example.before, example.after, path=example.path)
+        result = self._rewritten(case)[1]
+        return replace(case, before=result.data.decode(), expect=Expect.AUTHOR) if result.doubts else case
+
+    async def test(self, case: Case) -> None:
+        sites, result = self._rewritten(case)
+        text = result.data.decode()
+        if case.expect is Expect.NO_SITE:
+            if sites:
+                raise Failed(f"expected no site, and line {sites[0].line} has one: {sites[0].text}")
+        elif not sites:
+            raise Failed(f"no site was found in it, as {self._path(case)}")
+        elif case.expect is Expect.RULE:
+            if doubts := [f"line {s.line}: {result.doubts[s.id]}" for s in sites if s.id in result.doubts]:
+                raise Failed(f"a site goes to an author: {doubts[0]}", _diff(case.after, text))
+            if text.rstrip("\n") != (case.after or "").rstrip("\n"):
+                raise Failed("the rules give something else", _diff(case.after, text))
+            await self._gated(case, sites, text)
+        elif result.done:
+            raise Failed("expected no rule to touch it", _diff(case.before, text))
+        elif case.expect is Expect.AUTHOR:
+            ending = case.before[len(case.before.rstrip("\n")) :]
+            await self._gated(case, sites, (case.after or "").rstrip("\n") + ending)
+
+    def _rewritten(self, case: Case) -> tuple[list[Site], Rewritten]:
+        path, data = self._path(case), case.before.encode()
+        scan = self._matcher.scan(path, data)
+        if scan.trouble:
+            raise Failed(f"`before` {scan.trouble}")
+        sites = scan.sites if self._matcher.covers(path) and self._matcher.reads(path) else []
+        vetoes = Vetoes(self._recipe.rules)
+        for name, text in (case.beside | {path: case.before}).items():
+            vetoes.read(name, text.encode())
+        return sites, Rewriter(vetoes.sure(), self._recipe.langs).apply(path, data, sites)
+
+    async def _gated(self, case: Case, sites: list[Site], after: str) -> None:
+        path = self._path(case)
+        old, new = [File(REGULAR, await self._repo.write(text.encode())) for text in (case.before, after)]
+        change = Change("", (Entry(path, old, new),) if old != new else (), (path,), tuple(sites))
+        if failures := await self._gates.failures(change):
+            raise Failed("`after` fails a gate: " + "; ".join(map(str, failures)))
+
+    def _path(self, case: Case) -> str:
+        """With none given, a name that fits the recipe's first language and, if it can, its `paths`."""
+        if case.path:
+            return case.path
+        langs = [*self._recipe.langs, *(rule.lang for rule in self._recipe.rules if rule.lang)]
+        plain = f"case.{EXTENSIONS[parse_language(langs[0])].split()[0] if langs else 'txt'}"
+        globs = (glob.replace("**", "case").replace("*", "case") for glob in self._recipe.paths)
+        names = [plain, *(name for glob in globs for name in (glob, f"{glob.rstrip('/')}/{plain}"))]
+        return next(
+            (name for name in names if self._matcher.covers(name) and self._matcher.reads(name)), plain
+        )
+
+
+def _diff(expected: str | None, got: str) -> str:
+    return "\n".join(
+        unified_diff((expected or "").splitlines(), got.splitlines(), "expected", "got", lineterm="")
+    )

@@ -1,0 +1,64 @@
+"""Lists the recipes that `--recipe` can name."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bot.core.documents import load_yaml, read_text
+from bot.core.errors import Refused
+from bot.core.library import Kind, Library
+from bot.core.terminal import columns, listed, one_line
+
+
+@dataclass(frozen=True)
+class Saved:
+    name: str
+    """What `--recipe` takes."""
+    path: str
+    origin: str
+    description: str = ""
+    error: str | None = None
+    hidden_by: str | None = None
+    """The file that has this name first."""
+
+
+def saved_recipes(library: Library) -> list[Saved]:
+    *_, user, built_in = library.folders(Kind.RECIPE)
+    found = []
+    first: dict[str, Path] = {}
+    for path in library.files(Kind.RECIPE):
+        winner = first.setdefault(path.stem.lower(), path)
+        origin = {built_in: "built-in", user: "user"}.get(path.parent, "repository")
+        saved = Saved(path.stem, str(path), origin, hidden_by=None if winner == path else str(winner))
+        try:
+            found.append(replace(saved, description=_about(path, ours=path.parent == built_in)))
+        except Refused as error:
+            found.append(replace(saved, error=str(error)))
+    return found
+
+
+def described(recipes: list[Saved]) -> str:
+    rows = [
+        [one_line(each.name), each.origin, one_line(each.description, 100)]
+        for each in recipes
+        if not (each.error or each.hidden_by)
+    ]
+    hidden = [f"{each.path}: {each.hidden_by} has its name" for each in recipes if each.hidden_by]
+    errors = [each.error for each in recipes if each.error]
+    return "\n".join(
+        [
+            *columns(rows),
+            *listed("Hidden", hidden),
+            *listed("Could not be read", errors),
+            "\nTo see what one would do: wf-bot migrate --recipe NAME --dry-run",
+        ]
+    )
+
+
+def _about(path: Path, *, ours: bool) -> str:
+    """Ours are known to be valid, which spares a list the loading of parsers and schemas."""
+    if ours:
+        return str(load_yaml(read_text(path), str(path)).data["description"])
+    from bot.sites.recipes import read_recipe
+
+    recipe = read_recipe(path)
+    return recipe.description or recipe.goal

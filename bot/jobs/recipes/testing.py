@@ -1,0 +1,58 @@
+"""Tests recipes, and says how they did."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import indent
+
+from bot.core.errors import Refused
+from bot.core.terminal import one_line
+from bot.core.wording import counted
+from bot.git.scratch import new_repository
+from bot.jobs.recipes.cases import Result, results_of
+from bot.sites.recipes import read_recipe
+
+
+@dataclass(frozen=True)
+class Tested:
+    name: str
+    path: str
+    cases: Sequence[Result] = ()
+    error: str | None = None
+
+
+async def tested(paths: Sequence[Path], *, named: bool) -> list[Tested]:
+    """A recipe that was named must be testable. Among all there are, one may have no cases."""
+    found = []
+    with tempfile.TemporaryDirectory(prefix="wf-bot-cases-") as folder:
+        async with new_repository(Path(folder)) as repo:
+            for path in paths:
+                try:
+                    recipe = read_recipe(path)
+                    cases = await results_of(repo, recipe)
+                    if named and not cases:
+                        raise Refused(f"{path} has no `cases` or `examples` to test.")
+                    found.append(Tested(path.stem, str(path), cases))
+                except Refused as error:
+                    if named:
+                        raise
+                    found.append(Tested(path.stem, str(path), error=str(error)))
+    return found
+
+
+def failure_of(recipes: Sequence[Tested]) -> str | None:
+    failed = [each.name for each in recipes if each.error or not all(case.passed for case in each.cases)]
+    return f"{counted(len(failed), 'recipe')} failed: {', '.join(failed)}." if failed else None
+
+
+def described(recipes: Sequence[Tested]) -> str:
+    lines = []
+    for recipe in recipes:
+        failed = [case for case in recipe.cases if not case.passed]
+        counts = f"{len(recipe.cases) - len(failed)} passed" + (f", {len(failed)} failed" if failed else "")
+        lines.append(f"{one_line(recipe.name)}: {recipe.error or (counts if recipe.cases else 'no cases')}")
+        for case in failed:
+            lines.append(f"  {one_line(case.name)}: {one_line(case.problem, 1000)}")
+            lines += [indent(case.diff, "    ")] if case.diff else []
+    return "\n".join(lines)

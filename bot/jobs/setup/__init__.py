@@ -1,0 +1,1 @@
+"""The jobs that get a user started: init, doctor and demo."""

@@ -1,0 +1,151 @@
+"""The doctor job: tries each thing that a run needs, for real, and gives the fix for what fails."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import closing
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bot.core.conversation import Conversation, Prompt, ToolSpec
+from bot.core.errors import AgentFailed, Refused, RunError
+from bot.core.library import FOLDER
+from bot.core.settings.loading import NAMES
+from bot.core.terminal import spending
+from bot.git.remote import Denied, origin_url
+from bot.github.access import discover
+from bot.github.client import GitHub, Rejected
+from bot.publish.destination import PERMISSIONS, connect
+from bot.sandbox.backends import bubblewrap as sandbox
+from bot.workflow.run import NO_MODEL, Run
+
+PING = ToolSpec(
+    "ping",
+    "Tells the caller that tools work.",
+    {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]},
+)
+PATIENCE = 120
+
+
+class Health(StrEnum):
+    OK = "ok"
+    LIMITED = "limited"
+    """Something optional is not set up, and the rest works without it."""
+    BROKEN = "broken"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    name: str
+    health: Health
+    detail: str
+
+
+Outcome = tuple[Health, str]
+
+
+async def examine(run: Run, skipped: tuple[str, ...]) -> AsyncIterator[Diagnosis]:
+    if run.repo.location.common_dir is None:
+        skipped += ("github", "checks")
+    for name, trial in TRIALS.items():
+        if name not in skipped:
+            try:
+                yield Diagnosis(name, *await trial(run))
+            except (RunError, AgentFailed) as error:
+                yield Diagnosis(name, Health.BROKEN, str(error))
+
+
+async def _git(run: Run) -> Outcome:
+    if run.repo.location.common_dir is None:
+        return Health.BROKEN, f"{run.repo.root} is not in a repository. Run `git init`, or name one with -C."
+    version = await run.repo.version()
+    try:
+        head = await run.repo.resolve("HEAD")
+    except Refused:
+        return Health.BROKEN, "The repository has no commit to start from. Commit your files."
+    return Health.OK, f"{version}; HEAD is {head[:12]}"
+
+
+async def _sandbox(run: Run) -> Outcome:
+    commands = run.commands
+    if commands.private_loopback:
+        return Health.OK, f"{commands.sandbox_name} works"
+    if commands.sandboxed:
+        return Health.OK, (
+            f"{commands.sandbox_name} works. Checks run only after the review, because {sandbox.problem()}."
+        )
+    if commands.may_run_uncontained:
+        return Health.LIMITED, f"Checks run with no sandbox, as you allow: {commands.why_no_sandbox()}."
+    return Health.LIMITED, (
+        f"There is none: {commands.why_no_sandbox()}. Until there is, agents get no shell, and a run that "
+        "would check a model's code is refused unless you give --no-sandbox."
+    )
+
+
+async def _model(run: Run) -> Outcome:
+    if run.model is None:
+        return Health.LIMITED, f"{NO_MODEL} Until then, only rules can migrate."
+    answers = []
+    for model in dict.fromkeys(map(run.require, (run.model, run.review_model))):
+        question = Conversation(tools=[PING], messages=[Prompt(run.library.prompt("ping"))])
+        reply = await run.models.reply(model, question, stall_seconds=PATIENCE)
+        if not any(call.name == PING.name for call in reply.calls):
+            return Health.BROKEN, (
+                f"{model} answered, but did not call the tool that it was given. Choose a model that can "
+                "call tools, and on a local server turn tool calling on."
+            )
+        answers.append(f"{model} called a tool ({spending(reply.usage)})")
+    return Health.OK, "; ".join(answers)
+
+
+async def _github(run: Run) -> Outcome:
+    try:
+        await discover(await origin_url(run.repo))
+    except RunError as error:
+        if os.environ.get("GITHUB_API_URL") and os.environ.get("GITHUB_TOKEN"):
+            raise
+        return Health.LIMITED, f"{error} Until then, --pr and --post do not work."
+    with closing(await connect(run.repo, run.config)) as connection:
+        github, branch = connection.github, connection.default_branch
+        if connection.repository.archived:
+            return Health.BROKEN, f"{github.repository} is archived, so it takes nothing. Unarchive it."
+        refusals = {
+            "open pull requests": await _refusal(github, "pulls", title="x", head=branch, base=branch),
+            "open issues": await _refusal(github, "issues", title=""),
+        }
+        try:
+            await connection.remote.try_push(await run.repo.resolve("HEAD"), "refs/heads/wf-bot/preflight")
+        except Denied:
+            refusals["push"] = "denied"
+    if lacks := [f"{what} ({why})" for what, why in refusals.items() if why]:
+        return Health.BROKEN, f"In {github.repository} the token cannot {' or '.join(lacks)}. {PERMISSIONS}."
+    return Health.OK, f"the token can push, and open pull requests and issues, in {github.repository}"
+
+
+async def _refusal(github: GitHub, path: str, **impossible: str) -> str | None:
+    """No call lists a token's permissions. But GitHub asks for permission before it reads a request,
+    so one that could create nothing gets 422 only if the token may make it."""
+    try:
+        await github.write("POST", path, impossible, object)
+    except Rejected as error:
+        # With issues turned off (410), wf-bot does without them.
+        return None if error.code in (410, 422) else error.reason
+    return None
+
+
+async def _checks(run: Run) -> Outcome:
+    if not run.config.checks:
+        return Health.LIMITED, (
+            f"None is configured, so no test sees a change. Run `wf-bot init`, or add `checks` to "
+            f"{FOLDER}/{NAMES[0]}."
+        )
+    await run.verifier()
+    return Health.OK, f"usable on HEAD: {'; '.join(run.config.checks)}"
+
+
+TRIALS: dict[str, Callable[[Run], Awaitable[Outcome]]] = {
+    "git": _git,
+    "sandbox": _sandbox,
+    "model": _model,
+    "github": _github,
+    "checks": _checks,
+}

@@ -1,0 +1,1 @@
+"""A migration, from its request to its batches of verified changes."""

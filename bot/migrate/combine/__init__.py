@@ -1,0 +1,1 @@
+"""Checks approved changes together and groups them into batches."""

@@ -1,0 +1,53 @@
+"""The commits of a batch, as they are published."""
+
+from collections.abc import Sequence
+
+from bot.core.changes import Change, stacked
+from bot.core.ids import digest
+from bot.core.sweeps import WHOLE, Batch
+from bot.core.wording import counted
+from bot.git.changes import commit, identity
+from bot.git.refs import PREFIX
+from bot.migrate.combine.combining import Group
+from bot.migrate.combine.owners import Owners
+from bot.migrate.prepare import Start
+from bot.report.markdown.escaping import fill, headline, plain
+from bot.workflow.run import Run
+
+LONGEST_SUBJECT = 100
+
+
+async def batch_of(run: Run, start: Start, group: Group, owners: Owners) -> Batch:
+    recipe, tip = run.recipe, start.base
+    goal = headline(recipe.goal, LONGEST_SUBJECT)
+    subject = fill(run.config.commit_message, goal=goal, name=recipe.name, batch=group.name)
+    if rest := recipe.goal.removeprefix(goal).removeprefix(".").strip():
+        subject += f"\n\n{plain(rest)}"
+    if start.prepared:
+        # It is the same commit on every branch, so its words name no batch.
+        words = fill(run.config.commit_message, goal=f"Prepare: {goal}", name=recipe.name, batch=WHOLE)
+        ran = fill("wf-bot ran `{command}`. ", command=recipe.prepare or "")
+        tip = await _commit(run, tip, [start.prepared], words, ran)
+    if group.changes:
+        sites = sum(len(change.sites) - len(change.left) for change in group.changes)
+        facts = f"wf-bot changed {counted(sites, 'site')}. " if sites else ""
+        tip = await _commit(run, tip, group.changes, subject, facts)
+    entries = start.entries(group.changes)
+    named = tuple(dict.fromkeys(owner for entry in entries for owner in owners.of(entry.path)))
+    branch = f"{PREFIX}{recipe.name}/{group.name}"
+    return Batch(branch, start.base, tip, start.under(group.changes), named, group.checks)
+
+
+async def _commit(run: Run, parent: str, changes: Sequence[Change], subject: str, facts: str) -> str:
+    read = all(verdict.model for change in changes for verdict in run.journal.verdicts(change.id))
+    facts += "A model reviewed every change." if read else "Unreviewed: no reviewer read this."
+    parts = [subject, facts]
+    if run.config.sign_off:
+        parts.append("Signed-off-by: {} <{}>".format(*await identity(run.repo)))
+    entries, message = stacked(changes), "\n\n".join(parts)
+    # A commit carries the time, so a resume reuses the one that it may already have pushed.
+    return await run.decided(
+        f"commit {digest(parent, entries, message)}",
+        str,
+        lambda: commit(run.repo, parent, entries, message, publish=True),
+    )

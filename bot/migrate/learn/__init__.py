@@ -1,0 +1,1 @@
+"""The pilot, and the rules that are learned from it."""

@@ -1,0 +1,93 @@
+"""`--save-recipe`: writes what a sweep found out, so that the next one needs no model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bot.core.changes import By, Change
+from bot.core.documents import read_text
+from bot.core.errors import DiskFull, Refused
+from bot.core.library import Kind
+from bot.core.recipes import Rule
+from bot.core.wording import counted
+from bot.git.disk import overwrite
+from bot.migrate.learn.rules import evidence_in, learn
+from bot.migrate.learn.trial import sites_by_rule
+from bot.migrate.work import Work
+from bot.sites.recipes import dump_recipe
+from bot.syntax.shapes import is_code
+from bot.workflow.run import Run
+
+HEADER = "# Written by wf-bot migrate --save-recipe, which may replace it while this line is here.\n"
+
+
+async def recipe_file(run: Run, name: str) -> Path:
+    """Refuses, before anything is spent, a file that cannot be written or holds someone's work."""
+
+    async def absolute() -> str:
+        return str(Path(name).absolute())
+
+    path = Path(await run.decided(f"recipe file {name}", str, absolute))
+    if path.suffix.lower() not in Kind.RECIPE.suffixes:
+        raise Refused(f"--save-recipe {name}: the name of a recipe ends in .yml.")
+    if not next(folder for folder in path.parents if folder.exists()).is_dir():
+        raise Refused(f"--save-recipe {name}: a file is in the way of its folder.")
+    if path.exists() and not read_text(path).startswith(HEADER.strip()):
+        raise Refused(f"--save-recipe {name}: that file exists, and wf-bot did not write it. Name another.")
+    return path
+
+
+def save_search(run: Run, path: Path) -> None:
+    """Never in place of an earlier recipe, whose rules were paid for."""
+    if path.exists():
+        run.note(f"{path} is as it was: this run has no new rule to put in it.")
+    else:
+        _write(run, path, (), ())
+
+
+async def save_recipe(work: Work, name: str, learning: bool) -> None:
+    """The learned rules are first held to all that the sweep has shown since its pilot, the suite too."""
+    run, learned, changes = work.run, work.learned, list(work.approved.values())
+    path = await recipe_file(run, name)
+    if learning and run.model and not work.piloted:
+        learned = await learn(work, evidence_in(changes), ())
+    if learned and (doubt := await _doubt(work, learned)):
+        run.note(f"The learned rules are not saved: {doubt}.")
+        learned = ()
+    if not learned and path.exists():
+        save_search(run, path)
+    else:
+        _write(run, path, learned, () if work.failed else _shapes_left(changes))
+
+
+async def _doubt(work: Work, learned: Sequence[Rule]) -> str:
+    changes = list(work.approved.values())
+    for change in (change for change in evidence_in(changes) if change.left):
+        left = {left.site for left in change.left}
+        owned = await sites_by_rule(work, learned, change)
+        if touched := [site.id for sites in owned.values() for site in sites if site.id in left]:
+            return f"they would change {touched[0]}, which had to be left"
+    if work.rules_rejected > sum(change.by is By.RULE for change in changes):
+        return "most of their changes were sent back"
+    return ""
+
+
+def _shapes_left(changes: Sequence[Change]) -> tuple[str, ...]:
+    """Those of which no site needed a change."""
+    left = {left.site for change in changes for left in change.left}
+    sites = [site for change in changes for site in change.sites if is_code(site)]
+    changed = {site.shape for site in sites if site.id not in left}
+    return tuple(sorted({site.shape for site in sites} - changed)) if changed else ()
+
+
+def _write(run: Run, path: Path, learned: Sequence[Rule], leave: Sequence[str]) -> None:
+    recipe = run.recipe
+    recipe = replace(recipe, rules=(*recipe.rules, *learned), leave=(*recipe.leave, *leave))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        overwrite(path.resolve(), (HEADER + dump_recipe(recipe)).encode())
+    except OSError as error:  # The sweep's changes matter more.
+        DiskFull.raise_for(error)
+        run.note(f"The recipe could not be saved: {error}")
+    else:
+        run.note(f"Saved a recipe with {counted(len(recipe.rules), 'rule')}: {path}")

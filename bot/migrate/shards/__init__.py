@@ -1,0 +1,1 @@
+"""Splits a migration over several machines and merges their results."""

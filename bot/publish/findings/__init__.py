@@ -1,0 +1,1 @@
+"""Posts the findings of reviews and audits."""

@@ -1,0 +1,159 @@
+"""A review on a pull request: one capped set of inline comments, and one summary that is kept current."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from bot.core.findings import Assessment, Finding, Record, Standing
+from bot.core.ids import digest
+from bot.core.wording import counted
+from bot.git.errors import GitError
+from bot.github import reviews
+from bot.github.client import Rejected
+from bot.github.pulls import get_pull
+from bot.github.reviews import Comment
+from bot.publish.destination import Connection
+from bot.publish.findings.record import dismissing, read_record, write_record
+from bot.report.markdown import findings as markdown
+from bot.report.markdown.escaping import BODY_LIMIT, size
+from bot.review.diff.files import Patch
+
+MOST_INLINE = 10
+SUMMARY, INLINE = "<!-- wf-bot:review -->", "<!-- wf-bot:finding -->"
+
+
+@dataclass(frozen=True)
+class Posts:
+    """Ours on one pull request."""
+
+    summary: Comment | None
+    inline: Mapping[str, Comment]
+    """By finding id."""
+    record: Record
+
+
+async def recall(connection: Connection, number: int) -> Record:
+    """What earlier reviews found, less what people have dismissed since."""
+    posts = await _posts(connection, number)
+    record = dismissing(posts.record, await _dismissed(connection, number, posts))
+    if record.reviewed:
+        try:
+            await connection.remote.fetch(record.reviewed.base, record.reviewed.head)
+        except GitError:  # A force push has cost us that commit, so everything is read again.
+            return replace(record, reviewed=None)
+    return record
+
+
+async def post_review(
+    connection: Connection, number: int, patch: Patch, assessment: Assessment, record: Record
+) -> str:
+    """Returns the summary's URL. The summary goes last, since it says that this commit is done."""
+    github = connection.github
+    posts = await _posts(connection, number)  # Again, for what happened while the agents worked.
+    if posts.summary and await _overtaken(connection, number, posts.record, assessment.commit):
+        assessment.notes.append("Nothing was posted, since a later commit has been reviewed meanwhile.")
+        return posts.summary.html_url
+    dismissed = {each.id for each in posts.record.findings if each.status is Standing.DISMISSED}
+    record = dismissing(record, dismissed)
+    assessment = replace(assessment, findings=record.findings)
+    unposted = [each for each in assessment.having(Standing.NEW) if each.id not in posts.inline]
+    if comments := inline_comments(unposted, patch):
+        body = f"wf-bot read {assessment.commit[:10]} and has {counted(len(comments), 'new comment')}."
+        try:
+            await reviews.add_review(
+                github, number, assessment.commit, f"{body}\n\n<!-- {digest(comments)} -->", comments
+            )
+            posts = await _posts(connection, number)
+        except Rejected as error:
+            if error.code != 422:
+                raise
+            assessment.notes.append(
+                f"GitHub took no inline comments ({error.reason}), so all is in the summary."
+            )
+    marker = await asyncio.to_thread(write_record, record)
+    links = {finding: comment.html_url for finding, comment in posts.inline.items()}
+    shown = markdown.summary(assessment, BODY_LIMIT - size(marker) - 100, links=links, boxes=True)
+    body = f"{SUMMARY}\n{shown}\n\n{marker}"
+    if posts.summary is None:
+        return (await reviews.add_comment(github, number, body)).html_url
+    if not (says_the_same(posts.summary.body, marker) and assessment.commit[:10] in posts.summary.body):
+        await reviews.edit_comment(github, posts.summary, body)
+    return posts.summary.html_url
+
+
+def says_the_same(body: str, marker: str) -> bool:
+    """Whether a repeated command has nothing to add to a post."""
+
+    def gist(of: Record) -> object:
+        findings = (each for each in of.findings if each.status is not Standing.FIXED)
+        return {(each.id, each.line, each.stands) for each in findings}, of.reviewed, set(of.audited)
+
+    written, wanted = read_record(body), read_record(marker)
+    return bool(written and wanted and gist(written) == gist(wanted) and not markdown.ticked(body))
+
+
+def inline_comments(findings: Iterable[Finding], patch: Patch) -> list[dict[str, object]]:
+    """GitHub refuses the whole review for one comment that is not within a single hunk."""
+    hunks = {file.path: file.hunks for file in patch.files}
+    comments: list[dict[str, object]] = []
+    for finding in findings:
+        spans = (
+            range(max(hunk.lines.start, finding.line), min(hunk.lines.stop, finding.end_line + 1))
+            for hunk in hunks.get(finding.path, ())
+        )
+        if lines := max(spans, key=len, default=None):
+            whole = (lines[0], lines[-1]) == (finding.line, finding.end_line)
+            shown = markdown.comment(finding if whole else replace(finding, suggestion=None))
+            place = {"path": finding.path, "line": lines[-1], "side": "RIGHT"}
+            start = {"start_line": lines[0], "start_side": "RIGHT"} if len(lines) > 1 else {}
+            comments.append(
+                place | start | {"body": f"{INLINE}\n{shown}\n\n{write_record(Record((finding,)))}"}
+            )
+        if len(comments) == MOST_INLINE:
+            break
+    return comments
+
+
+async def _posts(connection: Connection, number: int) -> Posts:
+    github, login = connection.github, connection.login
+    summary = next(iter(reviews.ours(await reviews.comments_on(github, number), SUMMARY, login)), None)
+    record = (summary and read_record(summary.body)) or Record()
+    # Inline comments tell of their findings too, in case a run died before its summary.
+    findings, inline = {}, {}
+    for comment in reviews.ours(await reviews.inline_comments_on(github, number), INLINE, login):
+        for finding in (read_record(comment.body) or Record()).findings:
+            findings[finding.id], inline[finding.id] = finding, comment
+    findings |= {finding.id: finding for finding in record.findings}
+    return Posts(summary, inline, replace(record, findings=tuple(findings.values())))
+
+
+async def _dismissed(connection: Connection, number: int, posts: Posts) -> set[str]:
+    """Only write access counts, as for ticking a box: GitHub lets a fork's author resolve threads too."""
+    github = connection.github
+    standing = {
+        each.id: posts.inline[each.id]
+        for each in posts.record.findings
+        if each.stands and each.id in posts.inline
+    }
+    resolvers: dict[str, str] = {}
+    if standing:
+        with suppress(Rejected):  # A server without GraphQL.
+            resolvers = await reviews.resolvers(github, number)
+    entitled: dict[str, bool] = {}
+    dismissed = set()
+    for finding, comment in standing.items():
+        objectors = resolvers.get(comment.node_id), *await reviews.thumbs_down(github, comment)
+        for login in filter(None, objectors):
+            if login not in entitled:
+                entitled[login] = await reviews.may_write(github, login)
+            if entitled[login]:
+                dismissed.add(finding)
+                break
+    return dismissed
+
+
+async def _overtaken(connection: Connection, number: int, posted: Record, commit: str) -> bool:
+    if posted.reviewed is None or posted.reviewed.head == commit:
+        return False
+    return (await get_pull(connection.github, number)).head.sha == posted.reviewed.head

@@ -1,0 +1,1 @@
+"""A migration's branches and pull requests."""

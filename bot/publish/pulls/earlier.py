@@ -1,0 +1,115 @@
+"""What one pull request of an earlier run says about the sites of this one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from bot.core.changes import By, Change, Entry, File, Left, Verdict, applies
+from bot.core.sites import Site, Unit
+from bot.core.sweeps import LedgerRow, SiteStatus
+from bot.github.pulls import Pull
+from bot.publish.pulls.marker import Marker, Note
+from bot.publish.pulls.outcomes import Outcome
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A change that was verified and published, and that applies to the new base as it is."""
+
+    change: Change
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Earlier:
+    pull: Pull
+    outcome: Outcome
+    marker: Marker | None
+    entries: tuple[Entry, ...]
+
+    @property
+    def branch(self) -> str:
+        return self.pull.head.branch
+
+    @property
+    def url(self) -> str:
+        return self.pull.html_url
+
+    @cached_property
+    def files(self) -> dict[str, Entry]:
+        return {entry.path: entry for entry in self.entries}
+
+    @cached_property
+    def migrated(self) -> dict[str, int]:
+        """How many sites, by path."""
+        return dict(zip(self.files, self.marker.migrated if self.marker else (), strict=False))
+
+    def changed_rows(self, unit: Unit) -> tuple[LedgerRow, ...]:
+        """For a file that it changes, and that no other pull request may therefore change."""
+        reason = f"In pull request {self.pull.number}, which is {self.outcome}."
+        if self.outcome is Outcome.CLOSED:
+            return tuple(LedgerRow(site, SiteStatus.LEFT, reason=reason) for site in unit.sites)
+        notes = self._notes(unit.path)
+        # Sites that came since, or from a wider pattern, must wait for the merge.
+        status = SiteStatus.MIGRATED if self._accounts_for(unit) else SiteStatus.PENDING
+        by = self._makers.get(unit.path) if status is SiteStatus.MIGRATED else None
+        return tuple(
+            _row(site, notes[site.id]) if site.id in notes else LedgerRow(site, status, by, reason)
+            for site in unit.sites
+        )
+
+    def left_rows(self, unit: Unit, file: File | None) -> tuple[LedgerRow, ...] | None:
+        """If every one of the sites was rightly left, in just this content."""
+        notes = self._notes(unit.path)
+        entry = self.files.get(unit.path)
+        if entry and entry.new == file and len(notes) == len(unit.sites):
+            found = list(notes.values())  # The edit moved their lines, but not their order.
+        elif self.left_alone(unit.path, file) and all(site.id in notes for site in unit.sites):
+            found = [notes[site.id] for site in unit.sites]
+        else:
+            return None
+        if any(note.status is not SiteStatus.LEFT for note in found):
+            return None
+        return tuple(map(_row, unit.sites, found))
+
+    def left_alone(self, path: str, file: File | None) -> bool:
+        judged = self.marker.judged.get(path) if self.marker else None
+        return path not in self.files and judged is not None and judged.holds_for(file)
+
+    def kept(self, base: str, files: Mapping[str, File], units: Mapping[str, Unit]) -> list[Kept]:
+        kept = []
+        for made in self.marker.changes if self.marker else ():
+            entries = tuple(self.entries[index] for index in made.files)
+            own = [units[entry.path] for entry in entries if entry.path in units]
+            notes = {site: note for unit in own for site, note in self._notes(unit.path).items()}
+            if (
+                own
+                and applies(entries, files)
+                and all(map(self._accounts_for, own))
+                and all(note.status is SiteStatus.LEFT for note in notes.values())
+            ):
+                sites = tuple(site for unit in own for site in unit.sites)
+                left = tuple(Left(site.id, notes[site.id].reason) for site in sites if site.id in notes)
+                scope = tuple(entry.path for entry in entries)
+                change = Change(base, entries, scope, sites, left, by=made.by)
+                kept.append(
+                    Kept(change, Verdict(change.id, True, "Kept from an earlier run.", made.reviewer))
+                )
+        return kept
+
+    @cached_property
+    def _makers(self) -> dict[str, By]:
+        changes = self.marker.changes if self.marker else ()
+        return {self.entries[index].path: made.by for made in changes for index in made.files}
+
+    def _notes(self, path: str) -> dict[str, Note]:
+        judged = self.marker.judged.get(path) if self.marker else None
+        return {path + note.place: note for note in judged.notes} if judged else {}
+
+    def _accounts_for(self, unit: Unit) -> bool:
+        notes = self._notes(unit.path)
+        return sum(site.id not in notes for site in unit.sites) == self.migrated.get(unit.path)
+
+
+def _row(site: Site, note: Note) -> LedgerRow:
+    return LedgerRow(site, note.status, reason=note.reason)

@@ -1,0 +1,234 @@
+"""A migration's earlier pull requests, from GitHub alone, and what they leave for this run to do."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, count
+
+from bot.core.changes import Entry, File, applies
+from bot.core.sites import Unit
+from bot.core.sweeps import Batch, LedgerRow, Sweep
+from bot.git.diffs import entries_between
+from bot.git.errors import GitError
+from bot.git.refs import HEADS, PREFIX
+from bot.github.issues import by_insider
+from bot.github.pulls import Pull, pulls_from
+from bot.publish.destination import Destination
+from bot.publish.pulls.earlier import Earlier, Kept
+from bot.publish.pulls.marker import Marker, read_marker
+from bot.publish.pulls.outcomes import REDONE, Branch, Outcome, standing
+
+RECEIPTS = "refs/wf-bot-receipts/"
+
+
+@dataclass(frozen=True)
+class Survey:
+    name: str
+    base: str
+    reopen: bool
+    files: Mapping[str, File]
+    """The base's."""
+    earlier: tuple[Earlier, ...]
+    """Newest first."""
+    refs: Mapping[str, str]
+    used: frozenset[str]
+    """The branches that have had a pull request, against any target."""
+    unopened: Mapping[str, tuple[Entry, ...]]
+    """The edits on each branch that a run pushed and could not open a pull request for."""
+    outgrown: bool = False
+    """The migration is atomic, and has sites that its open pull request lacks."""
+
+    def grown(self) -> "Survey":
+        """Such a pull request would break the target, so it is redone as a conflicted one is."""
+        earlier = (
+            replace(each, outcome=Outcome.CONFLICTED) if each.outcome is Outcome.CURRENT else each
+            for each in self.earlier
+        )
+        return replace(self, earlier=tuple(earlier), outgrown=True)
+
+    def rows(self, unit: Unit) -> tuple[LedgerRow, ...] | None:
+        """The ledger's rows for a file that needs no work now. None if it does."""
+        if holder := self.holders.get(unit.path):
+            return None if holder.outcome in REDONE else holder.changed_rows(unit)
+        file = self.files.get(unit.path)
+        answers = (earlier.left_rows(unit, file) for earlier in self._judges.get(unit.path, ()))
+        return next(filter(None, answers), None)
+
+    def kept(self, units: Iterable[Unit]) -> list[Kept]:
+        """What need not be redone of the pull requests that must be."""
+        by_path = {unit.path: unit for unit in units}
+        return [
+            kept
+            for earlier in self.earlier
+            if earlier.outcome in REDONE
+            for kept in earlier.kept(self.base, self.files, by_path)
+            if all(self.holders[path] is earlier for path in kept.change.files)
+        ]
+
+    def place(self, sweep: Sweep) -> tuple[Batch, ...]:
+        """Names each batch for the pull request that has its files, or else gives it an unused name."""
+        batches, protected = sweep.batches, self._holding_other_work(sweep)
+        placed: list[Batch] = []
+        asked = {batch.branch for batch in batches}
+        taken = set(protected)
+        for batch in batches:
+            # Files without sites, such as a lock file, may be in several pull requests.
+            sited = {site.path for change in batch.changes for site in change.sites}
+            paths = [path for path in batch.files if path in sited] or batch.files
+            holders = [self.holders[path] for path in paths if path in self.holders]
+            settled = [holder.branch for holder in holders if holder.outcome not in REDONE]
+            redone = Counter(holder.branch for holder in holders if holder.branch not in taken)
+            numbered = (name for number in count(2) if (name := f"{batch.branch}-{number}") not in asked)
+            names = chain([batch.branch], numbered)
+            unused = (name for name in names if name not in taken and name not in self.used)
+            placed.append(replace(batch, branch=next(chain(settled, dict(redone.most_common()), unused))))
+            taken.add(placed[-1].branch)
+        return tuple(placed)
+
+    def reserved(self, sweep: Sweep) -> set[str]:
+        """Return the names that a new branch of this sweep must not take."""
+        return self._holding_other_work(sweep) | self.used
+
+    def _holding_other_work(self, sweep: Sweep) -> set[str]:
+        """Find the branches that we could rewrite, but that have valid edits outside the sweep's files.
+
+        That happens when a run is narrower than an earlier one, as with another `--path`.
+        """
+        covered = {row.site.path for row in sweep.ledger}
+        covered |= {path for batch in sweep.batches for path in batch.files}
+        covered |= {path for path, holder in self.holders.items() if holder.outcome not in REDONE}
+        edits = dict(self.unopened)
+        for earlier in self.earlier:
+            if earlier.outcome in REDONE:
+                edits[earlier.branch] = tuple(e for e in earlier.entries if earlier.migrated.get(e.path))
+        return {
+            branch
+            for branch, entries in edits.items()
+            if any(entry.path not in covered and applies([entry], self.files) for entry in entries)
+        }
+
+    def holder_of(self, paths: Iterable[str]) -> Earlier | None:
+        """A pull request that has one of the files and is no longer ours to rewrite."""
+        holders = (self.holders[path] for path in paths if path in self.holders)
+        return next((holder for holder in holders if holder.outcome not in REDONE), None)
+
+    def redoes(self, paths: Iterable[str]) -> bool:
+        """Whether a batch of these files would go to a pull request that is already open."""
+        return any(self.holders[path].outcome in REDONE for path in paths if path in self.holders)
+
+    def room(self, max_prs: int) -> int:
+        return max(max_prs - sum(earlier.pull.open for earlier in self.earlier), 0)
+
+    def branch(self, name: str) -> Branch:
+        return _branch(self.refs, name)
+
+    def recorder(self, path: str) -> str | None:
+        """The branch whose marker already says why this file was left as it is."""
+        file = self.files.get(path)
+        return next((each.branch for each in self._judges.get(path, ()) if each.left_alone(path, file)), None)
+
+    @property
+    def searches(self) -> list[str]:
+        return [each.marker.search for each in self.earlier if each.marker and each.marker.search]
+
+    @cached_property
+    def holders(self) -> dict[str, Earlier]:
+        """For each file, the pull request that speaks for it: an open one, or else the newest."""
+        ranked = sorted(self._respected, key=lambda each: (not each.pull.open, each.outcome in REDONE))
+        claims = {path: earlier for earlier in reversed(ranked) for path in earlier.files}
+        # A merge holds a file only while the base has its old content: a stale checkout, or a revert.
+        return {
+            path: earlier
+            for path, earlier in claims.items()
+            if earlier.outcome is not Outcome.MERGED
+            or (self.files.get(path) == earlier.files[path].old and not self.reopen)
+        }
+
+    @cached_property
+    def _judges(self) -> Mapping[str, list[Earlier]]:
+        """For each file, the pull requests that have notes on it."""
+        judges = defaultdict(list)
+        for earlier in self._respected:
+            for path in earlier.marker.judged if earlier.marker else ():
+                judges[path].append(earlier)
+        return judges
+
+    @cached_property
+    def _respected(self) -> list[Earlier]:
+        return [each for each in self.earlier if not (self.reopen and each.outcome is Outcome.CLOSED)]
+
+
+async def survey(destination: Destination, name: str, base: str, *, reopen: bool = False) -> Survey:
+    """With `reopen`, work that people closed or reverted is done again."""
+    prefix = f"{PREFIX}{name}"
+    pulls = await pulls_from(destination.github, prefix)
+    refs = await destination.remote.refs(f"{HEADS}{prefix}*", f"{RECEIPTS}{prefix}*")
+    marked = [
+        (pull, read_marker(pull.body or "") if by_insider(pull, destination.login) else None)
+        for pull in pulls
+        if pull.base.ref == destination.target
+    ]
+    await _fetch(destination, [marker for _, marker in marked if marker])
+    files = await destination.repo.files(base)
+    earlier = []
+    for pull, written in marked:
+        if not pull.open and (written is None or written.base == written.pushed):
+            continue
+        marker, entries = await _entries(destination, pull, written)
+        holds = applies(entries, files)
+        if pull.open and marker and not holds:
+            # A checkout that is behind the pull request is no reason to redo it on an older base.
+            holds = await destination.remote.merge_base(base, marker.base) == base
+        outcome = standing(
+            is_open=pull.open,
+            merged=pull.merged_at is not None,
+            branch=_branch(refs, pull.head.branch),
+            pushed=written.pushed if written else None,
+            applies=holds,
+        )
+        earlier.append(Earlier(pull, outcome, marker, entries))
+    used = frozenset(pull.head.branch for pull in pulls)
+    unopened = await _unopened(destination, base, refs, used)
+    return Survey(name, base, reopen, files, tuple(earlier), refs, used, unopened)
+
+
+async def _unopened(
+    destination: Destination, base: str, refs: Mapping[str, str], used: frozenset[str]
+) -> dict[str, tuple[Entry, ...]]:
+    edits = {}
+    for ref, tip in refs.items():
+        name = ref.removeprefix(RECEIPTS)
+        if name not in used and _branch(refs, name).unfinished:
+            fork = await destination.remote.merge_base(base, tip)
+            edits[name] = await entries_between(destination.repo, fork, tip)
+    return edits
+
+
+async def _fetch(destination: Destination, markers: Sequence[Marker]) -> None:
+    """One request for all, unless a commit is gone."""
+    try:
+        await destination.remote.fetch(*(commit for each in markers for commit in (each.base, each.pushed)))
+    except GitError:
+        for each in markers:
+            with suppress(GitError):
+                await destination.remote.fetch(each.base, each.pushed)
+
+
+def _branch(refs: Mapping[str, str], name: str) -> Branch:
+    return Branch(refs.get(HEADS + name), refs.get(RECEIPTS + name))
+
+
+async def _entries(
+    destination: Destination, pull: Pull, marker: Marker | None
+) -> tuple[Marker | None, tuple[Entry, ...]]:
+    """What we pushed. If that is unknown or gone, what the pull request has now, and no marker."""
+    repo, remote = destination.repo, destination.remote
+    if marker:
+        with suppress(GitError):
+            entries = await entries_between(repo, marker.base, marker.pushed)
+            if all(0 <= index < len(entries) for made in marker.changes for index in made.files):
+                return marker, entries
+    fork = await remote.merge_base(pull.base.sha, pull.head.sha)
+    return None, await entries_between(repo, fork, pull.head.sha)

@@ -1,0 +1,99 @@
+"""The issue that shows the progress of a migration of several batches."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bot.core.sweeps import Batch, SiteStatus, Sweep
+from bot.core.wording import counted
+from bot.github.client import Rejected
+from bot.github.issues import Issue
+from bot.publish.destination import Destination
+from bot.publish.issue import ISSUE_LIMIT, find_issue, keep_issue
+from bot.publish.pulls.earlier import Earlier
+from bot.publish.pulls.outcomes import Outcome
+from bot.report.markdown.escaping import TITLE_LIMIT, bullets, code, line, paragraphs, plain, shorten
+from bot.report.markdown.pull import LEDGER, not_migrated
+from bot.report.terminal.migration import by_status
+
+SHOWN = 250
+ENDED = (Outcome.MERGED, Outcome.CLOSED, Outcome.SUPERSEDED)
+
+
+class Tracker:
+    def __init__(self, destination: Destination, sweep: Sweep, warnings: list[str]) -> None:
+        self._destination = destination
+        self._sweep = sweep
+        self._warnings = warnings
+        self._subject = ("migrate", sweep.name, destination.target)
+        self._refused = False
+        self.issue: Issue | None = None
+
+    async def start(self, batches: Sequence[Batch], earlier: Sequence[Earlier]) -> None:
+        """Before any pull request is written, so that each can link to it."""
+        if batches or earlier:
+            try:
+                self.issue = await find_issue(self._destination, self._subject)
+            except Rejected as error:
+                self._give_up(error)
+        if self.issue is None:
+            await self.update(batches, earlier)
+
+    async def update(self, batches: Sequence[Batch], earlier: Sequence[Earlier]) -> None:
+        parts = [_Part(batch.branch, batch.pr, len(batch.files), batch.outcome) for batch in batches]
+        parts += [_Part(each.branch, each.url, len(each.files), each.outcome) for each in earlier]
+        sweep = self._sweep
+        to_come = any(row.status is SiteStatus.PENDING for row in sweep.ledger)
+        if self._refused or (len(parts) + to_come < 2 and self.issue is None):
+            return
+        owed = any(row.status in (SiteStatus.FAILED, SiteStatus.PENDING) for row in sweep.ledger)
+        done = not owed and all(part.outcome in ENDED for part in parts)
+        title = line(plain(f"Migration: {sweep.goal or sweep.name}"), TITLE_LIMIT)
+        try:
+            self.issue = await keep_issue(
+                self._destination,
+                self._subject,
+                self.issue,
+                title,
+                await asyncio.to_thread(_body, sweep, parts),
+                "closed" if done else None,
+            )
+        except Rejected as error:
+            self._give_up(error)
+
+    def _give_up(self, error: Rejected) -> None:
+        self._refused = True
+        self._warnings.append(
+            f"The tracking issue was not written: {error.reason}. It needs issues turned on, "
+            "and `issues: write` for the token."
+        )
+
+
+class _Part(NamedTuple):
+    branch: str
+    url: str | None
+    files: int
+    outcome: str
+
+    def __str__(self) -> str:
+        # Worded by state, not by what this run did, so that a run which changes nothing writes nothing.
+        is_open = self.outcome in (Outcome.OPENED, Outcome.UPDATED, Outcome.CURRENT)
+        state = "open" if is_open else self.outcome or "being published"
+        box = "[x]" if self.outcome == Outcome.MERGED else "[ ]"
+        return (
+            f"{box} {code(self.branch, 100)}, {counted(self.files, 'file')}: {state} {self.url or ''}".strip()
+        )
+
+
+def _body(sweep: Sweep, parts: Sequence[_Part]) -> str:
+    merged = sum(part.outcome == Outcome.MERGED for part in parts)
+    ordered = sorted(parts, key=lambda part: (part.outcome in ENDED, part.branch))
+    blocks = [
+        paragraphs(sweep.goal),
+        f"**{merged:,} of {counted(len(parts), 'batch', 'batches')} merged.** "
+        f"Sites found on the last run's base: {by_status(sweep.ledger) or 'none'}.",
+        bullets([str(part) for part in ordered], SHOWN, "line"),
+        *not_migrated(sweep.ledger),
+        "Run the migration again to redo conflicted work and to open what is held back.",
+    ]
+    return shorten(blocks, ISSUE_LIMIT, LEDGER)

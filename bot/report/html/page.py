@@ -1,0 +1,67 @@
+"""A run as one HTML page that loads nothing. Its script builds the page from JSON, as text nodes only."""
+
+import base64
+import hashlib
+import html
+from importlib.resources import files
+from typing import TextIO
+
+from bot.core.ids import digest
+from bot.core.secrets import redact_data
+from bot.core.serial import dump
+from bot.git.repo import Repo
+from bot.journal.journal import Journal
+from bot.report.html.page_data import page_data
+from bot.report.html.transcript import steps_of
+from bot.report.terminal.history import name_of
+
+SCRIPTS = ("elements.js", "agents.js", "work.js", "page.js")
+
+
+async def write_page(page: TextIO, repo: Repo, journal: Journal, *, withhold: bool) -> None:
+    assets = files("bot.report.html") / "assets"
+    style = (assets / "page.css").read_text("utf-8")
+    script = "\n".join(['"use strict"; {', *((assets / name).read_text("utf-8") for name in SCRIPTS), "}"])
+    policy = (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    page.write(
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        '<meta name="referrer" content="no-referrer">\n'
+        f"<title>wf-bot {html.escape(name_of(journal.record))}</title>\n<style>{style}</style>\n"
+        "<body>\n<noscript>This report needs JavaScript.</noscript>\n"
+    )
+    page.write(_embedded("run", await page_data(repo, journal, withhold=withhold)))
+    # The script draws the page while the transcripts, which are most of it, are still loading.
+    page.write(f"<script>{script}</script>\n")
+    if not withhold:
+        _write_transcripts(page, journal)
+
+
+def _write_transcripts(page: TextIO, journal: Journal) -> None:
+    """Each is parsed only when opened. Agents of one role share a system prompt and tools, written once."""
+    written = set()
+    for call in journal.calls():
+        conversation = journal.transcript(call.key)
+        if not (conversation and conversation.messages):
+            continue
+        opening = {"system": conversation.system, "tools": conversation.tools}
+        if (name := f"opening-{digest(opening)}") not in written:
+            written.add(name)
+            page.write(_embedded(name, opening))
+        page.write(
+            _embedded(f"agent-{call.number}", {"opening": name, "steps": list(steps_of(conversation))})
+        )
+
+
+def _embedded(name: str, value: object) -> str:
+    # With no `<` in it, no text can end the element or open a comment.
+    text = dump(redact_data(value)).replace("<", "\\u003c")
+    return f'<script type="application/json" id="data-{name}">{text}</script>\n'
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

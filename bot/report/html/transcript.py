@@ -1,0 +1,60 @@
+"""One agent's conversation, as the steps that a reader follows."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from textwrap import indent
+
+from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolResult
+from bot.core.terminal import one_line
+from bot.core.wording import readable
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: str
+    """prompt, reply, call or result."""
+    title: str
+    text: str
+    failed: bool = False
+
+
+def steps_of(conversation: Conversation) -> Iterator[Step]:
+    """Leaves out a provider's opaque parts, which only it can read."""
+    tools: dict[str, str] = {}
+    for message in conversation.messages:
+        match message:
+            case Prompt():
+                yield Step("prompt", "Prompt", message.text)
+            case Reply(ending=ending):
+                if ending is not Ending.COMPLETE:
+                    yield Step("reply", f"Reply, ended by {ending.replace('_', ' ')}", message.text, True)
+                elif message.text or not message.calls:
+                    yield Step("reply", "Reply", message.text)
+                for call in message.calls:
+                    tools[call.id] = call.name
+                    yield Step("call", f"Call {call.name}", _arguments(call.arguments))
+            case ToolResult(failed=failed):
+                title = f"{'Error from' if failed else 'Result of'} {tools.get(message.call, 'a call')}"
+                yield Step("result", title, message.text, failed)
+
+
+def transcript_lines(conversation: Conversation) -> list[str]:
+    """Every text is indented, so that none can pass for a heading."""
+    tools = ", ".join(tool.name for tool in conversation.tools) or "none"
+    parts = [("System prompt", conversation.system), ("Tools offered", tools)]
+    parts += [(step.title, step.text) for step in steps_of(conversation)]
+    return [f"\n{one_line(title)}:\n{indent(text.rstrip() or '(empty)', '    ')}" for title, text in parts]
+
+
+def _arguments(written: str) -> str:
+    """An argument a line, with text as it is, since code is unreadable behind JSON's escapes."""
+    try:
+        arguments = json.loads(written).items()
+    except (ValueError, AttributeError, RecursionError):
+        return written
+    lines = []
+    for name, value in arguments:
+        text = readable(value)
+        lines.append(f"{name}:\n{indent(text, '  ')}" if "\n" in text else f"{name}: {text}")
+    return "\n".join(lines)

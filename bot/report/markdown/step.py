@@ -1,0 +1,135 @@
+"""A command's `--json` as a step of GitHub Actions shows it: a summary, annotations and outputs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bot.core.terminal import printable
+from bot.core.wording import counted
+from bot.report.markdown.escaping import bullets, code, line, paragraphs, shorten, table, text
+from bot.report.terminal.migration import UNREVIEWED
+
+SUMMARY_LIMIT = 1 << 20
+MOST_OF_A_LEVEL = 10
+"""GitHub drops a step's further annotations without a word."""
+LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "notice"}
+HEADLINES = {"done": "", "skipped": "Skipped", "not-reviewed": "Not reviewed"}
+ENDINGS = {"done": None, "skipped": "notice", "not-reviewed": "warning"}
+NOT_POSTED = "Nothing could be posted, so the findings are only here and in the annotations."
+_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
+
+Result = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Annotation:
+    level: str
+    message: str
+    title: str = "wf-bot"
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        given = {"title": line(self.title, 250), "file": self.file, "line": self.line}
+        named = ",".join(f"{k}={printable(str(v)).translate(_PROPERTY)}" for k, v in given.items() if v)
+        return f"::{self.level} {named}::{printable(self.message)[:4000].translate(_DATA)}"
+
+
+def annotations(result: Result) -> list[Annotation]:
+    """The most important of each level. The last says how many more there are."""
+    shown = []
+    found = list(_annotations(result))
+    for level in "error", "warning", "notice":
+        alike = [each for each in found if each.level == level]
+        if len(alike) > MOST_OF_A_LEVEL:
+            more = len(alike) - MOST_OF_A_LEVEL + 1
+            alike[MOST_OF_A_LEVEL - 1 :] = [Annotation(level, f"{more:,} more: see the summary.")]
+        shown += alike
+    return shown
+
+
+def summary(result: Result, limit: int = SUMMARY_LIMIT) -> str:
+    status = result["status"]
+    headline = HEADLINES.get(status, status.capitalize())
+    blocks = [
+        f"**wf-bot: {headline}.** {paragraphs(result.get('error') or '')}" if headline else "",
+        *map(text, _warnings(result)),
+        result.get("summary", ""),
+        *_sweep(result),
+        _closing(result),
+    ]
+    return shorten(blocks, limit - 1, "The run's report has them.") + "\n"
+
+
+def outputs(result: Result) -> dict[str, object]:
+    usage = result.get("usage", {})
+    return {
+        "status": result["status"],
+        "run-id": result.get("run_id"),
+        "findings": len(result.get("findings", ())),
+        "pull-requests": " ".join(batch["pr"] for batch in result.get("batches", ()) if batch["pr"]),
+        "url": result.get("url"),
+        "tokens": usage.get("input_tokens", 0) + usage.get("output_tokens", 0),
+        "cost-usd": usage.get("cost_usd"),
+    }
+
+
+def assignments(values: Mapping[str, object]) -> str:
+    """For the file GITHUB_OUTPUT. Each value is kept to one line, so that none can set another."""
+    return "".join(f"{name}={line('' if value is None else str(value))}\n" for name, value in values.items())
+
+
+def _annotations(result: Result) -> Iterator[Annotation]:
+    if level := ENDINGS.get(result["status"], "error"):
+        headline = HEADLINES.get(result["status"])
+        yield Annotation(level, (f"{headline}: " if headline else "") + (result.get("error") or "Failed."))
+    yield from (Annotation("warning", warning) for warning in _warnings(result))
+    for found in result.get("findings", ()):
+        yield Annotation(
+            LEVELS[found["severity"]], found["body"], found["title"], found["path"], found["line"]
+        )
+    for site in result.get("sites", ()):
+        if site["status"] == "failed":
+            yield Annotation("warning", site["reason"] or "", "Not migrated", site["path"], site["line"])
+
+
+def _warnings(result: Result) -> list[str]:
+    return [*([NOT_POSTED] if result.get("posted") is False else []), *result.get("action_warnings", ())]
+
+
+def _sweep(result: Result) -> Iterable[str]:
+    if (sites := result.get("sites")) is None:
+        return
+    statuses = Counter(site["status"] for site in sites)
+    counts = ", ".join(f"{counted(number, 'site')} {status}" for status, number in statuses.items())
+    yield f"**{text(result.get('name', 'Fixes'))}**: {counts or 'no sites'}."
+    if result.get("unreviewed") and "summary" not in result:
+        yield UNREVIEWED
+    if batches := result.get("batches"):
+        rows = (
+            [code(each["branch"]), str(len(each["files"])), text(each["outcome"] or ""), _link(each["pr"])]
+            for each in batches
+        )
+        yield table(["Branch", "Files", "Outcome", "Pull request"], rows)
+    for status in "failed", "pending", "left":
+        reasons = [
+            code(f"{site['path']}:{site['line']}") + f": {text(site['reason'] or '', 300)}"
+            for site in sites
+            if site["status"] == status
+        ]
+        if reasons:
+            yield f"**{status.capitalize()}**\n\n{bullets(reasons, 100, 'site')}"
+
+
+def _link(url: str | None) -> str:
+    return f"<{url}>" if url else ""
+
+
+def _closing(result: Result) -> str:
+    if not result.get("run_id"):
+        return ""
+    known = outputs(result)
+    price = f" · ${cost:,.2f}" if (cost := result["usage"]["cost_usd"]) else ""
+    return f"Run {code(result['run_id'])} · {known['tokens']:,} tokens{price}"

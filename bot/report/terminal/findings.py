@@ -1,0 +1,112 @@
+"""A review or an audit as the terminal and `--json` show it."""
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from bot.core.findings import Assessment, Finding, Severity, Standing
+from bot.core.sites import Skipped
+from bot.core.terminal import listed
+from bot.core.wording import counted, some
+
+SHOWN = ("id", "path", "line", "end_line", "severity", "category", "title", "body", "suggestion", "status")
+WIDTH = 100
+
+
+def fields_of(assessment: Assessment) -> dict[str, object]:
+    def shown(findings: Sequence[Finding]) -> list[dict[str, object]]:
+        return [{name: getattr(finding, name) for name in SHOWN} for finding in findings]
+
+    return {
+        "commit": assessment.commit,
+        "findings": shown(assessment.standing),
+        "fixed": shown(assessment.having(Standing.FIXED)),
+        "dismissed": shown(assessment.having(Standing.DISMISSED)),
+        "withheld": assessment.withheld,
+        "dropped": assessment.dropped,
+        "coverage": {
+            "files": assessment.files,
+            "reviewed": _reviewed(assessment),
+            "unchanged": assessment.unchanged,
+        },
+        "unreviewed": assessment.unreviewed,
+        "skipped": assessment.skipped,
+        "notes": assessment.notes,
+    }
+
+
+def describe(assessment: Assessment) -> str:
+    fixed = [f"{place(each)}: {each.title}" for each in assessment.having(Standing.FIXED)]
+    unreviewed = [f"{some(paths, 5)}: {reason}" for reason, paths in by_reason(assessment.unreviewed).items()]
+    return "\n".join(
+        [
+            *(f"{_described(finding)}\n" for finding in assessment.standing),
+            *listed("Fixed", fixed),
+            *listed("Not reviewed", unreviewed),
+            f"{headline(assessment)} {coverage(assessment)}",
+            *filter(None, [withholding(assessment)]),
+            *assessment.notes,
+        ]
+    )
+
+
+def headline(assessment: Assessment) -> str:
+    counts = Counter(finding.severity for finding in assessment.standing)
+    if counts:
+        each = ", ".join(f"{counts[severity]:,} {severity}" for severity in Severity if counts[severity])
+        return f"{counted(counts.total(), 'finding')}: {each}."
+    if assessment.unreviewed:
+        return f"The {assessment.job} is incomplete."
+    if not assessment.files:
+        return "Nothing to review."
+    return "No findings that can be shown." if assessment.withheld else "No findings."
+
+
+def coverage(assessment: Assessment) -> str:
+    earlier = f" ({assessment.unchanged:,} unchanged since an earlier {assessment.job})"
+    skipped = ", ".join(f"{len(paths):,} {reason}" for reason, paths in by_reason(assessment.skipped).items())
+    dismissed = len(assessment.having(Standing.DISMISSED))
+    sentences = [
+        f"{counted(dismissed, 'finding')} dismissed" * bool(dismissed),
+        f"Covered {_reviewed(assessment):,} of {counted(assessment.files, 'file')}" * bool(assessment.files)
+        + earlier * bool(assessment.unchanged),
+        f"Skipped: {skipped}" * bool(skipped),
+        f"{counted(assessment.dropped, 'claim')} did not survive checking" * bool(assessment.dropped),
+    ]
+    return " ".join(f"{sentence}." for sentence in sentences if sentence)
+
+
+def withholding(assessment: Assessment) -> str:
+    if not assessment.withheld:
+        return ""
+    return (
+        f"Withheld, since this repository is public: {counted(assessment.withheld, 'security finding')}. "
+        "To read what is withheld, use --sarif, or run `wf-bot audit` on your own machine without --post."
+    )
+
+
+def place(finding: Finding) -> str:
+    return f"{finding.path}:{finding.line}"
+
+
+def by_reason(files: Sequence[Skipped]) -> dict[str, list[str]]:
+    paths = defaultdict(list)
+    for file in files:
+        paths[file.reason].append(file.path)
+    return paths
+
+
+def _reviewed(assessment: Assessment) -> int:
+    return max(assessment.files - len(assessment.unreviewed), 0)
+
+
+def _described(finding: Finding) -> str:
+    tags = finding.category + (", still open" if finding.status is Standing.OPEN else "")
+    body = [row for paragraph in finding.body.splitlines() for row in textwrap.wrap(paragraph, WIDTH)]
+    if finding.suggestion is None:
+        code = [f"| {row}" for row in finding.quote.split("\n")[:8]]
+    else:
+        sides = ("-", finding.quote), ("+", finding.suggestion)
+        code = [f"{mark} {row}" for mark, text in sides for row in text.split("\n")]
+    head = f"{place(finding)}: {finding.severity}: {finding.title} [{tags}]"
+    return "\n  ".join([head, *body, *code])

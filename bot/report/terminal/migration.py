@@ -1,0 +1,103 @@
+"""A sweep as the terminal and `--json` show it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from bot.core.sites import Site, Skipped
+from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
+from bot.core.terminal import listed, one_line
+from bot.core.wording import counted
+
+REASON_LENGTH = 300
+UNREVIEWED = "Unreviewed: no model is configured, so no reviewer read these changes."
+
+
+def fields_of(sweep: Sweep) -> dict[str, object]:
+    return {
+        "name": sweep.name,
+        "sites": [
+            {
+                "path": row.site.path,
+                "line": row.site.line,
+                "status": row.status,
+                "by": row.by,
+                "reason": row.reason,
+            }
+            for row in sweep.ledger
+        ],
+        "batches": [
+            {
+                "branch": batch.branch,
+                "commit": batch.commit,
+                "files": batch.files,
+                "owners": batch.owners,
+                "pr": batch.pr,
+                "outcome": batch.outcome or None,
+                "checks": batch.checks,
+            }
+            for batch in sweep.batches
+        ],
+        "skipped": sweep.skipped,
+        "unreviewed": [{"path": path, "reason": "no model is configured"} for path in _unreviewed(sweep)],
+    }
+
+
+def extent(sites: Sequence[Site]) -> str:
+    return f"{counted(len(sites), 'site')} in {counted(len({site.path for site in sites}), 'file')}"
+
+
+def by_status(ledger: Iterable[LedgerRow], shown: Iterable[SiteStatus] = SiteStatus) -> str:
+    """As in "40 migrated, 2 left"."""
+    counts = Counter(row.status for row in ledger)
+    return ", ".join(f"{counts[status]:,} {status}" for status in shown if counts[status])
+
+
+def describe(sweep: Sweep) -> str:
+    lines = [_headline(sweep)] if sweep.ledger or not sweep.batches else []
+    for status in SiteStatus.FAILED, SiteStatus.PENDING, SiteStatus.LEFT:
+        lines += listed(
+            status.capitalize(), _by_reason([row for row in sweep.ledger if row.status is status])
+        )
+    lines += not_looked_at(sweep.skipped)
+    for batch in sweep.batches:
+        lines += _batch(batch)
+    if _unreviewed(sweep):
+        lines.append(UNREVIEWED)
+    return "\n".join(lines)
+
+
+def not_looked_at(skipped: Sequence[Skipped]) -> list[str]:
+    return listed("Not looked at", [f"{file.path}: {file.reason}" for file in skipped], most=5)
+
+
+def _headline(sweep: Sweep) -> str:
+    if not sweep.ledger:
+        return "No sites found. Nothing to do."
+    return f"{extent([row.site for row in sweep.ledger])}: {by_status(sweep.ledger)}."
+
+
+def _by_reason(rows: Sequence[LedgerRow]) -> list[str]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[" ".join((row.reason or "").split())[:REASON_LENGTH]].append(row.site)
+    return [
+        f"{first.path}:{first.line}{f' and {len(more):,} more' if more else ''}: {reason}"
+        for reason, (first, *more) in groups.items()
+    ]
+
+
+def _batch(batch: Batch) -> list[str]:
+    fate = f": {batch.outcome} {batch.pr or ''}".rstrip() if batch.outcome else ""
+    lines = [f"Branch {batch.branch} ({counted(len(batch.files), 'file')}){fate}"]
+    for check in batch.checks:
+        lines.append(
+            f"  {one_line(check.command)}: {check.detail or ('passed' if check.passed else 'failed')}"
+        )
+        lines += ["  " + line for line in listed("It does not cover", check.uncovered, most=5)]
+    return lines if batch.checks else [*lines, "  No check ran. Give your tests with --check."]
+
+
+def _unreviewed(sweep: Sweep) -> list[str]:
+    unread = {verdict.change for verdict in sweep.verdicts if verdict.model is None}
+    changes = (change for batch in sweep.batches for change in batch.changes if change.id in unread)
+    return [path for change in changes for path in change.files]

@@ -1,0 +1,47 @@
+"""A run's progress in a log: a line for each thing that happens, and a heartbeat when nothing does."""
+
+import sys
+from collections.abc import Sequence
+
+from bot.core.terminal import duration, one_line, printable, spending
+from bot.core.wording import counted
+from bot.journal.records import Call, CallState, Event, EventKind
+from bot.report.tally import Tally, by_state, seconds_of
+
+HEARTBEAT_SECONDS = 30
+TOLD = (CallState.DONE, CallState.FAILED, CallState.WAITING)
+
+
+class PlainView:
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._spoke = tally.record.attempt_started
+
+    def draw(self, events: Sequence[Event], calls: Sequence[Call], now: float) -> None:
+        timed = [(e.time, f"{one_line(e.text)}:" if e.kind is EventKind.PHASE else e.text) for e in events]
+        timed += [(call.ended, _ended(call)) for call in calls if call.ended and call.state in TOLD]
+        lines = [line for _, line in sorted(timed, key=lambda pair: pair[0])]
+        if replayed := sum(call.cached for call in calls):
+            lines.append(f"  replayed {counted(replayed, 'agent')}")
+        if not lines and now - self._spoke >= HEARTBEAT_SECONDS:
+            lines.append(self._heartbeat(now))
+        if lines:
+            self._spoke = now
+            print(printable("\n".join(lines)), file=sys.stderr, flush=True)
+
+    pause = finish = draw
+
+    def _heartbeat(self, now: float) -> str:
+        tally, record = self._tally, self._tally.record
+        facts = [f"Still running after {duration(now - record.attempt_started)}"]
+        if tally.counts.total():
+            facts += [by_state(tally.counts), spending(record.usage)]
+        if oldest := next(iter(tally.running.values()), None):
+            facts += [f"longest: {one_line(oldest.label)} ({duration(seconds_of(oldest, now) or 0)})"]
+        return " · ".join(facts)
+
+
+def _ended(call: Call) -> str:
+    line = f"  {call.state} {one_line(call.label)} ({duration(seconds_of(call, 0) or 0)})"
+    # A question is put in full afterwards.
+    return f"{line}: {one_line(call.error)}" if call.error and call.state is not CallState.WAITING else line

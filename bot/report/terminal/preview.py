@@ -1,0 +1,169 @@
+"""What a person reads before approving a workflow."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from textwrap import indent
+
+from bot.core.serial import dump
+from bot.core.settings.config import Config
+from bot.core.terminal import suggested
+from bot.core.usage import Usage
+from bot.core.wording import counted
+from bot.models.names import choose_model
+from bot.workflow.budget import Budget
+from bot.workflow.catalogue.workflow import Workflow
+from bot.workflow.graph.steps import Step
+
+NO_MODEL = "no model yet"
+
+
+def plan(workflow: Workflow, config: Config) -> str:
+    """The short form, for the question before a run."""
+    steps = _section("Nodes", map(_outline, workflow.steps))
+    return "\n".join([*_head(workflow, config), *steps, *_warnings(workflow), _caps(workflow, config)])
+
+
+def describe(workflow: Workflow, config: Config, *, diagram: bool = False) -> str:
+    parts = [
+        _head(workflow, config),
+        _section("Args", _args(workflow)),
+        *([_outline(step), *_details(step)] for step in workflow.steps),
+        ["```mermaid", mermaid(workflow), "```"] if diagram and workflow.graph else [],
+        _section("Checked only when it runs", workflow.deferred),
+        _warnings(workflow),
+        [_caps(workflow, config), f"Fingerprint: {workflow.fingerprint}"],
+    ]
+    return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def keeping(reference: str, workflow: Workflow, folder: Path) -> str:
+    command = suggested(folder, "workflows", "save", reference, "--fingerprint", workflow.fingerprint)
+    return f"To keep exactly this: {command}"
+
+
+def mermaid(workflow: Workflow) -> str:
+    # A node's own name could be one of Mermaid's words, such as `end`.
+    ids = {step.name: f"n{number}" for number, step in enumerate(workflow.steps, 1)}
+    lines = ["flowchart TD"]
+    for step in workflow.steps:
+        label = "<br>".join([step.name, *_traits(step)])
+        lines.append(
+            f'  {ids[step.name]}[["{label}"]]' if step.node.for_each else f'  {ids[step.name]}["{label}"]'
+        )
+        lines += (f"  {ids[needed]} --> {ids[step.name]}" for needed in dict.fromkeys(step.node.needs))
+    return "\n".join(lines)
+
+
+def fields_of(workflow: Workflow) -> dict[str, object]:
+    meta = workflow.script and workflow.script.meta
+    return {
+        "name": workflow.name,
+        "kind": "graph" if workflow.graph else "script",
+        "path": str(workflow.path),
+        "description": workflow.description,
+        "args": workflow.graph and workflow.graph.args,
+        "phases": meta.phases if meta else [],
+        "nodes": [_step_fields(step) for step in workflow.steps],
+        "mermaid": mermaid(workflow) if workflow.graph else None,
+        "roles": sorted(workflow.roles),
+        "deferred": workflow.deferred,
+        "warnings": [*workflow.obstacles, *workflow.warnings],
+        "fingerprint": workflow.fingerprint,
+    }
+
+
+def _step_fields(step: Step) -> dict[str, object]:
+    effective = (
+        "name",
+        "role",
+        "model",
+        "effort",
+        "policies",
+        "tools",
+        "asks",
+        "servers",
+        "limits",
+        "first_request_tokens",
+    )
+    written = ("needs", "for_each", "context", "acceptance", "optional", "prompt")
+    return {key: getattr(step, key) for key in effective} | {key: getattr(step.node, key) for key in written}
+
+
+def _head(workflow: Workflow, config: Config) -> list[str]:
+    meta = workflow.script and workflow.script.meta
+    phases = (
+        f"{each.title}: {each.detail}" if each.detail else each.title
+        for each in (meta.phases if meta else ())
+    )
+    policy = f", under the policy {config.policy}" if config.policy else ""
+    return [
+        f"Workflow {workflow.name}" + (f": {workflow.description}" if workflow.description else ""),
+        f"From {workflow.path}, with {choose_model(config) or NO_MODEL}{policy}",
+        *_section("Phases", phases),
+    ]
+
+
+def _args(workflow: Workflow) -> Iterator[str]:
+    for name, schema in ((workflow.graph and workflow.graph.args) or {}).items():
+        default = f"default: {dump(schema['default'])}" if "default" in schema else "required"
+        yield ": ".join(filter(None, [name, schema.get("description")])) + f" ({default})"
+
+
+def _outline(step: Step) -> str:
+    needs = f" <- {', '.join(step.node.needs)}" if step.node.needs else ""
+    traits = "; ".join(_traits(step))
+    return f"{step.name}{needs}" + (f" ({traits})" if traits else "")
+
+
+def _traits(step: Step) -> Iterator[str]:
+    node = step.node
+    traits = {
+        f"up to {counted(node.for_each.max_items, 'item')}" if node.for_each else "": node.for_each,
+        "in a worktree": node.isolation or node.working_dir,
+        "verified": node.verify,
+        "reviews changes": node.reviews,
+        "optional": node.optional,
+        "may ask permission": step.asks,
+        "may ask you": node.ask_user,
+        "waits for acceptance": node.acceptance == "manual",
+    }
+    return (trait for trait, holds in traits.items() if holds)
+
+
+def _details(step: Step) -> Iterator[str]:
+    node = step.node
+    tools = [f"{tool} (asks)" if tool in step.asks else tool for tool in step.tools]
+    limits = (f"{name} {limit:,}" for name, limit in asdict(step.limits).items() if limit is not None)
+    rows = {
+        "role": step.role,
+        "model": (step.model or "the launch's") + (f", effort {step.effort}" if step.effort else ""),
+        "policy": " and ".join(step.policies) or "none",
+        "tools": ", ".join([*tools, *(f"those of mcp__{server}" for server in step.servers)]) or "none",
+        "limits": f"{', '.join(limits)}; first request about {step.first_request_tokens:,} tokens",
+        "for each": node.for_each and node.for_each.source,
+        "context": ", ".join(node.context),
+        "prompt": indent(node.prompt.strip(), " " * 12).lstrip(),
+    }
+    return (f"  {name:<9} {text}" for name, text in rows.items() if text)
+
+
+def _warnings(workflow: Workflow) -> list[str]:
+    refusals = (f"{obstacle} A launch refuses this." for obstacle in workflow.obstacles)
+    return _section("Warnings", [*refusals, *workflow.warnings])
+
+
+def _caps(workflow: Workflow, config: Config) -> str:
+    budget = Budget(config, Usage())
+    budget.extend_for(None)
+    size = f"Its cost depends on the calls that it makes. It stops at {config.max_agents:,} agents."
+    if workflow.graph:
+        limits = [(step.limits.max_tokens or 0) * step.most_agents for step in workflow.steps]
+        tokens = f", limited to {sum(limits):,} tokens in all" if all(limits) else ""
+        size = f"It starts at most {counted(workflow.most_agents, 'agent')}{tokens}."
+    return f"{size}\n{budget.describe()}"
+
+
+def _section(title: str, lines: Iterable[str]) -> list[str]:
+    shown = [f"  {line}" for line in lines]
+    return [f"{title}:", *shown] if shown else []

@@ -1,0 +1,1 @@
+"""The changed code and the context that finders are shown."""

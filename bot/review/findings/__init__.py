@@ -1,0 +1,1 @@
+"""Checks findings against the code and tracks them between runs."""

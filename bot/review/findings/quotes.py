@@ -1,0 +1,63 @@
+"""Ties a claim to the code that it quotes, since models miscount lines."""
+
+import re
+from bisect import bisect_right
+from itertools import accumulate
+
+from bot.core.ids import digest
+from bot.core.secrets import REDACTED, redact_for_model
+from bot.syntax.languages import syntax_error
+from bot.syntax.source import Edit, Source, indent_of
+
+
+def squashed(code: str) -> str:
+    return "".join(code.split())
+
+
+class Quotable:
+    """One version of a file, searched without regard to white space and with its secrets hidden."""
+
+    def __init__(self, path: str, blob: str, data: bytes) -> None:
+        self.path, self.blob, self.source = path, blob, Source(data)
+        self._lines = self.source.shown().split("\n")
+        pieces = [squashed(line) for line in redact_for_model(self.source.shown()).split("\n")]
+        self._squashed = "".join(pieces)
+        self._ends = list(accumulate(map(len, pieces)))
+
+    def text(self, lines: range) -> str:
+        return "\n".join(self._lines[lines.start - 1 : lines.stop - 1])
+
+    def find(self, quote: str, near: int) -> range | None:
+        """The lines of the occurrence nearest to a line."""
+        return min(self._occurrences(quote), key=lambda lines: abs(lines.start - near), default=None)
+
+    def identity(self, category: str, lines: range) -> str:
+        """Code that is in the file more than once is told apart by its order."""
+        code = self.text(lines)
+        earlier = sum(found.start < lines.start for found in self._occurrences(code))
+        return digest(self.path, category, squashed(code), earlier)
+
+    def replacement(self, lines: range, quote: str, suggestion: str) -> str | None:
+        """Whole lines that put the suggestion in the quote's place. None if the file would not parse."""
+        code = self.text(lines)
+        quote, new = (text.replace("\r\n", "\n").strip("\n") for text in (quote, suggestion))
+        if squashed(quote) != squashed(code):
+            new = code.replace(quote.strip(), new.strip()) if code.count(quote.strip()) == 1 else code
+        elif (given := indent_of(quote)) == indent_of(new) != indent_of(code):
+            # Either the first line alone has the wrong indentation, or all of them do.
+            first_only = "\n" in quote and quote in code
+            new = re.sub(rf"(?m)^{given}(?=.)", indent_of(code), new, count=int(first_only))
+        if new == code or "\ufffd" in code or new.count(REDACTED) > code.count(REDACTED):
+            return None
+        start, end = self.source.line_span(lines[0])[0], self.source.line_span(lines[-1])[1]
+        edited = self.source.edited([Edit(start, end, new)])
+        return None if syntax_error(self.path, edited.data) else new
+
+    def _occurrences(self, quote: str) -> list[range]:
+        wanted, found = squashed(redact_for_model(quote)), []
+        start = self._squashed.find(wanted) if wanted else -1
+        while start >= 0:
+            first, last = (bisect_right(self._ends, at) + 1 for at in (start, start + len(wanted) - 1))
+            found.append(range(first, last + 1))
+            start = self._squashed.find(wanted, start + len(wanted))
+        return found

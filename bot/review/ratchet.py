@@ -1,0 +1,73 @@
+"""New uses of what one of the repository's recipes removes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from bot.core.findings import RECIPE, Finding, Severity
+from bot.core.recipes import Recipe, Rule
+from bot.core.sites import Site
+from bot.review.diff.files import FileDiff
+from bot.review.findings.quotes import Quotable, squashed
+from bot.rewrite.rules import Rewriter
+from bot.sites.matcher import Matcher
+from bot.syntax.source import Source
+
+# Each finding costs a search of its file, and each suggestion a parse.
+FINDINGS_A_FILE, SUGGESTIONS_A_FILE = 500, 10
+
+
+class Ratchet:
+    def __init__(self, recipe: Recipe, rules: Sequence[Rule]) -> None:
+        """`rules` are those of the recipe's that hold in this repository."""
+        self._recipe = recipe
+        self._matcher = Matcher(recipe)
+        self._rewriter = Rewriter(rules, recipe.langs)
+
+    def findings(self, file: FileDiff, old: bytes, new: bytes) -> Iterator[Finding]:
+        recipe, matcher = self._recipe, self._matcher
+        if matcher.whole_files or not (file.new and matcher.covers(file.path) and matcher.reads(file.path)):
+            return
+        sites = self._new_sites(file, old, new)
+        code = Quotable(file.path, file.new.blob, new if sites else b"")
+        category = RECIPE + recipe.name
+        for number, site in enumerate(sites[:FINDINGS_A_FILE]):
+            lines = range(site.line, site.end_line + 1)
+            yield Finding(
+                code.identity(category, lines),
+                file.path,
+                site.line,
+                site.end_line,
+                Severity.MEDIUM,
+                category,
+                f"New use of what the recipe `{recipe.name}` removes",
+                recipe.goal.strip() or recipe.description,
+                code.text(lines),
+                code.blob,
+                self._suggestion(site, code) if number < SUGGESTIONS_A_FILE else None,
+            )
+
+    def _new_sites(self, file: FileDiff, old: bytes, new: bytes) -> list[Site]:
+        """A use that was only moved or indented within its file is not new."""
+        sites = self._matcher.sites(file.path, new)
+        if not sites:
+            return []
+        surplus = Counter(squashed(site.text) for site in sites)
+        surplus.subtract(squashed(site.text) for site in self._matcher.sites(file.path, old))
+        added = file.changes()[0]
+        found = {}
+        for site in sites:
+            if surplus[squashed(site.text)] > 0 and not added.isdisjoint(range(site.line, site.end_line + 1)):
+                surplus[squashed(site.text)] -= 1
+                found[site.line] = site
+        return list(found.values())
+
+    def _suggestion(self, site: Site, code: Quotable) -> str | None:
+        """The rule's result, if it changes nothing but the site's lines: a new import cannot be suggested."""
+        result = self._rewriter.apply(site.path, code.source.data, [site])
+        text, rewritten = code.source.text, Source(result.data).text
+        before = text[: code.source.line_span(site.line)[0]]
+        after = text[code.source.line_span(site.end_line)[1] :]
+        if not (result.done and rewritten.startswith(before) and rewritten.endswith(after)):
+            return None
+        lines = range(site.line, site.end_line + 1)
+        return code.replacement(lines, code.text(lines), rewritten[len(before) : len(rewritten) - len(after)])

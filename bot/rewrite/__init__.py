@@ -1,0 +1,1 @@
+"""Applies rewrite rules to source files."""

@@ -1,0 +1,85 @@
+"""What rules of either kind know of a file, ask of it and find in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from bot.core.recipes import Rule
+from bot.rewrite.imports.names import Names
+from bot.rewrite.imports.read import Import, imports_in, parse_imports
+from bot.rewrite.layout import Doubt
+from bot.rewrite.placing import Replacement
+from bot.syntax.nodes import parse
+from bot.syntax.patterns import compile_regex
+from bot.syntax.source import Source, Span
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+
+@dataclass
+class Reading:
+    """A file, with what rules ask about it worked out once."""
+
+    source: Source
+    grammar: str
+
+    @cached_property
+    def root(self) -> SgNode:
+        return parse(self.source.text, self.grammar)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.root, self.grammar)
+
+    @cached_property
+    def imports(self) -> list[Import]:
+        return imports_in(self.root, self.grammar)
+
+
+class Match(NamedTuple):
+    span: Span
+    conditions: Conditions
+    captured: list[Span]
+    replacement: Callable[[], Replacement]
+    """Raises Doubt."""
+
+
+class Conditions:
+    """A rule's `where`, `shapes`, `requires` and `imports`. Raises ValueError for bad ones."""
+
+    def __init__(self, rule: Rule, grammar: str, variables: list[str]) -> None:
+        self.where = {name.lstrip("$"): compile_regex(regex) for name, regex in rule.where.items()}
+        if unknown := sorted(self.where.keys() - variables):
+            raise ValueError(
+                f"`where` names {unknown[0]}, and the pattern captures {', '.join(variables) or 'nothing'}"
+            )
+        self._is_ascii = rule.rewrite.isascii()
+        self.shapes = frozenset(rule.shapes)
+        self.requires = parse_imports(rule.requires, grammar)
+        self.imports = parse_imports(rule.imports, grammar)
+
+    def are_met(self, reading: Reading) -> bool:
+        return all(needed in reading.imports for needed in self.requires)
+
+    def allows(self, shape: str) -> bool:
+        return not self.shapes or shape in self.shapes
+
+    def check(self, reading: Reading) -> None:
+        """Raises Doubt when the file cannot take the rule's results."""
+        if not (self._is_ascii or reading.source.is_utf8):
+            raise Doubt("the rewrite is not ASCII, and the file is not UTF-8")
+        for needed in self.imports:
+            if needed.name and needed not in reading.imports:
+                rivals = [each for each in reading.imports if each.name == needed.name]
+                if (
+                    any(map(needed.clashes, rivals))
+                    if rivals
+                    else reading.names.bindings(needed.name).get(None)
+                ):
+                    raise Doubt(
+                        f"the result needs to import `{needed.name}`, and the file has another of that name"
+                    )

@@ -1,0 +1,1 @@
+"""Reads, adds and removes imports."""

@@ -1,0 +1,154 @@
+"""Where a file binds names, to tell whether a name in a rule means what the rule takes it to mean."""
+
+from __future__ import annotations
+
+import builtins
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from bot.syntax.nodes import pieces, span_of
+from bot.syntax.patterns import MARK
+from bot.syntax.source import Span
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+NAME = re.compile(r"(type_|package_|simple_|shorthand_property_)?identifier(_pattern)?")
+NAMES_A_WALK = 1000
+"""ast-grep refuses a regular expression that compiles to over 10 MiB."""
+RECEIVERS = frozenset({"self", "cls", "this", "_"})
+SCRIPT_GLOBALS = (
+    "Array Buffer Date JSON Map Math Number Object Promise Set String URL console document process window"
+)
+GLOBALS = {"python": frozenset(dir(builtins))} | dict.fromkeys(
+    ("javascript", "typescript", "tsx"), frozenset(SCRIPT_GLOBALS.split())
+)
+SCOPE = re.compile(
+    r"(function|method|constructor)_(definition|declaration|expression|item)$|^class_definition$"
+    r"|^(arrow_function|func_literal|lambda|method|generator_function|generator_expression)$"
+    r"|_comprehension$"
+)
+GROUP = re.compile(r"(pattern|expression)_list|(tuple|list|array|object|rest|splat)_pattern|.*_splat_pattern")
+BINDS_ALL = re.compile(r"(lambda_|formal_|method_|closure_)?parameters|typed_parameter|as_pattern_target")
+BINDS_FIELD = {
+    field: re.compile(kinds)
+    for field, kinds in {
+        "left": r"(augmented_)?assignment|(object_)?assignment_pattern|for_(in_)?(statement|clause)"
+        r"|short_var_declaration|range_clause",
+        "name": r".*(parameter|_definition|_declaration|_declarator|_spec)|named_expression"
+        r"|function_expression",
+        "pattern": r".*parameter|let_declaration",
+        "parameter": r"arrow_function|catch_clause",
+        "value": r"pair_pattern",
+    }.items()
+}
+
+
+class Binding(NamedTuple):
+    span: Span
+    imported: bool
+
+
+class Names:
+    def __init__(self, root: SgNode, grammar: str) -> None:
+        self._root = root
+        self._globals = GLOBALS.get(grammar, frozenset())
+        self._found: dict[str, dict[Span | None, list[Binding]]] = {}
+
+    def bindings(self, name: str) -> dict[Span | None, list[Binding]]:
+        """By the span of their scope, which is None at the top of the file."""
+        if name not in self._found:
+            found = self._found[name] = defaultdict(list)
+            for node in occurrences(self._root, [name]):
+                imported = _is_imported(node)
+                if imported or _binds(node):
+                    scopes = _scopes(node, defines=True)
+                    found[span_of(scopes[0]) if scopes else None].append(Binding(span_of(node), imported))
+        return self._found[name]
+
+    def is_shadowed(self, name: str, match: SgNode, *, introduced: bool) -> bool:
+        """A name that the pattern spells may well be a variable, unless it has a meaning further out."""
+        bindings = self.bindings(name)
+        if not bindings:
+            return False
+        start, end = span_of(match)
+        outer = bindings.get(None, [])
+        scopes = _scopes(match)
+        # Python's functions do not see the names of the class around them.
+        visible = [scope for at, scope in enumerate(scopes) if not at or scope.kind() != "class_definition"]
+        local = [
+            b for scope in visible for b in bindings.get(span_of(scope), []) if not start <= b.span[0] < end
+        ]
+        if local and (introduced or outer or name in self._globals):
+            return bool(outer) or not all(binding.imported for binding in local)
+        imported = {binding.imported for binding in outer if not start <= binding.span[0] < end}
+        return len(imported) > 1 or (name in self._globals and False in imported)
+
+
+def occurrences(root: SgNode, names: Sequence[str]) -> Iterator[SgNode]:
+    """The places where a name stands for a variable, and not for a member or a keyword argument."""
+    for first in range(0, len(names), NAMES_A_WALK):
+        words = "|".join(names[first : first + NAMES_A_WALK]).replace("$", "[$]")
+        yield from filter(_is_variable, root.find_all(regex=f"^(?:{words})$"))
+
+
+def uses(root: SgNode, names: Sequence[str]) -> Counter[str]:
+    return Counter(node.text() for node in occurrences(root, names) if not _in_import(node))
+
+
+def variables_in(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
+    """The names that code takes from its surroundings, and those that it binds."""
+    found = [
+        leaf for node in nodes for leaf in pieces(node) if _is_variable(leaf) and MARK not in leaf.text()
+    ]
+    bound = {leaf.text() for leaf in found if _binds(leaf)}
+    free = {leaf.text() for leaf in found if not _in_import(leaf)}
+    return free - bound - RECEIVERS, bound - RECEIVERS
+
+
+def _in_import(node: SgNode) -> bool:
+    return any("import" in outer.kind() for outer in node.ancestors())
+
+
+def _is_variable(node: SgNode) -> bool:
+    parent = node.parent()
+    if parent is None or not NAME.fullmatch(node.kind()):
+        return False
+    field = {"attribute": "attribute", "keyword_argument": "name", "qualified_type": "name"}.get(
+        parent.kind()
+    )
+    return field is None or parent.field(field) != node
+
+
+def _binds(node: SgNode) -> bool:
+    parent = node.parent()
+    while parent and GROUP.fullmatch(parent.kind()):
+        node, parent = parent, parent.parent()
+    if parent is None:
+        return False
+    kind = parent.kind()
+    fields = (field for field, kinds in BINDS_FIELD.items() if kinds.fullmatch(kind))
+    return bool(BINDS_ALL.fullmatch(kind)) or any(node in parent.field_children(field) for field in fields)
+
+
+def _is_imported(node: SgNode) -> bool:
+    """Whether an import, or a `require`, binds this name."""
+    for outer in node.ancestors()[:4]:
+        if outer.kind() == "variable_declarator" and _binds(node):
+            value = outer.field("value")
+            return value is not None and value.text().startswith("require(")
+        if "import" in outer.kind():
+            named = node.parent() if outer.kind() != "import_specifier" else node
+            if alias := outer.field("alias"):
+                return alias == node
+            is_first = named is None or named.kind() != "dotted_name" or named.child(0) == node
+            return is_first and outer.kind() != "relative_import" and outer.field("module_name") != named
+    return False
+
+
+def _scopes(node: SgNode, *, defines: bool = False) -> list[SgNode]:
+    """From the inside out. A definition's own name is bound outside it."""
+    scopes = [outer for outer in node.ancestors() if SCOPE.search(outer.kind())]
+    return scopes[1:] if defines and scopes and scopes[0].field("name") == node else scopes

@@ -1,0 +1,119 @@
+"""Reads the imports at the top level of Python, JavaScript, TypeScript and Go."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from bot.syntax.nodes import first_error, parse
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+
+@dataclass(frozen=True)
+class Import:
+    """One name that an import binds. Equal ones mean the same, however they are spelled."""
+
+    module: str
+    member: str
+    """Empty for the module itself."""
+    name: str
+    """Empty when it binds none."""
+    item: SgNode = field(compare=False)
+    statement: SgNode = field(compare=False)
+
+    def clashes(self, other: Import) -> bool:
+        # `import os` and `import os.path` bind the same module.
+        same = all(not each.member and each.module.partition(".")[0] == each.name for each in (self, other))
+        return bool(self.name) and self.name == other.name and self != other and not same
+
+
+def imports_in(root: SgNode, grammar: str) -> list[Import]:
+    reader = READERS.get(grammar)
+    return [found for statement in root.children() for found in reader(statement)] if reader else []
+
+
+def parse_imports(statements: tuple[str, ...], grammar: str) -> list[Import]:
+    """Raises ValueError for anything but import statements."""
+    if statements and grammar not in READERS:
+        raise ValueError("`requires` and `imports` work for Python, JavaScript, TypeScript and Go")
+    found = []
+    for statement in statements:
+        root = parse(statement.strip() + "\n", grammar)
+        if first_error(root) or not (imports := imports_in(root, grammar)):
+            example = {"python": "from os import path", "go": 'import "os"'}.get(
+                grammar, 'import { a } from "b"'
+            )
+            raise ValueError(f"`{statement}` is not a whole import statement, such as `{example}`")
+        found += imports
+    return found
+
+
+def _text(node: SgNode, name: str) -> str:
+    child = node.field(name)
+    return child.text() if child else ""
+
+
+def _python(statement: SgNode) -> Iterator[Import]:
+    if statement.kind() not in ("import_statement", "import_from_statement", "future_import_statement"):
+        return
+    module = "__future__" if "future" in statement.kind() else _text(statement, "module_name")
+    for item in statement.field_children("name"):
+        path, alias = _text(item, "name") or item.text(), _text(item, "alias")
+        if module:
+            yield Import(module, path, alias or path, item, statement)
+        else:
+            yield Import(path, "", alias or path.partition(".")[0], item, statement)
+    if statement.text().endswith("*"):
+        yield Import(module, "*", "", statement, statement)
+
+
+def _script(statement: SgNode) -> Iterator[Import]:
+    if statement.kind() in ("lexical_declaration", "variable_declaration"):
+        yield from _required(statement)
+    if statement.kind() != "import_statement":
+        return
+    module = _text(statement, "source")[1:-1].removeprefix("node:")
+    typed = "type " if any(child.kind() == "type" for child in statement.children()) else ""
+    clause = statement.find(kind="import_clause")
+    if clause is None:
+        yield Import(module, "", "", statement, statement)
+    for part in clause.named_children() if clause else ():
+        if part.kind() != "named_imports":
+            yield Import(module, typed, part.text().split()[-1], part, statement)
+        for item in part.find_all(kind="import_specifier"):
+            member = (typed or ("type " if item.text().startswith("type ") else "")) + _text(item, "name")
+            yield Import(module, member, _text(item, "alias") or _text(item, "name"), item, statement)
+
+
+def _required(statement: SgNode) -> Iterator[Import]:
+    for declarator in statement.named_children():
+        call = re.fullmatch(
+            r"""require\(["'](?:node:)?([^"']+)["']\)(?:\.(\w+))?""", _text(declarator, "value")
+        )
+        target = declarator.field("name")
+        if call and target and target.is_leaf():
+            yield Import(call[1], call[2] or "", target.text(), declarator, statement)
+        elif call and target:
+            for item in target.named_children():
+                member, name = _text(item, "key") or item.text(), _text(item, "value") or item.text()
+                yield Import(call[1], member, name, item, statement)
+
+
+def _go(statement: SgNode) -> Iterator[Import]:
+    for item in statement.find_all(kind="import_spec") if statement.kind() == "import_declaration" else ():
+        module = _text(item, "path")[1:-1]
+        name = _text(item, "name") or re.sub(r"[/.]v\d+$", "", module).rpartition("/")[2].removeprefix("go-")
+        yield Import(module, "", "" if name in ("_", ".") else name, item, statement)
+
+
+READERS: dict[str, Callable[[SgNode], Iterator[Import]]] = {
+    "python": _python,
+    "javascript": _script,
+    "typescript": _script,
+    "tsx": _script,
+    "go": _go,
+}

@@ -1,0 +1,58 @@
+"""Tells which of the rules' matches stand for a site."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+
+from bot.core.sites import Site
+from bot.rewrite.conditions import Match
+from bot.syntax.shapes import is_code
+from bot.syntax.source import Source, Span
+
+MAX_NESTING = 30
+
+
+def targets_of(source: Source, matches: dict[Span, Match], sites: Sequence[Site]) -> dict[str, list[Span]]:
+    """The match that is or holds each site and, for a line or a file, those that start in it."""
+    rank = {span: index for index, span in enumerate(matches)}
+    spans = sorted(matches)
+    starts = [start for start, _ in spans]
+    text = source.shown()
+    targets: dict[str, list[Span]] = {}
+    for site in sites:
+        place = _place(site, source, text, matches)
+        if place is None:
+            targets[site.id] = []
+            continue
+        first, last = bisect_left(starts, place[0]), bisect_right(starts, place[0])
+        nearby = spans[max(first - MAX_NESTING, 0) : last]
+        around = [
+            span
+            for span in nearby
+            if _holds(span, place) and not any(_holds(held, place) for held in matches[span].captured)
+        ]
+        chosen = [min(around, key=rank.__getitem__)] if around else []
+        inside = [] if is_code(site) else spans[first : bisect_left(starts, place[1])]
+        found = list(dict.fromkeys(chosen + inside))
+        targets[site.id] = found if all(matches[span].conditions.allows(site.shape) for span in found) else []
+    return targets
+
+
+def _holds(outer: Span, inner: Span) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
+def _place(site: Site, source: Source, text: str, matches: dict[Span, Match]) -> Span | None:
+    if not site.text:
+        return (0, len(text)) if site.line == 1 and site.end_line >= source.line_count else None
+    if not 1 <= site.line <= source.line_count:
+        return None
+    start, end = source.line_span(site.line)
+    if column := re.fullmatch(r":(\d+)(\.\d+)?", site.id.removeprefix(f"{site.path}:{site.line}")):
+        start = end = start + int(column[1]) - 1
+    places = []
+    while (start := text.find(site.text, start, end + len(site.text))) >= 0:
+        places.append((start, start + len(site.text)))
+        start += 1
+    # The same text may come earlier on the line, in a string.
+    return next((span for span in places if span in matches), places[0]) if places else None

@@ -1,0 +1,166 @@
+"""Runs a shell command in a folder: an agent's, or one of the user's on code that a model wrote."""
+
+import asyncio
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, nullcontext
+from functools import cached_property
+from pathlib import Path
+
+from bot.core import process
+from bot.core.errors import DiskFull, Refused
+from bot.core.process import Completed
+from bot.core.secrets import clean_environment
+from bot.core.settings.config import Config
+from bot.git.disk import erase, is_full
+from bot.git.repo import Repo
+from bot.sandbox.backends import bubblewrap as sandbox
+from bot.sandbox.backends import nono
+from bot.sandbox.backends.launch import Launch, in_bubblewrap, in_nono, uncontained
+from bot.sandbox.ignored.lender import Lender
+
+BUBBLEWRAP = "bubblewrap"
+_BACKENDS = {BUBBLEWRAP: in_bubblewrap, nono.NAME: in_nono, None: uncontained}
+
+
+class Commands:
+    def __init__(self, repo: Repo, config: Config) -> None:
+        self.config = config
+        self._repo = repo
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.cores = cores
+        self._turns = asyncio.Semaphore(cores)
+        self._busy: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    @cached_property
+    def sandbox_name(self) -> str | None:
+        """The sandbox that works here, which is found by trying each."""
+        if sandbox.problem() is None:
+            return BUBBLEWRAP
+        return None if self.config.no_sandbox or nono.problem() else nono.NAME
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.sandbox_name is not None
+
+    @property
+    def private_loopback(self) -> bool:
+        """Whether a command that is run with `network=False` is cut off from everything but a loopback of
+        its own. Where this is false, unreviewed code must not be run."""
+        return self.sandbox_name == BUBBLEWRAP
+
+    @property
+    def may_run_uncontained(self) -> bool:
+        """Whether the user has agreed to it. Giving agents a shell with no sandbox agrees to more."""
+        return self.config.no_sandbox or self.config.unsandboxed_shell
+
+    @cached_property
+    def lender(self) -> Lender:
+        return Lender(self._repo, sandboxed=self.sandboxed, can_mount=self.sandbox_name == BUBBLEWRAP)
+
+    def why_no_sandbox(self) -> str:
+        second = f"no_sandbox turns {nono.NAME} off" if self.config.no_sandbox else nono.problem()
+        return f"{second}, and {sandbox.problem()}"
+
+    def require_sandbox(self, what: str) -> None:
+        """Refuses `what` if no sandbox works, unless the user has agreed to do without one."""
+        if not (self.may_run_uncontained or self.sandboxed):
+            raise Refused(
+                f"{what}, and there is no sandbox: {self.why_no_sandbox()}. "
+                "To go on without one, with all of your files and keys in reach, give --no-sandbox."
+            )
+
+    async def run(
+        self,
+        command: str,
+        folder: Path,
+        *,
+        agent: bool,
+        network: bool = True,
+        writable: bool = True,
+        timeout: float,
+        limit: int = process.OUTPUT_BYTES,
+        outbox: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        template: str | None = None,
+    ) -> Completed:
+        """An agent's command has no network and sees no ignored file but what is installed or built.
+        The user's has the network unless `network` is false (see `private_loopback`), and never writes to
+        their checkout. Neither gets a secret.
+        `outbox` is a folder that the command may also write to. `template` is the command as the user wrote
+        it, if file names that a model chose have been filled in."""
+        if agent and not self.sandboxed and not self.config.unsandboxed_shell:
+            raise Refused(f"agents get no shell without a sandbox: {self.why_no_sandbox()}")
+        folder = folder.resolve()
+        async with (
+            nullcontext() if folder == self._repo.root else self._busy[folder],
+            self._turns,
+            self.launch(
+                command,
+                folder,
+                agent=agent,
+                network=network,
+                writable=writable,
+                outbox=outbox,
+                env=env,
+                template=template,
+            ) as (argv, variables),
+        ):
+            done = await process.run(argv, cwd=folder, env=variables, timeout=timeout, limit=limit)
+            if done.code != 0 and is_full(self._repo.scratch, done.output):
+                raise DiskFull(f"a command failed with no room left in {self._repo.location.cache_dir}")
+            return done
+
+    @asynccontextmanager
+    async def launch(
+        self,
+        command: str,
+        folder: Path,
+        *,
+        agent: bool,
+        network: bool = True,
+        writable: bool = True,
+        outbox: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        template: str | None = None,
+    ) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
+        """The arguments and variables that start a command as `run` would, good until the context ends."""
+        variables = clean_environment(() if agent else self.config.pass_env)
+        # Python trusts bytecode whose source has the same size and was written in the same second.
+        variables |= {"PYTHONDONTWRITEBYTECODE": "1", "NO_COLOR": "1", **(env or {})}
+        backend = _BACKENDS[self.sandbox_name]
+        async with (
+            self.scratch() as scratch,
+            self.lender.visit(folder, scratch) if agent else self.lender.stay(folder) as lent,
+        ):
+            launch = Launch(
+                repo=self._repo,
+                lender=self.lender,
+                lent=lent,
+                command=command,
+                folder=folder,
+                variables=variables,
+                scratch=scratch,
+                outbox=outbox,
+                agent=agent,
+                network=network and not agent,
+                writable=writable and (agent or folder != self._repo.root),
+                passed=[] if agent else [variables.get(name, "") for name in self.config.pass_env],
+                template="" if agent else template or command,
+            )
+            async with backend(launch) as started:
+                yield started
+
+    def seen_at(self, folder: Path) -> Path:
+        """Where one of the user's commands finds its folder."""
+        return self._repo.root if self.sandbox_name == BUBBLEWRAP else folder
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        folder = Path(tempfile.mkdtemp(prefix="command-", dir=self._repo.scratch))
+        try:
+            yield folder
+        finally:
+            await asyncio.to_thread(erase, folder)

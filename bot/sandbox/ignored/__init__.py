@@ -1,0 +1,1 @@
+"""Makes the checkout's ignored files, such as `.venv`, available to commands."""

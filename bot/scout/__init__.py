@@ -1,1 +1,0 @@
-"""Finds the work: sites, shapes, units, rules and diffs."""

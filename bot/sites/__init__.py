@@ -1,0 +1,1 @@
+"""Finds the places that a migration must change."""

@@ -1,0 +1,1 @@
+"""Sites that another tool lists, such as a compiler or a linter."""

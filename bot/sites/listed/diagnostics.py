@@ -1,0 +1,55 @@
+"""Reads the places that compilers, linters and grep print."""
+
+import re
+from collections.abc import Iterator
+
+from bot.sites.listed.reports import Diagnostic, Report, parse_reports, path_of_uri
+
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)")
+LABELS = re.compile(r"\s*(?:\[[\w :-]+\]\s+|(?!note:)[A-Za-z][\w-]*:\s+)*")
+"""What stands before a path: Maven's `[ERROR]`, Ant's `[javac]`, Kotlin's `e:`, Go's `vet:`."""
+PLACE = re.compile(
+    r"(?P<path>(?:[A-Za-z]:[\\/])?.+?)"
+    r"(?::(?P<line>\d{1,9})(?:[:.]\d+(?:-\d+)?(?=[:\s]|$))*(?::| - |\s|$)"  # most tools
+    r"|\((?P<msline>\d{1,9})(?:, ?\d+)*\) ?:"  # tsc, MSBuild
+    r"|:\[(?P<mavenline>\d{1,9})(?:,\d+)?\]"
+    r"|: line (?P<wordline>\d{1,9}), col \d+,)"  # eslint's compact format
+    r"\s*(?P<note>.*)"
+)
+UNDER_HEADING = re.compile(r"\s+(\d{1,9}):\d+\s+((?:error|warning|✖|⚠)\s.*)|(\d{1,9}):(.*)")
+"""eslint's and stylelint's rows, and those of `git grep --heading`."""
+ARROW = re.compile(r"\s*--> (.*)")
+QUOTED_CODE = re.compile(r"\s*\d*\s+\||\d+\s*\||In file included from |\s+from \S+:\d+[:,]$")
+FILE_NAME = re.compile(r"\S*\.[A-Za-z]\w*")
+NOT_A_PATH = re.compile(r"(?:^|[\s\[T])\d\d?$|(?<!file)://")
+ASIDE = re.compile(r"note: ")
+MAX_LINE_LENGTH = 2000
+
+
+def parse_diagnostics(text: str, origin: str) -> Report:
+    """Read the places in a tool's output, whether it is a structured report, lines of text or both."""
+    report = parse_reports(COLOUR.sub("", text.removeprefix("\ufeff")), origin)
+    return report._replace(diagnostics=[*report.diagnostics, *_parse_lines(report.rest)])
+
+
+def _parse_lines(text: str) -> Iterator[Diagnostic]:
+    heading = ""
+    for whole in text.split("\n"):
+        line = whole[:MAX_LINE_LENGTH].rstrip()
+        if (row := UNDER_HEADING.match(line)) and (row[1] or is_file_name(heading)):
+            yield Diagnostic(heading, int(row[1] or row[3]), " ".join((row[2] or row[4]).split()))
+            continue
+        arrow = ARROW.match(line)
+        text = arrow[1] if arrow else LABELS.sub("", line, count=1)
+        place = None if QUOTED_CODE.match(line) else PLACE.match(text)
+        # A time of day and a URL with a port look like places too.
+        if place and not ASIDE.match(place["note"]) and not NOT_A_PATH.search(place["path"]):
+            number = int(place["line"] or place["msline"] or place["mavenline"] or place["wordline"])
+            path = path_of_uri(place["path"]) if place["path"].startswith("file:/") else place["path"]
+            yield Diagnostic(path, number, heading if arrow else place["note"])
+        if line[:1].strip() and not arrow:
+            heading = line
+
+
+def is_file_name(text: str) -> bool:
+    return bool(FILE_NAME.fullmatch(text))

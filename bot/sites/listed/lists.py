@@ -1,0 +1,166 @@
+"""Sites that another tool found."""
+
+import asyncio
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Collection, Container, Sequence
+from pathlib import Path
+
+from bot.core.errors import Refused
+from bot.core.sites import Site
+from bot.git.repo import Repo
+from bot.sites.listed.diagnostics import is_file_name, parse_diagnostics
+from bot.sites.listed.listers import Listing, RunTraced, run_lister
+from bot.sites.listed.reports import Diagnostic
+from bot.sites.matcher import Hit, sites_of, whole_file, with_symbols
+from bot.sites.search import Scouted
+from bot.syntax.shapes import text_shape
+from bot.syntax.skips import as_skipped, examined
+from bot.syntax.source import Source
+
+ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+INSTALLED = re.compile(
+    r"(^|/)(site-packages|dist-packages|node_modules|pkg/mod|\.cargo/registry)/|^/usr/(include|lib|local)/|^/rustc/"
+)
+FIELD_SEPARATOR = re.compile(r'[:",;\t|=(]')
+LINE_WITHOUT_FILE = re.compile(r"\d+:(?!\d)")
+"""What `grep -n` prints for a single file."""
+ALL_CLEAR = re.compile(r"^(?:All checks passed|Success: no issues|0 errors|Audit done)", re.MULTILINE)
+FORMATS = "Give path:line lines, file names, SARIF or Checkstyle's XML."
+
+
+async def listed_sites(repo: Repo, base: str, text: str, origin: str) -> Scouted:
+    """Return the sites in a saved list. Only a list that is empty, or says so, has none."""
+    found = await _read_listings(repo, base, [Listing(text)], origin)
+    if not (found.sites or found.skipped):
+        report = parse_diagnostics(text, origin)
+        if report.rest.strip() and not report.structured and not ALL_CLEAR.search(report.rest):
+            first = report.rest.strip().partition("\n")[0].strip()[:200]
+            raise Refused(f"{origin} names no place that can be read. {FORMATS} It starts with: {first}")
+    return found
+
+
+async def command_sites(repo: Repo, commit: str, command: str, run: RunTraced) -> Scouted:
+    """Return the sites that a command lists. `run` runs it on the commit."""
+    return await _read_listings(repo, commit, await run_lister(command, run), f'"{command}"')
+
+
+async def _read_listings(repo: Repo, base: str, listings: Sequence[Listing], origin: str) -> Scouted:
+    """A line is one site, however many messages name it."""
+    files = await repo.files(base)
+    by_path, unknown = await asyncio.to_thread(_group_by_file, listings, repo.root, files, origin)
+
+    def sites_in(path: str, data: bytes) -> list[Site]:
+        source = Source(data)
+        # Some tools name the line after the last for a problem at the end of a file.
+        if stale := [found.line for found in by_path[path] if found.line > source.line_count + 1]:
+            raise Refused(
+                f"{origin} names {path}:{stale[0]}, but in the base commit the file ends at line "
+                f"{source.line_count}. Make the list again from that commit."
+            )
+        return _sites(path, source, by_path[path])
+
+    sites: list[Site] = []
+    reasons = dict.fromkeys(unknown, "not in the base commit")
+    async for path, result in examined(repo, base, sorted(by_path), sites_in):
+        if isinstance(result, str):
+            reasons[path] = result
+        else:
+            sites += result
+    return Scouted(tuple(sites), as_skipped(reasons))
+
+
+def _group_by_file(
+    listings: Sequence[Listing], root: Path, files: Collection[str], origin: str
+) -> tuple[dict[str, list[Diagnostic]], list[str]]:
+    """Return the diagnostics of each tracked file, and the names of the other files."""
+    by_path = defaultdict(list)
+    unknown: dict[str, bool] = {}
+    reports = [(parse_diagnostics(listing.text, origin), listing.folder) for listing in listings]
+    for report, folder in reports:
+        for found in report.diagnostics or _file_names(report.rest, folder, root, files):
+            if path := _tracked(found.path, folder, root, files):
+                by_path[path].append(found)
+            else:
+                unknown[found.path] = report.structured or is_file_name(found.path)
+    _refuse_partial_paths(unknown, files, origin)
+    others = [name for name, is_file in unknown.items() if is_file]
+    if by_path:
+        return by_path, others
+    if ours := [name for name in others if not INSTALLED.search(name)]:
+        raise Refused(
+            f"none of the files that {origin} names, such as {ours[0]}, is in the base commit. "
+            "Give paths from the repository's root."
+        )
+    for report, folder in reports:
+        _refuse_unknown_format(report.rest, folder, root, files, origin)
+    return by_path, others
+
+
+def _file_names(text: str, folder: str, root: Path, files: Container[str]) -> list[Diagnostic]:
+    """Read a list of whole files, as `grep -l` prints it."""
+    lines = [line.strip() for line in re.split(r"[\n\0]", text)]
+    return [
+        Diagnostic(line, 0, "") for line in lines if is_file_name(line) or _tracked(line, folder, root, files)
+    ]
+
+
+def _refuse_partial_paths(names: Collection[str], files: Collection[str], origin: str) -> None:
+    """Refuse a path that counts from a subfolder, since several folders may have such a file."""
+    tails = {re.sub(r"^(?:\.\./)+", "", _normal(name)): name for name in names if not INSTALLED.search(name)}
+    for path in files if tails else ():
+        parts = path.split("/")
+        for start in range(len(parts)):
+            if name := tails.get("/".join(parts[start:])):
+                raise Refused(
+                    f"{origin} names {name}, which is not in the base commit, though {path} is. "
+                    "Give paths from the repository's root, or use --sites-from 'cd FOLDER && COMMAND'."
+                )
+
+
+def _refuse_unknown_format(text: str, folder: str, root: Path, files: Container[str], origin: str) -> None:
+    """Refuse a text that names a tracked file or a line, although no place could be read from it."""
+    for line in text.split("\n"):
+        if line.startswith(("> ", "$ ")):  # npm and yarn repeat the command.
+            continue
+        fields = FIELD_SEPARATOR.split(line.rstrip())
+        if LINE_WITHOUT_FILE.match(line) or any(_tracked(field, folder, root, files) for field in fields):
+            shown = line.strip()[:200]
+            raise Refused(f"{origin} names places in a format that cannot be read. {FORMATS} It has: {shown}")
+
+
+def _normal(name: str) -> str:
+    return posixpath.normpath(name.replace("\\", "/"))
+
+
+def _tracked(name: str, folder: str, root: Path, files: Container[str]) -> str | None:
+    """Return the tracked file that a name means, from the folder where it was printed or from the root."""
+    path = _normal(name)
+    for candidate in (posixpath.normpath(posixpath.join(folder, path)), name, path):
+        if (relative := candidate.removeprefix(f"{root.as_posix()}/")) in files:
+            return relative
+    if not ABSOLUTE.match(path) or INSTALLED.search(path):
+        return None
+    # The list may come from another machine, where the repository is in another folder.
+    parts = path.split("/")
+    return next((tail for start in range(len(parts)) if (tail := "/".join(parts[start:])) in files), None)
+
+
+def _sites(path: str, source: Source, diagnostics: list[Diagnostic]) -> list[Site]:
+    if any(found.line == 0 for found in diagnostics):
+        notes = (f"line {found.line}: {found.note}" if found.line else found.note for found in diagnostics)
+        return [whole_file(path, source, "\n".join(dict.fromkeys(filter(None, notes))))]
+    by_line = defaultdict(list)
+    for found in diagnostics:
+        by_line[min(found.line, source.line_count)].append(found)
+    hits = []
+    for line, here in by_line.items():
+        start = source.line_span(line)[0]
+        last = min(max(line, *(found.end_line for found in here)), source.line_count)
+        span = start + len(source.indent_at(start)), source.line_span(last)[1]
+        code = source.shown(*span)
+        # What grep prints after a place is the line itself, not a message.
+        note = "\n".join(dict.fromkeys(found.note for found in here if found.note not in ("", code.strip())))
+        hits.append(Hit(span, text_shape(note or re.sub(r"\b\w+\b(?![.(])", "_", code)), note=note))
+    return sites_of(path, source, with_symbols(path, source, hits))

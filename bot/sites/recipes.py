@@ -1,0 +1,113 @@
+"""Recipes as YAML files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import MISSING, Field, fields, is_dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+import yaml
+
+from bot.core.documents import Document, load_yaml, read_text
+from bot.core.errors import Refused
+from bot.core.globs import path_filter
+from bot.core.library import Kind, Library
+from bot.core.recipes import Case, Expect, Recipe, Rule
+from bot.core.wording import suggestion
+from bot.rewrite.rules import Rewriter
+from bot.rewrite.vetoes import Vetoes
+from bot.syntax.languages import parse_language
+from bot.syntax.patterns import compile_pattern, compile_regex
+
+
+def load_recipe(library: Library, name_or_file: str) -> Recipe:
+    return read_recipe(recipe_path(library, name_or_file))
+
+
+def read_recipe(path: Path) -> Recipe:
+    document = load_yaml(read_text(path), str(path))
+    rewrite = document.data.pop("rewrite", None) if isinstance(document.data, dict) else None
+    recipe = document.parse(Recipe)
+    for index, lang in enumerate(recipe.langs):
+        with _at(document, "langs", index):
+            parse_language(lang)
+    for index, pattern in enumerate(recipe.patterns):
+        with _at(document, "patterns", index):
+            compile_pattern(pattern, recipe.langs)
+    for index, regex in enumerate(recipe.grep):
+        with _at(document, "grep", index):
+            compile_regex(regex)
+    for index, rule in enumerate(recipe.rules):
+        with _at(document, "rules", index):
+            Rewriter([rule], recipe.langs)
+            Vetoes([rule])
+    for index, case in enumerate(recipe.cases):
+        with _at(document, "cases", index):
+            _check(case)
+    with _at(document, "paths"):
+        path_filter(recipe.paths, recipe.exclude)
+    if rewrite is not None:
+        with _at(document, "rewrite"):
+            if not isinstance(rewrite, str):
+                raise Refused("rewrite must be text; put it in quotes.")
+            recipe = with_rewrite(recipe, rewrite)
+    return replace(recipe, name=recipe.name or path.stem)
+
+
+def with_rewrite(recipe: Recipe, rewrite: str) -> Recipe:
+    """What `--rewrite` means: a first rule for each pattern or, with none, for each regular expression."""
+    rules = [Rule(pattern, rewrite) for pattern in recipe.patterns]
+    rules = rules or [Rule(regex, rewrite, regex=True) for regex in recipe.grep]
+    if not rules:
+        raise Refused("--rewrite needs a --pattern or a --grep that says what to rewrite.")
+    Rewriter(rules, recipe.langs)
+    return replace(recipe, rules=(*rules, *recipe.rules))
+
+
+def dump_recipe(recipe: Recipe) -> str:
+    return yaml.dump(_plain(recipe), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def recipe_path(library: Library, name_or_file: str) -> Path:
+    for path in (Path(name_or_file), library.root / name_or_file):
+        if path.suffix.lower() in Kind.RECIPE.suffixes and path.is_file():
+            return path
+    if found := library.find(Kind.RECIPE, name_or_file):
+        return found
+    hint = suggestion(name_or_file, (path.stem for path in library.files(Kind.RECIPE)))
+    raise Refused(f'no recipe or YAML file is named "{name_or_file}".{hint} See `wf-bot recipes list`.')
+
+
+def _check(case: Case) -> None:
+    changes = case.expect in (Expect.RULE, Expect.AUTHOR)
+    if changes and case.after is None:
+        raise Refused("the case needs an `after`, or `expect: left` or `expect: no-site`.")
+    if not changes and case.after is not None:
+        raise Refused(f"a case with `expect: {case.expect}` stays as it is, so it takes no `after`.")
+
+
+@contextmanager
+def _at(document: Document, *keys: str | int) -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        raise Refused(f"{document.origin}:{document.line(*keys)}: {error}") from error
+
+
+def _plain(value: object) -> object:
+    """Leaves out the fields that have their default."""
+    if is_dataclass(value):
+        given = (f.name for f in fields(value) if getattr(value, f.name) != _default(f))
+        return {name: _plain(getattr(value, name)) for name in given}
+    if isinstance(value, StrEnum):
+        return value.value
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _default(field: Field[object]) -> object:
+    return field.default if field.default_factory is MISSING else field.default_factory()
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)

@@ -1,0 +1,78 @@
+"""What one author is given: a file's sites, and the code around them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from bot.core.sites import Site, Unit
+from bot.syntax.languages import language_of
+from bot.syntax.nodes import definitions, parse, span_of
+from bot.syntax.source import Source
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+SMALL_FILE_LINES = 80
+SMALL_DEFINITION_LINES = 30
+CONTEXT_LINES = 4
+MAX_IMPORT_LINES = 60
+MAX_WHOLE_FILE_LINES = 1000
+MAX_LINE_LENGTH = 500
+IMPORT_KIND = re.compile("import|include|^use_|^using_|^package_")
+
+
+def units_of(sites: Iterable[Site]) -> list[Unit]:
+    by_path = defaultdict(list)
+    for site in sites:
+        by_path[site.path].append(site)
+    return [Unit(path, tuple(sorted(by_path[path], key=lambda site: site.line))) for path in sorted(by_path)]
+
+
+def excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
+    """The imports and the code around the sites, with line numbers. A small file is shown whole."""
+    source = Source(data)
+    total = source.line_count
+    shown = set(range(1, total + 1)) if total <= SMALL_FILE_LINES else _wanted(path, source, sites)
+    rows, previous = [], 0
+    for line in [*sorted(line for line in shown if 1 <= line <= total), total + 1]:
+        if line > previous + 1:
+            rows.append(f"… lines {previous + 1}-{line - 1} not shown")
+        if line <= total:
+            text = source.shown_line(line)
+            rows.append(f"{line}\t{text[:MAX_LINE_LENGTH]}{' … cut' if len(text) > MAX_LINE_LENGTH else ''}")
+        previous = line
+    return "\n".join(rows)
+
+
+def _wanted(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
+    wanted: set[int] = set()
+    for site in sites:
+        last = min(site.end_line, site.line + MAX_WHOLE_FILE_LINES)
+        wanted.update(range(site.line - CONTEXT_LINES, last + CONTEXT_LINES + 1))
+    if grammar := language_of(path):
+        root = parse(source.text, grammar)
+        wanted.update(
+            [line for node in _imports(root) for line in source.lines_of(span_of(node))][:MAX_IMPORT_LINES]
+        )
+        starts = {site.line for site in sites}
+        for lines in (source.lines_of(span) for span, _ in definitions(root)):
+            if not starts.isdisjoint(lines):
+                wanted.update(lines if len(lines) <= SMALL_DEFINITION_LINES else lines[:1])
+    return wanted
+
+
+def imports_shown(path: str, data: bytes) -> str:
+    grammar = language_of(path)
+    return "\n".join(node.text() for node in _imports(parse(Source(data).text, grammar))) if grammar else ""
+
+
+def _imports(root: "SgNode") -> list["SgNode"]:
+    return [node for node in root.children() if _is_import(node.kind(), node.text())]
+
+
+def _is_import(kind: str, text: str) -> bool:
+    """Counts `require` calls, and the short `try` and `if` statements that choose between imports."""
+    if kind in ("try_statement", "if_statement", "lexical_declaration", "variable_declaration"):
+        return text.count("\n") < 15 and bool(re.search(r"\bimport |\brequire\(", text))
+    return bool(IMPORT_KIND.search(kind))

@@ -1,1 +1,0 @@
-"""A migration's plan, pilot, learned rules, batches and ledger."""

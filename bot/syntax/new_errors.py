@@ -1,0 +1,140 @@
+"""Finds the syntax errors that a change adds to a file.
+
+The file may not have parsed before either: its syntax is newer than this Python or than the grammar, or it
+is a template, or JSON with comments. That must not excuse any further error.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+
+from bot.syntax.languages import language_of, syntax_error
+from bot.syntax.nodes import find_errors, is_comment, parse, span_of
+from bot.syntax.source import Source
+
+STAND_INS = {
+    "print_statement": "pass",
+    "exec_statement": "pass",
+    "string": '""',
+}
+"""Stand-ins for nodes that only some versions of Python accept."""
+TYPE_PARAMETERS = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\]"
+GENERIC = re.compile(
+    rf"^([ \t]*(?:(?:async[ \t]+)?def|class|type)[ \t]+\w+)[ \t]*{TYPE_PARAMETERS}", re.MULTILINE
+)
+PYTHON_REWRITES = (
+    (r"^([ \t]*)type[ \t]+(?=\w+[ \t]*=)", r"\1"),
+    (r"^([ \t]*)lazy[ \t]+(?=import\b|from\b)", r"\1"),
+    (r"^([ \t]*except\*?)[ \t]+([\w.]+(?:,[ \t]*[\w.]+)+)[ \t]*:", r"\1 (\2):"),
+)
+JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+TOML_TOKEN = re.compile(
+    rf'''"""(?:[^\\]|\\.)*?"{{3,5}}|\'\'\'.*?\'{{3,5}}|{JSON_STRING}|'[^'\n]*+'|#[^\n]*+|[{{}}\n]''',
+    re.DOTALL,
+)
+
+
+def new_syntax_error(path: str, old: bytes, new: bytes, old_path: str | None = None) -> str | None:
+    """Describe an error that the new content has and the old one had not. `old` is empty for a new file."""
+    old_path = old_path or path
+    error = syntax_error(path, new)
+    if not error or not old or not (old_error := syntax_error(old_path, old)):
+        return error
+    before, after = Source(old).text, Source(new).text
+    grammar = language_of(path)
+    if simplify := SIMPLIFIERS.get(grammar or PurePosixPath(path).suffix.lower()):
+        old_error = syntax_error(path, simplify(before).encode(errors="replace")) or ""
+        error = syntax_error(path, simplify(after).encode(errors="replace"))
+        if error and not old_error:
+            return error
+        if grammar != "python" and not error:  # Only in Python do the stand-ins hide code.
+            return None
+    if grammar:
+        return _compare_trees(before, language_of(old_path) or grammar, after, grammar)
+    return error if error and re.sub(r"\d+", "", error) != re.sub(r"\d+", "", old_error) else None
+
+
+def _compare_trees(before: str, old_grammar: str, after: str, grammar: str) -> str | None:
+    """Report a token that the grammar cannot place, beyond those that it could not place before."""
+    known = Counter(kind for kind, _ in _list_stray_tokens(before, old_grammar))
+    lines_before = set(before.split("\n"))
+    lines = after.split("\n")
+    # The old errors go to the unchanged lines first, so that the message names the line at fault.
+    for kind, line in sorted(
+        _list_stray_tokens(after, grammar), key=lambda t: lines[t[1]] not in lines_before
+    ):
+        known[kind] -= 1
+        if known[kind] < 0:
+            return f"line {line + 1}: invalid syntax"
+    return None
+
+
+def _list_stray_tokens(text: str, grammar: str) -> Iterator[tuple[str, int]]:
+    """Yield the kind and the line, from 0, of each error and of each loose token in it."""
+    for error in find_errors(parse(text, grammar)):
+        loose = (node for node in error.children() if not node.is_named() and not is_comment(node))
+        for node in (*loose, error):
+            yield node.kind(), node.range().start.line
+
+
+def _simplify_python(text: str) -> str:
+    """Rewrite the syntax that only other versions of Python accept. Lines keep their numbers."""
+    parts, position = [], 0
+    for node in parse(text, "python").find_all(any=[{"kind": kind} for kind in STAND_INS]):
+        start, end = span_of(node)
+        if start >= position and (node.kind() != "string" or re.match(r"(?i)r?[ft]|ur", node.text())):
+            parts += [text[position:start], _continue_lines(node.text()), STAND_INS[node.kind()]]
+            position = end
+    text = "".join(parts) + text[position:]
+    text = GENERIC.sub(lambda found: found[1] + _continue_lines(found[0]), text)
+    for pattern, template in PYTHON_REWRITES:
+        text = re.sub(pattern, template, text, flags=re.MULTILINE)
+    return text
+
+
+def _continue_lines(removed: str) -> str:
+    return "\\\n" * removed.count("\n")
+
+
+def _simplify_json(text: str) -> str:
+    """Remove comments and trailing commas, which tsconfig.json and its like may have."""
+    for extra in (r"//[^\n]*|/\*.*?\*/", r"(?<![,\[{]),(?=\s*[\]}])"):
+        text = re.sub(
+            rf"({JSON_STRING})|{extra}",
+            lambda found: found[1] or "\n" * found[0].count("\n"),
+            text,
+            flags=re.S,
+        )
+    return text
+
+
+def _simplify_yaml(text: str) -> str:
+    """Remove the lines that only steer a template, and put a word in place of its other expressions."""
+    text = re.sub(
+        r"^[ \t]*(?:(?:\{\{.*?\}\}|\{%.*?%\}|<%.*?%>)[ \t]*)++(?=\r?$)", "", text, flags=re.MULTILINE
+    )
+    return re.sub(r"\{\{.*?\}\}|\{%.*?%\}|<%.*?%>", "x", text)
+
+
+def _simplify_toml(text: str) -> str:
+    """Rewrite TOML 1.1's inline tables, escapes and times as 1.0 has them."""
+    depth = 0
+
+    def rewrite(token: re.Match[str]) -> str:
+        nonlocal depth
+        depth += (token[0] == "{") - (token[0] == "}")
+        if token[0].startswith("#") or (depth > 0 and token[0] == "\n"):
+            return ""
+        return re.sub(r"(\\\\)|\\(?:e|x[0-9a-fA-F]{2})", r"\1", token[0])
+
+    text = TOML_TOKEN.sub(rewrite, text.replace("\r\n", "\n"))
+    return re.sub(r"(?<![\d:+-])(\d\d:\d\d)(?![:\d])", r"\1:00", re.sub(r",[ \t]*\}", "}", text))
+
+
+SIMPLIFIERS: dict[str, Callable[[str], str]] = {
+    "python": _simplify_python,
+    "json": _simplify_json,
+    "yaml": _simplify_yaml,
+    ".toml": _simplify_toml,
+}

@@ -1,0 +1,102 @@
+"""The files that are not people's source, which no job reads or changes."""
+
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from pathlib import PurePosixPath
+from typing import TypeVar
+
+from bot.core.secret_patterns import SECRET_FILE, is_secret_file
+from bot.core.sites import Skipped
+from bot.git.objects import LINK, SUBMODULE
+from bot.git.repo import Repo
+from bot.syntax.kinds import is_lock_file
+from bot.syntax.source import UNDECODED
+
+T = TypeVar("T")
+TURN_SECONDS = 0.02
+"""Going to a thread and back costs more than a small file does, so each turn there takes several."""
+MAX_BYTES = 2 << 20
+MAX_LINE_BYTES = 100_000
+MODES = {LINK: "symbolic link", SUBMODULE: "submodule"}
+VENDORED = frozenset(
+    {"node_modules", "bower_components", "site-packages", "vendor", "_vendor", "vendored"}
+    | {"third_party", "third-party", "thirdparty"}
+)
+GENERATED_NAME = re.compile(r".*(\.min\.(js|css)|\.(js|css)\.map|_pb2(_grpc)?\.pyi?|\.pb\.(go|cc|h))")
+GENERATED_HEADER = re.compile(
+    rb"^[ \t]*(?:#|//|/?\*|<!--|--)(?:.*@generated\b|.*generated.*do not (?:edit|modify)"
+    rb"|.*do not edit.*generated"
+    rb"|\W*(?:this (?:file|code) (?:is|was|has been) )?auto(?:matically |-)?generated (?:by|from|file|code))",
+    re.IGNORECASE | re.MULTILINE,
+)
+MARKED = {"set": True, "true": True, "unset": False, "false": False}
+
+
+async def skipped(repo: Repo, commit: str, paths: Iterable[str]) -> dict[str, str]:
+    """The reason for each path to pass over. A path that the commit lacks has none."""
+    reasons = examined(repo, commit, paths, lambda *_: None)
+    return {path: reason async for path, reason in reasons if reason}
+
+
+async def examined(
+    repo: Repo, commit: str, paths: Iterable[str], examine: Callable[[str, bytes], T]
+) -> AsyncIterator[tuple[str, T | str]]:
+    """What `examine` makes of each file, off the event loop, or the reason to pass over it."""
+    files = await repo.files(commit)
+    present = [path for path in paths if path in files]
+    attributes = await repo.attributes(commit, present, ("linguist-generated", "linguist-vendored"))
+    waiting = iter(present)
+
+    def result(path: str) -> T | str:
+        generated = MARKED.get(attributes[path].get("linguist-generated", ""))
+        vendored = MARKED.get(attributes[path].get("linguist-vendored", ""))
+        if reason := MODES.get(files[path].mode) or _by_name(PurePosixPath(path), generated, vendored):
+            return reason
+        data = repo.objects.read(files[path].blob)
+        if is_secret_file(path, data):
+            return SECRET_FILE
+        return _by_content(data, generated) or examine(path, data)
+
+    def turn() -> list[tuple[str, T | str]]:
+        results, end = [], time.monotonic() + TURN_SECONDS
+        for path in waiting:
+            results.append((path, result(path)))
+            if time.monotonic() > end:
+                break
+        return results
+
+    while results := await repo.objects.pipe.call(turn):
+        for each in results:
+            yield each
+
+
+def _by_name(path: PurePosixPath, generated: bool | None, vendored: bool | None) -> str | None:
+    if UNDECODED.search(str(path)):
+        return "name is not UTF-8"
+    if vendored or (vendored is None and VENDORED.intersection(path.parts[:-1])):
+        return "vendored"
+    if generated is None and is_lock_file(path.name):
+        return "lock file"
+    if generated or (generated is None and GENERATED_NAME.fullmatch(path.name)):
+        return "generated"
+    return None
+
+
+def _by_content(data: bytes, generated: bool | None) -> str | None:
+    if data.startswith(b"version https://git-lfs.github.com/spec/"):
+        return "Git LFS pointer"
+    if b"\0" in data[:8000]:  # git's own test
+        return "binary"
+    if len(data) > MAX_BYTES:
+        return f"larger than {MAX_BYTES >> 20} MiB"
+    # Such a line is minified code or data, and nobody could read its diff.
+    if max(map(len, data.split(b"\n"))) > MAX_LINE_BYTES:
+        return f"has a line longer than {MAX_LINE_BYTES:,} bytes"
+    if generated is None and GENERATED_HEADER.search(data[:1000].removeprefix(b"\xef\xbb\xbf")):
+        return "generated"
+    return None
+
+
+def as_skipped(reasons: Mapping[str, str]) -> tuple[Skipped, ...]:
+    return tuple(Skipped(UNDECODED.sub("\ufffd", path), reasons[path]) for path in sorted(reasons))

@@ -1,0 +1,1 @@
+"""Runs the user's checks and formatter, and judges their results."""

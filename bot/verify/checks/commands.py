@@ -1,0 +1,185 @@
+"""The user's commands on a migration's trees: their checks, their formatter, and what they run first."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+
+from bot.core.changes import Entry
+from bot.core.errors import Refused
+from bot.core.process import Completed
+from bot.core.recipes import Recipe
+from bot.core.sweeps import CheckResult
+from bot.git.repo import Repo
+from bot.sandbox.commands import Commands
+from bot.verify.checks.offline import OfflinePolicy
+from bot.verify.checks.outcomes import ending, excerpt
+from bot.verify.checks.retries import judge_files
+from bot.verify.checks.runner import Bench, SetupFailed
+from bot.verify.checks.suite import Suite
+from bot.verify.checks.templates import FILES
+from bot.verify.gates import LOCK_FILES_GATE
+from bot.verify.packages.lockfiles import find_stale_locks, find_uninstalled
+from bot.verify.packages.manifests import is_manifest
+from bot.workspace.checkouts import Checkout, Checkouts
+
+MOST_LISTED_BYTES = 64 << 20
+_PROGRAM = re.compile(r"\s*([\w./-]+)\s")
+
+Entries = Sequence[Entry]
+
+
+class FormatFailed(Exception):
+    def __init__(self, output: str) -> None:
+        super().__init__(output)
+        self.output = output
+
+
+class Checks:
+    def __init__(
+        self, repo: Repo, checkouts: Checkouts, commands: Commands, recipe: Recipe, base: str
+    ) -> None:
+        self._repo = repo
+        self._commands = commands
+        self._recipe = recipe
+        self._base = base
+        self._bench = Bench(repo, checkouts, commands, recipe.setup)
+        self._offline = OfflinePolicy(repo, self._bench, has_setup=bool(recipe.setup))
+        self._suites = [
+            Suite(repo, self._bench, check, base, recipe.allow)
+            for check in recipe.checks
+            if FILES not in check
+        ]
+        self._per_change = [check for check in recipe.checks if FILES in check]
+        self.suite = bool(self._suites)
+
+    @property
+    def runs(self) -> int:
+        """Suite runs so far: baselines, retries and proofs included."""
+        return sum(suite.runs for suite in self._suites)
+
+    async def baseline(self) -> None:
+        """Refuses, before anything is spent, a command that could pass no change."""
+        if self._recipe.setup or self._per_change or self._recipe.format:
+            async with self._checkout(self._base, ()) as checkout:
+                for command in filter(None, (*self._per_change, self._recipe.format)):
+                    await self._require_program(command, checkout)
+        for suite in self._suites:
+            await suite.baseline()
+
+    async def format(self, base: str, entries: Entries, *, offline: bool = False) -> tuple[Entry, ...] | None:
+        """Formats the changed files, and drops what the formatter does to others.
+
+        Returns None if the formatter cannot run `offline`, and so must wait for the review.
+        """
+        command, files = self._recipe.format, _files(entries)
+        if not command or not files:
+            return tuple(entries)
+        if offline and not self._offline.can_try(command, entries):
+            return None
+        try:
+            async with self._bench.checkout(base, entries, offline=offline) as checkout:
+                # Some, such as pre-commit, fail to say that they changed a file, and pass the second time.
+                done = await self._bench.run_patiently(command, checkout, files)
+                formatted = await checkout.entries()
+        except SetupFailed as error:
+            raise FormatFailed(f"{error}\n{excerpt(error.done.output)}") from None
+        if done.code != 0:
+            if offline and await self._offline.explains_failure(command, base, entries):
+                return None
+            raise FormatFailed(f'"{command}" {ending(done)}\n{excerpt(done.output)}')
+        changed = {entry.path for entry in entries}
+        return tuple(entry for entry in formatted if entry.path in changed)
+
+    async def on_change(
+        self, base: str, entries: Entries, *, offline: bool = False
+    ) -> tuple[CheckResult, ...]:
+        """Runs the `{files}` checks. A change that only deletes has no files, and so no results.
+
+        A check that cannot run `offline` has no result either. All run again on the approved changes.
+        """
+        results = []
+        for command in self._per_change if _files(entries) else ():
+            if offline and not self._offline.can_try(command, entries):
+                continue
+            result = await self._on_files(command, base, entries, offline)
+            if result.passed or not (
+                offline and await self._offline.explains_failure(command, base, entries)
+            ):
+                results.append(result)
+        return tuple(results)
+
+    async def on_batch(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
+        if problems := await self._find_dependency_problems(base, entries):
+            return (CheckResult("dependencies", False, problems[0], "\n".join(problems[1:])),)
+        results = [await suite.result(base, entries, retry=retry) for suite in self._suites]
+        if not self._recipe.setup and any(is_manifest(entry.path) for entry in entries):
+            caveat = "a manifest changed, but without --setup nothing was installed for it"
+            results = [replace(result, detail=f"{result.detail}; {caveat}") for result in results]
+        return tuple(results)
+
+    async def prove(self, base: str, entries: Entries) -> dict[str, tuple[str, ...]]:
+        """For each suite, the changed files that it does not exercise."""
+        return {suite.command: await suite.prove(base, entries) for suite in self._suites}
+
+    async def prepare(self, command: str, base: str) -> tuple[Entry, ...]:
+        async with self._checkout(base, (), installs=True) as checkout:
+            done = (await self._bench.run(command, checkout)).done
+            await self._commands.lender.clear_litter(checkout.path)
+            entries = await checkout.entries()
+        if done.code != 0:
+            raise self._refusal("prepare", command, done)
+        if problems := await self._find_dependency_problems(base, entries):
+            raise Refused("\n".join([f'The diff of prepare "{command}" is refused:', *problems]))
+        return entries
+
+    async def output_of(self, command: str, base: str, entries: Entries, *, prefix: str = "") -> Completed:
+        """Run a command after the shell code in `prefix`. The caller judges its exit code."""
+        async with self._checkout(base, entries) as checkout:
+            done = (await self._bench.run(prefix + command, checkout, limit=MOST_LISTED_BYTES)).done
+        if done.cut:
+            raise Refused(f'"{command}" printed over {MOST_LISTED_BYTES >> 20} MiB; have it list less')
+        if done.code is None:
+            raise self._refusal("command", command, done)
+        root = self._commands.seen_at(checkout.path)
+        output = re.sub(rf"{re.escape(root.as_uri())}/|(?<![\w./-]){re.escape(str(root))}/", "", done.output)
+        return replace(done, output=output)
+
+    async def _on_files(self, command: str, base: str, entries: Entries, offline: bool) -> CheckResult:
+        old_files = [entry.path for entry in entries if entry.old]
+        run = partial(self._bench.check, command, base, offline=offline)
+        run_base = partial(run, (), old_files) if old_files else None
+        run_change = partial(run, entries, _files(entries))
+        return await judge_files(command, run_change, run_base, entries, self._recipe.allow)
+
+    async def _find_dependency_problems(self, base: str, entries: Entries) -> list[str]:
+        """Finds what a passing suite would hide: a stale lock file, or packages that nothing installed."""
+        problems = []
+        if LOCK_FILES_GATE not in self._recipe.allow:
+            problems += await find_stale_locks(self._repo, base, entries)
+        if not self._recipe.setup:
+            problems += await find_uninstalled(self._repo, entries, [each.command for each in self._suites])
+        return problems
+
+    async def _require_program(self, command: str, checkout: Checkout) -> None:
+        program = _PROGRAM.match(command)
+        if program and (await self._bench.run(f"command -v {program[1]}", checkout)).done.code != 0:
+            raise Refused(f'"{command}" cannot run: {program[1]} is not found. Install it, or add --setup.')
+
+    @asynccontextmanager
+    async def _checkout(
+        self, base: str, entries: Entries, *, installs: bool = False
+    ) -> AsyncIterator[Checkout]:
+        try:
+            async with self._bench.checkout(base, entries, installs=installs) as checkout:
+                yield checkout
+        except SetupFailed as error:
+            raise self._refusal("setup", self._recipe.setup or "", error.done) from None
+
+    def _refusal(self, kind: str, command: str, done: Completed) -> Refused:
+        return Refused(f'{kind} "{command}" {ending(done)} (log: {self._bench.log(command, done)}). Fix it.')
+
+
+def _files(entries: Entries) -> list[str]:
+    return [entry.path for entry in entries if entry.new]

@@ -1,0 +1,85 @@
+"""Decides what a pass after a failure is worth: it counts only if the base is flaky in the same tests."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from bot.core.changes import Entry
+from bot.core.sweeps import CheckResult
+from bot.verify.checks.outcomes import Outcome, judge
+from bot.verify.checks.templates import JUNIT
+
+MOST_BASE_RUNS = 6
+"""How often the base is run, in all, to see whether it is flaky."""
+
+RunCheck = Callable[[], Awaitable[Outcome]]
+
+
+class BaseRuns:
+    """The runs of one check on the base."""
+
+    def __init__(self, run: RunCheck) -> None:
+        self._run = run
+        self._lock = asyncio.Lock()
+        self.outcomes: list[Outcome] = []
+
+    async def run(self) -> Outcome:
+        self.outcomes.append(outcome := await self._run())
+        return outcome
+
+    async def fails_like(self, failure: Outcome, baseline: Outcome) -> bool:
+        """Say whether all that went wrong in `failure` also goes wrong on the base now and then."""
+        wanted = failure.failures - baseline.failures or {"the check"}
+
+        def seen() -> bool:
+            worse = [outcome for outcome in self.outcomes if not judge("", outcome, baseline).passed]
+            return wanted <= set().union(*(it.failures - baseline.failures or {"the check"} for it in worse))
+
+        async with self._lock:
+            while not seen() and len(self.outcomes) < MOST_BASE_RUNS:
+                await self.run()
+            return seen()
+
+
+async def judge_retry(
+    first: CheckResult, failure: Outcome, second: CheckResult, base: BaseRuns | None, baseline: Outcome | None
+) -> CheckResult:
+    """Give the result of a check that failed and was run again."""
+    if not second.passed:
+        return second
+    if base and baseline and await base.fails_like(failure, baseline):
+        return replace(
+            second, detail=f"{second.detail} (on the second try; the base is flaky in the same way)"
+        )
+    return replace(
+        first, detail=f"{first.detail}; it passed on a second try, but the base never failed this way"
+    )
+
+
+async def judge_files(
+    command: str,
+    run_change: RunCheck,
+    run_base: RunCheck | None,
+    entries: Sequence[Entry],
+    allow: Sequence[str],
+) -> CheckResult:
+    """Judge a check with `{files}`. `run_base` checks the same files at the base, if there were any.
+
+    The base is run only when it can matter. Its failing tests are tolerated only under `{junit}`.
+    """
+    outcome = await run_change()
+    result = judge(command, outcome, None, entries)
+    if result.passed and outcome.report is None and JUNIT not in command:
+        return result
+    base = BaseRuns(run_base) if run_base else None
+    before = await base.run() if base else None
+    failed_before = (
+        before and JUNIT not in command and (before.fails_tests or not judge("", before, before).passed)
+    )
+    baseline = None if failed_before else before
+    if (result := judge(command, outcome, baseline, entries, allow)).passed:
+        return result
+    second = judge(command, await run_change(), baseline, entries, allow)
+    if failed_before and not second.passed:
+        return replace(second, detail=f"{second.detail}; it also fails on these files before the change")
+    return await judge_retry(result, outcome, second, base, baseline)

@@ -1,0 +1,190 @@
+"""Runs one of the user's commands on a tree, in a pooled checkout that is set up for it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from bot.core.changes import Entry, File
+from bot.core.ids import digest
+from bot.core.process import Completed
+from bot.git.repo import Repo
+from bot.sandbox.commands import Commands
+from bot.sandbox.ignored import copies
+from bot.verify.checks import templates
+from bot.verify.checks.observed import MOST_OUTPUT_BYTES, ObservedRun
+from bot.verify.checks.outcomes import Outcome, ending
+from bot.verify.packages.manifests import is_manifest
+from bot.verify.results import runners
+from bot.workspace.checkouts import Checkout, Checkouts
+from bot.workspace.folders import Folder
+
+LOG_BYTES = 1 << 20
+LOGS_KEPT = 10
+_MARK = "environment"
+
+
+class SetupFailed(Exception):
+    def __init__(self, command: str, done: Completed) -> None:
+        super().__init__(f'setup "{command}" {ending(done)}')
+        self.done = done
+
+
+class Bench:
+    def __init__(self, repo: Repo, checkouts: Checkouts, commands: Commands, setup: str | None) -> None:
+        self._repo = repo
+        self._checkouts = checkouts
+        self.commands = commands
+        self._setup = setup
+        # Taken before a lease, so that there are no more checkouts to set up than can be used at once.
+        self._turns = asyncio.Semaphore(commands.cores)
+        self._manifests: dict[str, dict[str, File | None]] = {}
+        self._build_files: dict[str, list[PurePosixPath]] = {}
+        self._unconfigured: set[str] = set()
+        """Checks whose runner rejected, on the base, the settings that ask it for a report."""
+
+    @asynccontextmanager
+    async def checkout(
+        self, base: str, entries: Sequence[Entry], *, installs: bool = False, offline: bool = False
+    ) -> AsyncIterator[Checkout]:
+        """Raises SetupFailed. For a command that `installs`, the environment is not used again.
+
+        An `offline` checkout is set up for the base alone, and is quarantined before it shows the entries.
+        """
+        if offline:
+            environment = await self._environment(base, ())
+            async with self._turns, self._checkouts.lease(base, quarantine=environment) as checkout:
+                if checkout.marks.get(_MARK) != environment:
+                    checkout.marks.pop(_MARK, None)
+                    await self._set_up(checkout, (), installs=False)
+                checkout.marks[_MARK] = checkout.quarantine = environment
+                await checkout.show(entries)
+                yield checkout
+            return
+        wanted = await self._environment(base, entries)
+        async with self._turns, self._checkouts.lease(base, entries) as checkout:
+            if installs or checkout.marks.get(_MARK) != wanted:
+                checkout.marks.pop(_MARK, None)
+                await self._set_up(checkout, entries, installs)
+            if not installs:
+                checkout.marks[_MARK] = wanted
+            yield checkout
+
+    async def check(
+        self,
+        command: str,
+        base: str,
+        entries: Sequence[Entry],
+        files: Iterable[str] = (),
+        *,
+        shown: Sequence[Entry] | None = None,
+        offline: bool = False,
+    ) -> Outcome:
+        """With `shown`, the command sees those entries, in the environment that was set up for `entries`."""
+        try:
+            async with self.checkout(base, entries, offline=offline) as checkout:
+                if shown is not None:
+                    await checkout.show(shown)
+                return await self._observe(command, checkout, base, entries, files)
+        except SetupFailed as error:
+            return Outcome(error.done, trouble=str(error), unready=True)
+
+    async def run_patiently(self, command: str, checkout: Checkout, files: Sequence[str] = ()) -> Completed:
+        """Tries again after a failure, though not after a timeout."""
+        done = (await self.run(command, checkout, files)).done
+        return done if done.code in (0, None) else (await self.run(command, checkout, files)).done
+
+    async def run(
+        self,
+        command: str,
+        checkout: Checkout,
+        files: Iterable[str] = (),
+        *,
+        limit: int = LOG_BYTES,
+        outbox: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> Outcome:
+        if outbox is None:
+            async with self.commands.scratch() as outbox:
+                return await self.run(command, checkout, files, limit=limit, outbox=outbox, env=env)
+        script = templates.fill(command, files, outbox / "junit.xml")
+        return Outcome(await self._run_script(script, command, checkout, outbox, limit, env))
+
+    async def _observe(
+        self, command: str, checkout: Checkout, base: str, entries: Sequence[Entry], files: Iterable[str]
+    ) -> Outcome:
+        """Run a check, and read what its commands and tests did."""
+        if base not in self._build_files:
+            self._build_files[base] = runners.find_manifests(await self._repo.files(base))
+        manifests = self._build_files[base] + runners.find_manifests(e.path for e in entries if not e.old)
+        async with self.commands.scratch() as outbox:
+            run = ObservedRun(command, outbox, checkout.path)
+            script = run.write_script(files, manifests, configure_runners=command not in self._unconfigured)
+            done = await self._run_script(script, command, checkout, outbox, MOST_OUTPUT_BYTES)
+            if (
+                not entries
+                and command not in self._unconfigured
+                and done.code
+                and runners.rejected_setup(done.output)
+            ):
+                self._unconfigured.add(command)
+                return await self._observe(command, checkout, base, entries, files)
+            return await asyncio.to_thread(run.read_outcome, done, self.commands.seen_at(checkout.path))
+
+    async def _run_script(
+        self,
+        script: str,
+        command: str,
+        checkout: Checkout,
+        outbox: Path,
+        limit: int,
+        env: Mapping[str, str] | None = None,
+    ) -> Completed:
+        return await self.commands.run(
+            script,
+            checkout.path,
+            agent=False,
+            network=checkout.quarantine is None,
+            timeout=self.commands.config.check_seconds,
+            limit=limit,
+            outbox=outbox,
+            env=env,
+            template=command,
+        )
+
+    def log(self, command: str, done: Completed) -> Path:
+        """Keeps the output for a person to read. A refused run leaves no record, so logs go by age."""
+        path = self._repo.location.state_dir / "logs" / f"{digest(ascii(command))}.log"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(done.output, encoding="utf-8")
+        with suppress(FileNotFoundError):  # Another run is doing the same.
+            for old in sorted(path.parent.iterdir(), key=lambda log: log.stat().st_mtime_ns)[:-LOGS_KEPT]:
+                old.unlink()
+        return path
+
+    async def _environment(self, base: str, entries: Sequence[Entry]) -> str:
+        """Trees for which this is the same can share an environment."""
+        if not self._setup:
+            return "as lent"
+        if base not in self._manifests:
+            files = await self._repo.files(base)
+            self._manifests[base] = {path: file for path, file in files.items() if is_manifest(path)}
+        changed = {entry.path: entry.new for entry in entries if is_manifest(entry.path)}
+        manifests = sorted(
+            (ascii(path), file.blob) for path, file in (self._manifests[base] | changed).items() if file
+        )
+        return digest(ascii(self._setup), manifests)
+
+    async def _set_up(self, checkout: Checkout, entries: Sequence[Entry], installs: bool) -> None:
+        if work := Folder.at(self._repo, checkout.path):
+            earlier = [path for paths in await work.status() for path in paths]
+            await asyncio.to_thread(copies.remove, checkout.path, earlier)
+        await checkout.settle()
+        # The environment will serve other changes too, so it is built from none where it can be.
+        if not any(is_manifest(entry.path) for entry in entries):
+            await checkout.show(())
+        await self.commands.lender.furnish(checkout.path, setup=installs or bool(self._setup))
+        if self._setup and (done := await self.run_patiently(self._setup, checkout)).code != 0:
+            raise SetupFailed(self._setup, done)
+        await checkout.settle()
+        await checkout.show(entries)

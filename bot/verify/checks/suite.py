@@ -1,0 +1,211 @@
+"""One check without `{files}`: its baseline, its result on each tree, and what it has been proved to see."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from bot.core.changes import Entry, combined
+from bot.core.errors import Refused, RunError
+from bot.core.sweeps import CheckResult
+from bot.git.changes import tree_with
+from bot.git.repo import Repo
+from bot.verify.checks import proof
+from bot.verify.checks.outcomes import Outcome, ending, find_hidden_failure, judge
+from bot.verify.checks.retries import BaseRuns, judge_retry
+from bot.verify.checks.runner import Bench
+from bot.verify.checks.templates import JUNIT
+
+_NOT_FOUND = 127
+"""The shell's exit code for a program that it cannot find."""
+PASSES_ONCE_FLAKY = 5
+"""Once a change has made the suite flaky, one pass on a tree that may hold it says little."""
+
+
+@dataclass
+class _Attempts:
+    """The runs of a suite on one tree."""
+
+    result: CheckResult | None = None
+    passes: int = 0
+    failure: Outcome | None = None
+    """One that has not been tried again."""
+
+
+class Suite:
+    def __init__(self, repo: Repo, bench: Bench, command: str, base: str, allow: Sequence[str] = ()) -> None:
+        self.command = command
+        self.runs = 0
+        self._repo = repo
+        self._bench = bench
+        self._base = base
+        self._baseline: Outcome | None = None
+        self._allow = allow
+        self._base_runs = BaseRuns(lambda: self._run(base, ()))
+        self._attempts: defaultdict[str, _Attempts] = defaultdict(_Attempts)
+        """By tree."""
+        self._passes_needed = 1
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._covered: set[proof.Package] = set()
+        self._uncovered: set[str] = set()
+
+    async def baseline(self) -> Outcome:
+        async with self._turns["baseline"]:
+            if self._baseline is None:
+                outcome = await self._base_runs.run()
+                if self._objection(outcome) and outcome.done.code is not None and not outcome.unready:
+                    outcome = await self._base_runs.run()
+                if objection := self._objection(outcome):
+                    log = self._bench.log(self.command, outcome.done)
+                    raise Refused(f'check "{self.command}" {objection[0]} (log: {log}). {objection[1]}')
+                self._baseline = outcome
+                self._attempts[await tree_with(self._repo, self._base, ())] = _Attempts(
+                    judge(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
+                )
+        return self._baseline
+
+    async def result(self, base: str, entries: Sequence[Entry], *, retry: bool = True) -> CheckResult:
+        tree = await tree_with(self._repo, base, entries)
+        await self.baseline()
+        async with self._turns[tree]:
+            attempts = self._attempts[tree]
+            while attempts.result is None or (
+                attempts.result.passed and attempts.passes < self._passes_needed
+            ):
+                outcome = await self._run(base, entries)
+                attempts.result = await self.judge(outcome, entries)
+                attempts.passes += attempts.result.passed
+                attempts.failure = None if attempts.result.passed else outcome
+            if retry and attempts.failure:
+                attempts.result = await self._retry(attempts.result, attempts.failure, base, entries)
+                attempts.failure = None
+            result = attempts.result
+        return replace(result, uncovered=tuple(e.path for e in entries if e.path in self._uncovered))
+
+    async def judge(self, outcome: Outcome, entries: Sequence[Entry]) -> CheckResult:
+        """Compare one run with the baseline."""
+        return await asyncio.to_thread(
+            judge, self.command, outcome, await self.baseline(), entries, self._allow
+        )
+
+    async def _retry(
+        self, first: CheckResult, failure: Outcome, base: str, entries: Sequence[Entry]
+    ) -> CheckResult:
+        second = await self.judge(await self._run(base, entries), entries)
+        result = await judge_retry(first, failure, second, self._base_runs, await self.baseline())
+        if second.passed and not result.passed:
+            self._passes_needed = PASSES_ONCE_FLAKY
+        return result
+
+    async def prove(self, base: str, entries: Sequence[Entry]) -> tuple[str, ...]:
+        """The changed files that the suite does not exercise."""
+        async with self._turns["proof"]:
+            tree = dict(await self._repo.files(base)) | {e.path: e.new for e in entries if e.new}
+            changed = await asyncio.to_thread(proof.packages_of, entries, tree)
+            open_ = {
+                package: paths
+                for package, paths in changed.items()
+                if package not in self._covered and not self._uncovered.issuperset(paths)
+            }
+            if open_:
+                await self._settle(open_, base, entries)
+        return tuple(
+            sorted(p for package, paths in changed.items() if package not in self._covered for p in paths)
+        )
+
+    async def _settle(self, packages: proof.Packages, base: str, entries: Sequence[Entry]) -> None:
+        if not (await self.result(base, entries, retry=False)).passed:
+            base, entries = self._base, ()  # a tree that fails anyway proves nothing
+        tree = await self._repo.files(await tree_with(self._repo, base, entries))
+
+        outputs: list[str] = []
+
+        async def attempt(chosen: proof.Packages, *, on_load: bool = False) -> str | None:
+            broken = await (proof.raising if on_load else proof.broken)(self._repo, tree, chosen)
+            if not broken:
+                return None
+            outcome = await self._run(base, entries, broken)
+            if outcome.unready or outcome.done.code is None or (await self.judge(outcome, entries)).passed:
+                return None
+            messages = outcome.report.messages.values() if outcome.report else ()
+            outputs.append("\n".join([outcome.done.output, *messages]))
+            return outputs[-1]
+
+        self._covered |= await proof.covered(packages, attempt)
+        doubtful = {
+            package: paths
+            for package, paths in packages.items()
+            if package[1] in proof.TRACEABLE and not any(proof.interpreted(it, package) for it in outputs)
+        }
+        if doubtful and await self._trace(
+            [path for each in doubtful.values() for path in each], base, entries
+        ):
+            # The suite runs code of this repository, but a linter may be all that read these packages.
+            read = {package: paths for package, paths in doubtful.items() if package in self._covered}
+            self._covered -= read.keys() - await proof.covered(read, partial(attempt, on_load=True))
+        for package, paths in packages.items():
+            (self._uncovered.difference_update if package in self._covered else self._uncovered.update)(paths)
+
+    async def _trace(self, paths: Sequence[str], base: str, entries: Sequence[Entry]) -> bool:
+        """Says whether the suite loads any tracked file. Raises if it loads a copy of one of `paths` instead.
+
+        This is a run of its own, since a test that tracing upsets must not pass for a proof.
+        """
+        self.runs += 1
+        async with self._bench.checkout(base, entries) as checkout, self._bench.commands.scratch() as outbox:
+            await self._bench.run(self.command, checkout, outbox=outbox, env=proof.tracing(outbox))
+            loaded = await asyncio.to_thread(set, proof.loaded(outbox))
+        seen_at = self._bench.commands.seen_at(checkout.path)
+        files = await self._repo.files(self._base)
+        tree = await self._repo.files(await tree_with(self._repo, base, entries))
+        others: defaultdict[str, list[Path]] = defaultdict(list)
+        for other in loaded:
+            if not (other.is_relative_to(seen_at) and other.relative_to(seen_at).as_posix() in tree):
+                others[other.name].append(other)
+        for path in paths:
+            for other in others[Path(path).name] if path in files and seen_at / path not in loaded else ():
+                if proof.is_copy(other, path, await self._repo.read(files[path].blob), files):
+                    raise RunError(
+                        f'check "{self.command}" cannot see the change: it reads {other} in place of {path}. '
+                        "Have it read the checkout (as after `pip install -e .`), "
+                        "or make installing it the check's first step."
+                    )
+        return len(loaded) > sum(map(len, others.values()))
+
+    async def _run(self, base: str, entries: Sequence[Entry], broken: Sequence[Entry] = ()) -> Outcome:
+        self.runs += 1
+        shown = combined(entries, broken) if broken else None
+        return await self._bench.check(self.command, base, entries, shown=shown)
+
+    def _objection(self, outcome: Outcome) -> tuple[str, str] | None:
+        """Why the base's outcome is no baseline, and what to do."""
+        where = f"on {self._base[:12]} before any change"
+        if outcome.unready:
+            return f"cannot run {where}: {outcome.trouble}", "Fix --setup."
+        if outcome.done.code is None:
+            return f"{ending(outcome.done)} {where}", "Raise check_seconds, or check less."
+        if outcome.done.code == _NOT_FOUND or (outcome.trouble and outcome.done.code):
+            said = outcome.done.output.strip().rpartition("\n")[2][-200:]
+            advice = f"Fix it. It ended with: {said}" if said else "Fix it."
+            return ", and ".join(filter(None, (f"{ending(outcome.done)} {where}", outcome.trouble))), advice
+        if outcome.trouble:
+            return f"{outcome.trouble} {where}", f"Have it write JUnit XML to {JUNIT}."
+        if outcome.report is None and outcome.done.code:
+            return (
+                f"fails {where}",
+                f"Fix it, or have it write JUnit XML to {JUNIT} so that only new failures count.",
+            )
+        if outcome.report and not outcome.report.passed:
+            return f"passes no test {where}", "Fix it, or it could not tell a good change from a bad one."
+        if outcome.done.code and not outcome.fails_tests:
+            return f"{ending(outcome.done)} {where}, though no test fails", "Fix it."
+        if outcome.unfinished:
+            return f"fails {where}, and {outcome.unfinished}", "Do that, or fix the tests that fail."
+        if step := find_hidden_failure(outcome, outcome):
+            return (
+                f"fails {where}: `{step.text}` exited with {step.code}",
+                "Fix it, or take it out of the check.",
+            )
+        return None

@@ -1,0 +1,1 @@
+"""Reads test-by-test results from test runners."""

@@ -1,0 +1,1 @@
+"""Runs workflows: JavaScript that calls agents."""

@@ -1,0 +1,44 @@
+"""What a workflow is examined against: the settings, the roles and the policies."""
+
+from dataclasses import dataclass, field
+
+from bot.agent.briefing import Briefings
+from bot.agent.policy import Restriction, named_policy
+from bot.agent.roles import Role, load_role
+from bot.core.errors import AgentFailed, Refused
+from bot.core.library import Kind, Library
+from bot.core.settings.config import Config
+from bot.core.wording import suggestion
+from bot.sandbox.commands import Commands
+
+
+@dataclass
+class Surroundings:
+    """Notes the roles and policies that are asked for."""
+
+    config: Config
+    library: Library
+    commands: Commands
+    pinned: dict[str, Role] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
+    policies: dict[str, Restriction] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.briefings = Briefings(self.config, self.commands, self.library)
+        self.launch = (named_policy(self.config.policy, self.config),) if self.config.policy else ()
+
+    def role(self, name: str) -> Role:
+        if name not in self.roles:
+            try:
+                role = self.pinned.get(name) or load_role(self.library, name)
+            except AgentFailed as error:
+                known = [path.stem for path in self.library.files(Kind.ROLE)]
+                missing = f'there is no role "{name}".{suggestion(name, known)}'
+                raise Refused(str(error.__cause__ or missing)) from error
+            if role.policy:
+                self.policy(role.policy)
+            self.roles[name] = role
+        return self.roles[name]
+
+    def policy(self, name: str) -> Restriction:
+        return self.policies.setdefault(name, named_policy(name, self.config))

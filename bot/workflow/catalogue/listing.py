@@ -1,0 +1,75 @@
+"""The saved workflows that a repository can run by name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.core.errors import Refused
+from bot.core.library import BUILT_IN, FOLDER, Kind, Library
+from bot.core.sites import Skipped
+from bot.workflow.catalogue.lookup import meta_of
+from bot.workflow.js.script import is_graph
+
+
+@dataclass(frozen=True)
+class Saved:
+    name: str
+    kind: str
+    description: str
+    when_to_use: str | None
+    path: str
+    built_in: bool
+    internal: bool
+    """A part of one of wf-bot's commands, or a repository's stand-in for one."""
+    revisions: list[int]
+
+
+def catalogue(library: Library) -> tuple[list[Saved], list[Skipped]]:
+    saved: dict[str, Saved] = {}
+    skipped: list[Skipped] = []
+    winners: dict[str, Path] = {}
+    for folder in library.folders(Kind.WORKFLOW):
+        for path in sorted(folder.glob("*")):
+            ours = folder == BUILT_IN
+            if path.name.endswith(".d.ts") or path.name.startswith(".") or (ours and path.is_dir()):
+                continue
+            try:
+                if not path.is_file() or path.suffix.lower() not in Kind.WORKFLOW.suffixes:
+                    raise Refused(f"it is not a {', '.join(Kind.WORKFLOW.suffixes)} file")
+                if (winner := winners.setdefault(path.stem.lower(), path)) == path:
+                    saved[path.stem] = _saved(library, path, ours)
+                elif not ours:
+                    raise Refused(f"{winner} has the same name")
+            except Refused as problem:
+                reason = str(problem).partition("\n")[0].removeprefix(str(path))
+                skipped.append(
+                    Skipped(str(path), f"line {reason[1:]}" if reason[1:2].isdigit() else reason.strip(": "))
+                )
+    return list(saved.values()), skipped
+
+
+def revisions_folder(library: Library, name: str) -> Path:
+    return library.root / FOLDER / "revisions" / name.lower()
+
+
+def revisions_of(library: Library, name: str) -> list[int]:
+    return sorted(
+        int(path.name) for path in revisions_folder(library, name).glob("*") if path.name.isdecimal()
+    )
+
+
+def is_internal(name: str) -> bool:
+    return (BUILT_IN / f"{name.lower()}.js").is_file()
+
+
+def _saved(library: Library, path: Path, built_in: bool) -> Saved:
+    meta, graph = meta_of(path), is_graph(path)
+    return Saved(
+        path.stem,
+        "graph" if graph else "script",
+        meta.description,
+        meta.when_to_use,
+        str(path),
+        built_in,
+        not graph and is_internal(path.stem),
+        revisions_of(library, path.stem),
+    )

@@ -1,0 +1,76 @@
+"""Finds the file of the workflow that a command, a job or a script asks for."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from bot.core.documents import load_yaml, read_text
+from bot.core.errors import Refused
+from bot.core.library import Kind, Library
+from bot.core.wording import suggestion
+from bot.workflow.js.script import Meta, Script, is_graph, load_script
+
+SCRIPT_SUFFIXES = (".js", ".ts")
+GRAPH_HEADER = ("name", "description", "when_to_use", "nodes")
+
+
+def meta_of(path: Path) -> Meta:
+    """What a script or a graph says of itself. Quick: a graph's nodes are not checked."""
+    if not is_graph(path):
+        return load_script(path).meta or Meta(path.stem)
+    header = load_yaml(read_text(path), str(path)).tidied({"properties": dict.fromkeys(GRAPH_HEADER)})
+    if not isinstance(header, dict) or "nodes" not in header:
+        raise Refused(f"{path}:1: it has no nodes, so it is not a graph.")
+    name, description, when_to_use, _ = (str(header.get(key, "")).strip() for key in GRAPH_HEADER)
+    return Meta(name or path.stem, description, when_to_use or None)
+
+
+def find_workflow(library: Library, name: str) -> Path:
+    """By its file's name, else by the name that it gives itself."""
+    if path := library.find(Kind.WORKFLOW, name):
+        return path
+    files = library.files(Kind.WORKFLOW)
+    for path in files:
+        with suppress(Refused):
+            if meta_of(path).name.lower() == name.lower():
+                return path
+    raise Refused(f"There is no workflow named '{name}'.{suggestion(name, (path.stem for path in files))}")
+
+
+def path_of(library: Library, reference: str) -> Path:
+    path = Path(reference)
+    is_file = path.suffix.lower() in Kind.WORKFLOW.suffixes or len(path.parts) > 1
+    return path if is_file else find_workflow(library, reference)
+
+
+def find_script(library: Library, name: str) -> Path:
+    """Passes over graphs, so that a team's `review.yml` does not take the place of a command's script."""
+    scripts = (path for path in library.files(Kind.WORKFLOW) if not is_graph(path))
+    found = next((path for path in scripts if path.stem.lower() == name.lower()), None)
+    return found or find_workflow(library, name)
+
+
+def load_nested(library: Library, reference: object) -> Script:
+    """The script that workflow() was asked for."""
+    match reference:
+        case str(name):
+            path = find_script(library, name)
+        case {"scriptPath": str(given), **others} if not others and "\0" not in given:
+            path = _inside_workflow_folders(library, given)
+        case _:
+            raise Refused("workflow() takes a saved workflow's name, or {scriptPath}.")
+    if path.suffix.lower() not in SCRIPT_SUFFIXES:
+        raise Refused(f"workflow() runs scripts (.js or .ts), and {path} is not one.")
+    return load_script(path)
+
+
+def _inside_workflow_folders(library: Library, given: str) -> Path:
+    with suppress(OSError, RuntimeError):  # A name too long, or a loop of links.
+        path = (library.root / given).resolve()
+        for folder in library.folders(Kind.WORKFLOW):
+            # A repository's own folder may be a link too, and must not lead out of the repository.
+            leaves = folder.is_relative_to(library.root) and not path.is_relative_to(library.root.resolve())
+            if path.is_relative_to(folder.resolve()) and not leaves and path.is_file():
+                return path
+    raise Refused(
+        f"scriptPath '{given}' is not a file inside the workflow folders, such as .wf-bot/workflows."
+    )

@@ -1,0 +1,1 @@
+"""The agents that write and review changes."""

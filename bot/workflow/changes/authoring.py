@@ -1,0 +1,138 @@
+"""`agent({verify})`: an author accounts for its sites, and the engine verifies what it made."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from bot.agent.assignment import Assignment
+from bot.core.changes import By, Change, Left
+from bot.core.errors import AgentFailed
+from bot.core.secrets import redact
+from bot.core.sites import Site
+from bot.syntax.source import Source
+from bot.verify.verifier import Unverified
+from bot.workflow.changes.briefs import diff_of, edits_of, is_large, shortened, sites_in_place
+from bot.workflow.js.options import Verify
+from bot.workflow.run import Run
+from bot.workspace.folder_tree import FolderTree
+from bot.workspace.lazy_tree import LazyTree
+
+MAX_EXTRA_FILES = 10
+LONGEST_DIFF = 8000
+Ask = Callable[[Assignment], Awaitable[object]]
+
+
+async def author(
+    run: Run,
+    assignment: Assignment,
+    verify: Verify,
+    start: Change | None,
+    tree: LazyTree | FolderTree,
+    ask: Ask,
+) -> Change:
+    """`start` is what the place holds, whose scope and sites are inherited."""
+    run.require_sandbox()
+    verifier = await run.verifier()
+    start = start or Change(await run.base(), ())
+    task = replace(
+        start,
+        scope=start.scope if verify.scope is None else verify.scope,
+        sites=start.sites if verify.sites is None else await _with_text(run, start.base, verify.sites),
+        by=By.AGENT,
+    )
+    made: list[Change] = []
+
+    async def accept(output: Any) -> str | None:
+        entries = await (tree.entries(task.base) if isinstance(tree, FolderTree) else tree.entries())
+        asked = output.get("also_changed", ()) if verify.widen and task.scope else ()
+        asked = [path for path in asked if "*" not in path]  # A repair would inherit such a name as a glob.
+        draft = replace(
+            task,
+            entries=entries,
+            scope=(*task.scope, *(entry.path for entry in entries if entry.path in asked)),
+            left=_left(task, output),
+            summary=output["summary"],
+        )
+        try:
+            made.append(await verifier.verify(draft))
+        except Unverified as failure:
+            return run.library.prompt("unverified", failure=failure)
+        return None
+
+    # An author that only finishes a rule's work is told of the rule's doubts, and not of all that it did.
+    finishing = start.by is By.RULE and bool(start.left) and is_large(task)
+    prompt = f"{assignment.prompt}\n\n{await _brief(run, task, verify, finishing)}"
+    schema = _schema(undone(task) if finishing else task.sites, verify)
+    output = await ask(replace(assignment, prompt=prompt, schema=schema, accept=accept))
+    # A call that was paused after its result was accepted gives that result back unchecked.
+    if not made and (failure := await accept(output)):
+        raise AgentFailed(failure)
+    return made[-1]
+
+
+async def shown(run: Run, change: Change, place: str) -> dict[str, object]:
+    """The change as a script gets it."""
+    diff = await diff_of(run.repo, change)
+    return {
+        "id": change.id,
+        "path": place,
+        "files": change.files,
+        "diff": diff,
+        "size": len(await shortened(change, diff)),
+        "summary": change.summary,
+        "left": [{"site": left.site, "reason": left.reason} for left in change.left],
+    }
+
+
+async def _with_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[Site, ...]:
+    """A script may name only lines. The gates hold an author to the lines of a site that has text."""
+    files = await run.repo.files(base)
+    paths = {site.path for site in sites if not site.text and site.path in files}
+    sources = {path: Source(await run.repo.read(files[path].blob)) for path in paths}
+
+    def text(site: Site) -> str:
+        if not (source := sources.get(site.path)) or site.line > source.line_count:
+            return ""
+        last = min(site.end_line, source.line_count)
+        return source.shown(source.line_span(site.line)[0], source.line_span(last)[1]).strip()
+
+    return tuple(replace(site, text=site.text or text(site)) for site in sites)
+
+
+def _left(task: Change, output: dict[str, Any]) -> tuple[Left, ...]:
+    # A change's id is made from these reasons, so they must already be as the journal will store them.
+    reasons = {left["site"]: redact(left["reason"]) for left in output.get("left", ())}
+    return tuple(Left(site.id, reasons[site.id]) for site in task.sites if site.id in reasons)
+
+
+def undone(task: Change) -> list[Site]:
+    left = {left.site for left in task.left}
+    return [site for site in task.sites if site.id in left or not task.entries]
+
+
+async def _brief(run: Run, task: Change, verify: Verify, finishing: bool) -> str:
+    prompt, parts = run.library.prompt, []
+    if task.scope:
+        parts.append(prompt("scope-widen" if verify.widen else "scope", scope=", ".join(task.scope)))
+    if to_do := undone(task):
+        reasons = {left.site: left.reason for left in task.left}
+        sites = await sites_in_place(run.repo, task.base, to_do, reasons, task.entries)
+        parts.append(prompt("sites", sites=sites))
+    if task.entries:
+        edits = "" if finishing else await edits_of(run.repo, task)
+        if finishing or (is_large(task) and len(edits) > LONGEST_DIFF):
+            parts.append(prompt("so-far-long", count=len(task.sites) - len(to_do)))
+        else:
+            parts += [prompt("condensed")] * is_large(task) + [prompt("so-far", diff=edits)]
+    return "\n\n".join(parts)
+
+
+def _schema(sites: Sequence[Site], verify: Verify) -> dict[str, Any]:
+    text = {"type": "string", "minLength": 1}
+    site = {"type": "string", "enum": [site.id for site in sites]} if sites else text
+    left = {"type": "object", "properties": {"site": site, "reason": text}, "required": ["site", "reason"]}
+    unchanged = {"type": "array", "items": left, "description": "Only the sites that you did not change."}
+    properties: dict[str, Any] = {"summary": {"type": "string"}, "left": unchanged}
+    if verify.widen:
+        properties["also_changed"] = {"type": "array", "items": text, "maxItems": MAX_EXTRA_FILES}
+    return {"type": "object", "properties": properties, "required": ["summary"]}

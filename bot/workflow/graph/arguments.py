@@ -1,0 +1,52 @@
+"""A graph's `args`: each is a JSON Schema, and is required unless it has a default."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from bot.core.errors import AgentFailed, Refused
+from bot.core.wording import suggestion
+from bot.workflow.graph.model import Graph, Problem
+
+
+def declaration_problems(graph: Graph) -> Iterator[Problem]:
+    for name, schema in (graph.args or {}).items():
+        try:
+            _check(schema, {"value": schema["default"]} if "default" in schema else {})
+        except (AgentFailed, ValueError) as problem:
+            yield ("args", name), f"args.{name}: {problem}".replace("$.properties.value.", "")
+
+
+def args_for(graph: Graph, given: object) -> object:
+    """With the graph's defaults. Refused if they do not fit what it declares."""
+    if (declared := graph.args) is None:
+        return given
+    if not isinstance(given, dict):
+        raise Refused(f"args must be a JSON object. The graph takes {', '.join(declared) or 'none'}.")
+    args = {name: schema["default"] for name, schema in declared.items() if "default" in schema} | given
+    problems = [
+        f'The graph takes no arg "{name}".{suggestion(name, declared)}'
+        for name in args
+        if name not in declared
+    ]
+    for name, schema in declared.items():
+        if name not in args:
+            purpose = f" ({schema['description']})" if "description" in schema else ""
+            problems.append(f"args.{name} is missing{purpose}. Give --args '{{{json.dumps(name)}: …}}'.")
+            continue
+        try:
+            _check(schema, {"value": args[name]})
+        except ValueError as problem:
+            problems.append(f"args.{name}: {problem}")
+    if problems:
+        raise Refused("\n".join(problems))
+    return args
+
+
+def _check(schema: dict[str, Any], holder: dict[str, object]) -> None:
+    from bot.agent.output import output_for  # A script should not wait for jsonschema to load.
+
+    try:
+        output_for({"type": "object", "properties": {"value": schema}}).value(holder)
+    except ValueError as problem:
+        raise ValueError(str(problem).replace("$.value: ", "").replace("$.value", "")) from None

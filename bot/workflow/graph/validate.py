@@ -1,0 +1,151 @@
+"""How a graph's nodes hang together: their order, and whether each declares what it uses.
+
+A reference is `args`, `item` or a node's name, and then perhaps fields: `source.modules`.
+"""
+
+import re
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+from typing import Any
+
+from bot.core.wording import suggestion
+from bot.workflow.graph.model import Graph, Keys, Node, Problem
+
+NAME = re.compile(r"[^\W\d][\w-]{0,63}")
+ARGS, ITEM = "args", "item"
+MOST_CYCLES = 20
+MOST_PROBLEMS = 50
+"""Each may have been compared with every node's name, for a suggestion."""
+TEXT = {"type": "string"}
+CHANGE = {
+    "type": "object",
+    "properties": {
+        **dict.fromkeys(("id", "path", "diff", "summary"), TEXT),
+        "files": {"type": "array"},
+        "left": {"type": "array"},
+    },
+}
+PLACEHOLDER = re.compile(r"(?:\{\{|\$\{)\s*([\w-]+)[\w.\s-]*\}")
+
+
+def ordered(graph: Graph) -> tuple[list[str], list[list[str]]]:
+    """The nodes with each after those that it needs, and the cycles that had to be cut for that."""
+    needs = {name: [each for each in node.needs if each in graph.nodes] for name, node in graph.nodes.items()}
+    cycles: list[list[str]] = []
+    while len(cycles) < MOST_CYCLES:
+        try:
+            return list(TopologicalSorter(needs).static_order()), cycles
+        except CycleError as error:
+            cycles.append(cycle := error.args[1][::-1])
+            needs[cycle[0]] = [each for each in needs[cycle[0]] if each != cycle[1]]
+    return list(needs), cycles
+
+
+def references(node: Node) -> Iterator[tuple[Keys, str]]:
+    yield from ((("context", index), each) for index, each in enumerate(node.context))
+    yield from ((("reviews", index), each) for index, each in enumerate(node.reviews or ()))
+    if node.for_each:
+        yield ("for_each", "from"), node.for_each.source
+    if node.verify and node.verify.scope_from:
+        yield ("verify", "scope_from"), node.verify.scope_from
+
+
+def continued(graph: Graph, node: Node) -> str | None:
+    """The reference that `working_dir` is, unless it is a folder."""
+    return node.working_dir if node.working_dir == ITEM or node.working_dir in graph.nodes else None
+
+
+def problems(graph: Graph) -> Iterator[Problem]:
+    for cycle in ordered(graph)[1]:
+        yield ("nodes", cycle[0], "needs"), f"a cycle: {' needs '.join(cycle)}."
+    found = (
+        (("nodes", name, *keys), f"{name}: {text}")
+        for name, node in graph.nodes.items()
+        for keys, text in _node_problems(graph, name, node)
+    )
+    yield from islice(found, MOST_PROBLEMS)
+    for keys, text in islice(found, 1):
+        yield keys, f"{text} Names and references after this one were not checked."
+
+
+def _node_problems(graph: Graph, name: str, node: Node) -> Iterator[Problem]:
+    if not NAME.fullmatch(name) or name in (ARGS, ITEM):
+        yield (
+            (),
+            "a name is a letter and up to 63 letters, digits, - and _, and is not args or item.",
+        )
+    if node.role and node.agent_type:
+        yield ("role",), "role and agentType are the same. Give one."
+    for index, needed in enumerate(node.needs):
+        if needed not in graph.nodes:
+            yield ("needs", index), f'it needs "{needed}", which is no node.{suggestion(needed, graph.nodes)}'
+    for found in PLACEHOLDER.finditer(node.prompt):
+        if found[1] in (ARGS, ITEM) or found[1] in graph.nodes:
+            advice = "Its item, its context and the outputs that it needs follow the prompt"
+            if found[1] in graph.nodes and found[1] not in node.needs:
+                advice = f'Add "{found[1]}" to its needs. That output then follows the prompt'
+            yield ("prompt",), f'"{found[1]}" is not filled into a prompt. {advice}, so refer to it in words.'
+    used = list(references(node))
+    used += [(("working_dir",), reference) for reference in [continued(graph, node)] if reference]
+    for keys, reference in used:
+        try:
+            _check_use(str(keys[0]), reference, _schema(graph, node, reference, keys[0] != "for_each"))
+        except ValueError as problem:
+            yield keys, str(problem)
+
+
+def _check_use(key: str, reference: str, schema: Any) -> None:
+    if key == "for_each" and not _may_be(schema, "array"):
+        raise ValueError(f'for_each takes a list, and "{reference}" is not one.')
+    if key == "working_dir" and schema is not CHANGE:
+        raise ValueError(f'working_dir takes one change, and "{reference}" is not one. It needs verify.')
+    if key == "reviews" and CHANGE not in (schema, schema.get("items")):
+        raise ValueError(f'reviews takes changes, and "{reference}" makes none. It needs verify.')
+
+
+def _schema(graph: Graph, node: Node, reference: str, has_item: bool) -> dict[str, Any]:
+    """The JSON Schema of what the reference gives, as far as it is known. Raises ValueError."""
+    root, *path = reference.split(".")
+    schema: Any
+    if root == ARGS:
+        schema = {} if graph.args is None else {"type": "object", "properties": graph.args}
+    elif root == ITEM:
+        if not (node.for_each and has_item):
+            raise ValueError(f'"{reference}" is known only inside a for_each.')
+        schema = _schema(graph, node, node.for_each.source, False).get("items")
+    elif root not in graph.nodes:
+        raise ValueError(f'"{root}" is not a node, args or item.{suggestion(root, graph.nodes)}')
+    elif root not in node.needs:
+        raise ValueError(f'it uses the output of "{root}" without depending on it. Add {root} to its needs.')
+    else:
+        schema = _output(graph.nodes[root])
+    for key in path:
+        schema = _field(schema, key, reference)
+    return schema if isinstance(schema, dict) else {}
+
+
+def _output(node: Node) -> dict[str, Any]:
+    one = CHANGE if node.verify else {"type": "array"} if node.reviews else node.schema
+    one = TEXT if one is None else one
+    return {"type": "array", "items": one} if node.for_each else one
+
+
+def _field(schema: Any, key: str, reference: str) -> Any:
+    """A field of a list is the list of its items' fields, with lists among those joined."""
+    if not isinstance(schema, dict):
+        return {}
+    if schema.get("type") == "array":
+        inner = _field(schema.get("items"), key, reference)
+        return inner if inner.get("type") == "array" else {"type": "array", "items": inner}
+    if not _may_be(schema, "object"):
+        raise ValueError(f'"{reference}" asks for a field of a {schema["type"]}. Only a schema gives fields.')
+    known = schema.get("properties")
+    if isinstance(known, dict) and key not in known:
+        raise ValueError(f'"{reference}": there is no field "{key}".{suggestion(key, known)}')
+    found = known[key] if isinstance(known, dict) else {}
+    return found if isinstance(found, dict) else {}
+
+
+def _may_be(schema: dict[str, Any], kind: str) -> bool:
+    return kind in str(schema.get("type", kind))

@@ -1,0 +1,175 @@
+"""Runs a script to its end: its calls go to a host, and their outcomes come back one at a time."""
+
+import asyncio
+from collections import Counter, deque
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from bot.core.errors import Refused, RunError, Waiting
+from bot.core.library import Library
+from bot.core.settings.config import Config
+from bot.workflow.catalogue.lookup import load_nested
+from bot.workflow.js.options import AgentCall, BadCall, check_workflow_options, parse_call
+from bot.workflow.js.realm import MAX_DEPTH, MEMORY_BYTES, Event, Realm, encode, open_realm, too_deep
+from bot.workflow.js.script import Script
+from bot.workflow.js.sources import Sources
+
+MAX_ARGS_BYTES = 64 << 20
+EVENTS_BETWEEN_PAUSES = 1000
+UNDEFINED: Any = object()
+"""The `args` of a script that was given none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    ticket: int
+    value: object = None
+    error: str | None = None
+    """Why the agent failed. The call resolves to null, or to Helix's string."""
+    stop: RunError | None = None
+    """A run-level error. The call throws, and ends its parallel() or pipeline()."""
+
+
+class Host(Protocol):
+    def submit(self, ticket: int, call: AgentCall) -> None:
+        """Never raises. Tickets rise, with gaps."""
+
+    async def next(self) -> Outcome:
+        """The next call to settle. The host picks the order, which makes a replay deterministic."""
+
+    def phase(self, title: str) -> None: ...
+
+    def log(self, line: str) -> None: ...
+
+    def spent(self) -> int:
+        """The tokens that the script sees as spent. Asked at the start and after each outcome."""
+
+
+async def run_script(script: Script, args: object, host: Host, library: Library, config: Config) -> object:
+    """The script's result. Calls that it never awaited are left with the host."""
+    driver = _Driver(script, host, library, config)
+    start = await asyncio.to_thread(driver.start, args, host.spent())
+    async with open_realm(config.script_seconds, driver.sources.prelude_offset) as realm:
+        return await driver.run(realm, start)
+
+
+class _Driver:
+    def __init__(self, script: Script, host: Host, library: Library, config: Config) -> None:
+        self.script = script
+        self.host = host
+        self.library = library
+        self.config = config
+        self.sources = Sources(script)
+        self.spent = 0
+        self.in_flight = 0
+        self.answers: deque[bytes] = deque()
+        """Those that need no host. They go first, so that their order never depends on timing."""
+        self.stops: list[RunError] = []
+        self.nested: dict[bytes, Script] = {}
+        self.unreported: Counter[str] = Counter()
+        """Why calls were rejected. The realm cannot tell us of a rejection that nothing awaits."""
+
+    def start(self, args: object, spent: int) -> bytes:
+        self.spent = spent
+        script = self.sources.place(self.script)
+        start = {"kind": "start", "script": script, "budget": self.config.budget, "spent": spent}
+        try:
+            message = encode(start if args is UNDEFINED else {**start, "args": args})
+        except RecursionError:
+            message = None
+        except (TypeError, ValueError) as problem:
+            raise Refused(f"args is not JSON: {problem}.") from None
+        if message and len(message) > MAX_ARGS_BYTES:
+            raise Refused(f"args is over the limit of {MAX_ARGS_BYTES >> 20} MiB. Split the work into runs.")
+        if not message or too_deep(args):
+            raise Refused(f"args is nested more than {MAX_DEPTH} deep.")
+        return message
+
+    async def run(self, realm: Realm, message: bytes) -> object:
+        fresh = True
+        while True:
+            for count, event in enumerate(await realm.exchange(message, fresh=fresh), 1):
+                if event[0] == "done":
+                    self.log_loose_ends()
+                    return event[1]
+                await self.handle(event)
+                if count % EVENTS_BETWEEN_PAUSES == 0:
+                    await asyncio.sleep(0)
+            message, fresh = await self.next_message()
+
+    def log_loose_ends(self) -> None:
+        for reason in +self.unreported:
+            self.host.log(f"A call was rejected: {reason}")
+        if self.in_flight:
+            self.host.log(f"The script returned without awaiting {self.in_flight:,} of its agent() calls.")
+
+    def reject(self, ticket: int, problem: Exception) -> bytes:
+        self.unreported[str(problem)] += 1
+        return self.answer(ticket, rejection=str(problem))
+
+    async def next_message(self) -> tuple[bytes, bool]:
+        """Only an agent's result earns the script fresh time, so a loop that retries rejections ends too."""
+        if self.answers:
+            return self.answers.popleft(), False
+        if not self.in_flight:
+            reason = "The script waits for a promise that can never settle: no agent is running."
+            raise RunError(self.sources.explain(reason, ""))
+        outcome = await self.host.next()
+        self.in_flight -= 1
+        self.spent = self.host.spent()
+        if outcome.stop is None:
+            value = outcome.value if outcome.error is None else None
+            return self.answer(outcome.ticket, value=value, failure=outcome.error), True
+        self.stops.append(outcome.stop)
+        name = "Waiting" if isinstance(outcome.stop, Waiting) else "Stopped"
+        stop = {"name": name, "index": len(self.stops) - 1}
+        return self.answer(outcome.ticket, rejection=str(outcome.stop), stop=stop), False
+
+    def answer(self, ticket: int, **fields: object) -> bytes:
+        blank = {"value": None, "failure": None, "rejection": None, "stop": None}
+        return encode({"kind": "settle", "ticket": ticket, "spent": self.spent, **blank, **fields})
+
+    async def handle(self, event: Event) -> None:
+        match event:
+            case ["agent", ticket, prompt, options, phase]:
+                self.submit(ticket, prompt, options, phase)
+            case ["workflow", ticket, reference, options]:
+                self.answers.append(await self.load(ticket, reference, options))
+            case ["phase", title]:
+                self.host.phase(title)
+            case ["log", line, _]:
+                self.host.log(str(line))
+            case ["dropped", line, trace]:
+                self.unreported[line.partition("became null: Error: ")[2]] -= 1
+                self.host.log(self.sources.explain(line, trace).partition("\n")[0])
+            case ["failed", message, trace, stop]:
+                raise RunError(self.sources.explain(message, trace)) if stop is None else self.stops[stop]
+            case ["limit", limit, trace]:
+                raise RunError(self.sources.explain(self.passed(limit), trace))
+
+    def submit(self, ticket: int, prompt: object, options: object, phase: str | None) -> None:
+        try:
+            call = parse_call(prompt, options, phase)
+        except BadCall as problem:
+            self.answers.append(self.reject(ticket, problem))
+        else:
+            self.in_flight += 1
+            self.host.submit(ticket, call)
+
+    async def load(self, ticket: int, reference: object, options: object) -> bytes:
+        key = encode(reference)
+        try:
+            check_workflow_options(options)
+            if key not in self.nested:
+                self.nested[key] = await asyncio.to_thread(load_nested, self.library, reference)
+        except (BadCall, Refused) as problem:
+            return self.reject(ticket, problem)
+        return self.answer(ticket, value=self.sources.place(self.nested[key]))
+
+    def passed(self, limit: str) -> str:
+        return {
+            "time": f"The script computed for {self.config.script_seconds:g} s with no result from an agent. "
+            "Look from here on for an endless loop or a runaway regular expression, or raise script_seconds.",
+            "memory": f"The script ran out of memory: its limit is {MEMORY_BYTES >> 20} MiB.",
+            "stack": "The script overflowed its stack. Look for endless recursion.",
+        }[limit]

@@ -1,0 +1,131 @@
+"""Puts one call's questions to a person: for permission, for a message, and for acceptance.
+
+A question without an answer always pauses the call, even in a terminal. So a call that waits holds no slot,
+runs no clock and is already journaled.
+"""
+
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from bot.agent.assignment import Assignment
+from bot.agent.tools.names import ASK_USER
+from bot.agent.tools.tool import Arguments, Tool, ToolError, Workplace
+from bot.core.conversation import Conversation, Prompt, ToolCall
+from bot.core.errors import AgentFailed, Waiting
+from bot.core.wording import readable
+from bot.journal.records import Call
+from bot.workflow.questions.waits import (
+    Answer,
+    Reason,
+    Wait,
+    answering,
+    forget_wait,
+    name_of,
+    save_wait,
+    wait_of,
+)
+from bot.workflow.run import Run
+
+INVITATIONS = {
+    Reason.PERMISSION: "Allow? [y]es, [n]o, or a message that denies it and says why. Enter answers later:",
+    Reason.MESSAGE: "Your message. Enter answers later:",
+    Reason.ACCEPTANCE: "Accept? [y]es, [n]o, or a message that sends it back. Enter answers later:",
+}
+Work = Callable[[Assignment], Awaitable[object]]
+
+
+class Rejected(AgentFailed):
+    """Stands on a resume, until the node is retried."""
+
+
+class Questions:
+    def __init__(self, run: Run, record: Call, conversation: Conversation) -> None:
+        self._run, self._record, self._conversation = run, record, conversation
+
+    async def permit(self, call: ToolCall) -> bool:
+        if call.name == ASK_USER:
+            return True
+        answer = self._answer(
+            Reason.PERMISSION, f"{call.name} {readable(json.loads(call.arguments.strip() or '{}'))}"
+        )
+        if answer.message:
+            raise ToolError(self._run.library.prompt("denied", tool=call.name, message=answer.message))
+        if answer.granted:
+            # A resume after a kill comes back to this call, which may by then have had its effect.
+            forget_wait(self._run.journal, self._record.key)
+        return answer.granted
+
+    def ask_user(self) -> Tool:
+        answer = self._answer
+
+        class AskUser(Arguments):
+            """Ask the person who started this run, and get their reply. It may take hours, so ask once."""
+
+            name = ASK_USER
+            question: str
+
+            async def run(self, place: Workplace) -> str:
+                return answer(Reason.MESSAGE, self.question).message or ""
+
+        return AskUser.tool()
+
+    async def accepted(
+        self, assignment: Assignment, work: Work, edits: Callable[[], Awaitable[str]]
+    ) -> object:
+        """The work's result, once a person has accepted it."""
+        granted = False
+
+        async def amendment(value: object) -> str | None:
+            nonlocal granted
+            if granted:
+                return None
+            answer = self._answer(Reason.ACCEPTANCE, f"{readable(value)}\n\n{await edits()}".strip())
+            if not (answer.granted or answer.message):
+                raise Rejected("a person rejected its result")
+            granted = answer.granted
+            return answer.message and self._run.library.prompt("sent-back", message=answer.message)
+
+        async def accept(value: object) -> str | None:
+            if assignment.accept and (failure := await assignment.accept(value)) is not None:
+                return failure
+            # Raised and not returned, which would count against the agent's three repairs.
+            if message := await amendment(value):
+                raise ToolError(message)
+            return None
+
+        if assignment.schema is not None:
+            return await work(replace(assignment, accept=accept))
+        while message := await amendment(value := await work(assignment)):
+            self._conversation.messages.append(Prompt(message))
+        return value
+
+    async def answered_in_terminal(self) -> bool:
+        run, key = self._run, self._record.key
+        if run.ask is None:
+            return False
+        async with run.asking:
+            # Another process may have answered while this question stood in line.
+            if (wait := wait_of(run.journal, key)) and wait.answer is None:
+                typed = await run.ask(f"\n{wait.asked()}\n{INVITATIONS[wait.reason]}")
+                if typed:
+                    wait.answer = _typed_answer(wait.reason, typed)
+                    save_wait(run.journal, wait)
+        return bool(wait and wait.answer)
+
+    def _answer(self, reason: Reason, question: str) -> Answer:
+        journal, key, position = self._run.journal, self._record.key, len(self._conversation.messages)
+        wait = wait_of(journal, key)
+        if wait and wait.answer and (wait.reason, wait.position) == (reason, position):
+            return wait.answer
+        node = name_of(self._record)
+        command = answering(journal.record.id, node, self._run.repo.root)
+        wait = Wait(key, node, reason, question, position, command, self._record.label)
+        save_wait(journal, wait)
+        raise Waiting(wait.explained())
+
+
+def _typed_answer(reason: Reason, typed: str) -> Answer:
+    if reason is not Reason.MESSAGE and typed.lower() in ("y", "yes", "n", "no"):
+        return Answer(typed.lower().startswith("y"))
+    return Answer(message=typed)

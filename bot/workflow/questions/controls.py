@@ -1,0 +1,90 @@
+"""What a person can do to one node of a run: answer it, or have it done again."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from bot.core.errors import Refused
+from bot.core.sweeps import SWEEP
+from bot.core.wording import suggestion
+from bot.journal.journal import Journal
+from bot.journal.records import Call, CallState
+from bot.workflow.questions.waits import FLAGS, STEERED, Answer, Reason, Wait, name_of, save_wait, waits_among
+
+NEEDS = "needs"
+"""The fact that holds what each node of a run's graph needs."""
+STANDING = {
+    CallState.DONE: "has ended: it is done",
+    CallState.FAILED: "has ended: it failed",
+    CallState.STOPPED: "was stopped, and goes on when the run is resumed",
+}
+
+
+def waits_at(journal: Journal, node: str) -> list[Wait]:
+    """A fan-out's name stands for all of its items."""
+    calls = _calls_of(journal, node)
+    if waits := waits_among(journal, calls):
+        return waits
+    states = {call.state for call in calls}
+    if not states <= STANDING.keys():
+        raise Refused(f"{node} is still at work, and waits for nothing.")
+    state = next(state for state in reversed(STANDING) if state in states)
+    again = f"`wf-bot runs retry {journal.record.id} {node}` does it again."
+    raise Refused(f"{node} {STANDING[state]}. It waits for nothing. {again}")
+
+
+def answer(journal: Journal, node: str, reason: Reason | None, given: Answer) -> list[Wait]:
+    """`reason` is None for a message alone. Until the run is resumed, an item can be answered anew."""
+    waits = waits_at(journal, node)
+    if len(waits) > 1:
+        waits = [wait for wait in waits if wait.answer is None]
+        if not waits:
+            raise Refused(f"Every item of {node} has its answer. To change one, name it, as in {node}.1.")
+    fitting = [w for w in waits if (w.reason is reason if reason else w.reason is not Reason.PERMISSION)]
+    if not fitting:
+        raise Refused(f"{waits[0].heading()}. Answer with {' or '.join(FLAGS[waits[0].reason])}.")
+    for wait in fitting:
+        wait.answer = given
+        save_wait(journal, wait)
+    return fitting
+
+
+def forget(journal: Journal, node: str) -> list[str]:
+    """Makes the next resume do the node again, and all that depends on it. Gives their names."""
+    chosen = {call.key for call in _calls_of(journal, node)}
+    needs = _needs(journal)
+    later = _dependents(needs, node.partition(".")[0])
+    calls = [c for c in journal.calls() if c.key in chosen or name_of(c).partition(".")[0] in later]
+    journal.facts.put(STEERED, True)
+    for call in calls:
+        journal.forget_result(call.key)
+    journal.facts.drop(SWEEP)  # Or `wf-bot publish` would send out the work that is being redone.
+    return [node, *(name for name in needs if name in later)]
+
+
+def _needs(journal: Journal) -> dict[str, list[str]]:
+    return journal.facts.get(NEEDS, dict[str, list[str]]) or {}
+
+
+def _calls_of(journal: Journal, node: str) -> list[Call]:
+    calls, needs = journal.calls(), _needs(journal)
+    named = [call for call in calls if node in (name_of(call), needs and name_of(call).partition(".")[0])]
+    if found := named or [call for call in calls if not needs and node == call.label]:
+        return found
+    if node in needs:
+        before = f" It needs {', '.join(needs[node])}." if needs[node] else ""
+        raise Refused(f"{node} has started no agent in run {journal.record.id}.{before}")
+    advice = suggestion(node, {*needs, *map(name_of, calls)})
+    raise Refused(f'Run {journal.record.id} has no node "{node}".{advice}')
+
+
+def _dependents(needs: dict[str, list[str]], node: str) -> Collection[str]:
+    needed_by = defaultdict(list)
+    for name, needed in needs.items():
+        for each in needed:
+            needed_by[each].append(name)
+    found, stack = set(), [node]
+    while stack:
+        fresh = [name for name in needed_by[stack.pop()] if name not in found]
+        found.update(fresh)
+        stack += fresh
+    return found

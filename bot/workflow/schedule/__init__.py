@@ -1,0 +1,1 @@
+"""Runs a workflow's `agent()` calls, or replays them from the journal."""

@@ -1,0 +1,230 @@
+"""The one scheduler: admits a workflow's calls, replays the finished ones and runs the rest."""
+
+import asyncio
+import heapq
+import time
+from collections import Counter, deque
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from bot.core.errors import AgentFailed, RunError, Status, Stopped, Waiting
+from bot.core.usage import Usage
+from bot.journal.records import Call, CallState, EventKind, Result
+from bot.workflow.catalogue.lookup import find_script
+from bot.workflow.js.driver import Outcome, run_script
+from bot.workflow.js.options import AgentCall
+from bot.workflow.js.script import Script, load_script
+from bot.workflow.questions.asking import Rejected
+from bot.workflow.run import Run
+from bot.workflow.schedule.execution import Execution
+from bot.workflow.schedule.failures import FailureWatch, TooManyFailures
+from bot.workflow.schedule.keys import key_of
+
+LABEL_LENGTH = 40
+ADMITTED_AT_ONCE = 100
+"""Then the event loop gets a turn, so that a wide fan-out holds up neither replies nor Ctrl-C."""
+PROGRESS_SECONDS = 1
+"""How often transcripts that have grown are saved. A quick agent's is written only once."""
+WITHHELD = "the reason is withheld, since it may quote a finding"
+_STATES = {Status.FAILED: CallState.FAILED, Status.WAITING: CallState.WAITING}
+Ended = tuple[Outcome, Call, Result]
+
+
+async def run_workflow(
+    run: Run, script: Script, args: object, *, discreet: bool = False, watch: FailureWatch | None = None
+) -> object:
+    """For a public log, `discreet` leaves out why an agent failed. `watch` stops agents that keep failing."""
+    dispatcher = Dispatcher(run, discreet, watch)
+    saving = asyncio.create_task(dispatcher.save_progress())
+    try:
+        result = await run_script(script, args, dispatcher, run.library, run.config)
+    except RunError:
+        await dispatcher.drain()
+        raise
+    else:
+        await dispatcher.drain()
+        return result
+    finally:
+        saving.cancel()
+        await dispatcher.cancel()
+
+
+async def run_saved(
+    run: Run, name: str, args: object, *, discreet: bool = False, watch: FailureWatch | None = None
+) -> object:
+    """Runs a job's workflow: the repository's own if it has one of that name, else ours."""
+    script = load_script(find_script(run.library, name))
+    return await run_workflow(run, script, args, discreet=discreet, watch=watch)
+
+
+class Dispatcher:
+    """The host of one top-level workflow."""
+
+    def __init__(self, run: Run, discreet: bool, watch: FailureWatch | None) -> None:
+        self._run, self._discreet, self._watch = run, discreet, watch
+        self._admitted = 0
+        self._submitted: deque[tuple[int, AgentCall]] = deque()
+        self._replays: list[tuple[int, int, Execution, Result]] = []
+        """A heap, by the order in which they ended and then by ticket."""
+        self._replayed = asyncio.Event()
+        """Set while no replay is due, so that places hold all the work that is finished."""
+        self._ended: asyncio.Queue[Outcome | asyncio.Task[Ended]] = asyncio.Queue()
+        self._tasks: dict[asyncio.Task[Ended], Execution] = {}
+        self._unjournaled: Stopped | None = None
+        """Why a call's end was not recorded. Another call would be paid for and lost too."""
+
+    def submit(self, ticket: int, call: AgentCall) -> None:
+        self._submitted.append((ticket, call))
+
+    def phase(self, title: str) -> None:
+        self._run.journal.add_event(EventKind.PHASE, title)
+
+    def log(self, line: str) -> None:
+        self._run.journal.add_event(EventKind.LOG, line)
+
+    def spent(self) -> int:
+        return self._run.heard
+
+    async def next(self) -> Outcome:
+        """Replays come first and in their original order, so the script makes the calls it made before."""
+        self._replayed.clear()
+        while self._submitted:
+            wave = range(min(len(self._submitted), ADMITTED_AT_ONCE))
+            records = [await self._admit(*self._submitted.popleft()) for _ in wave]
+            self._run.journal.save_calls(filter(None, records))
+            if self._submitted:
+                await asyncio.sleep(0)
+        if replay := await self._next_replay():
+            outcome, record, result = replay
+        elif isinstance(ended := await self._ended.get(), Outcome):
+            return ended
+        else:
+            del self._tasks[ended]
+            outcome, record, result = ended.result()
+        if result.effect and outcome.stop is None:  # A paused call counts when it ends.
+            self._run.places.advance(result.effect)
+        if isinstance(outcome.stop, Stopped):
+            self._run.stopped = outcome.stop
+        self._run.heard += record.usage.tokens
+        return outcome
+
+    async def save_progress(self) -> None:
+        """For `runs show`, while agents run and after a kill."""
+        saved: Counter[str] = Counter()
+        while True:
+            await asyncio.sleep(PROGRESS_SECONDS)
+            for execution in list(self._tasks.values()):
+                record, size = execution.record, len(execution.conversation.messages)
+                if record.state is CallState.RUNNING and size != saved[record.key]:
+                    saved[record.key] = size
+                    self._save_progress(execution)
+                    await asyncio.sleep(0)  # Each may be megabytes.
+
+    async def drain(self) -> None:
+        """Drops the calls that have not started. The others are paid for, so they end and are journaled."""
+        for task, execution in self._tasks.items():
+            if execution.record.state is CallState.QUEUED:
+                task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def cancel(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await self.drain()
+        for execution in self._tasks.values():
+            if (record := execution.record).state in (CallState.QUEUED, CallState.RUNNING):
+                record.state, record.ended = CallState.STOPPED, record.started and time.time()
+                self._save_progress(execution)
+
+    def _save_progress(self, execution: Execution) -> None:
+        """A journal that cannot be written is reported by the next write that matters."""
+        with suppress(Stopped):
+            self._run.journal.save_progress(execution.record, execution.conversation)
+
+    async def _admit(self, ticket: int, call: AgentCall) -> Call | None:
+        run = self._run
+        self._admitted += 1
+        if self._admitted > run.config.max_agents:
+            cap = f"The workflow passed its cap of {run.config.max_agents:,} agents (the max_agents setting)."
+            self._ended.put_nowait(Outcome(ticket, stop=RunError(cap)))
+            return None
+        key, number = await key_of(run, call), next(run.numbers)
+        label = call.label or f"#{number} {call.prompt.strip().splitlines()[0][:LABEL_LENGTH]}"
+        record = Call(key, number, label, call.phase, call.step_id, call.node)
+        result = run.journal.result(key)
+        if result and (earlier := run.journal.call(key)):
+            record.usage, record.model, record.worktree = earlier.usage, earlier.model, earlier.worktree
+        if result and result.order is not None:
+            record.state = CallState.FAILED if result.rejection else CallState.DONE
+            record.cached, record.error = True, result.rejection
+            heapq.heappush(self._replays, (result.order, ticket, Execution(run, call, record), result))
+        else:
+            self._start(ticket, Execution(run, call, record, paused=result))
+        return record
+
+    async def _next_replay(self) -> Ended | None:
+        while self._replays:
+            _, ticket, execution, result = heapq.heappop(self._replays)
+            if await execution.replay(result.effect):
+                return Outcome(ticket, result.value, result.rejection), execution.record, result
+            afresh = replace(
+                execution.record, state=CallState.QUEUED, cached=False, usage=Usage(), worktree=None
+            )
+            self._run.journal.forget_result(afresh.key)
+            self._run.journal.save_call(afresh)
+            self._start(ticket, Execution(self._run, execution.call, afresh))
+        self._replayed.set()
+        return None
+
+    def _start(self, ticket: int, execution: Execution) -> None:
+        task = asyncio.create_task(self._execute(ticket, execution))
+        task.add_done_callback(self._ended.put_nowait)
+        self._tasks[task] = execution
+
+    async def _execute(self, ticket: int, execution: Execution) -> Ended:
+        """A question is put to a person with the call journaled and its slot free."""
+        if execution.call.working_dir:
+            await self._replayed.wait()
+        while True:
+            ended = await self._attempt(ticket, execution)
+            if not (isinstance(ended[0].stop, Waiting) and await execution.answered()):
+                return ended
+
+    async def _attempt(self, ticket: int, execution: Execution) -> Ended:
+        run, record, rejection = self._run, execution.record, None
+        async with run.slots:
+            try:
+                if self._unjournaled:
+                    raise self._unjournaled
+                run.budget.check()
+                if self._watch:
+                    self._watch.check(execution.call)
+                record.state, record.started, record.error = CallState.RUNNING, time.time(), None
+                run.journal.save_call(record)
+                outcome, record.state = Outcome(ticket, await execution.perform()), CallState.DONE
+            except AgentFailed as error:
+                outcome = Outcome(ticket, error=str(error))
+                record.state, record.error = CallState.FAILED, str(error)
+                rejection = str(error) if isinstance(error, Rejected) else None
+            except TooManyFailures as error:  # The run fails, but this call was never started.
+                outcome, record.state = Outcome(ticket, stop=error), CallState.STOPPED
+            except RunError as error:
+                outcome, record.error = Outcome(ticket, stop=error), str(error)
+                record.state = _STATES.get(error.status, CallState.STOPPED)
+            record.ended = record.started and time.time()
+        if self._discreet and record.state is CallState.FAILED:
+            record.error = WITHHELD
+        if self._watch and not outcome.stop:
+            self._watch.record(execution.call, record, outcome.value)
+        done = record.state is CallState.DONE or rejection is not None
+        if done:
+            result = Result(outcome.value, execution.effect, run.journal.next_order(), rejection)
+        else:
+            result = Result(effect=execution.effect, conversation=execution.conversation)
+        try:
+            run.journal.end_call(record, result if done or outcome.stop else None, execution.conversation)
+        except Stopped as stop:
+            self._unjournaled = stop
+            raise
+        return outcome, record, result

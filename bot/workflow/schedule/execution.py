@@ -1,0 +1,200 @@
+"""Carries out one `agent()` call in its tree, and notes what it leaves behind."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+from bot.agent.assignment import Assignment
+from bot.agent.limits import Limits
+from bot.core.changes import Change
+from bot.core.conversation import Conversation
+from bot.core.errors import AgentFailed, DiskFull, RunError
+from bot.core.ids import digest
+from bot.git.diffs import diff
+from bot.git.errors import GitError
+from bot.git.refs import keep
+from bot.journal.records import Call, Effect, Result
+from bot.models.names import ModelName
+from bot.workflow.budget import CallMeter
+from bot.workflow.js.options import AgentCall
+from bot.workflow.questions.asking import Questions
+from bot.workflow.questions.waits import forget_wait
+from bot.workflow.run import Run
+from bot.workflow.schedule.workers import model_of, policies_of, role_of
+from bot.workflow.schedule.workspaces import Workspace, reviewed, workspace_of
+from bot.workspace.folder_tree import FolderTree
+from bot.workspace.lazy_tree import LazyTree
+from bot.workspace.trees import Tree
+from bot.workspace.worktrees import FILL_COMMAND, MAX_FILES_IN_ALL, Worktree, is_sparse, preserve
+
+
+class Execution:
+    def __init__(self, run: Run, call: AgentCall, record: Call, paused: Result | None = None) -> None:
+        """A call that was `paused` when the run stopped goes on with the same conversation and edits."""
+        self.record = record
+        self.effect = paused.effect if paused else None
+        self.conversation = (paused and paused.conversation) or Conversation()
+        self.call = call
+        self._run = run
+        self._after: str | None = None
+        self._questions = Questions(run, record, self.conversation)
+
+    async def answered(self) -> bool:
+        """Asks what the call waits for, if there is a terminal. With an answer, it can be performed again."""
+        return await self._questions.answered_in_terminal()
+
+    async def perform(self) -> object:
+        run, call = self._run, self.call
+        model = model_of(run, call)
+        self.record.model = str(model)
+        async with AsyncExitStack() as stack:
+            finding = workspace_of(run, call, self.record.key, begun=bool(self.conversation.messages))
+            if call.isolation:  # Git looks at the checkout while the SDK loads.
+                workspace, _ = await asyncio.gather(finding, run.models.prepare(model))
+            else:
+                workspace = await finding
+            assignment = self._assignment(model, workspace)
+            if call.working_dir and workspace.start and run.agents.can_write(assignment):
+                # Each agent has its own view of a change, so writers take turns lest one undo another.
+                await stack.enter_async_context(run.places.writers[workspace.place])
+                held = run.places.changes[workspace.place]
+                workspace, self._after = replace(workspace, start=held), held.id
+            if self.effect and self.effect.after != self._after:  # Another writer came during the pause.
+                self.effect, self.conversation.messages, self.conversation.seconds = None, [], 0
+            if not self.conversation.messages:
+                forget_wait(run.journal, self.record.key)  # An answer belongs to the conversation that asked.
+            if self.effect and self.effect.change:
+                workspace = replace(workspace, start=self.effect.change)
+            tree = workspace.tree(run)
+            stack.push_async_callback(tree.close)
+            try:
+                value = await self._work(replace(assignment, tree=tree), workspace, tree)
+            except (RunError, OSError) as error:
+                await self._note_edits(workspace, tree)
+                DiskFull.raise_for(error)
+                raise
+            except AgentFailed:
+                if isinstance(tree, FolderTree):  # A failed agent's edits to a real folder stay there.
+                    await self._note_edits(workspace, tree)
+                else:
+                    self.effect = None
+                raise
+            if self.effect:
+                run.places.hold(self.effect)
+            return value
+
+    async def replay(self, effect: Effect | None) -> bool:
+        """Leaves what the call left before. False if that cannot be done, so that it must be made again."""
+        places, facts = self._run.places, self._run.journal.facts
+        if effect is None:
+            return True
+        if not places.fits(effect):
+            return False
+        if self.record.worktree and effect.change:
+            path = Worktree.parse(self.record.worktree).path
+            if not path.is_dir():
+                # It comes back without what later agents did there, so they must get new keys.
+                facts.put(f"restored {path}", self._run.journal.record.attempt)
+                with suppress(GitError):
+                    await self._preserved(None, effect.change)
+            if restored := facts.get(f"restored {path}", int):
+                places.advance(Effect(str(path), str(restored)))
+            if not path.is_dir():
+                return False
+        places.hold(effect)
+        return True
+
+    def _assignment(self, model: ModelName, workspace: Workspace) -> Assignment:
+        run, call = self._run, self.call
+        role = role_of(run, call)
+        if call.ask_user:
+            role = replace(role, prompt=f"{role.prompt}\n\n{run.library.prompt('ask-user')}")
+        return Assignment(
+            call.prompt,
+            role,
+            model,
+            workspace.tree(run),
+            effort=call.effort,
+            schema=call.schema,
+            restrictions=(call.restriction, *policies_of(run, call)),
+            limits=Limits(**call.limits),
+            stall_seconds=None if call.stall_ms is None else call.stall_ms / 1000,
+            permit=self._questions.permit,
+            extra_tools=(self._questions.ask_user(),) if call.ask_user else (),
+        )
+
+    async def _work(
+        self, assignment: Assignment, workspace: Workspace, tree: LazyTree | FolderTree
+    ) -> object:
+        # Authors and reviewers need the parsers, which a plain agent should not wait for.
+        run, call = self._run, self.call
+        if call.reviews:
+            from bot.workflow.changes.reviewing import review
+
+            return await review(run, assignment, reviewed(run, call.reviews), self.record.key, self._ask)
+        if call.verify:
+            from bot.workflow.changes.authoring import author, shown
+
+            change = await author(run, assignment, call.verify, workspace.start, tree, self._ask)
+            self._leave(workspace, change if workspace.start else None)
+            return await shown(run, change, workspace.place)
+        value = await self._ask(assignment)
+        await self._note_edits(workspace, tree)
+        if call.isolation and self.effect and self.effect.change and self.effect.change.entries:
+            return await self._preserved(value, self.effect.change)
+        return value
+
+    async def _ask(self, assignment: Assignment) -> object:
+        if self.call.acceptance:
+            return await self._questions.accepted(
+                assignment, self._converse, lambda: self._edits(assignment.tree)
+            )
+        return await self._converse(assignment)
+
+    async def _converse(self, assignment: Assignment) -> object:
+        meter = CallMeter(self._run.budget, self._run.journal, self.record)
+        return await self._run.agents.run(assignment, self.conversation, meter)
+
+    async def _edits(self, tree: Tree) -> str:
+        """What a person accepts along with the result."""
+        if isinstance(tree, LazyTree):
+            return await diff(self._run.repo, await tree.entries())
+        return (
+            f"Its edits are already in {tree.root}, and a rejection leaves them."
+            if tree.wrote or self.effect
+            else ""
+        )
+
+    async def _note_edits(self, workspace: Workspace, tree: LazyTree | FolderTree) -> None:
+        if isinstance(tree, FolderTree):
+            if tree.wrote:
+                self._leave(workspace, None)
+        elif tree.wrote and workspace.start:
+            change = replace(workspace.start, entries=await tree.entries())
+            self._leave(workspace, change)  # First, lest a resume have the conversation without its edits.
+            await keep(self._run.repo, self._run.journal.record.id, change.entries)
+
+    def _leave(self, workspace: Workspace, change: Change | None) -> None:
+        """What a real folder holds is not known, so each run of a writer makes it a new version."""
+        version = change.id if change else digest(self.record.key, self._run.journal.record.attempt)
+        self.effect = Effect(workspace.place, version, change, self._after)
+
+    async def _preserved(self, value: object, change: Change) -> object:
+        name = f"agent-{digest(self._run.journal.record.id, self.record.key)}"
+        try:
+            worktree = await preserve(self._run.repo, name, change.base, change.entries)
+        except GitError as error:
+            # Not AgentFailed, which would discard the conversation and the edits that a resume needs.
+            raise GitError(f"agent({{isolation}}): the worktree cannot be created: {error}") from error
+        self.record.worktree = str(worktree)
+        if is_sparse(self._run.repo, worktree):
+            await self._run.once("sparse worktrees", self._explain_sparse_worktrees)
+        if self.call.schema is not None:
+            return value
+        return f"{value}\n\n[worktree preserved: {self.record.worktree}]"
+
+    async def _explain_sparse_worktrees(self) -> None:
+        self._run.note(
+            f"Some worktrees hold only their changed files (a run checks out at most {MAX_FILES_IN_ALL:,} "
+            f"files in all). To fill one, run `{FILL_COMMAND}` in it."
+        )

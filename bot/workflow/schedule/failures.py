@@ -1,0 +1,78 @@
+"""Stops a job whose agents keep failing, before the rest of its work is paid for."""
+
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
+from textwrap import shorten
+from typing import Any
+
+from bot.core.errors import Status, Stopped
+from bot.core.ids import digest
+from bot.journal.records import Call
+from bot.workflow.js.options import AgentCall
+from bot.workflow.run import Run
+
+WINDOW, FAILING_SHARE, FEWEST_UNITS = 20, 0.75, 5
+"""A role is failing when that share of its last agents failed, on at least that many units of work."""
+LONGEST_REASON = 300
+LAST_REJECTION = 3
+"""A reviewer's rejection is a failure only when no repair is left."""
+
+
+class TooManyFailures(Stopped):
+    """Ends a run as a stop does, keeping what is finished, but a person has to look at the cause."""
+
+    status = Status.FAILED
+
+
+@dataclass(frozen=True)
+class _Failure:
+    unit: str
+    reason: str
+
+
+def stop_once(run: Run) -> bool:
+    """Records that failures stop the run. False if they did so before: its resume goes on regardless."""
+    key = f"halted {digest(str(run.model), str(run.review_model), run.recipe)}"
+    if run.journal.facts.get(key, bool):
+        return False
+    run.journal.facts.put(key, True)
+    return True
+
+
+class FailureWatch:
+    """Judges each role apart, since authors that succeed would hide reviewers that all fail."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._recent: defaultdict[str, deque[_Failure | None]] = defaultdict(lambda: deque(maxlen=WINDOW))
+        self._rejections: Counter[str] = Counter()
+        self._stopped = False
+
+    def record(self, call: AgentCall, record: Call, value: Any) -> None:
+        """Notes how an agent ended."""
+        unit, reason = call.step_id or record.key, record.error
+        if call.reviews and value and not any(verdict["approved"] for verdict in value):
+            self._rejections[unit] += 1
+            if self._rejections[unit] < LAST_REJECTION:
+                return
+            reason = f"the change was rejected {LAST_REJECTION} times: {value[0]['reason']}"
+        self._recent[_role_of(call)].append(_Failure(unit, reason) if reason else None)
+
+    def check(self, call: AgentCall) -> None:
+        """Raises TooManyFailures if the call's role is failing. Other roles may finish what is begun."""
+        role = _role_of(call)
+        recent = self._recent[role]
+        failures = [failure for failure in recent if failure]
+        if len(failures) < FAILING_SHARE * len(recent) or len({it.unit for it in failures}) < FEWEST_UNITS:
+            return
+        self._stopped = self._stopped or stop_once(self._run)
+        if self._stopped:
+            raise TooManyFailures(
+                f"{len(failures)} of the last {len(recent)} {role} agents did not succeed, so no more were "
+                "started. Mend the cause, or try another model; a resume goes on regardless. "
+                f"The last failure: {shorten(failures[-1].reason, LONGEST_REASON)}"
+            )
+
+
+def _role_of(call: AgentCall) -> str:
+    return call.agent_type or "general-purpose"

@@ -1,0 +1,47 @@
+"""A call's resume key: everything that could change its answer, and nothing else."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from bot.agent.tools.names import canonical
+from bot.core.errors import AgentFailed, Refused
+from bot.core.ids import digest
+from bot.workflow.js.options import AgentCall
+from bot.workflow.run import Run
+from bot.workflow.schedule.workers import model_of, policies_of, role_of
+
+
+async def key_of(run: Run, call: AgentCall) -> str:
+    """Each call of this counts: identical calls get different keys, the same ones in every attempt."""
+    written = replace(
+        call,
+        step_id=None,
+        label=None,
+        phase=None,
+        stall_ms=None,
+        tools=call.tools and _normalized(call.tools),
+        disallowed_tools=_normalized(call.disallowed_tools or ()),
+    )
+    identity = digest(written, _worker(run, call), await _starting_tree(run, call), length=24)
+    run.identical[identity] += 1
+    return f"{identity}-{run.identical[identity]}"
+
+
+def _normalized(tools: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({canonical(name) for name in tools}))
+
+
+def _worker(run: Run, call: AgentCall) -> object:
+    try:
+        return role_of(run, call), str(model_of(run, call)), policies_of(run, call)
+    except (AgentFailed, Refused):
+        return None  # The call fails when it runs, and failures are not replayed.
+
+
+async def _starting_tree(run: Run, call: AgentCall) -> object:
+    standard = call.verify and (run.recipe.checks, run.recipe.format, run.recipe.allow)
+    if call.working_dir:
+        return run.places.versions[run.places.of(call.working_dir)], standard
+    if call.verify or call.reviews:
+        return standard  # These start from the run's base, which a resume keeps.
+    return await run.head_tree(), call.isolation or run.places.versions[run.places.shared]

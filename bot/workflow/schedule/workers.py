@@ -1,0 +1,32 @@
+"""Who does one call: its role, its policies and its model."""
+
+from bot.agent.policy import Restriction, named_policy
+from bot.agent.roles import DEFAULT_ROLE, Role
+from bot.core.errors import AgentFailed, Refused
+from bot.models.names import ModelName, parse_model
+from bot.workflow.js.options import AgentCall
+from bot.workflow.run import Run
+
+
+def role_of(run: Run, call: AgentCall) -> Role:
+    return run.role(call.agent_type or DEFAULT_ROLE)
+
+
+def policies_of(run: Run, call: AgentCall) -> tuple[Restriction, ...]:
+    """The role's, the call's and the launch's. One that only this call names fails only this call."""
+    try:
+        named = dict.fromkeys(filter(None, (role_of(run, call).policy, call.policy, run.config.policy)))
+        return tuple(named_policy(name, run.config) for name in named)
+    except Refused as error:
+        raise AgentFailed(str(error)) from error
+
+
+def model_of(run: Run, call: AgentCall) -> ModelName:
+    """A model that only this call names fails only this call."""
+    named = call.model or role_of(run, call).model
+    if not named:
+        return run.require(run.review_model if call.reviews else run.model)
+    try:
+        return run.require(parse_model(named, run.model))
+    except Refused as error:
+        raise AgentFailed(str(error)) from error

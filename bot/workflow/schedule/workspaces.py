@@ -1,0 +1,75 @@
+"""Where one call works, by its `isolation`, `workingDir`, `verify` and `reviews`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.core.changes import Change
+from bot.core.errors import AgentFailed, Refused
+from bot.core.library import REPOSITORY_FOLDERS
+from bot.git.branches import require_usable_prefix
+from bot.git.errors import GitError, TreeError
+from bot.workflow.js.options import AgentCall
+from bot.workflow.run import Run
+from bot.workspace.folder_tree import FolderTree
+from bot.workspace.lazy_tree import LazyTree
+from bot.workspace.worktrees import linked_worktree, prepare
+
+
+@dataclass(frozen=True)
+class Workspace:
+    place: str
+    start: Change | None = None
+    """What the place holds. None for a real folder."""
+
+    def tree(self, run: Run) -> LazyTree | FolderTree:
+        if self.start is None:
+            return FolderTree(run.repo, Path(self.place))
+        return LazyTree(run.repo, run.checkouts, self.start.base, self.start.entries, root=Path(self.place))
+
+
+async def workspace_of(run: Run, call: AgentCall, key: str, *, begun: bool) -> Workspace:
+    """A call that has `begun` keeps its work, even if the checkout has become dirty since."""
+    own = run.places.named(key)
+    if call.isolation == "remote":
+        raise AgentFailed("agent({isolation:'remote'}) is not available in this build")
+    try:
+        if call.reviews:
+            changes = reviewed(run, call.reviews)
+            entries = {entry.path: entry for change in changes for entry in change.entries}
+            return Workspace(own, Change(changes[0].base, tuple(entries.values())))
+        if call.working_dir:
+            return await _existing(run, run.places.of(call.working_dir))
+        if call.isolation:
+            name = run.recipe.name if call.verify else ""
+            await run.once(f"branch prefix {name}", lambda: require_usable_prefix(run.repo, name))
+            base = run.base() if call.verify else run.repo.resolve("HEAD") if begun else clean_head(run)
+            return Workspace(own, Change(await base, ()))
+    except (Refused, GitError, TreeError) as error:
+        raise AgentFailed(f"agent({{{'isolation' if call.isolation else 'workingDir'}}}): {error}") from error
+    return Workspace(run.places.shared)
+
+
+def reviewed(run: Run, ids: tuple[str, ...]) -> list[Change]:
+    changes = {change_id: run.journal.change(change_id) for change_id in ids}
+    if unknown := [change_id for change_id, change in changes.items() if change is None]:
+        raise AgentFailed(f"agent({{reviews}}): this run has verified no change with the id '{unknown[0]}'")
+    return [change for change in changes.values() if change]
+
+
+async def _existing(run: Run, place: str) -> Workspace:
+    if place not in run.places.changes:
+        await run.once(f"worktree {place}", lambda: linked_worktree(run.repo, Path(place)))
+    return Workspace(place, run.places.changes.get(place))
+
+
+async def clean_head(run: Run) -> str:
+    async def look() -> str:
+        head = await run.repo.resolve("HEAD")
+        if run.repo.location.linked:
+            raise Refused("this checkout is itself a worktree. To run agents in it, pass it as workingDir.")
+        if await run.repo.dirty(apart_from=REPOSITORY_FOLDERS):
+            raise Refused("the checkout has uncommitted changes, which the agent would not see. Commit them.")
+        await prepare(run.repo, head)
+        return head
+
+    return await run.once(f"clean head {run.places.versions[run.places.shared]}", look)

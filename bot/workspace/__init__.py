@@ -1,0 +1,1 @@
+"""The file trees that agents and checks work in."""

@@ -1,0 +1,188 @@
+"""The pool of full checkouts. One is reused by changing only what differs, so disk grows with concurrency."""
+
+import asyncio
+import glob
+import itertools
+import os
+import shutil
+from collections.abc import AsyncIterator, Container, Iterable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from bot.core.changes import Entry, combined
+from bot.git import records, refs
+from bot.git.changes import tree_with
+from bot.git.disk import erase, files_under, stamps
+from bot.git.errors import GitError
+from bot.git.objects import SUBMODULE
+from bot.git.repo import Repo
+from bot.workspace.folders import Folder
+
+# The user's settings describe their checkout's file system, and may have git overlook a change.
+_EXACT = ("core.fileMode=true", "core.symlinks=true", "core.trustctime=true", "core.ignoreStat=false")
+_OPTIONS = tuple(word for setting in (*_EXACT, "core.checkStat=default") for word in ("-c", setting))
+_BYTECODE = "__pycache__"
+_numbers = itertools.count()
+
+
+class Checkout:
+    """A linked worktree whose HEAD is the base, with the entries staged."""
+
+    def __init__(self, repo: Repo, path: Path, record: Path) -> None:
+        self.path = path
+        self.marks: dict[str, str] = {}
+        """Notes that live as long as the folder."""
+        self.quarantine: str | None = None
+        """Once unreviewed code may have run here, the name of the environment that it ran in. Such code can
+        leave anything among the ignored files, so no later command in this folder gets the network."""
+        self._repo = repo
+        self._record = record
+        # Commands get a copy of the index, so that nothing they do with git can hide a change from us.
+        self._index = path.with_suffix(".index")
+        self._folder = Folder(repo, path, repo.apart(path, self._index), _OPTIONS)
+        self._settled: set[str] = set()
+        self._base = self._tree = ""
+        self._shown: tuple[Entry, ...] = ()
+        self._touched: set[str] = set()
+
+    async def entries(self) -> tuple[Entry, ...]:
+        """What differs from the base now, apart from ignored and settled files."""
+        changed = await self._folder.read_back(self._tree, self._settled)
+        self._touched.update(entry.path for entry in changed)
+        return combined(self._shown, changed)
+
+    async def settle(self) -> None:
+        """Keeps the present untracked files and submodules for later leases, and out of every entry."""
+        found = await self._folder.listed("--others", "--directory")
+        # Git lists nothing inside a submodule as untracked.
+        staged = await self._folder.listed("--stage")
+        found += [row.partition("\t")[2] for row in staged if row.startswith(SUBMODULE)]
+        self._settled = {path.removesuffix("/") for path in found if Path(path).name != _BYTECODE}
+
+    @asynccontextmanager
+    async def guarded(self) -> AsyncIterator[None]:
+        """For an agent's commands, which must not reach a later check by way of the settled files.
+
+        What they add among those is removed. If they alter one, all go, and the marks with them.
+        """
+        marks, settled = self.marks, self._settled
+        before = await self._repo.thread(stamps, self.path, files_under(self.path, settled))
+        try:
+            yield
+        finally:
+            self._settled, self.marks = set(), {}  # until shown otherwise, in case we are cancelled
+            if await self._repo.thread(self._restore, settled, before):
+                self._settled, self.marks = settled, marks
+
+    def _restore(self, settled: set[str], before: Mapping[str, object]) -> bool:
+        if any(os.path.realpath(place) != str(place) for place in {(self.path / p).parent for p in settled}):
+            return False
+        after = stamps(self.path, files_under(self.path, settled))
+        for path in after.keys() - before.keys():
+            erase(self.path / path)
+        return before.items() <= after.items()
+
+    async def show(self, entries: Iterable[Entry]) -> None:
+        """Goes to other entries within a lease. Ignored files, such as build outputs, stay."""
+        entries = tuple(entries)
+        touched = self._touched | {entry.path for entry in (*self._shown, *entries)}
+        await self._sync(self._base, entries)
+        await self._repo.thread(self._remove, await self._folder.untracked(self._settled), touched)
+
+    async def reset(self, base: str, entries: Iterable[Entry]) -> None:
+        """Leaves nothing of an earlier lease but the settled files."""
+        if self._tree:
+            # Files of the index go or are restored by `read-tree`.
+            kept = set(await self._folder.listed("--cached"))
+            await self._repo.thread(self._sweep, "", kept)
+        await self._sync(base, tuple(entries))
+
+    async def _sync(self, base: str, entries: tuple[Entry, ...]) -> None:
+        tree = await tree_with(self._repo, base, entries)
+        await self._folder.git("read-tree", "--reset", "-u", tree)
+        self._base, self._tree, self._shown, self._touched = base, tree, entries, set()
+        await self._repo.thread(self._offer_git)
+        await refs.update(self._repo, "option no-deref", f"update worktrees/{self._record.name}/HEAD {base}")
+
+    def _offer_git(self) -> None:
+        for place in (self.path / ".git", self._record / "index"):
+            erase(place)
+        (self.path / ".git").write_bytes(os.fsencode(f"gitdir: {self._record}\n"))
+        shutil.copy2(self._index, self._record / "index")  # git reads meaning into its time
+
+    def _sweep(self, prefix: str, tracked: Container[str]) -> bool:
+        """Whether anything is left in the folder."""
+        with os.scandir(f"{self.path}/{prefix}") as found:
+            items = list(found)
+        left = False
+        for item in items:
+            path = prefix + item.name
+            is_folder = item.is_dir(follow_symlinks=False)
+            if path in self._settled or (self._sweep(f"{path}/", tracked) if is_folder else path in tracked):
+                left = True
+            else:
+                erase(Path(item))
+        return left
+
+    def _remove(self, strays: Iterable[str], touched: Iterable[str]) -> None:
+        for path in strays:
+            erase(self.path / path)
+        # Python trusts bytecode whose source has the same size and was written in the same second.
+        for source in (self.path / path for path in touched if path.endswith(".py")):
+            cache = source.parent / _BYTECODE
+            if os.path.realpath(cache) == str(cache):
+                for stale in cache.glob(f"{glob.escape(source.stem)}.*.pyc"):
+                    erase(stale)
+
+
+class Checkouts:
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._folders: set[Path] = set()
+        self._free: list[Checkout] = []
+
+    @asynccontextmanager
+    async def lease(
+        self, base: str, entries: Iterable[Entry] = (), *, quarantine: str | None = None
+    ) -> AsyncIterator[Checkout]:
+        """Lends a checkout. A quarantined one goes only to a caller that names its `quarantine`."""
+        checkout = await self._ready(base, tuple(entries), quarantine)
+        try:
+            yield checkout
+        except asyncio.CancelledError:
+            raise  # git may still be at work in it, so it is not offered again
+        except Exception:
+            self._free.append(checkout)
+            raise
+        self._free.append(checkout)
+
+    async def close(self) -> None:
+        self._free.clear()
+        for folder in list(self._folders):
+            await self._discard(folder)
+
+    async def _ready(self, base: str, entries: tuple[Entry, ...], quarantine: str | None) -> Checkout:
+        if usable := [free for free in reversed(self._free) if free.quarantine in (None, quarantine)]:
+            # Clean checkouts are spared where possible. Among them, one that is set up saves the most.
+            checkout = max(usable, key=lambda free: (free.quarantine is not None, len(free.marks)))
+            self._free.remove(checkout)
+            try:
+                await checkout.reset(base, entries)
+            except (GitError, OSError, RecursionError):  # a command left it beyond repair
+                await self._discard(checkout.path)
+            else:
+                return checkout
+        folder = self._repo.scratch / records.folder_name(
+            "checkout", (self._repo.scratch.name, next(_numbers))
+        )
+        self._folders.add(folder)
+        async with self._repo.lock:
+            checkout = Checkout(self._repo, folder, await records.add(self._repo, folder, "--detach", base))
+        await checkout.reset(base, entries)
+        return checkout
+
+    async def _discard(self, folder: Path) -> None:
+        await self._repo.thread(erase, folder)  # the slow part needs no lock
+        async with self._repo.lock:
+            await records.drop(self._repo, folder)
+        self._folders.discard(folder)

@@ -1,0 +1,212 @@
+"""A real folder as a tree: the user's checkout, a linked worktree, or a folder outside git."""
+
+import asyncio
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from bot.core.changes import Entry
+from bot.core.errors import DiskFull, Refused
+from bot.git.disk import is_plain_file, overwrite, stamps
+from bot.git.errors import GitError, TreeError
+from bot.git.paths import contain, is_storable
+from bot.git.records import git_dir_of
+from bot.git.repo import Repo
+from bot.git.secret_files import require_no_secrets
+from bot.workspace import trees
+from bot.workspace.folders import Folder, covered
+from bot.workspace.grep import grep
+from bot.workspace.history import History
+from bot.workspace.trees import HistoryKind, Hits
+
+T = TypeVar("T")
+
+_IGNORED_OUTSIDE_GIT = ".env\n.env.*\n.venv/\nnode_modules/\n"
+
+
+class _Views:
+    """What all agents of a run share of a folder."""
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self.hidden: dict[Path, set[str]] = {}
+        """What was ignored before an agent could change the rules. Editing .gitignore uncovers nothing."""
+        self.turn = asyncio.Lock()
+
+    async def stand_in(self) -> Path:
+        """An empty repository, which lets git list, ignore and search in a plain folder."""
+        place = self.repo.scratch / "plain.git"
+        async with self.turn:
+            if not place.exists():
+                await self.repo.git("init", "--quiet", "--bare", "--template=", place.name, cwd=place.parent)
+                (place / "info").mkdir()
+                (place / "info/exclude").write_text(_IGNORED_OUTSIDE_GIT)
+        return place
+
+
+class FolderTree:
+    def __init__(self, repo: Repo, root: Path) -> None:
+        self.root = root if root == repo.root else root.resolve()
+        self.wrote = False
+        self._repo = repo
+        self._views = repo.part(_Views)
+
+    async def entries(self, base: str) -> tuple[Entry, ...]:
+        """How the folder differs from a commit, uncommitted and untracked files included."""
+        git_dir = self._require_git_dir()
+        with tempfile.TemporaryDirectory(dir=self._repo.scratch) as name:
+            index = Path(name, "index")
+            with suppress(FileNotFoundError):
+                await self._repo.thread(shutil.copy2, git_dir / "index", index)
+            env = {**(await self._folder()).env, "GIT_INDEX_FILE": str(index)}
+            return await Folder(self._repo, self.root, env).read_back(base, self._hidden)
+
+    async def paths(self) -> Sequence[str]:
+        found = await self._listed()
+        return await self._do(
+            lambda: sorted(path for path in found if os.path.lexists(f"{self.root}/{path}"))
+        )
+
+    async def read(self, path: str) -> bytes:
+        path = await self._resolve(path)
+
+        def read() -> bytes:
+            trees.require_small(path, self._existing(path).stat().st_size)
+            data = (self.root / path).read_bytes()
+            require_no_secrets(path, data)
+            return data
+
+        return await self._do(read)
+
+    async def write(self, path: str, data: bytes) -> None:
+        trees.require_small(path, len(data))
+        path = await self._resolve(path)
+
+        def write() -> None:
+            place = self._existing(path) if os.path.lexists(self.root / path) else self._vacant(path)
+            overwrite(place, data)
+
+        await self._change(write, path)
+
+    async def delete(self, path: str) -> None:
+        path = await self._resolve(path, follow=False)
+        await self._change(lambda: self._existing(path).unlink(), path)
+
+    async def move(self, path: str, new_path: str) -> None:
+        path, new_path = await self._resolve(path, follow=False), await self._resolve(new_path, follow=False)
+        await self._change(lambda: self._existing(path).rename(self._vacant(new_path)), path, new_path)
+
+    async def grep(self, regex: str, path: str = "", glob: str = "") -> Hits:
+        path = await self._resolve(path)
+        if not (self.root / path).exists():
+            raise trees.missing(path)
+        glob = glob if (self.root / path).is_dir() else ""
+        folder, found = await self._folder(), dict[str, bytes]()
+        for source in (None, "--untracked") if await folder.walk_misses(path) else ("--untracked",):
+            hits = await grep(self._repo, regex, path, glob, source=source, cwd=self.root, env=folder.env)
+            found |= hits.printed
+
+        def offered() -> Hits:
+            safe = (name for name in found if is_storable(name) and is_plain_file(self.root / name))
+            return Hits({name: found[name] for name in sorted(safe) if not covered(name, self._hidden)})
+
+        return await self._do(offered)
+
+    async def history(self, kind: HistoryKind, ref: str = "", path: str = "") -> str:
+        try:
+            self._require_git_dir()
+            head = (await (await self._folder()).git("rev-parse", "--verify", "HEAD")).decode().strip()
+        except (Refused, GitError) as error:
+            raise TreeError("There is no history: the folder is outside git, or has no commit.") from error
+        return await History(self._repo, head, lambda: self.entries(head)).tell(
+            kind, ref, await self._resolve(path)
+        )
+
+    @asynccontextmanager
+    async def on_disk(self) -> AsyncIterator[Path]:
+        await self._remember_ignored()
+        before = None if self.wrote else await self._stamps()
+        try:
+            yield self.root
+        finally:
+            self.wrote = self.wrote or before != await self._stamps()
+
+    async def close(self) -> None:
+        """Holds nothing."""
+
+    @property
+    def _hidden(self) -> set[str]:
+        return self._views.hidden.get(self.root, set())
+
+    def _require_git_dir(self) -> Path:
+        if git_dir := git_dir_of(self._repo, self.root):
+            return git_dir
+        raise Refused(f"{self.root} is not a git repository")
+
+    async def _folder(self) -> Folder:
+        git_dir = git_dir_of(self._repo, self.root) or await self._views.stand_in()
+        return Folder.of(self._repo, self.root, git_dir)
+
+    async def _listed(self) -> set[str]:
+        """Deleted files too."""
+        folder = await self._folder()
+        return {*await folder.listed("--cached"), *await folder.untracked(self._hidden)}
+
+    async def _stamps(self) -> object:
+        return await self._repo.thread(stamps, self.root, await self._listed())
+
+    async def _remember_ignored(self) -> None:
+        folder = await self._folder()
+        async with self._views.turn:
+            if self.root not in self._views.hidden:
+                self._views.hidden[self.root] = set(await folder.ignored())
+
+    async def _resolve(self, written: str, follow: bool = True) -> str:
+        path = await contain(self.root, written, self._link_target, follow=follow)
+        try:
+            if path and (covered(path, self._hidden) or await (await self._folder()).is_ignored(path)):
+                raise trees.ignored(written)
+        except GitError as error:
+            raise TreeError(
+                f"{written} is not in this repository: {str(error).rpartition(': ')[2]}"
+            ) from error
+        return path
+
+    async def _link_target(self, path: str) -> str | None:
+        try:
+            return str((self.root / path).readlink())
+        except OSError:
+            return None
+
+    def _existing(self, path: str) -> Path:
+        place = self.root / path
+        if not os.path.lexists(place):
+            raise trees.missing(path)
+        if stat.S_IFMT(place.lstat().st_mode) not in (stat.S_IFREG, stat.S_IFLNK):
+            raise trees.not_a_file(path)
+        return place
+
+    def _vacant(self, path: str) -> Path:
+        place = self.root / path
+        if os.path.lexists(place):
+            raise trees.taken(path)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        return place
+
+    async def _change(self, action: Callable[[], object], *paths: str) -> None:
+        if any(Path(path).name.lower() == ".gitignore" for path in paths):
+            await self._remember_ignored()
+        await self._do(action)
+        self.wrote = True
+
+    async def _do(self, action: Callable[[], T]) -> T:
+        try:
+            return await self._repo.thread(action)
+        except OSError as error:
+            DiskFull.raise_for(error)
+            raise TreeError(f"{error.strerror}: {error.filename or self.root}") from error

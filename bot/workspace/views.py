@@ -1,0 +1,56 @@
+"""What a sandbox needs to know of git in the folder that a command runs in."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.git.objects import SUBMODULE
+from bot.git.processes import split
+from bot.git.repo import Repo
+from bot.workspace.folders import Folder
+
+_HARMLESS = re.compile(
+    r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|autocrlf|eol)"
+    r"|extensions\.(objectformat|refstorage)"
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    harmless: str
+    """A configuration file with only what git needs to read the repository."""
+    files: tuple[Path, ...]
+    """Every file that the real settings come from, any of which may hold a token."""
+
+
+async def settings(repo: Repo) -> Settings:
+    fields = split(await repo.git("config", "--list", "--includes", "--show-origin", "-z"))
+    lines = ["[diff]\nignoreSubmodules = all\n"]
+    for name, _, value in (field.partition("\n") for field in fields[1::2]):
+        if _HARMLESS.fullmatch(name) and value.isalnum():
+            lines.append("[{}]\n{} = {}\n".format(*name.split("."), value))
+    files = {repo.root / origin.removeprefix("file:") for origin in fields[::2] if origin.startswith("file:")}
+    return Settings("".join(lines), tuple(path.resolve() for path in files))
+
+
+async def submodules(repo: Repo) -> list[str]:
+    if not (repo.root / ".gitmodules").is_file():
+        return []
+    rows = split(await repo.git("ls-files", "--stage", "-z"))
+    return [row.partition("\t")[2] for row in rows if row.startswith(SUBMODULE)]
+
+
+def borrowed_objects(repo: Repo) -> list[Path]:
+    """The object folders of what this repository was cloned from with `--shared` or `--reference`."""
+    listing = repo.common_dir / "objects/info/alternates"
+    lines = os.fsdecode(listing.read_bytes()).splitlines() if listing.is_file() else []
+    return [Path(line) for line in lines if line.startswith("/")]
+
+
+def readable(folder: Folder) -> list[Path]:
+    """The parts of a git directory that history is read from: no settings, hooks or journal."""
+    git_dir, shared = Path(folder.env["GIT_DIR"]), folder.repo.common_dir
+    parts = [shared / name for name in ("objects", "refs", "packed-refs", "reftable", "shallow", "info")]
+    parts += [git_dir / "HEAD", git_dir / "index", *git_dir.glob("sharedindex.*")]
+    return [path for path in parts if path.exists()]

@@ -1,0 +1,231 @@
+import json
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.action.events import KEY
+from tests.fakes.github_reviews import Comment, Inline, on
+from tests.fakes.model import costing, status
+from tests.panel import Panel, marked
+
+ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
+BOT = {"login": "renovate[bot]", "type": "Bot"}
+
+
+@dataclass
+class Job:
+    code: int
+    log: str
+    outputs: dict
+    summary: str
+    argv: list
+
+
+@pytest.fixture
+def job(wf, project, github, model, tmp_path, monkeypatch):
+    """Runs the steps with the variables that action.yml gives each, and a cache of one file."""
+    files = {name: tmp_path / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_EVENT_PATH")}
+
+    def outputs():
+        return dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())
+
+    def step(stage, inputs, variables):
+        (named,) = (each["env"] for each in ACTION["runs"]["steps"] if each.get("id") == stage)
+        with monkeypatch.context() as patch:
+            for name, value in variables.items():
+                patch.setenv(name, str(value))
+            for name, expression in named.items():
+                patch.setenv(name, inputs[expression.split()[1].removeprefix("inputs.")])
+            return wf("action", stage)
+
+    def job(event, *, only_plan=False, cache=None, **given):
+        name, payload = event
+        inputs = {name: about.get("default", "") for name, about in ACTION["inputs"].items()}
+        inputs |= {"api-key": KEY, "github-token": github.token(), "model": "openai:scripted"}
+        inputs |= {"base-url": model.url} | {name.replace("_", "-"): value for name, value in given.items()}
+        for file in files.values():
+            file.write_text("")
+        files["GITHUB_EVENT_PATH"].write_text(json.dumps(payload))
+        variables = files | {"GITHUB_EVENT_NAME": name, "RUNNER_TEMP": tmp_path, "GITHUB_ACTIONS": "true"}
+        variables["GITHUB_SHA"] = github.branches["main"]
+        ran, argv = step("plan", inputs, variables), []
+        if outputs().get("run"):
+            argv = json.loads((tmp_path / "wf-bot/plan.json").read_text())["argv"]
+            if cache:
+                (project.root / outputs()["state"]).write_bytes(cache)
+            if not only_plan:
+                ran = step("run", inputs, variables)
+        return Job(ran.code, ran.out + ran.err, outputs(), files["GITHUB_STEP_SUMMARY"].read_text(), argv)
+
+    return job
+
+
+def test_a_pull_request_is_reviewed_and_fail_on_fails_the_step(job, events, github, model):
+    done = job(events.pull_request(), fail_on="High")
+
+    assert (done.code, done.outputs["status"], done.outputs["findings"]) == (1, "failed", "1")
+    assert len(on(github, Inline)) == 1
+    assert "::error title=Divides by zero,file=a.py,line=2::Any call raises." in done.log
+    assert "Divides by zero" in done.summary
+    assert KEY in model.requests[0].headers["authorization"]
+    assert ACTION["outputs"].keys() <= done.outputs.keys()
+    assert KEY not in done.log + Path(done.outputs["report"]).read_text()
+
+
+def test_a_token_that_cannot_post_reports_in_the_summary_and_annotations(job, events, github):
+    done = job(events.pull_request(fork=True), github_token=github.token(write=False))
+
+    assert (done.code, github.comments) == (0, {})
+    assert "file=a.py,line=2" in done.log
+    assert "Nothing could be posted" in done.summary
+    assert "Divides by zero" in done.summary
+
+
+@pytest.mark.parametrize("who", ["fork", "Dependabot"])
+def test_with_no_key_forks_and_dependabot_say_not_reviewed(job, events, who):
+    name, event = events.pull_request(fork=who == "fork")
+    if who == "Dependabot":
+        event["sender"] = event["pull_request"]["user"] = BOT | {"login": "dependabot[bot]"}
+
+    done = job((name, event), api_key="")
+
+    assert (done.code, done.outputs["status"], done.argv) == (0, "not-reviewed", [])
+    assert all("Not reviewed" in text and who in text for text in (done.log, done.summary))
+
+
+def test_a_missing_secret_is_never_green(job, events):
+    done = job(events.pull_request(), api_key="", model="", base_url="")
+    assert done.code != 0
+    assert "The input api-key is empty" in done.summary
+
+
+def test_drafts_bots_and_our_own_are_skipped_unless_asked_for(job, events):
+    name, event = events.pull_request()
+    pull = event["pull_request"]
+    ours = pull["head"] | {"ref": "wf-bot/x/all"}
+    for changed in {"draft": True}, {"user": BOT}, {"head": ours, "user": BOT}:
+        other = name, event | {"pull_request": pull | changed}
+        assert job(other).outputs["status"] == "skipped"
+        assert job(other, skip="none", only_plan=True).argv
+    forged = pull | {"head": ours | {"repo": None}}
+    assert job((name, event | {"pull_request": forged}), only_plan=True).argv
+
+
+def test_pull_request_target_never_runs_the_pull_requests_code(job, events, project, model):
+    event = "pull_request_target", events.pull_request()[1]
+    assert job(event, command="migrate", recipe="call-new").code == 2
+    planned = job(event, options="--fix --full", only_plan=True)
+    assert (planned.argv, planned.outputs["sandbox"]) == (["review", "--pr=2", "--post", "--full"], "false")
+    project.commit({"theirs.py": ""})
+    assert "must not be checked out" in job(event).summary
+    assert model.requests == []
+
+
+def test_write_access_is_asked_of_the_api_and_not_read_from_the_event(job, events, github):
+    done = job(events.comment("/wf-bot migrate call-new", by="reader"))
+    assert (done.code, done.outputs["status"], github.writes) == (0, "skipped", [])
+
+
+@pytest.mark.parametrize(
+    "body", ["/wf-bot review", "/wf-bot migrate x --check 'touch y'", "/wf-bot migrate ../x.yml", "/wf-bot"]
+)
+def test_a_comment_that_is_no_command_is_answered_with_the_usage(job, events, github, body):
+    assert job(events.comment(body)).code == 2
+    assert "`/wf-bot migrate RECIPE`" in on(github, Comment)[0].body
+
+
+def test_a_comment_migrates_and_is_answered_once_however_often_the_job_runs(job, events, github):
+    event = events.comment("/WF-BOT migrate call-new\r\n\r\nThanks!")
+
+    first, again = job(event), job(event)
+
+    assert (first.code, again.code, len(github.pulls)) == (0, 0, 1)
+    assert first.outputs["pull-requests"].endswith("/pull/2")
+    assert first.outputs["pull-requests"] in first.summary
+    assert len(on(github, Comment, 1)) == 1
+    assert "save" not in first.outputs
+
+
+def test_what_is_typed_into_the_form_stays_arguments(job, events):
+    event = events.dispatch(goal="--help; $(touch x)", options="--pattern 'old($A)' \\\n --lang python")
+    assert job(event, only_plan=True).argv == [
+        *("migrate", "--pr", "--pattern", "old($A)", "--lang", "python", "--", "--help; $(touch x)")
+    ]
+
+
+def test_the_forms_options_override_the_workflows(job, events):
+    event = events.dispatch(goal="Call new", options="--pattern 'old($A)' --lang python --base typed")
+    done = job(event, options="--base fixed")
+    assert done.code == 2 and "typed" in done.summary and "fixed" not in done.summary
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [({}, "nothing to migrate"), ({"command": "rewiew"}, "must be one of"), ({"options": "'"}, "quotation")],
+)
+def test_a_bad_input_is_refused_by_name(job, events, given, cause):
+    done = job(events.dispatch(), **given)
+    assert (done.code, done.outputs["status"]) == (2, "refused")
+    assert cause in done.summary
+
+
+def test_the_default_cap_stops_a_model_with_no_known_price(job, events, model):
+    model.answer = Panel(finder=lambda request: costing(2_000_000, 1, marked(request)))
+    done = job(events.pull_request())
+    assert (done.code, done.outputs["status"], done.outputs["cost-usd"]) == (3, "stopped", "")
+    assert "2,000,000 tokens" in done.summary
+
+
+def test_a_provider_that_is_down_is_never_green(job, events, model):
+    model.answer = lambda _: status(503)
+    assert job(events.schedule()).code == 3
+
+
+def test_a_public_audits_security_finding_is_nowhere_that_a_stranger_can_read(job, events, model, project):
+    model.answer = Panel(finder=lambda request: marked(request, category="security", title="SECRET HOLE"))
+
+    done = job(events.schedule())
+
+    assert done.outputs["status"] == "done"
+    assert json.loads(Path(done.outputs["result"]).read_text())["withheld"] == 1
+    files = [(project.root / done.outputs[name]).read_text() for name in ("report", "state")]
+    assert not any("SECRET HOLE" in text for text in [done.log, done.summary, *files])
+
+
+def afresh(project):
+    """Leaves the clone with nothing of an earlier job."""
+    shutil.rmtree(project.root / ".git/wf-bot")
+    for ref in project.git("for-each-ref", "--format=%(refname)", "refs/wf-bot", "refs/heads/wf-bot").split():
+        project.git("update-ref", "-d", ref)
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("prune")
+
+
+def test_a_stopped_migration_is_finished_in_a_fresh_clone_but_only_with_its_key(
+    job, events, project, github, model
+):
+    github.fail("POST .*/pulls", 401)
+    first = job(events.dispatch(goal="Call new", options="--pattern 'old($A)' --lang python"))
+    cache, paid = (project.root / first.outputs["state"]).read_bytes(), len(model.requests)
+    assert (first.code, github.pulls) == (3, {})
+    resume = events.dispatch(options=re.search("`(--resume .*?)`", first.summary)[1])
+    for branch in github.branches.keys() - {"main"}:
+        github.git("branch", "-D", branch)
+
+    afresh(project)
+    assert "starts afresh" in job(resume, cache=cache, state_key=KEY[::-1]).summary
+
+    assert job(resume, cache=cache).code == 0
+    assert (len(github.pulls), len(model.requests)) == (1, paid)
+
+
+def test_no_state_is_kept_without_a_secret_to_seal_it(job, events):
+    assert "state" not in job(events.schedule(), api_key="ollama", only_plan=True).outputs
+
+
+def test_no_input_or_event_text_is_written_into_a_shell_command():
+    assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
