@@ -6,6 +6,7 @@ from typing import Any
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe
 from bot.migrate.request import MigrateRequest, Publishing, slug
+from bot.sites.recipes import load_recipe, with_rewrite
 from bot.workflow.run import Run
 
 
@@ -26,6 +27,7 @@ def build_migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
         learn=not given["no_learn"],
         save_recipe=given.get("save_recipe"),
         publishing=parse_publishing(given) if given["pr"] else None,
+        target=given["target"],
         dry_run=given["dry_run"],
         shard=given.get("shard"),
         out=given.get("out"),
@@ -34,8 +36,6 @@ def build_migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
 
 def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
     """Merge the options, the recipe's file and the settings into one recipe, in that order of priority."""
-    from bot.sites.recipes import load_recipe, with_rewrite
-
     recipe = load_recipe(run.library, given["recipe"]) if given["recipe"] else Recipe()
     from_settings = {
         name: getattr(recipe, name) or getattr(run.config, name) for name in ("checks", "setup", "format")

@@ -1,6 +1,9 @@
 """The places a migration changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from bot.core.wording import counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,3 +34,8 @@ class Skipped:
 
     path: str
     reason: str
+
+
+def extent(sites: Sequence[Site]) -> str:
+    """Say how many sites and files there are, as in "42 sites in 10 files"."""
+    return f"{counted(len(sites), 'site')} in {counted(len({site.path for site in sites}), 'file')}"

@@ -19,12 +19,26 @@ class SiteStatus(StrEnum):
     PENDING = "pending"
 
 
+class Cause(StrEnum):
+    """Why wf-bot did not migrate a site. `bot.report.causes` has the sentence for each."""
+
+    BEYOND_LIMIT = "beyond-limit"
+    TOO_MANY_PULL_REQUESTS = "too-many-pull-requests"
+    PILOT_FAILED = "pilot-failed"
+    RUN_STOPPED = "run-stopped"
+    NOT_ON_A_BRANCH = "not-on-a-branch"
+    SHARD_LOST = "shard-lost"
+    FOUND_AFTER_MIGRATION = "found-after-migration"
+
+
 @dataclass(frozen=True, slots=True)
 class LedgerRow:
     site: Site
     status: SiteStatus
     by: By | None = None
     reason: str | None = None
+    """The words of an author, a reviewer, a gate or a check, for a row that has no `cause`."""
+    cause: Cause | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,8 @@ from typing import IO
 from bot.core.changes import Entry, File
 from bot.git.disk import erase
 from bot.git.objects import Objects
-from bot.git.processes import Pipe, next_line, split
+from bot.git.paths import split
+from bot.git.processes import Pipe, next_line
 from bot.git.repo import Repo
 
 HUNK = re.compile(

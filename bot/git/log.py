@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bot.git.processes import split
+from bot.git.paths import split
 from bot.git.repo import Repo
 
 RECENT_COMMITS = 500

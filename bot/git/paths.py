@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 from bot.git.errors import TreeError
@@ -75,3 +75,13 @@ def _require_well_formed(written: str) -> None:
         raise TreeError("The path holds a character that no file name can.")
     if len(raw) > MAX_PATH_BYTES or any(len(name) > MAX_NAME_BYTES for name in raw.split(b"/")):
         raise TreeError(f"The path is too long: at most {MAX_PATH_BYTES} bytes, and {MAX_NAME_BYTES} a name.")
+
+
+def split(output: bytes) -> list[str]:
+    """Split `-z` output into fields. Bytes that are not UTF-8 survive as surrogates."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join(fields: Sequence[str]) -> bytes:
+    """Join fields into the input for `-z --stdin`."""
+    return os.fsencode("".join(f"{field}\0" for field in fields))

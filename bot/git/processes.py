@@ -131,13 +131,3 @@ def next_line(stream: IO[bytes]) -> bytes:
     if line := stream.readline():
         return line
     raise EOFError
-
-
-def split(output: bytes) -> list[str]:
-    """Split `-z` output into fields. Bytes that are not UTF-8 survive as surrogates."""
-    return os.fsdecode(output).split("\0")[:-1]
-
-
-def join(fields: Sequence[str]) -> bytes:
-    """Join fields into the input for `-z --stdin`."""
-    return os.fsencode("".join(f"{field}\0" for field in fields))

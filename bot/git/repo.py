@@ -16,7 +16,8 @@ from bot.git.errors import GitError
 from bot.git.locate import Location
 from bot.git.locks import Claim, Mutex
 from bot.git.objects import Objects
-from bot.git.processes import Pipe, Process, join, split
+from bot.git.paths import join, split
+from bot.git.processes import Pipe, Process
 
 T = TypeVar("T")
 Environment = Mapping[str, str]

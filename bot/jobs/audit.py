@@ -20,7 +20,7 @@ from bot.review.scouting import ScoutedTree, scout_tree
 from bot.workflow.run import Run
 
 if TYPE_CHECKING:
-    from bot.publish.destination import Connection
+    from bot.github.connection import Connection
 
 MOST_ROUNDS = 4
 RECORD, ANSWERS = "audit/record", "audit/answers"
@@ -88,7 +88,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
 async def _connect(run: Run, outputs: Outputs) -> "Connection | None":
     if not (outputs.post or outputs.fix or in_actions()):
         return None
-    from bot.publish.destination import connect  # GitHub's library is slow to load.
+    from bot.github.connection import connect  # GitHub's library is slow to load.
 
     try:
         return await connect(run.repo, run.config)

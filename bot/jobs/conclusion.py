@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from bot.core.errors import RunError
+from bot.core.sweeps import Sweep
 
 
 @dataclass(frozen=True)
@@ -13,3 +14,5 @@ class Conclusion:
     """The job's own keys in `--json`."""
     error: RunError | None = None
     """Why the run is not simply done, though it has something to show."""
+    sweep: Sweep | None = None
+    """The migration that the job made, if any."""

@@ -8,6 +8,7 @@ from bot.core.terminal import listed
 from bot.core.wording import counted, readable
 from bot.jobs.conclusion import Conclusion
 from bot.models.names import parse_model
+from bot.verify.verifier import Verifier
 from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.graph.model import Graph
 from bot.workflow.graph.steps import Step
@@ -24,16 +25,21 @@ def require_models(run: Run, workflow: Workflow) -> None:
         run.require(parse_model(model, run.model) if model else None)
 
 
-async def run_graph(run: Run, graph: Graph, steps: list[Step], args: object) -> Conclusion:
+async def run_graph(
+    run: Run, verifier: Verifier, graph: Graph, steps: list[Step], args: object
+) -> Conclusion:
     if not run.journal.facts.get(NEEDS, object):  # A resume may have nothing left that needs these.
-        await _check_early(run, steps)
+        await _check_early(run, verifier, steps)
     run.journal.facts.put(NEEDS, {step.name: step.node.needs for step in steps})
     given = {
         "nodes": [_node(graph, step) for step in steps],
         "given": args,
         "inputs": run.library.prompt("inputs"),
     }
-    nodes = cast(list[dict[str, Any]], await run_workflow(run, load_script(BUILT_IN / "graph.js"), given))
+    nodes = cast(
+        list[dict[str, Any]],
+        await run_workflow(run, load_script(BUILT_IN / "graph.js"), given, verifier=verifier),
+    )
     outputs = {node["name"]: node.pop("output") for node in nodes}
     needed = {name for step in steps for name in step.node.needs}
     last = [node["name"] for node in nodes if node["name"] not in needed and node["state"] == "done"]
@@ -43,7 +49,7 @@ async def run_graph(run: Run, graph: Graph, steps: list[Step], args: object) -> 
     return Conclusion("\n\n".join(texts), {"result": outputs, "nodes": nodes}, _failure(run, nodes))
 
 
-async def _check_early(run: Run, steps: list[Step]) -> None:
+async def _check_early(run: Run, verifier: Verifier, steps: list[Step]) -> None:
     """Finds what would fail a late node before the first is paid for."""
     if isolated := next((step.name for step in steps if step.node.isolation and not step.node.verify), None):
         try:
@@ -51,7 +57,7 @@ async def _check_early(run: Run, steps: list[Step]) -> None:
         except Refused as error:
             raise Refused(f"{isolated} needs a worktree, but {error}") from error
     if any(step.node.verify for step in steps):
-        await run.verifier()
+        await verifier.checks.run_baseline(await run.base())
 
 
 def _node(graph: Graph, step: Step) -> dict[str, object]:

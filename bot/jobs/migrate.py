@@ -1,112 +1,78 @@
 """The migrate job."""
 
-from pathlib import Path
-
-from bot.core.errors import Stopped
-from bot.core.ids import digest
-from bot.core.sweeps import Sweep
+from bot.core.errors import Refused
+from bot.core.sweeps import LedgerRow, SiteStatus, Sweep
 from bot.jobs.conclusion import Conclusion
-from bot.jobs.delivery import Outlet, deliver, hand_over, outlet_for
-from bot.migrate.assembly import Assembled, assemble
-from bot.migrate.combine.atomic import try_prepared_alone, try_together
-from bot.migrate.forecast import estimate, preview, unstarted
-from bot.migrate.learn.saving import save_recipe
-from bot.migrate.plan import SweepPlan, moved_up, plan_of
-from bot.migrate.prepare import Start, prepare, review_prepared
-from bot.migrate.request import MigrateRequest, identify_request
-from bot.migrate.scouting import scout
-from bot.migrate.search import needs_search
-from bot.migrate.shards.files import require_shared_sites, require_writable
-from bot.migrate.transform import transform
-from bot.migrate.work import Work
+from bot.jobs.destinations import open_destination
+from bot.migrate.edit import edit_units
+from bot.migrate.forecast import estimate
+from bot.migrate.learn.saving import check_recipe_path, save_recipe, save_search
+from bot.migrate.migration import Migration
+from bot.migrate.plan import Plan, find_work, schedule_work
+from bot.migrate.prepare import review_prepared
+from bot.migrate.request import MigrateRequest
+from bot.migrate.result import finish_migration
+from bot.migrate.search import remember_search
 from bot.report.terminal.migration import fields_of
+from bot.report.terminal.plan import describe_plan
+from bot.verify.checks.commands import Checks
 from bot.workflow.run import Run
 
 
 async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
-    run.recipe = request.recipe
-    if run.model and needs_search(request) and not request.dry_run:
-        run.require_sandbox()  # Before the search is paid for.
-    base = await run.base(request.base)
-    if request.out:
-        require_shared_sites(request)
-        if not request.dry_run:
-            require_writable(Path(request.out))
-    async with outlet_for(run, base, request.publishing, writes=not request.out) as outlet:
-        if outlet and (sweep := run.journal.facts.get(_finished(request), Sweep)):
-            return await _publish(run, request, Assembled(sweep), outlet)
-        start = await prepare(run, base)
-        found = await scout(run, request, start.commit, outlet.survey.searches if outlet else ())
-        if run.recipe.prepare:
-            (await run.verifier()).follow(run.recipe)
-            await try_prepared_alone(run, start)
-        if outlet and run.recipe.atomic and not request.out:
-            outlet = outlet.for_whole(found.sites)
-        plan = await plan_of(run, request, start, found, outlet.survey if outlet else None)
+    """Find the sites, edit and verify them, and deliver the result as branches, pull requests or a shard."""
+    verifier = run.create_verifier(request.recipe)
+    await _check_request(run, request)
+    async with open_destination(run, request) as destination:
+        if undelivered := destination.find_undelivered():
+            return await destination.deliver(undelivered)
+
+        plan = await find_work(run, request, verifier.checks, destination.searches)
+        plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
         run.budget.extend_for(estimate(plan.units))
         if request.dry_run:
-            sweep = Sweep(run.recipe.name, run.recipe.goal, unstarted(plan), skipped=found.skipped)
-            return Conclusion(await preview(run, plan, learn=request.learn), fields_of(sweep))
-        await _approve(run, request, start, plan)
-        assembled = await _carry_out(run, request, start, plan)
-        if request.out:
-            return await hand_over(run, assembled, start, request.shard or (1, 1), Path(request.out))
-        if outlet:
-            return await _publish(run, request, assembled, outlet)
-        return await deliver(run, assembled, None, await identify_request(run.repo, request))
+            return await _conclude_dry_run(run, request, plan)
+        await _approve(run, request, plan, verifier.checks)
+
+        migration = Migration(run, plan, verifier)
+        await edit_units(migration, learn=request.learn)
+        result = await finish_migration(migration)
+        if request.save_recipe and not (result.error or run.stopped):
+            with run.until_stopped():
+                await save_recipe(migration, request.save_recipe, learn=request.learn)
+        return await destination.deliver(result)
 
 
-async def _approve(run: Run, request: MigrateRequest, start: Start, plan: SweepPlan) -> None:
-    """What must be settled before an author is paid."""
-    if plan.units or plan.owes_prepared:
-        if run.model or (plan.units and not run.recipe.rules):
+async def _check_request(run: Run, request: MigrateRequest) -> None:
+    """Refuse what could not be carried out, before anything is spent on it."""
+    await run.base(request.base)
+    if request.save_recipe:
+        if request.sites_file:
+            raise Refused(
+                "--save-recipe cannot keep the list in --sites. Give its command with --sites-from."
+            )
+        await check_recipe_path(run, request.save_recipe)
+
+
+async def _conclude_dry_run(run: Run, request: MigrateRequest, plan: Plan) -> Conclusion:
+    if request.save_recipe:
+        save_search(run, plan.recipe, await check_recipe_path(run, request.save_recipe))
+    rows = (plan.settled.get(site.id) or LedgerRow(site, SiteStatus.PENDING) for site in plan.found.sites)
+    sweep = Sweep(plan.recipe.name, plan.recipe.goal, tuple(rows), skipped=plan.found.skipped)
+    return Conclusion(await describe_plan(run, plan, learn=request.learn), fields_of(sweep))
+
+
+async def _approve(run: Run, request: MigrateRequest, plan: Plan, checks: Checks) -> None:
+    """Have the user approve the plan, and a reviewer the prepared change, before any author is paid."""
+    if plan.units or plan.publishes_prepared:
+        if run.model or (plan.units and not plan.recipe.rules):
             run.require(run.model)
             run.require(run.review_model)
         # The user's own rules run anywhere. What they leave is refused when its author would start.
-        if plan.units and not run.recipe.rules:
-            run.require_sandbox()
-        await run.approve(await preview(run, plan, learn=request.learn))
-    if start.prepared and (plan.units or plan.kept or plan.owes_prepared):
-        await review_prepared(run, start.prepared)
-
-
-async def _publish(run: Run, request: MigrateRequest, assembled: Assembled, outlet: Outlet) -> Conclusion:
-    """A finished sweep is journaled until it is out. Planned anew around the pull requests that it has
-    opened so far, it would get another pilot, and a resume would pay for the rest again."""
-    if not (assembled.error or run.stopped or outlet.survey.outgrown):
-        run.journal.facts.put(_finished(request), assembled.sweep)
-    conclusion = await deliver(run, assembled, outlet, await identify_request(run.repo, request))
-    if not isinstance(conclusion.error, Stopped):
-        run.journal.facts.drop(_finished(request))  # A resume now means another try at what failed.
-    return conclusion
-
-
-def _finished(request: MigrateRequest) -> str:
-    return f"finished {digest(request)}"
-
-
-async def _carry_out(run: Run, request: MigrateRequest, start: Start, plan: SweepPlan) -> Assembled:
-    """Goes on until as many batches hold an edit as can be opened. The suite, too, may empty one."""
-    work = await transform(run, plan, request)
-    plan = await _fill_batches(work, plan, request)
-    await try_together(work)
-    assembled = None
-    while not assembled or (not assembled.error and _further(work, plan)):
-        plan = await _fill_batches(work, plan, request)
-        assembled = await assemble(work, start, plan)
-    if request.save_recipe and not (assembled.error or run.stopped):
-        with run.until_stopped():
-            await save_recipe(work, request.save_recipe, request.learn)
-    return assembled
-
-
-async def _fill_batches(work: Work, plan: SweepPlan, request: MigrateRequest) -> SweepPlan:
-    while further := _further(work, plan):
-        work.run.budget.extend_for(estimate(further.units))
-        await transform(work.run, plan := further, request, work)
-    return plan
-
-
-def _further(work: Work, plan: SweepPlan) -> SweepPlan | None:
-    run = work.run
-    return None if run.stopped or work.halted else moved_up(plan, work.edits, atomic=run.recipe.atomic)
+        if plan.units and not plan.recipe.rules:
+            checks.require_sandbox()
+        await run.approve(await describe_plan(run, plan, learn=request.learn))
+    if plan.start.prepared and (plan.units or plan.reused or plan.publishes_prepared):
+        await review_prepared(run, plan.recipe, plan.start.prepared)
+    if plan.search:  # Not earlier, so that a user who declines the plan gets a new search next time.
+        remember_search(run, plan.search)

@@ -37,7 +37,7 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
     with ExitStack() as stack:
         earlier = Record()
         if pull:
-            from bot.publish.destination import connect  # GitHub's library is slow to load.
+            from bot.github.connection import connect  # GitHub's library is slow to load.
             from bot.publish.findings.reviews import post_review, recall
 
             connection = stack.enter_context(closing(await connect(run.repo, run.config)))

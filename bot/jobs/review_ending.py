@@ -3,18 +3,18 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from bot.core.errors import RunError, Stopped
 from bot.core.findings import Assessment, Finding, Severity
 from bot.core.sites import Site
 from bot.core.wording import counted, some
 from bot.jobs.conclusion import Conclusion
+from bot.jobs.migrate import migrate
 from bot.migrate.request import MigrateRequest, Publishing
 from bot.report.markdown.findings import summary
 from bot.report.sarif import sarif
 from bot.report.terminal.findings import describe, fields_of
-from bot.workflow.run import Run
+from bot.workflow.run import Run, recipe_from_settings
 
 SUMMARY_LIMIT = 60_000
 
@@ -59,9 +59,9 @@ class Ending:
     async def fix(self, name: str, goal: str, publishing: Publishing | None) -> None:
         if not self.shown.standing or self.run.stopped:
             return
-        from bot.jobs.migrate import migrate
-
-        recipe = replace(self.run.recipe, name=name, goal=goal, guidance=self.run.library.prompt("fix"))
+        recipe = replace(
+            recipe_from_settings(self.run.config, name, goal), guidance=self.run.library.prompt("fix")
+        )
         sites = _sites(self.shown.standing)
         request = MigrateRequest(recipe, self.shown.commit, sites=sites, learn=False, publishing=publishing)
         try:
@@ -73,8 +73,7 @@ class Ending:
     @property
     def branches(self) -> list[str]:
         """Those that hold the fixes."""
-        batches: Any = self._fixing.fields.get("batches", ())
-        return [batch["branch"] for batch in batches]
+        return [batch.branch for batch in self._fixing.sweep.batches] if self._fixing.sweep else []
 
     def conclusion(self) -> Conclusion:
         if self.outputs.sarif:

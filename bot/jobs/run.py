@@ -8,14 +8,17 @@ from bot.core.errors import Waiting
 from bot.core.ids import digest
 from bot.core.wording import readable
 from bot.jobs.conclusion import Conclusion
+from bot.jobs.destinations import ResultDestination, open_destination
 from bot.jobs.graph import require_models, run_graph
-from bot.migrate.request import Publishing, slug
+from bot.migrate.request import MigrateRequest, Publishing, slug
+from bot.migrate.scripts import finish_script_changes
 from bot.report.terminal import preview
+from bot.verify.verifier import Verifier
 from bot.workflow.catalogue.context import Surroundings
 from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.js.driver import UNDEFINED
 from bot.workflow.questions.waits import waits_among
-from bot.workflow.run import Run
+from bot.workflow.run import Run, recipe_from_settings
 from bot.workflow.schedule.dispatch import run_workflow
 
 MOST_WAITS_SHOWN = 10
@@ -31,31 +34,30 @@ async def launch(
 ) -> Conclusion:
     args = workflow.launch_args(args)
     name = run.journal.record.title = workflow.name
-    run.recipe = replace(run.recipe, name=slug(name), goal=workflow.description or name)
+    verifier = run.create_verifier(recipe_from_settings(run.config, slug(name), workflow.description or name))
     run.roles.update(workflow.roles)
     if dry_run:
         return Conclusion(preview.describe(workflow, run.config), {"preview": preview.fields_of(workflow)})
     require_models(run, workflow)
     run.budget.extend_for(None)
     if _verifies(workflow):
-        run.require_sandbox()
+        verifier.checks.require_sandbox()
     async with AsyncExitStack() as stack:
-        outlet = None
-        if publishing:
-            from bot.jobs.delivery import outlet_for  # A plain script should not wait for these to load.
 
-            outlet = await stack.enter_async_context(outlet_for(run, await run.base(), publishing))
+        async def open_for_changes() -> ResultDestination:
+            request = MigrateRequest(verifier.recipe, publishing=publishing)
+            request_id = digest(await run.repo.name_of("HEAD"), None if args is UNDEFINED else args)
+            return await stack.enter_async_context(open_destination(run, request, request_id))
+
+        destination = await open_for_changes() if publishing else None
         if run.ask and not run.approved:
             await run.approve(preview.plan(workflow, run.config))
-        ended = _with_waits(run, await _performed(run, workflow, args))
+        ended = _with_waits(run, await _performed(run, verifier, workflow, args))
         # What is still to be answered, or has failed, may be the gate that the changes had to pass.
         if ended.error or not (publishing or run.journal.verdicts()):
             return ended
-        from bot.jobs.delivery import deliver
-        from bot.migrate.scripts import sweep_of_script
-
-        request_id = digest(await run.repo.name_of("HEAD"), None if args is UNDEFINED else args)
-        delivered = await deliver(run, await sweep_of_script(run), outlet, request_id)
+        destination = destination or await open_for_changes()
+        delivered = await destination.deliver(await finish_script_changes(run, verifier))
         text = f"{ended.text}\n{delivered.text}".lstrip()
         return Conclusion(text, ended.fields | delivered.fields, delivered.error)
 
@@ -67,12 +69,12 @@ def _verifies(workflow: Workflow) -> bool:
     return any(step.node.verify for step in workflow.steps)
 
 
-async def _performed(run: Run, workflow: Workflow, args: object) -> Conclusion:
+async def _performed(run: Run, verifier: Verifier, workflow: Workflow, args: object) -> Conclusion:
     if workflow.graph:
-        return await run_graph(run, workflow.graph, workflow.steps, args)
+        return await run_graph(run, verifier, workflow.graph, workflow.steps, args)
     assert workflow.script
     try:
-        result = await run_workflow(run, workflow.script, args)
+        result = await run_workflow(run, workflow.script, args, verifier=verifier)
     except Waiting as error:
         return Conclusion(error=error)
     return Conclusion("" if result is None else readable(result), {"result": result})

@@ -1,139 +1,181 @@
-"""Works out what a sweep has to do, before anything is spent on it."""
+"""Works out what a migration has to do, before any author is paid."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
-from bot.core.changes import Change, applies
+from bot.core.changes import Change, Verdict, applies
 from bot.core.errors import Refused
+from bot.core.recipes import Recipe
 from bot.core.sites import Unit
-from bot.core.sweeps import WHOLE, LedgerRow, SiteStatus
-from bot.migrate.combine.batches import BatchPlan, plan_batches, shard
+from bot.core.sweeps import WHOLE, Cause, LedgerRow, SiteStatus
+from bot.migrate.combine.batches import BatchPlan, plan_batches, select_shard
+from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.owners import load_owners
-from bot.migrate.request import MigrateRequest
+from bot.migrate.prepare import Start, run_prepare_command
+from bot.migrate.request import MigrateRequest, choose_source
+from bot.migrate.search import SavedSearch, describe_search, find_or_write_search
 from bot.sites.search import Scouted
+from bot.sites.sources import SiteSource
 from bot.sites.units import units_of
+from bot.verify.checks.commands import Checks
 from bot.workflow.run import Run
-
-if TYPE_CHECKING:
-    from bot.migrate.prepare import Start
-    from bot.publish.pulls.earlier import Kept
-    from bot.publish.pulls.survey import Survey
-
-NO_ROOM = "--max-prs pull requests are open; run again when one is merged or closed"
-
-Units = tuple[Unit, ...]
 
 
 @dataclass(frozen=True)
-class SweepPlan:
-    base: str
-    """What changes are made on. With `--prepare`, that is the commit after it."""
+class ReusableChange:
+    """A change that an earlier run verified and published, and that applies to the new base as it is."""
+
+    change: Change
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class EarlierWork:
+    """What earlier runs of the migration have published."""
+
+    settled: Mapping[str, tuple[LedgerRow, ...]] = field(default_factory=dict)
+    """By path, the ledger's rows for each file that needs no work now."""
+    reusable: tuple[ReusableChange, ...] = ()
+    migrated: tuple[str, ...] = ()
+    """The files that were migrated, merged or not."""
+    to_redo: frozenset[str] = frozenset()
+    """The files of open pull requests that have to be made again."""
+    held: Mapping[str, int] = field(default_factory=dict)
+    """By path, the number of the pull request that has the file and that we may not rewrite."""
+    unedited: tuple[str, ...] = ()
+    """The files that were worked on without giving an edit, the longest ago first."""
+    room: int | None = None
+    """How many more pull requests may be opened. None if there is no limit."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    start: Start
+    source: SiteSource
     found: Scouted
-    units: Units
-    """Those to work on now."""
-    settled: dict[str, LedgerRow]
+    search: SavedSearch | None = None
+    """The search that a model wrote, if the user gave only a goal."""
+    units: tuple[Unit, ...] = ()
+    """The units to work on now."""
+    settled: Mapping[str, LedgerRow] = field(default_factory=dict)
     """By site id, the rows of the sites that an earlier run accounts for or a later one will."""
-    kept: tuple["Kept", ...] = ()
+    reused: tuple[ReusableChange, ...] = ()
     batches: tuple[BatchPlan, ...] = ()
-    waiting: tuple[Units, ...] = ()
-    """The units of each batch that could not be opened."""
-    owes_prepared: bool = False
-    """No pull request has the prepared change, so it goes out even if no site needs an edit."""
-    holding: frozenset[str] = frozenset()
-    """The files that this run did before `units`, in batches that have not given up their room."""
+    waiting: tuple[Unit, ...] = ()
+    """The units of the batches that cannot be opened yet, because of `--max-prs`."""
+    publishes_prepared: bool = False
+    """No pull request has the prepared change yet, so it is published even if no site needs an edit."""
 
 
-async def plan_of(
-    run: Run, request: MigrateRequest, start: "Start", found: Scouted, survey: "Survey | None"
-) -> SweepPlan:
-    units = {unit.path: unit for unit in units_of(found.sites)}
-    batches = await _batches(run, start, units, survey)
-    kept = await _kept(run, start, units.values(), survey) if survey else []
-    taken = {path for each in kept for path in each.change.files}
-    earlier = {path: survey.rows(unit) for path, unit in units.items() if survey and path not in taken}
-    rows = [row for known in earlier.values() for row in known or ()]
-    undone = {path for path in units if path not in taken and not earlier.get(path)}
-    todo = [path for batch in batches for path in batch.paths if path in undone]
-    most, why = _most(run, request, len(todo), units, survey)
-    rows += pending((units[path] for path in todo[most:]), why)
-    wanted = set(todo[:most])
-    shares = {batch.name: tuple(units[path] for path in batch.paths if path in wanted) for batch in batches}
-    late = _without_room(batches, shares, survey, run.config.max_prs) if survey else set()
-    rows += pending((unit for name in late for unit in shares[name]), NO_ROOM)
-    owes = start.prepared is not None and not (survey and survey.holder_of(start.prepared.files))
-    if request.shard:
-        owes &= not found.sites and request.shard[0] == 1
-        batches = shard(batches, *request.shard)
-        ours = {path for batch in batches for path in batch.paths}
-        found = Scouted(tuple(site for site in found.sites if site.path in ours), found.skipped)
-        kept = [each for each in kept if each.change.sites[0].path in ours]
-    return SweepPlan(
-        start.commit,
-        found,
-        tuple(unit for batch in batches if batch.name not in late for unit in shares[batch.name]),
-        {row.site.id: row for row in rows},
-        tuple(kept),
-        tuple(batches),
-        tuple(shares[batch.name] for batch in batches if batch.name in late),
-        owes,
-    )
+async def find_work(run: Run, request: MigrateRequest, checks: Checks, searches: Iterable[str] = ()) -> Plan:
+    """Run the prepare step and find the sites. `searches` are those that earlier pull requests record.
 
-
-def moved_up(plan: SweepPlan, edits: Sequence[Change], *, atomic: bool) -> SweepPlan | None:
-    """A batch that came out empty opens no pull request, so one that waits takes its place.
-
-    A sweep that has gone atomic opens just one, which needs them all.
+    With only a goal, it first pays a model to write the search. `schedule_work` completes the plan.
     """
-    asked = plan.holding | {unit.path for unit in plan.units}
-    edited = {site.path for change in edits for site in change.sites}
-    empty = [b.paths for b in plan.batches if not asked.isdisjoint(b.paths) and edited.isdisjoint(b.paths)]
-    spare, holding = len(plan.waiting if atomic else empty), asked.difference(*empty)
-    if not (units := tuple(unit for share in plan.waiting[:spare] for unit in share)):
-        return None
-    ids = {site.id for unit in units for site in unit.sites}
-    settled = {site: row for site, row in plan.settled.items() if site not in ids}
-    return replace(plan, units=units, settled=settled, kept=(), waiting=plan.waiting[spare:], holding=holding)
+    recipe, search = request.recipe, None
+    start = await run_prepare_command(run, recipe, checks, await run.base(request.base))
+    if request.needs_search:
+        search = await find_or_write_search(run, recipe, checks, start.commit, searches)
+        recipe = search.search.apply_to(recipe)
+    source = choose_source(run.repo, request, recipe, checks)
+    found = await source.find(start.commit)
+    if search and not found.sites:
+        run.note("\n".join(describe_search(run, search)))
+    if start.prepared and not recipe.atomic and await CombinedChecks(run, recipe, checks, start).failure([]):
+        # No change could be blamed for a failure that is there without any.
+        run.note("The checks fail after --prepare, so the sweep is atomic: one branch or none")
+        recipe = replace(recipe, atomic=True)
+    return Plan(recipe, start, source, found, search)
 
 
-def pending(units: Iterable[Unit], reason: str) -> list[LedgerRow]:
-    return [LedgerRow(site, SiteStatus.PENDING, reason=reason) for unit in units for site in unit.sites]
+async def schedule_work(run: Run, request: MigrateRequest, plan: Plan, earlier: EarlierWork) -> Plan:
+    """Decide which of the plan's sites this run works on, and in which batches."""
+    units = {unit.path: unit for unit in units_of(plan.found.sites)}
+    batches = await _plan_batches(run, plan, list(units), earlier)
+    reused = await _find_reusable(run, plan.start, earlier)
+    reused_paths = {path for each in reused for path in each.change.files}
+    rows = [row for path, known in earlier.settled.items() if path not in reused_paths for row in known]
+    undone = units.keys() - reused_paths - earlier.settled.keys()
+    todo = [units[path] for batch in batches for path in batch.paths if path in undone]
+    todo, postponed = _apply_limit(plan, todo, request.limit, earlier)
+    no_room = _find_paths_without_room(batches, {unit.path for unit in todo}, earlier)
+    waiting = [unit for unit in todo if unit.path in no_room]
+    rows += [*postponed, *_pending(waiting, cause=Cause.TOO_MANY_PULL_REQUESTS)]
+    prepared = plan.start.prepared
+    plan = replace(
+        plan,
+        units=tuple(unit for unit in todo if unit.path not in no_room),
+        settled={row.site.id: row for row in rows},
+        reused=tuple(reused),
+        batches=tuple(batches),
+        waiting=tuple(waiting),
+        publishes_prepared=prepared is not None and earlier.held.keys().isdisjoint(prepared.files),
+    )
+    return _narrow_to_shard(plan, *request.shard) if request.shard else plan
 
 
-async def _batches(
-    run: Run, start: "Start", units: Mapping[str, Unit], survey: "Survey | None"
-) -> list[BatchPlan]:
+async def _plan_batches(run: Run, plan: Plan, paths: list[str], earlier: EarlierWork) -> list[BatchPlan]:
+    prepared = plan.start.prepared
     # Every branch has the prepared change, so a file with sites in it would be in all of them.
-    if run.recipe.atomic or (start.prepared and not units.keys().isdisjoint(start.prepared.files)):
-        return [BatchPlan(WHOLE, tuple(units), ())]
+    if plan.recipe.atomic or (prepared and not set(paths).isdisjoint(prepared.files)):
+        return [BatchPlan(WHOLE, tuple(paths), ())]
     # Files that are merged still count, so that the others keep their batches and names.
-    earlier = survey.earlier if survey else ()
-    done = (path for each in earlier for path, sites in each.migrated.items() if sites)
-    return plan_batches([*units, *done], await load_owners(run.repo, start.base), run.config.max_files)
+    owners = await load_owners(run.repo, plan.start.base)
+    return plan_batches([*paths, *earlier.migrated], owners, run.config.max_files)
 
 
-async def _kept(run: Run, start: "Start", units: Iterable[Unit], survey: "Survey") -> list["Kept"]:
+async def _find_reusable(run: Run, start: Start, earlier: EarlierWork) -> list[ReusableChange]:
     files = await run.repo.files(start.commit)
     return [
         replace(each, change=replace(each.change, base=start.commit))
-        for each in survey.kept(units)
+        for each in earlier.reusable
         if applies(each.change.entries, files)
     ]
 
 
-def _most(
-    run: Run, request: MigrateRequest, todo: int, paths: Iterable[str], survey: "Survey | None"
-) -> tuple[int, str]:
-    """How many units this run may take, and why no more."""
-    if run.recipe.atomic and survey and (holder := survey.holder_of(paths)):
-        return 0, f"the rest of this atomic migration is in pull request {holder.pull.number}"
-    if run.recipe.atomic and request.limit and request.limit < todo:
-        raise Refused(f"An atomic sweep needs all of its {todo:,} units. Leave out --limit.")
-    return request.limit or todo, "beyond --limit"
+def _apply_limit(
+    plan: Plan, todo: list[Unit], limit: int | None, earlier: EarlierWork
+) -> tuple[list[Unit], list[LedgerRow]]:
+    """Return the units that this run may take, and pending rows for the others."""
+    if plan.recipe.atomic:
+        if numbers := [earlier.held[site.path] for site in plan.found.sites if site.path in earlier.held]:
+            return [], _pending(
+                todo, reason=f"the rest of this atomic migration is in pull request {numbers[0]}"
+            )
+        if limit and limit < len(todo):
+            raise Refused(f"An atomic sweep needs all of its {len(todo):,} units. Leave out --limit.")
+    count = limit or len(todo)
+    return todo[:count], _pending(todo[count:], cause=Cause.BEYOND_LIMIT)
 
 
-def _without_room(
-    batches: Sequence[BatchPlan], shares: Mapping[str, Units], survey: "Survey", max_prs: int
-) -> set[str]:
-    new = [batch.name for batch in batches if shares[batch.name] and not survey.redoes(batch.paths)]
-    return set(new[survey.room(max_prs) :])
+def _find_paths_without_room(batches: Sequence[BatchPlan], todo: set[str], earlier: EarlierWork) -> set[str]:
+    """Return the paths of the batches that would need more pull requests than may be opened."""
+    if earlier.room is None:
+        return set()
+    new = [b for b in batches if not todo.isdisjoint(b.paths) and earlier.to_redo.isdisjoint(b.paths)]
+    # A batch that never gives an edit must not keep the others waiting for ever.
+    turn = {path: number for number, path in enumerate(earlier.unedited)}
+    new.sort(key=lambda batch: min(turn.get(path, -1) for path in batch.paths if path in todo))
+    return {path for batch in new[earlier.room :] for path in batch.paths}
+
+
+def _narrow_to_shard(plan: Plan, index: int, total: int) -> Plan:
+    batches = select_shard(plan.batches, index, total)
+    paths = {path for batch in batches for path in batch.paths}
+    return replace(
+        plan,
+        found=Scouted(tuple(site for site in plan.found.sites if site.path in paths), plan.found.skipped),
+        units=tuple(unit for unit in plan.units if unit.path in paths),
+        reused=tuple(each for each in plan.reused if each.change.sites[0].path in paths),
+        batches=tuple(batches),
+        waiting=tuple(unit for unit in plan.waiting if unit.path in paths),
+        publishes_prepared=plan.publishes_prepared and not plan.found.sites and index == 1,
+    )
+
+
+def _pending(
+    units: Iterable[Unit], *, cause: Cause | None = None, reason: str | None = None
+) -> list[LedgerRow]:
+    sites = (site for unit in units for site in unit.sites)
+    return [LedgerRow(site, SiteStatus.PENDING, reason=reason, cause=cause) for site in sites]

@@ -9,8 +9,9 @@ from bot.core.recipes import Recipe
 from bot.core.terminal import listed
 from bot.git.changes import commit
 from bot.git.repo import Repo
-from bot.migrate.verdicts import NO_VERDICT, pass_unreviewed, rejection
+from bot.migrate.ledger import NO_VERDICT, approve_unreviewed, find_rejection
 from bot.syntax.kinds import is_lock_file
+from bot.verify.checks.commands import Checks
 from bot.verify.gates import GATE_NAMES, GateFailure, Gates
 from bot.verify.verifier import record
 from bot.workflow.changes.authoring import shown
@@ -23,37 +24,37 @@ LOCK_FILE_GATES = ("secrets", "mode")
 
 @dataclass(frozen=True)
 class Start:
-    """What a sweep's changes are made on."""
+    """The commit that a migration's changes are made on."""
 
     base: str
     commit: str
     """The base with the prepared change."""
     prepared: Change | None = None
 
-    def under(self, changes: Iterable[Change]) -> tuple[Change, ...]:
+    def with_prepared(self, changes: Iterable[Change]) -> tuple[Change, ...]:
         return (self.prepared, *changes) if self.prepared else tuple(changes)
 
     def entries(self, changes: Iterable[Change]) -> tuple[Entry, ...]:
-        """Against the base."""
-        return stacked(self.under(changes))
+        """Return what the prepared change and these changes do to the base."""
+        return stacked(self.with_prepared(changes))
 
 
-async def start_on(repo: Repo, base: str, prepared: Change | None) -> Start:
+async def apply_prepared(repo: Repo, base: str, prepared: Change | None) -> Start:
     if not (prepared and prepared.entries):
         return Start(base, base)
     return Start(base, await commit(repo, base, prepared.entries, "Prepared"), prepared)
 
 
-async def prepare(run: Run, base: str) -> Start:
-    """Takes the checks' baseline first, since the command may well break them."""
-    if not (command := run.recipe.prepare):
+async def run_prepare_command(run: Run, recipe: Recipe, checks: Checks, base: str) -> Start:
+    """Run the recipe's prepare command, if it has one, and return the commit with its result."""
+    if not (command := recipe.prepare):
         return Start(base, base)
-    checks = (await run.verifier()).checks
+    await checks.run_baseline(base)
 
-    async def made() -> Change:
+    async def run_command() -> Change:
         run.note(f"Preparing: {command}")
         change = Change(base, await checks.prepare(command, base), summary=f"Ran: {command}", by=By.RULE)
-        if failures := await failures_of_prepared(run.repo, run.recipe, change):
+        if failures := await gate_prepared(run.repo, recipe, change):
             raise Refused(
                 "\n".join([f'The diff of prepare "{command}" is refused:', *map(str, failures[:10])])
                 + "\nChange the command, have git ignore what it leaves behind, or give --allow GATE."
@@ -61,13 +62,14 @@ async def prepare(run: Run, base: str) -> Start:
         await record(run.repo, run.journal, change)
         return change
 
-    start = await start_on(run.repo, base, await run.decided(f"prepare {command}", Change, made))
+    start = await apply_prepared(run.repo, base, await run.decided(f"prepare {command}", Change, run_command))
     files = start.prepared.files if start.prepared else []
     run.note("\n".join(listed("--prepare changed", files, most=5)) or "--prepare changed nothing")
     return start
 
 
-async def failures_of_prepared(repo: Repo, recipe: Recipe, change: Change) -> list[GateFailure]:
+async def gate_prepared(repo: Repo, recipe: Recipe, change: Change) -> list[GateFailure]:
+    """Run the gates that apply to a command's output, and return their failures."""
     locks = tuple(entry for entry in change.entries if is_lock_file(entry.path))
     others = tuple(entry for entry in change.entries if entry not in locks)
     failures = []
@@ -80,15 +82,13 @@ async def failures_of_prepared(repo: Repo, recipe: Recipe, change: Change) -> li
     return failures
 
 
-async def review_prepared(run: Run, change: Change) -> None:
-    """Raises unless it is approved, since nothing could be published without it."""
+async def review_prepared(run: Run, recipe: Recipe, change: Change) -> None:
+    """Pay a reviewer to judge the prepared change. Raises unless it is approved, since every batch has it."""
     if run.model:
         given = await shown(run, change, run.places.open(change))
-        await run_saved(
-            run, "prepare", {"goal": run.recipe.goal, "command": run.recipe.prepare, "change": given}
-        )
+        await run_saved(run, "prepare", {"goal": recipe.goal, "command": recipe.prepare, "change": given})
     else:
-        pass_unreviewed(run.journal, change)
+        approve_unreviewed(run.journal, change)
     if not run.journal.approved(change.id):
-        why = rejection(run.journal, change) or NO_VERDICT
-        raise run.stopped or RunError(f'The diff of prepare "{run.recipe.prepare}" is not approved; {why}')
+        why = find_rejection(run.journal, change) or NO_VERDICT
+        raise run.stopped or RunError(f'The diff of prepare "{recipe.prepare}" is not approved; {why}')

@@ -1,13 +1,17 @@
-"""What a sweep is asked to do."""
+"""What a migration is asked to do."""
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from bot.core.ids import digest
+from bot.core.plain_text import headline
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
 from bot.git.repo import Repo
-from bot.report.markdown.escaping import headline
+from bot.sites.listed.listers import TRACE
+from bot.sites.sources import CommandSource, ListSource, PatternSource, SiteSource
+from bot.verify.checks.commands import Checks
 
 LONGEST_NAME = 40
 CODE = re.compile(r"\w[._(]\w|\w\(|`|[a-z][A-Z]")
@@ -16,6 +20,8 @@ FILLER = re.compile("an?|and|as|at|by|for|from|in|into|of|on|s|so|that|the|to|wh
 
 @dataclass(frozen=True)
 class Publishing:
+    """The options for opening pull requests."""
+
     target: str | None = None
     draft: bool = False
     reopen: bool = False
@@ -34,11 +40,38 @@ class MigrateRequest:
     learn: bool = True
     save_recipe: str | None = None
     publishing: Publishing | None = None
+    target: str | None = None
+    """The branch that pull requests would be opened against, also when this run opens none."""
     dry_run: bool = False
     shard: tuple[int, int] | None = None
     """Share I of N, from 1."""
     out: str | None = None
     """A folder in which to save the result for `publish`. Then `publishing` only reads."""
+
+    @property
+    def needs_search(self) -> bool:
+        """Whether only a goal is given, so that a model has to work out where the sites are."""
+        recipe = self.recipe
+        located = recipe.patterns or recipe.grep or recipe.rules or recipe.paths or recipe.sites_from
+        return not (located or self.sites_file or self.sites is not None)
+
+
+def choose_source(repo: Repo, request: MigrateRequest, recipe: Recipe, checks: Checks) -> SiteSource:
+    """Return the requested source of sites. `recipe` includes a search that a model wrote."""
+    patterns = PatternSource(repo, recipe, request.since)
+    if request.sites is not None:
+        return ListSource(request.sites, patterns)
+    if request.sites_file:
+        return ListSource(Path(request.sites_file), patterns)
+    if recipe.sites_from:
+        return CommandSource(
+            repo,
+            recipe,
+            recipe.sites_from,
+            lambda command, commit: checks.output_of(command, commit, (), prefix=TRACE),
+            request.since,
+        )
+    return patterns
 
 
 async def identify_request(repo: Repo, request: MigrateRequest) -> str:
@@ -54,7 +87,7 @@ async def identify_request(repo: Repo, request: MigrateRequest) -> str:
 
 
 def slug(words: str) -> str:
-    """A name for branches. Different words keep different names, however they are shortened."""
+    """Turn a goal into a short name for branches. Different goals get different names."""
     plain = "-".join(_parts(words))
     if 0 < len(plain) <= LONGEST_NAME and re.fullmatch(r"[\w .,/-]+", words, re.ASCII):
         return plain

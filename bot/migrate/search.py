@@ -15,15 +15,14 @@ from bot.core.changes import Change
 from bot.core.errors import Refused, RunError
 from bot.core.ids import digest
 from bot.core.recipes import Recipe
-from bot.core.serial import dump, load
-from bot.core.sites import Site
+from bot.core.serial import load
+from bot.core.sites import Site, extent
 from bot.core.terminal import one_line
 from bot.git.errors import TreeError
-from bot.migrate.learn.shapes import shapes_shown, spread
-from bot.migrate.request import MigrateRequest
-from bot.report.terminal.migration import extent
+from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.sites.search import find_sites
 from bot.syntax.patterns import compile_regex
+from bot.verify.checks.commands import Checks
 from bot.workflow.run import NO_MODEL, Run
 from bot.workflow.schedule.dispatch import run_saved
 from bot.workspace.lazy_tree import LazyTree
@@ -32,11 +31,12 @@ from bot.workspace.trees import Hit
 ROUNDS = 4
 MOST_MISSED = 60
 DOTTED = re.compile(r"[\w.]+")
-FACT = "search"
 
 
 @dataclass(frozen=True)
 class Search:
+    """The options that find a goal's sites."""
+
     langs: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
     grep: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class Search:
     clues: str = ""
     """A regular expression for the words that any site holds. It only shows the scout what it misses."""
 
-    def applied_to(self, recipe: Recipe) -> Recipe:
+    def apply_to(self, recipe: Recipe) -> Recipe:
         exclude = (*recipe.exclude, *self.exclude)
         return replace(recipe, langs=self.langs, patterns=self.patterns, grep=self.grep, exclude=exclude)
 
@@ -62,62 +62,48 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Written:
+class SavedSearch:
     search: Search
     run: str
     """The id of the run whose scout wrote it."""
     key: str = ""
-    """Of the goal and options that it was written for."""
+    """Identifies the goal and options that it was written for."""
 
 
-def needs_search(request: MigrateRequest) -> bool:
-    recipe = request.recipe
-    located = recipe.patterns or recipe.grep or recipe.rules or recipe.paths or recipe.sites_from
-    return not (located or request.sites_file or request.sites is not None)
+async def find_or_write_search(
+    run: Run, recipe: Recipe, checks: Checks, commit: str, published: Iterable[str]
+) -> SavedSearch:
+    """Return the search of the migration's pull requests or of an earlier run here, or pay for a new one."""
 
-
-async def searched(run: Run, recipe: Recipe, base: str, published: Iterable[str]) -> Recipe:
-    """The recipe with the search of its pull requests or of an earlier run here, or else with a new one."""
-
-    async def write() -> Written:
+    async def find() -> SavedSearch:
         key = _key(recipe)
-        earlier = next(
-            (each for each in _readable(published) if each.key == key), run.memory.get(key, Written)
-        )
-        return earlier or Written(await _rounds(run, recipe, base), run.journal.record.id, key)
+        recorded = (each for each in _parse_searches(published) if each.key == key)
+        if earlier := next(recorded, None) or run.memory.get(key, SavedSearch):
+            return replace(earlier, key=key)
+        return SavedSearch(await _write_search(run, recipe, checks, commit), run.journal.record.id, key)
 
-    return (await run.decided(FACT, Written, write)).search.applied_to(recipe)
-
-
-def search_of(run: Run) -> str:
-    """For pull requests to carry to the next run. Empty when the user said where the sites are."""
-    written = run.journal.facts.get(FACT, Written)
-    return dump(written) if written else ""
+    return await run.decided("search", SavedSearch, find)
 
 
-def _readable(published: Iterable[str]) -> Iterator[Written]:
+def _parse_searches(published: Iterable[str]) -> Iterator[SavedSearch]:
     for text in published:
         with suppress(ValueError, msgspec.ValidationError):
-            yield load(text, Written)
+            yield load(text, SavedSearch)
 
 
-def remember_search(run: Run, request: MigrateRequest) -> None:
-    """Only once the plan is approved, so that declining it gets a new search next time."""
-    if written := run.journal.facts.get(FACT, Written):
-        run.memory.put(_key(request.recipe), written)
+def remember_search(run: Run, saved: SavedSearch) -> None:
+    """Keep the search for later runs of the same goal in this clone."""
+    run.memory.put(saved.key, saved)
 
 
-def about_search(run: Run) -> list[str]:
-    """For the plan. Empty when the user said where the sites are."""
-    written = run.journal.facts.get(FACT, Written)
-    if written is None:
-        return []
-    if written.run != run.journal.record.id:
-        return [f"Searching as run {written.run} did:", f"  {written.search.options}"]
+def describe_search(run: Run, saved: SavedSearch) -> list[str]:
+    """Return the lines of the plan that show the search and say where it came from."""
+    if saved.run != run.journal.record.id:
+        return [f"Searching as run {saved.run} did:", f"  {saved.search.options}"]
     others = "Until a pull request records it, a run in another clone" if run.journal.stored else "A real run"
     return [
         "The scout wrote a new search:",
-        f"  {written.search.options}",
+        f"  {saved.search.options}",
         f"  {others} may search differently. To keep this one, give these options or use --save-recipe.",
     ]
 
@@ -126,18 +112,20 @@ def _key(recipe: Recipe) -> str:
     return f"search {digest(recipe.name, recipe.goal, recipe.guidance, recipe.langs, recipe.exclude)}"
 
 
-async def _rounds(run: Run, recipe: Recipe, base: str) -> Search:
-    """Ends when the scout stands by a search whose hits it has seen."""
+async def _write_search(run: Run, recipe: Recipe, checks: Checks, base: str) -> Search:
+    """Pay a scout to write a search, and show it the results until it repeats its answer."""
     if run.model is None:
         raise Refused(f"Give --pattern, --grep, --path or --sites, or a model to find the sites. {NO_MODEL}")
     run.require(run.model)
     # A check that fails on the base is refused before the scout is paid. A dry run runs no check.
-    verifier = await run.verifier() if run.journal.stored else None
+    if run.journal.stored:
+        checks.require_sandbox()
+        await checks.run_baseline(await run.base())
     attempts: list[dict[str, object]] = []
     args = {
         "goal": recipe.goal,
         "guidance": recipe.guidance,
-        "files": await _kinds_of_file(run, recipe, base),
+        "files": await _describe_file_types(run, recipe, base),
         "workingDir": run.places.open(Change(base, ())),
         "attempts": attempts,
     }
@@ -149,7 +137,7 @@ async def _rounds(run: Run, recipe: Recipe, base: str) -> Search:
             search = replace(search, langs=recipe.langs or search.langs)
             if search == usable:
                 break
-            found = await _found(run, search, recipe, base)
+            found = await _describe_results(run, search, recipe, base)
             usable = search
         except (Refused, TreeError, msgspec.ValidationError) as error:
             found = trouble = f"The search cannot be used: {error}"
@@ -157,12 +145,10 @@ async def _rounds(run: Run, recipe: Recipe, base: str) -> Search:
     if usable is None:
         trouble = next((call.error for call in run.journal.calls() if call.error), trouble)
         raise RunError(f"The scout wrote no search ({trouble}). Give --pattern or --grep.")
-    if verifier:
-        verifier.follow(usable.applied_to(recipe))
     return usable
 
 
-async def _kinds_of_file(run: Run, recipe: Recipe, base: str) -> str:
+async def _describe_file_types(run: Run, recipe: Recipe, base: str) -> str:
     suffixes = Counter(PurePosixPath(path).suffix for path in await run.repo.files(base))
     kinds = ", ".join(f"{count:,} {suffix or 'others'}" for suffix, count in suffixes.most_common(10))
     if not recipe.langs:
@@ -170,24 +156,24 @@ async def _kinds_of_file(run: Run, recipe: Recipe, base: str) -> str:
     return run.library.prompt("search-langs", kinds=kinds, langs=", ".join(recipe.langs))
 
 
-async def _found(run: Run, search: Search, recipe: Recipe, base: str) -> str:
+async def _describe_results(run: Run, search: Search, recipe: Recipe, base: str) -> str:
     if not (search.patterns or search.grep):
         raise Refused("it has neither patterns nor grep.")
-    sites = (await find_sites(run.repo, base, search.applied_to(recipe))).sites
-    missed = await _missed(run, base, search.clues, sites) if search.clues else []
-    shown = list(spread(missed, MOST_MISSED))
+    sites = (await find_sites(run.repo, base, search.apply_to(recipe))).sites
+    missed = await _find_missed_lines(run, base, search.clues, sites) if search.clues else []
+    shown = list(sample_evenly(missed, MOST_MISSED))
     if len(shown) < len(missed):
         shown.append(f"({len(missed) - len(shown):,} more)")
     return run.library.prompt(
         "search-hits",
         extent=extent(sites),
-        shapes=shapes_shown(sites, 2),
+        shapes=describe_shapes(sites, 2),
         missed="\n".join(shown) or "(none)",
     )
 
 
-async def _missed(run: Run, base: str, clues: str, sites: tuple[Site, ...]) -> list[str]:
-    """One line for each spelling, so that a lone alias is not lost among a hundred namesakes."""
+async def _find_missed_lines(run: Run, base: str, clues: str, sites: tuple[Site, ...]) -> list[str]:
+    """List lines that hold a clue and are no site: one for each spelling, so that a rare alias stands out."""
     regex = compile_regex(clues)
     covered = {(site.path, line) for site in sites for line in range(site.line, site.end_line + 1)}
     hits = await LazyTree(run.repo, run.checkouts, base, root=Path(run.places.shared)).grep(clues)

@@ -7,12 +7,9 @@ from bot.core.errors import Refused
 from bot.core.settings.config import Config
 from bot.git.branches import blocking_names
 from bot.git.refs import HEADS
-from bot.git.remote import Denied, Remote, origin_url
+from bot.git.remote import Denied
 from bot.git.repo import Repo
-from bot.github.access import discover
-from bot.github.client import GitHub, Rejected, TokenRejected
-from bot.github.issues import own_login
-from bot.github.pulls import Repository
+from bot.github.connection import Connection, connect
 
 PERMISSIONS = (
     "It needs write access to contents, pull requests and issues (in a workflow, set `contents: write`, "
@@ -21,48 +18,8 @@ PERMISSIONS = (
 
 
 @dataclass(frozen=True)
-class Connection:
-    repo: Repo
-    config: Config
-    github: GitHub
-    remote: Remote
-    repository: Repository
-    login: str | None
-
-    @property
-    def default_branch(self) -> str:
-        return self.repository.default_branch
-
-    def close(self) -> None:
-        self.github.close()
-
-
-@dataclass(frozen=True)
 class Destination(Connection):
     target: str
-
-
-async def connect(repo: Repo, config: Config) -> Connection:
-    """Needs no more than a token that can read."""
-    access = await discover(await origin_url(repo))
-    github = GitHub(access, config)
-    with ExitStack() as on_failure:
-        on_failure.callback(github.close)
-        try:
-            repository = await github.get("", Repository)
-            login = await own_login(github)
-        except TokenRejected as error:
-            raise Refused(str(error)) from None
-        except Rejected as error:
-            raise Refused(
-                f"The token cannot see {access.repository} at {access.api_url} ({error.reason}). "
-                "Check GITHUB_REPOSITORY, and which repositories the token is for."
-            ) from None
-        on_failure.pop_all()
-    # After a rename GitHub redirects the old name, but search and the head filter know only the new one.
-    github.repository = repository.full_name
-    remote = Remote(repo, repository.clone_url, access.token, config.retry_seconds)
-    return Connection(repo, config, github, remote, repository, login)
 
 
 async def preflight(

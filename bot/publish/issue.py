@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from bot.core.ids import digest
+from bot.github.connection import Connection
 from bot.github.issues import Issue, add_labels, by_insider, candidates, edit_issue, open_issue
-from bot.publish.destination import Connection
 from bot.publish.hidden import hidden_line
 from bot.report.markdown.escaping import BODY_LIMIT
 

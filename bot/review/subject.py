@@ -17,7 +17,7 @@ from bot.github.access import discover, web_host
 from bot.workspace.folder_tree import FolderTree
 
 if TYPE_CHECKING:
-    from bot.publish.destination import Connection
+    from bot.github.connection import Connection
 
 USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 INTENT_LENGTH = 4000

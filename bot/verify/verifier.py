@@ -1,6 +1,7 @@
 """Verifies a change. Those of agents, rules and repairs all come through here."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from bot.core.changes import Change
 from bot.core.recipes import Recipe
@@ -8,36 +9,30 @@ from bot.core.sweeps import CheckResult
 from bot.git.refs import keep
 from bot.git.repo import Repo
 from bot.journal.journal import Journal
-from bot.sandbox.commands import Commands
 from bot.sites.matcher import Matcher
 from bot.verify.checks.commands import Checks, FormatFailed
 from bot.verify.gates import Gates
-from bot.workspace.checkouts import Checkouts
 
 
 class Unverified(Exception):
     """A change failed a gate or a check. The message is for its author."""
 
 
+@dataclass(frozen=True)
 class Verifier:
-    def __init__(
-        self,
-        repo: Repo,
-        checkouts: Checkouts,
-        commands: Commands,
-        journal: Journal,
-        recipe: Recipe,
-        base: str,
-    ) -> None:
-        self._repo, self._journal = repo, journal
-        self.follow(recipe)
-        self.checks = Checks(repo, checkouts, commands, recipe, base)
-        self.failed_alone: dict[tuple[str, ...], Change] = {}
-        """By its sites' ids, the first change that passed the gates and then failed a per-change check."""
+    """Holds changes to one recipe's gates, formatter and per-change checks."""
 
-    def follow(self, recipe: Recipe) -> None:
-        """For a sweep that has since found its patterns, or has gone atomic."""
-        self.gates, self._atomic = gates_for(self._repo, recipe), recipe.atomic
+    repo: Repo
+    journal: Journal
+    recipe: Recipe
+    checks: Checks
+    on_failed_check: Callable[[Change], None] | None = None
+    """Is given each change that passed the gates and then failed a per-change check."""
+    gates: Gates = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Made at once, so that a wrong pattern or gate name is refused before any work.
+        object.__setattr__(self, "gates", gates_for(self.repo, self.recipe))
 
     async def verify(self, draft: Change, *, trusted: bool = False) -> Change:
         """Formats the draft, and journals it if it then passes the gates and the per-change checks.
@@ -48,18 +43,19 @@ class Verifier:
         change = formatted or draft
         await self._require_gates(change)
         if formatted is None:  # The checks wait too, since they may expect formatted code.
-            self._journal.facts.put(_unformatted(change), True)
-        elif not self._atomic:
+            self.journal.facts.put(_unformatted(change), True)
+        elif not self.recipe.atomic:
             for result in await self.checks.on_change(change.base, change.entries, offline=not trusted):
                 if not result.passed:
-                    self.failed_alone.setdefault(tuple(site.id for site in change.sites), change)
+                    if self.on_failed_check:
+                        self.on_failed_check(change)
                     raise Unverified(failure_of(result))
-        await record(self._repo, self._journal, change)
+        await record(self.repo, self.journal, change)
         return change
 
     async def format_approved(self, change: Change) -> Change:
         """Runs a formatter that had to wait for the review. Its result keeps the change's verdicts."""
-        journal = self._journal
+        journal = self.journal
         if not (journal.facts.get(_unformatted(change), bool) and journal.approved(change.id)):
             return change
         formatted = await self._format(change, offline=False) or change
@@ -67,7 +63,7 @@ class Verifier:
             journal.facts.drop(_unformatted(change))
             return change
         await self._require_gates(formatted)
-        await record(self._repo, journal, formatted)
+        await record(self.repo, journal, formatted)
         verdicts = [replace(verdict, change=formatted.id) for verdict in journal.verdicts(change.id)]
         journal.add_verdicts("formatter", verdicts)
         if not journal.approved(formatted.id):

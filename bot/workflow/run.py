@@ -11,7 +11,7 @@ from contextlib import (
     nullcontext,
 )
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from bot.agent.loop import Agents
 from bot.agent.roles import Role, load_role
@@ -29,14 +29,13 @@ from bot.journal.records import EventKind
 from bot.models.names import ModelName, choose_model, choose_review_model
 from bot.models.pool import Models
 from bot.sandbox.commands import Commands
+from bot.verify.checks.commands import Checks
+from bot.verify.verifier import Verifier
 from bot.workflow.budget import Budget
 from bot.workflow.questions.waits import STEERED
 from bot.workflow.schedule.places import Places
 from bot.workspace.checkouts import Checkouts
 from bot.workspace.worktrees import tidy
-
-if TYPE_CHECKING:
-    from bot.verify.verifier import Verifier
 
 T = TypeVar("T")
 NO_MODEL = "No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or give --model and --base-url."
@@ -58,8 +57,6 @@ class Run:
         self.identical: Counter[str] = Counter()
         self.heard = 0
         """The tokens of the calls that scripts have heard back from, which a replay counts alike."""
-        self.recipe = Recipe(checks=config.checks, setup=config.setup, format=config.format)
-        """What changes are held to. A job may set it before the first is made."""
         self.stopped: Stopped | None = None
         """Why the run cannot go on, even if a script or a job caught that."""
         self.ask: Callable[[str], Awaitable[str]] | None = None
@@ -83,11 +80,6 @@ class Run:
         if self.config.max_cost is not None and not self.models.priced(model):
             raise Refused(f"The price of {model} is not known, so --max-cost cannot be kept. Use --budget.")
         return model
-
-    def require_sandbox(self) -> None:
-        """Refuses to have a model write code that the user's commands would then run with no sandbox."""
-        if self.recipe.checks or self.recipe.format or self.recipe.sites_from:
-            self.commands.require_sandbox("Your commands would run code that a model wrote")
 
     def note(self, text: str) -> None:
         self.journal.add_event(EventKind.NOTE, text)
@@ -134,20 +126,11 @@ class Run:
         """The commit that changes start from. The first caller names it."""
         return await self.once("base", lambda: self.decided("base", str, lambda: self.repo.resolve(ref)))
 
-    async def verifier(self) -> "Verifier":
-        """Takes the checks' baseline when first asked for, so that no author works against a broken check."""
-
-        async def prepare() -> "Verifier":
-            from bot.verify.verifier import Verifier  # Parsers and gates load only for runs that verify.
-
-            base = await self.base()
-            verifier = Verifier(self.repo, self.checkouts, self.commands, self.journal, self.recipe, base)
-            if verifier.checks.suite:
-                self.note("Running the checks on the base")
-            await verifier.checks.baseline()
-            return verifier
-
-        return await self.once("verifier", prepare)
+    def create_verifier(self, recipe: Recipe | None = None) -> Verifier:
+        """Return a verifier for the recipe, or for the commands in the settings. It runs nothing yet."""
+        recipe = recipe or recipe_from_settings(self.config)
+        checks = Checks(self.repo, self.checkouts, self.commands, recipe, self.note)
+        return Verifier(self.repo, self.journal, recipe, checks)
 
     async def head_tree(self) -> str:
         """For resume keys. Once a person steers the run, their commits do not undo what they decided."""
@@ -177,6 +160,11 @@ class Run:
         except GitError:  # The earlier tree is gone.
             return False
         return all(entry.path.partition("/")[0] in REPOSITORY_FOLDERS for entry in edited)
+
+
+def recipe_from_settings(config: Config, name: str = "", goal: str = "") -> Recipe:
+    """Return the recipe for changes that no migration describes, such as a script's."""
+    return Recipe(goal, name, checks=config.checks, setup=config.setup, format=config.format)
 
 
 @asynccontextmanager

@@ -10,8 +10,7 @@ from bot.core.changes import Entry, File
 from bot.git.diffs import raw_entries
 from bot.git.disk import is_plain_file
 from bot.git.objects import LINK, SUBMODULE
-from bot.git.paths import is_storable, parents
-from bot.git.processes import join, split
+from bot.git.paths import is_storable, join, parents, split
 from bot.git.records import git_dir_of
 from bot.git.repo import Environment, Repo
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.git.objects import SUBMODULE
-from bot.git.processes import split
+from bot.git.paths import split
 from bot.git.repo import Repo
 from bot.workspace.folders import Folder
 

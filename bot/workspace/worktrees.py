@@ -19,7 +19,7 @@ from bot.git.diffs import entries_between
 from bot.git.disk import erase
 from bot.git.errors import GitError, TreeError
 from bot.git.locks import Mutex, abandoned, is_claimed, is_scratch
-from bot.git.processes import join
+from bot.git.paths import join
 from bot.git.repo import Repo
 from bot.workspace.folder_tree import FolderTree
 from bot.workspace.folders import Folder

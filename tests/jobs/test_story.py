@@ -61,26 +61,27 @@ def test_five_runs_from_fresh_clones_see_a_migration_through(project, wf, model,
     assert (len(github.pulls), len(github.issues), issue.state) == (5, 1, "closed")
 
 
-def test_a_batch_that_comes_out_empty_gives_its_room_to_the_next(project, wf, model, github):
+def test_a_batch_that_came_out_empty_lets_the_next_run_take_another(project, wf, model, github):
     project.commit(modules("a/x", "b/x", "c/x"))
     github.host(project)
     model.answer = Crew(lambda r: done([("a/x.py:1", "Not ours.")]) if "a/" in path_of(r) else migrating(r))
+    options = [*MIGRATE, "--pr", "--max-prs", 1, "--max-files", 1, *model.flags]
 
-    result = wf.json(*MIGRATE, "--pr", "--max-prs", 1, "--max-files", 1, *model.flags)
+    assert list(statuses(wf.json(*options)).values()) == ["left", "pending", "pending"]
+    result = wf.json(*options)
 
-    assert list(statuses(result).values()) == ["left", "migrated", "pending"]
     assert files_of(result) == {"b": ["b/x.py"]} and len(github.issues) == 1
 
 
-def test_a_batch_that_the_suite_empties_gives_its_room_to_the_next(project, wf, github):
-    project.commit(modules("a/x", "c/x", "d/x", "e/x") | {"b/x.py": "value = old(1  # Why.\n)\n"})
+def test_batches_that_keep_failing_do_not_hold_up_the_others(project, wf, github):
+    project.commit(modules("a/x", "b/x", "c/x"))
     github.host(project)
-    options = ["--check", "! grep -s new a/x.py b/x.py", "--pr", "--max-prs", 2, "--max-files", 1]
+    options = [*BY_RULE, "--check", "! grep -s new a/x.py b/x.py", "--pr", "--max-prs", 1, "--max-files", 1]
 
-    result = wf.json(*BY_RULE, *options, code=1)
-
-    assert list(statuses(result).values()) == ["failed", "failed", "migrated", "migrated", "pending"]
-    assert len(github.pulls) == 2
+    assert list(statuses(wf.json(*options, code=1)).values()) == ["failed", "pending", "pending"]
+    assert list(statuses(wf.json(*options, code=1)).values()) == ["pending", "failed", "pending"]
+    assert list(statuses(wf.json(*options)).values()) == ["pending", "pending", "migrated"]
+    assert len(github.pulls) == 1
 
 
 def test_a_resume_after_an_outage_only_publishes_the_rest(project, wf, model, github):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.errors import Refused
-from bot.migrate.combine.batches import BatchPlan, plan_batches, shard
+from bot.migrate.combine.batches import BatchPlan, plan_batches, select_shard
 from bot.migrate.combine.owners import Owners
 
 NAMES = st.sampled_from(["a", "A", "a-2", "b.lock", "..x", "日本", "x y", "@{", "all", "long" * 20])
@@ -52,7 +52,7 @@ def test_plans_and_shards_hold_each_path_once_under_safe_names(paths, limit, tot
         assert re.fullmatch(r"[a-z0-9][a-z0-9-]{0,70}", plan.name)
         assert 0 < len(plan.paths) <= limit
         assert {owners.of(path) for path in plan.paths} == {plan.owners}
-    shares = [[p for plan in shard(plans, i, total) for p in plan.paths] for i in range(1, total + 1)]
+    shares = [[p for plan in select_shard(plans, i, total) for p in plan.paths] for i in range(1, total + 1)]
     assert sorted(path for share in shares for path in share) == sorted(paths)
     assert max(map(len, shares)) - min(map(len, shares)) <= limit
 
@@ -60,7 +60,7 @@ def test_plans_and_shards_hold_each_path_once_under_safe_names(paths, limit, tot
 @pytest.mark.parametrize(("index", "total"), [(0, 3), (4, 3), (1, 0)])
 def test_a_share_that_does_not_exist_is_refused(index, total):
     with pytest.raises(Refused, match="from 1 to N"):
-        shard([], index, total)
+        select_shard([], index, total)
 
 
 def test_a_batch_with_no_room_is_refused():

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.sites import Site, Unit
-from bot.migrate.learn.pilot import split
+from bot.migrate.learn.pilot import split_pilot
 
 
 def units_with(shapes):
@@ -17,7 +17,7 @@ def shapes_of(units):
 
 
 def test_the_pilot_has_the_cheapest_units_of_each_common_shape_and_no_large_one_for_a_rare_shape():
-    pilot, _ = split(units_with(["aaaa"] * 20 + ["a"] * 3 + ["bb"] * 9 + ["a" * 50 + "c"]))
+    pilot, _ = split_pilot(units_with(["aaaa"] * 20 + ["a"] * 3 + ["bb"] * 9 + ["a" * 50 + "c"]))
 
     assert shapes_of(pilot) == ["a"] * 3 + ["bb"] * 3
 
@@ -26,7 +26,7 @@ def test_the_pilot_has_the_cheapest_units_of_each_common_shape_and_no_large_one_
 def test_every_unit_is_in_the_pilot_or_the_rest_and_the_pilot_is_small(shapes):
     units = units_with(shapes)
 
-    pilot, rest = split(units)
+    pilot, rest = split_pilot(units)
 
     assert sorted(unit.path for unit in pilot + rest) == sorted(unit.path for unit in units)
     assert 5 <= len(pilot) <= min(12, len(units) // 3) if len(units) >= 20 else not pilot

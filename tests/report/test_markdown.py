@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.report.markdown.escaping import GAP, code, fence, fill, paragraphs, plain, shorten, size, table, text
+from bot.core.plain_text import GAP, fill, plain
+from bot.report.markdown.escaping import code, fence, paragraphs, shorten, size, table, text
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [

@@ -66,7 +66,7 @@ def command(**given: Any) -> Status:
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
     from bot.jobs.migrate import migrate
-    from bot.jobs.publish import gather_shards
+    from bot.jobs.publish import publish_shards
     from bot.migrate.shards.files import shard_files
     from bot.workflow.run import Run
 
@@ -79,7 +79,7 @@ def command(**given: Any) -> Status:
         request = build_migrate_request(run, given)
         run.journal.record.title = request.recipe.name
         if given["join"]:
-            return await gather_shards(run, request, shard_files([Path(given["join"])]))
+            return await publish_shards(run, request, shard_files([Path(given["join"])]))
         return await migrate(run, request)
 
     return start(job)

@@ -32,8 +32,8 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
     from bot.cli.requests import build_migrate_request, parse_publishing
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
-    from bot.jobs.publish import gather_shards, joined, publish_run
-    from bot.migrate.shards.files import goal_of, shard_files
+    from bot.jobs.publish import joined, publish_run, publish_shards
+    from bot.migrate.shards.files import read_goal, shard_files
     from bot.workflow.run import Run
 
     params = click.get_current_context().params
@@ -50,9 +50,9 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
             conclusions = []
             if folders:
                 paths = shard_files(folders)
-                goal = given["goal"] or (None if given["recipe"] else goal_of(paths))
+                goal = given["goal"] or (None if given["recipe"] else read_goal(paths))
                 request = build_migrate_request(run, given | {"goal": goal, "pr": True})
-                conclusions.append(await gather_shards(run, request, paths))
+                conclusions.append(await publish_shards(run, request, paths))
             for journal in journals:
                 conclusions.append(
                     await publish_run(run, journal, parse_publishing(given), dry_run=given["dry_run"])

@@ -85,7 +85,7 @@ async def _load_subject_and_settings(given: dict[str, Any], folder: Path) -> "Su
     config = load_config(folder, given)
     with closing(Repo(locate(given["folder"]))) as repo:
         if given["pr"]:
-            from bot.publish.destination import connect
+            from bot.github.connection import connect
 
             with closing(await connect(repo, config)) as connection:
                 subject = await pull_subject(connection, given["pr"])

@@ -14,7 +14,8 @@ from bot.core.terminal import spending
 from bot.git.remote import Denied, origin_url
 from bot.github.access import discover
 from bot.github.client import GitHub, Rejected
-from bot.publish.destination import PERMISSIONS, connect
+from bot.github.connection import connect
+from bot.publish.destination import PERMISSIONS
 from bot.sandbox.backends import bubblewrap as sandbox
 from bot.workflow.run import NO_MODEL, Run
 
@@ -138,7 +139,7 @@ async def _checks(run: Run) -> Outcome:
             f"None is configured, so no test sees a change. Run `wf-bot init`, or add `checks` to "
             f"{FOLDER}/{NAMES[0]}."
         )
-    await run.verifier()
+    await run.create_verifier().checks.run_baseline(await run.base())
     return Health.OK, f"usable on HEAD: {'; '.join(run.config.checks)}"
 
 

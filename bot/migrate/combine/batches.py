@@ -26,7 +26,7 @@ class BatchPlan:
 
 
 @dataclass
-class _Pile:
+class _FileGroup:
     folder: str
     paths: list[str]
     mixed: bool = False
@@ -34,25 +34,30 @@ class _Pile:
 
 
 def plan_batches(paths: Iterable[str], owners: Owners, max_files: int) -> list[BatchPlan]:
+    """Group files by their owners and then by folder, and name each group."""
     if max_files < 1:
         raise Refused(f"--max-files is {max_files}; a batch needs room for at least 1 file.")
     teams: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     for path in sorted(set(paths)):
         teams[tuple(sorted({owner.lower() for owner in owners.of(path)}))].append(path)
-    piles = [(team, pile) for team in sorted(teams) for pile in _piles(teams[team], max_files)]
+    groups = [(team, group) for team in sorted(teams) for group in _split_by_folder(teams[team], max_files)]
     used: set[str] = set()
     numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: count(2))
     plans = []
-    for team, pile in piles:
-        stem = WHOLE if len(piles) == 1 else _stem(team, pile, whole=len(pile.paths) == len(teams[team]))
+    for team, group in groups:
+        stem = (
+            WHOLE
+            if len(groups) == 1
+            else _name_batch(team, group, whole=len(group.paths) == len(teams[team]))
+        )
         name = next(n for n in chain([stem], (f"{stem}-{i}" for i in numbers[stem])) if n not in used)
         used.add(name)
-        plans.append(BatchPlan(name, tuple(sorted(pile.paths)), owners.of(pile.paths[0])))
+        plans.append(BatchPlan(name, tuple(sorted(group.paths)), owners.of(group.paths[0])))
     return plans
 
 
-def shard(plans: Sequence[BatchPlan], index: int, total: int) -> list[BatchPlan]:
-    """Share `index` (from 1) of `total`: whole batches, with about as many files as any other share."""
+def select_shard(plans: Sequence[BatchPlan], index: int, total: int) -> list[BatchPlan]:
+    """Return the batches of shard `index` (from 1) of `total`. Each shard gets about as many files."""
     if not 1 <= index <= total:
         raise Refused(f"--shard {index}/{total} is not a share. Give I/N with I from 1 to N.")
     loads = [(0, number) for number in range(1, min(total, len(plans)) + 1)]
@@ -65,23 +70,25 @@ def shard(plans: Sequence[BatchPlan], index: int, total: int) -> list[BatchPlan]
     return [plan for plan in plans if plan.name in ours]
 
 
-def _piles(paths: list[str], limit: int) -> list[_Pile]:
-    """A folder that fits stays whole. A larger one is split, and its neighbouring parts are packed."""
+def _split_by_folder(paths: list[str], limit: int) -> list[_FileGroup]:
+    """Split paths into groups of at most `limit`. A folder that fits stays whole."""
     folder = posixpath.commonpath([posixpath.dirname(path) for path in (paths[0], paths[-1])])  # Sorted.
     if len(paths) <= limit:
-        return [_Pile(folder, paths)]
+        return [_FileGroup(folder, paths)]
     own: list[str] = []
     children: defaultdict[str, list[str]] = defaultdict(list)
     for path in paths:
         child, nested, _ = path[len(folder) :].lstrip("/").partition("/")
         (children[child] if nested else own).append(path)
     shares = ceil(len(own) / limit)
-    parts = [_Pile(folder, own[len(own) * n // shares : len(own) * (n + 1) // shares]) for n in range(shares)]
-    parts += (pile for child in children.values() for pile in _piles(child, limit))
-    packed: list[_Pile] = []
+    parts = [
+        _FileGroup(folder, own[len(own) * n // shares : len(own) * (n + 1) // shares]) for n in range(shares)
+    ]
+    parts += (group for child in children.values() for group in _split_by_folder(child, limit))
+    packed: list[_FileGroup] = []
     for part in parts:
         # Looking back a little fills the gaps that a large folder leaves between small ones.
-        room = next((pile for pile in packed[-8:] if len(pile.paths) + len(part.paths) <= limit), None)
+        room = next((group for group in packed[-8:] if len(group.paths) + len(part.paths) <= limit), None)
         if room:
             room.paths += part.paths
             room.mixed = True
@@ -90,9 +97,9 @@ def _piles(paths: list[str], limit: int) -> list[_Pile]:
     return packed
 
 
-def _stem(team: tuple[str, ...], pile: _Pile, whole: bool) -> str:
+def _name_batch(team: tuple[str, ...], group: _FileGroup, whole: bool) -> str:
     owner = "-".join(name.lstrip("@").partition("@")[0].rpartition("/")[2] for name in team)
-    folder = (pile.folder or "root") + ("-etc" if pile.mixed else "")
+    folder = (group.folder or "root") + ("-etc" if group.mixed else "")
     words = (owner or "unowned") if whole else f"{owner}-{folder}"
     stem = re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")
     if 0 < len(stem) <= MAX_NAME:

@@ -30,7 +30,7 @@ class Culprit(Generic[C, F]):
 
 
 @dataclass(frozen=True)
-class Bisected(Generic[C, F]):
+class BisectResult(Generic[C, F]):
     groups: dict[str, tuple[C, ...]]
     """Each passed as it stands, and so did their union. Merged groups have the first one's name."""
     culprits: tuple[Culprit[C, F], ...]
@@ -46,32 +46,35 @@ async def bisect(
     groups: Mapping[str, Sequence[C]],
     passes: Callable[[Sequence[C], bool], Awaitable[F | None]],
     max_runs: int = MAX_RUNS,
-) -> Bisected[C, F]:
-    """`passes(changes, blaming)` runs the suite and gives its failure, or None. The base is known to pass.
+) -> BisectResult[C, F]:
+    """Find the changes that break the suite, and group the others so that each group passes.
 
-    `blaming` marks a run whose failure would blame a change, so that only that one needs a retry.
+    `passes(changes, confirm)` runs the suite and gives its failure, or None. The base is known to pass.
+    `confirm` marks a run whose failure would blame a change, so that only that one needs a retry.
     """
     changes = [change for group in groups.values() for change in group]
-    suite = _Suite(lambda chosen, blaming: passes([changes[n] for n in sorted(chosen)], blaming), max_runs)
-    good, suspects, undecided = await _sift(suite, list(range(len(changes))))
+    suite = _SuiteRuns(
+        lambda chosen, confirm: passes([changes[n] for n in sorted(chosen)], confirm), max_runs
+    )
+    good, suspects, undecided = await _grow_passing_set(suite, list(range(len(changes))))
     if undecided and len(suspects) > max(FEW, len(good)):
         # Most failed, and that looks the same whether they are bad or need the ones not yet tried.
         good, suspects, undecided = await _leave_one_out(suite, good, [*undecided, *suspects])
-    good, suspects = await _reinstate(suite, good, suspects, complete=not undecided)
+    good, suspects = await _clear_suspects(suite, good, suspects, complete=not undecided)
     culprits = []
     for n in suspects:
         failure = suite.failures.get(good | {n})
         if failure is None or good | {n} not in suite.confirmed:
             undecided.append(n)
         else:
-            rival = await _rival(suite, good, n)
-            culprits.append(Culprit(changes[n], failure, None if rival is None else changes[rival]))
+            conflict = await _find_conflict(suite, good, n)
+            culprits.append(Culprit(changes[n], failure, None if conflict is None else changes[conflict]))
     names = [name for name, group in groups.items() for _ in group]
     members: dict[str, list[int]] = {}
     for n in sorted(good):
         members.setdefault(names[n], []).append(n)
-    standing, atomic = await _stand_alone(suite, [frozenset(group) for group in members.values()])
-    return Bisected(
+    standing, atomic = await _merge_failing_groups(suite, [frozenset(group) for group in members.values()])
+    return BisectResult(
         {names[min(group)]: tuple(changes[n] for n in sorted(group)) for group in sorted(standing, key=min)},
         tuple(culprits),
         tuple(changes[n] for n in sorted(undecided)),
@@ -80,7 +83,7 @@ async def bisect(
     )
 
 
-class _Suite(Generic[F]):
+class _SuiteRuns(Generic[F]):
     """Counts runs, and asks nothing twice except to confirm a failure before blame."""
 
     def __init__(self, run: Callable[[Chosen, bool], Awaitable[F | None]], max_runs: int) -> None:
@@ -89,17 +92,17 @@ class _Suite(Generic[F]):
         self.confirmed: set[Chosen] = set()
         self.left = max_runs
 
-    async def passes(self, chosen: Chosen, blaming: bool = False) -> bool:
-        doubted = blaming and self.failures.get(chosen) is not None and chosen not in self.confirmed
+    async def passes(self, chosen: Chosen, confirm: bool = False) -> bool:
+        doubted = confirm and self.failures.get(chosen) is not None and chosen not in self.confirmed
         if doubted or chosen not in self.failures:
             self.left -= 1
-            self.failures[chosen] = await self._run(chosen, blaming)
-            if blaming:
+            self.failures[chosen] = await self._run(chosen, confirm)
+            if confirm:
                 self.confirmed.add(chosen)
         return self.failures[chosen] is None
 
-    async def each(self, choices: Iterable[Chosen], blaming: bool = False) -> list[bool]:
-        runs = [asyncio.ensure_future(self.passes(chosen, blaming)) for chosen in choices]
+    async def each(self, choices: Iterable[Chosen], confirm: bool = False) -> list[bool]:
+        runs = [asyncio.ensure_future(self.passes(chosen, confirm)) for chosen in choices]
         try:
             return await asyncio.gather(*runs)
         finally:  # One run's error must not leave the others running.
@@ -107,8 +110,8 @@ class _Suite(Generic[F]):
                 run.cancel()
             await asyncio.gather(*runs, return_exceptions=True)
 
-    async def turning_point(self, start: Chosen, steps: Sequence[Chosen], to: bool) -> int:
-        """The step at which the result turns, given that `start` with every step gives `to` and alone not."""
+    async def find_turning_point(self, start: Chosen, steps: Sequence[Chosen], to: bool) -> int:
+        """Find the step at which the result becomes `to`, as it is with all steps and not with none."""
         low, high = 0, len(steps)
         while high - low > 1:
             middle = (low + high) // 2
@@ -119,11 +122,11 @@ class _Suite(Generic[F]):
         return low
 
 
-def _singly(numbers: Iterable[int]) -> list[Chosen]:
+def _singletons(numbers: Iterable[int]) -> list[Chosen]:
     return [frozenset([n]) for n in numbers]
 
 
-async def _sift(suite: _Suite[F], rest: list[int]) -> tuple[Chosen, list[int], list[int]]:
+async def _grow_passing_set(suite: _SuiteRuns[F], rest: list[int]) -> tuple[Chosen, list[int], list[int]]:
     """Grows a set that passes, setting aside each change that breaks it. Gives those two and the rest."""
     good: Chosen = frozenset()
     suspects: list[int] = []
@@ -135,7 +138,7 @@ async def _sift(suite: _Suite[F], rest: list[int]) -> tuple[Chosen, list[int], l
         elif suite.left < len(chunk).bit_length() + 2 * len(suspects):  # Suspects need runs of their own.
             break
         else:
-            turn = await suite.turning_point(good, _singly(chunk), to=False)
+            turn = await suite.find_turning_point(good, _singletons(chunk), to=False)
             good, rest = good.union(chunk[:turn]), rest[turn + 1 :]
             suspects.append(chunk[turn])
             # Once several have failed, expect the next about as soon.
@@ -147,8 +150,9 @@ async def _sift(suite: _Suite[F], rest: list[int]) -> tuple[Chosen, list[int], l
 
 
 async def _leave_one_out(
-    suite: _Suite[F], good: Chosen, rest: list[int]
+    suite: _SuiteRuns[F], good: Chosen, rest: list[int]
 ) -> tuple[Chosen, list[int], list[int]]:
+    """Look for one change without which all the others pass."""
     whole = good.union(rest)
     for n in rest[: max(0, suite.left - 1)]:
         if await suite.passes(whole - {n}):
@@ -156,13 +160,13 @@ async def _leave_one_out(
     return good, [], rest
 
 
-async def _reinstate(
-    suite: _Suite[F], good: Chosen, suspects: list[int], complete: bool
+async def _clear_suspects(
+    suite: _SuiteRuns[F], good: Chosen, suspects: list[int], complete: bool
 ) -> tuple[Chosen, list[int]]:
     """Takes back suspects that only lacked a later change, or each other, or that met a flaky run."""
     while suspects and suite.left > 0:
-        alone = _singly(suspects[: suite.left])
-        results = await suite.each((good | one for one in alone), blaming=True)
+        alone = _singletons(suspects[: suite.left])
+        results = await suite.each((good | one for one in alone), confirm=True)
         cleared = [one for one, passed in zip(alone, results, strict=True) if passed]
         if cleared:
             choices = [frozenset().union(*cleared), cleared[0]]
@@ -178,14 +182,15 @@ async def _reinstate(
     return good, suspects
 
 
-async def _rival(suite: _Suite[F], good: Chosen, culprit: int) -> int | None:
+async def _find_conflict(suite: _SuiteRuns[F], good: Chosen, culprit: int) -> int | None:
+    """Return a passing change that the culprit fails with, if the culprit passes alone."""
     alone, others = frozenset([culprit]), sorted(good)
     if suite.left <= len(others).bit_length() or not await suite.passes(alone):
         return None
-    return others[await suite.turning_point(alone, _singly(others), to=False)] if others else None
+    return others[await suite.find_turning_point(alone, _singletons(others), to=False)] if others else None
 
 
-async def _stand_alone(suite: _Suite[F], groups: list[Chosen]) -> tuple[list[Chosen], bool]:
+async def _merge_failing_groups(suite: _SuiteRuns[F], groups: list[Chosen]) -> tuple[list[Chosen], bool]:
     """Merges groups, whose union passes, until each one passes too."""
     sample = groups[:: max(1, len(groups) // FEW)][:FEW]
     for tried in (sample, groups):
@@ -195,20 +200,22 @@ async def _stand_alone(suite: _Suite[F], groups: list[Chosen]) -> tuple[list[Cho
     passing = [group for group, passed in zip(groups, results, strict=True) if passed]
     failing = [group for group, passed in zip(groups, results, strict=True) if not passed]
     while failing:
-        merged = await _completed(suite, failing.pop(0), passing, failing)
+        merged = await _add_needed_groups(suite, failing.pop(0), passing, failing)
         passing = [*(group for group in passing if not group <= merged), merged]
         failing = [group for group in failing if not group <= merged]
     return passing, False
 
 
-async def _completed(suite: _Suite[F], group: Chosen, passing: list[Chosen], failing: list[Chosen]) -> Chosen:
-    """The group with those that it needs."""
+async def _add_needed_groups(
+    suite: _SuiteRuns[F], group: Chosen, passing: list[Chosen], failing: list[Chosen]
+) -> Chosen:
+    """Return the group merged with the other groups that it needs in order to pass."""
     # A failing group muddies the search below, so the likeliest partners are tried on their own first.
     for partner in failing[:FEW] if not await suite.passes(group.union(*passing)) else ():
         if await suite.passes(group | partner):
             return group | partner
     others = passing if await suite.passes(group.union(*passing)) else [*passing, *failing]
     while not await suite.passes(group):
-        turn = await suite.turning_point(group, others, to=True)
+        turn = await suite.find_turning_point(group, others, to=True)
         group, others = group | others[turn], others[:turn]
     return group

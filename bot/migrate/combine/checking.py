@@ -1,10 +1,11 @@
-"""The checks on several changes together, journaled so that a resume repeats none that passed."""
+"""Runs the checks on several changes together. A pass is journaled, so that a resume does not repeat it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.core.changes import Change, stacked
 from bot.core.ids import digest
+from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
 from bot.migrate.prepare import Start
 from bot.verify.checks.commands import Checks
@@ -13,20 +14,26 @@ from bot.workflow.run import Run
 
 Results = tuple[CheckResult, ...]
 Uncovered = dict[str, tuple[str, ...]]
+"""By check command, the changed files that it does not exercise."""
 
 
-class Checker:
-    def __init__(self, run: Run, checks: Checks, start: Start) -> None:
-        self._run, self._checks, self._start = run, checks, start
-        self._on_files: dict[str, Results] = {}
+class CombinedChecks:
+    def __init__(self, run: Run, recipe: Recipe, checks: Checks, start: Start) -> None:
+        self._run = run
+        self._recipe = recipe
+        self._checks = checks
+        self._start = start
+        self._per_change_results: dict[str, Results] = {}
 
-    async def results(self, changes: Sequence[Change], *, retry: bool = True) -> Results:
+    async def run(self, changes: Sequence[Change], *, retry: bool = True) -> Results:
+        """Run the `{files}` checks on the changes, and the suites if those pass."""
         key, facts = self._key(changes), self._run.journal.facts
         if (results := facts.get(f"passed {key}", Results)) is not None:
             return results
-        if key not in self._on_files:
-            self._on_files[key] = await self._checks.on_change(self._start.commit, stacked(changes))
-        results = self._on_files[key]
+        await self._checks.run_baseline(self._start.base)
+        if key not in self._per_change_results:
+            self._per_change_results[key] = await self._checks.on_change(self._start.commit, stacked(changes))
+        results = self._per_change_results[key]
         if all(result.passed for result in results):
             results += await self._checks.on_batch(
                 self._start.base, self._start.entries(changes), retry=retry
@@ -35,33 +42,38 @@ class Checker:
             facts.put(f"passed {key}", results)
         return results
 
-    async def failure(self, changes: Sequence[Change], blaming: bool = True) -> str | None:
-        failed = next((each for each in await self.results(changes, retry=blaming) if not each.passed), None)
+    async def failure(self, changes: Sequence[Change], retry: bool = True) -> str | None:
+        """Run the checks, and describe the first that fails. Return None if all pass."""
+        failed = next((each for each in await self.run(changes, retry=retry) if not each.passed), None)
         if failed is None:
             return None
 
-        async def words() -> str:
+        async def describe() -> str:
             return failure_of(failed)
 
         # Output holds times and addresses. With other words, a resume would pay for the repair again.
-        return await self._run.decided(f"failed {self._key(changes)} {failed.command}", str, words)
+        return await self._run.decided(f"failed {self._key(changes)} {failed.command}", str, describe)
 
-    async def prove(self, changes: Sequence[Change]) -> Uncovered:
-        async def proof() -> Uncovered:
+    async def find_uncovered(self, changes: Sequence[Change]) -> Uncovered:
+        """Break the changed files on purpose, to find those that a suite does not exercise."""
+
+        async def prove() -> Uncovered:
+            await self._checks.run_baseline(self._start.base)
             if self._checks.suite:
                 self._run.note("Proving that the checks see the changed files")
             return await self._checks.prove(self._start.base, self._start.entries(changes))
 
-        return await self._run.decided(f"proof {self._key(changes)}", Uncovered, proof)
+        return await self._run.decided(f"proof {self._key(changes)}", Uncovered, prove)
 
-    async def proved(self, changes: Sequence[Change], uncovered: Uncovered) -> Results:
-        """The results of changes that have passed, with those of their files that a check does not cover."""
+    async def results_with_coverage(self, changes: Sequence[Change], uncovered: Uncovered) -> Results:
+        """Return the results of changes that have passed, each with their files that it does not exercise."""
         paths = {entry.path for entry in self._start.entries(changes)}
         return tuple(
             replace(each, uncovered=tuple(path for path in uncovered.get(each.command, ()) if path in paths))
-            for each in await self.results(changes)
+            for each in await self.run(changes)
         )
 
     def _key(self, changes: Sequence[Change]) -> str:
-        recipe = self._run.recipe
-        return digest(self._start.commit, stacked(changes), recipe.checks, recipe.setup, length=24)
+        return digest(
+            self._start.commit, stacked(changes), self._recipe.checks, self._recipe.setup, length=24
+        )

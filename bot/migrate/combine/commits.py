@@ -4,21 +4,23 @@ from collections.abc import Sequence
 
 from bot.core.changes import Change, stacked
 from bot.core.ids import digest
+from bot.core.plain_text import fill, headline, plain
+from bot.core.recipes import Recipe
 from bot.core.sweeps import WHOLE, Batch
 from bot.core.wording import counted
 from bot.git.changes import commit, identity
 from bot.git.refs import PREFIX
-from bot.migrate.combine.combining import Group
+from bot.migrate.combine.groups import CheckedGroup
 from bot.migrate.combine.owners import Owners
 from bot.migrate.prepare import Start
-from bot.report.markdown.escaping import fill, headline, plain
 from bot.workflow.run import Run
 
 LONGEST_SUBJECT = 100
 
 
-async def batch_of(run: Run, start: Start, group: Group, owners: Owners) -> Batch:
-    recipe, tip = run.recipe, start.base
+async def commit_batch(run: Run, recipe: Recipe, start: Start, group: CheckedGroup, owners: Owners) -> Batch:
+    """Commit the prepared change, if there is one, and then the group's changes."""
+    tip = start.base
     goal = headline(recipe.goal, LONGEST_SUBJECT)
     subject = fill(run.config.commit_message, goal=goal, name=recipe.name, batch=group.name)
     if rest := recipe.goal.removeprefix(goal).removeprefix(".").strip():
@@ -35,7 +37,7 @@ async def batch_of(run: Run, start: Start, group: Group, owners: Owners) -> Batc
     entries = start.entries(group.changes)
     named = tuple(dict.fromkeys(owner for entry in entries for owner in owners.of(entry.path)))
     branch = f"{PREFIX}{recipe.name}/{group.name}"
-    return Batch(branch, start.base, tip, start.under(group.changes), named, group.checks)
+    return Batch(branch, start.base, tip, start.with_prepared(group.changes), named, group.checks)
 
 
 async def _commit(run: Run, parent: str, changes: Sequence[Change], subject: str, facts: str) -> str:

@@ -1,4 +1,4 @@
-"""The few units that go first in a large sweep, and what they show."""
+"""The pilot: a few units that go first in a large migration, to catch a bad goal and to give examples."""
 
 import re
 from collections import defaultdict
@@ -13,34 +13,34 @@ from bot.core.sweeps import SiteStatus
 from bot.core.terminal import listed, one_line, suggested
 from bot.core.wording import counted
 from bot.git.diffs import diff
-from bot.migrate.learn.shapes import by_shape
-from bot.migrate.plan import SweepPlan
-from bot.migrate.work import Task, Work
+from bot.migrate.learn.shapes import group_by_shape
+from bot.migrate.migration import Migration, Task
+from bot.migrate.plan import Plan
 from bot.workflow.changes.briefs import gist
 from bot.workflow.run import Run
 from bot.workflow.schedule.failures import stop_once
 
 PHASE = "Pilot"
-LEAST_UNITS = 20
+MIN_UNITS = 20
 SMALLEST, LARGEST = 5, 12
 SHAPES, UNITS_A_SHAPE = 6, 3
 EXAMPLES, EXAMPLE_HUNKS, EXAMPLE_CHARACTERS = 3, 4, 900
 
 
 @dataclass(frozen=True)
-class _Record:
+class _SavedPilot:
     paths: list[str]
     changes: list[str]
     """The ids of those that were approved."""
 
 
-def choose(run: Run, plan: SweepPlan) -> tuple[list[Unit], list[Change], list[Unit]]:
-    """The pilot's units, its changes that an earlier attempt published, and the other units.
+def choose_pilot(run: Run, plan: Plan) -> tuple[list[Unit], list[Change], list[Unit]]:
+    """Return the pilot's units, its changes that an earlier attempt published, and the other units.
 
     A run that stops publishes what it has. Its resume has fewer units, and must not pay for another pilot.
     """
-    if (record := run.journal.facts.get(_key(plan), _Record)) is None:
-        first, rest = split(plan.units)
+    if (record := run.journal.facts.get(_key(plan), _SavedPilot)) is None:
+        first, rest = split_pilot(plan.units)
         return first, [], rest
     done = {site for site, row in plan.settled.items() if row.status is not SiteStatus.PENDING}
     changes = filter(None, map(run.journal.change, record.changes))
@@ -51,24 +51,24 @@ def choose(run: Run, plan: SweepPlan) -> tuple[list[Unit], list[Change], list[Un
     )
 
 
-def remember(run: Run, plan: SweepPlan, begun: Sequence[Change], approved: Sequence[Change]) -> None:
+def remember_pilot(run: Run, plan: Plan, begun: Sequence[Change], approved: Sequence[Change]) -> None:
     paths = [change.sites[0].path for change in begun]
-    run.journal.facts.put(_key(plan), _Record(paths, [change.id for change in approved]))
+    run.journal.facts.put(_key(plan), _SavedPilot(paths, [change.id for change in approved]))
 
 
-def _key(plan: SweepPlan) -> str:
+def _key(plan: Plan) -> str:
     return f"pilot {digest([site.id for site in plan.found.sites])}"
 
 
-def split(units: Sequence[Unit]) -> tuple[list[Unit], list[Unit]]:
-    """The pilot, made of the cheapest units of each common shape, and the rest."""
-    if len(units) < LEAST_UNITS:
+def split_pilot(units: Sequence[Unit]) -> tuple[list[Unit], list[Unit]]:
+    """Split units into a pilot, made of the cheapest units of each common shape, and the rest."""
+    if len(units) < MIN_UNITS:
         return [], list(units)
     ranked = sorted(
         units, key=lambda unit: (len(unit.sites), sum(len(s.text) for s in unit.sites), unit.path)
     )
     usual = len(ranked[len(ranked) // 2].sites)
-    groups = by_shape(site for unit in units for site in unit.sites)
+    groups = group_by_shape(site for unit in units for site in unit.sites)
     holders = defaultdict(list)
     for unit in ranked:
         for shape in {site.shape for site in unit.sites}:
@@ -83,34 +83,34 @@ def split(units: Sequence[Unit]) -> tuple[list[Unit], list[Unit]]:
     return [unit for unit in units if unit.path in pilot], [unit for unit in units if unit.path not in pilot]
 
 
-def reason_to_halt(work: Work, tasks: Sequence[Task], rest: int) -> str:
-    """Empty when the sweep may go on: most of the pilot went well, or this is the resume of such a halt."""
-    run = work.run
-    troubles = [f"{task.label}: {one_line(why)}" for task in tasks if (why := _trouble(work, task))]
-    if 2 * len(troubles) <= len(tasks) or not stop_once(run):
+def judge_pilot(migration: Migration, tasks: Sequence[Task], rest: int) -> str:
+    """Return why the migration must stop, if most of the pilot failed. A resume goes on regardless."""
+    run = migration.run
+    failures = [f"{task.label}: {one_line(why)}" for task in tasks if (why := _find_failure(migration, task))]
+    if 2 * len(failures) <= len(tasks) or not stop_once(run, migration.plan.recipe):
         return ""
-    remedy = "the rules" if work.rules else "the goal or a recipe's guidance"
+    remedy = "the rules" if migration.recipe_rules else "the goal or a recipe's guidance"
     return "\n".join(
         [
-            *listed(f"The pilot failed in {len(troubles)} of its {len(tasks)} files", troubles, LARGEST),
+            *listed(f"The pilot failed in {len(failures)} of its {len(tasks)} files", failures, LARGEST),
             f"Nothing was spent on the other {counted(rest, 'file')}. Mend {remedy}, or try another model. "
             f"To go on as it is: {suggested(run.repo.root, 'runs', 'resume', run.journal.record.id)}",
         ]
     )
 
 
-def _trouble(work: Work, task: Task) -> str:
-    """A rule's rejected change counts even if an author mended it: every file would need one."""
-    rejected = work.repaired.get(task.label, "") if task.start.by is By.RULE else ""
-    return work.failed.get(task.start.sites[0].id) or rejected
+def _find_failure(migration: Migration, task: Task) -> str:
+    """Return why the task failed. A rule's rejected change counts even if mended: all would need that."""
+    rejected = migration.ledger.sent_back.get(task.label, "") if task.start.by is By.RULE else ""
+    return migration.ledger.failures.get(task.start.sites[0].id) or rejected
 
 
-async def examples_from(run: Run, changes: Sequence[Change]) -> list[str]:
-    """A short approved diff or a reason for leaving, for each of the shapes that the pilot saw most."""
+async def pick_examples(run: Run, changes: Sequence[Change]) -> list[str]:
+    """Pick a short approved diff, or a reason for leaving, for each of the pilot's most common shapes."""
     candidates: dict[str, list[str]] = defaultdict(list)
     for change in changes:
         reasons = {left.site: left.reason for left in change.left}
-        edits = _opening(await diff(run.repo, change.entries, context=0))
+        edits = _first_hunks(await diff(run.repo, change.entries, context=0))
         for site in change.sites:
             reason = reasons.get(site.id)
             candidates[site.shape].append(
@@ -121,7 +121,7 @@ async def examples_from(run: Run, changes: Sequence[Change]) -> list[str]:
     return list(filter(None, shortest))[:EXAMPLES]
 
 
-def _opening(patch: str) -> str:
+def _first_hunks(patch: str) -> str:
     """The first hunks of a diff's first file, as many as make a short example."""
     header, *hunks = re.split(r"(?m)^(?=@@ )", patch.partition("\ndiff --git ")[0].rstrip("\n") + "\n")
     fitting = [text for text in accumulate(hunks[:EXAMPLE_HUNKS]) if len(text) <= EXAMPLE_CHARACTERS]

@@ -8,12 +8,12 @@ from bot.core.changes import By, Change
 from bot.core.documents import read_text
 from bot.core.errors import DiskFull, Refused
 from bot.core.library import Kind
-from bot.core.recipes import Rule
+from bot.core.recipes import Recipe, Rule
 from bot.core.wording import counted
 from bot.git.disk import overwrite
-from bot.migrate.learn.rules import evidence_in, learn
-from bot.migrate.learn.trial import sites_by_rule
-from bot.migrate.work import Work
+from bot.migrate.learn.rules import learn_rules, select_evidence
+from bot.migrate.learn.trial import assign_sites_to_rules
+from bot.migrate.migration import Migration
 from bot.sites.recipes import dump_recipe
 from bot.syntax.shapes import is_code
 from bot.workflow.run import Run
@@ -21,8 +21,8 @@ from bot.workflow.run import Run
 HEADER = "# Written by wf-bot migrate --save-recipe, which may replace it while this line is here.\n"
 
 
-async def recipe_file(run: Run, name: str) -> Path:
-    """Refuses, before anything is spent, a file that cannot be written or holds someone's work."""
+async def check_recipe_path(run: Run, name: str) -> Path:
+    """Return the recipe's path. Refuses a file that cannot be written, or that wf-bot did not write."""
 
     async def absolute() -> str:
         return str(Path(name).absolute())
@@ -37,51 +37,52 @@ async def recipe_file(run: Run, name: str) -> Path:
     return path
 
 
-def save_search(run: Run, path: Path) -> None:
-    """Never in place of an earlier recipe, whose rules were paid for."""
+def save_search(run: Run, recipe: Recipe, path: Path) -> None:
+    """Save a recipe with no learned rules, unless that would replace an earlier, paid-for one."""
     if path.exists():
         run.note(f"{path} is as it was: this run has no new rule to put in it.")
     else:
-        _write(run, path, (), ())
+        _write(run, recipe, path, (), ())
 
 
-async def save_recipe(work: Work, name: str, learning: bool) -> None:
-    """The learned rules are first held to all that the sweep has shown since its pilot, the suite too."""
-    run, learned, changes = work.run, work.learned, list(work.approved.values())
-    path = await recipe_file(run, name)
-    if learning and run.model and not work.piloted:
-        learned = await learn(work, evidence_in(changes), ())
-    if learned and (doubt := await _doubt(work, learned)):
+async def save_recipe(migration: Migration, name: str, *, learn: bool) -> None:
+    """Save the recipe with the learned rules, unless what happened after the pilot casts doubt on them."""
+    run, learned, changes = migration.run, migration.learned_rules or (), migration.ledger.approved
+    path = await check_recipe_path(run, name)
+    if learn and run.model and migration.learned_rules is None:
+        learned = await learn_rules(migration, select_evidence(changes), ())
+    if learned and (doubt := await _find_doubt(migration, learned)):
         run.note(f"The learned rules are not saved: {doubt}.")
         learned = ()
     if not learned and path.exists():
-        save_search(run, path)
+        save_search(run, migration.recipe, path)
     else:
-        _write(run, path, learned, () if work.failed else _shapes_left(changes))
+        _write(
+            run, migration.recipe, path, learned, () if migration.ledger.failures else _shapes_left(changes)
+        )
 
 
-async def _doubt(work: Work, learned: Sequence[Rule]) -> str:
-    changes = list(work.approved.values())
-    for change in (change for change in evidence_in(changes) if change.left):
+async def _find_doubt(migration: Migration, learned: Sequence[Rule]) -> str:
+    changes = migration.ledger.approved
+    for change in (change for change in select_evidence(changes) if change.left):
         left = {left.site for left in change.left}
-        owned = await sites_by_rule(work, learned, change)
+        owned = await assign_sites_to_rules(migration, learned, change)
         if touched := [site.id for sites in owned.values() for site in sites if site.id in left]:
             return f"they would change {touched[0]}, which had to be left"
-    if work.rules_rejected > sum(change.by is By.RULE for change in changes):
+    if migration.ledger.rule_changes_sent_back > sum(change.by is By.RULE for change in changes):
         return "most of their changes were sent back"
     return ""
 
 
 def _shapes_left(changes: Sequence[Change]) -> tuple[str, ...]:
-    """Those of which no site needed a change."""
+    """Return the shapes of which no site needed a change."""
     left = {left.site for change in changes for left in change.left}
     sites = [site for change in changes for site in change.sites if is_code(site)]
     changed = {site.shape for site in sites if site.id not in left}
     return tuple(sorted({site.shape for site in sites} - changed)) if changed else ()
 
 
-def _write(run: Run, path: Path, learned: Sequence[Rule], leave: Sequence[str]) -> None:
-    recipe = run.recipe
+def _write(run: Run, recipe: Recipe, path: Path, learned: Sequence[Rule], leave: Sequence[str]) -> None:
     recipe = replace(recipe, rules=(*recipe.rules, *learned), leave=(*recipe.leave, *leave))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -19,11 +19,11 @@ from bot.core.changes import Change
 from bot.core.errors import Refused
 from bot.core.secrets import redact_data
 from bot.core.serial import dump
-from bot.core.sweeps import Sweep
+from bot.core.sweeps import Cause, Sweep
 from bot.git.objects import SUBMODULE
 from bot.git.repo import Repo
 from bot.migrate.request import MigrateRequest
-from bot.migrate.search import needs_search
+from bot.migrate.result import AFTER_SUFFIX
 
 VERSION = 1
 MOST_SHARDS = 1000
@@ -56,7 +56,8 @@ class Shard:
 
 
 def require_shared_sites(request: MigrateRequest) -> None:
-    if needs_search(request):
+    """Refuse a request for which each machine might find different sites."""
+    if request.needs_search:
         raise Refused(
             "Shards and publish must find the same sites, so they need more than a goal. "
             "Run migrate once with --dry-run --save-recipe FILE, then give them --recipe FILE."
@@ -92,36 +93,41 @@ def shard_files(folders: Sequence[Path]) -> list[Path]:
     raise Refused(f"There is no shard in {', '.join(map(str, folders))}. `migrate --out FOLDER` saves one.")
 
 
-def goal_of(paths: Sequence[Path]) -> str | None:
-    """That of the first shard that can be read."""
+def read_goal(paths: Sequence[Path]) -> str | None:
+    """Return the goal of the first shard that can be read."""
     for path in paths:
-        with suppress(Refused), _opened(path) as archive:
-            return _record(archive).sweep.goal
+        with suppress(Refused), _open_archive(path) as archive:
+            return _read_record(archive).sweep.goal
     return None
 
 
 async def load_shard(repo: Repo, path: Path) -> Shard:
-    """Puts its blobs into the repository."""
-    with _opened(path) as archive:
-        shard = await asyncio.to_thread(_record, archive)
+    """Read a shard file, and put its blobs into the repository."""
+    with _open_archive(path) as archive:
+        shard = await asyncio.to_thread(_read_record, archive)
         for blob in shard.blobs:
             if await repo.write(await asyncio.to_thread(archive.read, f"objects/{blob}")) != blob:
                 raise ValueError(f"object {blob[:12]} has other content than its name says")
     return shard
 
 
-def _record(archive: zipfile.ZipFile) -> Shard:
+def _read_record(archive: zipfile.ZipFile) -> Shard:
     record = json.loads(archive.read(RECORD))
     if isinstance(record, dict) and record.get("version") != VERSION:
         raise Refused("it is of another format. Run the shards and publish with one version of wf-bot")
     shard = msgspec.convert(record, Shard)
     if not 1 <= shard.index <= shard.total < MOST_SHARDS:
         raise ValueError(f"there is no share {shard.label}")
-    return shard
+    # Files written by 0.1 have no causes, and mark a site that was found in the result by its id alone.
+    rows = (
+        replace(row, cause=Cause.FOUND_AFTER_MIGRATION) if row.site.id.endswith(AFTER_SUFFIX) else row
+        for row in shard.sweep.ledger
+    )
+    return replace(shard, sweep=replace(shard.sweep, ledger=tuple(rows)))
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+def _open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:

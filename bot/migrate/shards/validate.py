@@ -1,4 +1,4 @@
-"""Holds a shard to what this checkout says: the base, the sites, the scope and the gates.
+"""Validates a shard against this checkout: the base, the sites, the scope and the gates.
 
 Only its check results, its verdicts and its reasons are taken on trust.
 """
@@ -9,82 +9,88 @@ from dataclasses import replace
 
 from bot.core.changes import Change, File
 from bot.core.errors import Refused
+from bot.core.recipes import Recipe
 from bot.core.sites import Site
-from bot.core.sweeps import Batch
+from bot.core.sweeps import Batch, Cause
 from bot.git.changes import tree_with
 from bot.git.errors import GitError
 from bot.git.refs import PREFIX
-from bot.migrate.combine.combining import Group
-from bot.migrate.ledger import is_leftover
-from bot.migrate.prepare import Start, failures_of_prepared, start_on
+from bot.git.repo import Repo
+from bot.migrate.combine.groups import CheckedGroup
+from bot.migrate.prepare import Start, apply_prepared, gate_prepared
 from bot.migrate.shards.files import Shard
 from bot.verify.checks.templates import FILES
 from bot.verify.verifier import gates_for
 from bot.workflow.changes.authoring import MAX_EXTRA_FILES
-from bot.workflow.run import Run
 
 SAME_OPTIONS = "Give publish the options that the shards had"
 
 
-def require_same_sweep(run: Run, shard: Shard, base: str) -> None:
-    if shard.sweep.name != run.recipe.name:
-        raise Refused(f'it is of the migration "{shard.sweep.name}", not "{run.recipe.name}". {SAME_OPTIONS}')
+def require_same_sweep(recipe: Recipe, shard: Shard, base: str) -> None:
+    if shard.sweep.name != recipe.name:
+        raise Refused(f'it is of the migration "{shard.sweep.name}", not "{recipe.name}". {SAME_OPTIONS}')
     if shard.base != base:
         raise Refused(f"it was made on {shard.base[:12]}, but the base is {base[:12]}. Give it as --base")
 
 
-async def admit_start(run: Run, base: str, prepared: Change | None) -> Start:
-    """`prepared` is a shard's record of `--prepare`, which publish does not run."""
+async def validate_prepared(repo: Repo, recipe: Recipe, base: str, prepared: Change | None) -> Start:
+    """Gate a shard's record of `--prepare`, which publish does not run, and return the commit with it."""
     if prepared:
-        if not run.recipe.prepare:
+        if not recipe.prepare:
             raise Refused(f"it was made with --prepare. {SAME_OPTIONS}")
-        _apply(prepared, dict(await run.repo.files(base)))
-        if failures := await failures_of_prepared(run.repo, run.recipe, prepared):
+        _apply(prepared, dict(await repo.files(base)))
+        if failures := await gate_prepared(repo, recipe, prepared):
             raise Refused(f"its prepared change fails a gate: {failures[0]}")
-    return await start_on(run.repo, base, prepared)
+    return await apply_prepared(repo, base, prepared)
 
 
-async def admit(run: Run, shard: Shard, start: Start, sites: Mapping[str, Site]) -> list[Group]:
-    """`sites` are those that this checkout finds, by id. Raises Refused for a shard that does not fit."""
+async def validate_shard(
+    repo: Repo, recipe: Recipe, shard: Shard, start: Start, sites: Mapping[str, Site]
+) -> list[CheckedGroup]:
+    """Return the shard's batches, or raise Refused. `sites` are those that this checkout finds, by id."""
     if (shard.prepared and shard.prepared.entries) != (start.prepared and start.prepared.entries):
         raise Refused("its --prepare made another diff than this sweep's. Pin what the command installs")
-    _require_known((row.site for row in shard.sweep.ledger if not is_leftover(row)), sites)
-    return [await _group(run, shard, batch, start, sites) for batch in shard.sweep.batches]
+    _require_known(
+        (row.site for row in shard.sweep.ledger if row.cause is not Cause.FOUND_AFTER_MIGRATION), sites
+    )
+    return [await _validate_batch(repo, recipe, shard, batch, start, sites) for batch in shard.sweep.batches]
 
 
-async def _group(run: Run, shard: Shard, batch: Batch, start: Start, sites: Mapping[str, Site]) -> Group:
-    name = batch.branch.removeprefix(f"{PREFIX}{run.recipe.name}/")
+async def _validate_batch(
+    repo: Repo, recipe: Recipe, shard: Shard, batch: Batch, start: Start, sites: Mapping[str, Site]
+) -> CheckedGroup:
+    name = batch.branch.removeprefix(f"{PREFIX}{recipe.name}/")
     if not re.fullmatch("[a-z0-9][a-z0-9-]*", name):
         raise Refused(f"{batch.branch!r} is not a branch of this migration")
     if not batch.changes:
         raise Refused(f"{batch.branch} has no change")
     passed = {result.command for result in batch.checks}
-    missing = [command for command in run.recipe.checks if command not in passed and FILES not in command]
+    missing = [command for command in recipe.checks if command not in passed and FILES not in command]
     if failed := [*(result.command for result in batch.checks if not result.passed), *missing]:
         raise Refused(f'{batch.branch} has not passed the check "{failed[0]}"')
     rejected = {verdict.change for verdict in shard.sweep.verdicts if not verdict.approved}
     approved = {verdict.change for verdict in shard.sweep.verdicts} - rejected
-    if unapproved := [each for each in start.under(batch.changes) if each.id not in approved]:
+    if unapproved := [each for each in start.with_prepared(batch.changes) if each.id not in approved]:
         raise Refused(f"the change to {', '.join(unapproved[0].files)} is not approved")
-    files, gates = dict(await run.repo.files(start.commit)), gates_for(run.repo, run.recipe)
-    changes = [_held(run, change, sites) for change in batch.changes[bool(start.prepared) :]]
+    files, gates = dict(await repo.files(start.commit)), gates_for(repo, recipe)
+    changes = [_with_own_sites(recipe, change, sites) for change in batch.changes[bool(start.prepared) :]]
     for change in changes:
         _apply(change, files)
         if failures := await gates.failures(change):
             raise Refused(f"a change fails a gate: {failures[0]}")
     try:
-        await tree_with(run.repo, start.base, start.entries(changes))
+        await tree_with(repo, start.base, start.entries(changes))
     except GitError as error:
         raise Refused(str(error)) from error
-    return Group(name, tuple(changes), batch.checks)
+    return CheckedGroup(name, tuple(changes), batch.checks)
 
 
-def _held(run: Run, change: Change, sites: Mapping[str, Site]) -> Change:
-    """With our sites, and a scope made of their files and the few others that its author asked for."""
+def _with_own_sites(recipe: Recipe, change: Change, sites: Mapping[str, Site]) -> Change:
+    """Return the change with our record of its sites, scoped to their files and those its author added."""
     _require_known(change.sites, sites)
     if not change.sites:
         # Only the last step of an atomic sweep has none, and a prepared sweep may have gone atomic.
-        if not (run.recipe.atomic or run.recipe.prepare):
+        if not (recipe.atomic or recipe.prepare):
             raise Refused(f"the change to {', '.join(change.files)} has no site. {SAME_OPTIONS}")
         return change
     ours = tuple(sites[site.id] for site in change.sites)

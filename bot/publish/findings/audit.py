@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from bot.core.findings import Assessment, Record, Standing
-from bot.publish.destination import Connection
+from bot.github.connection import Connection
 from bot.publish.findings.record import dismissing, read_record, write_record
 from bot.publish.findings.reviews import says_the_same
 from bot.publish.issue import ISSUE_LIMIT, find_issue, keep_issue

@@ -11,9 +11,9 @@ from bot.core.wording import counted
 from bot.git.errors import GitError
 from bot.github import reviews
 from bot.github.client import Rejected
+from bot.github.connection import Connection
 from bot.github.pulls import get_pull
 from bot.github.reviews import Comment
-from bot.publish.destination import Connection
 from bot.publish.findings.record import dismissing, read_record, write_record
 from bot.report.markdown import findings as markdown
 from bot.report.markdown.escaping import BODY_LIMIT, size

@@ -88,7 +88,7 @@ class _Publisher:
         self.others: list[Earlier] = []
         self.warnings: list[str] = []
         self.errors: list[RunError] = []
-        self.tracker = Tracker(destination, sweep, self.warnings)
+        self.tracker = Tracker(destination, sweep, surveyed.unedited, self.warnings)
 
     async def run(self) -> None:
         # People have had the whole run in which to merge, close and push.

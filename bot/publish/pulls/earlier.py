@@ -8,16 +8,9 @@ from bot.core.changes import By, Change, Entry, File, Left, Verdict, applies
 from bot.core.sites import Site, Unit
 from bot.core.sweeps import LedgerRow, SiteStatus
 from bot.github.pulls import Pull
+from bot.migrate.plan import ReusableChange
 from bot.publish.pulls.marker import Marker, Note
 from bot.publish.pulls.outcomes import Outcome
-
-
-@dataclass(frozen=True)
-class Kept:
-    """A change that was verified and published, and that applies to the new base as it is."""
-
-    change: Change
-    verdict: Verdict
 
 
 @dataclass(frozen=True)
@@ -76,7 +69,7 @@ class Earlier:
         judged = self.marker.judged.get(path) if self.marker else None
         return path not in self.files and judged is not None and judged.holds_for(file)
 
-    def kept(self, base: str, files: Mapping[str, File], units: Mapping[str, Unit]) -> list[Kept]:
+    def kept(self, base: str, files: Mapping[str, File], units: Mapping[str, Unit]) -> list[ReusableChange]:
         kept = []
         for made in self.marker.changes if self.marker else ():
             entries = tuple(self.entries[index] for index in made.files)
@@ -93,7 +86,9 @@ class Earlier:
                 scope = tuple(entry.path for entry in entries)
                 change = Change(base, entries, scope, sites, left, by=made.by)
                 kept.append(
-                    Kept(change, Verdict(change.id, True, "Kept from an earlier run.", made.reviewer))
+                    ReusableChange(
+                        change, Verdict(change.id, True, "Kept from an earlier run.", made.reviewer)
+                    )
                 )
         return kept
 

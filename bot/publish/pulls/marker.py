@@ -11,9 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bot.core.changes import By, Change, Entry, File
+from bot.core.plain_text import line
 from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.publish.hidden import are_commit_ids, hidden_line, pack, read_hidden
-from bot.report.markdown.escaping import line
+from bot.report.causes import explain
 
 LIMIT = 30_000
 REASON_LIMIT = 300
@@ -120,5 +121,5 @@ def _made(
 
 
 def _note(row: LedgerRow) -> Note:
-    reason = line(row.reason or "", REASON_LIMIT)
+    reason = line(explain(row) or "", REASON_LIMIT)
     return Note(row.site.id.removeprefix(row.site.path), row.status, reason)

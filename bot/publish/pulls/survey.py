@@ -15,10 +15,12 @@ from bot.git.errors import GitError
 from bot.git.refs import HEADS, PREFIX
 from bot.github.issues import by_insider
 from bot.github.pulls import Pull, pulls_from
+from bot.migrate.plan import EarlierWork, ReusableChange
 from bot.publish.destination import Destination
-from bot.publish.pulls.earlier import Earlier, Kept
+from bot.publish.pulls.earlier import Earlier
 from bot.publish.pulls.marker import Marker, read_marker
 from bot.publish.pulls.outcomes import REDONE, Branch, Outcome, standing
+from bot.publish.pulls.tracking import read_unedited
 
 RECEIPTS = "refs/wf-bot-receipts/"
 
@@ -37,6 +39,8 @@ class Survey:
     """The branches that have had a pull request, against any target."""
     unopened: Mapping[str, tuple[Entry, ...]]
     """The edits on each branch that a run pushed and could not open a pull request for."""
+    unedited: tuple[str, ...]
+    """The files that earlier runs worked on without publishing an edit, the longest ago first."""
     outgrown: bool = False
     """The migration is atomic, and has sites that its open pull request lacks."""
 
@@ -48,6 +52,22 @@ class Survey:
         )
         return replace(self, earlier=tuple(earlier), outgrown=True)
 
+    def summarize(self, units: Sequence[Unit], max_prs: int) -> EarlierWork:
+        """Return what planning needs to know of the earlier pull requests."""
+        return EarlierWork(
+            settled={unit.path: rows for unit in units if (rows := self.rows(unit))},
+            reusable=tuple(self.kept(units)),
+            migrated=tuple(path for each in self.earlier for path, sites in each.migrated.items() if sites),
+            to_redo=frozenset(path for path, holder in self.holders.items() if holder.outcome in REDONE),
+            held={
+                path: holder.pull.number
+                for path, holder in self.holders.items()
+                if holder.outcome not in REDONE
+            },
+            unedited=self.unedited,
+            room=self.room(max_prs),
+        )
+
     def rows(self, unit: Unit) -> tuple[LedgerRow, ...] | None:
         """The ledger's rows for a file that needs no work now. None if it does."""
         if holder := self.holders.get(unit.path):
@@ -56,7 +76,7 @@ class Survey:
         answers = (earlier.left_rows(unit, file) for earlier in self._judges.get(unit.path, ()))
         return next(filter(None, answers), None)
 
-    def kept(self, units: Iterable[Unit]) -> list[Kept]:
+    def kept(self, units: Iterable[Unit]) -> list[ReusableChange]:
         """What need not be redone of the pull requests that must be."""
         by_path = {unit.path: unit for unit in units}
         return [
@@ -113,10 +133,6 @@ class Survey:
         """A pull request that has one of the files and is no longer ours to rewrite."""
         holders = (self.holders[path] for path in paths if path in self.holders)
         return next((holder for holder in holders if holder.outcome not in REDONE), None)
-
-    def redoes(self, paths: Iterable[str]) -> bool:
-        """Whether a batch of these files would go to a pull request that is already open."""
-        return any(self.holders[path].outcome in REDONE for path in paths if path in self.holders)
 
     def room(self, max_prs: int) -> int:
         return max(max_prs - sum(earlier.pull.open for earlier in self.earlier), 0)
@@ -191,7 +207,17 @@ async def survey(destination: Destination, name: str, base: str, *, reopen: bool
         earlier.append(Earlier(pull, outcome, marker, entries))
     used = frozenset(pull.head.branch for pull in pulls)
     unopened = await _unopened(destination, base, refs, used)
-    return Survey(name, base, reopen, files, tuple(earlier), refs, used, unopened)
+    return Survey(
+        name,
+        base,
+        reopen,
+        files,
+        tuple(earlier),
+        refs,
+        used,
+        unopened,
+        await read_unedited(destination, name),
+    )
 
 
 async def _unopened(

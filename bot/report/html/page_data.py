@@ -15,6 +15,7 @@ from bot.git.diffs import diff
 from bot.git.repo import Repo
 from bot.journal.journal import Journal
 from bot.journal.records import Call, EventKind
+from bot.report.causes import explain
 from bot.report.summary import job_fields
 from bot.report.tally import peak, seconds_of, state_of
 from bot.report.terminal.history import name_of, run_fields, took
@@ -51,7 +52,7 @@ async def _work(repo: Repo, journal: Journal) -> Data:
         "log": [event.text for event in journal.events() if event.kind is not EventKind.PHASE],
         "ledger": [
             {"id": row.site.id, "path": row.site.path, "text": row.site.text}
-            | {"status": row.status, "by": row.by, "reason": row.reason}
+            | {"status": row.status, "by": row.by, "reason": explain(row)}
             for row in sweep.ledger
         ],
         "skipped": sweep.skipped,

@@ -7,49 +7,18 @@ markers, gives a command to the Actions runner, shows a secret, or breaks the ta
 import re
 from collections.abc import Iterable, Sequence
 
-from bot.core.secrets import redact
+from bot.core.plain_text import COMMAND, LIVE_IN_PLAIN, REFERENCE, break_matches, clean, line
 from bot.core.wording import counted
 
 BODY_LIMIT = 65_536
 TITLE_LIMIT = 256
 
-# GitHub finds mentions and references after it has undone escapes. Only an invisible character parts them.
-GAP = "\u200b"
-UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-REFERENCE = r"#(?=\d)|GH-(?=\d)|/(?=(?:issues|pull)/\d)"
-COMMAND = r"^[^\S\n]*:(?=:)|#(?=#\[)"
 LIVE_IN_CODE = re.compile(rf"{COMMAND}|<(?=!--)", re.MULTILINE)
 LIVE_IN_SPAN = re.compile(rf"{REFERENCE}|#(?=#\[)|<(?=!--)", re.IGNORECASE)
-LIVE_IN_PLAIN = re.compile(
-    rf"@(?=\w)|{REFERENCE}|{COMMAND}|<(?=!--)|\[(?=(?:skip|ci|no|actions) (?:ci|skip|actions)\])",
-    re.IGNORECASE | re.MULTILINE,
-)
 LINK = re.compile(r":(?=//)|www(?=\.)", re.IGNORECASE)
 SYNTAX = re.compile(r"[\\`*\[\]~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#:]|#$")
 ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "|": "&vert;"})
 SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
-
-
-def plain(words: str) -> str:
-    """For a title or a commit message, where GitHub reads no Markdown but still acts on some words."""
-    return _parted(LIVE_IN_PLAIN, _printable(words))
-
-
-def fill(template: str, **values: str) -> str:
-    """A user's template, which is theirs to make live, with each `{name}` replaced by a plain value."""
-    return re.sub(r"\{(\w+)\}", lambda it: plain(values[it[1]]) if it[1] in values else it[0], template)
-
-
-def line(words: str, limit: int | None = None) -> str:
-    """The words on one line, ending in an ellipsis if they had to be cut. Not yet safe to show."""
-    joined = " ".join(_printable(words).split())
-    return joined if limit is None or len(joined) <= limit else joined[: limit - 1].rstrip() + "…"
-
-
-def headline(words: str, limit: int) -> str:
-    """The first sentence, for a title or a commit's subject. Not yet safe to show."""
-    first = re.split(r"(?<=[^\s.]{2})\. +(?=[A-Z][a-z])|\n", words.strip(), maxsplit=1)[0]
-    return line(first, limit)
 
 
 def text(words: str, limit: int | None = None) -> str:
@@ -61,7 +30,7 @@ def text(words: str, limit: int | None = None) -> str:
 
 def paragraphs(words: str, limit: int = 4000) -> str:
     """Prose that keeps its paragraphs and its bullets."""
-    words = _printable(words).strip()
+    words = clean(words).strip()
     cut = words if len(words) <= limit else words[: limit - 1] + "…"
     shown = []
     for each in cut.split("\n"):
@@ -72,13 +41,13 @@ def paragraphs(words: str, limit: int = 4000) -> str:
 
 def code(words: str, limit: int | None = None) -> str:
     """One line of code, or a path."""
-    shown = _parted(LIVE_IN_SPAN, line(words, limit)) or " "
+    shown = break_matches(LIVE_IN_SPAN, line(words, limit)) or " "
     ticks = _ticks(shown, least=1)
     return f"{ticks} {shown} {ticks}" if "`" in shown else f"{ticks}{shown}{ticks}"
 
 
 def fence(source: str, lang: str = "") -> str:
-    shown = _parted(LIVE_IN_CODE, _printable(source))
+    shown = break_matches(LIVE_IN_CODE, clean(source))
     ticks = _ticks(shown, least=3)
     return f"{ticks}{lang}\n{shown}\n{ticks}"
 
@@ -118,17 +87,8 @@ def size(markdown: str) -> int:
     return len(markdown.encode())
 
 
-def _printable(words: str) -> str:
-    """Secrets go first, since one that is cut or escaped could no longer be found."""
-    return UNPRINTABLE.sub("\ufffd", "\n".join(redact(words).splitlines()))
-
-
-def _parted(live: re.Pattern[str], words: str) -> str:
-    return live.sub(lambda found: found[0] + GAP, words)
-
-
 def _prose(words: str) -> str:
-    inert = _parted(LINK, _parted(LIVE_IN_PLAIN, words))
+    inert = break_matches(LINK, break_matches(LIVE_IN_PLAIN, words))
     return SYNTAX.sub(lambda found: "\\" + found[0], inert).translate(ENTITIES)
 
 

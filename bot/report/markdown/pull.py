@@ -6,19 +6,18 @@ from textwrap import indent
 from typing import TypeVar
 
 from bot.core.changes import By, Change, Verdict
+from bot.core.plain_text import fill, headline, line
 from bot.core.sites import Site
 from bot.core.sweeps import WHOLE, Batch, CheckResult, LedgerRow, SiteStatus, Sweep
 from bot.core.wording import counted, some
 from bot.git.refs import PREFIX
+from bot.report.causes import explain
 from bot.report.markdown.escaping import (
     BODY_LIMIT,
     TITLE_LIMIT,
     bullets,
     code,
     fence,
-    fill,
-    headline,
-    line,
     paragraphs,
     shorten,
     table,
@@ -75,7 +74,7 @@ def not_migrated(ledger: Sequence[LedgerRow]) -> list[str]:
     sections = []
     for status, heading in HEADINGS.items():
         rows = [row for row in ledger if row.status is status]
-        groups = _grouped(rows, lambda row: (row.reason or "").strip() or "No reason was given.")
+        groups = _grouped(rows, lambda row: (explain(row) or "").strip() or "No reason was given.")
         items = [
             _reasoned(reason, group, output=status is SiteStatus.FAILED and len(groups) <= MOST_OUTPUTS)
             for reason, group in groups

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from bot.core.plain_text import line
 from bot.core.terminal import printable
 from bot.core.wording import counted
-from bot.report.markdown.escaping import bullets, code, line, paragraphs, shorten, table, text
+from bot.report.markdown.escaping import bullets, code, paragraphs, shorten, table, text
 from bot.report.terminal.migration import UNREVIEWED
 
 SUMMARY_LIMIT = 1 << 20

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from bot.core.sites import Site, Skipped
+from bot.core.sites import Skipped, extent
 from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.core.terminal import listed, one_line
 from bot.core.wording import counted
+from bot.report.causes import explain
 
 REASON_LENGTH = 300
 UNREVIEWED = "Unreviewed: no model is configured, so no reviewer read these changes."
@@ -21,7 +22,7 @@ def fields_of(sweep: Sweep) -> dict[str, object]:
                 "line": row.site.line,
                 "status": row.status,
                 "by": row.by,
-                "reason": row.reason,
+                "reason": explain(row),
             }
             for row in sweep.ledger
         ],
@@ -40,10 +41,6 @@ def fields_of(sweep: Sweep) -> dict[str, object]:
         "skipped": sweep.skipped,
         "unreviewed": [{"path": path, "reason": "no model is configured"} for path in _unreviewed(sweep)],
     }
-
-
-def extent(sites: Sequence[Site]) -> str:
-    return f"{counted(len(sites), 'site')} in {counted(len({site.path for site in sites}), 'file')}"
 
 
 def by_status(ledger: Iterable[LedgerRow], shown: Iterable[SiteStatus] = SiteStatus) -> str:
@@ -79,7 +76,7 @@ def _headline(sweep: Sweep) -> str:
 def _by_reason(rows: Sequence[LedgerRow]) -> list[str]:
     groups = defaultdict(list)
     for row in rows:
-        groups[" ".join((row.reason or "").split())[:REASON_LENGTH]].append(row.site)
+        groups[" ".join((explain(row) or "").split())[:REASON_LENGTH]].append(row.site)
     return [
         f"{first.path}:{first.line}{f' and {len(more):,} more' if more else ''}: {reason}"
         for reason, (first, *more) in groups.items()

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from bot.core.findings import RECIPE, Finding, Standing, ranked
 from bot.core.ids import digest
+from bot.core.plain_text import line
 from bot.core.sites import Skipped
 from bot.git.objects import SUBMODULE
-from bot.report.markdown.escaping import line
 from bot.review.diff.passages import Passage, around
 from bot.review.examination import Claim, Examined, Recheck, Search
 from bot.review.findings.quotes import Quotable, squashed

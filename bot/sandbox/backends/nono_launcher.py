@@ -1,4 +1,4 @@
-"""Restricts its own process with nono, then becomes the command. `bot.sandbox.backends.nono` starts it as a script.
+"""Restricts its own process with nono, then becomes the command. `nono.py` starts it as a script.
 
 A restriction cannot be lifted, so it needs a process of its own. The arguments are a JSON file with the
 policy, and the command. Nothing of wf-bot is imported.

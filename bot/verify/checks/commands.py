@@ -1,7 +1,8 @@
 """The user's commands on a migration's trees: their checks, their formatter, and what they run first."""
 
+import asyncio
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -38,31 +39,51 @@ class FormatFailed(Exception):
 
 class Checks:
     def __init__(
-        self, repo: Repo, checkouts: Checkouts, commands: Commands, recipe: Recipe, base: str
+        self,
+        repo: Repo,
+        checkouts: Checkouts,
+        commands: Commands,
+        recipe: Recipe,
+        note: Callable[[str], None],
     ) -> None:
         self._repo = repo
         self._commands = commands
         self._recipe = recipe
-        self._base = base
+        self._note = note
         self._bench = Bench(repo, checkouts, commands, recipe.setup)
         self._offline = OfflinePolicy(repo, self._bench, has_setup=bool(recipe.setup))
-        self._suites = [
-            Suite(repo, self._bench, check, base, recipe.allow)
-            for check in recipe.checks
-            if FILES not in check
-        ]
         self._per_change = [check for check in recipe.checks if FILES in check]
-        self.suite = bool(self._suites)
+        self.suite = len(self._per_change) < len(recipe.checks)
+        self._suites: list[Suite] = []
+        self._baseline: asyncio.Future[None] | None = None
 
     @property
     def runs(self) -> int:
         """Suite runs so far: baselines, retries and proofs included."""
         return sum(suite.runs for suite in self._suites)
 
-    async def baseline(self) -> None:
-        """Refuses, before anything is spent, a command that could pass no change."""
+    def require_sandbox(self) -> None:
+        """Refuse to have a model write code that the user's commands would then run with no sandbox."""
+        if self._recipe.checks or self._recipe.format or self._recipe.sites_from:
+            self._commands.require_sandbox("Your commands would run code that a model wrote")
+
+    async def run_baseline(self, base: str) -> None:
+        """Run the checks on the base, and refuse a command that could pass no change.
+
+        Only the first call runs them. Later calls wait for it.
+        """
+        self._baseline = self._baseline or asyncio.ensure_future(self._run_baseline(base))
+        await asyncio.shield(self._baseline)
+
+    async def _run_baseline(self, base: str) -> None:
+        commands = [check for check in self._recipe.checks if FILES not in check]
+        self._suites = [
+            Suite(self._repo, self._bench, command, base, self._recipe.allow) for command in commands
+        ]
+        if self._suites:
+            self._note("Running the checks on the base")
         if self._recipe.setup or self._per_change or self._recipe.format:
-            async with self._checkout(self._base, ()) as checkout:
+            async with self._checkout(base, ()) as checkout:
                 for command in filter(None, (*self._per_change, self._recipe.format)):
                     await self._require_program(command, checkout)
         for suite in self._suites:
@@ -113,6 +134,7 @@ class Checks:
     async def on_batch(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
         if problems := await self._find_dependency_problems(base, entries):
             return (CheckResult("dependencies", False, problems[0], "\n".join(problems[1:])),)
+        assert self._baseline, "a result means nothing until run_baseline has been called"
         results = [await suite.result(base, entries, retry=retry) for suite in self._suites]
         if not self._recipe.setup and any(is_manifest(entry.path) for entry in entries):
             caveat = "a manifest changed, but without --setup nothing was installed for it"

@@ -10,7 +10,7 @@ from bot.core.errors import AgentFailed
 from bot.core.secrets import redact
 from bot.core.sites import Site
 from bot.syntax.source import Source
-from bot.verify.verifier import Unverified
+from bot.verify.verifier import Unverified, Verifier
 from bot.workflow.changes.briefs import diff_of, edits_of, is_large, shortened, sites_in_place
 from bot.workflow.js.options import Verify
 from bot.workflow.run import Run
@@ -24,6 +24,7 @@ Ask = Callable[[Assignment], Awaitable[object]]
 
 async def author(
     run: Run,
+    verifier: Verifier,
     assignment: Assignment,
     verify: Verify,
     start: Change | None,
@@ -31,8 +32,8 @@ async def author(
     ask: Ask,
 ) -> Change:
     """`start` is what the place holds, whose scope and sites are inherited."""
-    run.require_sandbox()
-    verifier = await run.verifier()
+    verifier.checks.require_sandbox()
+    await verifier.checks.run_baseline(await run.base())
     start = start or Change(await run.base(), ())
     task = replace(
         start,

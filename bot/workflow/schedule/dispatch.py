@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from bot.core.errors import AgentFailed, RunError, Status, Stopped, Waiting
 from bot.core.usage import Usage
 from bot.journal.records import Call, CallState, EventKind, Result
+from bot.verify.verifier import Verifier
 from bot.workflow.catalogue.lookup import find_script
 from bot.workflow.js.driver import Outcome, run_script
 from bot.workflow.js.options import AgentCall
@@ -32,10 +33,20 @@ Ended = tuple[Outcome, Call, Result]
 
 
 async def run_workflow(
-    run: Run, script: Script, args: object, *, discreet: bool = False, watch: FailureWatch | None = None
+    run: Run,
+    script: Script,
+    args: object,
+    *,
+    verifier: Verifier | None = None,
+    discreet: bool = False,
+    watch: FailureWatch | None = None,
 ) -> object:
-    """For a public log, `discreet` leaves out why an agent failed. `watch` stops agents that keep failing."""
-    dispatcher = Dispatcher(run, discreet, watch)
+    """Run a script, and return its result.
+
+    `verifier` judges its authors' changes; by default, with the checks in the settings. `discreet` leaves out
+    why an agent failed, for a public log. `watch` stops agents that keep failing.
+    """
+    dispatcher = Dispatcher(run, verifier or run.create_verifier(), discreet, watch)
     saving = asyncio.create_task(dispatcher.save_progress())
     try:
         result = await run_script(script, args, dispatcher, run.library, run.config)
@@ -51,18 +62,24 @@ async def run_workflow(
 
 
 async def run_saved(
-    run: Run, name: str, args: object, *, discreet: bool = False, watch: FailureWatch | None = None
+    run: Run,
+    name: str,
+    args: object,
+    *,
+    verifier: Verifier | None = None,
+    discreet: bool = False,
+    watch: FailureWatch | None = None,
 ) -> object:
     """Runs a job's workflow: the repository's own if it has one of that name, else ours."""
     script = load_script(find_script(run.library, name))
-    return await run_workflow(run, script, args, discreet=discreet, watch=watch)
+    return await run_workflow(run, script, args, verifier=verifier, discreet=discreet, watch=watch)
 
 
 class Dispatcher:
     """The host of one top-level workflow."""
 
-    def __init__(self, run: Run, discreet: bool, watch: FailureWatch | None) -> None:
-        self._run, self._discreet, self._watch = run, discreet, watch
+    def __init__(self, run: Run, verifier: Verifier, discreet: bool, watch: FailureWatch | None) -> None:
+        self._run, self._verifier, self._discreet, self._watch = run, verifier, discreet, watch
         self._admitted = 0
         self._submitted: deque[tuple[int, AgentCall]] = deque()
         self._replays: list[tuple[int, int, Execution, Result]] = []
@@ -149,7 +166,7 @@ class Dispatcher:
             cap = f"The workflow passed its cap of {run.config.max_agents:,} agents (the max_agents setting)."
             self._ended.put_nowait(Outcome(ticket, stop=RunError(cap)))
             return None
-        key, number = await key_of(run, call), next(run.numbers)
+        key, number = await key_of(run, call, self._verifier.recipe), next(run.numbers)
         label = call.label or f"#{number} {call.prompt.strip().splitlines()[0][:LABEL_LENGTH]}"
         record = Call(key, number, label, call.phase, call.step_id, call.node)
         result = run.journal.result(key)
@@ -158,9 +175,11 @@ class Dispatcher:
         if result and result.order is not None:
             record.state = CallState.FAILED if result.rejection else CallState.DONE
             record.cached, record.error = True, result.rejection
-            heapq.heappush(self._replays, (result.order, ticket, Execution(run, call, record), result))
+            heapq.heappush(
+                self._replays, (result.order, ticket, Execution(run, self._verifier, call, record), result)
+            )
         else:
-            self._start(ticket, Execution(run, call, record, paused=result))
+            self._start(ticket, Execution(run, self._verifier, call, record, paused=result))
         return record
 
     async def _next_replay(self) -> Ended | None:
@@ -173,7 +192,7 @@ class Dispatcher:
             )
             self._run.journal.forget_result(afresh.key)
             self._run.journal.save_call(afresh)
-            self._start(ticket, Execution(self._run, execution.call, afresh))
+            self._start(ticket, Execution(self._run, self._verifier, execution.call, afresh))
         self._replayed.set()
         return None
 

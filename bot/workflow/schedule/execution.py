@@ -15,7 +15,10 @@ from bot.git.errors import GitError
 from bot.git.refs import keep
 from bot.journal.records import Call, Effect, Result
 from bot.models.names import ModelName
+from bot.verify.verifier import Verifier
 from bot.workflow.budget import CallMeter
+from bot.workflow.changes.authoring import author, shown
+from bot.workflow.changes.reviewing import review
 from bot.workflow.js.options import AgentCall
 from bot.workflow.questions.asking import Questions
 from bot.workflow.questions.waits import forget_wait
@@ -29,13 +32,16 @@ from bot.workspace.worktrees import FILL_COMMAND, MAX_FILES_IN_ALL, Worktree, is
 
 
 class Execution:
-    def __init__(self, run: Run, call: AgentCall, record: Call, paused: Result | None = None) -> None:
+    def __init__(
+        self, run: Run, verifier: Verifier, call: AgentCall, record: Call, paused: Result | None = None
+    ) -> None:
         """A call that was `paused` when the run stopped goes on with the same conversation and edits."""
         self.record = record
         self.effect = paused.effect if paused else None
         self.conversation = (paused and paused.conversation) or Conversation()
         self.call = call
         self._run = run
+        self._verifier = verifier
         self._after: str | None = None
         self._questions = Questions(run, record, self.conversation)
 
@@ -48,7 +54,9 @@ class Execution:
         model = model_of(run, call)
         self.record.model = str(model)
         async with AsyncExitStack() as stack:
-            finding = workspace_of(run, call, self.record.key, begun=bool(self.conversation.messages))
+            finding = workspace_of(
+                run, call, self.record.key, self._verifier.recipe.name, begun=bool(self.conversation.messages)
+            )
             if call.isolation:  # Git looks at the checkout while the SDK loads.
                 workspace, _ = await asyncio.gather(finding, run.models.prepare(model))
             else:
@@ -126,16 +134,13 @@ class Execution:
     async def _work(
         self, assignment: Assignment, workspace: Workspace, tree: LazyTree | FolderTree
     ) -> object:
-        # Authors and reviewers need the parsers, which a plain agent should not wait for.
         run, call = self._run, self.call
         if call.reviews:
-            from bot.workflow.changes.reviewing import review
-
             return await review(run, assignment, reviewed(run, call.reviews), self.record.key, self._ask)
         if call.verify:
-            from bot.workflow.changes.authoring import author, shown
-
-            change = await author(run, assignment, call.verify, workspace.start, tree, self._ask)
+            change = await author(
+                run, self._verifier, assignment, call.verify, workspace.start, tree, self._ask
+            )
             self._leave(workspace, change if workspace.start else None)
             return await shown(run, change, workspace.place)
         value = await self._ask(assignment)

@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.core.errors import Status, Stopped
 from bot.core.ids import digest
+from bot.core.recipes import Recipe
 from bot.journal.records import Call
 from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
@@ -30,9 +31,9 @@ class _Failure:
     reason: str
 
 
-def stop_once(run: Run) -> bool:
+def stop_once(run: Run, recipe: Recipe | None) -> bool:
     """Records that failures stop the run. False if they did so before: its resume goes on regardless."""
-    key = f"halted {digest(str(run.model), str(run.review_model), run.recipe)}"
+    key = f"halted {digest(str(run.model), str(run.review_model), recipe)}"
     if run.journal.facts.get(key, bool):
         return False
     run.journal.facts.put(key, True)
@@ -42,8 +43,8 @@ def stop_once(run: Run) -> bool:
 class FailureWatch:
     """Judges each role apart, since authors that succeed would hide reviewers that all fail."""
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, recipe: Recipe | None = None) -> None:
+        self._run, self._recipe = run, recipe
         self._recent: defaultdict[str, deque[_Failure | None]] = defaultdict(lambda: deque(maxlen=WINDOW))
         self._rejections: Counter[str] = Counter()
         self._stopped = False
@@ -65,7 +66,7 @@ class FailureWatch:
         failures = [failure for failure in recent if failure]
         if len(failures) < FAILING_SHARE * len(recent) or len({it.unit for it in failures}) < FEWEST_UNITS:
             return
-        self._stopped = self._stopped or stop_once(self._run)
+        self._stopped = self._stopped or stop_once(self._run, self._recipe)
         if self._stopped:
             raise TooManyFailures(
                 f"{len(failures)} of the last {len(recent)} {role} agents did not succeed, so no more were "

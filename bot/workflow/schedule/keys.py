@@ -6,12 +6,13 @@ from dataclasses import replace
 from bot.agent.tools.names import canonical
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
+from bot.core.recipes import Recipe
 from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
 from bot.workflow.schedule.workers import model_of, policies_of, role_of
 
 
-async def key_of(run: Run, call: AgentCall) -> str:
+async def key_of(run: Run, call: AgentCall, recipe: Recipe) -> str:
     """Each call of this counts: identical calls get different keys, the same ones in every attempt."""
     written = replace(
         call,
@@ -22,7 +23,7 @@ async def key_of(run: Run, call: AgentCall) -> str:
         tools=call.tools and _normalized(call.tools),
         disallowed_tools=_normalized(call.disallowed_tools or ()),
     )
-    identity = digest(written, _worker(run, call), await _starting_tree(run, call), length=24)
+    identity = digest(written, _worker(run, call), await _starting_tree(run, call, recipe), length=24)
     run.identical[identity] += 1
     return f"{identity}-{run.identical[identity]}"
 
@@ -38,8 +39,8 @@ def _worker(run: Run, call: AgentCall) -> object:
         return None  # The call fails when it runs, and failures are not replayed.
 
 
-async def _starting_tree(run: Run, call: AgentCall) -> object:
-    standard = call.verify and (run.recipe.checks, run.recipe.format, run.recipe.allow)
+async def _starting_tree(run: Run, call: AgentCall, recipe: Recipe) -> object:
+    standard = call.verify and (recipe.checks, recipe.format, recipe.allow)
     if call.working_dir:
         return run.places.versions[run.places.of(call.working_dir)], standard
     if call.verify or call.reviews:

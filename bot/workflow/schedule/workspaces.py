@@ -27,7 +27,7 @@ class Workspace:
         return LazyTree(run.repo, run.checkouts, self.start.base, self.start.entries, root=Path(self.place))
 
 
-async def workspace_of(run: Run, call: AgentCall, key: str, *, begun: bool) -> Workspace:
+async def workspace_of(run: Run, call: AgentCall, key: str, migration: str, *, begun: bool) -> Workspace:
     """A call that has `begun` keeps its work, even if the checkout has become dirty since."""
     own = run.places.named(key)
     if call.isolation == "remote":
@@ -40,7 +40,7 @@ async def workspace_of(run: Run, call: AgentCall, key: str, *, begun: bool) -> W
         if call.working_dir:
             return await _existing(run, run.places.of(call.working_dir))
         if call.isolation:
-            name = run.recipe.name if call.verify else ""
+            name = migration if call.verify else ""
             await run.once(f"branch prefix {name}", lambda: require_usable_prefix(run.repo, name))
             base = run.base() if call.verify else run.repo.resolve("HEAD") if begun else clean_head(run)
             return Workspace(own, Change(await base, ()))

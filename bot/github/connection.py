@@ -1,0 +1,53 @@
+"""A local repository together with its repository on GitHub."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from bot.core.errors import Refused
+from bot.core.settings.config import Config
+from bot.git.remote import Remote, origin_url
+from bot.git.repo import Repo
+from bot.github.access import discover
+from bot.github.client import GitHub, Rejected, TokenRejected
+from bot.github.issues import own_login
+from bot.github.pulls import Repository
+
+
+@dataclass(frozen=True)
+class Connection:
+    repo: Repo
+    config: Config
+    github: GitHub
+    remote: Remote
+    repository: Repository
+    login: str | None
+
+    @property
+    def default_branch(self) -> str:
+        return self.repository.default_branch
+
+    def close(self) -> None:
+        self.github.close()
+
+
+async def connect(repo: Repo, config: Config) -> Connection:
+    """Find the repository on GitHub. A token that can only read is enough."""
+    access = await discover(await origin_url(repo))
+    github = GitHub(access, config)
+    with ExitStack() as on_failure:
+        on_failure.callback(github.close)
+        try:
+            repository = await github.get("", Repository)
+            login = await own_login(github)
+        except TokenRejected as error:
+            raise Refused(str(error)) from None
+        except Rejected as error:
+            raise Refused(
+                f"The token cannot see {access.repository} at {access.api_url} ({error.reason}). "
+                "Check GITHUB_REPOSITORY, and which repositories the token is for."
+            ) from None
+        on_failure.pop_all()
+    # After a rename GitHub redirects the old name, but search and the head filter know only the new one.
+    github.repository = repository.full_name
+    remote = Remote(repo, repository.clone_url, access.token, config.retry_seconds)
+    return Connection(repo, config, github, remote, repository, login)

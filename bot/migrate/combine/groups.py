@@ -1,0 +1,59 @@
+"""Groups the approved changes into batches, each of which passes the checks on its own."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from bot.core.changes import Change
+from bot.core.sweeps import WHOLE, CheckResult
+from bot.migrate.combine.bisection import Culprit, bisect
+from bot.migrate.combine.checking import CombinedChecks
+from bot.migrate.migration import Migration
+
+UNDECIDED = "the suite fails, and so many changes break it that not every one could be tried"
+
+
+@dataclass(frozen=True)
+class CheckedGroup:
+    """Changes that passed the checks together."""
+
+    name: str
+    changes: tuple[Change, ...]
+    checks: tuple[CheckResult, ...]
+
+
+async def group_changes(migration: Migration, checks: CombinedChecks) -> list[CheckedGroup]:
+    """Check each planned batch, and merge those that pass only together."""
+    edits = migration.ledger.edits
+    if migration.recipe.atomic or not edits:  # With no edits, the prepared change is published alone.
+        groups = {WHOLE: tuple(edits)}
+    else:
+        groups = await _group_as_planned(migration, checks)
+    if not groups:
+        return []
+    uncovered = await checks.find_uncovered([change for group in groups.values() for change in group])
+    return [
+        CheckedGroup(name, group, await checks.results_with_coverage(group, uncovered))
+        for name, group in groups.items()
+    ]
+
+
+def describe_culprit(culprit: Culprit[Change, str]) -> str:
+    other = culprit.conflicts_with
+    return (f"Together with the change to {', '.join(other.files)}: " if other else "") + culprit.failure
+
+
+async def _group_as_planned(migration: Migration, checks: CombinedChecks) -> dict[str, tuple[Change, ...]]:
+    batch_of = {path: batch.name for batch in migration.plan.batches for path in batch.paths}
+    planned = defaultdict(list)
+    for change in migration.ledger.edits:
+        paths = [*(site.path for site in change.sites), *change.files]
+        planned[next(batch_of[path] for path in paths if path in batch_of)].append(change)
+    found = await bisect(planned, checks.failure)
+    for change in found.undecided:
+        migration.ledger.fail(change, UNDECIDED)
+    for culprit in found.culprits:
+        migration.ledger.fail(culprit.change, describe_culprit(culprit))
+    if found.atomic:
+        migration.run.note("The batches fail alone and pass together, so they go out as one")
+        return {WHOLE: next(iter(found.groups.values()))}
+    return found.groups

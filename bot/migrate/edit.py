@@ -1,0 +1,76 @@
+"""A migration's first round: a pilot, rules learned from it, and then every other unit."""
+
+from collections.abc import Sequence
+
+from bot.core.sites import Unit
+from bot.migrate.combine.atomic import find_drafts_failing_alone, retry_drafts_together
+from bot.migrate.forecast import estimate, forecast_from_pilot
+from bot.migrate.learn import pilot
+from bot.migrate.learn.rules import guess_rules, is_worth_learning, learn_rules, select_evidence
+from bot.migrate.migration import Migration, Task
+from bot.migrate.rewrite import apply_rules, draft_with_rules
+from bot.rewrite.rules import Rewriter
+from bot.rewrite.vetoes import sure_rules
+from bot.workflow.schedule.failures import FailureWatch
+
+
+async def edit_units(migration: Migration, *, learn: bool) -> None:
+    """Make a change for each unit of the plan, by rule or by paying an author, and have it reviewed."""
+    run, plan = migration.run, migration.plan
+    for earlier in plan.reused:
+        run.journal.add_change(earlier.change)
+        run.journal.add_verdicts("earlier run", [earlier.verdict])
+        migration.ledger.accept(earlier.change)
+    if not plan.units:
+        return
+    await migration.verifier.checks.run_baseline(plan.start.base)
+    migration.recipe_rules = tuple(await sure_rules(run.repo, plan.start.commit, plan.recipe.rules, run.note))
+    with run.until_stopped():
+        pilot_tasks, rest = await _run_pilot(migration, learn) if run.model else ([], list(plan.units))
+        if run.stopped or migration.pilot_failure:
+            return
+        tasks = await apply_rules(migration, rest)
+        if pilot_tasks:
+            run.note(forecast_from_pilot(run, pilot_tasks, tasks))
+        migration.watch = FailureWatch(run, plan.recipe)
+        await migration.run_tasks(tasks, "Migrate")
+        await retry_drafts_together(migration)
+        if migration.recipe.atomic and plan.waiting:  # Its one pull request needs every batch.
+            run.budget.extend_for(estimate(plan.waiting))
+            await migration.run_tasks(await apply_rules(migration, plan.waiting), "Migrate")
+
+
+async def _run_pilot(migration: Migration, learn: bool) -> tuple[list[Task], list[Unit]]:
+    """Do a few units first, and learn examples and rules from them. Return their tasks and the rest."""
+    run, plan, ledger = migration.run, migration.plan, migration.ledger
+    units, published, rest = pilot.choose_pilot(run, plan)
+    new_tasks = await apply_rules(migration, units)
+    if not (tasks := [*map(Task, published), *new_tasks]):
+        return [], rest
+    migration.learned_rules = ()
+    reused = {change.id for change in ledger.approved}
+    await migration.run_tasks(new_tasks, pilot.PHASE)
+    if not run.stopped:
+        await _retry_with_the_rest(migration, [*rest, *plan.waiting], learn)
+    approved = [*published, *(change for change in ledger.approved if change.id not in reused)]
+    pilot.remember_pilot(run, plan, [task.start for task in tasks], approved)
+    if not run.stopped:
+        migration.pilot_failure = pilot.judge_pilot(migration, tasks, len(rest))
+    if not (run.stopped or migration.pilot_failure):
+        evidence = select_evidence(approved)
+        # A resume may finish a unit that failed, which must not alter the prompts that are already paid for.
+        migration.examples += await run.decided(
+            "examples", list[str], lambda: pilot.pick_examples(run, evidence)
+        )
+        if learn and is_worth_learning(migration, evidence, rest):
+            migration.learned_rules = await learn_rules(migration, evidence, rest)
+    return tasks, rest
+
+
+async def _retry_with_the_rest(migration: Migration, rest: Sequence[Unit], learn: bool) -> None:
+    """See whether the pilot failed only because the rest is not done. Rules predict the rest's edits."""
+    if drafts := find_drafts_failing_alone(migration):
+        rules = [*migration.recipe_rules, *(await guess_rules(migration, drafts, rest) if learn else ())]
+        repo, rewriter = migration.run.repo, Rewriter(rules, migration.recipe.langs)
+        predicted = [await draft_with_rules(repo, rewriter, drafts[0].base, unit) for unit in rest if rules]
+        await retry_drafts_together(migration, predicted)

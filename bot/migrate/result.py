@@ -1,0 +1,125 @@
+"""Finishes a migration: checks the changes as a whole, commits the batches and draws up the ledger."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from bot.core.changes import Change
+from bot.core.errors import RunError, Stopped
+from bot.core.serial import dump
+from bot.core.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
+from bot.core.terminal import suggested
+from bot.core.wording import counted
+from bot.migrate.combine.checking import CombinedChecks
+from bot.migrate.combine.commits import commit_batch
+from bot.migrate.combine.groups import group_changes
+from bot.migrate.combine.owners import load_owners
+from bot.migrate.ledger import Rows, withdraw
+from bot.migrate.migration import Migration
+from bot.migrate.rescan import find_remaining_sites
+from bot.migrate.rounds import AtomicMigrationFailed, finish_atomic, repair_until_passing, resolve_overlaps
+from bot.workflow.schedule.dispatch import run_saved
+
+AFTER_SUFFIX = " after"
+"""Ends the id of a site in the result, which must not be taken for one on the same line of the base."""
+
+
+@dataclass(frozen=True)
+class MigrationResult:
+    sweep: Sweep
+    error: RunError | None = None
+    """Why it is not all that was asked for, apart from its failed sites."""
+    prepared: Change | None = None
+    """The change that `--prepare` made."""
+
+
+async def finish_migration(migration: Migration) -> MigrationResult:
+    """Run the remaining rounds and commit the batches. Whatever goes wrong, the result has a ledger."""
+    run, plan, ledger = migration.run, migration.plan, migration.ledger
+    batches: tuple[Batch, ...] = ()
+    error = RunError(migration.pilot_failure) if migration.pilot_failure else None
+    try:
+        batches, rows = await _make_batches(migration)
+    except AtomicMigrationFailed as failure:
+        rows, error = _rows_without_branches(migration, SiteStatus.FAILED, failure.reason), failure
+    except RunError as fault:
+        rows = _rows_without_branches(migration, SiteStatus.PENDING, Cause.NOT_ON_A_BRANCH)
+        command = suggested(run.repo.root, "runs", "resume", run.journal.record.id)
+        resume = f"Once that is mended, `{command}` goes on from here."
+        error = fault if isinstance(fault, Stopped) else RunError(f"{fault}\n{resume}")
+    prepared = plan.start.prepared
+    sweep = Sweep(
+        plan.recipe.name,
+        plan.recipe.goal,
+        rows,
+        batches,
+        verdicts=(*(run.journal.verdicts(prepared.id) if prepared else ()), *ledger.verdicts),
+        skipped=plan.found.skipped,
+        synthesis=await _summarize_verdicts(migration) if batches else "",
+        repaired=ledger.sent_back,
+        search=dump(plan.search) if plan.search else "",
+    )
+    return MigrationResult(sweep, error, prepared)
+
+
+async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
+    run, plan, recipe = migration.run, migration.plan, migration.recipe
+    await resolve_overlaps(migration)
+    rows = _rows(migration)
+    undone = sum(row.status in (SiteStatus.FAILED, SiteStatus.PENDING) for row in rows)
+    if recipe.atomic and (undone or migration.pilot_failure):
+        reason = f"the sweep is atomic, and {counted(undone, 'other site')} could not be done"
+        return (), _rows_without_branches(migration, SiteStatus.PENDING, reason)
+    only_prepared = plan.publishes_prepared and all(row.status is SiteStatus.LEFT for row in rows)
+    if not (migration.ledger.edits or only_prepared):
+        return (), rows
+    await migration.verifier.checks.run_baseline(plan.start.base)
+    if recipe.checks:
+        run.note("Running the checks on the changes together")
+    checks = CombinedChecks(run, recipe, migration.verifier.checks, plan.start)
+    await (finish_atomic if recipe.atomic else repair_until_passing)(migration, checks)
+    if not (migration.ledger.edits or only_prepared):
+        return (), _rows(migration)
+    groups = await group_changes(migration, checks)
+    remaining = await find_remaining_sites(
+        migration, [change for group in groups for change in group.changes]
+    )
+    found_after = (
+        LedgerRow(
+            replace(site, id=site.id + AFTER_SUFFIX), SiteStatus.FAILED, cause=Cause.FOUND_AFTER_MIGRATION
+        )
+        for site in remaining
+    )
+    owners = await load_owners(run.repo, plan.start.base)
+    batches = [await commit_batch(run, recipe, plan.start, group, owners) for group in groups]
+    return tuple(batches), (*_rows(migration), *found_after)
+
+
+def _rows(migration: Migration) -> Rows:
+    return migration.ledger.rows(Cause.PILOT_FAILED if migration.pilot_failure else Cause.RUN_STOPPED)
+
+
+def _rows_without_branches(migration: Migration, status: SiteStatus, why: Cause | str) -> Rows:
+    """Return the ledger's rows for a run whose approved edits reach no branch."""
+    return withdraw(_rows(migration), migration.ledger.approved_sites(), status, why)
+
+
+async def _summarize_verdicts(migration: Migration) -> str:
+    """Pay a model to summarize what the reviewers said, for the pull requests."""
+    run, ledger = migration.run, migration.ledger
+    if not run.model or run.stopped:
+        return ""
+    verdicts = []
+    for verdict in (verdict for verdict in ledger.verdicts if verdict.model):
+        await asyncio.sleep(0)  # The journal's reads block, and thousands add up.
+        if change := run.journal.change(verdict.change):
+            state = "published" if ledger.is_approved(change.id) else "not published in this form"
+            files = change.files or list(change.scope)
+            verdicts.append(
+                {"files": files, "approved": verdict.approved, "state": state, "reason": verdict.reason}
+            )
+    with suppress(Stopped):
+        text = await run_saved(run, "synthesize", {"goal": migration.recipe.goal, "verdicts": verdicts})
+        return text if isinstance(text, str) else ""
+    run.stopped = None  # The work is complete without a summary.
+    return ""

@@ -1,0 +1,102 @@
+"""Where a migration's sites come from: patterns, a list, or a command.
+
+To add a source, implement `SiteSource` and return it from `bot.migrate.request.choose_source`.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from bot.core.documents import read_text
+from bot.core.errors import Refused, RunError
+from bot.core.process import Completed
+from bot.core.recipes import Recipe
+from bot.core.sites import Site
+from bot.git.repo import Repo
+from bot.sites.listed.lists import command_sites, listed_sites
+from bot.sites.matcher import Matcher
+from bot.sites.search import Scouted, find_sites, narrowed
+from bot.syntax.skips import examined
+
+MAX_LIST_BYTES = 64 << 20
+
+
+class SiteSource(Protocol):
+    async def find(self, commit: str) -> Scouted:
+        """Return the sites in a commit. Raises Refused if the search did not work."""
+
+    async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
+        """Return the sites in a commit that differs from the searched one in the `changed` files.
+
+        A source may leave out the sites of other files if it knows that they are the same as before.
+        """
+
+
+@dataclass(frozen=True)
+class PatternSource:
+    """The matches of a recipe's patterns, or the files that its paths select."""
+
+    repo: Repo
+    recipe: Recipe
+    since: str | None = None
+
+    async def find(self, commit: str) -> Scouted:
+        return await find_sites(self.repo, commit, self.recipe, self.since)
+
+    async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
+        matcher = Matcher(self.recipe)
+        if matcher.whole_files:
+            return []
+        paths = [path for path in changed if matcher.covers(path) and matcher.reads(path)]
+        scans = examined(self.repo, commit, paths, matcher.sites)
+        return [site async for _, sites in scans if isinstance(sites, list) for site in sites]
+
+
+@dataclass(frozen=True)
+class ListSource:
+    """A file that lists sites, or sites that the caller already has, such as a review's findings."""
+
+    sites: Path | tuple[Site, ...]
+    patterns: PatternSource
+    """Limits a file's sites to the recipe's paths. It also checks the result, which a list cannot do."""
+
+    async def find(self, commit: str) -> Scouted:
+        if not isinstance(self.sites, Path):
+            return Scouted(self.sites, ())
+        repo = self.patterns.repo
+        found = await listed_sites(repo, commit, read_text(self.sites, MAX_LIST_BYTES), str(self.sites))
+        return await narrowed(repo, commit, found, self.patterns.recipe, self.patterns.since)
+
+    async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
+        return await self.patterns.find_again(commit, changed)
+
+
+@dataclass(frozen=True)
+class CommandSource:
+    """The places that a command prints, such as a compiler's errors."""
+
+    repo: Repo
+    recipe: Recipe
+    command: str
+    run_in: Callable[[str, str], Awaitable[Completed]]
+    """Runs a shell command in a checkout of a commit."""
+    since: str | None = None
+    _listings: dict[str, Scouted] = field(default_factory=dict)
+
+    async def find(self, commit: str) -> Scouted:
+        return await narrowed(self.repo, commit, await self._list(commit), self.recipe, self.since)
+
+    async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
+        try:
+            found = await self._list(commit)
+        except Refused as error:
+            raise RunError(f"The changes cannot be verified, so none is published: {error}") from error
+        return (await narrowed(self.repo, commit, found, self.recipe)).sites
+
+    async def _list(self, commit: str) -> Scouted:
+        if commit not in self._listings:
+            self._listings[commit] = await command_sites(
+                self.repo, commit, self.command, lambda part: self.run_in(part, commit)
+            )
+        return self._listings[commit]
