@@ -14,7 +14,7 @@ from benchmarks.corpora import modules
 from benchmarks.crew import RENAME, Crew
 from benchmarks.measure import Ran, measure, require
 from benchmarks.rows import Growth
-from bot.agent.tools.reading import MOST_ROWS
+from bot.agent.tools.reading import MAX_ROWS
 from tests.fakes.github import FakeGitHub
 from tests.fakes.model import call, output, turns
 from tests.fakes.model_script import Request
@@ -93,7 +93,7 @@ def searches(bench: Bench, agents: int) -> Iterator[tuple[str, Ran]]:
         ran = bench.ours.watched(
             project.root, "run", bench.ours.saved(SEARCHERS), "--args", agents, *bench.ours.flags
         )
-        last = f"[{lines - MOST_ROWS:,} more." if lines > MOST_ROWS else "package_0/"
+        last = f"[{lines - MAX_ROWS:,} more." if lines > MAX_ROWS else "package_0/"
         require("the searches", sum(it.startswith(last) for it in json.loads(ran.output)["result"]), agents)
         yield f"`run` of agents whose search matches {lines:,} lines", ran
 

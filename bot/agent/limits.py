@@ -33,26 +33,29 @@ class Limits:
         return replace(self, **{name: n for name, n in defaults.items() if getattr(self, name) is None})
 
 
-def estimate(conversation: Conversation) -> int:
+def estimate_input_tokens(conversation: Conversation) -> int:
     """Roughly the input tokens of the conversation's next request."""
     return len(msgspec.json.encode(conversation)) // BYTES_A_TOKEN
 
 
-def exceeded(limits: Limits, conversation: Conversation) -> str | None:
+def find_exceeded_limit(limits: Limits, conversation: Conversation) -> str | None:
     """Why the next request must not be sent, if it must not."""
     replies = [message for message in conversation.messages if isinstance(message, Reply)]
     if limits.max_turns is not None and len(replies) >= limits.max_turns:
         return f"the agent did not finish in {limits.max_turns} turns (max_turns)"
     if limits.max_tokens is None:
         return None
-    used, needed = sum(reply.usage.tokens for reply in replies), estimate(conversation) + REPLY_RESERVE
+    used, needed = (
+        sum(reply.usage.tokens for reply in replies),
+        estimate_input_tokens(conversation) + REPLY_RESERVE,
+    )
     if used + needed <= limits.max_tokens:
         return None
     request = f"another request after the {used:,} used" if replies else "the first request"
     return f"max_tokens ({limits.max_tokens:,}) cannot hold {request}: it needs about {needed:,} tokens"
 
 
-class Clock:
+class AgentClock:
     """Counts the agent's own time only: not waiting for a person, checks, a free core or a rate limit."""
 
     def __init__(self, limits: Limits, spent: float) -> None:

@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.agent.assignment import Assignment, Meter
-from bot.agent.briefing import Briefing, Briefings
-from bot.agent.limits import Clock, exceeded
-from bot.agent.mcp.servers import Servers
+from bot.agent.limits import AgentClock, find_exceeded_limit
+from bot.agent.mcp.servers import McpServers
 from bot.agent.repetition import find_repetition, mark_repetition
-from bot.agent.tools.calls import Calls
-from bot.agent.tools.tool import Workplace
+from bot.agent.setup import AgentSetup, SetupBuilder
+from bot.agent.tools.executor import ToolExecutor
+from bot.agent.tools.tool import ToolContext
 from bot.agent.transcript import (
     INVALID,
     NOT_ACCEPTED,
     Turn,
     drop_tool_output,
-    failed_submissions,
     is_submission,
-    turns_of,
+    list_submission_errors,
+    split_into_turns,
 )
 from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolResult
 from bot.core.errors import AgentFailed
@@ -42,13 +42,13 @@ TOOLS_DROPPED = (
 )
 
 
-class Agents:
+class AgentRunner:
     """Runs the agents of one run. Prompts and the repository's conventions come from `library`."""
 
     def __init__(self, repo: Repo, config: Config, models: Models, commands: Commands, library: Library):
         self.config, self.models, self.library, self._commands = config, models, library, commands
-        self._briefings = Briefings(config, commands, library)
-        self._servers = Servers(config, repo.root, commands)
+        self._briefings = SetupBuilder(config, commands, library)
+        self._servers = McpServers(config, repo.root, commands)
         self._writing: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.tool_users: set[ModelName] = set()
         """The models that have called a tool, whose servers therefore do not drop them."""
@@ -64,15 +64,15 @@ class Agents:
         conversation.system, conversation.tools = opening.system, opening.tools
         if not conversation.messages:
             conversation.messages += opening.messages
-        tree, clock = assignment.tree, Clock(briefing.limits, conversation.seconds)
-        place = Workplace(
+        tree, clock = assignment.tree, AgentClock(briefing.limits, conversation.seconds)
+        place = ToolContext(
             tree, self._commands, clock, not briefing.policy.read_only, self._writing[tree.root]
         )
-        calls = Calls(assignment, briefing, place)
+        calls = ToolExecutor(assignment, briefing, place)
         try:
             return await _Agent(self, assignment, briefing, conversation, meter, calls, clock).run()
         except AgentFailed as error:
-            if not (invalid := failed_submissions(turns_of(conversation), INVALID)):
+            if not (invalid := list_submission_errors(split_into_turns(conversation), INVALID)):
                 raise
             count = counted(len(invalid), "submission")
             raise AgentFailed(f"{error}; {count} failed, and the last error was: {invalid[-1]}") from error
@@ -80,7 +80,7 @@ class Agents:
     async def close(self) -> None:
         await self._servers.close()
 
-    def _brief(self, it: Assignment) -> Briefing:
+    def _brief(self, it: Assignment) -> AgentSetup:
         return self._briefings.brief(
             it.prompt, it.role, it.schema, it.restrictions, it.limits, it.extra_tools
         )
@@ -88,17 +88,17 @@ class Agents:
 
 @dataclass
 class _Agent:
-    agents: Agents
+    agents: AgentRunner
     assignment: Assignment
-    briefing: Briefing
+    briefing: AgentSetup
     conversation: Conversation
     meter: Meter
-    calls: Calls
-    clock: Clock
+    calls: ToolExecutor
+    clock: AgentClock
     stalls: int = 0
 
     async def run(self) -> object:
-        turns = turns_of(self.conversation)
+        turns = split_into_turns(self.conversation)
         while True:
             if turns and not turns[-1].prompted:
                 turn = turns[-1]
@@ -118,7 +118,9 @@ class _Agent:
         it, dropped = self.assignment, False
         stall = self.agents.config.stall_seconds if it.stall_seconds is None else it.stall_seconds
         while True:
-            if problem := exceeded(self.briefing.limits, self.conversation) or find_repetition(turns):
+            if problem := find_exceeded_limit(self.briefing.limits, self.conversation) or find_repetition(
+                turns
+            ):
                 raise AgentFailed(problem)
             spent = self.clock.spent
             try:
@@ -140,7 +142,7 @@ class _Agent:
                         "the conversation does not fit the model's context window, and dropping tool output "
                         f"did not help. Give the agent less, or use a larger model ({error})"
                     ) from error
-                turns[:] = turns_of(self.conversation)  # What was dropped may be fetched again.
+                turns[:] = split_into_turns(self.conversation)  # What was dropped may be fetched again.
             else:
                 self._add(reply)
                 self.meter.add(reply.usage)
@@ -173,9 +175,9 @@ class _Agent:
         self.conversation.seconds = self.clock.spent
 
     def _give_up_if_hopeless(self, turns: list[Turn]) -> None:
-        if len(failed_submissions(turns, INVALID)) >= TRIES:
+        if len(list_submission_errors(turns, INVALID)) >= TRIES:
             raise AgentFailed("the agent gave no result that fits the schema")
-        if len(rejected := failed_submissions(turns, NOT_ACCEPTED)) > TRIES:
+        if len(rejected := list_submission_errors(turns, NOT_ACCEPTED)) > TRIES:
             raise AgentFailed(f"the result was not accepted after {TRIES} repairs: {rejected[-1]}")
         if sum(turn.cut for turn in turns) >= TRIES:
             raise AgentFailed(f"{TRIES} replies were cut off at the model's output limit")

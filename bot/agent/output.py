@@ -23,7 +23,7 @@ NOT_AT_THE_TOP = {"anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref"}
 MOST_ERRORS = 5
 
 
-class Output:
+class OutputSchema:
     def __init__(self, schema: dict[str, Any]) -> None:
         self._validator = _compiled(schema)
         kind = schema.get("type", "object" if "properties" in schema or not schema else None)
@@ -47,7 +47,7 @@ class Output:
         return value
 
 
-def output_for(schema: dict[str, Any]) -> Output:
+def compile_output_schema(schema: dict[str, Any]) -> OutputSchema:
     try:
         return _cached(json.dumps(schema))
     except RecursionError:
@@ -55,8 +55,8 @@ def output_for(schema: dict[str, Any]) -> Output:
 
 
 @lru_cache(maxsize=64)
-def _cached(text: str) -> Output:
-    return Output(json.loads(text))
+def _cached(text: str) -> OutputSchema:
+    return OutputSchema(json.loads(text))
 
 
 def _brief(message: str) -> str:

@@ -5,7 +5,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from bot.agent.tools.names import FOLLOWS, MCP, OUTPUT, READERS, SHELL, SPELLINGS, WRITERS, canonical
+from bot.agent.tools.names import (
+    MCP,
+    OUTPUT,
+    READERS,
+    RESTRICTED_WITH,
+    SHELL,
+    SPELLINGS,
+    WRITERS,
+    normalize_tool_name,
+)
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
 from bot.core.settings.config import Config, McpServer
@@ -26,7 +35,7 @@ class Restriction:
     """The policy that it comes from. Empty for a role's or a call's own lists."""
 
 
-def named_policy(name: str, config: Config) -> Restriction:
+def resolve_policy(name: str, config: Config) -> Restriction:
     if name in config.policies:
         if name in BUILT_IN_POLICIES:
             raise Refused(f"policy '{name}' is built in and cannot be redefined. Give yours another name.")
@@ -36,7 +45,9 @@ def named_policy(name: str, config: Config) -> Restriction:
         return Restriction(own.allow + own.ask, ask=own.ask, policy=name)
     if name == "edit":
         servers = config.mcp_servers.items()
-        lookups = (mcp_names(server, tool)[0] for server, listed in servers for tool in listed.read_only)
+        lookups = (
+            list_mcp_tool_names(server, tool)[0] for server, listed in servers for tool in listed.read_only
+        )
         return Restriction((*READERS, *WRITERS, *lookups), policy=name)
     if name in BUILT_IN_POLICIES:
         return Restriction(read_only=name == "read-only", policy=name)
@@ -44,7 +55,7 @@ def named_policy(name: str, config: Config) -> Restriction:
     raise Refused(f"policy '{name}' not found. There are: {known}.")
 
 
-def mcp_names(server: str, tool: str) -> tuple[str, ...]:
+def list_mcp_tool_names(server: str, tool: str) -> tuple[str, ...]:
     """What a list may call an MCP tool. The first is what the model sees, in the letters providers accept."""
     whole = f"{MCP}{server}__{tool}"
     seen = _plain(whole)
@@ -78,11 +89,11 @@ class ToolPolicy:
     def reaches(self, name: str, server: McpServer) -> bool:
         """Whether some tool of the server may be given, which decides whether it is started."""
         if self.read_only:
-            return any(self.gives(mcp_names(name, tool), writes=False) for tool in server.read_only)
-        prefixes = mcp_names(name, "")[1:3]
+            return any(self.gives(list_mcp_tool_names(name, tool), writes=False) for tool in server.read_only)
+        prefixes = list_mcp_tool_names(name, "")[1:3]
         entries = (entry for each in self.restrictions for entry in each.allow or ())
         named = [entry.removeprefix(p) for entry in entries for p in prefixes if entry.startswith(p)]
-        return any(self.gives(mcp_names(name, tool), writes=True) for tool in ("*", *named))
+        return any(self.gives(list_mcp_tool_names(name, tool), writes=True) for tool in ("*", *named))
 
     def check(self, *, schema: bool, registered: Collection[str]) -> None:
         """Fails the agent for lists that cannot mean what their author meant."""
@@ -97,7 +108,7 @@ class ToolPolicy:
             self._check_some_tool_is_left([each.allow for each in own if each.allow is not None])
 
     def _check_some_tool_is_left(self, lists: list[tuple[str, ...]]) -> None:
-        named = {canonical(entry) for allow in lists for entry in allow}
+        named = {normalize_tool_name(entry) for allow in lists for entry in allow}
         shared = [name for name in named if all(_listed(_names_in(name), allow) for allow in lists)]
         if not shared:
             raise AgentFailed("tools shares no tool with the agentType's own list")
@@ -106,7 +117,7 @@ class ToolPolicy:
 
     def _shell_wanted(self) -> bool:
         own = (each.allow or () for each in self.restrictions if not each.policy)
-        return any(canonical(entry) == SHELL for allow in own for entry in allow)
+        return any(normalize_tool_name(entry) == SHELL for allow in own for entry in allow)
 
 
 def _plain(name: str) -> str:
@@ -114,11 +125,11 @@ def _plain(name: str) -> str:
 
 
 def _listed(names: Sequence[str], entries: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, canonical(entry)) for entry in entries for name in names)
+    return any(fnmatchcase(name, normalize_tool_name(entry)) for entry in entries for name in names)
 
 
 def _with_leader(names: Sequence[str]) -> Sequence[str]:
-    return (*names, FOLLOWS[names[0]]) if names[0] in FOLLOWS else names
+    return (*names, RESTRICTED_WITH[names[0]]) if names[0] in RESTRICTED_WITH else names
 
 
 def _names_in(entry: str) -> Sequence[str]:

@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from bot.agent.tools.names import MCP, READ, READERS, WRITE, WRITERS, canonical
+from bot.agent.tools.names import MCP, READ, READERS, WRITE, WRITERS, normalize_tool_name
 from bot.agent.transcript import DROPPED, Turn, is_submission
 from bot.core.conversation import ToolCall, ToolResult
 
@@ -56,11 +56,15 @@ class _History:
 
     def has_shown(self, call: ToolCall, text: str) -> bool:
         """Whether a reading tool has given all of these lines before."""
-        tool, arguments = canonical(call.name), _arguments_of(call)
+        tool, arguments = normalize_tool_name(call.name), _arguments_of(call)
         return tool in READERS and self._lines[tool, _file_of(arguments)].issuperset(_parts_of(tool, text))
 
     def add(self, call: ToolCall, result: ToolResult) -> Gain:
-        tool, arguments, text = canonical(call.name), _arguments_of(call), result.text.removesuffix(WARNING)
+        tool, arguments, text = (
+            normalize_tool_name(call.name),
+            _arguments_of(call),
+            result.text.removesuffix(WARNING),
+        )
         if text == ALREADY_SHOWN:
             return Gain.REPEAT
         if text == DROPPED or (is_submission(call) and not result.failed):

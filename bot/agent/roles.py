@@ -10,7 +10,15 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from bot.agent.limits import Limits
-from bot.agent.tools.names import CLAUDE_CODE_SPELLINGS, MCP, READERS, SHELL, SPELLINGS, WRITERS, canonical
+from bot.agent.tools.names import (
+    CLAUDE_CODE_SPELLINGS,
+    MCP,
+    READERS,
+    SHELL,
+    SPELLINGS,
+    WRITERS,
+    normalize_tool_name,
+)
 from bot.core.conversation import Effort
 from bot.core.documents import FRONT_MATTER, Document, front_matter, read_text, schema_of
 from bot.core.errors import AgentFailed, Refused
@@ -138,7 +146,9 @@ def _effort(text: str, where: str) -> Effort | None:
 def _entries(items: list[str]) -> list[tuple[str, bool]]:
     """Each tool's name, and whether brackets bound its use, as in `Bash(git diff:*)`."""
     found = re.findall(r"([^\s,()]+)(\([^)]*\))?", ",".join(items))
-    return [(CLAUDE_CODE_SPELLINGS.get(name, canonical(name)), bool(bound)) for name, bound in found]
+    return [
+        (CLAUDE_CODE_SPELLINGS.get(name, normalize_tool_name(name)), bool(bound)) for name, bound in found
+    ]
 
 
 def _allowed(items: list[str], where: str) -> tuple[str, ...] | None:

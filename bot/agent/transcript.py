@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from bot.agent.tools.names import OUTPUT, canonical
+from bot.agent.tools.names import OUTPUT, normalize_tool_name
 from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolCall, ToolResult
 
 INVALID = "Invalid result: "
@@ -40,10 +40,10 @@ class Turn:
 
 
 def is_submission(call: ToolCall) -> bool:
-    return canonical(call.name) == OUTPUT
+    return normalize_tool_name(call.name) == OUTPUT
 
 
-def turns_of(conversation: Conversation) -> list[Turn]:
+def split_into_turns(conversation: Conversation) -> list[Turn]:
     turns: list[Turn] = []
     for message in conversation.messages:
         if isinstance(message, Reply):
@@ -55,7 +55,7 @@ def turns_of(conversation: Conversation) -> list[Turn]:
     return turns
 
 
-def failed_submissions(turns: list[Turn], kind: str) -> list[str]:
+def list_submission_errors(turns: list[Turn], kind: str) -> list[str]:
     """The errors of the results that were INVALID, or NOT_ACCEPTED."""
     texts = (done.text for turn in turns for call, done in turn.answered if is_submission(call))
     return [text.removeprefix(kind) for text in texts if text.startswith(kind)]

@@ -13,7 +13,7 @@ from bot.jobs.planning import CheckCommand, Plan, args_of, plan_for, workflow_of
 from bot.jobs.run import launch
 from bot.migrate.request import Publishing
 from bot.report.terminal import preview
-from bot.workflow.catalogue.revisions import check_name, save, saved_as
+from bot.workflow.catalogue.revisions import check_workflow_name, describe_saved_revision, save_revision
 from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.js.driver import UNDEFINED
 from bot.workflow.run import Run
@@ -37,7 +37,7 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
     run.journal.record.title = request.words
     run.require(run.model)
     if request.save_as:
-        check_name(run.library, request.save_as)
+        check_workflow_name(run.library, request.save_as)
     plan = await run.decided("plan", Plan, lambda: plan_for(run, request.words, check_command))
     if request.dry_run:  # No run is kept, so nothing else would say it.
         run.note(f"Planning took {spending(run.journal.record.spent)}")
@@ -49,7 +49,7 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
         return Conclusion(f"{plan.reason}\nTo do it: {command}", {"plan": fields | {"command": command}})
 
     workflow = workflow_of(run, plan)
-    args = workflow.launch_args(args_of(plan))
+    args = workflow.resolve_launch_args(args_of(plan))
     given = None if args is UNDEFINED else args
     fields |= {"args": given, "source": workflow.source, "preview": preview.fields_of(workflow)}
     proposal = _proposal(run, request, plan, workflow, given)
@@ -62,8 +62,8 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
         waiting = Unapproved(f"Nothing has run: the plan needs your approval, which takes --yes: {command}")
         return Conclusion("" if run.ask else proposal, {"plan": fields}, waiting)
     if request.save_as:
-        number = save(run.library, workflow, workflow.fingerprint, request.save_as)
-        run.note(saved_as(run.library, workflow, request.save_as, number))
+        number = save_revision(run.library, workflow, workflow.fingerprint, request.save_as)
+        run.note(describe_saved_revision(run.library, workflow, request.save_as, number))
     ended = await launch(run, workflow, args, request.publishing)
     return replace(ended, fields=ended.fields | {"plan": fields})
 

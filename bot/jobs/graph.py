@@ -11,8 +11,8 @@ from bot.models.names import parse_model
 from bot.verify.verifier import Verifier
 from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.graph.model import Graph
-from bot.workflow.graph.steps import Step
-from bot.workflow.graph.validate import continued
+from bot.workflow.graph.steps import GraphStep
+from bot.workflow.graph.validate import find_continued_change
 from bot.workflow.js.script import load_script
 from bot.workflow.questions.controls import NEEDS
 from bot.workflow.run import Run
@@ -26,7 +26,7 @@ def require_models(run: Run, workflow: Workflow) -> None:
 
 
 async def run_graph(
-    run: Run, verifier: Verifier, graph: Graph, steps: list[Step], args: object
+    run: Run, verifier: Verifier, graph: Graph, steps: list[GraphStep], args: object
 ) -> Conclusion:
     if not run.journal.facts.get(NEEDS, object):  # A resume may have nothing left that needs these.
         await _check_early(run, verifier, steps)
@@ -49,7 +49,7 @@ async def run_graph(
     return Conclusion("\n\n".join(texts), {"result": outputs, "nodes": nodes}, _failure(run, nodes))
 
 
-async def _check_early(run: Run, verifier: Verifier, steps: list[Step]) -> None:
+async def _check_early(run: Run, verifier: Verifier, steps: list[GraphStep]) -> None:
     """Finds what would fail a late node before the first is paid for."""
     if isolated := next((step.name for step in steps if step.node.isolation and not step.node.verify), None):
         try:
@@ -60,7 +60,7 @@ async def _check_early(run: Run, verifier: Verifier, steps: list[Step]) -> None:
         await verifier.checks.run_baseline(await run.base())
 
 
-def _node(graph: Graph, step: Step) -> dict[str, object]:
+def _node(graph: Graph, step: GraphStep) -> dict[str, object]:
     node = step.node
     return {
         "name": step.name,
@@ -71,7 +71,7 @@ def _node(graph: Graph, step: Step) -> dict[str, object]:
         "forEach": node.for_each,
         "optional": node.optional,
         "reviews": node.reviews or (),
-        "continues": continued(graph, node),
+        "continues": find_continued_change(graph, node),
         "scopeFrom": node.verify and node.verify.scope_from,
         "writesIn": step.writes_in,
     }

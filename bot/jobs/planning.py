@@ -14,9 +14,9 @@ from bot.core.documents import read_text
 from bot.core.errors import Refused, RunError
 from bot.core.library import BUILT_IN, Kind
 from bot.jobs.run import surroundings_of
-from bot.workflow.catalogue.listing import Saved, catalogue
-from bot.workflow.catalogue.revisions import check_name
-from bot.workflow.catalogue.workflow import Workflow, examine
+from bot.workflow.catalogue.listing import SavedWorkflow, list_workflows
+from bot.workflow.catalogue.revisions import check_workflow_name
+from bot.workflow.catalogue.workflow import Workflow, inspect_workflow
 from bot.workflow.js.driver import UNDEFINED
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_saved
@@ -78,7 +78,7 @@ def workflow_of(run: Run, plan: Plan, *, afresh: bool = False) -> Workflow:
         if afresh or not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(plan.source or "", encoding="utf-8", errors="replace")
-    return examine(path, surroundings_of(run))
+    return inspect_workflow(path, surroundings_of(run))
 
 
 def args_of(plan: Plan) -> object:
@@ -92,39 +92,41 @@ def _drafts(run: Run) -> Path:
     return run.repo.location.cache_dir / "drafts" / run.journal.record.id
 
 
-def _check_choice(run: Run, plan: Plan, offered: Sequence[Saved], check_command: CheckCommand) -> None:
+def _check_choice(
+    run: Run, plan: Plan, offered: Sequence[SavedWorkflow], check_command: CheckCommand
+) -> None:
     args_of(plan)
     if plan.kind == "command":
         check_command(plan.command)
     elif plan.kind in SUFFIXES:
-        check_name(run.library, plan.name)
+        check_workflow_name(run.library, plan.name)
     elif plan.kind == "saved" and plan.name.lower() not in (each.name.lower() for each in offered):
         raise Refused(f'"{plan.name}" is not among the saved workflows that may be picked.')
 
 
 def _check_workflow(plan: Plan, workflow: Workflow) -> None:
-    workflow.launch_args(args_of(plan))
+    workflow.resolve_launch_args(args_of(plan))
     if plan.kind == "script" and (workflow.warnings or not (workflow.script and workflow.script.meta)):
         raise Refused("\n".join(workflow.warnings) or "The script needs `export const meta`.")
 
 
-def _offered(run: Run, request: str) -> list[Saved]:
+def _offered(run: Run, request: str) -> list[SavedWorkflow]:
     """A workflow without `whenToUse` runs only when it is asked for by name."""
     return [
         each
-        for each in catalogue(run.library)[0]
+        for each in list_workflows(run.library)[0]
         if not each.internal
         and (each.when_to_use or re.search(rf"(?i)(?<![\w-]){re.escape(each.name)}(?![\w-])", request))
     ]
 
 
-def _entry(run: Run, saved: Saved) -> dict[str, object]:
+def _entry(run: Run, saved: SavedWorkflow) -> dict[str, object]:
     entry: dict[str, object] = {
         "name": saved.name,
         "description": saved.description,
         "whenToUse": saved.when_to_use,
     }
-    graph = examine(Path(saved.path), surroundings_of(run)).graph if saved.kind == "graph" else None
+    graph = inspect_workflow(Path(saved.path), surroundings_of(run)).graph if saved.kind == "graph" else None
     if graph and graph.args is not None:
         return entry | {"args": graph.args}
     lines = (

@@ -14,7 +14,7 @@ from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.migrate.scripts import finish_script_changes
 from bot.report.terminal import preview
 from bot.verify.verifier import Verifier
-from bot.workflow.catalogue.context import Surroundings
+from bot.workflow.catalogue.context import ValidationContext
 from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.js.driver import UNDEFINED
 from bot.workflow.questions.waits import waits_among
@@ -25,14 +25,14 @@ MOST_WAITS_SHOWN = 10
 _VERIFY_OPTION = re.compile(r"""[{,]\s*["']?verify["']?\s*[:,}]""")
 
 
-def surroundings_of(run: Run) -> Surroundings:
-    return Surroundings(run.config, run.library, run.commands)
+def surroundings_of(run: Run) -> ValidationContext:
+    return ValidationContext(run.config, run.library, run.commands)
 
 
 async def launch(
     run: Run, workflow: Workflow, args: object, publishing: Publishing | None, *, dry_run: bool = False
 ) -> Conclusion:
-    args = workflow.launch_args(args)
+    args = workflow.resolve_launch_args(args)
     name = run.journal.record.title = workflow.name
     verifier = run.create_verifier(recipe_from_settings(run.config, slug(name), workflow.description or name))
     run.roles.update(workflow.roles)

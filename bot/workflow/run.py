@@ -13,7 +13,7 @@ from contextlib import (
 from itertools import count
 from typing import Any, TypeVar
 
-from bot.agent.loop import Agents
+from bot.agent.loop import AgentRunner
 from bot.agent.roles import Role, load_role
 from bot.core.errors import Refused, Stopped
 from bot.core.ids import digest
@@ -50,7 +50,7 @@ class Run:
         self.budget = Budget(config, journal.record.spent)
         self.checkouts = Checkouts(repo)
         self.commands = Commands(repo, config)
-        self.agents = Agents(repo, config, self.models, self.commands, library)
+        self.agents = AgentRunner(repo, config, self.models, self.commands, library)
         self.places = Places(repo)
         self.slots = asyncio.Semaphore(config.concurrency)
         self.numbers = count(1)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from bot.agent.assignment import Assignment
-from bot.agent.loop import Agents
+from bot.agent.loop import AgentRunner
 from bot.agent.roles import DEFAULT_ROLE, load_role
 from bot.core.conversation import Conversation
 from bot.core.errors import Stopped
@@ -46,7 +46,7 @@ class Crew:
         if self.agents is None:
             self.models = Models(self.config)
             commands = Commands(self.repo, self.config)
-            self.agents = Agents(self.repo, self.config, self.models, commands, self.library)
+            self.agents = AgentRunner(self.repo, self.config, self.models, commands, self.library)
         role = load_role(self.library, role) if isinstance(role, str) else role
         options.setdefault("tree", FolderTree(self.repo, self.repo.root))
         return Assignment("Do the task.", role, parse_model(self.config.model), **options)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.agent.tools.edits import EditError, edited, rewritten
+from bot.agent.tools.edits import EditError, replace_content, replace_text
 from bot.git.errors import TreeError
 
 BOM = codecs.BOM_UTF8
@@ -32,11 +32,11 @@ def joined(lines):
     ],
 )
 def test_an_edit_is_written_as_the_file_is(before, old, new, after):
-    assert edited(before, old, new) == (after, 1)
+    assert replace_text(before, old, new) == (after, 1)
 
 
 def test_replace_all_follows_the_line_end_of_each_place():
-    assert edited(b"x\nx\r\n", "x", "y\nz", every=True) == (b"y\nz\ny\r\nz\r\n", 2)
+    assert replace_text(b"x\nx\r\n", "x", "y\nz", every=True) == (b"y\nz\ny\r\nz\r\n", 2)
 
 
 @pytest.mark.parametrize(
@@ -53,12 +53,12 @@ def test_replace_all_follows_the_line_end_of_each_place():
 )
 def test_an_edit_that_is_in_doubt_is_refused_with_the_reason(before, old, new, message):
     with pytest.raises(EditError, match=message):
-        edited(before, old, new)
+        replace_text(before, old, new)
 
 
 def test_an_edit_that_would_make_a_huge_file_is_refused_before_it_is_made():
     with pytest.raises(TreeError, match="over the limit"):
-        edited(b"x" * 100_000, "x", "y" * 100_000, every=True)
+        replace_text(b"x" * 100_000, "x", "y" * 100_000, every=True)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_an_edit_that_would_make_a_huge_file_is_refused_before_it_is_made():
     ],
 )
 def test_a_rewrite_keeps_the_files_form(before, content, after):
-    assert rewritten(before, content) == after
+    assert replace_content(before, content) == after
 
 
 @given(LINES, LINES, LINES, LINES, SAVED_AS, st.sampled_from(["", "no final newline"]))
@@ -79,7 +79,7 @@ def test_no_edit_alters_a_byte_outside_its_range(head, middle, new, tail, saved_
     mark, encoding = saved_as
     before, after = mark + f"é{joined(head)}".encode(encoding), (joined(tail) + last).encode(encoding)
     old, wanted = f"<{joined(middle)}>", f"[{joined(new)}]".replace("\r", "")
-    result, _ = edited(before + old.encode(encoding) + after, old.replace("\r", ""), wanted)
+    result, _ = replace_text(before + old.encode(encoding) + after, old.replace("\r", ""), wanted)
     assert result.startswith(before)
     assert result.endswith(after)
     assert result[len(before) : len(result) - len(after)].decode(encoding).replace("\r", "") == wanted
@@ -89,4 +89,4 @@ def test_no_edit_alters_a_byte_outside_its_range(head, middle, new, tail, saved_
 def test_writing_back_what_was_read_changes_nothing(lines, saved_as):
     mark, encoding = saved_as
     data = mark + joined(lines).encode(encoding)
-    assert rewritten(data, joined(lines).replace("\r", "")) == data
+    assert replace_content(data, joined(lines).replace("\r", "")) == data

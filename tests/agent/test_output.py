@@ -1,7 +1,7 @@
 import pytest
 from jsonschema import Draft202012Validator
 
-from bot.agent.output import output_for
+from bot.agent.output import compile_output_schema
 from bot.core.errors import AgentFailed
 from tests.fakes.model import call, malformed, output
 
@@ -93,7 +93,7 @@ async def test_a_schema_need_not_describe_an_object(crew, model, schema, value):
 )
 def test_a_schema_that_nothing_could_satisfy_is_refused(schema, message):
     with pytest.raises(AgentFailed, match=message):
-        output_for(schema)
+        compile_output_schema(schema)
 
 
 @pytest.mark.parametrize(
@@ -105,9 +105,9 @@ def test_a_schema_that_nothing_could_satisfy_is_refused(schema, message):
     ],
 )
 def test_unusual_schemas_that_can_be_satisfied_are_taken(schema, good, bad):
-    assert output_for(schema).value(good) == good
+    assert compile_output_schema(schema).value(good) == good
     with pytest.raises(ValueError, match=r"^\$"):
-        output_for(schema).value(bad)
+        compile_output_schema(schema).value(bad)
 
 
 async def test_a_reference_to_another_document_is_refused_unread_and_before_any_request(

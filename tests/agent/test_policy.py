@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.agent.briefing import Briefings
 from bot.agent.limits import Limits
-from bot.agent.policy import Restriction, mcp_names, named_policy
+from bot.agent.policy import Restriction, list_mcp_tool_names, resolve_policy
 from bot.agent.roles import Role
-from bot.agent.tools.names import canonical
+from bot.agent.setup import SetupBuilder
+from bot.agent.tools.names import normalize_tool_name
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import BUILT_IN, Library
 from bot.core.settings.config import Config, McpServer, Policy
@@ -23,7 +23,7 @@ SERVERS = {"db": McpServer("db", read_only=("query",)), "db2": McpServer("db2")}
 
 def brief(*restrictions, role=None, schema=None, sandboxed=True, limits=None, **settings):
     machine = SimpleNamespace(sandboxed=sandboxed)
-    briefings = Briefings(Config(**settings), machine, Library(BUILT_IN))
+    briefings = SetupBuilder(Config(**settings), machine, Library(BUILT_IN))
     return briefings.brief("Do it.", role or Role("plain"), schema, restrictions, limits)
 
 
@@ -34,7 +34,7 @@ def tools(*restrictions, **options):
 def test_every_spelling_of_a_built_in_is_one_name():
     spellings = ["Shell", "WriteFile", "replace", "SearchFiles", "ReadFolder", "TodoList", "OcrImage", "Bash"]
     names = [SHELL, "write_file", "edit", "grep_search", "list_directory", "todo_write", "omni_ocr_image"]
-    assert [canonical(spelling) for spelling in spellings] == [*names, "Bash"]
+    assert [normalize_tool_name(spelling) for spelling in spellings] == [*names, "Bash"]
 
 
 async def test_with_shell_write_and_edit_denied_nothing_writes_even_when_called(crew, model, project):
@@ -100,7 +100,7 @@ def test_a_reader_gets_a_shell_only_by_name_and_only_in_the_sandbox():
     assert not brief(READ_ONLY, role=tester).can_write
     assert tools(READ_ONLY, role=tester, sandboxed=False, unsandboxed_shell=True) == ["read_file"]
     config = Config(policies={"wide": Policy(("glob", "Shell"))})
-    assert tools(READ_ONLY, named_policy("wide", config)) == ["glob"]
+    assert tools(READ_ONLY, resolve_policy("wide", config)) == ["glob"]
 
 
 def test_the_built_in_policies_widen_in_steps():
@@ -113,7 +113,7 @@ def test_the_built_in_policies_widen_in_steps():
 )
 def test_a_faulty_policy_of_the_repositorys_is_refused(name, message):
     with pytest.raises(Refused, match=message):
-        named_policy(name, Config(policies={"read-only": Policy(("edit",)), "typo": Policy(ask=("Shel",))}))
+        resolve_policy(name, Config(policies={"read-only": Policy(("edit",)), "typo": Policy(ask=("Shel",))}))
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_a_faulty_policy_of_the_repositorys_is_refused(name, message):
         (Restriction(("mcp__db2__drop",)), ("db2",)),
         (Restriction(("read_file",)), ()),
         (READ_ONLY, ("db",)),
-        (named_policy("edit", Config(mcp_servers=SERVERS)), ("db",)),
+        (resolve_policy("edit", Config(mcp_servers=SERVERS)), ("db",)),
     ],
 )
 def test_a_server_is_needed_only_if_one_of_its_tools_may_be_given(restriction, started):
@@ -134,7 +134,7 @@ def test_a_server_is_needed_only_if_one_of_its_tools_may_be_given(restriction, s
 
 
 def test_long_mcp_names_are_shortened_and_stay_apart():
-    first, second = (mcp_names("my server", "t" * 80 + end)[0] for end in "12")
+    first, second = (list_mcp_tool_names("my server", "t" * 80 + end)[0] for end in "12")
     assert (len(first), first[:16]) == (64, "mcp__my_server__")
     assert first != second
 

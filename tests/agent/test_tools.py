@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from bot.agent.policy import Restriction
-from bot.agent.tools.tool import Arguments
+from bot.agent.tools.tool import ToolDefinition
 from bot.sandbox.backends import bubblewrap as sandbox
 from bot.workspace.checkouts import Checkouts
 from bot.workspace.lazy_tree import LazyTree
@@ -117,7 +117,7 @@ async def test_agents_that_edit_one_file_at_once_lose_no_edit(crew, model, proje
 
 
 async def test_an_extra_tool_is_given_whatever_the_allow_list_says(crew, model):
-    class Greet(Arguments):
+    class Greet(ToolDefinition):
         """Greet somebody."""
 
         name = "greet"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bot.core.library import BUILT_IN, Library
 from bot.core.settings.config import Config
-from bot.workflow.js.driver import Outcome, run_script
+from bot.workflow.js.driver import CallOutcome, run_script
 from bot.workflow.js.script import load_script
 from tests.crew import done, edit, verdicts
 from tests.fakes.model import call, delay, output, status, turns
@@ -217,7 +217,7 @@ class Shuffler:
     async def next(self):
         ticket, node = self.open.pop(self.pick(len(self.open)))
         self.ended.append(node)
-        return Outcome(ticket, "ok")
+        return CallOutcome(ticket, "ok")
 
     def phase(self, title): ...
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from bot.core.errors import RunError
 from bot.core.library import Library
 from bot.core.settings.config import Config
-from bot.workflow.js.driver import UNDEFINED, Outcome, run_script
+from bot.workflow.js.driver import UNDEFINED, CallOutcome, run_script
 from bot.workflow.js.script import load_script
 
 QWEN = ".wf-bot/workflows"
@@ -50,9 +50,11 @@ class Scripts:
         ticket, prompt = self.pending.pop() if self.newest_first else self.pending.popleft()
         answer = self.answers.get(prompt, prompt)
         if isinstance(answer, RunError):
-            return Outcome(ticket, stop=answer)
+            return CallOutcome(ticket, stop=answer)
         self.tokens += 10
-        return Outcome(ticket, error="no luck") if prompt.startswith("fail") else Outcome(ticket, answer)
+        return (
+            CallOutcome(ticket, error="no luck") if prompt.startswith("fail") else CallOutcome(ticket, answer)
+        )
 
     def phase(self, title):
         self.phases.append(title)

@@ -17,8 +17,8 @@ import httpx2
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
-from bot.agent.policy import mcp_names
-from bot.agent.tools.tool import Tool, ToolError, Workplace
+from bot.agent.policy import list_mcp_tool_names
+from bot.agent.tools.tool import Tool, ToolContext, ToolError
 from bot.core.conversation import ToolSpec
 from bot.core.errors import Stopped
 from bot.core.secrets import clean_environment, protect, redact
@@ -31,7 +31,7 @@ STDERR_SHOWN = 2000
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
-class Connection:
+class McpConnection:
     def __init__(self, name: str, server: McpServer, root: Path, commands: Commands, patience: float) -> None:
         self._name, self._server, self._root, self._commands = name, server, root, commands
         self._tools: list[Tool] = []
@@ -99,13 +99,13 @@ class Connection:
             self._status = f" (HTTP {response.status_code})" if response.is_error else ""
 
     def _tool(self, client: Client, listed: types.Tool) -> Tool:
-        name, *aliases = mcp_names(self._name, listed.name)
+        name, *aliases = list_mcp_tool_names(self._name, listed.name)
         spec = ToolSpec(name, listed.description or "", {"properties": {}, **listed.input_schema})
         # A server's own hint that a tool is read-only is not the user's word for it.
         writes = listed.name not in self._server.read_only
         return Tool(spec, partial(self._call, client, listed.name), writes, tuple(aliases))
 
-    async def _call(self, client: Client, name: str, _: Workplace, arguments: dict[str, Any]) -> str:
+    async def _call(self, client: Client, name: str, _: ToolContext, arguments: dict[str, Any]) -> str:
         await self.tools()
         try:
             result = await client.call_tool(name, arguments)

@@ -11,13 +11,13 @@ from bot.core.settings.config import Config
 from bot.sandbox.commands import Commands
 
 if TYPE_CHECKING:
-    from bot.agent.mcp.connection import Connection
+    from bot.agent.mcp.connection import McpConnection
 
 
-class Servers:
+class McpServers:
     def __init__(self, config: Config, root: Path, commands: Commands) -> None:
         self._config, self._root, self._commands = config, root, commands
-        self._connections: dict[str, Connection] = {}
+        self._connections: dict[str, McpConnection] = {}
 
     async def tools(self, names: Sequence[str]) -> list[Tool]:
         """Raises Stopped for a server that does not start: it would fail every other agent too."""
@@ -25,12 +25,12 @@ class Servers:
             return []
         # Importing the MCP library takes long enough to hold up the agents that are in flight.
         await asyncio.to_thread(importlib.import_module, "bot.agent.mcp.connection")
-        from bot.agent.mcp.connection import Connection
+        from bot.agent.mcp.connection import McpConnection
 
         patience = self._config.stall_seconds or self._config.agent_seconds
         for name in names:
             if name not in self._connections:
-                self._connections[name] = Connection(
+                self._connections[name] = McpConnection(
                     name, self._config.mcp_servers[name], self._root, self._commands, patience
                 )
         return [tool for name in names for tool in await self._connections[name].tools()]

@@ -17,7 +17,7 @@ class EditError(Exception):
 
 
 @dataclass(frozen=True)
-class Text:
+class DecodedFile:
     """A file decoded so that it encodes back to the same bytes."""
 
     mark: bytes
@@ -25,7 +25,7 @@ class Text:
     content: str
 
     @classmethod
-    def of(cls, data: bytes) -> "Text":
+    def of(cls, data: bytes) -> "DecodedFile":
         mark = next((mark for mark in MARKS if data.startswith(mark)), b"")
         encoding, body = MARKS.get(mark, "utf-8"), data[len(mark) :]
         try:
@@ -42,20 +42,20 @@ class Text:
             ) from None
 
 
-def lines_of(content: str) -> list[str]:
+def split_lines(content: str) -> list[str]:
     """Split at LF alone, as git does, without the line ends."""
     return re.split(LINE_END, content)
 
 
-def edited(data: bytes, old: str, new: str, *, every: bool = False) -> tuple[bytes, int]:
+def replace_text(data: bytes, old: str, new: str, *, every: bool = False) -> tuple[bytes, int]:
     """The file with `old` replaced, and the number of replacements."""
     if not old:
         raise EditError("old_string is empty. To create a file, use write_file.")
-    if lines_of(old) == lines_of(new):
+    if split_lines(old) == split_lines(new):
         raise EditError("old_string and new_string are the same.")
-    text = Text.of(data)
+    text = DecodedFile.of(data)
     content = text.content
-    pattern = re.compile(LINE_END.join(map(re.escape, lines_of(old))))
+    pattern = re.compile(LINE_END.join(map(re.escape, split_lines(old))))
     first = pattern.search(content)
     if first is None:
         raise EditError(f"old_string was not found.{_nearest(content, old)}")
@@ -72,9 +72,9 @@ def edited(data: bytes, old: str, new: str, *, every: bool = False) -> tuple[byt
     return text.encoded(result), count
 
 
-def rewritten(data: bytes, content: str) -> bytes:
+def replace_content(data: bytes, content: str) -> bytes:
     """New content in the old file's encoding, byte order mark and line ends."""
-    text = Text.of(data)
+    text = DecodedFile.of(data)
     if text.mark:
         content = content.removeprefix("\ufeff")
     return text.encoded(_with_ends(content, text.content, "\n") if "\n" in text.content else content)
@@ -88,19 +88,19 @@ def _end_near(content: str, position: int) -> str:
 
 def _with_ends(new: str, old: str, otherwise: str) -> str:
     """Ends each line of `new` as the line of `old` that it keeps or takes the place of."""
-    lines = lines_of(new)
+    lines = split_lines(new)
     ends: list[str] = re.findall(LINE_END, old) or [otherwise]
     if len(set(ends)) == 1:
         return ends[0].join(lines)
     chosen: list[str] = []
-    for _, start, stop, first, last in SequenceMatcher(None, lines_of(old), lines).get_opcodes():
+    for _, start, stop, first, last in SequenceMatcher(None, split_lines(old), lines).get_opcodes():
         furthest = min(max(start, stop - 1), len(ends) - 1)
         chosen += (ends[min(start + offset, furthest)] for offset in range(last - first))
     return "".join(line + end for line, end in zip(lines, [*chosen[:-1], ""], strict=True))
 
 
 def _nearest(content: str, old: str) -> str:
-    lines, wanted = lines_of(content), lines_of(old)
+    lines, wanted = split_lines(content), split_lines(old)
     key = max(wanted, key=lambda line: len(line.strip()))
     short = [line.strip()[:200] for line in lines]
     target = key.strip()[:200]

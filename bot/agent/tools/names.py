@@ -9,7 +9,7 @@ MCP = "mcp__"
 READERS = (READ, LIST, GLOB, GREP, HISTORY)
 WRITERS = (EDIT, WRITE, MOVE, DELETE)
 
-FOLLOWS = {MOVE: WRITE, DELETE: WRITE, HISTORY: READ}
+RESTRICTED_WITH = {MOVE: WRITE, DELETE: WRITE, HISTORY: READ}
 """Tools that Qwen Code lacks, each with the tool whose denial was meant to cover it."""
 
 # Qwen Code 0.24.4 has these and we do not. They are valid in a list, and never given.
@@ -55,6 +55,6 @@ CLAUDE_CODE_SPELLINGS = {
 """Understood in a role's file only: in a script, 'Bash' is an error, as it is in Qwen Code."""
 
 
-def canonical(name: str) -> str:
+def normalize_tool_name(name: str) -> str:
     """A built-in tool's own name for any of its spellings. Other names are unchanged."""
     return SPELLINGS.get(name, name)

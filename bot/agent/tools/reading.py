@@ -10,8 +10,8 @@ from msgspec import Meta
 from pathspec import GitIgnoreSpec
 
 from bot.agent.tools import names
-from bot.agent.tools.edits import Text, lines_of
-from bot.agent.tools.tool import MOST_CHARACTERS, Arguments, ToolError, Workplace
+from bot.agent.tools.edits import DecodedFile, split_lines
+from bot.agent.tools.tool import MAX_OUTPUT_CHARACTERS, ToolContext, ToolDefinition, ToolError
 from bot.core.secret_patterns import is_secret_path, may_be_secret
 from bot.core.secrets import redact_for_model
 from bot.git.errors import TreeError
@@ -19,12 +19,12 @@ from bot.workspace.grep import alternatives
 from bot.workspace.trees import HistoryKind, Hits, Tree
 
 MOST_LINES = 2000
-MOST_ROWS = 300
+MAX_ROWS = 300
 LONGEST_LINE = 2000
 LONGEST_HIT = 300
 
 
-class ReadFile(Arguments):
+class ReadFile(ToolDefinition):
     """Read a file, skipping `offset` lines. Each line is shown after its number and a tab."""
 
     name = names.READ
@@ -32,21 +32,21 @@ class ReadFile(Arguments):
     offset: Annotated[int, Meta(ge=0)] = 0
     limit: Annotated[int, Meta(ge=1)] = MOST_LINES
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         return await asyncio.to_thread(self._numbered, await place.tree.read(self.file_path))
 
     def _numbered(self, data: bytes) -> str:
-        content = Text.of(data).content
+        content = DecodedFile.of(data).content
         if "\0" in content:
             raise ToolError(f"{self.file_path} is a binary file of {len(data):,} bytes.")
         if not content:
             return "The file is empty."
-        lines = lines_of(redact_for_model(content))
+        lines = split_lines(redact_for_model(content))
         if not lines[-1]:
             lines.pop()
         if self.offset >= len(lines):
             raise ToolError(f"{self.file_path} has only {len(lines):,} lines.")
-        shown, room = [], MOST_CHARACTERS - 200
+        shown, room = [], MAX_OUTPUT_CHARACTERS - 200
         for number, line in enumerate(lines[self.offset : self.offset + self.limit], self.offset + 1):
             row = f"{number}\t{_clipped(line, LONGEST_LINE)}"
             if (room := room - len(row) - 1) < 0:
@@ -57,25 +57,25 @@ class ReadFile(Arguments):
         return "\n".join(shown)
 
 
-class ListDirectory(Arguments):
+class ListDirectory(ToolDefinition):
     """List a folder."""
 
     name = names.LIST
     path: str = ""
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         _, below = await _below(place.tree, self.path)
         return _listing(sorted({"".join(path.partition("/")[:2]) for path in below}), "There are no files.")
 
 
-class Glob(Arguments):
+class Glob(ToolDefinition):
     """Find files below `path` by a pattern such as src/**/*.py."""
 
     name = names.GLOB
     pattern: str
     path: str = ""
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         prefix, below = await _below(place.tree, self.path)
         pattern = self.pattern.removeprefix(f"{place.tree.root}/{prefix}").removeprefix("./")
         try:
@@ -86,7 +86,7 @@ class Glob(Arguments):
         return _listing([prefix + path for path in found], "No files match.")
 
 
-class GrepSearch(Arguments):
+class GrepSearch(ToolDefinition):
     """Search for a regular expression, in the files below `path` whose names match `glob`."""
 
     name = names.GREP
@@ -94,16 +94,16 @@ class GrepSearch(Arguments):
     path: str = ""
     glob: str = ""
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         hits = await _without_secret_files(
             place.tree, await place.tree.grep(self.pattern, self.path, self.glob)
         )
-        shown = islice(hits, MOST_ROWS)
+        shown = islice(hits, MAX_ROWS)
         rows = [f"{hit.path}:{hit.line}:{_clipped(redact_for_model(hit.text), LONGEST_HIT)}" for hit in shown]
         return _listing(rows, "No matches.", len(hits))
 
 
-class GitHistory(Arguments):
+class GitHistory(ToolDefinition):
     """Read the git history, optionally of one path. `ref` is a commit, or a range such as main..HEAD."""
 
     name = names.HISTORY
@@ -112,7 +112,7 @@ class GitHistory(Arguments):
     ref: str = ""
     path: str = ""
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         return await place.tree.history(self.kind, self.ref, self.path) or "There is nothing to show."
 
 
@@ -143,9 +143,9 @@ def _clipped(line: str, most: int) -> str:
 
 
 def _listing(rows: Sequence[str], empty: str, total: int = 0) -> str:
-    more = max(total, len(rows)) - MOST_ROWS
+    more = max(total, len(rows)) - MAX_ROWS
     return (
-        "\n".join(rows[:MOST_ROWS]) + (f"\n[{more:,} more. Narrow the search.]" if more > 0 else "") or empty
+        "\n".join(rows[:MAX_ROWS]) + (f"\n[{more:,} more. Narrow the search.]" if more > 0 else "") or empty
     )
 
 

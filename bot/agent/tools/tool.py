@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from bot.agent.limits import Clock
+from bot.agent.limits import AgentClock
 from bot.core.conversation import ToolSpec
 from bot.sandbox.commands import Commands
 from bot.workspace.trees import Tree
 
-MOST_CHARACTERS = 30_000
+MAX_OUTPUT_CHARACTERS = 30_000
 
 
 class ToolError(Exception):
@@ -20,12 +20,12 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True)
-class Workplace:
+class ToolContext:
     """What one agent's tools act on."""
 
     tree: Tree
     commands: Commands
-    clock: Clock
+    clock: AgentClock
     writable: bool
     writing: asyncio.Lock
     """Shared by the agents of one tree, so that two edits of a file do not lose one."""
@@ -34,7 +34,7 @@ class Workplace:
 @dataclass(frozen=True)
 class Tool:
     spec: ToolSpec
-    run: Callable[[Workplace, dict[str, Any]], Awaitable[str]]
+    run: Callable[[ToolContext, dict[str, Any]], Awaitable[str]]
     writes: bool = False
     aliases: tuple[str, ...] = ()
 
@@ -43,13 +43,13 @@ class Tool:
         return self.spec.name, *self.aliases
 
 
-class Arguments(msgspec.Struct):
+class ToolDefinition(msgspec.Struct):
     """Defines a tool: the fields are its parameters and the docstring is what the model reads."""
 
     name: ClassVar[str]
     writes: ClassVar[bool] = False
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         raise NotImplementedError
 
     @classmethod
@@ -57,7 +57,7 @@ class Arguments(msgspec.Struct):
         schema = msgspec.json.schema(cls)["$defs"][cls.__name__]
         parameters = {key: schema[key] for key in ("type", "properties", "required")}
 
-        async def run(place: Workplace, arguments: dict[str, Any]) -> str:
+        async def run(place: ToolContext, arguments: dict[str, Any]) -> str:
             # Models fill the parameters that they do not need with null.
             given = {key: value for key, value in arguments.items() if value is not None}
             try:
@@ -69,9 +69,9 @@ class Arguments(msgspec.Struct):
         return Tool(ToolSpec(cls.name, " ".join(schema["description"].split()), parameters), run, cls.writes)
 
 
-def bounded(text: str) -> str:
+def truncate_output(text: str) -> str:
     """Keeps both ends: a log begins with what ran and ends with how it went."""
-    if len(text) <= MOST_CHARACTERS:
+    if len(text) <= MAX_OUTPUT_CHARACTERS:
         return text
-    half = MOST_CHARACTERS // 2
+    half = MAX_OUTPUT_CHARACTERS // 2
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out. Ask for less.]\n{text[-half:]}"

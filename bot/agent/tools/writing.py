@@ -6,8 +6,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from bot.agent.tools import names
-from bot.agent.tools.edits import Text, edited, rewritten
-from bot.agent.tools.tool import Arguments, ToolError, Workplace
+from bot.agent.tools.edits import DecodedFile, replace_content, replace_text
+from bot.agent.tools.tool import ToolContext, ToolDefinition, ToolError
 from bot.core.secrets import REDACTED, redact_for_model
 from bot.git.errors import TreeError
 from bot.git.secret_files import SecretFile
@@ -16,7 +16,7 @@ from bot.workspace.trees import Tree
 LONGEST_COMMAND_MS = 600_000
 
 
-class Edit(Arguments):
+class EditFile(ToolDefinition):
     """Replace exact text, without line numbers. It must occur once, unless `replace_all`."""
 
     name, writes = names.EDIT, True
@@ -25,67 +25,69 @@ class Edit(Arguments):
     new_string: str
     replace_all: bool = False
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         async with place.writing:
             before = await place.tree.read(self.file_path)
             _refuse_placeholder(before, self.new_string)
             after, count = await asyncio.to_thread(
-                edited, before, self.old_string, self.new_string, every=self.replace_all
+                replace_text, before, self.old_string, self.new_string, every=self.replace_all
             )
             await place.tree.write(self.file_path, after)
         return f"Edited {self.file_path}" + (f" in {count} places." if count > 1 else ".")
 
 
-class WriteFile(Arguments):
+class WriteFile(ToolDefinition):
     """Create a file, or replace all of one."""
 
     name, writes = names.WRITE, True
     file_path: str
     content: str
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         async with place.writing:
             before = await _read_if_present(place.tree, self.file_path)
             _refuse_placeholder(before, self.content)
-            await place.tree.write(self.file_path, await asyncio.to_thread(rewritten, before, self.content))
+            await place.tree.write(
+                self.file_path, await asyncio.to_thread(replace_content, before, self.content)
+            )
         return f"Wrote {self.file_path}."
 
 
-class MoveFile(Arguments):
+class MoveFile(ToolDefinition):
     """Move or rename a file."""
 
     name, writes = names.MOVE, True
     file_path: str
     new_path: str
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         async with place.writing:
             await _read_if_present(place.tree, self.file_path)  # Under another name, `.env` could be read.
             await place.tree.move(self.file_path, self.new_path)
         return f"Moved {self.file_path} to {self.new_path}."
 
 
-class DeleteFile(Arguments):
+class DeleteFile(ToolDefinition):
     """Delete a file."""
 
     name, writes = names.DELETE, True
     file_path: str
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         async with place.writing:
             await _read_if_present(place.tree, self.file_path)  # Git may have no copy of `.env`.
             await place.tree.delete(self.file_path)
         return f"Deleted {self.file_path}."
 
 
-class RunShellCommand(Arguments):
+class RunShellCommand(ToolDefinition):
     """Run a shell command in the repository's root. Expect no network. `timeout` is in milliseconds."""
 
     name, writes = names.SHELL, True
     command: str
     timeout: Annotated[int, Meta(ge=1)] = 120_000
 
-    async def run(self, place: Workplace) -> str:
+    async def run(self, place: ToolContext) -> str:
         seconds = min(min(self.timeout, LONGEST_COMMAND_MS) / 1000, place.clock.left(self.name))
         async with place.tree.on_disk() as folder:
             done = await place.commands.run(
@@ -108,8 +110,8 @@ async def _read_if_present(tree: Tree, path: str) -> bytes:
 
 
 def _refuse_placeholder(before: bytes, written: str) -> None:
-    if REDACTED in written and redact_for_model(old := Text.of(before).content) != old:
+    if REDACTED in written and redact_for_model(old := DecodedFile.of(before).content) != old:
         raise ToolError(f"This would replace hidden text with {REDACTED}. Use edit on other lines.")
 
 
-TOOLS = tuple(each.tool() for each in (Edit, WriteFile, MoveFile, DeleteFile, RunShellCommand))
+TOOLS = tuple(each.tool() for each in (EditFile, WriteFile, MoveFile, DeleteFile, RunShellCommand))

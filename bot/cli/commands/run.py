@@ -37,7 +37,7 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
     from bot.jobs.run import launch, surroundings_of
-    from bot.workflow.catalogue.revisions import resolve
+    from bot.workflow.catalogue.revisions import resolve_workflow
     from bot.workflow.run import Run
 
     if workflow is None:
@@ -45,7 +45,7 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
 
     async def job(run: Run) -> Conclusion:
         publishing = parse_publishing(given) if given["pr"] else None
-        found = await asyncio.to_thread(resolve, workflow, surroundings_of(run))
+        found = await asyncio.to_thread(resolve_workflow, workflow, surroundings_of(run))
         return await launch(run, found, _parse_args(args), publishing, dry_run=given["dry_run"])
 
     return start(job)

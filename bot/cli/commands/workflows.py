@@ -10,7 +10,7 @@ from bot.cli import completion, options
 from bot.core.errors import Refused, Status
 
 if TYPE_CHECKING:
-    from bot.workflow.catalogue.context import Surroundings
+    from bot.workflow.catalogue.context import ValidationContext
 
 workflow_argument = click.argument(
     "workflow", metavar="NAME-OR-FILE", callback=options.resolve_file, shell_complete=completion.workflows
@@ -40,10 +40,10 @@ def list_(folder: Path, as_json: bool) -> None:
     from bot.core.library import Library
     from bot.git.locate import locate
     from bot.report.terminal.catalogue import describe
-    from bot.workflow.catalogue.listing import catalogue
+    from bot.workflow.catalogue.listing import list_workflows
 
     library = Library(locate(folder).root)
-    saved, skipped = catalogue(library)
+    saved, skipped = list_workflows(library)
     show_result(describe(saved, skipped, library.root), {"workflows": saved, "skipped": skipped}, as_json)
 
 
@@ -59,11 +59,11 @@ def show_(workflow: str, folder: Path, as_json: bool) -> None:
     """
     from bot.cli.output import show, show_result
     from bot.report.terminal.preview import fields_of
-    from bot.workflow.catalogue.revisions import resolve
+    from bot.workflow.catalogue.revisions import resolve_workflow
 
-    found = resolve(workflow, _load_surroundings(folder, {}))
+    found = resolve_workflow(workflow, _load_surroundings(folder, {}))
     if not found.source:
-        found.valid()
+        found.require_valid()
     fields = {"name": found.name, "path": str(found.path)} if found.problems else fields_of(found)
     show(f"{found.path}:", err=True)
     show_result(
@@ -90,12 +90,12 @@ def validate(workflows: list[str], folder: Path, as_json: bool) -> Status:
     from bot.cli.output import show_result
     from bot.core.library import BUILT_IN, Kind
     from bot.core.wording import counted
-    from bot.workflow.catalogue.revisions import resolve
+    from bot.workflow.catalogue.revisions import resolve_workflow
 
     surroundings = _load_surroundings(folder, {})
     files = surroundings.library.files(Kind.WORKFLOW)
     own = (str(path) for path in files if path.parent != BUILT_IN and not path.name.endswith(".d.ts"))
-    found = [resolve(name, surroundings) for name in workflows or own]
+    found = [resolve_workflow(name, surroundings) for name in workflows or own]
     problems = [problem for each in found for problem in each.problems]
     warnings = [f"{each.path}: {text}" for each in found for text in (*each.obstacles, *each.warnings)]
     verdict = f"{counted(len(problems), 'problem')} in {counted(len(found), 'workflow')}."
@@ -122,10 +122,10 @@ def preview(workflow: str, folder: Path, as_json: bool, **flags: Any) -> None:
     """
     from bot.cli.output import show_result
     from bot.report.terminal.preview import describe, fields_of, keeping
-    from bot.workflow.catalogue.revisions import resolve
+    from bot.workflow.catalogue.revisions import resolve_workflow
 
     surroundings = _load_surroundings(folder, flags)
-    found = resolve(workflow, surroundings).valid()
+    found = resolve_workflow(workflow, surroundings).require_valid()
     lines = [describe(found, surroundings.config, diagram=True), keeping(workflow, found, folder)]
     show_result("\n".join(lines), fields_of(found), as_json)
 
@@ -144,28 +144,28 @@ def save_(workflow: str, fingerprint: str | None, name: str | None, folder: Path
     """
     from bot.cli.output import show_result
     from bot.core.library import Kind
-    from bot.workflow.catalogue.revisions import resolve, save, saved_as
+    from bot.workflow.catalogue.revisions import describe_saved_revision, resolve_workflow, save_revision
 
     if not fingerprint:
         raise Refused(f"Give --fingerprint, as `wf-bot workflows preview {shlex.quote(workflow)}` prints it.")
     surroundings = _load_surroundings(folder, {})
-    found = resolve(workflow, surroundings)
+    found = resolve_workflow(workflow, surroundings)
     name = name or (
         found.path.stem if found.path in surroundings.library.files(Kind.WORKFLOW) else found.name
     )
-    number = save(surroundings.library, found, fingerprint, name)
+    number = save_revision(surroundings.library, found, fingerprint, name)
     fields = {"name": name, "revision": number, "fingerprint": found.fingerprint, "run": f"{name}@{number}"}
-    show_result(saved_as(surroundings.library, found, name, number), fields, as_json)
+    show_result(describe_saved_revision(surroundings.library, found, name, number), fields, as_json)
 
 
-def _load_surroundings(folder: Path, flags: dict[str, Any]) -> "Surroundings":
+def _load_surroundings(folder: Path, flags: dict[str, Any]) -> "ValidationContext":
     from bot.core.library import Library
     from bot.core.settings.loading import load_config
     from bot.git.locate import locate
     from bot.git.repo import Repo
     from bot.sandbox.commands import Commands
-    from bot.workflow.catalogue.context import Surroundings
+    from bot.workflow.catalogue.context import ValidationContext
 
     location = locate(folder)
     config = load_config(location.root, flags)
-    return Surroundings(config, Library(location.root), Commands(Repo(location), config))
+    return ValidationContext(config, Library(location.root), Commands(Repo(location), config))

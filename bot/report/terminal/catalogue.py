@@ -6,10 +6,10 @@ from pathlib import Path
 from bot.core.sites import Skipped
 from bot.core.terminal import columns, listed
 from bot.core.wording import counted
-from bot.workflow.catalogue.listing import Saved
+from bot.workflow.catalogue.listing import SavedWorkflow
 
 
-def describe(saved: Sequence[Saved], skipped: Sequence[Skipped], root: Path) -> str:
+def describe(saved: Sequence[SavedWorkflow], skipped: Sequence[Skipped], root: Path) -> str:
     def short(text: str) -> str:
         return text.replace(f"{root}/", "")
 

@@ -13,7 +13,7 @@ from bot.core.wording import counted
 from bot.models.names import choose_model
 from bot.workflow.budget import Budget
 from bot.workflow.catalogue.workflow import Workflow
-from bot.workflow.graph.steps import Step
+from bot.workflow.graph.steps import GraphStep
 
 NO_MODEL = "no model yet"
 
@@ -73,7 +73,7 @@ def fields_of(workflow: Workflow) -> dict[str, object]:
     }
 
 
-def _step_fields(step: Step) -> dict[str, object]:
+def _step_fields(step: GraphStep) -> dict[str, object]:
     effective = (
         "name",
         "role",
@@ -110,13 +110,13 @@ def _args(workflow: Workflow) -> Iterator[str]:
         yield ": ".join(filter(None, [name, schema.get("description")])) + f" ({default})"
 
 
-def _outline(step: Step) -> str:
+def _outline(step: GraphStep) -> str:
     needs = f" <- {', '.join(step.node.needs)}" if step.node.needs else ""
     traits = "; ".join(_traits(step))
     return f"{step.name}{needs}" + (f" ({traits})" if traits else "")
 
 
-def _traits(step: Step) -> Iterator[str]:
+def _traits(step: GraphStep) -> Iterator[str]:
     node = step.node
     traits = {
         f"up to {counted(node.for_each.max_items, 'item')}" if node.for_each else "": node.for_each,
@@ -131,7 +131,7 @@ def _traits(step: Step) -> Iterator[str]:
     return (trait for trait, holds in traits.items() if holds)
 
 
-def _details(step: Step) -> Iterator[str]:
+def _details(step: GraphStep) -> Iterator[str]:
     node = step.node
     tools = [f"{tool} (asks)" if tool in step.asks else tool for tool in step.tools]
     limits = (f"{name} {limit:,}" for name, limit in asdict(step.limits).items() if limit is not None)

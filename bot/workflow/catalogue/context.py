@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from bot.agent.briefing import Briefings
-from bot.agent.policy import Restriction, named_policy
+from bot.agent.policy import Restriction, resolve_policy
 from bot.agent.roles import Role, load_role
+from bot.agent.setup import SetupBuilder
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Kind, Library
 from bot.core.settings.config import Config
@@ -13,7 +13,7 @@ from bot.sandbox.commands import Commands
 
 
 @dataclass
-class Surroundings:
+class ValidationContext:
     """Notes the roles and policies that are asked for."""
 
     config: Config
@@ -24,8 +24,8 @@ class Surroundings:
     policies: dict[str, Restriction] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.briefings = Briefings(self.config, self.commands, self.library)
-        self.launch = (named_policy(self.config.policy, self.config),) if self.config.policy else ()
+        self.briefings = SetupBuilder(self.config, self.commands, self.library)
+        self.launch = (resolve_policy(self.config.policy, self.config),) if self.config.policy else ()
 
     def role(self, name: str) -> Role:
         if name not in self.roles:
@@ -41,4 +41,4 @@ class Surroundings:
         return self.roles[name]
 
     def policy(self, name: str) -> Restriction:
-        return self.policies.setdefault(name, named_policy(name, self.config))
+        return self.policies.setdefault(name, resolve_policy(name, self.config))

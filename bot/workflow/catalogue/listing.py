@@ -6,12 +6,12 @@ from pathlib import Path
 from bot.core.errors import Refused
 from bot.core.library import BUILT_IN, FOLDER, Kind, Library
 from bot.core.sites import Skipped
-from bot.workflow.catalogue.lookup import meta_of
+from bot.workflow.catalogue.lookup import read_workflow_meta
 from bot.workflow.js.script import is_graph
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedWorkflow:
     name: str
     kind: str
     description: str
@@ -23,8 +23,8 @@ class Saved:
     revisions: list[int]
 
 
-def catalogue(library: Library) -> tuple[list[Saved], list[Skipped]]:
-    saved: dict[str, Saved] = {}
+def list_workflows(library: Library) -> tuple[list[SavedWorkflow], list[Skipped]]:
+    saved: dict[str, SavedWorkflow] = {}
     skipped: list[Skipped] = []
     winners: dict[str, Path] = {}
     for folder in library.folders(Kind.WORKFLOW):
@@ -47,13 +47,13 @@ def catalogue(library: Library) -> tuple[list[Saved], list[Skipped]]:
     return list(saved.values()), skipped
 
 
-def revisions_folder(library: Library, name: str) -> Path:
+def locate_revisions(library: Library, name: str) -> Path:
     return library.root / FOLDER / "revisions" / name.lower()
 
 
-def revisions_of(library: Library, name: str) -> list[int]:
+def list_revisions(library: Library, name: str) -> list[int]:
     return sorted(
-        int(path.name) for path in revisions_folder(library, name).glob("*") if path.name.isdecimal()
+        int(path.name) for path in locate_revisions(library, name).glob("*") if path.name.isdecimal()
     )
 
 
@@ -61,9 +61,9 @@ def is_internal(name: str) -> bool:
     return (BUILT_IN / f"{name.lower()}.js").is_file()
 
 
-def _saved(library: Library, path: Path, built_in: bool) -> Saved:
-    meta, graph = meta_of(path), is_graph(path)
-    return Saved(
+def _saved(library: Library, path: Path, built_in: bool) -> SavedWorkflow:
+    meta, graph = read_workflow_meta(path), is_graph(path)
+    return SavedWorkflow(
         path.stem,
         "graph" if graph else "script",
         meta.description,
@@ -71,5 +71,5 @@ def _saved(library: Library, path: Path, built_in: bool) -> Saved:
         str(path),
         built_in,
         not graph and is_internal(path.stem),
-        revisions_of(library, path.stem),
+        list_revisions(library, path.stem),
     )

@@ -7,21 +7,21 @@ from bot.core.documents import load_yaml, read_text
 from bot.core.errors import Refused
 from bot.core.library import Kind, Library
 from bot.core.wording import suggestion
-from bot.workflow.js.script import Meta, Script, is_graph, load_script
+from bot.workflow.js.script import Script, WorkflowMeta, is_graph, load_script
 
 SCRIPT_SUFFIXES = (".js", ".ts")
 GRAPH_HEADER = ("name", "description", "when_to_use", "nodes")
 
 
-def meta_of(path: Path) -> Meta:
+def read_workflow_meta(path: Path) -> WorkflowMeta:
     """What a script or a graph says of itself. Quick: a graph's nodes are not checked."""
     if not is_graph(path):
-        return load_script(path).meta or Meta(path.stem)
+        return load_script(path).meta or WorkflowMeta(path.stem)
     header = load_yaml(read_text(path), str(path)).tidied({"properties": dict.fromkeys(GRAPH_HEADER)})
     if not isinstance(header, dict) or "nodes" not in header:
         raise Refused(f"{path}:1: it has no nodes, so it is not a graph.")
     name, description, when_to_use, _ = (str(header.get(key, "")).strip() for key in GRAPH_HEADER)
-    return Meta(name or path.stem, description, when_to_use or None)
+    return WorkflowMeta(name or path.stem, description, when_to_use or None)
 
 
 def find_workflow(library: Library, name: str) -> Path:
@@ -31,12 +31,12 @@ def find_workflow(library: Library, name: str) -> Path:
     files = library.files(Kind.WORKFLOW)
     for path in files:
         with suppress(Refused):
-            if meta_of(path).name.lower() == name.lower():
+            if read_workflow_meta(path).name.lower() == name.lower():
                 return path
     raise Refused(f"There is no workflow named '{name}'.{suggestion(name, (path.stem for path in files))}")
 
 
-def path_of(library: Library, reference: str) -> Path:
+def find_workflow_path(library: Library, reference: str) -> Path:
     path = Path(reference)
     is_file = path.suffix.lower() in Kind.WORKFLOW.suffixes or len(path.parts) > 1
     return path if is_file else find_workflow(library, reference)
@@ -49,7 +49,7 @@ def find_script(library: Library, name: str) -> Path:
     return found or find_workflow(library, name)
 
 
-def load_nested(library: Library, reference: object) -> Script:
+def load_nested_script(library: Library, reference: object) -> Script:
     """The script that workflow() was asked for."""
     match reference:
         case str(name):

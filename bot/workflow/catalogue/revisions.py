@@ -15,11 +15,11 @@ from bot.core.documents import read_text
 from bot.core.errors import Refused
 from bot.core.library import BUILT_IN, Kind, Library
 from bot.core.serial import dump, load
-from bot.workflow.catalogue.context import Surroundings
-from bot.workflow.catalogue.listing import revisions_folder, revisions_of
-from bot.workflow.catalogue.lookup import path_of
-from bot.workflow.catalogue.workflow import Workflow, examine
-from bot.workflow.js.script import Dialect
+from bot.workflow.catalogue.context import ValidationContext
+from bot.workflow.catalogue.listing import list_revisions, locate_revisions
+from bot.workflow.catalogue.lookup import find_workflow_path
+from bot.workflow.catalogue.workflow import Workflow, inspect_workflow
+from bot.workflow.js.script import ScriptDialect
 
 RECORD = "revision.json"
 NAME = re.compile(r"\w[\w-]{0,63}")
@@ -30,19 +30,19 @@ SHORTEST_FINGERPRINT = 8
 class Revision:
     fingerprint: str
     file: str
-    dialect: Dialect | None
+    dialect: ScriptDialect | None
     roles: dict[str, Role]
 
 
-def resolve(reference: str, surroundings: Surroundings) -> Workflow:
+def resolve_workflow(reference: str, surroundings: ValidationContext) -> Workflow:
     """A file, a name, or NAME@REVISION, where the revision is a number, a fingerprint or `latest`."""
     name, _, revision = reference.rpartition("@")
     if NAME.fullmatch(name) and revision.isalnum():
         return _pinned(name, revision, surroundings)
-    return examine(path_of(surroundings.library, reference), surroundings)
+    return inspect_workflow(find_workflow_path(surroundings.library, reference), surroundings)
 
 
-def check_name(library: Library, name: str) -> None:
+def check_workflow_name(library: Library, name: str) -> None:
     """A saved script of a command's name would take the place of that command's own."""
     if library.find(Kind.WORKFLOW, name) == BUILT_IN / f"{name.lower()}.js":
         raise Refused(f'wf-bot has a workflow of its own called "{name}". Choose another name.')
@@ -50,22 +50,22 @@ def check_name(library: Library, name: str) -> None:
         raise Refused(f'"{name}" cannot name a saved workflow. Give a name of letters, digits, "-" and "_".')
 
 
-def save(library: Library, workflow: Workflow, fingerprint: str, name: str) -> int:
+def save_revision(library: Library, workflow: Workflow, fingerprint: str, name: str) -> int:
     """The revision's number. A name that no workflow has yet also gets the file, to be run and edited."""
-    check_name(library, name)
-    if fingerprint.strip().lower() != workflow.valid().fingerprint:
+    check_workflow_name(library, name)
+    if fingerprint.strip().lower() != workflow.require_valid().fingerprint:
         raise Refused(
             f"The fingerprint {fingerprint} is stale: {workflow.path}, a role or a policy of it has changed "
             "since that preview. Preview it again."
         )
-    numbers, file = revisions_of(library, name), name + workflow.path.suffix.lower()
+    numbers, file = list_revisions(library, name), name + workflow.path.suffix.lower()
     dialect = workflow.script.dialect if workflow.script else None
-    if not library.find(Kind.WORKFLOW, name) and dialect is not Dialect.HELIX:
+    if not library.find(Kind.WORKFLOW, name) and dialect is not ScriptDialect.HELIX:
         _write(library.folders(Kind.WORKFLOW)[0] / file, workflow.source)
     if numbers and _revision(library, name, numbers[-1]).fingerprint == workflow.fingerprint:
         return numbers[-1]
     number = max(numbers, default=0) + 1
-    folder = revisions_folder(library, name) / str(number)
+    folder = locate_revisions(library, name) / str(number)
     folder.mkdir(parents=True)
     _write(folder / file, workflow.source)
     record = dump(Revision(workflow.fingerprint, file, dialect, workflow.roles))
@@ -73,12 +73,14 @@ def save(library: Library, workflow: Workflow, fingerprint: str, name: str) -> i
     return number
 
 
-def _pinned(name: str, wanted: str, surroundings: Surroundings) -> Workflow:
+def _pinned(name: str, wanted: str, surroundings: ValidationContext) -> Workflow:
     """Its roles are the saved ones. A policy is the repository's word, so a changed one refuses it."""
     number = _number(surroundings.library, name, wanted)
     revision = _revision(surroundings.library, name, number)
-    path = revisions_folder(surroundings.library, name) / str(number) / Path(revision.file).name
-    workflow = examine(path, replace(surroundings, pinned=revision.roles), revision.dialect).valid()
+    path = locate_revisions(surroundings.library, name) / str(number) / Path(revision.file).name
+    workflow = inspect_workflow(
+        path, replace(surroundings, pinned=revision.roles), revision.dialect
+    ).require_valid()
     if workflow.fingerprint != revision.fingerprint:
         raise Refused(
             f"{name}@{number} is no longer what was saved: a policy or a workflow that it uses has changed, "
@@ -88,7 +90,7 @@ def _pinned(name: str, wanted: str, surroundings: Surroundings) -> Workflow:
 
 
 def _number(library: Library, name: str, wanted: str) -> int:
-    numbers = revisions_of(library, name)
+    numbers = list_revisions(library, name)
     for number in reversed(numbers):
         if wanted in (str(number), "latest"):
             return number
@@ -100,7 +102,7 @@ def _number(library: Library, name: str, wanted: str) -> int:
 
 
 def _revision(library: Library, name: str, number: int) -> Revision:
-    path = revisions_folder(library, name) / str(number) / RECORD
+    path = locate_revisions(library, name) / str(number) / RECORD
     try:
         return load(read_text(path), Revision)
     except (ValueError, msgspec.ValidationError) as error:
@@ -113,8 +115,8 @@ def _write(path: Path, text: str) -> None:
         file.write(text)
 
 
-def saved_as(library: Library, workflow: Workflow, name: str, number: int) -> str:
-    folder = (revisions_folder(library, name) / str(number)).relative_to(library.root)
+def describe_saved_revision(library: Library, workflow: Workflow, name: str, number: int) -> str:
+    folder = (locate_revisions(library, name) / str(number)).relative_to(library.root)
     lines = [f"Saved in {folder}. Commit it to share it.", f"To run exactly this: wf-bot run {name}@{number}"]
     if (current := library.find(Kind.WORKFLOW, name)) and read_text(current) != workflow.source:
         lines.append(f"Without the @{number}, the name still means {current}.")

@@ -12,14 +12,14 @@ from bot.core.documents import load_yaml, read_text
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
 from bot.core.library import Kind
-from bot.workflow.catalogue.context import Surroundings
-from bot.workflow.catalogue.lookup import load_nested
-from bot.workflow.graph import validate as wiring
-from bot.workflow.graph.arguments import args_for, declaration_problems
-from bot.workflow.graph.model import SCHEMA, Graph, Problem, graph_in, misread_names
-from bot.workflow.graph.steps import SHARED, Step, step_of
+from bot.workflow.catalogue.context import ValidationContext
+from bot.workflow.catalogue.lookup import load_nested_script
+from bot.workflow.graph.arguments import find_declaration_problems, resolve_args
+from bot.workflow.graph.model import SCHEMA, Graph, Problem, find_misread_names, parse_graph
+from bot.workflow.graph.steps import SHARED_CHECKOUT, GraphStep, plan_step
+from bot.workflow.graph.validate import find_graph_problems, sort_nodes
 from bot.workflow.js.driver import UNDEFINED
-from bot.workflow.js.script import Dialect, Script, is_graph, load_script
+from bot.workflow.js.script import Script, ScriptDialect, is_graph, load_script
 
 MAX_NODES = 10_000
 QUOTED = r"""["'`]([^"'`\n$]+)["'`]"""
@@ -33,7 +33,7 @@ class Workflow:
     description: str = ""
     script: Script | None = None
     graph: Graph | None = None
-    steps: list[Step] = field(default_factory=list)
+    steps: list[GraphStep] = field(default_factory=list)
     """Each after those that it needs."""
     problems: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
@@ -55,19 +55,21 @@ class Workflow:
     def most_agents(self) -> int:
         return sum(step.most_agents for step in self.steps)
 
-    def valid(self) -> "Workflow":
+    def require_valid(self) -> "Workflow":
         if self.problems:
             raise Refused("\n".join(self.problems))
         return self
 
-    def launch_args(self, given: object) -> object:
+    def resolve_launch_args(self, given: object) -> object:
         """The args to run it with. Refuses, before any request, a workflow that could not finish."""
-        if self.valid().obstacles:
+        if self.require_valid().obstacles:
             raise Refused("\n".join(self.obstacles))
-        return args_for(self.graph, {} if given is UNDEFINED else given) if self.graph else given
+        return resolve_args(self.graph, {} if given is UNDEFINED else given) if self.graph else given
 
 
-def examine(path: Path, surroundings: Surroundings, dialect: Dialect | None = None) -> Workflow:
+def inspect_workflow(
+    path: Path, surroundings: ValidationContext, dialect: ScriptDialect | None = None
+) -> Workflow:
     surroundings = replace(surroundings, roles={}, policies={})
     workflow = Workflow(path, path.stem, roles=surroundings.roles, policies=surroundings.policies)
     try:
@@ -80,19 +82,19 @@ def examine(path: Path, surroundings: Surroundings, dialect: Dialect | None = No
     return workflow
 
 
-def _examine_graph(workflow: Workflow, surroundings: Surroundings) -> None:
+def _examine_graph(workflow: Workflow, surroundings: ValidationContext) -> None:
     workflow.source = read_text(workflow.path)
     document = load_yaml(workflow.source, str(workflow.path))
-    graph = workflow.graph = graph_in(document)
+    graph = workflow.graph = parse_graph(document)
     if len(graph.nodes) > MAX_NODES:
         raise Refused(f"{workflow.path} has {len(graph.nodes):,} nodes, over the limit of {MAX_NODES:,}.")
     workflow.name, workflow.description = graph.name or workflow.name, graph.description.strip()
     found: list[Problem] = [
-        *misread_names(document),
-        *wiring.problems(graph),
+        *find_misread_names(document),
+        *find_graph_problems(graph),
         *_header_problems(graph, surroundings),
     ]
-    steps = [step_of(graph, name, surroundings, found) for name in wiring.ordered(graph)[0]]
+    steps = [plan_step(graph, name, surroundings, found) for name in sort_nodes(graph)[0]]
     workflow.steps = [step for step in steps if step]
     located = [f"{document.origin}:{document.line(*keys)}: {text}" for keys, text in found]
     workflow.problems = sorted(
@@ -105,7 +107,7 @@ def _examine_graph(workflow: Workflow, surroundings: Surroundings) -> None:
             f"It can start {workflow.most_agents:,} agents, over the cap of {cap:,}. "
             "Lower a max_items, or raise the max_agents setting (to 10,000 at most)."
         )
-    if writers := [step.name for step in workflow.steps if step.writes_in == SHARED]:
+    if writers := [step.name for step in workflow.steps if step.writes_in == SHARED_CHECKOUT]:
         workflow.warnings.append(
             f"Can change your checkout, and so one at a time: {', '.join(writers)}. "
             "Give a node that only reads `policy: read-only`, and one that edits `isolation: worktree`."
@@ -115,16 +117,16 @@ def _examine_graph(workflow: Workflow, surroundings: Surroundings) -> None:
     workflow.deferred = list(_deferred(graph, workflow.steps))
 
 
-def _header_problems(graph: Graph, surroundings: Surroundings) -> Iterator[Problem]:
+def _header_problems(graph: Graph, surroundings: ValidationContext) -> Iterator[Problem]:
     try:
         if graph.policy:
             surroundings.policy(graph.policy)
     except Refused as problem:
         yield ("policy",), str(problem)
-    yield from declaration_problems(graph)
+    yield from find_declaration_problems(graph)
 
 
-def _deferred(graph: Graph, steps: list[Step]) -> Iterator[str]:
+def _deferred(graph: Graph, steps: list[GraphStep]) -> Iterator[str]:
     yield "Each model has its key" if all(step.model for step in steps) else "A model is configured"
     if graph.args:
         yield "The args fit their schemas"
@@ -140,7 +142,9 @@ def _deferred(graph: Graph, steps: list[Step]) -> Iterator[str]:
     yield from (f"{check}: {', '.join(names)}" for check, names in checks.items() if names)
 
 
-def _examine_script(workflow: Workflow, surroundings: Surroundings, dialect: Dialect | None) -> None:
+def _examine_script(
+    workflow: Workflow, surroundings: ValidationContext, dialect: ScriptDialect | None
+) -> None:
     """Finds the roles, policies and workflows that the script names in plain strings."""
     script = workflow.script = load_script(workflow.path, dialect)
     workflow.source = script.source
@@ -148,10 +152,10 @@ def _examine_script(workflow: Workflow, surroundings: Surroundings, dialect: Dia
         workflow.name, workflow.description = script.meta.name, script.meta.description
     for name in dict.fromkeys(re.findall(rf"\bworkflow\(\s*{QUOTED}", script.source)):
         with suppress(Refused):
-            workflow.nested.append(load_nested(surroundings.library, name).source)
+            workflow.nested.append(load_nested_script(surroundings.library, name).source)
     for given in dict.fromkeys(re.findall(rf"\bscriptPath\s*:\s*{QUOTED}", script.source)):
         with suppress(Refused):
-            workflow.nested.append(load_nested(surroundings.library, {"scriptPath": given}).source)
+            workflow.nested.append(load_nested_script(surroundings.library, {"scriptPath": given}).source)
     text = "\n".join([script.source, *workflow.nested])
     words = set(re.findall(r"""["'`]([\w.-]+)(?=["'`])""", text))
     saved = {*surroundings.pinned} or {path.stem for path in surroundings.library.files(Kind.ROLE)}

@@ -9,7 +9,7 @@ from bot.core.wording import suggestion
 from bot.workflow.graph.model import Graph, Problem
 
 
-def declaration_problems(graph: Graph) -> Iterator[Problem]:
+def find_declaration_problems(graph: Graph) -> Iterator[Problem]:
     for name, schema in (graph.args or {}).items():
         try:
             _check(schema, {"value": schema["default"]} if "default" in schema else {})
@@ -17,7 +17,7 @@ def declaration_problems(graph: Graph) -> Iterator[Problem]:
             yield ("args", name), f"args.{name}: {problem}".replace("$.properties.value.", "")
 
 
-def args_for(graph: Graph, given: object) -> object:
+def resolve_args(graph: Graph, given: object) -> object:
     """With the graph's defaults. Refused if they do not fit what it declares."""
     if (declared := graph.args) is None:
         return given
@@ -44,9 +44,9 @@ def args_for(graph: Graph, given: object) -> object:
 
 
 def _check(schema: dict[str, Any], holder: dict[str, object]) -> None:
-    from bot.agent.output import output_for  # A script should not wait for jsonschema to load.
+    from bot.agent.output import compile_output_schema  # A script should not wait for jsonschema to load.
 
     try:
-        output_for({"type": "object", "properties": {"value": schema}}).value(holder)
+        compile_output_schema({"type": "object", "properties": {"value": schema}}).value(holder)
     except ValueError as problem:
         raise ValueError(str(problem).replace("$.value: ", "").replace("$.value", "")) from None

@@ -131,7 +131,7 @@ class Graph:
 SCHEMA = schema_of(Graph)
 
 
-def graph_in(document: Document) -> Graph:
+def parse_graph(document: Document) -> Graph:
     """Without the values that `document.problems(SCHEMA)` reports, so that the rest can be checked too."""
     data = _mapping(document.tidied(SCHEMA))
     nodes = {
@@ -141,7 +141,7 @@ def graph_in(document: Document) -> Graph:
     return Graph(nodes, **_fitting(data, Graph))
 
 
-def misread_names(document: Document) -> Iterator[Problem]:
+def find_misread_names(document: Document) -> Iterator[Problem]:
     for name in _mapping(_mapping(document.tidied(SCHEMA)).get("nodes")):
         if isinstance(name, bool) or name is None:
             yield (

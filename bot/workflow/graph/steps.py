@@ -12,18 +12,18 @@ from bot.core.errors import AgentFailed, Refused
 from bot.core.serial import dump
 from bot.core.settings.config import Config
 from bot.models.names import choose_model, parse_model
-from bot.workflow.catalogue.context import Surroundings
+from bot.workflow.catalogue.context import ValidationContext
 from bot.workflow.graph.model import Graph, Node, Problem
-from bot.workflow.graph.validate import continued
+from bot.workflow.graph.validate import find_continued_change
 from bot.workflow.js.options import AgentCall, BadCall, parse_call
 
 PASSED_ON = ("schema", "model", "effort", "tools", "isolation", "label", "phase")
-SHARED = "the checkout"
+SHARED_CHECKOUT = "the checkout"
 CALL = re.compile(r"^agent\((?:\{(\w+)\})?\)")
 
 
 @dataclass(frozen=True)
-class Step:
+class GraphStep:
     name: str
     node: Node
     options: dict[str, Any]
@@ -49,7 +49,9 @@ class Step:
         return self.node.for_each.max_items if self.node.for_each else 1
 
 
-def step_of(graph: Graph, name: str, surroundings: Surroundings, found: list[Problem]) -> Step | None:
+def plan_step(
+    graph: Graph, name: str, surroundings: ValidationContext, found: list[Problem]
+) -> GraphStep | None:
     """None if problems were added to `found`. A bad option is set aside, so that the next is found too."""
     node, before = graph.nodes[name], len(found)
     options = _options(graph, name) | ({"reviews": [{"id": "?"}]} if node.reviews else {})
@@ -82,7 +84,7 @@ def step_of(graph: Graph, name: str, surroundings: Surroundings, found: list[Pro
             return step if len(found) == before else None
 
 
-def _briefed(graph: Graph, name: str, call: AgentCall, surroundings: Surroundings) -> Step:
+def _briefed(graph: Graph, name: str, call: AgentCall, surroundings: ValidationContext) -> GraphStep:
     node, role = graph.nodes[name], surroundings.role(call.agent_type or DEFAULT_ROLE)
     schema: dict[str, Any] | None = {} if call.verify or call.reviews else call.schema
     # An unknown default policy is reported once, and not for each node.
@@ -92,8 +94,8 @@ def _briefed(graph: Graph, name: str, call: AgentCall, surroundings: Surrounding
     policies = tuple(dict.fromkeys(each.policy for each in briefing.policy.restrictions if each.policy))
     if call.verify and not briefing.can_write:
         raise Refused(f"verify needs a tool that writes. Its policies: {', '.join(policies) or 'none'}.")
-    alone = call.isolation or continued(graph, node) or not briefing.can_write
-    return Step(
+    alone = call.isolation or find_continued_change(graph, node) or not briefing.can_write
+    return GraphStep(
         name=name,
         node=node,
         options=_options(graph, name),
@@ -107,7 +109,7 @@ def _briefed(graph: Graph, name: str, call: AgentCall, surroundings: Surrounding
         limits=briefing.limits,
         first_request_tokens=briefing.first_request_tokens,
         shortfall=briefing.problem,
-        writes_in=None if alone else call.working_dir or SHARED,
+        writes_in=None if alone else call.working_dir or SHARED_CHECKOUT,
     )
 
 

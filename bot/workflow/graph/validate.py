@@ -29,7 +29,7 @@ CHANGE = {
 PLACEHOLDER = re.compile(r"(?:\{\{|\$\{)\s*([\w-]+)[\w.\s-]*\}")
 
 
-def ordered(graph: Graph) -> tuple[list[str], list[list[str]]]:
+def sort_nodes(graph: Graph) -> tuple[list[str], list[list[str]]]:
     """The nodes with each after those that it needs, and the cycles that had to be cut for that."""
     needs = {name: [each for each in node.needs if each in graph.nodes] for name, node in graph.nodes.items()}
     cycles: list[list[str]] = []
@@ -42,7 +42,7 @@ def ordered(graph: Graph) -> tuple[list[str], list[list[str]]]:
     return list(needs), cycles
 
 
-def references(node: Node) -> Iterator[tuple[Keys, str]]:
+def _list_references(node: Node) -> Iterator[tuple[Keys, str]]:
     yield from ((("context", index), each) for index, each in enumerate(node.context))
     yield from ((("reviews", index), each) for index, each in enumerate(node.reviews or ()))
     if node.for_each:
@@ -51,13 +51,13 @@ def references(node: Node) -> Iterator[tuple[Keys, str]]:
         yield ("verify", "scope_from"), node.verify.scope_from
 
 
-def continued(graph: Graph, node: Node) -> str | None:
+def find_continued_change(graph: Graph, node: Node) -> str | None:
     """The reference that `working_dir` is, unless it is a folder."""
     return node.working_dir if node.working_dir == ITEM or node.working_dir in graph.nodes else None
 
 
-def problems(graph: Graph) -> Iterator[Problem]:
-    for cycle in ordered(graph)[1]:
+def find_graph_problems(graph: Graph) -> Iterator[Problem]:
+    for cycle in sort_nodes(graph)[1]:
         yield ("nodes", cycle[0], "needs"), f"a cycle: {' needs '.join(cycle)}."
     found = (
         (("nodes", name, *keys), f"{name}: {text}")
@@ -86,8 +86,8 @@ def _node_problems(graph: Graph, name: str, node: Node) -> Iterator[Problem]:
             if found[1] in graph.nodes and found[1] not in node.needs:
                 advice = f'Add "{found[1]}" to its needs. That output then follows the prompt'
             yield ("prompt",), f'"{found[1]}" is not filled into a prompt. {advice}, so refer to it in words.'
-    used = list(references(node))
-    used += [(("working_dir",), reference) for reference in [continued(graph, node)] if reference]
+    used = list(_list_references(node))
+    used += [(("working_dir",), reference) for reference in [find_continued_change(graph, node)] if reference]
     for keys, reference in used:
         try:
             _check_use(str(keys[0]), reference, _schema(graph, node, reference, keys[0] != "for_each"))

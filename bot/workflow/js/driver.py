@@ -8,11 +8,19 @@ from typing import Any, Protocol
 from bot.core.errors import Refused, RunError, Waiting
 from bot.core.library import Library
 from bot.core.settings.config import Config
-from bot.workflow.catalogue.lookup import load_nested
+from bot.workflow.catalogue.lookup import load_nested_script
 from bot.workflow.js.options import AgentCall, BadCall, check_workflow_options, parse_call
-from bot.workflow.js.realm import MAX_DEPTH, MEMORY_BYTES, Event, Realm, encode, open_realm, too_deep
+from bot.workflow.js.realm import (
+    MAX_DEPTH,
+    MEMORY_BYTES,
+    Realm,
+    ScriptEvent,
+    encode_message,
+    is_too_deep,
+    open_realm,
+)
 from bot.workflow.js.script import Script
-from bot.workflow.js.sources import Sources
+from bot.workflow.js.sources import SourceMap
 
 MAX_ARGS_BYTES = 64 << 20
 EVENTS_BETWEEN_PAUSES = 1000
@@ -21,7 +29,7 @@ UNDEFINED: Any = object()
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CallOutcome:
     ticket: int
     value: object = None
     error: str | None = None
@@ -30,11 +38,11 @@ class Outcome:
     """A run-level error. The call throws, and ends its parallel() or pipeline()."""
 
 
-class Host(Protocol):
+class ScriptHost(Protocol):
     def submit(self, ticket: int, call: AgentCall) -> None:
         """Never raises. Tickets rise, with gaps."""
 
-    async def next(self) -> Outcome:
+    async def next(self) -> CallOutcome:
         """The next call to settle. The host picks the order, which makes a replay deterministic."""
 
     def phase(self, title: str) -> None: ...
@@ -45,7 +53,9 @@ class Host(Protocol):
         """The tokens that the script sees as spent. Asked at the start and after each outcome."""
 
 
-async def run_script(script: Script, args: object, host: Host, library: Library, config: Config) -> object:
+async def run_script(
+    script: Script, args: object, host: ScriptHost, library: Library, config: Config
+) -> object:
     """The script's result. Calls that it never awaited are left with the host."""
     driver = _Driver(script, host, library, config)
     start = await asyncio.to_thread(driver.start, args, host.spent())
@@ -54,12 +64,12 @@ async def run_script(script: Script, args: object, host: Host, library: Library,
 
 
 class _Driver:
-    def __init__(self, script: Script, host: Host, library: Library, config: Config) -> None:
+    def __init__(self, script: Script, host: ScriptHost, library: Library, config: Config) -> None:
         self.script = script
         self.host = host
         self.library = library
         self.config = config
-        self.sources = Sources(script)
+        self.sources = SourceMap(script)
         self.spent = 0
         self.in_flight = 0
         self.answers: deque[bytes] = deque()
@@ -74,14 +84,14 @@ class _Driver:
         script = self.sources.place(self.script)
         start = {"kind": "start", "script": script, "budget": self.config.budget, "spent": spent}
         try:
-            message = encode(start if args is UNDEFINED else {**start, "args": args})
+            message = encode_message(start if args is UNDEFINED else {**start, "args": args})
         except RecursionError:
             message = None
         except (TypeError, ValueError) as problem:
             raise Refused(f"args is not JSON: {problem}.") from None
         if message and len(message) > MAX_ARGS_BYTES:
             raise Refused(f"args is over the limit of {MAX_ARGS_BYTES >> 20} MiB. Split the work into runs.")
-        if not message or too_deep(args):
+        if not message or is_too_deep(args):
             raise Refused(f"args is nested more than {MAX_DEPTH} deep.")
         return message
 
@@ -127,9 +137,9 @@ class _Driver:
 
     def answer(self, ticket: int, **fields: object) -> bytes:
         blank = {"value": None, "failure": None, "rejection": None, "stop": None}
-        return encode({"kind": "settle", "ticket": ticket, "spent": self.spent, **blank, **fields})
+        return encode_message({"kind": "settle", "ticket": ticket, "spent": self.spent, **blank, **fields})
 
-    async def handle(self, event: Event) -> None:
+    async def handle(self, event: ScriptEvent) -> None:
         match event:
             case ["agent", ticket, prompt, options, phase]:
                 self.submit(ticket, prompt, options, phase)
@@ -157,11 +167,11 @@ class _Driver:
             self.host.submit(ticket, call)
 
     async def load(self, ticket: int, reference: object, options: object) -> bytes:
-        key = encode(reference)
+        key = encode_message(reference)
         try:
             check_workflow_options(options)
             if key not in self.nested:
-                self.nested[key] = await asyncio.to_thread(load_nested, self.library, reference)
+                self.nested[key] = await asyncio.to_thread(load_nested_script, self.library, reference)
         except (BadCall, Refused) as problem:
             return self.reject(ticket, problem)
         return self.answer(ticket, value=self.sources.place(self.nested[key]))

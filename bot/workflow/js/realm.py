@@ -25,14 +25,14 @@ INTERPRETER = Path(__file__).with_name("interpreter.py")
 ESCAPE = re.compile(rb"(\\\\)|\\ud[89a-f][0-9a-f]{2}")
 """JSON.stringify escapes a surrogate only when it is alone."""
 
-Event = list[Any]
+ScriptEvent = list[Any]
 
 
 class Realm:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
 
-    async def exchange(self, message: bytes, *, fresh: bool) -> Iterator[Event]:
+    async def exchange(self, message: bytes, *, fresh: bool) -> Iterator[ScriptEvent]:
         """What the script did with a message, until it was idle. `fresh` starts its time afresh."""
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin and stdout
@@ -73,22 +73,22 @@ async def open_realm(seconds: float, offset: int) -> AsyncIterator[Realm]:
 _encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=msgspec.to_builtins)
 
 
-def encode(message: object) -> bytes:
+def encode_message(message: object) -> bytes:
     """As ASCII, in which NUL and lone surrogates cross unharmed."""
     return _encoder.encode(message).encode()
 
 
-def _decode(line: bytes) -> Event:
+def _decode(line: bytes) -> ScriptEvent:
     if b"\\ud" in line:
         line = ESCAPE.sub(lambda found: found[1] or rb"\ufffd", line)
     with suppress(RecursionError):
-        event: Event = json.loads(line)
-        if line.count(b"[") + line.count(b"{") <= MAX_DEPTH or not too_deep(event, MAX_DEPTH + 1):
+        event: ScriptEvent = json.loads(line)
+        if line.count(b"[") + line.count(b"{") <= MAX_DEPTH or not is_too_deep(event, MAX_DEPTH + 1):
             return event
     raise RunError(f"The script gave a result or options nested more than {MAX_DEPTH} deep.")
 
 
-def too_deep(value: object, limit: int = MAX_DEPTH) -> bool:
+def is_too_deep(value: object, limit: int = MAX_DEPTH) -> bool:
     level: list[Any] = [[value]]
     for _ in range(limit + 1):
         members = (each.values() if isinstance(each, dict) else each for each in level)

@@ -16,31 +16,31 @@ GLOBALS = "phase, log, agent, parallel, pipeline, workflow, args, budget, consol
 SHOWN_CHARACTERS = 200
 
 
-class Dialect(StrEnum):
+class ScriptDialect(StrEnum):
     QWEN = "qwen"
     HELIX = "helix"
 
 
 @dataclass(frozen=True)
-class Phase:
+class DeclaredPhase:
     title: str
     detail: str | None = None
 
 
 @dataclass(frozen=True)
-class Meta:
+class WorkflowMeta:
     name: str
     description: str = ""
     when_to_use: str | None = None
-    phases: tuple[Phase, ...] = ()
+    phases: tuple[DeclaredPhase, ...] = ()
 
 
 @dataclass(frozen=True)
 class Script:
     path: Path
     source: str
-    meta: Meta | None
-    dialect: Dialect
+    meta: WorkflowMeta | None
+    dialect: ScriptDialect
     code: str
     """A function from the globals to the script's body, on the same lines as `source`."""
 
@@ -49,13 +49,13 @@ def is_graph(path: Path) -> bool:
     return path.suffix.lower() in GRAPH_SUFFIXES
 
 
-def load_script(path: Path, dialect: Dialect | None = None) -> Script:
+def load_script(path: Path, dialect: ScriptDialect | None = None) -> Script:
     """Its folder decides the dialect, unless that is given."""
     from bot.workflow.js import syntax
 
     source = read_text(path, MAX_SCRIPT_BYTES)
     helix = (".mutagent", "workflows") in pairwise(path.absolute().parts)
-    dialect = dialect or (Dialect.HELIX if helix else Dialect.QWEN)
+    dialect = dialect or (ScriptDialect.HELIX if helix else ScriptDialect.QWEN)
     body = "//" + source[2:] if source.startswith("#!") else source
     try:
         root = syntax.parse(body)
@@ -63,29 +63,29 @@ def load_script(path: Path, dialect: Dialect | None = None) -> Script:
         try:
             meta = _meta(syntax.read_meta(value), dialect) if value else None
         except ValueError as problem:
-            raise syntax.Unfit(statement, f"meta is not valid: {problem}.") from None
-        body = syntax.runnable(body, root, statement)
+            raise syntax.InvalidScript(statement, f"meta is not valid: {problem}.") from None
+        body = syntax.make_runnable(body, root, statement)
         # Two functions, so that the body may declare a name that is also a global's.
-        mode = "'use strict';" if dialect is Dialect.QWEN else ""
+        mode = "'use strict';" if dialect is ScriptDialect.QWEN else ""
         code = f"(({{ {GLOBALS} }}) => async () => {{{mode}{body}\n}})"
-        syntax.compile_only(code)
-        if dialect is Dialect.QWEN:
-            syntax.refuse_clock_and_dice(root)
-    except syntax.Unfit as unfit:
-        raise Refused(located(path, source, unfit.line, str(unfit))) from None
+        syntax.check_compiles(code)
+        if dialect is ScriptDialect.QWEN:
+            syntax.forbid_date_and_random(root)
+    except syntax.InvalidScript as unfit:
+        raise Refused(format_with_source(path, source, unfit.line, str(unfit))) from None
     return Script(path, source, meta, dialect, code)
 
 
-def _meta(fields: object, dialect: Dialect) -> Meta:
+def _meta(fields: object, dialect: ScriptDialect) -> WorkflowMeta:
     if not isinstance(fields, dict):
         raise ValueError("it must be an object")
-    for key in ("name", "description") if dialect is Dialect.QWEN else ("name",):
+    for key in ("name", "description") if dialect is ScriptDialect.QWEN else ("name",):
         if not isinstance(fields.get(key), str) or not fields[key].strip():
             raise ValueError(f"it needs a {key}, as a string")
-    return msgspec.convert({**fields, "when_to_use": fields.get("whenToUse")}, Meta)
+    return msgspec.convert({**fields, "when_to_use": fields.get("whenToUse")}, WorkflowMeta)
 
 
-def located(path: Path, source: str, line: int | None, message: str) -> str:
+def format_with_source(path: Path, source: str, line: int | None, message: str) -> str:
     """A message with its file, its line and that line's source."""
     if line is None:
         return f"{path}: {message}"

@@ -5,12 +5,12 @@ QuickJS calls all code "<input>", so each script of a run is given its own range
 
 import re
 
-from bot.workflow.js.script import Script, located
+from bot.workflow.js.script import Script, format_with_source
 
 PRELUDE_LINES = 1000
 
 
-class Sources:
+class SourceMap:
     def __init__(self, main: Script) -> None:
         self._main = main
         self._offsets = {main: 0}
@@ -29,7 +29,7 @@ class Sources:
         for frame in re.finditer(r"<input>:(\d+)", trace):
             for script, offset in self._offsets.items():
                 if 0 < (line := int(frame[1]) - offset) <= _length(script):
-                    return located(script.path, script.source, line, message)
+                    return format_with_source(script.path, script.source, line, message)
         return f"{self._main.path}: {message}"
 
 

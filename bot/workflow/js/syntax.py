@@ -52,7 +52,7 @@ BINDING_FIELDS = {
 }
 
 
-class Unfit(Exception):
+class InvalidScript(Exception):
     """Why a script cannot start."""
 
     def __init__(self, where: SgNode | int | None, reason: str) -> None:
@@ -66,15 +66,19 @@ def parse(source: str) -> SgNode:
     if root.find(kind="ERROR"):
         typed = SgRoot(source, "typescript").root()
         if not typed.find(kind="ERROR") and (node := typed.find(**_kinds(*TYPESCRIPT))):
-            raise Unfit(node, "Scripts are plain JavaScript, even in .ts files. Remove the TypeScript.")
+            raise InvalidScript(
+                node, "Scripts are plain JavaScript, even in .ts files. Remove the TypeScript."
+            )
     if node := root.find(kind="import_statement") or root.find(
         kind="call_expression", has={"field": "function", "kind": "import"}
     ):
-        raise Unfit(node, "A script cannot import anything. Do file, network and package work in an agent.")
+        raise InvalidScript(
+            node, "A script cannot import anything. Do file, network and package work in an agent."
+        )
     return root
 
 
-def runnable(source: str, root: SgNode, meta: SgNode | None) -> str:
+def make_runnable(source: str, root: SgNode, meta: SgNode | None) -> str:
     """The source without its meta, with every statement on the line where it was."""
     edits = []
     if meta:
@@ -94,21 +98,23 @@ def runnable(source: str, root: SgNode, meta: SgNode | None) -> str:
     return "".join(pieces) + source[done:]
 
 
-def compile_only(code: str) -> None:
+def check_compiles(code: str) -> None:
     """The engine has the last word on syntax, since the tree's grammar forgives."""
     if "\0" in code:
-        raise Unfit(code.count("\n", 0, code.index("\0")) + 1, "A script cannot hold NUL. Write it as \\0.")
+        raise InvalidScript(
+            code.count("\n", 0, code.index("\0")) + 1, "A script cannot hold NUL. Write it as \\0."
+        )
     try:
         quickjs.Context().compile(code)
     except quickjs.JSException as error:
         line = re.search(r"<input>:(\d+)", str(error))
         reason = str(error).partition("\n")[0]
         if "call stack" in reason:
-            raise Unfit(None, "The script is nested too deeply.") from None
-        raise Unfit(int(line[1]) if line else None, reason) from None
+            raise InvalidScript(None, "The script is nested too deeply.") from None
+        raise InvalidScript(int(line[1]) if line else None, reason) from None
 
 
-def refuse_clock_and_dice(root: SgNode) -> None:
+def forbid_date_and_random(root: SgNode) -> None:
     """Only direct calls of the real globals. The realm stops the others when they happen."""
     for name, called in FORBIDDEN.items():
         callees: Any = [{"has": {"field": field, "regex": called}} for field in ("function", "constructor")]
@@ -122,7 +128,9 @@ def refuse_clock_and_dice(root: SgNode) -> None:
             if shadowed.isdisjoint(call.ancestors()):
                 callee = ".".join(re.findall(r"\w+", next(_parts(call)).text()))
                 advice = "Pass times and seeds in args."
-                raise Unfit(call, f"{callee}() is not allowed: a resume must replay the same calls. {advice}")
+                raise InvalidScript(
+                    call, f"{callee}() is not allowed: a resume must replay the same calls. {advice}"
+                )
 
 
 def _scope_declared_in(name: SgNode) -> SgNode | None:
@@ -150,20 +158,22 @@ def find_meta(root: SgNode) -> tuple[SgNode, SgNode] | None:
         parts = list(_parts(declaration)) if declaration and declaration.text().startswith("const") else []
         name, value = (parts[0].field("name"), parts[0].field("value")) if len(parts) == 1 else (None, None)
         if found or not name or not value or name.text() != "meta":
-            raise Unfit(statement, "A script exports one `const meta = {…}` at most. Return its result.")
+            raise InvalidScript(
+                statement, "A script exports one `const meta = {…}` at most. Return its result."
+            )
         found = statement, value
     return found
 
 
 def read_meta(node: SgNode) -> object:
     if error := node.find(kind="ERROR"):
-        raise Unfit(error, "SyntaxError in meta.")
+        raise InvalidScript(error, "SyntaxError in meta.")
     return _literal(node, quickjs.Context(), 0)
 
 
 def _literal(node: SgNode, context: quickjs.Context, depth: int) -> object:
     if depth > MAX_META_DEPTH:
-        raise Unfit(node, f"meta is nested more than {MAX_META_DEPTH} deep.")
+        raise InvalidScript(node, f"meta is nested more than {MAX_META_DEPTH} deep.")
     match node.kind():
         case "object":
             pairs = map(_pair, _parts(node))
@@ -178,13 +188,15 @@ def _literal(node: SgNode, context: quickjs.Context, depth: int) -> object:
             return _token(node, context)
         case "unary_expression" if re.fullmatch(r"[-+]\s*[\d.]+", node.text()):
             return _token(node, context)
-    raise Unfit(node, "meta must be a pure literal, with no variables, calls, spreads or interpolation.")
+    raise InvalidScript(
+        node, "meta must be a pure literal, with no variables, calls, spreads or interpolation."
+    )
 
 
 def _pair(node: SgNode) -> tuple[SgNode, SgNode]:
     key, value = node.field("key"), node.field("value")
     if not key or not value:
-        raise Unfit(node, "meta must be a pure literal, with each entry written as `key: value`.")
+        raise InvalidScript(node, "meta must be a pure literal, with each entry written as `key: value`.")
     return key, value
 
 
@@ -193,7 +205,7 @@ def _token(node: SgNode, context: quickjs.Context, suffix: str = "") -> object:
     try:
         return json.loads(context.eval(f"JSON.stringify({node.text()}{suffix})"))
     except (quickjs.JSException, ValueError):
-        raise Unfit(node, "meta holds a string or number that cannot be read.") from None
+        raise InvalidScript(node, "meta holds a string or number that cannot be read.") from None
 
 
 def _kinds(*kinds: str) -> Any:

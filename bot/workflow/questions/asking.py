@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from bot.agent.assignment import Assignment
 from bot.agent.tools.names import ASK_USER
-from bot.agent.tools.tool import Arguments, Tool, ToolError, Workplace
+from bot.agent.tools.tool import Tool, ToolContext, ToolDefinition, ToolError
 from bot.core.conversation import Conversation, Prompt, ToolCall
 from bot.core.errors import AgentFailed, Waiting
 from bot.core.wording import readable
@@ -59,13 +59,13 @@ class Questions:
     def ask_user(self) -> Tool:
         answer = self._answer
 
-        class AskUser(Arguments):
+        class AskUser(ToolDefinition):
             """Ask the person who started this run, and get their reply. It may take hours, so ask once."""
 
             name = ASK_USER
             question: str
 
-            async def run(self, place: Workplace) -> str:
+            async def run(self, place: ToolContext) -> str:
                 return answer(Reason.MESSAGE, self.question).message or ""
 
         return AskUser.tool()

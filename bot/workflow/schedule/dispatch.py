@@ -13,7 +13,7 @@ from bot.core.usage import Usage
 from bot.journal.records import Call, CallState, EventKind, Result
 from bot.verify.verifier import Verifier
 from bot.workflow.catalogue.lookup import find_script
-from bot.workflow.js.driver import Outcome, run_script
+from bot.workflow.js.driver import CallOutcome, run_script
 from bot.workflow.js.options import AgentCall
 from bot.workflow.js.script import Script, load_script
 from bot.workflow.questions.asking import Rejected
@@ -29,7 +29,7 @@ PROGRESS_SECONDS = 1
 """How often transcripts that have grown are saved. A quick agent's is written only once."""
 WITHHELD = "the reason is withheld, since it may quote a finding"
 _STATES = {Status.FAILED: CallState.FAILED, Status.WAITING: CallState.WAITING}
-Ended = tuple[Outcome, Call, Result]
+Ended = tuple[CallOutcome, Call, Result]
 
 
 async def run_workflow(
@@ -86,7 +86,7 @@ class Dispatcher:
         """A heap, by the order in which they ended and then by ticket."""
         self._replayed = asyncio.Event()
         """Set while no replay is due, so that places hold all the work that is finished."""
-        self._ended: asyncio.Queue[Outcome | asyncio.Task[Ended]] = asyncio.Queue()
+        self._ended: asyncio.Queue[CallOutcome | asyncio.Task[Ended]] = asyncio.Queue()
         self._tasks: dict[asyncio.Task[Ended], Execution] = {}
         self._unjournaled: Stopped | None = None
         """Why a call's end was not recorded. Another call would be paid for and lost too."""
@@ -103,7 +103,7 @@ class Dispatcher:
     def spent(self) -> int:
         return self._run.heard
 
-    async def next(self) -> Outcome:
+    async def next(self) -> CallOutcome:
         """Replays come first and in their original order, so the script makes the calls it made before."""
         self._replayed.clear()
         while self._submitted:
@@ -114,7 +114,7 @@ class Dispatcher:
                 await asyncio.sleep(0)
         if replay := await self._next_replay():
             outcome, record, result = replay
-        elif isinstance(ended := await self._ended.get(), Outcome):
+        elif isinstance(ended := await self._ended.get(), CallOutcome):
             return ended
         else:
             del self._tasks[ended]
@@ -164,7 +164,7 @@ class Dispatcher:
         self._admitted += 1
         if self._admitted > run.config.max_agents:
             cap = f"The workflow passed its cap of {run.config.max_agents:,} agents (the max_agents setting)."
-            self._ended.put_nowait(Outcome(ticket, stop=RunError(cap)))
+            self._ended.put_nowait(CallOutcome(ticket, stop=RunError(cap)))
             return None
         key, number = await key_of(run, call, self._verifier.recipe), next(run.numbers)
         label = call.label or f"#{number} {call.prompt.strip().splitlines()[0][:LABEL_LENGTH]}"
@@ -186,7 +186,7 @@ class Dispatcher:
         while self._replays:
             _, ticket, execution, result = heapq.heappop(self._replays)
             if await execution.replay(result.effect):
-                return Outcome(ticket, result.value, result.rejection), execution.record, result
+                return CallOutcome(ticket, result.value, result.rejection), execution.record, result
             afresh = replace(
                 execution.record, state=CallState.QUEUED, cached=False, usage=Usage(), worktree=None
             )
@@ -221,15 +221,15 @@ class Dispatcher:
                     self._watch.check(execution.call)
                 record.state, record.started, record.error = CallState.RUNNING, time.time(), None
                 run.journal.save_call(record)
-                outcome, record.state = Outcome(ticket, await execution.perform()), CallState.DONE
+                outcome, record.state = CallOutcome(ticket, await execution.perform()), CallState.DONE
             except AgentFailed as error:
-                outcome = Outcome(ticket, error=str(error))
+                outcome = CallOutcome(ticket, error=str(error))
                 record.state, record.error = CallState.FAILED, str(error)
                 rejection = str(error) if isinstance(error, Rejected) else None
             except TooManyFailures as error:  # The run fails, but this call was never started.
-                outcome, record.state = Outcome(ticket, stop=error), CallState.STOPPED
+                outcome, record.state = CallOutcome(ticket, stop=error), CallState.STOPPED
             except RunError as error:
-                outcome, record.error = Outcome(ticket, stop=error), str(error)
+                outcome, record.error = CallOutcome(ticket, stop=error), str(error)
                 record.state = _STATES.get(error.status, CallState.STOPPED)
             record.ended = record.started and time.time()
         if self._discreet and record.state is CallState.FAILED:

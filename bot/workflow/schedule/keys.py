@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from bot.agent.tools.names import canonical
+from bot.agent.tools.names import normalize_tool_name
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
 from bot.core.recipes import Recipe
@@ -29,7 +29,7 @@ async def key_of(run: Run, call: AgentCall, recipe: Recipe) -> str:
 
 
 def _normalized(tools: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({canonical(name) for name in tools}))
+    return tuple(sorted({normalize_tool_name(name) for name in tools}))
 
 
 def _worker(run: Run, call: AgentCall) -> object:

@@ -1,6 +1,6 @@
 """Who does one call: its role, its policies and its model."""
 
-from bot.agent.policy import Restriction, named_policy
+from bot.agent.policy import Restriction, resolve_policy
 from bot.agent.roles import DEFAULT_ROLE, Role
 from bot.core.errors import AgentFailed, Refused
 from bot.models.names import ModelName, parse_model
@@ -16,7 +16,7 @@ def policies_of(run: Run, call: AgentCall) -> tuple[Restriction, ...]:
     """The role's, the call's and the launch's. One that only this call names fails only this call."""
     try:
         named = dict.fromkeys(filter(None, (role_of(run, call).policy, call.policy, run.config.policy)))
-        return tuple(named_policy(name, run.config) for name in named)
+        return tuple(resolve_policy(name, run.config) for name in named)
     except Refused as error:
         raise AgentFailed(str(error)) from error
 

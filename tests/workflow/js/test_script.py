@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bot.core.errors import Refused
 from bot.core.library import Library
 from bot.workflow.catalogue.lookup import find_workflow
-from bot.workflow.js.script import MAX_SCRIPT_BYTES, Dialect, Meta, Phase, load_script
+from bot.workflow.js.script import MAX_SCRIPT_BYTES, DeclaredPhase, ScriptDialect, WorkflowMeta, load_script
 from tests.workflow.scripts import HELIX, QWEN, Scripts
 
 
@@ -25,7 +25,9 @@ lines`, whenToUse: "now", // why
       phases: [{ title: "One", detail: "first", model: "x" }, { title: "Two" },], extra: [-1, true, null],
     }
     for (;;);""")
-    assert script.meta == Meta("aé", "two\nlines", "now", (Phase("One", "first"), Phase("Two")))
+    assert script.meta == WorkflowMeta(
+        "aé", "two\nlines", "now", (DeclaredPhase("One", "first"), DeclaredPhase("Two"))
+    )
     assert load("return 1").meta is None
 
 
@@ -116,8 +118,8 @@ def test_only_real_calls_are_refused(load, source):
 
 def test_the_folder_picks_the_dialect(load):
     helix = load("export const meta = {\n  name: 'a',\n}\nreturn new Date()", "a.ts", HELIX)
-    assert (helix.dialect, helix.meta) == (Dialect.HELIX, Meta("a"))
-    assert load("", folder=".qwen/workflows").dialect is Dialect.QWEN
+    assert (helix.dialect, helix.meta) == (ScriptDialect.HELIX, WorkflowMeta("a"))
+    assert load("", folder=".qwen/workflows").dialect is ScriptDialect.QWEN
 
 
 def test_a_script_over_the_size_limit_is_refused(load):

@@ -6,38 +6,40 @@ from typing import Any
 import msgspec
 
 from bot.agent.assignment import Assignment
-from bot.agent.briefing import Briefing
+from bot.agent.setup import AgentSetup
 from bot.agent.tools.edits import EditError
-from bot.agent.tools.names import OUTPUT, SHELL, WRITERS, canonical
-from bot.agent.tools.tool import ToolError, Workplace, bounded
+from bot.agent.tools.names import OUTPUT, SHELL, WRITERS, normalize_tool_name
+from bot.agent.tools.tool import ToolContext, ToolError, truncate_output
 from bot.agent.transcript import INVALID, NOT_ACCEPTED, Turn
 from bot.core.conversation import ToolCall, ToolResult
 from bot.core.secrets import redact_for_model
 from bot.git.errors import TreeError
 
 
-class Calls:
-    def __init__(self, assignment: Assignment, briefing: Briefing, place: Workplace) -> None:
+class ToolExecutor:
+    def __init__(self, assignment: Assignment, briefing: AgentSetup, place: ToolContext) -> None:
         self._assignment, self._briefing, self._place = assignment, briefing, place
         self._tools = {tool.spec.name: tool for tool in briefing.tools}
 
     async def answer(self, call: ToolCall, turn: Turn) -> ToolResult:
         try:
-            if canonical(call.name) == OUTPUT and self._briefing.output:
+            if normalize_tool_name(call.name) == OUTPUT and self._briefing.output:
                 text, failed = await self._submit(call, turn), False
             else:
                 text, failed = await self._run(call), False
         except (ToolError, TreeError, EditError) as error:
             text, failed = str(error), True
         # A file's name need not be valid Unicode, and a request must be.
-        return ToolResult(call.id, bounded(redact_for_model(text)).encode(errors="replace").decode(), failed)
+        return ToolResult(
+            call.id, truncate_output(redact_for_model(text)).encode(errors="replace").decode(), failed
+        )
 
     def value(self, call: ToolCall) -> object:
         assert self._briefing.output
         return self._briefing.output.value(_arguments(call))
 
     async def _run(self, call: ToolCall) -> str:
-        tool = self._tools.get(canonical(call.name))
+        tool = self._tools.get(normalize_tool_name(call.name))
         if tool is None:
             offered = ", ".join(spec.name for spec in self._briefing.opening.tools) or "none"
             raise ToolError(f"You have no tool '{call.name}'. Your tools: {offered}.")
@@ -51,7 +53,7 @@ class Calls:
     async def _submit(self, call: ToolCall, turn: Turn) -> str:
         if turn.accepted:
             raise ToolError("Ignored: this reply already delivered a result.")
-        if any(result.failed and canonical(done.name) in WRITERS for done, result in turn.answered):
+        if any(result.failed and normalize_tool_name(done.name) in WRITERS for done, result in turn.answered):
             raise ToolError(
                 "Not delivered, because an edit in this reply failed. Deal with that, then resend."
             )

@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from bot.agent.conventions import conventions
-from bot.agent.limits import Limits, estimate, exceeded
-from bot.agent.policy import Restriction, ToolPolicy, named_policy
+from bot.agent.limits import Limits, estimate_input_tokens, find_exceeded_limit
+from bot.agent.policy import Restriction, ToolPolicy, resolve_policy
 from bot.agent.roles import Role
 from bot.agent.tools import reading, writing
 from bot.agent.tools.names import SHELL
@@ -20,18 +20,18 @@ from bot.core.settings.config import Config
 from bot.sandbox.commands import Commands
 
 if TYPE_CHECKING:
-    from bot.agent.output import Output
+    from bot.agent.output import OutputSchema
 
 
 @dataclass(frozen=True)
-class Briefing:
+class AgentSetup:
     system: str
     prompt: str
     policy: ToolPolicy
     tools: tuple[Tool, ...]
     servers: tuple[str, ...]
     """The MCP servers that may add tools once they are started."""
-    output: "Output | None"
+    output: "OutputSchema | None"
     limits: Limits
 
     @property
@@ -42,24 +42,24 @@ class Briefing:
 
     @property
     def first_request_tokens(self) -> int:
-        return estimate(self.opening)
+        return estimate_input_tokens(self.opening)
 
     @property
     def problem(self) -> str | None:
         """Why the limits cannot hold even the first request."""
-        return exceeded(self.limits, self.opening)
+        return find_exceeded_limit(self.limits, self.opening)
 
     @property
     def can_write(self) -> bool:
         return not self.policy.read_only and (bool(self.servers) or any(tool.writes for tool in self.tools))
 
-    def offered(self, tools: Sequence[Tool]) -> "Briefing":
+    def offered(self, tools: Sequence[Tool]) -> "AgentSetup":
         """With those of `tools` that the policy gives."""
         given = (tool for tool in tools if self.policy.gives(tool.names, writes=tool.writes))
         return replace(self, tools=(*self.tools, *given))
 
 
-class Briefings:
+class SetupBuilder:
     def __init__(self, config: Config, commands: Commands, library: Library) -> None:
         self._config, self._commands, self._library = config, commands, library
 
@@ -71,14 +71,14 @@ class Briefings:
         restrictions: Sequence[Restriction] = (),
         limits: Limits | None = None,
         extra_tools: Sequence[Tool] = (),
-    ) -> Briefing:
+    ) -> AgentSetup:
         """Raises AgentFailed for lists, a policy or a schema with which no agent could start."""
         policy = ToolPolicy((*self._restrictions_of(role), *restrictions))
         policy.check(schema=schema is not None, registered=[tool.spec.name for tool in extra_tools])
         tools = [tool for tool in _built_in(policy) if tool.spec.name != SHELL or self._has_shell(policy)]
         tools += (tool for tool in extra_tools if not policy.denies(tool.names, writes=tool.writes))
         servers = self._config.mcp_servers
-        return Briefing(
+        return AgentSetup(
             system=f"{self._common}\n\n{role.prompt}".strip(),
             prompt=redact_for_model(prompt),
             policy=policy,
@@ -98,7 +98,7 @@ class Briefings:
 
     def _restrictions_of(self, role: Role) -> list[Restriction]:
         try:
-            named = [named_policy(role.policy, self._config)] if role.policy else []
+            named = [resolve_policy(role.policy, self._config)] if role.policy else []
         except Refused as error:
             raise AgentFailed(f"agent type '{role.name}': {error}") from error
         return [Restriction(role.tools, role.disallowed_tools), *named]
@@ -113,7 +113,7 @@ def _built_in(policy: ToolPolicy) -> list[Tool]:
     return [tool for tool in (*reading.TOOLS, *writing.TOOLS) if policy.gives(tool.names, writes=tool.writes)]
 
 
-def _output(schema: dict[str, Any]) -> "Output":
-    from bot.agent.output import output_for
+def _output(schema: dict[str, Any]) -> "OutputSchema":
+    from bot.agent.output import compile_output_schema
 
-    return output_for(schema)
+    return compile_output_schema(schema)
