@@ -6,7 +6,7 @@ from typing import Any
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe
 from bot.migrate.request import MigrateRequest, Publishing, slug
-from bot.sites.recipes import load_recipe, with_rewrite
+from bot.sites.recipes import add_rewrite_rules, load_recipe
 from bot.workflow.run import Run
 
 
@@ -43,7 +43,7 @@ def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
     from_options = {each.name: given[each.name] for each in fields(Recipe) if given.get(each.name)}
     recipe = replace(recipe, **from_settings | from_options)
     if given["rewrite"] is not None:
-        recipe = with_rewrite(recipe, given["rewrite"])
+        recipe = add_rewrite_rules(recipe, given["rewrite"])
     goal = (
         recipe.goal.strip()
         or recipe.description

@@ -27,7 +27,7 @@ from bot.publish.pulls.local import save_branches
 from bot.publish.pulls.outcomes import Outcome
 from bot.publish.pulls.survey import Survey, survey
 from bot.report.terminal.migration import describe, fields_of
-from bot.sites.units import units_of
+from bot.sites.units import group_into_units
 from bot.workflow.run import Run
 
 
@@ -124,7 +124,7 @@ class PullRequests:
         return self.survey.searches
 
     def find_earlier_work(self, plan: Plan) -> EarlierWork:
-        units = units_of(plan.found.sites)
+        units = group_into_units(plan.found.sites)
         if plan.recipe.atomic and not self.request.out and not all(map(self.survey.rows, units)):
             self.survey = self.survey.grown()  # An atomic migration's one pull request must have every site.
         return self.survey.summarize(units, self.run.config.max_prs)

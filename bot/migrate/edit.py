@@ -10,7 +10,7 @@ from bot.migrate.learn.rules import guess_rules, is_worth_learning, learn_rules,
 from bot.migrate.migration import Migration, Task
 from bot.migrate.rewrite import apply_rules, draft_with_rules
 from bot.rewrite.rules import Rewriter
-from bot.rewrite.vetoes import sure_rules
+from bot.rewrite.unless import select_applicable_rules
 from bot.workflow.schedule.failures import FailureWatch
 
 
@@ -24,7 +24,9 @@ async def edit_units(migration: Migration, *, learn: bool) -> None:
     if not plan.units:
         return
     await migration.verifier.checks.run_baseline(plan.start.base)
-    migration.recipe_rules = tuple(await sure_rules(run.repo, plan.start.commit, plan.recipe.rules, run.note))
+    migration.recipe_rules = tuple(
+        await select_applicable_rules(run.repo, plan.start.commit, plan.recipe.rules, run.note)
+    )
     with run.until_stopped():
         pilot_tasks, rest = await _run_pilot(migration, learn) if run.model else ([], list(plan.units))
         if run.stopped or migration.pilot_failure:

@@ -14,9 +14,9 @@ from bot.migrate.combine.owners import load_owners
 from bot.migrate.prepare import Start, run_prepare_command
 from bot.migrate.request import MigrateRequest, choose_source
 from bot.migrate.search import SavedSearch, describe_search, find_or_write_search
-from bot.sites.search import Scouted
+from bot.sites.search import FoundSites
 from bot.sites.sources import SiteSource
-from bot.sites.units import units_of
+from bot.sites.units import group_into_units
 from bot.verify.checks.commands import Checks
 from bot.workflow.run import Run
 
@@ -53,7 +53,7 @@ class Plan:
     recipe: Recipe
     start: Start
     source: SiteSource
-    found: Scouted
+    found: FoundSites
     search: SavedSearch | None = None
     """The search that a model wrote, if the user gave only a goal."""
     units: tuple[Unit, ...] = ()
@@ -91,7 +91,7 @@ async def find_work(run: Run, request: MigrateRequest, checks: Checks, searches:
 
 async def schedule_work(run: Run, request: MigrateRequest, plan: Plan, earlier: EarlierWork) -> Plan:
     """Decide which of the plan's sites this run works on, and in which batches."""
-    units = {unit.path: unit for unit in units_of(plan.found.sites)}
+    units = {unit.path: unit for unit in group_into_units(plan.found.sites)}
     batches = await _plan_batches(run, plan, list(units), earlier)
     reused = await _find_reusable(run, plan.start, earlier)
     reused_paths = {path for each in reused for path in each.change.files}
@@ -165,7 +165,7 @@ def _narrow_to_shard(plan: Plan, index: int, total: int) -> Plan:
     paths = {path for batch in batches for path in batch.paths}
     return replace(
         plan,
-        found=Scouted(tuple(site for site in plan.found.sites if site.path in paths), plan.found.skipped),
+        found=FoundSites(tuple(site for site in plan.found.sites if site.path in paths), plan.found.skipped),
         units=tuple(unit for unit in plan.units if unit.path in paths),
         reused=tuple(each for each in plan.reused if each.change.sites[0].path in paths),
         batches=tuple(batches),

@@ -10,7 +10,7 @@ from bot.core.terminal import listed
 from bot.git.changes import commit
 from bot.git.repo import Repo
 from bot.migrate.ledger import NO_VERDICT, approve_unreviewed, find_rejection
-from bot.syntax.kinds import is_lock_file
+from bot.syntax.file_kinds import is_lock_file
 from bot.verify.checks.commands import Checks
 from bot.verify.gates import GATE_NAMES, GateFailure, Gates
 from bot.verify.verifier import record

@@ -9,7 +9,7 @@ from bot.core.plain_text import headline
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
 from bot.git.repo import Repo
-from bot.sites.listed.listers import TRACE
+from bot.sites.listed.commands import TRACE_PIPELINES
 from bot.sites.sources import CommandSource, ListSource, PatternSource, SiteSource
 from bot.verify.checks.commands import Checks
 
@@ -68,7 +68,7 @@ def choose_source(repo: Repo, request: MigrateRequest, recipe: Recipe, checks: C
             repo,
             recipe,
             recipe.sites_from,
-            lambda command, commit: checks.output_of(command, commit, (), prefix=TRACE),
+            lambda command, commit: checks.output_of(command, commit, (), prefix=TRACE_PIPELINES),
             request.since,
         )
     return patterns

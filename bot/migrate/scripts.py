@@ -8,7 +8,7 @@ from bot.migrate.plan import Plan
 from bot.migrate.prepare import Start
 from bot.migrate.result import MigrationResult, finish_migration
 from bot.migrate.rounds import find_overlaps
-from bot.sites.search import Scouted
+from bot.sites.search import FoundSites
 from bot.sites.sources import ListSource, PatternSource
 from bot.verify.verifier import Verifier
 from bot.workflow.run import Run
@@ -25,7 +25,7 @@ async def finish_script_changes(run: Run, verifier: Verifier) -> MigrationResult
     base = await run.base()
     batches = plan_batches(paths, await load_owners(run.repo, base), run.config.max_files)
     source = ListSource(sites, PatternSource(run.repo, verifier.recipe))
-    plan = Plan(verifier.recipe, Start(base, base), source, Scouted(sites, ()), batches=tuple(batches))
+    plan = Plan(verifier.recipe, Start(base, base), source, FoundSites(sites, ()), batches=tuple(batches))
     migration = Migration(run, plan, verifier)
     for change in changes.values():
         if not migration.ledger.accept(change):

@@ -14,7 +14,7 @@ from bot.core.ids import digest
 from bot.core.secrets import redact_for_model
 from bot.review.diff.passages import Passage
 from bot.review.forecast import affordable
-from bot.syntax.kinds import is_prose
+from bot.syntax.file_kinds import is_prose
 from bot.syntax.source import Source
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_saved

@@ -18,8 +18,8 @@ from bot.review.diff.passages import Passage
 from bot.review.diff.risk import risk
 from bot.review.ratchet import Ratchet
 from bot.review.subject import Subject
-from bot.syntax.kinds import not_code
-from bot.syntax.skips import as_skipped, examined
+from bot.syntax.file_kinds import describe_non_code
+from bot.syntax.skips import list_skipped, scan_source_files
 
 FILE_KEY = 9
 
@@ -66,12 +66,12 @@ async def scout_tree(repo: Repo, commit: str, covers: Callable[[str], bool], foc
     reasons = {}
 
     def scored(path: str, data: bytes) -> Scored | str:
-        if reason := not_code(path, data):
+        if reason := describe_non_code(path, data):
             return reason
         score = risk(path, data, commits[path])
         return [(score, each) for each in passages.whole(path, data)]
 
-    async for path, found in examined(repo, commit, filter(covers, files), scored):
+    async for path, found in scan_source_files(repo, commit, filter(covers, files), scored):
         if isinstance(found, str):
             reasons[path] = found
         else:
@@ -80,7 +80,7 @@ async def scout_tree(repo: Repo, commit: str, covers: Callable[[str], bool], foc
         file_key(each.path, files[each.path]) + digest(focus, each.line, length=6): each
         for each in _riskiest_first(shown)
     }
-    return ScoutedTree(keyed, as_skipped(reasons))
+    return ScoutedTree(keyed, list_skipped(reasons))
 
 
 def file_key(path: str, file: File) -> str:

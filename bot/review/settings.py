@@ -12,7 +12,7 @@ from bot.git.objects import LINK, SUBMODULE
 from bot.git.paths import is_storable
 from bot.git.repo import Repo
 from bot.review.ratchet import Ratchet
-from bot.rewrite.vetoes import sure_rules
+from bot.rewrite.unless import select_applicable_rules
 from bot.sites.recipes import load_recipe
 
 CONFIGS = tuple(f"{FOLDER}/{name}" for name in settings.NAMES)
@@ -47,7 +47,9 @@ async def ratchets(repo: Repo, library: Library, commit: str) -> tuple[list[Ratc
     for path in (path for path in library.files(Kind.RECIPE) if path.is_relative_to(library.root)):
         try:
             recipe = load_recipe(library, str(path))
-            found.append(Ratchet(recipe, await sure_rules(repo, commit, recipe.rules, lambda _: None)))
+            found.append(
+                Ratchet(recipe, await select_applicable_rules(repo, commit, recipe.rules, lambda _: None))
+            )
         except Refused as error:
             problems.append(f"A recipe was not applied: {str(error).replace(f'{library.root}/', '')}")
     return found, problems

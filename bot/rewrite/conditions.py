@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from bot.core.recipes import Rule
-from bot.rewrite.imports.names import Names
-from bot.rewrite.imports.read import Import, imports_in, parse_imports
-from bot.rewrite.layout import Doubt
-from bot.rewrite.placing import Replacement
+from bot.rewrite.imports.names import NameBindings
+from bot.rewrite.imports.read import Import, list_imports, parse_imports
+from bot.rewrite.layout import UnsafeRewrite
+from bot.rewrite.replacements import Replacement
 from bot.syntax.nodes import parse
 from bot.syntax.patterns import compile_regex
 from bot.syntax.source import Source, Span
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Reading:
+class ParsedFile:
     """A file, with what rules ask about it worked out once."""
 
     source: Source
@@ -32,15 +32,15 @@ class Reading:
         return parse(self.source.text, self.grammar)
 
     @cached_property
-    def names(self) -> Names:
-        return Names(self.root, self.grammar)
+    def names(self) -> NameBindings:
+        return NameBindings(self.root, self.grammar)
 
     @cached_property
     def imports(self) -> list[Import]:
-        return imports_in(self.root, self.grammar)
+        return list_imports(self.root, self.grammar)
 
 
-class Match(NamedTuple):
+class RuleMatch(NamedTuple):
     span: Span
     conditions: Conditions
     captured: list[Span]
@@ -62,16 +62,16 @@ class Conditions:
         self.requires = parse_imports(rule.requires, grammar)
         self.imports = parse_imports(rule.imports, grammar)
 
-    def are_met(self, reading: Reading) -> bool:
+    def are_met(self, reading: ParsedFile) -> bool:
         return all(needed in reading.imports for needed in self.requires)
 
     def allows(self, shape: str) -> bool:
         return not self.shapes or shape in self.shapes
 
-    def check(self, reading: Reading) -> None:
+    def check(self, reading: ParsedFile) -> None:
         """Raises Doubt when the file cannot take the rule's results."""
         if not (self._is_ascii or reading.source.is_utf8):
-            raise Doubt("the rewrite is not ASCII, and the file is not UTF-8")
+            raise UnsafeRewrite("the rewrite is not ASCII, and the file is not UTF-8")
         for needed in self.imports:
             if needed.name and needed not in reading.imports:
                 rivals = [each for each in reading.imports if each.name == needed.name]
@@ -80,6 +80,6 @@ class Conditions:
                     if rivals
                     else reading.names.bindings(needed.name).get(None)
                 ):
-                    raise Doubt(
+                    raise UnsafeRewrite(
                         f"the result needs to import `{needed.name}`, and the file has another of that name"
                     )

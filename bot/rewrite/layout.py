@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from bot.syntax.nodes import is_comment, pieces, span_of
-from bot.syntax.source import Edit, Source, Span, indent_of
+from bot.syntax.nodes import get_span, is_comment, walk_leaves
+from bot.syntax.source import Source, Span, TextEdit, get_indent
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-FIXED_NEWLINE = "\0"
+STRING_NEWLINE = "\0"
 """Stands for a line end inside a string, after which nothing may be indented."""
 STRING = re.compile(r"^(?!concatenated).*(string|heredoc|text_block)")
 DIRECTIVE = re.compile(
@@ -21,20 +21,20 @@ DIRECTIVE = re.compile(
 )
 
 
-class Doubt(Exception):
+class UnsafeRewrite(Exception):
     """Why a rule cannot do a site surely."""
 
 
-def with_fixed_newlines(text: str, origin: int, nodes: list[SgNode]) -> str:
+def protect_string_newlines(text: str, origin: int, nodes: list[SgNode]) -> str:
     """`text` starts at the offset `origin`, and holds the nodes."""
     if "\n" not in text:
         return text
     letters = list(text)
     for node in nodes:
-        for piece in pieces(node, _is_string):
+        for piece in walk_leaves(node, _is_string):
             if _is_string(piece):
-                start, end = (offset - origin for offset in span_of(piece))
-                letters[start:end] = text[start:end].replace("\n", FIXED_NEWLINE)
+                start, end = (offset - origin for offset in get_span(piece))
+                letters[start:end] = text[start:end].replace("\n", STRING_NEWLINE)
     return "".join(letters)
 
 
@@ -42,34 +42,34 @@ def _is_string(node: SgNode) -> bool:
     return bool(STRING.match(node.kind()))
 
 
-def moved(text: str, source: Source, start: int, row: str) -> str:
+def reindent(text: str, source: Source, start: int, row: str) -> str:
     """Code from `start`, with its later lines indented to follow the unfinished line `row`."""
     first, *later = text.split("\n")
     if not later:
         return text
-    old, new = source.indent_at(start), indent_of(row)
+    old, new = source.indent_at(start), get_indent(row)
     column = start - source.line_start(start)
-    depth = min((len(indent_of(line)) for line in later if line.strip()), default=0)
+    depth = min((len(get_indent(line)) for line in later if line.strip()), default=0)
     opens_block = first.rstrip().endswith(tuple("([{:"))
     if depth >= column and not opens_block and "\t" not in old:  # aligned with its first line
         old, new = " " * column, " " * len(row)
     elif row.isspace() and not opens_block and depth > len(old):
-        old = next(indent_of(line) for line in later if len(indent_of(line)) == depth and line.strip())
+        old = next(get_indent(line) for line in later if len(get_indent(line)) == depth and line.strip())
     shifted = (
         new + line.removeprefix(old) if line.strip() and line.startswith(old) else line for line in later
     )
     return "\n".join([first, *shifted])
 
 
-def comment_edits(source: Source, match: SgNode, span: Span, kept: list[Span]) -> list[Edit]:
+def relocate_comments(source: Source, match: SgNode, span: Span, kept: list[Span]) -> list[TextEdit]:
     """New places for the comments of a match that are outside the code that is `kept`."""
 
     def is_kept(node: SgNode) -> bool:
-        start, end = span_of(node)
+        start, end = get_span(node)
         return any(low <= start and end <= high for low, high in kept)
 
-    found = pieces(match, lambda node: is_comment(node) or is_kept(node))
-    spans = [span_of(node) for node in found if is_comment(node) and not is_kept(node)]
+    found = walk_leaves(match, lambda node: is_comment(node) or is_kept(node))
+    spans = [get_span(node) for node in found if is_comment(node) and not is_kept(node)]
     if not spans:
         return []
     comments = [source.text[start:end].rstrip() for start, end in spans]
@@ -79,16 +79,16 @@ def comment_edits(source: Source, match: SgNode, span: Span, kept: list[Span]) -
     directive = any(map(DIRECTIVE.search, comments))
     if len(comments) == 1 and ends_line and follows_code:
         gap = "  " if comments[0].startswith("#") else " "
-        return [Edit(row_end, row_end, gap + comments[0])]
+        return [TextEdit(row_end, row_end, gap + comments[0])]
     if directive or source.text[row : span[0]].strip() or source.text[row - 2 : row] == "\\\n":
-        raise Doubt(f"the comment `{source.shown(*spans[0])[:60]}` has nowhere to go")
+        raise UnsafeRewrite(f"the comment `{source.shown(*spans[0])[:60]}` has nowhere to go")
     indent = source.indent_at(row)
-    return [Edit(row, row, "".join(f"{indent}{comment}\n" for comment in comments))]
+    return [TextEdit(row, row, "".join(f"{indent}{comment}\n" for comment in comments))]
 
 
-def without_lines(source: Source, span: Span) -> Edit | None:
+def delete_own_lines(source: Source, span: Span) -> TextEdit | None:
     """Removes the lines of a span that has them to itself."""
     start, end = source.line_start(span[0]), source.line_end(span[1])
     if source.text[start : span[0]].strip() or source.text[span[1] : end].strip(" \t;,"):
         return None
-    return Edit(start, min(end + 1, len(source.text)), "")
+    return TextEdit(start, min(end + 1, len(source.text)), "")

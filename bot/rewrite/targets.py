@@ -5,14 +5,16 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from bot.core.sites import Site
-from bot.rewrite.conditions import Match
-from bot.syntax.shapes import is_code
+from bot.rewrite.conditions import RuleMatch
+from bot.syntax.shapes import is_pattern_match
 from bot.syntax.source import Source, Span
 
 MAX_NESTING = 30
 
 
-def targets_of(source: Source, matches: dict[Span, Match], sites: Sequence[Site]) -> dict[str, list[Span]]:
+def map_sites_to_matches(
+    source: Source, matches: dict[Span, RuleMatch], sites: Sequence[Site]
+) -> dict[str, list[Span]]:
     """The match that is or holds each site and, for a line or a file, those that start in it."""
     rank = {span: index for index, span in enumerate(matches)}
     spans = sorted(matches)
@@ -32,7 +34,7 @@ def targets_of(source: Source, matches: dict[Span, Match], sites: Sequence[Site]
             if _holds(span, place) and not any(_holds(held, place) for held in matches[span].captured)
         ]
         chosen = [min(around, key=rank.__getitem__)] if around else []
-        inside = [] if is_code(site) else spans[first : bisect_left(starts, place[1])]
+        inside = [] if is_pattern_match(site) else spans[first : bisect_left(starts, place[1])]
         found = list(dict.fromkeys(chosen + inside))
         targets[site.id] = found if all(matches[span].conditions.allows(site.shape) for span in found) else []
     return targets
@@ -42,7 +44,7 @@ def _holds(outer: Span, inner: Span) -> bool:
     return outer[0] <= inner[0] and inner[1] <= outer[1]
 
 
-def _place(site: Site, source: Source, text: str, matches: dict[Span, Match]) -> Span | None:
+def _place(site: Site, source: Source, text: str, matches: dict[Span, RuleMatch]) -> Span | None:
     if not site.text:
         return (0, len(text)) if site.line == 1 and site.end_line >= source.line_count else None
     if not 1 <= site.line <= source.line_count:

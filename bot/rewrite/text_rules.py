@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from bot.core.recipes import Rule
-from bot.rewrite.conditions import Conditions, Match, Reading
-from bot.rewrite.layout import Doubt
-from bot.rewrite.placing import Replacement
+from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
+from bot.rewrite.layout import UnsafeRewrite
+from bot.rewrite.replacements import Replacement
 from bot.syntax.patterns import compile_regex
-from bot.syntax.source import Edit
+from bot.syntax.source import TextEdit
 
 GROUP = re.compile(r"\$\$|\$(\d+)|\$\{(\w+)\}|\\(\d+)|\\g<(\w+)>")
-NEARBY = 200
+CONTEXT_CHARACTERS = 200
 
 
 class TextRule:
@@ -27,9 +27,9 @@ class TextRule:
                     f"the rewrite uses {found[0]}, and the groups are {', '.join(groups)}; $$ is a $"
                 )
 
-    def matches(self, reading: Reading) -> Iterator[Match]:
+    def matches(self, reading: ParsedFile) -> Iterator[RuleMatch]:
         for found in self._found(reading.source.text):
-            yield Match(found.span(), self.conditions, [], partial(self._replacement, reading, found))
+            yield RuleMatch(found.span(), self.conditions, [], partial(self._replacement, reading, found))
 
     def _found(self, text: str) -> Iterator[re.Match[str]]:
         for found in self.regex.finditer(text):
@@ -38,16 +38,19 @@ class TextRule:
             ):
                 yield found
 
-    def _replacement(self, reading: Reading, found: re.Match[str]) -> Replacement:
+    def _replacement(self, reading: ParsedFile, found: re.Match[str]) -> Replacement:
         text = GROUP.sub(
             lambda ref: _group(found, ref[ref.lastindex]) if ref.lastindex else "$", self.rewrite
         )
         start, end = found.span()
-        before, after = found.string[max(start - NEARBY, 0) : start], found.string[end : end + NEARBY]
+        before, after = (
+            found.string[max(start - CONTEXT_CHARACTERS, 0) : start],
+            found.string[end : end + CONTEXT_CHARACTERS],
+        )
         again = self._found(before + text + after)
         if any(each.start() < len(before + text) and each.end() > len(before) for each in again):
-            raise Doubt("the rule matches its own output")
-        return Replacement(Edit(start, end, text))
+            raise UnsafeRewrite("the rule matches its own output")
+        return Replacement(TextEdit(start, end, text))
 
 
 def _group(found: re.Match[str], name: str) -> str:

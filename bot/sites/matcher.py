@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, NamedTuple
 from bot.core.globs import path_filter
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
-from bot.syntax.languages import grammars_of, language_of, syntax_error
-from bot.syntax.nodes import definitions, first_error, parse, span_of, symbol_of
-from bot.syntax.patterns import Pattern, compile_pattern, compile_regex, regex_literals
-from bot.syntax.shapes import code_shape, text_shape
+from bot.syntax.languages import detect_grammar, find_syntax_error, list_grammars
+from bot.syntax.nodes import find_enclosing_symbol, find_first_error, get_span, list_definitions, parse
+from bot.syntax.patterns import Pattern, compile_pattern, compile_regex, find_required_words
+from bot.syntax.shapes import compute_code_shape, compute_text_shape
 from bot.syntax.source import Source, Span
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 
-class Hit(NamedTuple):
+class SiteSpan(NamedTuple):
     span: Span
     shape: str
     symbol: str = ""
     note: str = ""
 
 
-class Scan(NamedTuple):
+class FileScan(NamedTuple):
     sites: list[Site]
     trouble: str | None = None
     """Why the file may hold sites that were not found."""
@@ -42,7 +42,7 @@ class Matcher:
                 (r.pattern, (r.lang,) if r.lang else recipe.langs) for r in recipe.rules if not r.regex
             ]
             regexes = [rule.pattern for rule in recipe.rules if rule.regex]
-        self._grammars = grammars_of(recipe.langs) if recipe.langs else None
+        self._grammars = list_grammars(recipe.langs) if recipe.langs else None
         self._patterns = [compile_pattern(text, langs) for text, langs in patterns]
         self._regexes = [compile_regex(text) for text in regexes]
         self.covers = path_filter(recipe.paths, recipe.exclude)
@@ -51,7 +51,7 @@ class Matcher:
         self.whole_files = bool(recipe.paths) and not (patterns or regexes or recipe.sites_from)
         self.literals = {
             *(frozenset.intersection(*(each.literals for each in by.values())) for by in self._patterns),
-            *map(regex_literals, self._regexes),
+            *map(find_required_words, self._regexes),
             *([frozenset()] if self.whole_files else []),
         }
         """A file with a site holds every word of one of these sets."""
@@ -63,54 +63,58 @@ class Matcher:
     def sites(self, path: str, data: bytes) -> list[Site]:
         return self._search(path, Source(data))[0]
 
-    def scan(self, path: str, data: bytes) -> Scan:
+    def scan(self, path: str, data: bytes) -> FileScan:
         sites, root = self._search(path, Source(data))
-        if root and (error := first_error(root)):
-            reason = syntax_error(path, data) or f"line {error.range().start.line + 1}"
-            return Scan(sites, f"does not parse ({reason}), so sites may be missed")
-        return Scan(sites)
+        if root and (error := find_first_error(root)):
+            reason = find_syntax_error(path, data) or f"line {error.range().start.line + 1}"
+            return FileScan(sites, f"does not parse ({reason}), so sites may be missed")
+        return FileScan(sites)
 
     def _search(self, path: str, source: Source) -> tuple[list[Site], SgNode | None]:
         """With the syntax tree, if a pattern needed one."""
         if self.whole_files:
-            return [whole_file(path, source)], None
+            return [make_whole_file_site(path, source)], None
         hits, root = self._code_hits(path, source)
         if self._reads_text(path):
             matches = (found for regex in self._regexes for found in regex.finditer(source.text))
             plain = [
-                Hit(found.span(), text_shape(source.shown(*found.span()))) for found in matches if found[0]
+                SiteSpan(found.span(), compute_text_shape(source.shown(*found.span())))
+                for found in matches
+                if found[0]
             ]
-            hits += with_symbols(path, source, plain)
-        return [site for site in sites_of(path, source, hits) if site.shape not in self._leave], root
+            hits += add_enclosing_symbols(path, source, plain)
+        return [site for site in make_sites(path, source, hits) if site.shape not in self._leave], root
 
-    def _code_hits(self, path: str, source: Source) -> tuple[list[Hit], SgNode | None]:
+    def _code_hits(self, path: str, source: Source) -> tuple[list[SiteSpan], SgNode | None]:
         patterns = [pattern for pattern in self._patterns_for(path) if pattern.may_match(source.text)]
         if not patterns:
             return [], None
-        root = parse(source.text, language_of(path) or "")
+        root = parse(source.text, detect_grammar(path) or "")
         hits = [
-            Hit(span_of(node), code_shape(node, pattern.captures(node)), symbol_of(node))
+            SiteSpan(
+                get_span(node), compute_code_shape(node, pattern.captures(node)), find_enclosing_symbol(node)
+            )
             for pattern in patterns
             for node in pattern.find(root)
         ]
         return hits, root
 
     def _patterns_for(self, path: str) -> list[Pattern]:
-        grammar = language_of(path)
+        grammar = detect_grammar(path)
         return [patterns[grammar] for patterns in self._patterns if grammar in patterns]
 
     def _reads_text(self, path: str) -> bool:
         # Beside a pattern the language is the pattern's, and a regular expression still reads any text.
-        typed = self._grammars is None or bool(self._patterns) or language_of(path) in self._grammars
+        typed = self._grammars is None or bool(self._patterns) or detect_grammar(path) in self._grammars
         return typed and bool(self._regexes or self.whole_files)
 
 
-def whole_file(path: str, source: Source, note: str = "") -> Site:
-    shape = text_shape(note) if note else f"file: {PurePosixPath(path).suffix}"
+def make_whole_file_site(path: str, source: Source, note: str = "") -> Site:
+    shape = compute_text_shape(note) if note else f"file: {PurePosixPath(path).suffix}"
     return Site(f"{path}:1", path, 1, source.line_count, "", shape=shape, note=note)
 
 
-def sites_of(path: str, source: Source, hits: Iterable[Hit]) -> list[Site]:
+def make_sites(path: str, source: Source, hits: Iterable[SiteSpan]) -> list[Site]:
     """One site for each span, in the order of the text and from the outside in."""
     distinct = {hit.span: hit for hit in reversed(list(hits))}
     sites = []
@@ -128,12 +132,12 @@ def sites_of(path: str, source: Source, hits: Iterable[Hit]) -> list[Site]:
     return sites
 
 
-def with_symbols(path: str, source: Source, hits: list[Hit]) -> list[Hit]:
+def add_enclosing_symbols(path: str, source: Source, hits: list[SiteSpan]) -> list[SiteSpan]:
     """Names the definition around each hit that no pattern found."""
-    grammar = language_of(path)
+    grammar = detect_grammar(path)
     if not hits or grammar is None:
         return hits
     symbols: dict[int, str] = {}
-    for span, symbol in definitions(parse(source.text, grammar)):
-        symbols |= dict.fromkeys(source.lines_of(span), symbol)
+    for span, symbol in list_definitions(parse(source.text, grammar)):
+        symbols |= dict.fromkeys(source.get_line_range(span), symbol)
     return [hit._replace(symbol=symbols.get(source.line_at(hit.span[0]), "")) for hit in hits]

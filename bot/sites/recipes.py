@@ -15,13 +15,13 @@ from bot.core.library import Kind, Library
 from bot.core.recipes import Case, Expect, Recipe, Rule
 from bot.core.wording import suggestion
 from bot.rewrite.rules import Rewriter
-from bot.rewrite.vetoes import Vetoes
+from bot.rewrite.unless import UnlessChecker
 from bot.syntax.languages import parse_language
 from bot.syntax.patterns import compile_pattern, compile_regex
 
 
 def load_recipe(library: Library, name_or_file: str) -> Recipe:
-    return read_recipe(recipe_path(library, name_or_file))
+    return read_recipe(find_recipe_file(library, name_or_file))
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -40,7 +40,7 @@ def read_recipe(path: Path) -> Recipe:
     for index, rule in enumerate(recipe.rules):
         with _at(document, "rules", index):
             Rewriter([rule], recipe.langs)
-            Vetoes([rule])
+            UnlessChecker([rule])
     for index, case in enumerate(recipe.cases):
         with _at(document, "cases", index):
             _check(case)
@@ -50,11 +50,11 @@ def read_recipe(path: Path) -> Recipe:
         with _at(document, "rewrite"):
             if not isinstance(rewrite, str):
                 raise Refused("rewrite must be text; put it in quotes.")
-            recipe = with_rewrite(recipe, rewrite)
+            recipe = add_rewrite_rules(recipe, rewrite)
     return replace(recipe, name=recipe.name or path.stem)
 
 
-def with_rewrite(recipe: Recipe, rewrite: str) -> Recipe:
+def add_rewrite_rules(recipe: Recipe, rewrite: str) -> Recipe:
     """What `--rewrite` means: a first rule for each pattern or, with none, for each regular expression."""
     rules = [Rule(pattern, rewrite) for pattern in recipe.patterns]
     rules = rules or [Rule(regex, rewrite, regex=True) for regex in recipe.grep]
@@ -68,7 +68,7 @@ def dump_recipe(recipe: Recipe) -> str:
     return yaml.dump(_plain(recipe), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
-def recipe_path(library: Library, name_or_file: str) -> Path:
+def find_recipe_file(library: Library, name_or_file: str) -> Path:
     for path in (Path(name_or_file), library.root / name_or_file):
         if path.suffix.lower() in Kind.RECIPE.suffixes and path.is_file():
             return path

@@ -13,21 +13,21 @@ from bot.core.sites import Site, Skipped
 from bot.git.diffs import entries_between
 from bot.git.repo import Repo
 from bot.sites.matcher import Matcher
-from bot.syntax.kinds import is_prose
-from bot.syntax.languages import family_of, language_of
-from bot.syntax.shapes import is_code
-from bot.syntax.skips import MODES, as_skipped, examined
+from bot.syntax.file_kinds import is_prose
+from bot.syntax.languages import detect_grammar, get_language_name
+from bot.syntax.shapes import is_pattern_match
+from bot.syntax.skips import SKIPPED_MODES, list_skipped, scan_source_files
 
-DELETING_COMMITS = 200
+MAX_DELETING_COMMITS = 200
 """How far back to look for files that a search once had."""
 
 
-class Scouted(NamedTuple):
+class FoundSites(NamedTuple):
     sites: tuple[Site, ...]
     skipped: tuple[Skipped, ...]
 
 
-async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = None) -> Scouted:
+async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = None) -> FoundSites:
     matcher = Matcher(recipe)
     if not matcher.literals:
         raise Refused("nothing says where the sites are: give --pattern, --grep, --path or --sites.")
@@ -35,7 +35,7 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
     await _require_files(repo, base, recipe)
     touched = files if since is None else await _touched(repo, base, since)
     # The prefilter reads no links or submodules, though they may lead to sites.
-    opaque = {path: MODES[file.mode] for path, file in files.items() if file.mode in MODES}
+    opaque = {path: SKIPPED_MODES[file.mode] for path, file in files.items() if file.mode in SKIPPED_MODES}
     possible = files if frozenset() in matcher.literals else hit.union(opaque)
     candidates = sorted(path for path in possible if path in touched and matcher.covers(path))
     sites: list[Site] = []
@@ -43,7 +43,7 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
     if not matcher.whole_files:
         unread = (path for path in candidates if path in hit and not matcher.reads(path))
         reasons |= {path: "another type of file" for path in unread if not is_prose(path)}
-    async for path, scan in examined(repo, base, filter(matcher.reads, candidates), matcher.scan):
+    async for path, scan in scan_source_files(repo, base, filter(matcher.reads, candidates), matcher.scan):
         if isinstance(scan, str):
             reasons[path] = scan
             continue
@@ -52,7 +52,7 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
             reasons[path] = scan.trouble
     if matcher.guesses_language:
         _require_one_language(sites)
-    return Scouted(tuple(sites), as_skipped(reasons))
+    return FoundSites(tuple(sites), list_skipped(reasons))
 
 
 async def _holding(repo: Repo, base: str, literals: Collection[frozenset[str]]) -> set[str]:
@@ -70,9 +70,9 @@ async def _holding(repo: Repo, base: str, literals: Collection[frozenset[str]]) 
     return await repo.objects.pipe.call(set, filter(holds, paths))
 
 
-async def narrowed(
-    repo: Repo, base: str, found: Scouted, recipe: Recipe, since: str | None = None
-) -> Scouted:
+async def filter_sites(
+    repo: Repo, base: str, found: FoundSites, recipe: Recipe, since: str | None = None
+) -> FoundSites:
     """Listed sites within the recipe's `paths` and `exclude`, and within `since`."""
     await _require_files(repo, base, recipe)
     covers = path_filter(recipe.paths, recipe.exclude)
@@ -81,14 +81,14 @@ async def narrowed(
     def wanted(place: Site | Skipped) -> bool:
         return covers(place.path) and (touched is None or place.path in touched)
 
-    return Scouted(tuple(filter(wanted, found.sites)), tuple(filter(wanted, found.skipped)))
+    return FoundSites(tuple(filter(wanted, found.sites)), tuple(filter(wanted, found.skipped)))
 
 
 async def _require_files(repo: Repo, base: str, recipe: Recipe) -> None:
     """Refuse globs that leave no file, unless a finished migration has renamed or deleted the files."""
     files = list(await repo.files(base))
     if _describe_empty_search(files, recipe):
-        log = ("log", f"--max-count={DELETING_COMMITS}", "--diff-filter=D", "--no-renames", "--name-only")
+        log = ("log", f"--max-count={MAX_DELETING_COMMITS}", "--diff-filter=D", "--no-renames", "--name-only")
         names = await repo.line(*log, "--no-show-signature", "--format=", "-z", base, "--")
         if problem := _describe_empty_search(files + names.split("\0")[:-1], recipe):
             raise Refused(problem)
@@ -121,7 +121,9 @@ async def _touched(repo: Repo, base: str, since: str) -> set[str]:
 
 
 def _require_one_language(sites: list[Site]) -> None:
-    counts = Counter(family_of(language_of(site.path) or "") for site in sites if is_code(site))
+    counts = Counter(
+        get_language_name(detect_grammar(site.path) or "") for site in sites if is_pattern_match(site)
+    )
     if len(counts) > 1:
         found = ", ".join(f"{language} ({count})" for language, count in counts.most_common())
         raise Refused(f"the pattern matches in several languages: {found}. Choose one or more with --lang.")

@@ -14,16 +14,16 @@ from bot.core.process import Completed
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
 from bot.git.repo import Repo
-from bot.sites.listed.lists import command_sites, listed_sites
+from bot.sites.listed.lists import find_sites_by_command, read_site_list
 from bot.sites.matcher import Matcher
-from bot.sites.search import Scouted, find_sites, narrowed
-from bot.syntax.skips import examined
+from bot.sites.search import FoundSites, filter_sites, find_sites
+from bot.syntax.skips import scan_source_files
 
 MAX_LIST_BYTES = 64 << 20
 
 
 class SiteSource(Protocol):
-    async def find(self, commit: str) -> Scouted:
+    async def find(self, commit: str) -> FoundSites:
         """Return the sites in a commit. Raises Refused if the search did not work."""
 
     async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
@@ -41,7 +41,7 @@ class PatternSource:
     recipe: Recipe
     since: str | None = None
 
-    async def find(self, commit: str) -> Scouted:
+    async def find(self, commit: str) -> FoundSites:
         return await find_sites(self.repo, commit, self.recipe, self.since)
 
     async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
@@ -49,7 +49,7 @@ class PatternSource:
         if matcher.whole_files:
             return []
         paths = [path for path in changed if matcher.covers(path) and matcher.reads(path)]
-        scans = examined(self.repo, commit, paths, matcher.sites)
+        scans = scan_source_files(self.repo, commit, paths, matcher.sites)
         return [site async for _, sites in scans if isinstance(sites, list) for site in sites]
 
 
@@ -61,12 +61,12 @@ class ListSource:
     patterns: PatternSource
     """Limits a file's sites to the recipe's paths. It also checks the result, which a list cannot do."""
 
-    async def find(self, commit: str) -> Scouted:
+    async def find(self, commit: str) -> FoundSites:
         if not isinstance(self.sites, Path):
-            return Scouted(self.sites, ())
+            return FoundSites(self.sites, ())
         repo = self.patterns.repo
-        found = await listed_sites(repo, commit, read_text(self.sites, MAX_LIST_BYTES), str(self.sites))
-        return await narrowed(repo, commit, found, self.patterns.recipe, self.patterns.since)
+        found = await read_site_list(repo, commit, read_text(self.sites, MAX_LIST_BYTES), str(self.sites))
+        return await filter_sites(repo, commit, found, self.patterns.recipe, self.patterns.since)
 
     async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
         return await self.patterns.find_again(commit, changed)
@@ -82,21 +82,21 @@ class CommandSource:
     run_in: Callable[[str, str], Awaitable[Completed]]
     """Runs a shell command in a checkout of a commit."""
     since: str | None = None
-    _listings: dict[str, Scouted] = field(default_factory=dict)
+    _listings: dict[str, FoundSites] = field(default_factory=dict)
 
-    async def find(self, commit: str) -> Scouted:
-        return await narrowed(self.repo, commit, await self._list(commit), self.recipe, self.since)
+    async def find(self, commit: str) -> FoundSites:
+        return await filter_sites(self.repo, commit, await self._list(commit), self.recipe, self.since)
 
     async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
         try:
             found = await self._list(commit)
         except Refused as error:
             raise RunError(f"The changes cannot be verified, so none is published: {error}") from error
-        return (await narrowed(self.repo, commit, found, self.recipe)).sites
+        return (await filter_sites(self.repo, commit, found, self.recipe)).sites
 
-    async def _list(self, commit: str) -> Scouted:
+    async def _list(self, commit: str) -> FoundSites:
         if commit not in self._listings:
-            self._listings[commit] = await command_sites(
+            self._listings[commit] = await find_sites_by_command(
                 self.repo, commit, self.command, lambda part: self.run_in(part, commit)
             )
         return self._listings[commit]

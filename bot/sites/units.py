@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from bot.core.sites import Site, Unit
-from bot.syntax.languages import language_of
-from bot.syntax.nodes import definitions, parse, span_of
+from bot.syntax.languages import detect_grammar
+from bot.syntax.nodes import get_span, list_definitions, parse
 from bot.syntax.source import Source
 
 if TYPE_CHECKING:
@@ -22,14 +22,14 @@ MAX_LINE_LENGTH = 500
 IMPORT_KIND = re.compile("import|include|^use_|^using_|^package_")
 
 
-def units_of(sites: Iterable[Site]) -> list[Unit]:
+def group_into_units(sites: Iterable[Site]) -> list[Unit]:
     by_path = defaultdict(list)
     for site in sites:
         by_path[site.path].append(site)
     return [Unit(path, tuple(sorted(by_path[path], key=lambda site: site.line))) for path in sorted(by_path)]
 
 
-def excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
+def format_excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
     """The imports and the code around the sites, with line numbers. A small file is shown whole."""
     source = Source(data)
     total = source.line_count
@@ -39,7 +39,7 @@ def excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
         if line > previous + 1:
             rows.append(f"… lines {previous + 1}-{line - 1} not shown")
         if line <= total:
-            text = source.shown_line(line)
+            text = source.display_line(line)
             rows.append(f"{line}\t{text[:MAX_LINE_LENGTH]}{' … cut' if len(text) > MAX_LINE_LENGTH else ''}")
         previous = line
     return "\n".join(rows)
@@ -50,20 +50,22 @@ def _wanted(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
     for site in sites:
         last = min(site.end_line, site.line + MAX_WHOLE_FILE_LINES)
         wanted.update(range(site.line - CONTEXT_LINES, last + CONTEXT_LINES + 1))
-    if grammar := language_of(path):
+    if grammar := detect_grammar(path):
         root = parse(source.text, grammar)
         wanted.update(
-            [line for node in _imports(root) for line in source.lines_of(span_of(node))][:MAX_IMPORT_LINES]
+            [line for node in _imports(root) for line in source.get_line_range(get_span(node))][
+                :MAX_IMPORT_LINES
+            ]
         )
         starts = {site.line for site in sites}
-        for lines in (source.lines_of(span) for span, _ in definitions(root)):
+        for lines in (source.get_line_range(span) for span, _ in list_definitions(root)):
             if not starts.isdisjoint(lines):
                 wanted.update(lines if len(lines) <= SMALL_DEFINITION_LINES else lines[:1])
     return wanted
 
 
-def imports_shown(path: str, data: bytes) -> str:
-    grammar = language_of(path)
+def format_imports(path: str, data: bytes) -> str:
+    grammar = detect_grammar(path)
     return "\n".join(node.text() for node in _imports(parse(Source(data).text, grammar))) if grammar else ""
 
 

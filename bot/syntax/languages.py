@@ -13,7 +13,7 @@ import yaml
 
 from bot.core.errors import Refused
 from bot.core.wording import suggestion
-from bot.syntax.nodes import first_error, parse
+from bot.syntax.nodes import find_first_error, parse
 from bot.syntax.source import Source
 
 EXTENSIONS = {
@@ -47,13 +47,13 @@ EXTENSIONS = {
 }
 GRAMMARS = {suffix: grammar for grammar, suffixes in EXTENSIONS.items() for suffix in suffixes.split()}
 ALIASES = GRAMMARS | {"golang": "go", "c#": "csharp", "shell": "bash", "terraform": "hcl"}
-LOOSE = frozenset({"bash", "css", "html", "json", "yaml"})
+LENIENT_GRAMMARS = frozenset({"bash", "css", "html", "json", "yaml"})
 """Grammars in which a pattern's validity says nothing, so that they apply only when named."""
 _PARSING = threading.Lock()
 """Neither `catch_warnings` nor, in some releases of Python, `ast.parse` is safe in two threads at once."""
 
 
-def language_of(path: str) -> str | None:
+def detect_grammar(path: str) -> str | None:
     """The grammar for a path."""
     return GRAMMARS.get(_suffix(path))
 
@@ -64,34 +64,34 @@ def parse_language(text: str) -> str:
     name = ALIASES.get(name, name)
     if name not in EXTENSIONS:
         hint = suggestion(name, EXTENSIONS)
-        known = ", ".join(grammar for grammar in EXTENSIONS if grammar == family_of(grammar))
+        known = ", ".join(grammar for grammar in EXTENSIONS if grammar == get_language_name(grammar))
         raise Refused(f'unknown language "{text}".{hint} Use --grep for any text, or one of: {known}.')
-    return family_of(name)
+    return get_language_name(name)
 
 
-def family_of(grammar: str) -> str:
+def get_language_name(grammar: str) -> str:
     return "typescript" if grammar == "tsx" else grammar
 
 
-def grammars_of(langs: Iterable[str]) -> list[str]:
+def list_grammars(langs: Iterable[str]) -> list[str]:
     """The grammars that languages cover. No language means any programming language."""
-    families = {parse_language(lang) for lang in langs} or EXTENSIONS.keys() - LOOSE
-    return [grammar for grammar in EXTENSIONS if family_of(grammar) in families]
+    families = {parse_language(lang) for lang in langs} or EXTENSIONS.keys() - LENIENT_GRAMMARS
+    return [grammar for grammar in EXTENSIONS if get_language_name(grammar) in families]
 
 
 @lru_cache(32)  # A rule's result is asked about as it is placed, when it is whole, and by the gates.
-def syntax_error(path: str, data: bytes) -> str | None:
+def find_syntax_error(path: str, data: bytes) -> str | None:
     """Why a file does not parse. None when it does, or is of no known type."""
-    grammar = language_of(path)
+    grammar = detect_grammar(path)
     if parser := _PARSERS.get(grammar or _suffix(path)):
         return _complaint(parser, data)
     if grammar is None or grammar == "html":
         return None
-    error = first_error(parse(Source(data).text, grammar))
+    error = find_first_error(parse(Source(data).text, grammar))
     return None if error is None else f"line {error.range().start.line + 1}: invalid syntax"
 
 
-def python_error(code: str) -> str | None:
+def find_python_error(code: str) -> str | None:
     """For a fragment, where `return` and `await` need no function around them."""
     return _complaint(ast.parse, code.encode(errors="replace"))
 

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
-from bot.syntax.languages import language_of, syntax_error
-from bot.syntax.nodes import find_errors, is_comment, parse, span_of
+from bot.syntax.languages import detect_grammar, find_syntax_error
+from bot.syntax.nodes import find_errors, get_span, is_comment, parse
 from bot.syntax.source import Source
 
 STAND_INS = {
@@ -35,23 +35,23 @@ TOML_TOKEN = re.compile(
 )
 
 
-def new_syntax_error(path: str, old: bytes, new: bytes, old_path: str | None = None) -> str | None:
+def find_new_syntax_error(path: str, old: bytes, new: bytes, old_path: str | None = None) -> str | None:
     """Describe an error that the new content has and the old one had not. `old` is empty for a new file."""
     old_path = old_path or path
-    error = syntax_error(path, new)
-    if not error or not old or not (old_error := syntax_error(old_path, old)):
+    error = find_syntax_error(path, new)
+    if not error or not old or not (old_error := find_syntax_error(old_path, old)):
         return error
     before, after = Source(old).text, Source(new).text
-    grammar = language_of(path)
+    grammar = detect_grammar(path)
     if simplify := SIMPLIFIERS.get(grammar or PurePosixPath(path).suffix.lower()):
-        old_error = syntax_error(path, simplify(before).encode(errors="replace")) or ""
-        error = syntax_error(path, simplify(after).encode(errors="replace"))
+        old_error = find_syntax_error(path, simplify(before).encode(errors="replace")) or ""
+        error = find_syntax_error(path, simplify(after).encode(errors="replace"))
         if error and not old_error:
             return error
         if grammar != "python" and not error:  # Only in Python do the stand-ins hide code.
             return None
     if grammar:
-        return _compare_trees(before, language_of(old_path) or grammar, after, grammar)
+        return _compare_trees(before, detect_grammar(old_path) or grammar, after, grammar)
     return error if error and re.sub(r"\d+", "", error) != re.sub(r"\d+", "", old_error) else None
 
 
@@ -82,7 +82,7 @@ def _simplify_python(text: str) -> str:
     """Rewrite the syntax that only other versions of Python accept. Lines keep their numbers."""
     parts, position = [], 0
     for node in parse(text, "python").find_all(any=[{"kind": kind} for kind in STAND_INS]):
-        start, end = span_of(node)
+        start, end = get_span(node)
         if start >= position and (node.kind() != "string" or re.match(r"(?i)r?[ft]|ur", node.text())):
             parts += [text[position:start], _continue_lines(node.text()), STAND_INS[node.kind()]]
             position = end

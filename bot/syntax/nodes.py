@@ -27,7 +27,7 @@ def parse(text: str, grammar: str) -> SgNode:
     return SgRoot(UNDECODED.sub("þ", text), grammar).root()
 
 
-def span_of(node: SgNode) -> Span:
+def get_span(node: SgNode) -> Span:
     edit = node.replace("")  # It changes nothing. `range` would also count columns, from the line's start.
     return edit.start_pos, edit.end_pos
 
@@ -36,7 +36,7 @@ def is_comment(node: SgNode) -> bool:
     return "comment" in node.kind()
 
 
-def first_error(root: SgNode) -> SgNode | None:
+def find_first_error(root: SgNode) -> SgNode | None:
     return next(find_errors(root), None)
 
 
@@ -48,7 +48,7 @@ def find_errors(root: SgNode) -> Iterator[SgNode]:
             yield node
 
 
-def pieces(node: SgNode, whole: Callable[[SgNode], bool] = is_comment) -> Iterator[SgNode]:
+def walk_leaves(node: SgNode, whole: Callable[[SgNode], bool] = is_comment) -> Iterator[SgNode]:
     """The leaves in order, where a node that is `whole` counts as a leaf."""
     stack = [node]
     while stack:
@@ -59,14 +59,14 @@ def pieces(node: SgNode, whole: Callable[[SgNode], bool] = is_comment) -> Iterat
             stack += reversed(node.children())
 
 
-def nodes_at(root: SgNode, spans: Iterable[Span]) -> dict[Span, list[SgNode]]:
+def find_nodes_at(root: SgNode, spans: Iterable[Span]) -> dict[Span, list[SgNode]]:
     """The outermost node, or run of siblings, that fills each span exactly. One walk serves all spans."""
     found = {}
     stack = [(root, list(spans))]
     while stack:
         node, wanted = stack.pop()
         children = node.children()
-        extents = [span_of(child) for child in children]
+        extents = [get_span(child) for child in children]
         starts, ends = [start for start, _ in extents], [end for _, end in extents]
         deeper = defaultdict(list)
         for span in wanted:
@@ -79,20 +79,20 @@ def nodes_at(root: SgNode, spans: Iterable[Span]) -> dict[Span, list[SgNode]]:
     return found
 
 
-def layers(node: SgNode) -> list[SgNode]:
+def list_same_span_nodes(node: SgNode) -> list[SgNode]:
     """A node and the descendants that have the same text, from the outside in."""
     found = [node]
-    while (child := found[-1].child(0)) and span_of(child) == span_of(node):
+    while (child := found[-1].child(0)) and get_span(child) == get_span(node):
         found.append(child)
     return found
 
 
-def symbol_of(node: SgNode) -> str:
+def find_enclosing_symbol(node: SgNode) -> str:
     """The dotted names of the definitions around a node."""
-    return ".".join(name for outer in reversed(node.ancestors()) if (name := defined_name(outer)))
+    return ".".join(name for outer in reversed(node.ancestors()) if (name := get_defined_name(outer)))
 
 
-def defined_name(node: SgNode) -> str:
+def get_defined_name(node: SgNode) -> str:
     owner: SgNode | None = node
     if node.kind() in FUNCTION_VALUES:
         owner = node.parent()
@@ -104,22 +104,22 @@ def defined_name(node: SgNode) -> str:
     return name.text() if name else ""
 
 
-def definitions(root: SgNode, wanted: Callable[[Span], bool] | None = None) -> list[tuple[Span, str]]:
+def list_definitions(root: SgNode, wanted: Callable[[Span], bool] | None = None) -> list[tuple[Span, str]]:
     """Every definition with its dotted name, outer ones first. What is not `wanted` is not entered."""
     found = []
     stack = [(root, "")]
     while stack:
         node, symbol = stack.pop()
-        if wanted and not wanted(span_of(node)):
+        if wanted and not wanted(get_span(node)):
             continue
-        if name := defined_name(node):
+        if name := get_defined_name(node):
             symbol = f"{symbol}.{name}".removeprefix(".")
-            found.append((span_of(node), symbol))
+            found.append((get_span(node), symbol))
         stack += [(child, symbol) for child in node.named_children() if not child.is_leaf()]
     return found
 
 
-def misread(operand: SgNode) -> bool:
+def needs_parentheses(operand: SgNode) -> bool:
     """Whether an operand needs parentheses although tree-sitter reads it without."""
     if operand.text().startswith("{") and _opens_a_body(operand):
         return True
@@ -137,10 +137,10 @@ def misread(operand: SgNode) -> bool:
 
 def _opens_a_body(node: SgNode) -> bool:
     """JavaScript takes a brace at the start of a statement, or after `=>`, for a block."""
-    first = next(pieces(node)).parent()
+    first = next(walk_leaves(node)).parent()
     if first is None or first.kind() != "object":
         return False
-    while (parent := node.parent()) and span_of(parent)[0] == span_of(node)[0]:
+    while (parent := node.parent()) and get_span(parent)[0] == get_span(node)[0]:
         node = parent
         if node.kind() == "expression_statement":
             return True

@@ -10,9 +10,9 @@ from textwrap import dedent
 from typing import TYPE_CHECKING, Any
 
 from bot.core.errors import Refused
-from bot.syntax.fragments import BARE, fragment_of
-from bot.syntax.languages import LOOSE, family_of, grammars_of
-from bot.syntax.nodes import is_comment, layers, parse, pieces, span_of
+from bot.syntax.fragments import BARE, parse_fragment
+from bot.syntax.languages import LENIENT_GRAMMARS, get_language_name, list_grammars
+from bot.syntax.nodes import get_span, is_comment, list_same_span_nodes, parse, walk_leaves
 from bot.syntax.source import Span
 
 if TYPE_CHECKING:
@@ -20,18 +20,18 @@ if TYPE_CHECKING:
 
 VARIABLE = re.compile(r"(?<![\w$])(\$\$\$|\$)([A-Z_][A-Z0-9_]*)(?![\w$])")
 UNNAMED = re.compile(r"(?<![\w$])(?:(\$\$\$)(?:_[A-Z0-9_]*)?|\$_[A-Z0-9_]*)(?![\w$])")
-MARK = "µ"
+DOLLAR_MASK = "µ"
 PUNCTUATION = frozenset(",;()")
 
 Captures = dict[str, list["SgNode"]]
 
 
-def disguised(code: str) -> str:
+def mask_metavariables(code: str) -> str:
     """Code of the same length in which each metavariable is a name that a parser takes."""
-    return VARIABLE.sub(lambda found: MARK * len(found[1]) + found[2], code)
+    return VARIABLE.sub(lambda found: DOLLAR_MASK * len(found[1]) + found[2], code)
 
 
-def tidied(code: str) -> str:
+def normalize_snippet(code: str) -> str:
     return dedent(code.replace("\r\n", "\n")).strip()
 
 
@@ -41,17 +41,21 @@ class Pattern:
     def __init__(self, text: str, grammar: str) -> None:
         numbers = count()
         # ast-grep does not tell what an unnamed metavariable matched.
-        code = UNNAMED.sub(lambda found: f"{found[1] or '$'}UNNAMED{next(numbers)}", tidied(text))
+        code = UNNAMED.sub(lambda found: f"{found[1] or '$'}UNNAMED{next(numbers)}", normalize_snippet(text))
         if not VARIABLE.sub("", code).strip():
             raise ValueError("it holds no code to look for")
-        fragment = fragment_of(disguised(code), grammar)
-        if fragment is None and grammar not in LOOSE:
+        fragment = parse_fragment(mask_metavariables(code), grammar)
+        if fragment is None and grammar not in LENIENT_GRAMMARS:
             raise ValueError("it does not parse as one whole expression, statement or definition")
         if fragment and len(fragment.nodes) > 1:
             raise ValueError("it holds several statements, and a pattern matches one")
         self.variables = {name: dollars != "$" for dollars, name in VARIABLE.findall(code)}
         """Whether each metavariable takes a list."""
-        self.node = layers(fragment.nodes[0])[-1] if fragment else parse(disguised(code), grammar)
+        self.node = (
+            list_same_span_nodes(fragment.nodes[0])[-1]
+            if fragment
+            else parse(mask_metavariables(code), grammar)
+        )
         self._query: Any = code
         if fragment and fragment.setting != BARE:
             before, after = fragment.setting
@@ -62,7 +66,9 @@ class Pattern:
             raise ValueError(
                 str(error).partition("\n\nStack")[0].splitlines()[-1].partition(": ")[2]
             ) from None
-        fixed = [leaf for leaf in pieces(self.node) if MARK not in leaf.text() and not is_comment(leaf)]
+        fixed = [
+            leaf for leaf in walk_leaves(self.node) if DOLLAR_MASK not in leaf.text() and not is_comment(leaf)
+        ]
         self._tokens = Counter(leaf.text() for leaf in fixed)
         # PHP's keywords match in any letter case.
         exact = (leaf.text() for leaf in fixed if leaf.is_named() or grammar != "php")
@@ -74,7 +80,7 @@ class Pattern:
         return all(literal in text for literal in self.literals)
 
     def find(self, root: SgNode) -> list[SgNode]:
-        return list({span_of(node): node for node in root.find_all(pattern=self._query)}.values())
+        return list({get_span(node): node for node in root.find_all(pattern=self._query)}.values())
 
     def captures(self, match: SgNode) -> Captures:
         return {
@@ -82,31 +88,33 @@ class Pattern:
             for name, many in self.variables.items()
         }
 
-    def surplus(self, match: SgNode, captures: Captures) -> list[str]:
+    def find_extra_tokens(self, match: SgNode, captures: Captures) -> list[str]:
         """Code that ast-grep passed over, as `os` when `import re` matches `import re, os`."""
-        held = spans_of(captures)
+        held = get_captured_spans(captures)
         # A metavariable that is used twice reports one of its places.
         texts = {node.text() for nodes in captures.values() for node in nodes}
-        found = pieces(match, lambda node: span_of(node) in held or is_comment(node) or node.text() in texts)
+        found = walk_leaves(
+            match, lambda node: get_span(node) in held or is_comment(node) or node.text() in texts
+        )
         tokens = Counter(node.text() for node in found if not is_comment(node) and node.text() not in texts)
         return [token for token in tokens - self._tokens if token.strip() and token not in PUNCTUATION]
 
 
-def spans_of(captures: Captures) -> set[Span]:
-    return {span_of(node) for nodes in captures.values() for node in nodes}
+def get_captured_spans(captures: Captures) -> set[Span]:
+    return {get_span(node) for nodes in captures.values() for node in nodes}
 
 
 def compile_pattern(text: str, langs: Sequence[str]) -> dict[str, Pattern]:
     """The pattern in each grammar of the languages in which it is valid."""
     patterns, reasons = {}, []
-    grammars = grammars_of(langs)
+    grammars = list_grammars(langs)
     for grammar in grammars:
         try:
             patterns[grammar] = Pattern(text, grammar)
         except ValueError as error:
             reasons.append(str(error))
     if not patterns:
-        names = " or ".join(dict.fromkeys(map(family_of, grammars))) if langs else "any language"
+        names = " or ".join(dict.fromkeys(map(get_language_name, grammars))) if langs else "any language"
         raise Refused(
             f"the pattern `{text}` is not valid in {names}: {reasons[0]}. Write it as code, with $NAME for "
             "one node and $$$NAME for a list, inside single quotes in a shell."
@@ -121,7 +129,7 @@ def compile_regex(text: str) -> re.Pattern[str]:
         raise Refused(f"`{text}` is not a valid regular expression: {error}.") from error
 
 
-def regex_literals(regex: re.Pattern[str]) -> frozenset[str]:
+def find_required_words(regex: re.Pattern[str]) -> frozenset[str]:
     """The word that a regular expression starts with, if every match must hold it."""
     start = re.match(r"(?:\^|\\b|\\s[*+])*(\w+)(?![?*{])", regex.pattern, re.ASCII)
     return frozenset([start[1]] if start and "|" not in regex.pattern else [])

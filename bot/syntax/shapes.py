@@ -6,8 +6,8 @@ import re
 from typing import TYPE_CHECKING
 
 from bot.core.sites import Site
-from bot.syntax.nodes import is_comment, pieces, span_of
-from bot.syntax.patterns import Captures, spans_of
+from bot.syntax.nodes import get_span, is_comment, walk_leaves
+from bot.syntax.patterns import Captures, get_captured_spans
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -19,15 +19,15 @@ BRACKETS = re.compile(r"\(.*\)|\[.*\]|\{.*\}", re.DOTALL)
 MAX_LENGTH = 200
 
 
-def code_shape(match: SgNode, captures: Captures) -> str:
+def compute_code_shape(match: SgNode, captures: Captures) -> str:
     """Captured code is incidental, unless it says what is called or on what: `arrow.get(_, tz=_)`."""
-    held = spans_of(captures)
-    found = pieces(match, lambda node: span_of(node) in held or is_comment(node))
+    held = get_captured_spans(captures)
+    found = walk_leaves(match, lambda node: get_span(node) in held or is_comment(node))
     nodes = [node for node in found if not is_comment(node)]
     texts = ["", *(node.text() for node in nodes), ""]
     words = []
     for node, before, text, after in zip(nodes, texts, texts[1:], texts[2:], strict=False):
-        if not node.is_named() or span_of(node) not in held:
+        if not node.is_named() or get_span(node) not in held:
             words.append("" if text == "," and after in (")", "]", "}") else LITERAL.sub("_", text))
         elif before in MEMBER or after in MEMBER or after == "(":
             words.append(BRACKETS.sub("(…)", LITERAL.sub("_", text)))
@@ -37,12 +37,12 @@ def code_shape(match: SgNode, captures: Captures) -> str:
     return CODE + shape.replace(",", ", ")[:MAX_LENGTH]
 
 
-def text_shape(text: str) -> str:
+def compute_text_shape(text: str) -> str:
     """For a regular expression's match, or a linter's message."""
     return "text: " + " ".join(LITERAL.sub("_", text).split())[:MAX_LENGTH]
 
 
-def is_code(site: Site) -> bool:
+def is_pattern_match(site: Site) -> bool:
     """Whether a site is exactly what a pattern matched, rather than a line or a file that holds something."""
     return site.shape.startswith(CODE)
 

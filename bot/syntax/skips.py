@@ -10,15 +10,15 @@ from bot.core.secret_patterns import SECRET_FILE, is_secret_file
 from bot.core.sites import Skipped
 from bot.git.objects import LINK, SUBMODULE
 from bot.git.repo import Repo
-from bot.syntax.kinds import is_lock_file
+from bot.syntax.file_kinds import is_lock_file
 from bot.syntax.source import UNDECODED
 
 T = TypeVar("T")
-TURN_SECONDS = 0.02
+BATCH_SECONDS = 0.02
 """Going to a thread and back costs more than a small file does, so each turn there takes several."""
 MAX_BYTES = 2 << 20
 MAX_LINE_BYTES = 100_000
-MODES = {LINK: "symbolic link", SUBMODULE: "submodule"}
+SKIPPED_MODES = {LINK: "symbolic link", SUBMODULE: "submodule"}
 VENDORED = frozenset(
     {"node_modules", "bower_components", "site-packages", "vendor", "_vendor", "vendored"}
     | {"third_party", "third-party", "thirdparty"}
@@ -30,16 +30,16 @@ GENERATED_HEADER = re.compile(
     rb"|\W*(?:this (?:file|code) (?:is|was|has been) )?auto(?:matically |-)?generated (?:by|from|file|code))",
     re.IGNORECASE | re.MULTILINE,
 )
-MARKED = {"set": True, "true": True, "unset": False, "false": False}
+ATTRIBUTE_VALUES = {"set": True, "true": True, "unset": False, "false": False}
 
 
-async def skipped(repo: Repo, commit: str, paths: Iterable[str]) -> dict[str, str]:
+async def find_skip_reasons(repo: Repo, commit: str, paths: Iterable[str]) -> dict[str, str]:
     """The reason for each path to pass over. A path that the commit lacks has none."""
-    reasons = examined(repo, commit, paths, lambda *_: None)
+    reasons = scan_source_files(repo, commit, paths, lambda *_: None)
     return {path: reason async for path, reason in reasons if reason}
 
 
-async def examined(
+async def scan_source_files(
     repo: Repo, commit: str, paths: Iterable[str], examine: Callable[[str, bytes], T]
 ) -> AsyncIterator[tuple[str, T | str]]:
     """What `examine` makes of each file, off the event loop, or the reason to pass over it."""
@@ -49,9 +49,11 @@ async def examined(
     waiting = iter(present)
 
     def result(path: str) -> T | str:
-        generated = MARKED.get(attributes[path].get("linguist-generated", ""))
-        vendored = MARKED.get(attributes[path].get("linguist-vendored", ""))
-        if reason := MODES.get(files[path].mode) or _by_name(PurePosixPath(path), generated, vendored):
+        generated = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-generated", ""))
+        vendored = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-vendored", ""))
+        if reason := SKIPPED_MODES.get(files[path].mode) or _by_name(
+            PurePosixPath(path), generated, vendored
+        ):
             return reason
         data = repo.objects.read(files[path].blob)
         if is_secret_file(path, data):
@@ -59,7 +61,7 @@ async def examined(
         return _by_content(data, generated) or examine(path, data)
 
     def turn() -> list[tuple[str, T | str]]:
-        results, end = [], time.monotonic() + TURN_SECONDS
+        results, end = [], time.monotonic() + BATCH_SECONDS
         for path in waiting:
             results.append((path, result(path)))
             if time.monotonic() > end:
@@ -98,5 +100,5 @@ def _by_content(data: bytes, generated: bool | None) -> str | None:
     return None
 
 
-def as_skipped(reasons: Mapping[str, str]) -> tuple[Skipped, ...]:
+def list_skipped(reasons: Mapping[str, str]) -> tuple[Skipped, ...]:
     return tuple(Skipped(UNDECODED.sub("\ufffd", path), reasons[path]) for path in sorted(reasons))

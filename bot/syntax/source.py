@@ -11,7 +11,7 @@ Span = tuple[int, int]
 UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     start: int
     end: int
     text: str
@@ -51,7 +51,7 @@ class Source:
         end = self._starts[line] - 1 if line < len(self._starts) else len(self.text)
         return self._starts[line - 1], end
 
-    def lines_of(self, span: Span) -> range:
+    def get_line_range(self, span: Span) -> range:
         return range(self.line_at(span[0]), self.line_at(span[1] - 1) + 1)
 
     def line_start(self, offset: int) -> int:
@@ -61,16 +61,16 @@ class Source:
         return self.line_span(self.line_at(offset))[1]
 
     def indent_at(self, offset: int) -> str:
-        return indent_of(self.text, self.line_start(offset))
+        return get_indent(self.text, self.line_start(offset))
 
     def shown(self, start: int = 0, end: int | None = None) -> str:
         """Valid Unicode, for people and models."""
         return UNDECODED.sub("\ufffd", self.text[start:end])
 
-    def shown_line(self, line: int) -> str:
+    def display_line(self, line: int) -> str:
         return self.shown(*self.line_span(line))
 
-    def edited(self, edits: Iterable[Edit]) -> "Source":
+    def edited(self, edits: Iterable[TextEdit]) -> "Source":
         """Applies edits that do not overlap. New lines end as the edited line does."""
         parts, position = [], 0
         for edit in sorted(edits, key=lambda edit: edit[:2]):
@@ -85,7 +85,7 @@ class Source:
         return "\r\n" if bisect_left(self._returns, end) < bisect_right(self._returns, end) else "\n"
 
 
-def indent_of(text: str, start: int = 0) -> str:
+def get_indent(text: str, start: int = 0) -> str:
     end = start
     while text[end : end + 1] in (" ", "\t"):
         end += 1

@@ -53,9 +53,9 @@ def show_(name: str, folder: Path, as_json: bool) -> None:
     """
     from bot.cli.output import show, show_result
     from bot.core.documents import read_text
-    from bot.sites.recipes import read_recipe, recipe_path
+    from bot.sites.recipes import find_recipe_file, read_recipe
 
-    path = recipe_path(_open_library(folder), name)
+    path = find_recipe_file(_open_library(folder), name)
     recipe = read_recipe(path)
     show(str(path), err=True)
     show_result(read_text(path).rstrip("\n"), {"path": str(path), "recipe": recipe}, as_json)
@@ -84,10 +84,10 @@ def test(names: list[str], folder: Path, as_json: bool) -> Status:
     from bot.cli.output import show_result
     from bot.core.library import Kind
     from bot.jobs.recipes.testing import described, failure_of, tested
-    from bot.sites.recipes import recipe_path
+    from bot.sites.recipes import find_recipe_file
 
     library = _open_library(folder)
-    paths = [recipe_path(library, name) for name in names] or library.files(Kind.RECIPE)
+    paths = [find_recipe_file(library, name) for name in names] or library.files(Kind.RECIPE)
     recipes = asyncio.run(tested(paths, named=bool(names)))
     failure = failure_of(recipes)
     show_result(described(recipes), {"recipes": recipes}, as_json, failure)

@@ -9,8 +9,8 @@ from bot.core.recipes import Case, Example, Expect, Recipe
 from bot.core.sites import Site
 from bot.git.objects import REGULAR
 from bot.git.repo import Repo
-from bot.rewrite.rules import Rewriter, Rewritten
-from bot.rewrite.vetoes import Vetoes
+from bot.rewrite.rules import Rewriter, RewriteResult
+from bot.rewrite.unless import UnlessChecker
 from bot.sites.matcher import Matcher
 from bot.syntax.languages import EXTENSIONS, parse_language
 from bot.verify.gates import Gates
@@ -83,13 +83,13 @@ class Trial:
             ending = case.before[len(case.before.rstrip("\n")) :]
             await self._gated(case, sites, (case.after or "").rstrip("\n") + ending)
 
-    def _rewritten(self, case: Case) -> tuple[list[Site], Rewritten]:
+    def _rewritten(self, case: Case) -> tuple[list[Site], RewriteResult]:
         path, data = self._path(case), case.before.encode()
         scan = self._matcher.scan(path, data)
         if scan.trouble:
             raise Failed(f"`before` {scan.trouble}")
         sites = scan.sites if self._matcher.covers(path) and self._matcher.reads(path) else []
-        vetoes = Vetoes(self._recipe.rules)
+        vetoes = UnlessChecker(self._recipe.rules)
         for name, text in (case.beside | {path: case.before}).items():
             vetoes.read(name, text.encode())
         return sites, Rewriter(vetoes.sure(), self._recipe.langs).apply(path, data, sites)

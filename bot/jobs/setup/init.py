@@ -17,7 +17,7 @@ from bot.core.library import BUILT_IN, FOLDER
 from bot.core.settings.loading import NAMES, find_file
 from bot.git.repo import Repo
 from bot.jobs.setup.projects import Tests, find_tests
-from bot.syntax.languages import language_of
+from bot.syntax.languages import detect_grammar
 from bot.workspace.folder_tree import FolderTree
 
 TEMPLATES = BUILT_IN / "github"
@@ -60,7 +60,9 @@ async def init(repo: Repo, action: str | None, *, workflows: bool) -> Initialize
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
             file.write(files[path])
-    languages = Counter(language for language in map(language_of, paths) if language not in (None, *NOT_CODE))
+    languages = Counter(
+        language for language in map(detect_grammar, paths) if language not in (None, *NOT_CODE)
+    )
     return Initialized(
         [str(language) for language, _ in languages.most_common()],
         [each.check for each in tests],

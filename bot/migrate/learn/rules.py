@@ -15,7 +15,7 @@ from bot.git.diffs import diff
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.migrate.learn.trial import MIN_SITES, RuleTrial, try_rules
 from bot.migrate.migration import Migration
-from bot.sites.units import imports_shown
+from bot.sites.units import format_imports
 from bot.workflow.changes.briefs import gist
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_saved
@@ -131,7 +131,7 @@ async def _describe_change(run: Run, change: Change) -> str:
     sites = {site.id: site for site in change.sites}
     patch = (await diff(run.repo, change.entries, context=1)).partition("+++ ")
     parts = [
-        f"Its imports before:\n{imports_shown(path, before)[:IMPORT_CHARACTERS] or '(none)'}",
+        f"Its imports before:\n{format_imports(path, before)[:IMPORT_CHARACTERS] or '(none)'}",
         (patch[1] + patch[2])[:DIFF_CHARACTERS].rstrip(),
         *(f"Left: {gist(sites[left.site])}: {left.reason}" for left in sample_evenly(change.left, MAX_LEFT)),
     ]

@@ -15,7 +15,7 @@ from bot.migrate.learn.rules import learn_rules, select_evidence
 from bot.migrate.learn.trial import assign_sites_to_rules
 from bot.migrate.migration import Migration
 from bot.sites.recipes import dump_recipe
-from bot.syntax.shapes import is_code
+from bot.syntax.shapes import is_pattern_match
 from bot.workflow.run import Run
 
 HEADER = "# Written by wf-bot migrate --save-recipe, which may replace it while this line is here.\n"
@@ -77,7 +77,7 @@ async def _find_doubt(migration: Migration, learned: Sequence[Rule]) -> str:
 def _shapes_left(changes: Sequence[Change]) -> tuple[str, ...]:
     """Return the shapes of which no site needed a change."""
     left = {left.site for change in changes for left in change.left}
-    sites = [site for change in changes for site in change.sites if is_code(site)]
+    sites = [site for change in changes for site in change.sites if is_pattern_match(site)]
     changed = {site.shape for site in sites if site.id not in left}
     return tuple(sorted({site.shape for site in sites} - changed)) if changed else ()
 

@@ -13,7 +13,7 @@ from bot.core.recipes import Rule
 from bot.core.sites import Site, Unit
 from bot.migrate.migration import Migration
 from bot.migrate.rewrite import draft_with_rules
-from bot.rewrite.likeness import alike
+from bot.rewrite.compare import matches_approved_edit
 from bot.rewrite.rules import Rewriter
 from bot.syntax.source import Source
 from bot.verify.checks.commands import FormatFailed
@@ -135,7 +135,9 @@ async def _compare_with_approved(
     if len(blobs) < len(sides):
         return run.library.prompt("rule-needs-more", path=path, files=", ".join(approved.files))
     before, made, wanted = blobs
-    if await asyncio.to_thread(alike, path, before, made, wanted, [site.text for site in undone]):
+    if await asyncio.to_thread(
+        matches_approved_edit, path, before, made, wanted, [site.text for site in undone]
+    ):
         return ""
     difference = await asyncio.to_thread(_difference, made, wanted)
     return run.library.prompt("rule-unlike", path=path, difference=difference)

@@ -22,7 +22,7 @@ from bot.migrate.request import MigrateRequest, choose_source
 from bot.migrate.result import MigrationResult
 from bot.migrate.shards.files import Shard, load_shard
 from bot.migrate.shards.validate import require_same_sweep, validate_prepared, validate_shard
-from bot.sites.search import Scouted, narrowed
+from bot.sites.search import FoundSites, filter_sites
 from bot.verify.checks.commands import Checks
 from bot.verify.verifier import record
 from bot.workflow.run import Run
@@ -58,7 +58,7 @@ async def merge_shards(
     start = Counter(starts.values()).most_common(1)[0][0]
     source = choose_source(run.repo, request, recipe, checks)
     if recipe.sites_from:  # The command is the repository's code, which must not run beside a write token.
-        found = await narrowed(
+        found = await filter_sites(
             run.repo, start.commit, _claimed_sites(list(shards.values())), recipe, request.since
         )
     else:
@@ -122,15 +122,15 @@ async def _load_shards(
     return dict(sorted(shards.items(), key=lambda item: item[1].index)), starts
 
 
-def _claimed_sites(shards: Sequence[Shard]) -> Scouted:
+def _claimed_sites(shards: Sequence[Shard]) -> FoundSites:
     rows = (
         row for shard in shards for row in shard.sweep.ledger if row.cause is not Cause.FOUND_AFTER_MIGRATION
     )
-    return Scouted(tuple({row.site.id: row.site for row in rows}.values()), shards[0].sweep.skipped)
+    return FoundSites(tuple({row.site.id: row.site for row in rows}.values()), shards[0].sweep.skipped)
 
 
 def _merge_ledgers(
-    found: Scouted, valid: Sequence[tuple[Shard, list[CheckedGroup]]], earlier: EarlierWork
+    found: FoundSites, valid: Sequence[tuple[Shard, list[CheckedGroup]]], earlier: EarlierWork
 ) -> Rows:
     """Merge the shards' rows. A site is migrated only if a change or a pull request shows it."""
     changes = [change for _, groups in valid for group in groups for change in group.changes]

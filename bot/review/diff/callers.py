@@ -9,7 +9,7 @@ from itertools import islice
 from bot.core.testfiles import is_test
 from bot.git.errors import TreeError
 from bot.review.diff.passages import Passage
-from bot.syntax.kinds import is_program
+from bot.syntax.file_kinds import is_program
 from bot.syntax.source import UNDECODED
 from bot.workspace.trees import Hit, Hits, Tree
 

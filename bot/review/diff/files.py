@@ -13,8 +13,8 @@ from bot.core.sites import Skipped
 from bot.git.diffs import HUNK, diff_each, entries_between, moves
 from bot.git.repo import Repo
 from bot.git.secret_files import find_secret_files
-from bot.syntax.kinds import is_program
-from bot.syntax.skips import MODES, as_skipped, skipped
+from bot.syntax.file_kinds import is_program
+from bot.syntax.skips import SKIPPED_MODES, find_skip_reasons, list_skipped
 
 DECLARED = ("generated", "vendored")
 
@@ -74,9 +74,9 @@ async def patch_of(repo: Repo, base: str, head: str, secret_files: Sequence[str]
     sources = await moves(repo, base, head)
     moved = set(sources.values())
     paths = [path for path in entries if path not in moved]
-    reasons = await skipped(repo, head, paths)
+    reasons = await find_skip_reasons(repo, head, paths)
     doubtful = (path for path in paths if reasons.get(path) in DECLARED or not entries[path].new)
-    before = await skipped(repo, base, (sources.get(path, path) for path in doubtful))
+    before = await find_skip_reasons(repo, base, (sources.get(path, path) for path in doubtful))
     reasons |= {path: before[path] for path in paths if path in before and not entries[path].new}
     # The diff would show what a file held before, also under the name that it had then.
     old_paths = {path: sources.get(path, path) for path in paths}
@@ -93,10 +93,12 @@ async def patch_of(repo: Repo, base: str, head: str, secret_files: Sequence[str]
     unreadable = {
         path: reasons.pop(path)
         for path in list(reasons)
-        if is_program(path) and entries[path].new and reasons[path] not in (*DECLARED, *MODES.values())
+        if is_program(path)
+        and entries[path].new
+        and reasons[path] not in (*DECLARED, *SKIPPED_MODES.values())
     }
     reasons |= dict.fromkeys(set(secret_files) - {file.path for file in files}, SECRET_FILE)
-    return Patch(tuple(await with_hunks(repo, files)), as_skipped(reasons), as_skipped(unreadable))
+    return Patch(tuple(await with_hunks(repo, files)), list_skipped(reasons), list_skipped(unreadable))
 
 
 async def with_hunks(repo: Repo, files: Sequence[FileDiff]) -> list[FileDiff]:

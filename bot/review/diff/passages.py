@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from bot.core.testfiles import is_test
 from bot.review.diff.files import FileDiff
-from bot.syntax.kinds import is_program
-from bot.syntax.languages import language_of
-from bot.syntax.nodes import definitions, parse
+from bot.syntax.file_kinds import is_program
+from bot.syntax.languages import detect_grammar
+from bot.syntax.nodes import list_definitions, parse
 from bot.syntax.source import Source, Span
 
 UNIT_CHARACTERS = 32_000
@@ -67,7 +67,7 @@ def around(path: str, data: bytes, line: int, end_line: int) -> str:
     source = Source(data)
     reach = DEFINITION_LINES // 3
     lines = range(max(1, line - reach), min(source.line_count, end_line + reach) + 1)
-    return next(_split(path, "", [(n, _row(n, "", source.shown_line(n))) for n in lines], ())).text
+    return next(_split(path, "", [(n, _row(n, "", source.display_line(n))) for n in lines], ())).text
 
 
 def packed(passages: Iterable[Passage]) -> list[list[Passage]]:
@@ -101,7 +101,7 @@ def _marked(
             yield line, f"… lines {previous + 1}-{line - 1} not shown"
         yield from ((line, _row(None, "-", text)) for text in removed.get(line, ()))
         if line <= total:
-            yield line, _row(line, "+" if line in added else "", source.shown_line(line))
+            yield line, _row(line, "+" if line in added else "", source.display_line(line))
         previous = line
 
 
@@ -125,14 +125,14 @@ def _split(
 
 def _definitions(path: str, source: Source, holding: Collection[int]) -> list[tuple[range, str]]:
     """Those that hold one of the lines."""
-    grammar, marks = language_of(path), sorted(holding)
+    grammar, marks = detect_grammar(path), sorted(holding)
 
     def holds(span: Span) -> bool:
-        lines = source.lines_of(span)
+        lines = source.get_line_range(span)
         return bisect_left(marks, lines.start) < bisect_left(marks, lines.stop)
 
-    found = definitions(parse(source.text, grammar), holds) if grammar and marks else []
-    return [(source.lines_of(span), name) for span, name in found]
+    found = list_definitions(parse(source.text, grammar), holds) if grammar and marks else []
+    return [(source.get_line_range(span), name) for span, name in found]
 
 
 def _names(dotted: Iterable[str]) -> tuple[str, ...]:

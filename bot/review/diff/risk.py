@@ -4,7 +4,7 @@ import math
 import re
 
 from bot.core.testfiles import is_test
-from bot.syntax.kinds import is_prose
+from bot.syntax.file_kinds import is_prose
 
 SENSITIVE_NAME = re.compile(
     r"auth|login|session|token|passw|secret|crypt|sign|permission|admin|pay|billing|upload|pars|serial"

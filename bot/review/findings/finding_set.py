@@ -14,7 +14,7 @@ from bot.git.objects import SUBMODULE
 from bot.review.diff.passages import Passage, around
 from bot.review.examination import Claim, Examined, Recheck, Search
 from bot.review.findings.quotes import Quotable, squashed
-from bot.syntax.skips import as_skipped
+from bot.syntax.skips import list_skipped
 from bot.workflow.run import Run
 
 TITLE_LENGTH, BODY_LENGTH = 200, 3000
@@ -38,7 +38,7 @@ class Casebook:
 
     @property
     def unreviewed(self) -> tuple[Skipped, ...]:
-        return as_skipped(self._problems)
+        return list_skipped(self._problems)
 
     async def carry(
         self,

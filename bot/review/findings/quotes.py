@@ -6,8 +6,8 @@ from itertools import accumulate
 
 from bot.core.ids import digest
 from bot.core.secrets import REDACTED, redact_for_model
-from bot.syntax.languages import syntax_error
-from bot.syntax.source import Edit, Source, indent_of
+from bot.syntax.languages import find_syntax_error
+from bot.syntax.source import Source, TextEdit, get_indent
 
 
 def squashed(code: str) -> str:
@@ -43,15 +43,15 @@ class Quotable:
         quote, new = (text.replace("\r\n", "\n").strip("\n") for text in (quote, suggestion))
         if squashed(quote) != squashed(code):
             new = code.replace(quote.strip(), new.strip()) if code.count(quote.strip()) == 1 else code
-        elif (given := indent_of(quote)) == indent_of(new) != indent_of(code):
+        elif (given := get_indent(quote)) == get_indent(new) != get_indent(code):
             # Either the first line alone has the wrong indentation, or all of them do.
             first_only = "\n" in quote and quote in code
-            new = re.sub(rf"(?m)^{given}(?=.)", indent_of(code), new, count=int(first_only))
+            new = re.sub(rf"(?m)^{given}(?=.)", get_indent(code), new, count=int(first_only))
         if new == code or "\ufffd" in code or new.count(REDACTED) > code.count(REDACTED):
             return None
         start, end = self.source.line_span(lines[0])[0], self.source.line_span(lines[-1])[1]
-        edited = self.source.edited([Edit(start, end, new)])
-        return None if syntax_error(self.path, edited.data) else new
+        edited = self.source.edited([TextEdit(start, end, new)])
+        return None if find_syntax_error(self.path, edited.data) else new
 
     def _occurrences(self, quote: str) -> list[range]:
         wanted, found = squashed(redact_for_model(quote)), []

@@ -6,10 +6,10 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
-from bot.rewrite.imports.names import uses
-from bot.rewrite.imports.read import Import, imports_in
-from bot.syntax.nodes import is_comment, parse, span_of
-from bot.syntax.source import Edit, Source
+from bot.rewrite.imports.names import count_uses
+from bot.rewrite.imports.read import Import, list_imports
+from bot.syntax.nodes import get_span, is_comment, parse
+from bot.syntax.source import Source, TextEdit
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -19,9 +19,9 @@ PROLOGUE = re.compile(
 )
 
 
-def with_import(source: Source, path: str, grammar: str, wanted: Import) -> Source:
+def add_import(source: Source, path: str, grammar: str, wanted: Import) -> Source:
     root = parse(source.text, grammar)
-    present = imports_in(root, grammar)
+    present = list_imports(root, grammar)
     if wanted in present:
         return source
     if grammar == "go":
@@ -46,8 +46,8 @@ def _header(root: SgNode, present: list[Import]) -> list[Import]:
     """The imports that come before any other code."""
     statements = {each.statement for each in present}
     code = (node for node in root.children() if node not in statements and not _is_prologue(node))
-    end = next((span_of(node)[0] for node in code if not is_comment(node)), sys.maxsize)
-    return [each for each in present if span_of(each.statement)[0] < end]
+    end = next((get_span(node)[0] for node in code if not is_comment(node)), sys.maxsize)
+    return [each for each in present if get_span(each.statement)[0] < end]
 
 
 def _is_prologue(node: SgNode) -> bool:
@@ -62,25 +62,25 @@ def _kind(found: Import) -> str:
     return "member" if listed and found.item.kind() != "variable_declarator" else "other"
 
 
-def _merged(source: Source, kin: list[Import], wanted: Import) -> Edit:
+def _merged(source: Source, kin: list[Import], wanted: Import) -> TextEdit:
     text = _member(wanted, ": " if "declaration" in kin[0].statement.kind() else " as ")
     later = next((each for each in kin if each.member.lower() > wanted.member.lower()), None)
-    start, end = span_of((later or kin[-1]).item)
+    start, end = get_span((later or kin[-1]).item)
     indent = source.text[source.line_start(start) : start]
     if indent.strip():
-        return Edit(start, start, f"{text}, ") if later else Edit(end, end, f", {text}")
+        return TextEdit(start, start, f"{text}, ") if later else TextEdit(end, end, f", {text}")
     if later:
-        return Edit(start, start, f"{text},\n{indent}")
+        return TextEdit(start, start, f"{text},\n{indent}")
     if source.text[end] == "," and not re.search(r"[)}]", source.text[end : source.line_end(end)]):
         return _below(source, kin[-1].item, f"{indent}{text},")
-    return Edit(end, end, f",\n{indent}{text}")
+    return TextEdit(end, end, f",\n{indent}{text}")
 
 
 def _member(wanted: Import, renames: str) -> str:
     return wanted.member if wanted.name in (wanted.member, "") else f"{wanted.member}{renames}{wanted.name}"
 
 
-def _python(source: Source, root: SgNode, header: list[Import], wanted: Import) -> Edit:
+def _python(source: Source, root: SgNode, header: list[Import], wanted: Import) -> TextEdit:
     def order(found: Import) -> tuple[int, bool, str]:
         top = found.module.partition(".")[0]
         section = 0 if top == "__future__" else 1 if top in sys.stdlib_module_names else 2 if top else 3
@@ -130,7 +130,7 @@ def _script_statement(source: Source, root: SgNode, path: str, header: list[Impo
     return "import " + (f"{clause} from " if clause else "") + quoted + end
 
 
-def _go(source: Source, root: SgNode, present: list[Import], wanted: Import) -> Edit:
+def _go(source: Source, root: SgNode, present: list[Import], wanted: Import) -> TextEdit:
     def order(found: Import) -> tuple[bool, str]:
         return "." in found.module.partition("/")[0], found.module
 
@@ -145,12 +145,12 @@ def _go(source: Source, root: SgNode, present: list[Import], wanted: Import) -> 
     block = [each for each in present if "\n" in each.statement.text()]
     if not block:
         # An import that the rewrite left unused is about to go, and should leave no block of one behind.
-        used = [each.statement for each in present if not each.name or uses(root, [each.name])]
+        used = [each.statement for each in present if not each.name or count_uses(root, [each.name])]
         if not used:
             return _below(source, present[-1].statement, f"import {text}")
         pair = sorted([*(each for each in present if each.statement == used[0]), wanted], key=order)
         gap = "\n\t" if order(pair[0])[0] == order(pair[-1])[0] else "\n\n\t"
-        return Edit(*span_of(used[0]), f"import (\n\t{gap.join(each.item.text() for each in pair)}\n)")
+        return TextEdit(*get_span(used[0]), f"import (\n\t{gap.join(each.item.text() for each in pair)}\n)")
     peers = [each for each in block if order(each)[0] == order(wanted)[0]]
     if earlier := [each for each in peers if each.module < wanted.module]:
         return _below(source, earlier[-1].item, f"\t{text}")
@@ -163,26 +163,26 @@ def _go(source: Source, root: SgNode, present: list[Import], wanted: Import) -> 
     )
 
 
-def _first(source: Source, root: SgNode, line: str, before_definition: int) -> Edit:
+def _first(source: Source, root: SgNode, line: str, before_definition: int) -> TextEdit:
     """A file's first import goes below its prologue and its opening comments, but above a comment on code."""
     last = None
     for node in root.children():
         if not (_is_prologue(node) or is_comment(node)):
             break
-        if _is_prologue(node) or source.text.startswith("\n\n", span_of(node)[1]):
+        if _is_prologue(node) or source.text.startswith("\n\n", get_span(node)[1]):
             last = node
     if last:
-        spaced = source.text.startswith("\n\n", source.line_end(span_of(last)[1]))
+        spaced = source.text.startswith("\n\n", source.line_end(get_span(last)[1]))
         return _below(source, last, f"\n{line}" + ("" if spaced else "\n"))
     blank = before_definition if source.text.startswith(("def ", "class ", "async def ", "@")) else 1
-    return Edit(0, 0, line + "\n" * (blank + 1))
+    return TextEdit(0, 0, line + "\n" * (blank + 1))
 
 
-def _below(source: Source, node: SgNode, line: str) -> Edit:
-    end = source.line_end(span_of(node)[1])
-    return Edit(end, end, f"\n{line}")
+def _below(source: Source, node: SgNode, line: str) -> TextEdit:
+    end = source.line_end(get_span(node)[1])
+    return TextEdit(end, end, f"\n{line}")
 
 
-def _above(source: Source, node: SgNode, line: str) -> Edit:
-    start = source.line_start(span_of(node)[0])
-    return Edit(start, start, f"{line}\n")
+def _above(source: Source, node: SgNode, line: str) -> TextEdit:
+    start = source.line_start(get_span(node)[0])
+    return TextEdit(start, start, f"{line}\n")

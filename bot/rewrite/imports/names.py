@@ -8,15 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from bot.syntax.nodes import pieces, span_of
-from bot.syntax.patterns import MARK
+from bot.syntax.nodes import get_span, walk_leaves
+from bot.syntax.patterns import DOLLAR_MASK
 from bot.syntax.source import Span
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 NAME = re.compile(r"(type_|package_|simple_|shorthand_property_)?identifier(_pattern)?")
-NAMES_A_WALK = 1000
+MAX_NAMES_PER_SEARCH = 1000
 """ast-grep refuses a regular expression that compiles to over 10 MiB."""
 RECEIVERS = frozenset({"self", "cls", "this", "_"})
 SCRIPT_GLOBALS = (
@@ -51,7 +51,7 @@ class Binding(NamedTuple):
     imported: bool
 
 
-class Names:
+class NameBindings:
     def __init__(self, root: SgNode, grammar: str) -> None:
         self._root = root
         self._globals = GLOBALS.get(grammar, frozenset())
@@ -61,11 +61,11 @@ class Names:
         """By the span of their scope, which is None at the top of the file."""
         if name not in self._found:
             found = self._found[name] = defaultdict(list)
-            for node in occurrences(self._root, [name]):
+            for node in find_variables(self._root, [name]):
                 imported = _is_imported(node)
                 if imported or _binds(node):
                     scopes = _scopes(node, defines=True)
-                    found[span_of(scopes[0]) if scopes else None].append(Binding(span_of(node), imported))
+                    found[get_span(scopes[0]) if scopes else None].append(Binding(get_span(node), imported))
         return self._found[name]
 
     def is_shadowed(self, name: str, match: SgNode, *, introduced: bool) -> bool:
@@ -73,13 +73,13 @@ class Names:
         bindings = self.bindings(name)
         if not bindings:
             return False
-        start, end = span_of(match)
+        start, end = get_span(match)
         outer = bindings.get(None, [])
         scopes = _scopes(match)
         # Python's functions do not see the names of the class around them.
         visible = [scope for at, scope in enumerate(scopes) if not at or scope.kind() != "class_definition"]
         local = [
-            b for scope in visible for b in bindings.get(span_of(scope), []) if not start <= b.span[0] < end
+            b for scope in visible for b in bindings.get(get_span(scope), []) if not start <= b.span[0] < end
         ]
         if local and (introduced or outer or name in self._globals):
             return bool(outer) or not all(binding.imported for binding in local)
@@ -87,21 +87,24 @@ class Names:
         return len(imported) > 1 or (name in self._globals and False in imported)
 
 
-def occurrences(root: SgNode, names: Sequence[str]) -> Iterator[SgNode]:
+def find_variables(root: SgNode, names: Sequence[str]) -> Iterator[SgNode]:
     """The places where a name stands for a variable, and not for a member or a keyword argument."""
-    for first in range(0, len(names), NAMES_A_WALK):
-        words = "|".join(names[first : first + NAMES_A_WALK]).replace("$", "[$]")
+    for first in range(0, len(names), MAX_NAMES_PER_SEARCH):
+        words = "|".join(names[first : first + MAX_NAMES_PER_SEARCH]).replace("$", "[$]")
         yield from filter(_is_variable, root.find_all(regex=f"^(?:{words})$"))
 
 
-def uses(root: SgNode, names: Sequence[str]) -> Counter[str]:
-    return Counter(node.text() for node in occurrences(root, names) if not _in_import(node))
+def count_uses(root: SgNode, names: Sequence[str]) -> Counter[str]:
+    return Counter(node.text() for node in find_variables(root, names) if not _in_import(node))
 
 
-def variables_in(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
+def find_free_and_bound_names(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
     """The names that code takes from its surroundings, and those that it binds."""
     found = [
-        leaf for node in nodes for leaf in pieces(node) if _is_variable(leaf) and MARK not in leaf.text()
+        leaf
+        for node in nodes
+        for leaf in walk_leaves(node)
+        if _is_variable(leaf) and DOLLAR_MASK not in leaf.text()
     ]
     bound = {leaf.text() for leaf in found if _binds(leaf)}
     free = {leaf.text() for leaf in found if not _in_import(leaf)}

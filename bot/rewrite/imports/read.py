@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from bot.syntax.nodes import first_error, parse
+from bot.syntax.nodes import find_first_error, parse
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -31,19 +31,19 @@ class Import:
         return bool(self.name) and self.name == other.name and self != other and not same
 
 
-def imports_in(root: SgNode, grammar: str) -> list[Import]:
-    reader = READERS.get(grammar)
+def list_imports(root: SgNode, grammar: str) -> list[Import]:
+    reader = IMPORT_READERS.get(grammar)
     return [found for statement in root.children() for found in reader(statement)] if reader else []
 
 
 def parse_imports(statements: tuple[str, ...], grammar: str) -> list[Import]:
     """Raises ValueError for anything but import statements."""
-    if statements and grammar not in READERS:
+    if statements and grammar not in IMPORT_READERS:
         raise ValueError("`requires` and `imports` work for Python, JavaScript, TypeScript and Go")
     found = []
     for statement in statements:
         root = parse(statement.strip() + "\n", grammar)
-        if first_error(root) or not (imports := imports_in(root, grammar)):
+        if find_first_error(root) or not (imports := list_imports(root, grammar)):
             example = {"python": "from os import path", "go": 'import "os"'}.get(
                 grammar, 'import { a } from "b"'
             )
@@ -110,7 +110,7 @@ def _go(statement: SgNode) -> Iterator[Import]:
         yield Import(module, "", "" if name in ("_", ".") else name, item, statement)
 
 
-READERS: dict[str, Callable[[SgNode], Iterator[Import]]] = {
+IMPORT_READERS: dict[str, Callable[[SgNode], Iterator[Import]]] = {
     "python": _python,
     "javascript": _script,
     "typescript": _script,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from bot.sites.listed.reports import Diagnostic, Report, parse_reports, path_of_uri
+from bot.sites.listed.reports import Diagnostic, ToolReport, convert_uri_to_path, parse_reports
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)")
 LABELS = re.compile(r"\s*(?:\[[\w :-]+\]\s+|(?!note:)[A-Za-z][\w-]*:\s+)*")
@@ -26,7 +26,7 @@ ASIDE = re.compile(r"note: ")
 MAX_LINE_LENGTH = 2000
 
 
-def parse_diagnostics(text: str, origin: str) -> Report:
+def parse_diagnostics(text: str, origin: str) -> ToolReport:
     """Read the places in a tool's output, whether it is a structured report, lines of text or both."""
     report = parse_reports(COLOUR.sub("", text.removeprefix("\ufeff")), origin)
     return report._replace(diagnostics=[*report.diagnostics, *_parse_lines(report.rest)])
@@ -45,7 +45,7 @@ def _parse_lines(text: str) -> Iterator[Diagnostic]:
         # A time of day and a URL with a port look like places too.
         if place and not ASIDE.match(place["note"]) and not NOT_A_PATH.search(place["path"]):
             number = int(place["line"] or place["msline"] or place["mavenline"] or place["wordline"])
-            path = path_of_uri(place["path"]) if place["path"].startswith("file:/") else place["path"]
+            path = convert_uri_to_path(place["path"]) if place["path"].startswith("file:/") else place["path"]
             yield Diagnostic(path, number, heading if arrow else place["note"])
         if line[:1].strip() and not arrow:
             heading = line

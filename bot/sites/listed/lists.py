@@ -10,13 +10,13 @@ from pathlib import Path
 from bot.core.errors import Refused
 from bot.core.sites import Site
 from bot.git.repo import Repo
+from bot.sites.listed.commands import Listing, RunTraced, run_site_command
 from bot.sites.listed.diagnostics import is_file_name, parse_diagnostics
-from bot.sites.listed.listers import Listing, RunTraced, run_lister
 from bot.sites.listed.reports import Diagnostic
-from bot.sites.matcher import Hit, sites_of, whole_file, with_symbols
-from bot.sites.search import Scouted
-from bot.syntax.shapes import text_shape
-from bot.syntax.skips import as_skipped, examined
+from bot.sites.matcher import SiteSpan, add_enclosing_symbols, make_sites, make_whole_file_site
+from bot.sites.search import FoundSites
+from bot.syntax.shapes import compute_text_shape
+from bot.syntax.skips import list_skipped, scan_source_files
 from bot.syntax.source import Source
 
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
@@ -30,7 +30,7 @@ ALL_CLEAR = re.compile(r"^(?:All checks passed|Success: no issues|0 errors|Audit
 FORMATS = "Give path:line lines, file names, SARIF or Checkstyle's XML."
 
 
-async def listed_sites(repo: Repo, base: str, text: str, origin: str) -> Scouted:
+async def read_site_list(repo: Repo, base: str, text: str, origin: str) -> FoundSites:
     """Return the sites in a saved list. Only a list that is empty, or says so, has none."""
     found = await _read_listings(repo, base, [Listing(text)], origin)
     if not (found.sites or found.skipped):
@@ -41,12 +41,12 @@ async def listed_sites(repo: Repo, base: str, text: str, origin: str) -> Scouted
     return found
 
 
-async def command_sites(repo: Repo, commit: str, command: str, run: RunTraced) -> Scouted:
+async def find_sites_by_command(repo: Repo, commit: str, command: str, run: RunTraced) -> FoundSites:
     """Return the sites that a command lists. `run` runs it on the commit."""
-    return await _read_listings(repo, commit, await run_lister(command, run), f'"{command}"')
+    return await _read_listings(repo, commit, await run_site_command(command, run), f'"{command}"')
 
 
-async def _read_listings(repo: Repo, base: str, listings: Sequence[Listing], origin: str) -> Scouted:
+async def _read_listings(repo: Repo, base: str, listings: Sequence[Listing], origin: str) -> FoundSites:
     """A line is one site, however many messages name it."""
     files = await repo.files(base)
     by_path, unknown = await asyncio.to_thread(_group_by_file, listings, repo.root, files, origin)
@@ -63,12 +63,12 @@ async def _read_listings(repo: Repo, base: str, listings: Sequence[Listing], ori
 
     sites: list[Site] = []
     reasons = dict.fromkeys(unknown, "not in the base commit")
-    async for path, result in examined(repo, base, sorted(by_path), sites_in):
+    async for path, result in scan_source_files(repo, base, sorted(by_path), sites_in):
         if isinstance(result, str):
             reasons[path] = result
         else:
             sites += result
-    return Scouted(tuple(sites), as_skipped(reasons))
+    return FoundSites(tuple(sites), list_skipped(reasons))
 
 
 def _group_by_file(
@@ -150,7 +150,7 @@ def _tracked(name: str, folder: str, root: Path, files: Container[str]) -> str |
 def _sites(path: str, source: Source, diagnostics: list[Diagnostic]) -> list[Site]:
     if any(found.line == 0 for found in diagnostics):
         notes = (f"line {found.line}: {found.note}" if found.line else found.note for found in diagnostics)
-        return [whole_file(path, source, "\n".join(dict.fromkeys(filter(None, notes))))]
+        return [make_whole_file_site(path, source, "\n".join(dict.fromkeys(filter(None, notes))))]
     by_line = defaultdict(list)
     for found in diagnostics:
         by_line[min(found.line, source.line_count)].append(found)
@@ -162,5 +162,7 @@ def _sites(path: str, source: Source, diagnostics: list[Diagnostic]) -> list[Sit
         code = source.shown(*span)
         # What grep prints after a place is the line itself, not a message.
         note = "\n".join(dict.fromkeys(found.note for found in here if found.note not in ("", code.strip())))
-        hits.append(Hit(span, text_shape(note or re.sub(r"\b\w+\b(?![.(])", "_", code)), note=note))
-    return sites_of(path, source, with_symbols(path, source, hits))
+        hits.append(
+            SiteSpan(span, compute_text_shape(note or re.sub(r"\b\w+\b(?![.(])", "_", code)), note=note)
+        )
+    return make_sites(path, source, add_enclosing_symbols(path, source, hits))

@@ -25,14 +25,14 @@ class Diagnostic(NamedTuple):
     end_line: int = 0
 
 
-class Report(NamedTuple):
+class ToolReport(NamedTuple):
     diagnostics: list[Diagnostic]
     rest: str
     """The text that is no part of a structured report."""
     structured: bool = False
 
 
-def parse_reports(text: str, origin: str) -> Report:
+def parse_reports(text: str, origin: str) -> ToolReport:
     """Read the reports in a text. A tool may print a banner or a summary around them."""
     diagnostics: list[Diagnostic] = []
     rest, position = [], 0
@@ -44,10 +44,10 @@ def parse_reports(text: str, origin: str) -> Report:
     except MALFORMED as error:
         kind = "SARIF" if '"runs"' in text else "as a report"
         raise Refused(f"{origin} is not valid {kind} ({type(error).__name__}: {error}).") from error
-    return Report(diagnostics, "".join(rest) + text[position:], structured=bool(rest))
+    return ToolReport(diagnostics, "".join(rest) + text[position:], structured=bool(rest))
 
 
-def path_of_uri(uri: str) -> str:
+def convert_uri_to_path(uri: str) -> str:
     """Unlike in a URL, `#` and `?` belong to the path, since many tools do not escape them."""
     return unquote(FILE_URI.sub("", uri))
 
@@ -148,7 +148,7 @@ def _sarif_path(run: dict[str, Any], location: dict[str, Any]) -> str:
     uri = _escape(location["uri"])
     while location := bases.pop(location.get("uriBaseId"), {}):  # One base may be relative to another.
         uri = urljoin(_escape(location.get("uri", "")), uri)
-    return path_of_uri(uri)
+    return convert_uri_to_path(uri)
 
 
 def _escape(uri: str) -> str:

@@ -14,7 +14,7 @@ from bot.core.ids import digest
 from bot.core.testfiles import is_test
 from bot.git.objects import PLAIN_MODES
 from bot.git.repo import Repo
-from bot.syntax.languages import family_of, language_of
+from bot.syntax.languages import detect_grammar, get_language_name
 from bot.verify.packages.manifests import is_manifest, starts_package
 
 Package = tuple[str, str]
@@ -31,14 +31,14 @@ def packages_of(entries: Sequence[Entry], tree: Mapping[str, File]) -> dict[Pack
     """The changed files to break. Broken tests prove nothing of the code, so they serve only if nothing else
     that is code changed. A broken manifest would stop the suite from starting at all."""
     paths = [e.path for e in entries if e.new and e.new.mode in PLAIN_MODES and not is_manifest(e.path)]
-    code_changed = any(language_of(path) and not is_test(path) for path in paths)
+    code_changed = any(detect_grammar(path) and not is_test(path) for path in paths)
     roots = {PurePosixPath(path).parent for path in tree if starts_package(path)}
     packages: dict[Package, list[str]] = {}
     for path in paths:
         if not (code_changed and is_test(path)):
             file = PurePosixPath(path)
-            grammar = language_of(path)
-            kind = family_of(grammar) if grammar else file.suffix
+            grammar = detect_grammar(path)
+            kind = get_language_name(grammar) if grammar else file.suffix
             folder = _top_package(file, tree) or _folder(file, kind, roots)
             packages.setdefault((f"{folder}{' tests' if is_test(path) else ''}", kind), []).append(path)
     return packages

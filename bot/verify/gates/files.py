@@ -6,7 +6,7 @@ import re
 from pathspec import GitIgnoreSpec
 
 from bot.git.objects import LINK, PLAIN_MODES
-from bot.syntax.new_errors import new_syntax_error
+from bot.syntax.new_errors import find_new_syntax_error
 from bot.verify.gates.edits import Edit, Faults
 from bot.verify.gates.subject import Subject
 
@@ -54,7 +54,7 @@ def _as_glob(item: str) -> str:
 
 def syntax(subject: Subject) -> Faults:
     for edit in subject.edits:
-        if error := edit.new and new_syntax_error(edit.path, edit.old, edit.new, edit.old_path):
+        if error := edit.new and find_new_syntax_error(edit.path, edit.old, edit.new, edit.old_path):
             # A parser may quote part of a credential, which no longer looks like one.
             shown = re.sub(
                 r"[\w+/=-]{12,}", lambda word: "…" if re.search(r"\d", word[0]) else word[0], error

@@ -2,7 +2,7 @@
 
 import re
 
-from bot.syntax.kinds import is_lock_file
+from bot.syntax.file_kinds import is_lock_file
 
 _PACKAGE = re.compile(
     r"pyproject\.toml|setup\.(py|cfg)|package\.json|go\.mod|Cargo\.toml|pom\.xml|build\.gradle(\.kts)?"

@@ -11,8 +11,8 @@ from bot.core.sites import Site, Unit
 from bot.git.diffs import diff
 from bot.git.repo import Repo
 from bot.git.secret_files import find_secret_files, leave_out
-from bot.sites.units import excerpt, units_of
-from bot.syntax.kinds import is_lock_file
+from bot.sites.units import format_excerpt, group_into_units
+from bot.syntax.file_kinds import is_lock_file
 from bot.workflow.changes.hunks import condensed, line_mover
 
 SITE_TEXT = 120
@@ -58,7 +58,7 @@ async def sites_in_place(
     """Each file's sites, with the reasons for leaving any, and the code around them after `entries`."""
     edited = {entry.path: entry for entry in entries}
     return "\n\n".join(
-        [await _unit(repo, base, unit, reasons, edited.get(unit.path)) for unit in units_of(sites)]
+        [await _unit(repo, base, unit, reasons, edited.get(unit.path)) for unit in group_into_units(sites)]
     )
 
 
@@ -73,7 +73,7 @@ async def _unit(repo: Repo, base: str, unit: Unit, reasons: Mapping[str, str], e
     if await find_secret_files(repo, [(unit.path, file)]):
         code = f"(It {SECRET_FILE}, so it is not shown.)"
     elif file:
-        code = await asyncio.to_thread(excerpt, unit.path, await repo.read(file.blob), sites)
+        code = await asyncio.to_thread(format_excerpt, unit.path, await repo.read(file.blob), sites)
     return f'{listed}\n<code path="{unit.path}">\n{code}\n</code>'
 
 

@@ -5,23 +5,23 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from bot.rewrite.conditions import Reading
-from bot.rewrite.imports.names import uses
-from bot.rewrite.imports.read import Import, imports_in
-from bot.rewrite.layout import without_lines
-from bot.syntax.nodes import is_comment, span_of
-from bot.syntax.source import Edit, Source
+from bot.rewrite.conditions import ParsedFile
+from bot.rewrite.imports.names import count_uses
+from bot.rewrite.imports.read import Import, list_imports
+from bot.rewrite.layout import delete_own_lines
+from bot.syntax.nodes import get_span, is_comment
+from bot.syntax.source import Source, TextEdit
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 
-def without_unused(source: Source, before: SgNode, path: str, grammar: str) -> Source:
+def remove_unused_imports(source: Source, before: SgNode, path: str, grammar: str) -> Source:
     """Drops each import that was used in the tree `before` and is no longer."""
-    named = [each for each in imports_in(before, grammar) if each.name.replace("$", "_").isidentifier()]
+    named = [each for each in list_imports(before, grammar) if each.name.replace("$", "_").isidentifier()]
     if not named:
         return source
-    now = Reading(source, grammar)
+    now = ParsedFile(source, grammar)
     unused = _unused(now.root, named)
     already = _unused(before, unused)
     for old in unused:
@@ -31,12 +31,12 @@ def without_unused(source: Source, before: SgNode, path: str, grammar: str) -> S
         if _may_be_used_unseen(now.source, path, found):
             continue
         if edit := _removal(now.source, now.imports, found):
-            now = Reading(now.source.edited([edit]), grammar)
+            now = ParsedFile(now.source.edited([edit]), grammar)
     return now.source
 
 
 def _unused(root: SgNode, imports: list[Import]) -> list[Import]:
-    counts = uses(root, [each.name for each in imports])
+    counts = count_uses(root, [each.name for each in imports])
     declarations = ("lexical_declaration", "variable_declaration")  # A `require` counts as one use itself.
     return [each for each in imports if counts[each.name] <= each.statement.kind().endswith(declarations)]
 
@@ -45,27 +45,27 @@ def _may_be_used_unseen(source: Source, path: str, found: Import) -> bool:
     if path.endswith((".py", ".pyi", ".pyw")):
         # `__all__`, a quoted annotation and a test's patch name it in a string.
         quoted = re.search(rf"""["'](?:[\w.]+[.\[])?{found.name}(?:[.\[][\w.\[\], ]*|\])?["']""", source.text)
-        commented = "#" in source.text[span_of(found.item)[1] : source.line_end(span_of(found.item)[1])]
+        commented = "#" in source.text[get_span(found.item)[1] : source.line_end(get_span(found.item)[1])]
         return bool(quoted) or commented or path.rpartition("/")[2].startswith("__init__.")
     return found.name == "React" and ("/>" in source.text or "</" in source.text)
 
 
-def _removal(source: Source, present: list[Import], unused: Import) -> Edit | None:
+def _removal(source: Source, present: list[Import], unused: Import) -> TextEdit | None:
     if sum(each.statement == unused.statement for each in present) == 1:
         node = unused.statement
     else:
         parent = unused.item.parent()
         alone = parent and parent.kind() == "named_imports" and len(parent.named_children()) == 1
         node = parent if parent and alone else unused.item
-    start, end = span_of(node)
-    if (remark := node.next()) and is_comment(remark) and span_of(remark)[0] < source.line_end(end):
-        end = span_of(remark)[1]
-    if edit := without_lines(source, (start, end)):
+    start, end = get_span(node)
+    if (remark := node.next()) and is_comment(remark) and get_span(remark)[0] < source.line_end(end):
+        end = get_span(remark)[1]
+    if edit := delete_own_lines(source, (start, end)):
         above, below = source.text[: edit.start][-2:], source.text[edit.end : edit.end + 1]
         if below == "\n" and above in ("", "\n\n", "(\n"):
             return edit._replace(end=edit.end + 1)
         return edit._replace(start=edit.start - 1) if (above, below) == ("\n\n", ")") else edit
     if comma := re.compile(r"[ \t]*[,;][ \t]*").match(source.text, end):
-        return Edit(start, comma.end(), "")
+        return TextEdit(start, comma.end(), "")
     head = source.text[:start].rstrip()
-    return Edit(len(head) - 1, end, "") if head.endswith(",") else None
+    return TextEdit(len(head) - 1, end, "") if head.endswith(",") else None

@@ -8,11 +8,11 @@ from bot.core.recipes import Rule
 from bot.core.wording import some
 from bot.git.repo import Repo
 from bot.syntax.patterns import compile_regex
-from bot.syntax.skips import examined
+from bot.syntax.skips import scan_source_files
 from bot.syntax.source import Source
 
 
-class Vetoes:
+class UnlessChecker:
     """Is shown a repository's files one by one."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
@@ -39,15 +39,15 @@ class Vetoes:
         return tuple(rule for rule in self._rules if not self.place(rule))
 
 
-async def sure_rules(
+async def select_applicable_rules(
     repo: Repo, base: str, rules: Sequence[Rule], note: Callable[[str], None]
 ) -> tuple[Rule, ...]:
     """The rules that hold at a commit. `note` is told of the others."""
     if not any(rule.unless for rule in rules):
         return tuple(rules)
-    vetoes = Vetoes(rules)
+    vetoes = UnlessChecker(rules)
     paths = await asyncio.to_thread(sorted, filter(vetoes.reads, await repo.files(base)))
-    async for _ in examined(repo, base, paths, vetoes.read):
+    async for _ in scan_source_files(repo, base, paths, vetoes.read):
         pass
     for place in dict.fromkeys(filter(None, map(vetoes.place, rules))):
         which = some([f"`{rule.pattern}`" for rule in rules if vetoes.place(rule) == place], 1)

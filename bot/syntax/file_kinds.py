@@ -2,14 +2,14 @@
 
 import re
 
-from bot.syntax.languages import LOOSE, language_of
+from bot.syntax.languages import LENIENT_GRAMMARS, detect_grammar
 
 PROSE = re.compile(
     r"(?i)(.*/)?(?!requirements|constraints|cmakelists)([^/]*\.(md|mdx|rst|adoc|txt)"
     r"|licen[cs]e|copying|notice|authors|changelog|changes|history|news|readme)"
 )
 DATA = re.compile(r"(?i).*\.(csv|tsv|jsonl|ndjson|svg|po|pot|snap|golden|log|patch|diff|ipynb)")
-LARGEST_SETTINGS = 20_000
+MAX_SETTINGS_BYTES = 20_000
 LOCK_FILE = re.compile(
     r".*\.lock|.*[-.]lock\.(json|ya?ml|hcl)|go\.(work\.)?sum|npm-shrinkwrap\.json|pylock\.toml"
 )
@@ -20,17 +20,17 @@ def is_prose(path: str) -> bool:
 
 
 def is_program(path: str) -> bool:
-    grammar = language_of(path)
-    return grammar is not None and (grammar == "bash" or grammar not in LOOSE)
+    grammar = detect_grammar(path)
+    return grammar is not None and (grammar == "bash" or grammar not in LENIENT_GRAMMARS)
 
 
 def is_lock_file(path: str) -> bool:
     return bool(LOCK_FILE.fullmatch(path.rpartition("/")[2]))
 
 
-def not_code(path: str, data: bytes) -> str | None:
+def describe_non_code(path: str, data: bytes) -> str | None:
     """Why an audit passes over a file."""
     if is_prose(path):
         return "prose"
-    bulky = path.lower().endswith((".json", ".xml")) and len(data) > LARGEST_SETTINGS
+    bulky = path.lower().endswith((".json", ".xml")) and len(data) > MAX_SETTINGS_BYTES
     return "data" if bulky or DATA.fullmatch(path) else None if data.strip() else "empty"

@@ -4,8 +4,8 @@ import pytest
 
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe
-from bot.sites.listed.lists import listed_sites
-from bot.sites.search import narrowed
+from bot.sites.listed.lists import read_site_list
+from bot.sites.search import filter_sites
 
 OUTPUTS = {
     "ruff": "src/a b.py:2:5: E1 bad\nFound 1 error.\n[*] 1 fixable with the `--fix` option.",
@@ -65,16 +65,16 @@ def base(project):
 
 async def test_tools_output_gives_the_site_and_its_message(project, repo, base):
     for tool, output in OUTPUTS.items():
-        found = await listed_sites(repo, base, output.replace("{root}", str(project.root)), tool)
+        found = await read_site_list(repo, base, output.replace("{root}", str(project.root)), tool)
         rows = [(site.id, site.text, site.symbol, site.note.count("bad")) for site in found.sites]
         assert (tool, rows, found.skipped) == (tool, [("src/a b.py:2", "x = 1", "f", 1)], ())
 
 
 async def test_grep_lines_and_bare_places_are_sites_and_unknown_files_are_listed(repo, base):
-    found = await listed_sites(repo, base, "src/a b.py:2:    x = 1\nsrc/c.py:1\n../gone.py:3: bad", "list")
+    found = await read_site_list(repo, base, "src/a b.py:2:    x = 1\nsrc/c.py:1\n../gone.py:3: bad", "list")
     assert [(site.id, site.note) for site in found.sites] == [("src/a b.py:2", ""), ("src/c.py:1", "")]
     assert [each.path for each in found.skipped] == ["../gone.py"]
-    assert len((await narrowed(repo, base, found, Recipe(exclude=("c.py",)))).sites) == 1
+    assert len((await filter_sites(repo, base, found, Recipe(exclude=("c.py",)))).sites) == 1
 
 
 @pytest.mark.parametrize(
@@ -92,12 +92,12 @@ async def test_grep_lines_and_bare_places_are_sites_and_unknown_files_are_listed
 )
 async def test_a_list_that_does_not_fit_the_commit_is_refused(repo, base, text, cause):
     with pytest.raises(Refused, match=cause):
-        await listed_sites(repo, base, text, "list")
+        await read_site_list(repo, base, text, "list")
 
 
 @pytest.mark.parametrize("text", ["", "\r\n", "All checks passed!\n", "[]", '{"runs": [{"results": []}]}'])
 async def test_a_list_that_says_it_is_empty_has_no_sites(repo, base, text):
-    assert await listed_sites(repo, base, text, "list") == ((), ())
+    assert await read_site_list(repo, base, text, "list") == ((), ())
 
 
 @pytest.mark.parametrize(
@@ -112,5 +112,5 @@ async def test_a_sarif_uri_may_hold_a_hash(project, repo, location):
         },
         "results": [{"locations": [{"physicalLocation": {"artifactLocation": location}}]}],
     }
-    found = await listed_sites(repo, base, json.dumps({"runs": [run]}), "list")
+    found = await read_site_list(repo, base, json.dumps({"runs": [run]}), "list")
     assert [site.id for site in found.sites] == ["c#/a.py:1"]

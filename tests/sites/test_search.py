@@ -8,7 +8,7 @@ from bot.core.errors import Refused
 from bot.core.recipes import Recipe, Rule
 from bot.sites.matcher import Matcher
 from bot.sites.search import find_sites
-from bot.syntax.patterns import regex_literals
+from bot.syntax.patterns import find_required_words
 
 OLD = Recipe(patterns=("old($A)",), langs=("python",))
 
@@ -77,7 +77,7 @@ def test_the_prefilter_loses_no_match_of_a_regular_expression(parts):
     except re.error:
         return
     for text in ("", "a", "b", "c", "ab", "bc", "abc", "bca"):
-        assert not regex.search(text) or all(word in text for word in regex_literals(regex))
+        assert not regex.search(text) or all(word in text for word in find_required_words(regex))
 
 
 async def test_what_is_passed_over_is_listed_with_its_reason(project, repo):

@@ -1,8 +1,8 @@
 import pytest
 
 from bot.core.recipes import Rule
-from bot.rewrite.imports.names import NAMES_A_WALK
-from tests.scout.rewriting import rewritten
+from bot.rewrite.imports.names import MAX_NAMES_PER_SEARCH
+from tests.rewrite.rewriting import rewritten
 
 PYTHON = Rule("old()", "new()", imports=("from os import new",))
 SCRIPT = Rule("old()", "neu()", imports=('import { neu } from "m"',))
@@ -72,7 +72,7 @@ def test_a_name_clash_is_a_doubt(rival):
 
 
 def test_only_the_imports_that_the_rewrite_left_unused_go_however_many_there_are():
-    names = [f"m{n}" for n in range(NAMES_A_WALK + 1)]
+    names = [f"m{n}" for n in range(MAX_NAMES_PER_SEARCH + 1)]
     file = "import idle\n" + "".join(f"import {name}\n" for name in names) + f"{{}}[{', '.join(names)}]\n"
     before = file.format("import gone\nold(gone)\n")
     assert rewritten("a.py", before, Rule("old($A)", "new()")) == (file.format("new()\n"), [])

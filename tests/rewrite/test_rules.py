@@ -9,7 +9,7 @@ from bot.core.recipes import Recipe, Rule
 from bot.core.sites import Site
 from bot.rewrite.rules import Rewriter
 from bot.sites.matcher import Matcher
-from tests.scout.rewriting import rewritten
+from tests.rewrite.rewriting import rewritten
 
 EQUAL = Rule("eq($A, $B)", "assert $A == $B")
 PLUS = Rule("add($A, $B)", "$A + $B")

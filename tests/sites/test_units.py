@@ -1,22 +1,22 @@
 from bot.core.recipes import Recipe
 from bot.sites.matcher import Matcher
-from bot.sites.units import excerpt, units_of
+from bot.sites.units import format_excerpt, group_into_units
 
 MATCHER = Matcher(Recipe(patterns=("old()",), langs=("python",)))
 
 
 def test_a_unit_is_one_files_sites():
     sites = MATCHER.sites("b.py", b"old()\nold()") + MATCHER.sites("a.py", b"old()")
-    assert [(unit.path, len(unit.sites)) for unit in units_of(sites)] == [("a.py", 1), ("b.py", 2)]
+    assert [(unit.path, len(unit.sites)) for unit in group_into_units(sites)] == [("a.py", 1), ("b.py", 2)]
 
 
 def test_a_small_file_is_shown_whole():
-    assert excerpt("a.py", b"a\r\nold()\r\n", []) == "1\ta\n2\told()"
+    assert format_excerpt("a.py", b"a\r\nold()\r\n", []) == "1\ta\n2\told()"
 
 
 def test_a_large_file_shows_imports_definitions_and_sites():
     data = b"import os\n" + b"x = 1\n" * 100 + b"def f():\n" + b"    y = 2\n" * 50 + b"    old()\n"
-    rows = excerpt("a.py", data, MATCHER.sites("a.py", data)).split("\n")
+    rows = format_excerpt("a.py", data, MATCHER.sites("a.py", data)).split("\n")
     assert rows[:3] == ["1\timport os", "… lines 2-101 not shown", "102\tdef f():"]
     assert rows[-1] == "153\t    old()"
     assert len(rows) == 9

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.rewrite.likeness import alike
+from bot.rewrite.compare import matches_approved_edit
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from bot.rewrite.likeness import alike
     ],
 )
 def test_layout_does_not_count(path, made, approved):
-    assert alike(path, b"", made.encode(), approved.encode())
+    assert matches_approved_edit(path, b"", made.encode(), approved.encode())
 
 
 @pytest.mark.parametrize(
@@ -36,17 +36,17 @@ def test_layout_does_not_count(path, made, approved):
     ],
 )
 def test_meaning_does(made, approved):
-    assert not alike("a.py", b"", made.encode(), approved.encode())
+    assert not matches_approved_edit("a.py", b"", made.encode(), approved.encode())
 
 
 def test_only_the_sites_that_the_rule_passed_over_may_differ():
     before, approved = b"old(1)\nold(2, 3)\n", b"new(1)\nassert new(2), 3\n"
 
-    assert alike("a.py", before, b"new(1)\nold(2, 3)\n", approved, ["old(2, 3)"])
-    assert not alike("a.py", before, b"bad(1)\nold(2, 3)\n", approved, ["old(2, 3)"])
+    assert matches_approved_edit("a.py", before, b"new(1)\nold(2, 3)\n", approved, ["old(2, 3)"])
+    assert not matches_approved_edit("a.py", before, b"bad(1)\nold(2, 3)\n", approved, ["old(2, 3)"])
 
 
 def test_a_site_that_was_passed_over_may_differ_in_one_name_alone():
     before, approved = b"old(1)\nold(2, 3)\n", b"new(1)\nnew(2, 3)\n"
 
-    assert alike("a.py", before, b"new(1)\nold(2, 3)\n", approved, ["old(2, 3)"])
+    assert matches_approved_edit("a.py", before, b"new(1)\nold(2, 3)\n", approved, ["old(2, 3)"])

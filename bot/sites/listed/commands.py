@@ -13,7 +13,7 @@ from bot.core.errors import Refused
 from bot.core.process import Completed
 from bot.sites.listed.diagnostics import parse_diagnostics
 
-TRACE = (
+TRACE_PIPELINES = (
     r"""[ -z "$BASH_VERSION" ] || { exec 9>&2; set -T; """
     r"""trap 'printf "\036%s\037%s/\036" "${PIPESTATUS[*]}" "$PWD" >&9' DEBUG EXIT; }; """
 )
@@ -42,7 +42,7 @@ CRASH = re.compile(
     r"|Found \d+ errors? in .*\(errors prevented further checking\))",
     re.MULTILINE,
 )
-EXCUSE = re.compile(r"\|\|\s*(?:true|:|exit 0)\s*(?:$|[;)}&|])", re.MULTILINE)
+IGNORES_FAILURE = re.compile(r"\|\|\s*(?:true|:|exit 0)\s*(?:$|[;)}&|])", re.MULTILINE)
 GREP = re.compile(r"\b(?:[ef]?grep|rg)\b")
 COUNTING = re.compile(r"\b(?:[ef]?grep|rg)(?: +-[\w-]+)*? +(?:-[rRnHiIEFPw]*c[rRnHiIEFPw]*|--count) ")
 ONLY_GREP = re.compile(r"\s*(?:git +)?(?:[ef]?grep|rg) [^|;&\n]*")
@@ -58,7 +58,7 @@ RunTraced = Callable[[str], Awaitable[Completed]]
 """Runs a shell command after TRACE."""
 
 
-class ListerFailed(Refused):
+class SiteCommandFailed(Refused):
     """The command's list may lack sites."""
 
 
@@ -68,7 +68,7 @@ class Listing(NamedTuple):
     """Where it was printed."""
 
 
-class Step(NamedTuple):
+class PipelineResult(NamedTuple):
     """One pipeline of a command."""
 
     output: str
@@ -76,25 +76,25 @@ class Step(NamedTuple):
     folder: str
 
 
-async def run_lister(command: str, run: RunTraced) -> list[Listing]:
+async def run_site_command(command: str, run: RunTraced) -> list[Listing]:
     """Return what a command prints in each folder that it enters. Raises ListerFailed."""
     if COUNTING.search(command):  # `a.py:3` would be read as line 3.
-        raise ListerFailed(f'"{command}" prints counts, not places. Give grep -n in place of -c.')
+        raise SiteCommandFailed(f'"{command}" prints counts, not places. Give grep -n in place of -c.')
     steps = _check(command, await run(command))
     listings = _join(steps)
     failed_in_pipe = any(set(step.codes[:-1]) - {0, BROKEN_PIPE} for step in steps)
     found = any(_names_a_place(listing.text) for listing in listings)
     if ONLY_GREP.fullmatch(command) and listings and not found:
-        raise ListerFailed(f'"{command}" printed matches without their places. Give grep -H and -n.')
+        raise SiteCommandFailed(f'"{command}" printed matches without their places. Give grep -H and -n.')
     unfiltered = FILTERED.match(command)
     if failed_in_pipe and unfiltered and not COMPOUND.search(unfiltered[1]) and not found:
         # The filter dropped either other findings or the words of a crash.
-        source = unfiltered[1].strip() + (" || true" if EXCUSE.search(command) else "")
+        source = unfiltered[1].strip() + (" || true" if IGNORES_FAILURE.search(command) else "")
         _check(source, await run(source))
     return listings
 
 
-def _check(command: str, done: Completed) -> list[Step]:
+def _check(command: str, done: Completed) -> list[PipelineResult]:
     steps = list(_split(done))
     output = "".join(step.output for step in steps)
     found = _names_a_place(output)
@@ -106,25 +106,25 @@ def _check(command: str, done: Completed) -> list[Step]:
     }
     last = []
     if not steps or done.code not in steps[-1].codes:  # After `exit` or `exec`, or in a shell other than bash
-        last = [Step(output, (done.code or 0,), "")]
+        last = [PipelineResult(output, (done.code or 0,), "")]
     for step in steps + last:
         if problem := _find_problem(step, command, codes_for_findings, found):
             words = (step.output.strip() or output.strip())[-SHOWN_CHARACTERS:]
             printed = f"It printed:\n{words}" if words else "It printed nothing."
-            raise ListerFailed(f'the search for sites failed: "{command}" {problem}. {printed}')
+            raise SiteCommandFailed(f'the search for sites failed: "{command}" {problem}. {printed}')
     return steps
 
 
-def _split(done: Completed) -> Iterator[Step]:
+def _split(done: Completed) -> Iterator[PipelineResult]:
     start, folder = 0, ""
     for mark in MARK.finditer(done.output):
-        yield Step(done.output[start : mark.start()], tuple(map(int, mark[1].split())), folder)
+        yield PipelineResult(done.output[start : mark.start()], tuple(map(int, mark[1].split())), folder)
         start, folder = mark.end(), mark[2]
     if rest := done.output[start:]:
-        yield Step(rest, (done.code or 0,), folder)
+        yield PipelineResult(rest, (done.code or 0,), folder)
 
 
-def _join(steps: list[Step]) -> list[Listing]:
+def _join(steps: list[PipelineResult]) -> list[Listing]:
     groups = groupby((step for step in steps if step.output), lambda step: step.folder)
     return [Listing("".join(step.output for step in group), folder) for folder, group in groups]
 
@@ -139,7 +139,9 @@ def _names_a_place(output: str) -> bool:
     return any(PATH.fullmatch(found.path) for found in diagnostics)
 
 
-def _find_problem(step: Step, command: str, codes_for_findings: set[int], found: bool) -> str | None:
+def _find_problem(
+    step: PipelineResult, command: str, codes_for_findings: set[int], found: bool
+) -> str | None:
     """Say why a step did not work. `found` is whether any step of the command named a place."""
     failures = set(step.codes) - {0, BROKEN_PIPE}
     if (failures or not found) and CRASH.search(step.output):
@@ -147,7 +149,7 @@ def _find_problem(step: Step, command: str, codes_for_findings: set[int], found:
     if not failures:
         return None
     unusual = max(failures - ORDINARY_FAILURES - codes_for_findings, default=0)
-    excused = bool(EXCUSE.search(command))
+    excused = bool(IGNORES_FAILURE.search(command))
     if unusual >= LOWEST_SHELL_ERROR:
         return f"exited with {unusual}"
     if _only_complains(step, command) and not (excused and found):
@@ -157,7 +159,7 @@ def _find_problem(step: Step, command: str, codes_for_findings: set[int], found:
     return None
 
 
-def _only_complains(step: Step, command: str) -> bool:
+def _only_complains(step: PipelineResult, command: str) -> bool:
     """Whether a failed step printed words but no list."""
     if not step.output.strip():
         return False

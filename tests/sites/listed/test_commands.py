@@ -8,8 +8,8 @@ import pytest
 
 from bot.core import process
 from bot.core.errors import Refused
-from bot.sites.listed.listers import TRACE
-from bot.sites.listed.lists import command_sites
+from bot.sites.listed.commands import TRACE_PIPELINES
+from bot.sites.listed.lists import find_sites_by_command
 
 PYTHON = f"{sys.executable} -I -S"
 
@@ -23,11 +23,11 @@ def listed(project, repo):
     base = project.commit({"a.py": "old(1)\n", "src/v1.ts": "1\n", "web/src/v1.ts": "1\n2\n"})
 
     async def run(command):
-        argv = [shutil.which("bash"), "-c", TRACE + command]
+        argv = [shutil.which("bash"), "-c", TRACE_PIPELINES + command]
         return await process.run(argv, cwd=project.root, env=os.environ, timeout=60)
 
     async def listed(command):
-        return [site.id for site in (await command_sites(repo, base, command, run)).sites]
+        return [site.id for site in (await find_sites_by_command(repo, base, command, run)).sites]
 
     return listed
 

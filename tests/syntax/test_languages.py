@@ -1,11 +1,11 @@
 import pytest
 
 from bot.core.errors import Refused
-from bot.syntax.languages import language_of, parse_language, syntax_error
+from bot.syntax.languages import detect_grammar, find_syntax_error, parse_language
 
 
 def test_the_extension_picks_the_grammar_and_a_name_picks_the_family():
-    assert [language_of(path) for path in ("a.PY", "b.tsx", "Makefile")] == ["python", "tsx", None]
+    assert [detect_grammar(path) for path in ("a.PY", "b.tsx", "Makefile")] == ["python", "tsx", None]
     assert [parse_language(name) for name in (" Python", "tsx", "golang")] == ["python", "typescript", "go"]
 
 
@@ -28,5 +28,5 @@ def test_an_unknown_language_names_the_nearest():
     ids=range(7),
 )
 def test_syntax_errors_are_told_from_valid_files(path, good, bad):
-    assert syntax_error(path, good) is None
-    assert syntax_error(path, bad)
+    assert find_syntax_error(path, good) is None
+    assert find_syntax_error(path, bad)

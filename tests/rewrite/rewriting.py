@@ -3,13 +3,13 @@
 from bot.core.recipes import Recipe
 from bot.rewrite.rules import Rewriter
 from bot.sites.matcher import Matcher
-from bot.syntax.languages import language_of
+from bot.syntax.languages import detect_grammar
 
 
 def rewritten(path, code, *rules, **scout):
     """The result and the reasons for doubt, once a second run is seen to change nothing."""
     data = code.encode() if isinstance(code, str) else code
-    langs = tuple(filter(None, [language_of(path)]))
+    langs = tuple(filter(None, [detect_grammar(path)]))
     matcher, rewriter = Matcher(Recipe(langs=langs, rules=rules, **scout)), Rewriter(rules, langs)
     sites = matcher.sites(path, data)
     result = rewriter.apply(path, data, sites)

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from bot.rewrite.imports.read import imports_in
-from bot.syntax.languages import language_of
-from bot.syntax.nodes import is_comment, parse, pieces
+from bot.rewrite.imports.read import list_imports
+from bot.syntax.languages import detect_grammar
+from bot.syntax.nodes import is_comment, parse, walk_leaves
 from bot.syntax.source import Source
 
 if TYPE_CHECKING:
@@ -21,14 +21,16 @@ if TYPE_CHECKING:
 LAYOUT = frozenset({",", ";", "\n", "line_continuation"})
 
 
-def alike(path: str, before: bytes, made: bytes, approved: bytes, undone: Sequence[str] = ()) -> bool:
+def matches_approved_edit(
+    path: str, before: bytes, made: bytes, approved: bytes, undone: Sequence[str] = ()
+) -> bool:
     """`undone` has the text of each site that `approved` changes and that the rule passed over."""
     old, ours, theirs = (Source(data).text for data in (before, made, approved))
-    grammar = language_of(path)
+    grammar = detect_grammar(path)
     if grammar is None:
         return ours.split() == theirs.split()
     roots = [parse(text, grammar) for text in (old, ours, theirs)]
-    imports = [imports_in(root, grammar) for root in roots]
+    imports = [list_imports(root, grammar) for root in roots]
     had, has, wanted = map(set, imports)
     # Dropping an import that the author left unused does no harm.
     if not has - had <= wanted or not (undone or (wanted - had <= has and has <= wanted)):
@@ -47,7 +49,7 @@ def _passed_over(node: SgNode, old: str, undone: Sequence[str]) -> bool:
 
 
 def _comments(root: SgNode) -> Counter[str]:
-    return Counter(" ".join(node.text().split()) for node in pieces(root) if is_comment(node))
+    return Counter(" ".join(node.text().split()) for node in walk_leaves(root) if is_comment(node))
 
 
 def _differing(ours: SgNode, theirs: SgNode, apart: set[SgNode]) -> Iterator[SgNode]:

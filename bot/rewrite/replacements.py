@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from bot.syntax.languages import language_of
-from bot.syntax.new_errors import new_syntax_error
-from bot.syntax.nodes import layers, misread, nodes_at, parse
-from bot.syntax.source import Edit, Source, Span
+from bot.syntax.languages import detect_grammar
+from bot.syntax.new_errors import find_new_syntax_error
+from bot.syntax.nodes import find_nodes_at, list_same_span_nodes, needs_parentheses, parse
+from bot.syntax.source import Source, Span, TextEdit
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -20,14 +20,14 @@ MAX_PARSES = 200
 
 @dataclass(frozen=True)
 class Replacement:
-    edit: Edit
+    edit: TextEdit
     kind: str | None = None
     """The kinds of node that the text may become, between bars. Empty: any. None: it is only text."""
     is_expression: bool = False
-    comments: tuple[Edit, ...] = ()
+    comments: tuple[TextEdit, ...] = ()
 
     @property
-    def edits(self) -> tuple[Edit, ...]:
+    def edits(self) -> tuple[TextEdit, ...]:
         return (self.edit, *self.comments)
 
     @property
@@ -40,12 +40,12 @@ class Replacement:
         )
 
 
-class Placing:
+class ReplacementChecker:
     """Tries all replacements in one parse, and halves them only when the file no longer parses."""
 
     def __init__(self, path: str, source: Source) -> None:
         self.path, self.source = path, source
-        self.grammar = language_of(path)
+        self.grammar = detect_grammar(path)
         self.accepted: dict[Span, Replacement] = {}
         self.doubts: dict[Span, str] = {}
         self._parses = 0
@@ -58,7 +58,7 @@ class Placing:
             self.doubts |= dict.fromkeys(replacements, "too many of the results in this file do not parse")
             return
         result = self.source.edited(edit for each in replacements.values() for edit in each.edits)
-        error = new_syntax_error(self.path, self.source.data, result.data)
+        error = find_new_syntax_error(self.path, self.source.data, result.data)
         if error and len(replacements) > 1:
             items = list(replacements.items())
             self.settle(dict(items[: len(items) // 2]))
@@ -86,12 +86,16 @@ class Placing:
         for edit in sorted(edit for each in replacements.values() for edit in each.edits):
             places[edit] = edit.start + shift, edit.start + shift + len(edit.text)
             shift += len(edit.text) - (edit.end - edit.start)
-        found = nodes_at(parse(result.text, self.grammar), [places[each.edit] for each in code.values()])
+        found = find_nodes_at(parse(result.text, self.grammar), [places[each.edit] for each in code.values()])
         return {span for span, each in code.items() if not _is(found.get(places[each.edit]), each.kind)}
 
 
 def _is(nodes: list[SgNode] | None, kind: str | None) -> bool:
     if not nodes or not kind:
         return bool(nodes)
-    inner = layers(nodes[0])[-1]
-    return len(nodes) == 1 and (inner.kind() in kind.split("|") or inner.is_leaf()) and not misread(nodes[0])
+    inner = list_same_span_nodes(nodes[0])[-1]
+    return (
+        len(nodes) == 1
+        and (inner.kind() in kind.split("|") or inner.is_leaf())
+        and not needs_parentheses(nodes[0])
+    )
