@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.text import Text
 
 from benchmarks.crew import ASSERT_EQUAL, Crew
-from bot.jobs.setup.demo import typed
+from bot.jobs.setup.demo import format_shell_command
 from tests.commands import SCRIPT
 from tests.fakes.github import FakeGitHub
 from tests.fakes.model import ModelServer
@@ -71,7 +71,7 @@ def screen(output):
 
 def drawn(text):
     console = Console(record=True, width=COLUMNS, file=io.StringIO(), color_system="truecolor")
-    console.print(Text(f"$ {typed(COMMAND)}", "bold"), Text.from_ansi(text), sep="\n")
+    console.print(Text(f"$ {format_shell_command(COMMAND)}", "bold"), Text.from_ansi(text), sep="\n")
     svg = console.export_svg(title="wf-bot on oauthlib, with a scripted model and a fake GitHub")
     # An image may not load fonts from elsewhere.
     return re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)

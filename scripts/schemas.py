@@ -7,7 +7,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from bot.core.documents import schema_of
+from bot.core.documents import build_schema
 from bot.core.recipes import Recipe
 from bot.core.settings.config import Config
 from bot.core.settings.loading import BUDGETS
@@ -30,7 +30,7 @@ def schemas():
 
 def _described(type_):
     """Draft 7, which more editors know than any later one, with each field's docstring."""
-    schema = json.loads(json.dumps(schema_of(type_)).replace("#/$defs/", "#/definitions/"))
+    schema = json.loads(json.dumps(build_schema(type_)).replace("#/$defs/", "#/definitions/"))
     definitions = schema["$defs"]
     for node in ast.parse(inspect.getsource(inspect.getmodule(type_))).body:
         if isinstance(node, ast.ClassDef) and "properties" in definitions.get(node.name, ()):

@@ -64,7 +64,7 @@ class Inputs:
         return {name: value for name, value in variables.items() if value}
 
 
-def split(options: str) -> list[str]:
+def split_options(options: str) -> list[str]:
     """As a shell would, but expanding and running nothing."""
     try:
         return shlex.split(options.replace("\\\n", " "))

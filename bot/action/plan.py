@@ -4,7 +4,7 @@ import re
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from bot.action.inputs import Inputs, split
+from bot.action.inputs import Inputs, split_options
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
 from bot.git.refs import PREFIX
@@ -27,7 +27,7 @@ DEPENDABOT = "dependabot[bot]"
 
 
 @dataclass(frozen=True)
-class Plan:
+class ActionPlan:
     """A command to run, or else one of the three reasons for running none."""
 
     argv: tuple[str, ...] = ()
@@ -42,11 +42,13 @@ class Plan:
         return bool(self.argv) and (self.argv[0] != "review" or "--fix" in self.argv)
 
 
-async def plan_for(name: str, event: Event, inputs: Inputs, config: Config, branch: str | None) -> Plan:
+async def plan_event(
+    name: str, event: Event, inputs: Inputs, config: Config, branch: str | None
+) -> ActionPlan:
     """`branch` is the one that the workflow runs on."""
     if name == "issue_comment" and event.comment and event.issue:
         if event.action != "created" or not event.comment.body.lstrip().lower().startswith("/wf-bot"):
-            return Plan(skipped="The comment is not a new /wf-bot command.")
+            return ActionPlan(skipped="The comment is not a new /wf-bot command.")
         with closing(GitHub(await discover(None), config)) as github:
             return await _for_comment(github, event.issue, event.comment, inputs)
     job = inputs.job or BY_EVENT.get(name)
@@ -61,61 +63,61 @@ async def plan_for(name: str, event: Event, inputs: Inputs, config: Config, bran
         )
     if job == "migrate":
         return _dispatched(event, inputs, branch)
-    return Plan((job, *(["--post"] if job == "audit" else []), *_options(job, inputs)))
+    return ActionPlan((job, *(["--post"] if job == "audit" else []), *_options(job, inputs)))
 
 
-async def _for_comment(github: GitHub, issue: Issue, comment: Comment, inputs: Inputs) -> Plan:
+async def _for_comment(github: GitHub, issue: Issue, comment: Comment, inputs: Inputs) -> ActionPlan:
     # The event's `author_association` cannot tell: a collaborator or a member may have only read access.
     writer = comment.user
     if writer is None or writer.type == "Bot" or not await may_write(github, writer.login):
-        return Plan(skipped="The comment is not by a person with write access.")
+        return ActionPlan(skipped="The comment is not by a person with write access.")
     order = ORDER.fullmatch(comment.body.strip().splitlines()[0].strip())
     if order is None or (order[1] and issue.pull_request is None):
-        plan = Plan(refused=USAGE)
+        plan = ActionPlan(refused=USAGE)
     elif inputs.job not in ("", (order[1] or order[2]).lower()):
-        return Plan(skipped=f"This step only runs {inputs.job}.")
+        return ActionPlan(skipped=f"This step only runs {inputs.job}.")
     elif order[1]:
         plan = _review(issue.number, inputs, fixing=True)
     else:
-        plan = Plan(("migrate", "--pr", f"--recipe={order[3]}", *_options("migrate", inputs)))
+        plan = ActionPlan(("migrate", "--pr", f"--recipe={order[3]}", *_options("migrate", inputs)))
     return replace(plan, answer=(issue.number, comment.id))
 
 
-def _passed_over(pull: Pull, sender: str, inputs: Inputs) -> Plan | None:
+def _passed_over(pull: Pull, sender: str, inputs: Inputs) -> ActionPlan | None:
     skipped = inputs.skipped
     if not pull.open:
-        return Plan(skipped="The pull request is closed.")
+        return ActionPlan(skipped="The pull request is closed.")
     if pull.draft and "drafts" in skipped:
-        return Plan(skipped="The pull request is a draft.")
+        return ActionPlan(skipped="The pull request is a draft.")
     if not inputs.key and (pull.from_fork or sender == DEPENDABOT):
         who = "a pull request from a fork" if pull.from_fork else "Dependabot"
         how = "Someone with write access can comment `/wf-bot review`."
-        return Plan(not_reviewed=f"GitHub gives {who} no secrets, so there is no key. {how}")
+        return ActionPlan(not_reviewed=f"GitHub gives {who} no secrets, so there is no key. {how}")
     # Anyone can give a fork's branch a name like ours.
     if pull.head.ref.startswith(PREFIX) and not pull.from_fork:
-        return Plan(skipped="The pull request is wf-bot's own.") if "own" in skipped else None
+        return ActionPlan(skipped="The pull request is wf-bot's own.") if "own" in skipped else None
     if pull.user and pull.user.type == "Bot" and "bots" in skipped:
-        return Plan(skipped=f"The pull request is by a bot, {pull.user.login}.")
+        return ActionPlan(skipped=f"The pull request is by a bot, {pull.user.login}.")
     return None
 
 
-def _review(number: int, inputs: Inputs, *, fixing: bool) -> Plan:
+def _review(number: int, inputs: Inputs, *, fixing: bool) -> ActionPlan:
     """Fixes are checked by running the pull request's code. `review` itself fixes no fork's."""
     options = [word for word in _options("review", inputs) if fixing or word != "--fix"]
-    return Plan(("review", f"--pr={number}", "--post", *options))
+    return ActionPlan(("review", f"--pr={number}", "--post", *options))
 
 
-def _dispatched(event: Event, inputs: Inputs, branch: str | None) -> Plan:
+def _dispatched(event: Event, inputs: Inputs, branch: str | None) -> ActionPlan:
     """What was typed into the workflow's form fills what the Action's own inputs leave open."""
     typed = {name: str(value or "").strip() for name, value in (event.inputs or {}).items()}
     recipe, goal = inputs.recipe or typed.get("recipe"), typed.get("goal")
     words = [*([f"--recipe={recipe}"] if recipe else []), *_options("migrate", inputs)]
-    words += [*split(typed.get("options", "")), *(["--", goal] if goal else [])]
+    words += [*split_options(typed.get("options", "")), *(["--", goal] if goal else [])]
     if not words:
         raise Refused("There is nothing to migrate. Give a recipe or a goal, or set the input command.")
-    return Plan(("migrate", "--pr", *([f"--target={branch}"] if branch else []), *words))
+    return ActionPlan(("migrate", "--pr", *([f"--target={branch}"] if branch else []), *words))
 
 
 def _options(job: str, inputs: Inputs) -> list[str]:
     failing = [f"--fail-on={inputs.fail_on.lower()}"] if inputs.fail_on and job in ("review", "audit") else []
-    return [*failing, *split(inputs.options)]
+    return [*failing, *split_options(inputs.options)]

@@ -11,10 +11,10 @@ from typing import Any
 from bot.action import state
 from bot.action.answer import answer
 from bot.action.inputs import Inputs
-from bot.action.plan import Plan, plan_for
+from bot.action.plan import ActionPlan, plan_event
 from bot.core.errors import Refused, RunError, Status
 from bot.core.ids import digest
-from bot.core.serial import dump, load
+from bot.core.serial import dump_json, load_json
 from bot.core.settings.config import Config
 from bot.core.settings.loading import load_config
 from bot.git.locate import locate
@@ -31,7 +31,7 @@ OPEN_EVENTS = ("issue_comment", "pull_request_target")
 NO_KEY = "The input api-key is empty. Is the secret set? `gh secret set WF_BOT_API_KEY`"
 
 
-class Steps:
+class ActionSteps:
     def __init__(self, checkout: Path) -> None:
         self._checkout = checkout
         self._inputs = Inputs.read()
@@ -53,12 +53,12 @@ class Steps:
             file.unlink(missing_ok=True)
         event = read_event(Path(_variable("GITHUB_EVENT_PATH")))
         branch = os.environ.get("GITHUB_REF_NAME") if os.environ.get("GITHUB_REF_TYPE") == "branch" else None
-        plan = asyncio.run(plan_for(self._event, event, self._inputs, self._config(), branch))
+        plan = asyncio.run(plan_event(self._event, event, self._inputs, self._config(), branch))
         if not plan.argv:
             status = "skipped" if plan.skipped else "not-reviewed" if plan.not_reviewed else Status.REFUSED
             result = {"status": status, "error": plan.skipped or plan.not_reviewed or plan.refused}
             return self._answered(plan, result)
-        self._plan.write_text(dump(plan))
+        self._plan.write_text(dump_json(plan))
         # Jobs that do different work keep different states, and none overwrites another's.
         subject = [word for word in plan.argv if word.startswith(("--pr=", "--recipe="))]
         family = f"wf-bot-{plan.argv[0]}-{digest(os.environ.get('GITHUB_JOB', ''), subject)}-"
@@ -70,7 +70,7 @@ class Steps:
         return None
 
     def run(self, command: Command) -> Result:
-        plan = load(self._plan.read_text(), Plan)
+        plan = load_json(self._plan.read_text(), ActionPlan)
         try:
             result = self._run(plan, command)
         except RunError as error:
@@ -81,7 +81,7 @@ class Steps:
         set_outputs({"result": self._result})
         return self._answered(plan, result)
 
-    def _run(self, plan: Plan, command: Command) -> Result:
+    def _run(self, plan: ActionPlan, command: Command) -> Result:
         job, *options = plan.argv
         if self._location.common_dir is None:
             raise Refused("There is no checkout. Run actions/checkout before this step.")
@@ -129,7 +129,7 @@ class Steps:
         with closing(Repo(self._location)) as repo:
             return asyncio.run(repo.resolve("HEAD"))
 
-    def _answered(self, plan: Plan, result: Result) -> Result:
+    def _answered(self, plan: ActionPlan, result: Result) -> Result:
         if plan.answer and not result.get("posted"):
             try:
                 asyncio.run(answer(self._config(), *plan.answer, step.summary(result, BODY_LIMIT - 100)))

@@ -11,7 +11,7 @@ import msgspec
 from bot.core.conversation import Conversation, Reply
 from bot.core.errors import AgentFailed
 from bot.core.settings.config import Config
-from bot.core.usage import BYTES_A_TOKEN
+from bot.core.usage import BYTES_PER_TOKEN
 
 REPLY_RESERVE = 256
 """The tokens that must be left for an answer, or a request is not worth sending."""
@@ -35,7 +35,7 @@ class Limits:
 
 def estimate_input_tokens(conversation: Conversation) -> int:
     """Roughly the input tokens of the conversation's next request."""
-    return len(msgspec.json.encode(conversation)) // BYTES_A_TOKEN
+    return len(msgspec.json.encode(conversation)) // BYTES_PER_TOKEN
 
 
 def find_exceeded_limit(limits: Limits, conversation: Conversation) -> str | None:

@@ -22,7 +22,7 @@ from bot.agent.transcript import (
     list_submission_errors,
     split_into_turns,
 )
-from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolResult
+from bot.core.conversation import Conversation, Prompt, Reply, StopReason, ToolResult
 from bot.core.errors import AgentFailed
 from bot.core.library import Library
 from bot.core.settings.config import Config
@@ -102,7 +102,7 @@ class _Agent:
         while True:
             if turns and not turns[-1].prompted:
                 turn = turns[-1]
-                if turn.reply.ending is Ending.REFUSAL:
+                if turn.reply.ending is StopReason.REFUSAL:
                     raise AgentFailed(f"the model refused: {turn.reply.text[:500] or 'it gave no reason'}")
                 if not (turn.reply.calls or turn.cut or self.briefing.output) and turn.reply.text.strip():
                     return turn.reply.text

@@ -18,7 +18,7 @@ from bot.agent.tools.names import (
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
 from bot.core.settings.config import Config, McpServer
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 
 BUILT_IN_POLICIES = ("read-only", "edit", "shell")
 LONGEST_NAME = 64
@@ -141,5 +141,5 @@ def _unknown(entries: Iterable[str], registered: Collection[str]) -> str | None:
     for entry in entries:
         if entry not in SPELLINGS and entry not in registered and not entry.startswith(MCP):
             meant = SHELL if entry.lower() == "bash" else entry
-            return f"'{entry}' names no tool.{suggestion(meant, SPELLINGS)}"
+            return f"'{entry}' names no tool.{did_you_mean(meant, SPELLINGS)}"
     return None

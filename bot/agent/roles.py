@@ -20,11 +20,11 @@ from bot.agent.tools.names import (
     normalize_tool_name,
 )
 from bot.core.conversation import Effort
-from bot.core.documents import FRONT_MATTER, Document, front_matter, read_text, schema_of
+from bot.core.documents import FRONT_MATTER, Document, build_schema, read_text, split_front_matter
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Kind, Library
 from bot.core.settings.config import Count
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 
 DEFAULT_ROLE = "general-purpose"
 LONGEST_HEADER = 100_000
@@ -78,7 +78,7 @@ def load_role(library: Library, name: str) -> Role:
 
 
 def read_role(path: Path) -> Role:
-    document, body = front_matter(_description_quoted(read_text(path)), str(path))
+    document, body = split_front_matter(_description_quoted(read_text(path)), str(path))
     if not document.data and not body:
         raise Refused(f"{path} is empty.")
     if not document.data and re.search(r"(?m)^---\s*\n(name|description|tools|policy):", body):
@@ -124,8 +124,8 @@ def _description_quoted(text: str) -> str:
 
 def _without_foreign_keys(document: Document) -> Document:
     """Keeps an unknown key that looks meant to restrict the agent, so that parsing reports it."""
-    schema = schema_of(_Header)
-    data, known = document.tidied(schema), schema["$defs"]["_Header"]["properties"]
+    schema = build_schema(_Header)
+    data, known = document.normalize_keys(schema), schema["$defs"]["_Header"]["properties"]
     if not isinstance(data, dict):
         return document
 
@@ -138,7 +138,7 @@ def _without_foreign_keys(document: Document) -> Document:
 
 def _effort(text: str, where: str) -> Effort | None:
     try:
-        return None if text.lower() in ("", "inherit") else Effort.spelled(text)
+        return None if text.lower() in ("", "inherit") else Effort.parse(text)
     except ValueError as problem:
         raise Refused(f"{where}: effort {problem}") from None
 
@@ -158,7 +158,7 @@ def _allowed(items: list[str], where: str) -> tuple[str, ...] | None:
         return None
     for name, _ in entries:
         if not _is_tool(name) and (near := get_close_matches(name, GIVEN, n=1, cutoff=0.8)):
-            raise Refused(f"{where}: '{name}' names no tool.{suggestion(name, near)}")
+            raise Refused(f"{where}: '{name}' names no tool.{did_you_mean(name, near)}")
     return tuple(dict.fromkeys(name for name, bound in entries if _is_tool(name) and not bound))
 
 
@@ -166,7 +166,7 @@ def _denied(items: list[str], where: str) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(name for name, _ in _entries(items)))
     for name in names:
         if not _is_tool(name):
-            raise Refused(f"{where}: '{name}' names no tool.{suggestion(name, SPELLINGS)}")
+            raise Refused(f"{where}: '{name}' names no tool.{did_you_mean(name, SPELLINGS)}")
     return names
 
 

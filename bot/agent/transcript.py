@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from bot.agent.tools.names import OUTPUT, normalize_tool_name
-from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolCall, ToolResult
+from bot.core.conversation import Conversation, Prompt, Reply, StopReason, ToolCall, ToolResult
 
 INVALID = "Invalid result: "
 NOT_ACCEPTED = "Not accepted: "
@@ -36,7 +36,7 @@ class Turn:
 
     @property
     def cut(self) -> bool:
-        return self.reply.ending is Ending.TOKEN_LIMIT
+        return self.reply.ending is StopReason.TOKEN_LIMIT
 
 
 def is_submission(call: ToolCall) -> bool:

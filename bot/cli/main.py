@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from bot.cli import signals
-from bot.cli.repeats import refuse_conflicting_options
+from bot.cli.repeated_options import refuse_conflicting_options
 from bot.core.errors import Cancelled, DiskFull, Refused, RunError, Status
 
 # Each is the `command` of the module of that name. A module imports its job only when it runs.

@@ -8,7 +8,7 @@ import click
 
 from bot.core.errors import RunError, Status
 from bot.core.secrets import redact_data
-from bot.core.terminal import printable, suggested
+from bot.core.terminal import format_command, printable
 from bot.report.summary import summary
 
 
@@ -43,4 +43,4 @@ def show_error(error: RunError, *, as_json: bool) -> None:
 
 def resume_command(run_id: str, folder: Path) -> str:
     """Return the command line that resumes a run."""
-    return suggested(folder, "runs", "resume", run_id)
+    return format_command(folder, "runs", "resume", run_id)

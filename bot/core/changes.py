@@ -27,7 +27,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Left:
+class LeftSite:
     site: str
     reason: str
 
@@ -46,7 +46,7 @@ class Change:
     scope: tuple[str, ...] = ()
     """The paths or globs that it may touch. Empty allows any."""
     sites: tuple[Site, ...] = ()
-    left: tuple[Left, ...] = ()
+    left: tuple[LeftSite, ...] = ()
     summary: str = ""
     by: By = By.AGENT
 
@@ -69,7 +69,7 @@ class Verdict:
     """The reviewer. None says that the run had no model, so that nobody read the change."""
 
 
-def combined(*steps: Iterable[Entry]) -> tuple[Entry, ...]:
+def combine_entries(*steps: Iterable[Entry]) -> tuple[Entry, ...]:
     """The entries that do what the steps do in turn."""
     entries: dict[str, Entry] = {}
     for entry in (entry for step in steps for entry in step):
@@ -77,17 +77,17 @@ def combined(*steps: Iterable[Entry]) -> tuple[Entry, ...]:
     return tuple(entry for _, entry in sorted(entries.items()) if entry.old != entry.new)
 
 
-def stacked(changes: Iterable[Change]) -> tuple[Entry, ...]:
+def stack_changes(changes: Iterable[Change]) -> tuple[Entry, ...]:
     """The entries of changes made side by side, or each on top of those before it."""
-    return combined(*(change.entries for change in changes))
+    return combine_entries(*(change.entries for change in changes))
 
 
-def sites_done(changes: Collection[Change]) -> set[str]:
+def migrated_site_ids(changes: Collection[Change]) -> set[str]:
     """The ids of their sites, but for those that any of them left."""
     ids = {site.id for change in changes for site in change.sites}
     return ids - {left.site for change in changes for left in change.left}
 
 
-def applies(entries: Iterable[Entry], files: Mapping[str, File]) -> bool:
+def entries_apply_to(entries: Iterable[Entry], files: Mapping[str, File]) -> bool:
     """Whether a tree has each entry's old file."""
     return all(files.get(entry.path) == entry.old for entry in entries)

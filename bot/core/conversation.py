@@ -19,7 +19,7 @@ class Effort(StrEnum):
     MAX = "max"
 
     @classmethod
-    def spelled(cls, text: str) -> "Effort":
+    def parse(cls, text: str) -> "Effort":
         """Also takes spellings such as `med` and `X-High`. Raises ValueError for any other."""
         word = re.sub(r"[\s_-]", "", text.lower())
         try:
@@ -28,7 +28,7 @@ class Effort(StrEnum):
             raise ValueError(f"must be one of {', '.join(cls)}, not {text!r}.") from None
 
 
-class Ending(StrEnum):
+class StopReason(StrEnum):
     COMPLETE = "complete"
     TOKEN_LIMIT = "token_limit"
     REFUSAL = "refusal"
@@ -54,7 +54,7 @@ class Prompt(Struct, frozen=True, tag="prompt"):
 class Reply(Struct, frozen=True, tag="reply"):
     text: str
     calls: tuple[ToolCall, ...] = ()
-    ending: Ending = Ending.COMPLETE
+    ending: StopReason = StopReason.COMPLETE
     usage: Usage = Usage()
     opaque: tuple[dict[str, Any], ...] = ()
     """The provider's own parts, such as signed thinking, which go back to it untouched."""

@@ -12,7 +12,7 @@ import msgspec
 import yaml
 
 from bot.core.errors import Refused
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -38,7 +38,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 @cache
-def schema_of(type_: type) -> Schema:
+def build_schema(type_: type) -> Schema:
     """The JSON Schema of a dataclass, in which unknown keys are errors. It is shared: never change it."""
     schema = msgspec.json.schema(type_)
     for definition in schema.get("$defs", {}).values():
@@ -63,20 +63,20 @@ class Document:
                 found = node = node.value[key]
         return found.start_mark.line + 1 if found else 1
 
-    def tidied(self, schema: Schema) -> Any:
+    def normalize_keys(self, schema: Schema) -> Any:
         """The data with its keys spelled as the schema spells them."""
         return _tidied(self.data, schema, schema)
 
     def problems(self, schema: Schema) -> list[str]:
         from jsonschema import Draft202012Validator
 
-        errors = Draft202012Validator(schema).iter_errors(self.tidied(schema))
+        errors = Draft202012Validator(schema).iter_errors(self.normalize_keys(schema))
         found = sorted((self.line(*keys), text) for error in errors for keys, text in _explained(error))
         return [f"{self.origin}:{line}: {text}" for line, text in found]
 
     def parse(self, type_: type[T]) -> T:
-        schema = schema_of(cast(type, type_))
-        data = self.tidied(schema)
+        schema = build_schema(cast(type, type_))
+        data = self.normalize_keys(schema)
         # What comes back from the type unaltered has no problem, and spares most runs loading jsonschema.
         with suppress(msgspec.ValidationError):
             value = msgspec.convert(data, type_)
@@ -107,7 +107,7 @@ def load_yaml(text: str, origin: str) -> Document:
     return Document(origin, {} if data is None else data, node)
 
 
-def front_matter(text: str, origin: str) -> tuple[Document, str]:
+def split_front_matter(text: str, origin: str) -> tuple[Document, str]:
     """Markdown's YAML header, which is empty when there is none, and its body."""
     if header := FRONT_MATTER.match(text):
         return load_yaml(header[1], origin), text[header.end() :].strip()
@@ -177,6 +177,6 @@ def _explained(error: "ValidationError") -> Iterator[tuple[list[str | int], str]
     elif error.validator == "additionalProperties" and isinstance(error.instance, dict):
         known = cast(Schema, error.schema).get("properties", {})
         for key in error.instance.keys() - known:
-            yield [*keys, key], f'unknown key "{key}".{suggestion(str(key), known)}'
+            yield [*keys, key], f'unknown key "{key}".{did_you_mean(str(key), known)}'
     else:
         yield keys, f"{'.'.join(map(str, keys)) or 'the file'}: {error.message[-300:]}"

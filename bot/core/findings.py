@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from bot.core.sites import Skipped
 
-RECIPE = "recipe/"
+RECIPE_CATEGORY_PREFIX = "recipe/"
 """Starts the category of a finding that a recipe's pattern made, with no model."""
 _SECURITY = re.compile(
     r"secur|vuln|inject|auth|secret|credential|crypt|privacy|xss|csrf|ssrf|traversal|access|cwe|\brce\b"
@@ -32,7 +32,7 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
-class Standing(StrEnum):
+class FindingStatus(StrEnum):
     NEW = "new"
     OPEN = "open"
     FIXED = "fixed"
@@ -56,27 +56,27 @@ class Finding:
     """The file's content when the finding was last judged."""
     suggestion: str | None = None
     """What replaces those lines."""
-    status: Standing = Standing.NEW
+    status: FindingStatus = FindingStatus.NEW
 
     @property
-    def stands(self) -> bool:
-        return self.status in (Standing.NEW, Standing.OPEN)
+    def is_open(self) -> bool:
+        return self.status in (FindingStatus.NEW, FindingStatus.OPEN)
 
     @property
-    def by_recipe(self) -> bool:
-        return self.category.startswith(RECIPE)
+    def is_from_recipe(self) -> bool:
+        return self.category.startswith(RECIPE_CATEGORY_PREFIX)
 
     @property
-    def on_security(self) -> bool:
+    def is_about_security(self) -> bool:
         marked = _SECURITY.search(self.category) or _ATTACK.search(f"{self.title}\n{self.body}")
-        return not self.by_recipe and bool(marked)
+        return not self.is_from_recipe and bool(marked)
 
     def overlaps(self, other: "Finding") -> bool:
         return self.path == other.path and self.line <= other.end_line and other.line <= self.end_line
 
 
 @dataclass(frozen=True)
-class Reviewed:
+class ReviewedCommits:
     """The state of a pull request that a review read."""
 
     base: str
@@ -86,11 +86,11 @@ class Reviewed:
 
 
 @dataclass(frozen=True)
-class Record:
+class FindingRecord:
     """What one review or audit leaves for the next."""
 
     findings: tuple[Finding, ...] = ()
-    reviewed: Reviewed | None = None
+    reviewed: ReviewedCommits | None = None
     audited: tuple[str, ...] = ()
     """The keys of the passages that need no further audit."""
 
@@ -116,11 +116,11 @@ class Assessment:
 
     @property
     def standing(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.stands]
+        return [finding for finding in self.findings if finding.is_open]
 
-    def having(self, status: Standing) -> list[Finding]:
+    def with_status(self, status: FindingStatus) -> list[Finding]:
         return [finding for finding in self.findings if finding.status is status]
 
 
-def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+def rank_findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda each: (each.severity.rank, each.path, each.line, each.id)))

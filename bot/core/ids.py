@@ -2,8 +2,8 @@
 
 import hashlib
 
-from bot.core.serial import dump
+from bot.core.serial import dump_json
 
 
 def digest(*parts: object, length: int = 12) -> str:
-    return hashlib.sha256(dump(parts, sort_keys=True).encode()).hexdigest()[:length]
+    return hashlib.sha256(dump_json(parts, sort_keys=True).encode()).hexdigest()[:length]

@@ -5,7 +5,7 @@ import re
 from bot.core.secrets import redact
 
 # GitHub finds mentions and references after it has undone escapes. Only an invisible character breaks them.
-GAP = "\u200b"
+ZERO_WIDTH_SPACE = "\u200b"
 UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 REFERENCE = r"#(?=\d)|GH-(?=\d)|/(?=(?:issues|pull)/\d)"
 COMMAND = r"^[^\S\n]*:(?=:)|#(?=#\[)"
@@ -15,14 +15,16 @@ LIVE_IN_PLAIN = re.compile(
 )
 
 
-def plain(words: str) -> str:
+def escape_plain_text(words: str) -> str:
     """Return the words so that they mention nobody, close no issue and skip no CI."""
     return break_matches(LIVE_IN_PLAIN, clean(words))
 
 
-def fill(template: str, **values: str) -> str:
+def fill_template(template: str, **values: str) -> str:
     """A user's template, which is theirs to make live, with each `{name}` replaced by a plain value."""
-    return re.sub(r"\{(\w+)\}", lambda it: plain(values[it[1]]) if it[1] in values else it[0], template)
+    return re.sub(
+        r"\{(\w+)\}", lambda it: escape_plain_text(values[it[1]]) if it[1] in values else it[0], template
+    )
 
 
 def line(words: str, limit: int | None = None) -> str:
@@ -31,7 +33,7 @@ def line(words: str, limit: int | None = None) -> str:
     return joined if limit is None or len(joined) <= limit else joined[: limit - 1].rstrip() + "…"
 
 
-def headline(words: str, limit: int) -> str:
+def first_sentence(words: str, limit: int) -> str:
     """The first sentence, for a title or a commit's subject. Not yet safe to show."""
     first = re.split(r"(?<=[^\s.]{2})\. +(?=[A-Z][a-z])|\n", words.strip(), maxsplit=1)[0]
     return line(first, limit)
@@ -44,4 +46,4 @@ def clean(words: str) -> str:
 
 def break_matches(live: re.Pattern[str], words: str) -> str:
     """Put an invisible character after each match, so that GitHub does not act on it."""
-    return live.sub(lambda found: found[0] + GAP, words)
+    return live.sub(lambda found: found[0] + ZERO_WIDTH_SPACE, words)

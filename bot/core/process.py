@@ -28,7 +28,7 @@ exit $code
 
 
 @dataclass(frozen=True, slots=True)
-class Completed:
+class ProcessResult:
     code: int | None
     """None when it timed out."""
     output: str
@@ -40,7 +40,7 @@ class Completed:
 
 async def run(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float, limit: int = OUTPUT_BYTES
-) -> Completed:
+) -> ProcessResult:
     """`limit` is the number of bytes of output to keep."""
     loop = asyncio.get_running_loop()
     started = time.monotonic()
@@ -71,7 +71,7 @@ async def run(
                 os.killpg(process.pid, signal.SIGKILL)
             await process.wait()
         output.read()
-    return Completed(code, output.text(), time.monotonic() - started, output.dropped > 0)
+    return ProcessResult(code, output.text(), time.monotonic() - started, output.dropped > 0)
 
 
 class _Output:

@@ -32,9 +32,9 @@ from bot.core.secret_patterns import (
 )
 
 REDACTED = "[redacted]"
-SHORTEST = 8
+MIN_SECRET_LENGTH = 8
 """Anything shorter is a placeholder, as local model servers take, and would match ordinary text."""
-LONGEST_NAME = 20
+MAX_NAME_LENGTH = 20
 """Words that are longer than this together are a passphrase, unless their variable is only some key."""
 
 IDENTIFIER_FIELDS = frozenset(
@@ -62,9 +62,9 @@ class _Known:
     names: list[str]
 
 
-def protect(secret: str) -> None:
+def register_secret(secret: str) -> None:
     """Hide a value that is not in the environment."""
-    if len(secret.strip()) >= SHORTEST:
+    if len(secret.strip()) >= MIN_SECRET_LENGTH:
         _protected.add(secret.strip())
 
 
@@ -82,7 +82,7 @@ def redact_for_model(text: str) -> str:
     """Hide secrets in a prompt or a tool's result, which may show a part of a private key."""
 
     def hide(line: re.Match[str]) -> str:
-        random = looks_random(line[0], switches=5) and sum(map(str.isupper, line[0])) >= SHORTEST
+        random = looks_random(line[0], switches=5) and sum(map(str.isupper, line[0])) >= MIN_SECRET_LENGTH
         return REDACTED if random else line[0]
 
     return KEY_LINE.sub(hide, redact_code(text))
@@ -146,7 +146,7 @@ def is_safe_for_token(url: str) -> bool:
         return False
 
 
-def without_secrets(settings: str) -> str:
+def strip_secret_settings(settings: str) -> str:
     """Drop a settings file's lines that name a secret, and the user and password of its URLs."""
     lines = re.sub(r"(?<=://)[^/\s]+@", "", settings).splitlines(keepends=True)
     return redact_code("".join(line for line in lines if not SECRET_NAME.search(line)))
@@ -158,7 +158,7 @@ def _is_withheld(name: str, value: str, ours: set[str]) -> bool:
         or HANDLE_NAME.fullmatch(name)
         or URL_PASSWORD.search(value)
         or any(pattern.search(value) for pattern in (*TOKENS, PRIVATE_KEY))
-        or any(secret in value for secret in ours if len(secret) >= SHORTEST)
+        or any(secret in value for secret in ours if len(secret) >= MIN_SECRET_LENGTH)
     )
 
 
@@ -221,26 +221,28 @@ def _classify(environment: tuple[tuple[str, str], ...], protected: frozenset[str
         candidates = [value.strip()] if SECRET_NAME.search(name) else []
         found += [(name, each) for each in candidates + URL_PASSWORD.findall(value) if _is_unguessable(each)]
     names = {value for name, value in found if _is_name(name, value)} - ours
-    credentials = {value for value in ours.union(value for _, value in found) if len(value) >= SHORTEST}
+    credentials = {
+        value for value in ours.union(value for _, value in found) if len(value) >= MIN_SECRET_LENGTH
+    }
     own_keys = {value for value in (ours | protected) - names if not looks_like_name(value)}
     encoded = {form for value in credentials - names for form in _encodings(value)}
     return _Known(_longest_first(own_keys), _longest_first(encoded), _longest_first(names))
 
 
 def _longest_first(values: Iterable[str]) -> list[str]:
-    return sorted((value for value in values if len(value) >= SHORTEST), key=len, reverse=True)
+    return sorted((value for value in values if len(value) >= MIN_SECRET_LENGTH), key=len, reverse=True)
 
 
 def _is_name(variable: str, value: str) -> bool:
     if LABEL_NAME.search(variable):
         return True
     only_a_key = variable.upper().endswith("_KEY") and not re.search("API|SECRET|ACCESS", variable.upper())
-    return looks_like_name(value) and (only_a_key or len(value) <= LONGEST_NAME)
+    return looks_like_name(value) and (only_a_key or len(value) <= MAX_NAME_LENGTH)
 
 
 def _is_unguessable(value: str) -> bool:
     """Hiding the value of `DB_PASSWORD=postgres` or of `KEY_FILE=/etc/key` would garble honest text."""
-    plain_word = value.isalpha() and len(value) < 2 * SHORTEST
+    plain_word = value.isalpha() and len(value) < 2 * MIN_SECRET_LENGTH
     return not (plain_word or value.isdigit() or (value.startswith("/") and os.path.lexists(value)))
 
 

@@ -8,12 +8,12 @@ import msgspec
 T = TypeVar("T")
 
 
-def dump(value: object, *, sort_keys: bool = False) -> str:
+def dump_json(value: object, *, sort_keys: bool = False) -> str:
     # The standard encoder escapes the lone surrogates that models and scripts can produce.
     return json.dumps(msgspec.to_builtins(value), sort_keys=sort_keys, separators=(",", ":"))
 
 
-def load(text: str, type_: type[T]) -> T:
+def load_json(text: str, type_: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=type_)
     except ValueError:  # It is faster, but refuses a lone surrogate and an infinite number.

@@ -36,6 +36,6 @@ class Skipped:
     reason: str
 
 
-def extent(sites: Sequence[Site]) -> str:
+def describe_site_count(sites: Sequence[Site]) -> str:
     """Say how many sites and files there are, as in "42 sites in 10 files"."""
     return f"{counted(len(sites), 'site')} in {counted(len({site.path for site in sites}), 'file')}"

@@ -6,9 +6,9 @@ from enum import StrEnum
 from bot.core.changes import By, Change, Verdict
 from bot.core.sites import Site, Skipped
 
-WHOLE = "all"
+SINGLE_BATCH_NAME = "all"
 """The name of a sweep's only batch."""
-SWEEP = "sweep"
+SWEEP_FACT = "sweep"
 """The fact of a run's journal that holds its `Sweep`."""
 
 

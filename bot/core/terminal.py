@@ -26,20 +26,20 @@ def one_line(text: str, most: int = 300) -> str:
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     if seconds < 59.95:
         return f"{max(seconds, 0):.1f}s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
 
 
-def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def align_columns(rows: Sequence[Sequence[str]]) -> list[str]:
     """A line a row, with the cells aligned."""
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def listed(title: str, lines: Sequence[str], most: int = 10) -> list[str]:
+def format_list(title: str, lines: Sequence[str], most: int = 10) -> list[str]:
     """A heading over the first line of each, saying how many are not shown."""
     if not lines:
         return []
@@ -47,20 +47,20 @@ def listed(title: str, lines: Sequence[str], most: int = 10) -> list[str]:
     return [f"{title}:", *("  " + line.partition("\n")[0] for line in [*lines[:most], *more])]
 
 
-def pointing_to(folder: Path) -> tuple[str, ...]:
+def folder_arguments(folder: Path) -> tuple[str, ...]:
     """What a suggested command needs to find the same repository."""
     return () if folder == Path.cwd() else ("-C", str(folder))
 
 
-def suggested(folder: Path, *words: str) -> str:
-    return shlex.join(["wf-bot", *words, *pointing_to(folder)])
+def format_command(folder: Path, *words: str) -> str:
+    return shlex.join(["wf-bot", *words, *folder_arguments(folder)])
 
 
-def cost(usage: Usage) -> str:
+def format_cost(usage: Usage) -> str:
     if usage.cost_usd is None:
         return "price not known"
     return f"${usage.cost_usd:.4f}" if 0 < usage.cost_usd < 0.01 else f"${usage.cost_usd:,.2f}"
 
 
-def spending(usage: Usage) -> str:
-    return f"{counted(usage.requests, 'request')} · {counted(usage.tokens, 'token')} · {cost(usage)}"
+def format_usage(usage: Usage) -> str:
+    return f"{counted(usage.requests, 'request')} · {counted(usage.tokens, 'token')} · {format_cost(usage)}"

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-BYTES_A_TOKEN = 4
+BYTES_PER_TOKEN = 4
 """For estimates, where no provider has counted."""
-TOKENS_A_READ = 2000
+TOKENS_PER_READ = 2000
 """For forecasts: what an agent fetches when it stops to read more code."""
 
 

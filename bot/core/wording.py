@@ -13,22 +13,22 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def some(items: Sequence[T], most: int, show: Callable[[T], str] = str) -> str:
+def join_first(items: Sequence[T], most: int, show: Callable[[T], str] = str) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(show, items[:most])) + more
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest of `known`, to follow an error; empty when none is near."""
     nearest = get_close_matches(word, list(known), n=1, cutoff=0.5)
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
 
 
-def readable(value: object) -> str:
+def format_value(value: object) -> str:
     """Text as it is, and any other value as indented JSON."""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def set_off(text: str) -> str:
+def quote_lines(text: str) -> str:
     """Marks every line of a model's text, so that none can pass for ours."""
     return indent(text, "  | ", lambda _: True)

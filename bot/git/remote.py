@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from bot.core.errors import Refused, RunError, Stopped
 from bot.core.secret_patterns import URL_PASSWORD
-from bot.core.secrets import is_safe_for_token, protect
+from bot.core.secrets import is_safe_for_token, register_secret
 from bot.git.errors import GitError
 from bot.git.repo import Repo
 
@@ -46,7 +46,7 @@ class Declined(RunError):
 async def origin_url(repo: Repo) -> str | None:
     url = (await repo.git("remote", "get-url", "origin", ok=(0, 2))).decode().strip()
     for password in URL_PASSWORD.findall(url):
-        protect(password)
+        register_secret(password)
     return url or None
 
 
@@ -55,7 +55,7 @@ def _token_settings(url: str, token: str) -> list[tuple[str, str]]:
     if not is_safe_for_token(url):
         raise Refused(f"The repository's URL, {url}, would carry the token unencrypted. It must use https.")
     credentials = b64encode(f"x-access-token:{token}".encode()).decode()
-    protect(credentials)
+    register_secret(credentials)
     return [
         # An empty value empties the list, dropping the header that actions/checkout leaves behind.
         (f"http.{url}.extraHeader", ""),

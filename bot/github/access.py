@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from bot.core.errors import Refused
-from bot.core.secrets import clean_environment, is_safe_for_token, protect
+from bot.core.secrets import clean_environment, is_safe_for_token, register_secret
 
 REMOTE = re.compile(
     r"(?:(?P<scheme>[a-z+]+)://)?(?:[^/]*@)?(?P<host>[\w.-]+)(?(scheme)(?P<port>:\d+)?/|:/?)"
@@ -42,7 +42,7 @@ async def discover(origin: str | None) -> Access:
     token = next(filter(None, map(_variable, variables)), "") or await asyncio.to_thread(_ask_gh, host)
     if not token:
         raise Refused(_explain_no_token(host, variables))
-    protect(token)
+    register_secret(token)
     if not re.fullmatch(r"[!-~]+", token):
         raise Refused("The GitHub token holds a space or a character that no token has. Copy it again.")
     return Access(api_url, repository, token)

@@ -5,12 +5,18 @@ from pathlib import Path
 
 from bot.core.errors import Unapproved
 from bot.core.ids import digest
-from bot.core.serial import dump
-from bot.core.terminal import spending, suggested
-from bot.core.wording import readable, set_off
+from bot.core.serial import dump_json
+from bot.core.terminal import format_command, format_usage
+from bot.core.wording import format_value, quote_lines
+from bot.jobs.ask_planning import (
+    AskPlan,
+    CheckCommand,
+    ask_model_for_plan,
+    load_planned_workflow,
+    parse_plan_args,
+)
 from bot.jobs.conclusion import Conclusion
-from bot.jobs.planning import CheckCommand, Plan, args_of, plan_for, workflow_of
-from bot.jobs.run import launch
+from bot.jobs.run import launch_workflow
 from bot.migrate.request import Publishing
 from bot.report.terminal import preview
 from bot.workflow.catalogue.revisions import check_workflow_name, describe_saved_revision, save_revision
@@ -38,18 +44,18 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
     run.require(run.model)
     if request.save_as:
         check_workflow_name(run.library, request.save_as)
-    plan = await run.decided("plan", Plan, lambda: plan_for(run, request.words, check_command))
+    plan = await run.decided("plan", AskPlan, lambda: ask_model_for_plan(run, request.words, check_command))
     if request.dry_run:  # No run is kept, so nothing else would say it.
-        run.note(f"Planning took {spending(run.journal.record.spent)}")
+        run.note(f"Planning took {format_usage(run.journal.record.spent)}")
     fields: dict[str, object] = {"kind": plan.kind, "reason": plan.reason}
     if plan.kind == "none":
         return Conclusion(plan.reason, {"plan": fields})
     if plan.kind == "command":
-        command = suggested(request.folder, *plan.command)
+        command = format_command(request.folder, *plan.command)
         return Conclusion(f"{plan.reason}\nTo do it: {command}", {"plan": fields | {"command": command}})
 
-    workflow = workflow_of(run, plan)
-    args = workflow.resolve_launch_args(args_of(plan))
+    workflow = load_planned_workflow(run, plan)
+    args = workflow.resolve_launch_args(parse_plan_args(plan))
     given = None if args is UNDEFINED else args
     fields |= {"args": given, "source": workflow.source, "preview": preview.fields_of(workflow)}
     proposal = _proposal(run, request, plan, workflow, given)
@@ -58,13 +64,13 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
         text = f"{proposal}\nTo run it without planning again: {command}"
         return Conclusion(text, {"plan": fields | {"command": command}})
     if not await _approved(run, request, proposal, digest(workflow.fingerprint, given)):
-        command = suggested(request.folder, "runs", "resume", run.journal.record.id, "--yes")
+        command = format_command(request.folder, "runs", "resume", run.journal.record.id, "--yes")
         waiting = Unapproved(f"Nothing has run: the plan needs your approval, which takes --yes: {command}")
         return Conclusion("" if run.ask else proposal, {"plan": fields}, waiting)
     if request.save_as:
         number = save_revision(run.library, workflow, workflow.fingerprint, request.save_as)
         run.note(describe_saved_revision(run.library, workflow, request.save_as, number))
-    ended = await launch(run, workflow, args, request.publishing)
+    ended = await launch_workflow(run, workflow, args, request.publishing)
     return replace(ended, fields=ended.fields | {"plan": fields})
 
 
@@ -81,18 +87,18 @@ async def _approved(run: Run, request: AskRequest, proposal: str, identity: str)
 
 
 def _running(run: Run, request: AskRequest, workflow: Workflow, args: object) -> str:
-    given = [] if args is None else ["--args", dump(args)]
+    given = [] if args is None else ["--args", dump_json(args)]
     narrowed = ["--policy", run.config.policy] if run.config.policy else []
-    return suggested(request.folder, "run", str(workflow.path), *given, *narrowed)
+    return format_command(request.folder, "run", str(workflow.path), *given, *narrowed)
 
 
-def _proposal(run: Run, request: AskRequest, plan: Plan, workflow: Workflow, args: object) -> str:
+def _proposal(run: Run, request: AskRequest, plan: AskPlan, workflow: Workflow, args: object) -> str:
     parts = [plan.reason]
     if plan.kind == "script":
-        parts.append(set_off(workflow.source.strip()))
+        parts.append(quote_lines(workflow.source.strip()))
     parts.append(preview.describe(workflow, run.config))
     if args is not None:
-        parts.append(f"With these args: {readable(args)}")
+        parts.append(f"With these args: {format_value(args)}")
     if plan.kind != "saved" and not request.save_as:
         parts.append(preview.keeping(str(workflow.path), workflow, request.folder))
     return "\n\n".join(parts)

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from bot.core.errors import Refused
-from bot.core.findings import Assessment, Record
+from bot.core.findings import Assessment, FindingRecord
 from bot.core.globs import path_filter
 from bot.jobs.conclusion import Conclusion
-from bot.jobs.review_ending import Ending, Outputs
+from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
 from bot.migrate.request import Publishing
 from bot.report.withholding import for_the_public, in_actions
-from bot.review.diff.passages import packed
-from bot.review.examination import Answers, Examination, Search, Task
-from bot.review.findings.finding_set import Casebook
-from bot.review.findings.memory import merged, moved
-from bot.review.forecast import estimate, forecast
+from bot.review.diff.passages import pack_into_units
+from bot.review.findings.audit_records import find_moved_files, merge_audit_records
+from bot.review.findings.finding_set import FindingSet
+from bot.review.forecast import describe_forecast, estimate_review_usage
+from bot.review.runner import Answers, FindTask, ReviewRunner, ReviewTask
 from bot.review.scouting import ScoutedTree, scout_tree
 from bot.workflow.run import Run
 
@@ -28,7 +28,7 @@ RECORD, ANSWERS = "audit/record", "audit/answers"
 
 @dataclass(frozen=True)
 class AuditRequest:
-    outputs: Outputs
+    outputs: DeliveryOptions
     paths: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     focus: str = ""
@@ -48,44 +48,46 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
             stack.enter_context(closing(connection))
         # What a workflow prints is as public as its repository.
         public = not connection.repository.private if connection else in_actions()
-        earlier = await run.decided("earlier", Record, lambda: _recall(run, commit, connection, outputs))
+        earlier = await run.decided(
+            "earlier", FindingRecord, lambda: _recall(run, commit, connection, outputs)
+        )
         read = set() if request.full else set(earlier.audited)
-        units = packed(passage for key, passage in scouted.passages.items() if key not in read)
-        run.budget.extend_for(estimate(run, units))
-        plan = f"Audit of {commit[:10]}: {forecast(run, units)}"
+        units = pack_into_units(passage for key, passage in scouted.passages.items() if key not in read)
+        run.budget.extend_for(estimate_review_usage(run, units))
+        plan = f"Audit of {commit[:10]}: {describe_forecast(run, units)}"
         if await run.repo.dirty():
             plan += "\nYour uncommitted changes are not part of it."
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
-        casebook = Casebook(run, commit)
+        casebook = FindingSet(run, commit)
         files = await run.repo.files(commit)
-        rechecks = await casebook.carry(earlier.findings, moved(earlier.findings, files), covers)
-        tasks: list[Task] = [*rechecks, *map(casebook.search, units)]
+        rechecks = await casebook.carry(earlier.findings, find_moved_files(earlier.findings, files), covers)
+        tasks: list[ReviewTask] = [*rechecks, *map(casebook.search, units)]
         if tasks:
             run.require(run.model)
             run.require(run.review_model)
             await run.approve(plan)
-        examination = Examination(
+        examination = ReviewRunner(
             run, commit, run.library.prompt("audit"), "Audit", request.focus, MOST_ROUNDS, discreet=public
         )
         record = await _examine(examination, tasks, casebook, scouted, earlier)
 
         everything = _assessment(commit, scouted, tasks, casebook)
         whole = replace(everything, findings=tuple(each for each in record.findings if covers(each.path)))
-        ending = Ending(run, outputs, whole, for_the_public(whole) if public else whole)
+        ending = FindingsDelivery(run, outputs, whole, for_the_public(whole) if public else whole)
         if connection and outputs.post:
             from bot.publish.findings.audit import post_audit
 
             told = for_the_public(everything) if public else everything
             # Which files may be passed over would show, by the gaps, where the withheld findings are.
-            left = Record(told.findings, audited=() if told.withheld else record.audited)
+            left = FindingRecord(told.findings, audited=() if told.withheld else record.audited)
             await ending.post(lambda: post_audit(connection, told, left), "issues")
         if outputs.fix:
             await ending.fix("audit", "Fix what the audit found", Publishing() if connection else None)
         return ending.conclusion()
 
 
-async def _connect(run: Run, outputs: Outputs) -> "Connection | None":
+async def _connect(run: Run, outputs: DeliveryOptions) -> "Connection | None":
     if not (outputs.post or outputs.fix or in_actions()):
         return None
     from bot.github.connection import connect  # GitHub's library is slow to load.
@@ -101,18 +103,26 @@ async def _connect(run: Run, outputs: Outputs) -> "Connection | None":
         return None
 
 
-async def _recall(run: Run, commit: str, connection: "Connection | None", outputs: Outputs) -> Record:
-    posted = Record()
+async def _recall(
+    run: Run, commit: str, connection: "Connection | None", outputs: DeliveryOptions
+) -> FindingRecord:
+    posted = FindingRecord()
     if connection and outputs.post:
         from bot.publish.findings.audit import recall
 
         posted = await recall(connection)
-    return merged(run.memory.get(RECORD, Record) or Record(), posted, await run.repo.files(commit))
+    return merge_audit_records(
+        run.memory.get(RECORD, FindingRecord) or FindingRecord(), posted, await run.repo.files(commit)
+    )
 
 
 async def _examine(
-    examination: Examination, tasks: list[Task], casebook: Casebook, scouted: ScoutedTree, earlier: Record
-) -> Record:
+    examination: ReviewRunner,
+    tasks: list[ReviewTask],
+    casebook: FindingSet,
+    scouted: ScoutedTree,
+    earlier: FindingRecord,
+) -> FindingRecord:
     """Remembers as it goes, so that the next audit goes on from wherever this one ends."""
     memory = examination.run.memory
     keys = {passage: key for key, passage in scouted.passages.items()}
@@ -123,15 +133,17 @@ async def _examine(
         await casebook.enter(examined)
         done = (each.task for each in examined if not each.problem)
         audited |= {
-            keys[passage]: None for task in done if isinstance(task, Search) for passage in task.passages
+            keys[passage]: None for task in done if isinstance(task, FindTask) for passage in task.passages
         }
-        record = Record(casebook.findings, audited=tuple(audited))
+        record = FindingRecord(casebook.findings, audited=tuple(audited))
         memory.put(RECORD, record)
         memory.put(ANSWERS, examination.answered)
     return record
 
 
-def _assessment(commit: str, scouted: ScoutedTree, tasks: list[Task], casebook: Casebook) -> Assessment:
+def _assessment(
+    commit: str, scouted: ScoutedTree, tasks: list[ReviewTask], casebook: FindingSet
+) -> Assessment:
     paths = {passage.path for passage in scouted.passages.values()}
     return Assessment(
         "audit",

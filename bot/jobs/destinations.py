@@ -10,8 +10,8 @@ from typing import Protocol
 
 from bot.core.errors import RunError, Stopped
 from bot.core.ids import digest
-from bot.core.sweeps import SWEEP, Cause, SiteStatus, Sweep
-from bot.core.terminal import listed, suggested
+from bot.core.sweeps import SWEEP_FACT, Cause, SiteStatus, Sweep
+from bot.core.terminal import format_command, format_list
 from bot.core.wording import counted
 from bot.git.branches import require_usable_prefix
 from bot.git.refs import PREFIX, branches
@@ -102,7 +102,7 @@ class LocalBranches:
         # They may hold work that was paid for and that this run did not repeat, so they are not deleted.
         existing = await branches(self.run.repo, f"{PREFIX}{sweep.name}/")
         stale = sorted(existing.keys() - {batch.branch for batch in sweep.batches})
-        notes += listed("Branches of an earlier run, which are no part of this result", stale)
+        notes += format_list("Branches of an earlier run, which are no part of this result", stale)
         if stale:
             notes.append(f"To delete them: {shlex.join(['git', 'branch', '-D', *stale])}")
         if sweep.batches:
@@ -153,13 +153,13 @@ class PullRequests:
         sweep, notes = await _write_branches(run, result.sweep, self.request_id, self.survey)
         out = await publish(self.remote, self.survey, sweep, draft=draft, finish=_publish_command(run))
         sweep = replace(sweep, batches=out.batches)
-        run.journal.facts.put(SWEEP, sweep)
+        run.journal.facts.put(SWEEP_FACT, sweep)
         held = (
             change for batch in out.batches if batch.outcome == Outcome.HELD_BACK for change in batch.changes
         )
         waiting = {site.id for change in held for site in change.sites}
         rows = withdraw(sweep.ledger, waiting, SiteStatus.PENDING, Cause.TOO_MANY_PULL_REQUESTS)
-        notes += listed("Earlier pull requests", [f"{each.outcome}: {each.url}" for each in out.earlier])
+        notes += format_list("Earlier pull requests", [f"{each.outcome}: {each.url}" for each in out.earlier])
         notes += [f"Tracked in {out.issue}"] if out.issue else []
         notes += [str(result.error)] if out.error and result.error else []
         earlier = [{"branch": each.branch, "pr": each.url, "outcome": each.outcome} for each in out.earlier]
@@ -189,7 +189,7 @@ class ShardFolder:
     async def deliver(self, result: MigrationResult) -> Conclusion:
         run, sweep = self.run, result.sweep
         await _require_approved(run, sweep)
-        run.journal.facts.put(SWEEP, sweep)
+        run.journal.facts.put(SWEEP_FACT, sweep)
         index, total = self.request.shard or (1, 1)
         shard = Shard(VERSION, index, total, await run.base(), result.prepared, sweep)
         path = await save_shard(run.repo, shard, Path(self.request.out or ""))
@@ -204,10 +204,10 @@ async def _write_branches(
 ) -> tuple[Sweep, list[str]]:
     """Put each batch on a local branch. Return the sweep with the final branch names, and any notes."""
     await _require_approved(run, sweep)
-    run.journal.facts.put(SWEEP, sweep)  # Saved first, so that `publish` has it even if git fails.
+    run.journal.facts.put(SWEEP_FACT, sweep)  # Saved first, so that `publish` has it even if git fails.
     named, notes = await save_branches(run.repo, sweep, request_id, earlier)
     if named != sweep:
-        run.journal.facts.put(SWEEP, named)
+        run.journal.facts.put(SWEEP_FACT, named)
     return named, notes
 
 
@@ -220,7 +220,7 @@ async def _require_approved(run: Run, sweep: Sweep) -> None:
 
 
 def _publish_command(run: Run) -> str:
-    return suggested(run.repo.root, "publish", run.journal.record.id)
+    return format_command(run.repo.root, "publish", run.journal.record.id)
 
 
 def _conclude(

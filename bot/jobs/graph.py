@@ -4,8 +4,8 @@ from typing import Any, cast
 
 from bot.core.errors import Refused, RunError
 from bot.core.library import BUILT_IN
-from bot.core.terminal import listed
-from bot.core.wording import counted, readable
+from bot.core.terminal import format_list
+from bot.core.wording import counted, format_value
 from bot.jobs.conclusion import Conclusion
 from bot.models.names import parse_model
 from bot.verify.verifier import Verifier
@@ -44,7 +44,8 @@ async def run_graph(
     needed = {name for step in steps for name in step.node.needs}
     last = [node["name"] for node in nodes if node["name"] not in needed and node["state"] == "done"]
     texts = [
-        readable(outputs[name]) if len(last) == 1 else f"{name}:\n{readable(outputs[name])}" for name in last
+        format_value(outputs[name]) if len(last) == 1 else f"{name}:\n{format_value(outputs[name])}"
+        for name in last
     ]
     return Conclusion("\n\n".join(texts), {"result": outputs, "nodes": nodes}, _failure(run, nodes))
 
@@ -86,4 +87,4 @@ def _failure(run: Run, nodes: list[dict[str, Any]]) -> RunError | None:
         f", and {skipped:,} could not start" if skipped else ""
     )
     again = f"`wf-bot runs retry {run.journal.record.id} NODE` does a node again, with what depends on it."
-    return RunError("\n".join([*listed(title, failed), again]))
+    return RunError("\n".join([*format_list(title, failed), again]))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bot.core.errors import Refused, Status
 from bot.core.recipes import Recipe
-from bot.core.sweeps import SWEEP, Sweep
+from bot.core.sweeps import SWEEP_FACT, Sweep
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import ResultDestination, open_destination
 from bot.journal.journal import Journal
@@ -23,7 +23,7 @@ async def publish_run(run: Run, source: Journal, publishing: Publishing, *, dry_
     name = source.record.id
     if source.record.status is Status.RUNNING:
         raise Refused(f"Run {name} is still running. Wait for it to end.")
-    sweep, base = source.facts.get(SWEEP, Sweep), source.facts.get("base", str)
+    sweep, base = source.facts.get(SWEEP_FACT, Sweep), source.facts.get("base", str)
     if sweep is None or base is None:
         stopped = source.record.status in (Status.STOPPED, Status.WAITING, Status.CANCELLED)
         advice = f"`wf-bot runs resume {name}` finishes it." if stopped else "See `wf-bot runs list`."
@@ -51,7 +51,7 @@ async def publish_shards(run: Run, request: MigrateRequest, paths: Sequence[Path
         return await _deliver(destination, result, request.dry_run)
 
 
-def joined(conclusions: Sequence[Conclusion]) -> Conclusion:
+def merge_conclusions(conclusions: Sequence[Conclusion]) -> Conclusion:
     """Lists add up. Of other fields, and of errors, the first counts."""
     fields: dict[str, object] = {}
     for name, value in (item for each in conclusions for item in each.fields.items()):

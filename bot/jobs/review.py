@@ -3,18 +3,18 @@
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from bot.core.findings import Assessment, Record, Reviewed
+from bot.core.findings import Assessment, FindingRecord, ReviewedCommits
 from bot.jobs.conclusion import Conclusion
-from bot.jobs.review_ending import Ending, Outputs
+from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
 from bot.migrate.request import Publishing
-from bot.review.diff.callers import callers, uses_of
-from bot.review.diff.passages import packed
-from bot.review.examination import Examination, Task
-from bot.review.findings.finding_set import Casebook
-from bot.review.forecast import estimate, forecast
+from bot.review.diff.callers import find_symbol_uses, format_callers
+from bot.review.diff.passages import pack_into_units
+from bot.review.findings.finding_set import FindingSet
+from bot.review.forecast import describe_forecast, estimate_review_usage
+from bot.review.runner import ReviewRunner, ReviewTask
 from bot.review.scouting import ScoutedDiff, scout_diff
-from bot.review.settings import is_setting, ratchets
-from bot.review.subject import Subject
+from bot.review.settings import is_setting, load_ratchets
+from bot.review.subject import ReviewSubject
 from bot.workflow.run import Run
 from bot.workspace.lazy_tree import LazyTree
 
@@ -25,8 +25,8 @@ UNCOMMITTED = (
 
 @dataclass(frozen=True)
 class ReviewRequest:
-    subject: Subject
-    outputs: Outputs
+    subject: ReviewSubject
+    outputs: DeliveryOptions
     full: bool = False
     recipes_only: bool = False
     dry_run: bool = False
@@ -35,22 +35,22 @@ class ReviewRequest:
 async def review(run: Run, request: ReviewRequest) -> Conclusion:
     subject, outputs, pull = request.subject, request.outputs, request.subject.pull
     with ExitStack() as stack:
-        earlier = Record()
+        earlier = FindingRecord()
         if pull:
             from bot.github.connection import connect  # GitHub's library is slow to load.
             from bot.publish.findings.reviews import post_review, recall
 
             connection = stack.enter_context(closing(await connect(run.repo, run.config)))
-            earlier = await run.decided("earlier", Record, lambda: recall(connection, pull.number))
-        recipes, notes = await ratchets(run.repo, run.library, subject.head)
+            earlier = await run.decided("earlier", FindingRecord, lambda: recall(connection, pull.number))
+        recipes, notes = await load_ratchets(run.repo, run.library, subject.head)
         since = None if request.full else earlier.reviewed
         scouted = await scout_diff(run.repo, subject, since, recipes)
-        units = packed(scouted.passages)
-        run.budget.extend_for(estimate(run, units))
-        plan = f"Review of {subject.name}, at {subject.head[:10]}: {forecast(run, units)}"
+        units = pack_into_units(scouted.passages)
+        run.budget.extend_for(estimate_review_usage(run, units))
+        plan = f"Review of {subject.name}, at {subject.head[:10]}: {describe_forecast(run, units)}"
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
-        casebook = Casebook(run, subject.head)
+        casebook = FindingSet(run, subject.head)
         tasks = await _tasks(run, subject, scouted, casebook, earlier)
         if request.recipes_only:
             notes.append("Only the recipes were applied; no model read the code.")
@@ -60,13 +60,15 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
             run.require(run.model)
             run.require(run.review_model)
             await run.approve(plan)
-            async for examined in Examination(run, subject.head, _brief(run, subject, since)).of(tasks):
+            async for examined in ReviewRunner(run, subject.head, _brief(run, subject, since)).of(tasks):
                 await casebook.enter(examined)
         assessment = _assessment(subject, scouted, casebook, notes)
-        ending = Ending(run, outputs, assessment, assessment)
+        ending = FindingsDelivery(run, outputs, assessment, assessment)
         if pull and outputs.post:
-            read = Reviewed(subject.base, subject.head, tuple(file.path for file in assessment.unreviewed))
-            record = Record(assessment.findings, earlier.reviewed if request.recipes_only else read)
+            read = ReviewedCommits(
+                subject.base, subject.head, tuple(file.path for file in assessment.unreviewed)
+            )
+            record = FindingRecord(assessment.findings, earlier.reviewed if request.recipes_only else read)
             await ending.post(
                 lambda: post_review(connection, pull.number, scouted.patch, assessment, record),
                 "pull-requests",
@@ -76,7 +78,7 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         return ending.conclusion()
 
 
-async def _fix(ending: Ending, subject: Subject) -> None:
+async def _fix(ending: FindingsDelivery, subject: ReviewSubject) -> None:
     pull, head, notes = subject.pull, subject.head[:10], ending.shown.notes
     if pull and not pull.branch:
         notes.append("Nothing was fixed: the branch is in a fork, and checks would run its code.")
@@ -88,18 +90,21 @@ async def _fix(ending: Ending, subject: Subject) -> None:
 
 
 async def _tasks(
-    run: Run, subject: Subject, scouted: ScoutedDiff, casebook: Casebook, earlier: Record
-) -> list[Task]:
+    run: Run, subject: ReviewSubject, scouted: ScoutedDiff, casebook: FindingSet, earlier: FindingRecord
+) -> list[ReviewTask]:
     names = {name for passage in scouted.passages for name in passage.symbols}
     rechecks = await casebook.carry(earlier.findings, scouted.moved, changed_names=names)
     casebook.matched(scouted.matches)
     for file in scouted.patch.unreadable:
         casebook.not_reviewed([file.path], file.reason)
-    uses = await uses_of(LazyTree(run.repo, run.checkouts, subject.head), scouted.passages)
-    return [*rechecks, *(casebook.search(unit, callers(unit, uses)) for unit in packed(scouted.passages))]
+    uses = await find_symbol_uses(LazyTree(run.repo, run.checkouts, subject.head), scouted.passages)
+    return [
+        *rechecks,
+        *(casebook.search(unit, format_callers(unit, uses)) for unit in pack_into_units(scouted.passages)),
+    ]
 
 
-def _brief(run: Run, subject: Subject, since: Reviewed | None) -> str:
+def _brief(run: Run, subject: ReviewSubject, since: ReviewedCommits | None) -> str:
     return run.library.prompt(
         "review",
         since=run.library.prompt("review-since") if since else "",
@@ -108,7 +113,9 @@ def _brief(run: Run, subject: Subject, since: Reviewed | None) -> str:
     )
 
 
-def _assessment(subject: Subject, scouted: ScoutedDiff, casebook: Casebook, notes: list[str]) -> Assessment:
+def _assessment(
+    subject: ReviewSubject, scouted: ScoutedDiff, casebook: FindingSet, notes: list[str]
+) -> Assessment:
     changed = {file.path for file in scouted.patch.files}
     unreviewed = {file.path for file in casebook.unreviewed}
     if subject.base == subject.head:

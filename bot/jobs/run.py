@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.core.errors import Waiting
 from bot.core.ids import digest
-from bot.core.wording import readable
+from bot.core.wording import format_value
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import ResultDestination, open_destination
 from bot.jobs.graph import require_models, run_graph
@@ -25,11 +25,11 @@ MOST_WAITS_SHOWN = 10
 _VERIFY_OPTION = re.compile(r"""[{,]\s*["']?verify["']?\s*[:,}]""")
 
 
-def surroundings_of(run: Run) -> ValidationContext:
+def build_validation_context(run: Run) -> ValidationContext:
     return ValidationContext(run.config, run.library, run.commands)
 
 
-async def launch(
+async def launch_workflow(
     run: Run, workflow: Workflow, args: object, publishing: Publishing | None, *, dry_run: bool = False
 ) -> Conclusion:
     args = workflow.resolve_launch_args(args)
@@ -77,7 +77,7 @@ async def _performed(run: Run, verifier: Verifier, workflow: Workflow, args: obj
         result = await run_workflow(run, workflow.script, args, verifier=verifier)
     except Waiting as error:
         return Conclusion(error=error)
-    return Conclusion("" if result is None else readable(result), {"result": result})
+    return Conclusion("" if result is None else format_value(result), {"result": result})
 
 
 def _with_waits(run: Run, ended: Conclusion) -> Conclusion:

@@ -10,7 +10,7 @@ from bot.core.changes import Change, Verdict
 from bot.core.conversation import Conversation
 from bot.core.errors import Status
 from bot.core.secrets import may_hold_secret, redact_data
-from bot.core.serial import dump, load
+from bot.core.serial import dump_json, load_json
 from bot.journal.database import Database
 from bot.journal.records import Call, CallState, Event, EventKind, Result, RunRecord
 
@@ -39,7 +39,7 @@ class Facts:
 
     def _select(self, type_: type[T], clause: str, *values: str) -> list[T]:
         statement = f"SELECT record FROM {self._table} WHERE run = ? {clause}"
-        return [load(text, type_) for (text,) in self._database.run(statement, self._run_id, *values)]
+        return [load_json(text, type_) for (text,) in self._database.run(statement, self._run_id, *values)]
 
 
 class Journal:
@@ -89,7 +89,7 @@ class Journal:
         """Return the latest attempt's events, without the first `skip`."""
         statement = "SELECT record FROM events WHERE run = ? AND attempt = ? ORDER BY rowid LIMIT -1 OFFSET ?"
         rows = self._database.run(statement, self.record.id, self.record.attempt, skip)
-        return [load(text, Event) for (text,) in rows]
+        return [load_json(text, Event) for (text,) in rows]
 
     def save_call(self, call: Call) -> None:
         self._revision += 1
@@ -122,7 +122,7 @@ class Journal:
 
     def call(self, key: str) -> Call | None:
         rows = self._database.run("SELECT record FROM calls WHERE run = ? AND key = ?", self.record.id, key)
-        return load(rows[0][0], Call) if rows else None
+        return load_json(rows[0][0], Call) if rows else None
 
     def calls(self) -> list[Call]:
         """Return the latest attempt's calls, in the order they were made."""
@@ -140,7 +140,7 @@ class Journal:
         """Return the calls that changed after `revision`, and the revision to pass next time."""
         statement = "SELECT record, revision FROM calls WHERE run = ? AND attempt = ? AND revision > ?"
         rows = self._database.run(statement, self.record.id, self.record.attempt, revision)
-        return [load(row[0], Call) for row in rows], max((row[1] for row in rows), default=revision)
+        return [load_json(row[0], Call) for row in rows], max((row[1] for row in rows), default=revision)
 
     def result(self, key: str) -> Result | None:
         return self._results.get(key, Result)
@@ -185,5 +185,5 @@ def _to_redacted_json(value: object) -> str:
     try:
         text = msgspec.json.encode(value).decode()  # several times faster than `dump`
     except UnicodeEncodeError:
-        text = dump(value)
-    return dump(redact_data(value)) if may_hold_secret(text) else text
+        text = dump_json(value)
+    return dump_json(redact_data(value)) if may_hold_secret(text) else text

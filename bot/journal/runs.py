@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.core.errors import Refused, Status, refuse_if_read_only
-from bot.core.serial import load
+from bot.core.serial import load_json
 from bot.core.usage import Usage
 from bot.journal.database import RUN_TABLES, Database
 from bot.journal.journal import Facts, Journal
@@ -119,7 +119,7 @@ class Runs:
 
     def _select(self, clause: str, *values: object) -> list[RunRecord]:
         rows = self._database.run(f"SELECT record FROM runs {clause}", *values)
-        records = [load(text, RunRecord) for (text,) in rows]
+        records = [load_json(text, RunRecord) for (text,) in rows]
         for record in records:
             if record.status is Status.RUNNING and not self.is_live(record.id):
                 record.status, record.error = Status.STOPPED, "Its process was killed."

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from bot.core.changes import By
 from bot.core.sites import Site, Unit
-from bot.core.terminal import duration, spending
-from bot.core.usage import BYTES_A_TOKEN, TOKENS_A_READ, Usage
+from bot.core.terminal import format_duration, format_usage
+from bot.core.usage import BYTES_PER_TOKEN, TOKENS_PER_READ, Usage
 from bot.migrate.learn.pilot import PHASE, split_pilot
 from bot.migrate.migration import Task
 from bot.migrate.plan import Plan
@@ -32,7 +32,7 @@ def estimate(units: Sequence[Unit]) -> Usage:
     usage = EXTRA_REQUEST
     for unit in units:
         usage += _author_and_review(unit.sites, unit.sites) + Usage(
-            1, _prompt_tokens(unit.sites) + TOKENS_A_READ, REPLY
+            1, _prompt_tokens(unit.sites) + TOKENS_PER_READ, REPLY
         )
     return usage
 
@@ -65,12 +65,14 @@ def forecast_from_pilot(run: Run, pilot: Sequence[Task], rest: Sequence[Task]) -
     read = turns * ahead.input_tokens + pilots * (used.input_tokens - turns * expected.input_tokens)
     written = ahead.output_tokens + pilots * (used.output_tokens - expected.output_tokens)
     usage = Usage(requests, max(0, round(read)), max(0, round(written)))
-    words = f"The pilot took {spending(used)}. Forecast for the rest: {spending(_add_price(run, usage))}"
+    words = (
+        f"The pilot took {format_usage(used)}. Forecast for the rest: {format_usage(_add_price(run, usage))}"
+    )
     timed = [call for call in calls if call.started and call.ended and not call.cached]
     if effort := sum(_time_in_tokens(call.usage) for call in timed):
         pace = sum((call.ended or 0) - (call.started or 0) for call in timed) / effort
         width = max(1, min(run.config.concurrency, ahead.requests))
-        words += f" · about {duration(pace * _time_in_tokens(usage) / width)}, besides the suite"
+        words += f" · about {format_duration(pace * _time_in_tokens(usage) / width)}, besides the suite"
     if (left := run.budget.tokens_left) is not None and usage.tokens > left:
         words += ". That is more than the budget has left"
     return words
@@ -99,7 +101,7 @@ def _prompt_tokens(sites: Sequence[Site]) -> int:
 
 
 def _path_tokens(sites: Sequence[Site]) -> int:
-    return sum(len(site.path) for site in sites) // BYTES_A_TOKEN
+    return sum(len(site.path) for site in sites) // BYTES_PER_TOKEN
 
 
 def _shared_reviews(units: Sequence[Sequence[Site]]) -> Usage:
@@ -118,7 +120,7 @@ def _diff_tokens(sites: Sequence[Site], by: By) -> int:
 
 
 def _text_tokens(sites: Iterable[Site]) -> int:
-    return sum(len(site.text) or LINE * site.end_line for site in sites) // BYTES_A_TOKEN
+    return sum(len(site.text) or LINE * site.end_line for site in sites) // BYTES_PER_TOKEN
 
 
 def _add_price(run: Run, usage: Usage) -> Usage:

@@ -7,7 +7,7 @@ from itertools import islice
 
 import msgspec
 
-from bot.core.changes import Change, stacked
+from bot.core.changes import Change, stack_changes
 from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.core.recipes import Recipe, Rule
@@ -72,7 +72,7 @@ class Migration:
 
     async def commit_edits(self, message: str = "The sweep so far") -> str:
         """Return a commit that has all the approved edits. It is for checks and agents, not for a branch."""
-        return await commit(self.run.repo, self.plan.start.commit, stacked(self.ledger.edits), message)
+        return await commit(self.run.repo, self.plan.start.commit, stack_changes(self.ledger.edits), message)
 
     async def run_tasks(self, tasks: Iterable[Task], phase: str) -> list[Change]:
         """Pay authors and reviewers to do the tasks, and update the ledger. Return the approved changes."""

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from bot.core.changes import Change, Verdict, applies
+from bot.core.changes import Change, Verdict, entries_apply_to
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe
 from bot.core.sites import Unit
-from bot.core.sweeps import WHOLE, Cause, LedgerRow, SiteStatus
+from bot.core.sweeps import SINGLE_BATCH_NAME, Cause, LedgerRow, SiteStatus
 from bot.migrate.combine.batches import BatchPlan, plan_batches, select_shard
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.owners import load_owners
@@ -119,7 +119,7 @@ async def _plan_batches(run: Run, plan: Plan, paths: list[str], earlier: Earlier
     prepared = plan.start.prepared
     # Every branch has the prepared change, so a file with sites in it would be in all of them.
     if plan.recipe.atomic or (prepared and not set(paths).isdisjoint(prepared.files)):
-        return [BatchPlan(WHOLE, tuple(paths), ())]
+        return [BatchPlan(SINGLE_BATCH_NAME, tuple(paths), ())]
     # Files that are merged still count, so that the others keep their batches and names.
     owners = await load_owners(run.repo, plan.start.base)
     return plan_batches([*paths, *earlier.migrated], owners, run.config.max_files)
@@ -130,7 +130,7 @@ async def _find_reusable(run: Run, start: Start, earlier: EarlierWork) -> list[R
     return [
         replace(each, change=replace(each.change, base=start.commit))
         for each in earlier.reusable
-        if applies(each.change.entries, files)
+        if entries_apply_to(each.change.entries, files)
     ]
 
 

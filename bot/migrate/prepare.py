@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from bot.core.changes import By, Change, Entry, stacked
+from bot.core.changes import By, Change, Entry, stack_changes
 from bot.core.errors import Refused, RunError
 from bot.core.recipes import Recipe
-from bot.core.terminal import listed
+from bot.core.terminal import format_list
 from bot.git.changes import commit
 from bot.git.repo import Repo
 from bot.migrate.ledger import NO_VERDICT, approve_unreviewed, find_rejection
@@ -36,7 +36,7 @@ class Start:
 
     def entries(self, changes: Iterable[Change]) -> tuple[Entry, ...]:
         """Return what the prepared change and these changes do to the base."""
-        return stacked(self.with_prepared(changes))
+        return stack_changes(self.with_prepared(changes))
 
 
 async def apply_prepared(repo: Repo, base: str, prepared: Change | None) -> Start:
@@ -64,7 +64,7 @@ async def run_prepare_command(run: Run, recipe: Recipe, checks: Checks, base: st
 
     start = await apply_prepared(run.repo, base, await run.decided(f"prepare {command}", Change, run_command))
     files = start.prepared.files if start.prepared else []
-    run.note("\n".join(listed("--prepare changed", files, most=5)) or "--prepare changed nothing")
+    run.note("\n".join(format_list("--prepare changed", files, most=5)) or "--prepare changed nothing")
     return start
 
 

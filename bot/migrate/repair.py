@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from bot.core.changes import By, Change, Left, stacked
+from bot.core.changes import By, Change, LeftSite, stack_changes
 from bot.migrate.migration import Migration, Task
 from bot.workflow.changes.briefs import diff_of
 
@@ -53,8 +53,11 @@ def _redo_on_top(change: Change, earlier: tuple[Change, ...]) -> Change:
     all_changes = [*earlier, change]
     return Change(
         change.base,
-        stacked(earlier),
+        stack_changes(earlier),
         tuple(dict.fromkeys(path for each in all_changes for path in each.scope)),
         tuple(site for each in all_changes for site in each.sites),
-        (*(left for each in earlier for left in each.left), *(Left(s.id, NOT_DONE) for s in change.sites)),
+        (
+            *(left for each in earlier for left in each.left),
+            *(LeftSite(s.id, NOT_DONE) for s in change.sites),
+        ),
     )

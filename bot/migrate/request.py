@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.ids import digest
-from bot.core.plain_text import headline
+from bot.core.plain_text import first_sentence
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
 from bot.git.repo import Repo
@@ -92,7 +92,7 @@ def slug(words: str) -> str:
     if 0 < len(plain) <= LONGEST_NAME and re.fullmatch(r"[\w .,/-]+", words, re.ASCII):
         return plain
     # The verb and the code that a goal names say more than its first few words.
-    verb, *rest = re.sub(r"\$+[A-Z_]\w*", "", headline(words, 200)).split() or [""]
+    verb, *rest = re.sub(r"\$+[A-Z_]\w*", "", first_sentence(words, 200)).split() or [""]
     code = _parts(" ".join(filter(CODE.search, rest)))
     named = _parts(verb) + (code if len(code) > 1 else _parts(" ".join(rest)))
     parts = dict.fromkeys(part for part in named if not FILLER.fullmatch(part))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
-from bot.core.changes import Change, sites_done, stacked
+from bot.core.changes import Change, migrated_site_ids, stack_changes
 from bot.core.sites import Site
 from bot.git.changes import commit
 from bot.migrate.migration import Migration
@@ -14,7 +14,7 @@ MAX_SITES_SHOWN = 30
 async def find_remaining_sites(migration: Migration, changes: Sequence[Change]) -> list[Site]:
     """Return the sites in the result of the changes, apart from the original ones that no change claims."""
     start, source = migration.plan.start.commit, migration.plan.source
-    entries = stacked(changes)
+    entries = stack_changes(changes)
     if not entries or "sites" in migration.recipe.allow:  # Then migrated code may well match still.
         return []
     paths = [entry.path for entry in entries]
@@ -23,7 +23,7 @@ async def find_remaining_sites(migration: Migration, changes: Sequence[Change]) 
     )
     if not after:
         return []
-    done = sites_done(changes)
+    done = migrated_site_ids(changes)
     expected = [site for site in await source.find_again(start, paths) if site.id not in done]
     moved = {entry.path for entry in entries if not (entry.old and entry.new)}
 

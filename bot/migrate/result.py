@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from bot.core.changes import Change
 from bot.core.errors import RunError, Stopped
-from bot.core.serial import dump
+from bot.core.serial import dump_json
 from bot.core.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
-from bot.core.terminal import suggested
+from bot.core.terminal import format_command
 from bot.core.wording import counted
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.commits import commit_batch
@@ -44,7 +44,7 @@ async def finish_migration(migration: Migration) -> MigrationResult:
         rows, error = _rows_without_branches(migration, SiteStatus.FAILED, failure.reason), failure
     except RunError as fault:
         rows = _rows_without_branches(migration, SiteStatus.PENDING, Cause.NOT_ON_A_BRANCH)
-        command = suggested(run.repo.root, "runs", "resume", run.journal.record.id)
+        command = format_command(run.repo.root, "runs", "resume", run.journal.record.id)
         resume = f"Once that is mended, `{command}` goes on from here."
         error = fault if isinstance(fault, Stopped) else RunError(f"{fault}\n{resume}")
     prepared = plan.start.prepared
@@ -57,7 +57,7 @@ async def finish_migration(migration: Migration) -> MigrationResult:
         skipped=plan.found.skipped,
         synthesis=await _summarize_verdicts(migration) if batches else "",
         repaired=ledger.sent_back,
-        search=dump(plan.search) if plan.search else "",
+        search=dump_json(plan.search) if plan.search else "",
     )
     return MigrationResult(sweep, error, prepared)
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.changes import By, Change, Entry, Left
+from bot.core.changes import By, Change, Entry, LeftSite
 from bot.core.sites import Unit
 from bot.git.repo import Repo
 from bot.migrate.migration import Migration, Task
@@ -38,7 +38,7 @@ async def draft_with_rules(repo: Repo, rewriter: Rewriter, base: str, unit: Unit
     old = (await repo.files(base))[unit.path]
     before = await repo.read(old.blob)
     result = await asyncio.to_thread(rewriter.apply, unit.path, before, unit.sites)
-    left = tuple(Left(site.id, result.doubts[site.id]) for site in unit.sites if site.id in result.doubts)
+    left = tuple(LeftSite(site.id, result.doubts[site.id]) for site in unit.sites if site.id in result.doubts)
     entries: tuple[Entry, ...] = ()
     if result.data != before:
         entries = (Entry(unit.path, old, replace(old, blob=await repo.write(result.data))),)

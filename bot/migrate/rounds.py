@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from bot.core.changes import By, Change
 from bot.core.errors import RunError
-from bot.core.sweeps import WHOLE
+from bot.core.sweeps import SINGLE_BATCH_NAME
 from bot.migrate.combine.bisection import bisect
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.groups import UNDECIDED, describe_culprit
@@ -154,7 +154,7 @@ async def _find_culprits(
     # A wrong rule is wrong many times, which must not use up the runs before the authors' changes are tried.
     edits = sorted(ledger.edits, key=lambda change: change.by is By.RULE)
     found = await bisect(
-        {WHOLE: [change for change in edits if change.id not in known_good]},
+        {SINGLE_BATCH_NAME: [change for change in edits if change.id not in known_good]},
         lambda changes, confirm: checks.failure([*applied, *changes], confirm),
     )
     known_good |= {change.id: change for group in found.groups.values() for change in group}

@@ -15,8 +15,8 @@ from bot.core.changes import Change
 from bot.core.errors import Refused, RunError
 from bot.core.ids import digest
 from bot.core.recipes import Recipe
-from bot.core.serial import load
-from bot.core.sites import Site, extent
+from bot.core.serial import load_json
+from bot.core.sites import Site, describe_site_count
 from bot.core.terminal import one_line
 from bot.git.errors import TreeError
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly
@@ -88,7 +88,7 @@ async def find_or_write_search(
 def _parse_searches(published: Iterable[str]) -> Iterator[SavedSearch]:
     for text in published:
         with suppress(ValueError, msgspec.ValidationError):
-            yield load(text, SavedSearch)
+            yield load_json(text, SavedSearch)
 
 
 def remember_search(run: Run, saved: SavedSearch) -> None:
@@ -166,7 +166,7 @@ async def _describe_results(run: Run, search: Search, recipe: Recipe, base: str)
         shown.append(f"({len(missed) - len(shown):,} more)")
     return run.library.prompt(
         "search-hits",
-        extent=extent(sites),
+        extent=describe_site_count(sites),
         shapes=describe_shapes(sites, 2),
         missed="\n".join(shown) or "(none)",
     )

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import structs
 
 from bot.core.conversation import Conversation, Effort, Reply
-from bot.core.usage import BYTES_A_TOKEN, Usage
+from bot.core.usage import BYTES_PER_TOKEN, Usage
 from bot.models.endpoints import Endpoint
 from bot.models.errors import ErrorKind, ProviderError, Stalled, classify_error
 from bot.models.names import OPENAI
@@ -82,7 +82,7 @@ class Transport:
             if events or not isinstance(
                 error, ProviderError
             ):  # A request that was turned away costs nothing.
-                on_broken(Usage(input_tokens=len(body) // BYTES_A_TOKEN, output_tokens=events))
+                on_broken(Usage(input_tokens=len(body) // BYTES_PER_TOKEN, output_tokens=events))
             # Events are read untyped, so this is how one of the wrong shape shows.
             if isinstance(
                 error, msgspec.DecodeError | KeyError | TypeError | AttributeError | RecursionError
@@ -156,7 +156,9 @@ def _complete_usage(reply: Reply, sent: int) -> Usage:
     written = len(reply.text) + sum(len(call.name + call.arguments) for call in reply.calls)
     cached = usage.cache_read_tokens + usage.cache_write_tokens
     if not usage.tokens:
-        usage = replace(usage, input_tokens=sent // BYTES_A_TOKEN, output_tokens=written // BYTES_A_TOKEN + 1)
+        usage = replace(
+            usage, input_tokens=sent // BYTES_PER_TOKEN, output_tokens=written // BYTES_PER_TOKEN + 1
+        )
     return replace(usage, requests=1, input_tokens=max(usage.input_tokens, cached))
 
 

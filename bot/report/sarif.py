@@ -34,14 +34,16 @@ def sarif(assessment: Assessment) -> str:
 
 
 def _rule_id(finding: Finding) -> str:
-    return f"{finding.category}/{finding.severity}" if finding.on_security else finding.category
+    return f"{finding.category}/{finding.severity}" if finding.is_about_security else finding.category
 
 
 def _rule(finding: Finding) -> dict[str, object]:
-    about = {"text": finding.title if finding.by_recipe else f"A defect in the category {finding.category}"}
+    about = {
+        "text": finding.title if finding.is_from_recipe else f"A defect in the category {finding.category}"
+    }
     rule = {"id": _rule_id(finding), "shortDescription": about, "fullDescription": about, "help": about}
     security = {"tags": ["security"], "security-severity": SCORES[finding.severity]}
-    return {**rule, "properties": security if finding.on_security else {}}
+    return {**rule, "properties": security if finding.is_about_security else {}}
 
 
 def _result(finding: Finding) -> dict[str, object]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bot.core.errors import Status
-from bot.core.terminal import cost, listed, one_line, spending
+from bot.core.terminal import format_cost, format_list, format_usage, one_line
 from bot.core.usage import Usage
 from bot.core.wording import counted
 from bot.journal.journal import Journal
@@ -58,13 +58,15 @@ def closing(journal: Journal) -> str:
     failures = [one_line(f"{c.label}: {c.error}") for c in calls if c.state is CallState.FAILED]
     facts = [f"Run {record.id} {record.status}"]
     if calls:
-        facts += [headcount(calls), spending(record.usage)]
+        facts += [headcount(calls), format_usage(record.usage)]
     if record.earlier.requests:
-        facts += [f"with earlier attempts {counted(record.spent.tokens, 'token')}, {cost(record.spent)}"]
+        facts += [
+            f"with earlier attempts {counted(record.spent.tokens, 'token')}, {format_cost(record.spent)}"
+        ]
     return "\n".join(
         [
-            *listed("Agents that failed", failures),
-            *listed("Worktrees", worktree_lines(calls)),
+            *format_list("Agents that failed", failures),
+            *format_list("Worktrees", worktree_lines(calls)),
             " · ".join(facts),
         ]
     )

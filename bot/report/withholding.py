@@ -12,7 +12,7 @@ from bot.report.summary import job_fields
 
 def for_the_public(assessment: Assessment) -> Assessment:
     """Without its security findings, and any others on the same lines, which may tell the same story."""
-    secret = [each for each in assessment.findings if each.on_security]
+    secret = [each for each in assessment.findings if each.is_about_security]
     public = tuple(each for each in assessment.findings if not any(map(each.overlaps, secret)))
     shown = replace(assessment, findings=public)
     return replace(shown, withheld=len(assessment.standing) - len(shown.standing))

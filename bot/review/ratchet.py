@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from bot.core.findings import RECIPE, Finding, Severity
+from bot.core.findings import RECIPE_CATEGORY_PREFIX, Finding, Severity
 from bot.core.recipes import Recipe, Rule
 from bot.core.sites import Site
 from bot.review.diff.files import FileDiff
-from bot.review.findings.quotes import Quotable, squashed
+from bot.review.findings.quotes import QuotedFile, remove_whitespace
 from bot.rewrite.rules import Rewriter
 from bot.sites.matcher import Matcher
 from bot.syntax.source import Source
@@ -28,8 +28,8 @@ class Ratchet:
         if matcher.whole_files or not (file.new and matcher.covers(file.path) and matcher.reads(file.path)):
             return
         sites = self._new_sites(file, old, new)
-        code = Quotable(file.path, file.new.blob, new if sites else b"")
-        category = RECIPE + recipe.name
+        code = QuotedFile(file.path, file.new.blob, new if sites else b"")
+        category = RECIPE_CATEGORY_PREFIX + recipe.name
         for number, site in enumerate(sites[:FINDINGS_A_FILE]):
             lines = range(site.line, site.end_line + 1)
             yield Finding(
@@ -51,17 +51,19 @@ class Ratchet:
         sites = self._matcher.sites(file.path, new)
         if not sites:
             return []
-        surplus = Counter(squashed(site.text) for site in sites)
-        surplus.subtract(squashed(site.text) for site in self._matcher.sites(file.path, old))
+        surplus = Counter(remove_whitespace(site.text) for site in sites)
+        surplus.subtract(remove_whitespace(site.text) for site in self._matcher.sites(file.path, old))
         added = file.changes()[0]
         found = {}
         for site in sites:
-            if surplus[squashed(site.text)] > 0 and not added.isdisjoint(range(site.line, site.end_line + 1)):
-                surplus[squashed(site.text)] -= 1
+            if surplus[remove_whitespace(site.text)] > 0 and not added.isdisjoint(
+                range(site.line, site.end_line + 1)
+            ):
+                surplus[remove_whitespace(site.text)] -= 1
                 found[site.line] = site
         return list(found.values())
 
-    def _suggestion(self, site: Site, code: Quotable) -> str | None:
+    def _suggestion(self, site: Site, code: QuotedFile) -> str | None:
         """The rule's result, if it changes nothing but the site's lines: a new import cannot be suggested."""
         result = self._rewriter.apply(site.path, code.source.data, [site])
         text, rewritten = code.source.text, Source(result.data).text

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bot.core.changes import File
-from bot.core.findings import Finding, Reviewed
+from bot.core.findings import Finding, ReviewedCommits
 from bot.core.ids import digest
 from bot.core.sites import Skipped
 from bot.git.diffs import moves
@@ -13,11 +13,11 @@ from bot.git.log import churn
 from bot.git.objects import SUBMODULE, Objects
 from bot.git.repo import Repo
 from bot.review.diff import passages
-from bot.review.diff.files import FileDiff, Patch, new_since, patch_of
+from bot.review.diff.files import FileDiff, Patch, diff_since_review, read_patch
 from bot.review.diff.passages import Passage
-from bot.review.diff.risk import risk
+from bot.review.diff.risk import score_risk
 from bot.review.ratchet import Ratchet
-from bot.review.subject import Subject
+from bot.review.subject import ReviewSubject
 from bot.syntax.file_kinds import describe_non_code
 from bot.syntax.skips import list_skipped, scan_source_files
 
@@ -44,9 +44,9 @@ class ScoutedTree:
 
 
 async def scout_diff(
-    repo: Repo, subject: Subject, earlier: Reviewed | None, ratchets: Sequence[Ratchet]
+    repo: Repo, subject: ReviewSubject, earlier: ReviewedCommits | None, ratchets: Sequence[Ratchet]
 ) -> ScoutedDiff:
-    patch = await patch_of(repo, subject.base, subject.head, subject.secret_files)
+    patch = await read_patch(repo, subject.base, subject.head, subject.secret_files)
     objects = repo.objects
     matches: list[Finding] = []
     for file in patch.files if ratchets else ():
@@ -54,7 +54,7 @@ async def scout_diff(
         for ratchet in ratchets:
             matches += await asyncio.to_thread(list, ratchet.findings(file, old, new))
     shown: Scored = []
-    for file in await new_since(repo, patch, subject.head, earlier) if earlier else patch.files:
+    for file in await diff_since_review(repo, patch, subject.head, earlier) if earlier else patch.files:
         shown += await objects.pipe.call(_scored, objects, file)
     sources = await moves(repo, earlier.head, subject.head) if earlier else {}
     return ScoutedDiff(patch, _riskiest_first(shown), matches, {old: new for new, old in sources.items()})
@@ -68,8 +68,8 @@ async def scout_tree(repo: Repo, commit: str, covers: Callable[[str], bool], foc
     def scored(path: str, data: bytes) -> Scored | str:
         if reason := describe_non_code(path, data):
             return reason
-        score = risk(path, data, commits[path])
-        return [(score, each) for each in passages.whole(path, data)]
+        score = score_risk(path, data, commits[path])
+        return [(score, each) for each in passages.render_file(path, data)]
 
     async for path, found in scan_source_files(repo, commit, filter(covers, files), scored):
         if isinstance(found, str):
@@ -95,8 +95,8 @@ def _riskiest_first(scored: Scored) -> list[Passage]:
 
 def _scored(objects: Objects, file: FileDiff) -> Scored:
     old, new = _sides(objects, file)
-    score = risk(file.path, new)
-    return [(score, each) for each in passages.changed(file, old, new)]
+    score = score_risk(file.path, new)
+    return [(score, each) for each in passages.render_diff(file, old, new)]
 
 
 def _sides(objects: Objects, file: FileDiff) -> tuple[bytes, bytes]:

@@ -15,7 +15,7 @@ from bot.review.ratchet import Ratchet
 from bot.rewrite.unless import select_applicable_rules
 from bot.sites.recipes import load_recipe
 
-CONFIGS = tuple(f"{FOLDER}/{name}" for name in settings.NAMES)
+CONFIGS = tuple(f"{FOLDER}/{name}" for name in settings.CONFIG_FILE_NAMES)
 FOLDERS = tuple(f"{home}/{kind.folder}/" for home in REPOSITORY_FOLDERS for kind in Kind)
 
 
@@ -23,7 +23,7 @@ def is_setting(path: str) -> bool:
     return path in CONFIGS or path.lower() in conventions.FILES or path.startswith(FOLDERS)
 
 
-async def export(repo: Repo, commit: str, folder: Path) -> None:
+async def export_settings(repo: Repo, commit: str, folder: Path) -> None:
     files = await repo.files(commit)
     for path in filter(is_setting, files):
         file = files.get(path)
@@ -34,14 +34,14 @@ async def export(repo: Repo, commit: str, folder: Path) -> None:
             _place(folder, path).write_bytes(await repo.read(file.blob))
 
 
-async def export_untracked(repo: Repo, folder: Path) -> None:
+async def export_untracked_settings(repo: Repo, folder: Path) -> None:
     """What git does not track came with no branch, so it is the user's own."""
     for path in await repo.untracked(*FOLDERS, *CONFIGS):
         if (repo.root / path).is_file():
             shutil.copyfile(repo.root / path, _place(folder, path))
 
 
-async def ratchets(repo: Repo, library: Library, commit: str) -> tuple[list[Ratchet], list[str]]:
+async def load_ratchets(repo: Repo, library: Library, commit: str) -> tuple[list[Ratchet], list[str]]:
     """The repository's own recipes, and what is wrong with any: a broken one must not block its repair."""
     found, problems = [], []
     for path in (path for path in library.files(Kind.RECIPE) if path.is_relative_to(library.root)):

@@ -31,7 +31,7 @@ class PullFacts:
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReviewSubject:
     name: str
     trusted: str
     """The tip of the base, whose settings apply."""
@@ -46,7 +46,9 @@ class Subject:
     """The uncommitted files that may hold secrets, which were kept out of that commit."""
 
 
-async def local_subject(repo: Repo, config: Config, base: str | None, head: str | None) -> Subject:
+async def resolve_local_subject(
+    repo: Repo, config: Config, base: str | None, head: str | None
+) -> ReviewSubject:
     """With no `head`, it is the checkout as it stands."""
     tip = await repo.resolve(head or "HEAD")
     base = base or await _usual_base(repo)
@@ -58,7 +60,7 @@ async def local_subject(repo: Repo, config: Config, base: str | None, head: str 
     secret = await find_secret_files(repo, ((entry.path, entry.new) for entry in changed))
     if entries := [entry for entry in changed if entry.path not in secret]:
         tip, name = await commit(repo, tip, entries, "Not committed yet"), f"{name} with uncommitted work"
-    return Subject(
+    return ReviewSubject(
         f"{name} against {base}",
         trusted,
         fork,
@@ -69,7 +71,7 @@ async def local_subject(repo: Repo, config: Config, base: str | None, head: str 
     )
 
 
-async def pull_subject(connection: "Connection", number: int) -> Subject:
+async def resolve_pull_subject(connection: "Connection", number: int) -> ReviewSubject:
     from bot.github.pulls import get_pull
 
     pull = await get_pull(connection.github, number)
@@ -80,7 +82,7 @@ async def pull_subject(connection: "Connection", number: int) -> Subject:
     fork = await connection.remote.merge_base(pull.head.sha, trusted)
     intent = f"{pull.title}\n\n{pull.body or ''}".strip()[:INTENT_LENGTH]
     facts = PullFacts(number, None if pull.from_fork else pull.head.branch)
-    return Subject(f"pull request {number}", trusted, fork, pull.head.sha, intent, facts)
+    return ReviewSubject(f"pull request {number}", trusted, fork, pull.head.sha, intent, facts)
 
 
 async def _usual_base(repo: Repo) -> str:

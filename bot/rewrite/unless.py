@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from bot.core.globs import path_filter
 from bot.core.recipes import Rule
-from bot.core.wording import some
+from bot.core.wording import join_first
 from bot.git.repo import Repo
 from bot.syntax.patterns import compile_regex
 from bot.syntax.skips import scan_source_files
@@ -50,6 +50,6 @@ async def select_applicable_rules(
     async for _ in scan_source_files(repo, base, paths, vetoes.read):
         pass
     for place in dict.fromkeys(filter(None, map(vetoes.place, rules))):
-        which = some([f"`{rule.pattern}`" for rule in rules if vetoes.place(rule) == place], 1)
+        which = join_first([f"`{rule.pattern}`" for rule in rules if vetoes.place(rule) == place], 1)
         note(f"Not applying the rule for {which}: {place} matches the recipe's `unless`.")
     return vetoes.sure()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bot.core import process
 from bot.core.errors import DiskFull, Refused
-from bot.core.process import Completed
+from bot.core.process import ProcessResult
 from bot.core.secrets import clean_environment
 from bot.core.settings.config import Config
 from bot.git.disk import erase, is_full
@@ -85,7 +85,7 @@ class Commands:
         outbox: Path | None = None,
         env: Mapping[str, str] | None = None,
         template: str | None = None,
-    ) -> Completed:
+    ) -> ProcessResult:
         """An agent's command has no network and sees no ignored file but what is installed or built.
         The user's has the network unless `network` is false (see `private_loopback`), and never writes to
         their checkout. Neither gets a secret.

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from bot.core.secrets import without_secrets
+from bot.core.secrets import strip_secret_settings
 
 _INSTALLED = """
     .asdf .bun .cargo/bin .deno .gem/ruby .goenv .jenv .nodenv .nvm .pyenv .rbenv .rustup .sdkman .volta
@@ -88,7 +88,7 @@ class Toolchains:
         for path in self._at_home(_SETTINGS.split()):
             if os.access(path, os.R_OK) and path.is_file():
                 text = path.read_text(errors="replace")
-                cleaned = without_secrets(text)
+                cleaned = strip_secret_settings(text)
                 # An XML element's value may be on another line than its name.
                 if cleaned == text or path.suffix != ".xml":
                     yield path, cleaned

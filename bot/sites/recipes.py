@@ -13,7 +13,7 @@ from bot.core.errors import Refused
 from bot.core.globs import path_filter
 from bot.core.library import Kind, Library
 from bot.core.recipes import Case, Expect, Recipe, Rule
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 from bot.rewrite.rules import Rewriter
 from bot.rewrite.unless import UnlessChecker
 from bot.syntax.languages import parse_language
@@ -74,7 +74,7 @@ def find_recipe_file(library: Library, name_or_file: str) -> Path:
             return path
     if found := library.find(Kind.RECIPE, name_or_file):
         return found
-    hint = suggestion(name_or_file, (path.stem for path in library.files(Kind.RECIPE)))
+    hint = did_you_mean(name_or_file, (path.stem for path in library.files(Kind.RECIPE)))
     raise Refused(f'no recipe or YAML file is named "{name_or_file}".{hint} See `wf-bot recipes list`.')
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from bot.core.documents import read_text
 from bot.core.errors import Refused, RunError
-from bot.core.process import Completed
+from bot.core.process import ProcessResult
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
 from bot.git.repo import Repo
@@ -79,7 +79,7 @@ class CommandSource:
     repo: Repo
     recipe: Recipe
     command: str
-    run_in: Callable[[str, str], Awaitable[Completed]]
+    run_in: Callable[[str, str], Awaitable[ProcessResult]]
     """Runs a shell command in a checkout of a commit."""
     since: str | None = None
     _listings: dict[str, FoundSites] = field(default_factory=dict)

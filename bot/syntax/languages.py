@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 import yaml
 
 from bot.core.errors import Refused
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 from bot.syntax.nodes import find_first_error, parse
 from bot.syntax.source import Source
 
@@ -63,7 +63,7 @@ def parse_language(text: str) -> str:
     name = text.strip().lower().removeprefix(".")
     name = ALIASES.get(name, name)
     if name not in EXTENSIONS:
-        hint = suggestion(name, EXTENSIONS)
+        hint = did_you_mean(name, EXTENSIONS)
         known = ", ".join(grammar for grammar in EXTENSIONS if grammar == get_language_name(grammar))
         raise Refused(f'unknown language "{text}".{hint} Use --grep for any text, or one of: {known}.')
     return get_language_name(name)

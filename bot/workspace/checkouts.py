@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Container, Iterable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from bot.core.changes import Entry, combined
+from bot.core.changes import Entry, combine_entries
 from bot.git import records, refs
 from bot.git.changes import tree_with
 from bot.git.disk import erase, files_under, stamps
@@ -49,7 +49,7 @@ class Checkout:
         """What differs from the base now, apart from ignored and settled files."""
         changed = await self._folder.read_back(self._tree, self._settled)
         self._touched.update(entry.path for entry in changed)
-        return combined(self._shown, changed)
+        return combine_entries(self._shown, changed)
 
     async def settle(self) -> None:
         """Keeps the present untracked files and submodules for later leases, and out of every entry."""

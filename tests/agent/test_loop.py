@@ -9,7 +9,7 @@ from bot.agent.policy import Restriction
 from bot.agent.roles import Role
 from bot.core.conversation import Conversation, Effort, Prompt
 from bot.core.errors import AgentFailed, Stopped, Waiting
-from bot.core.serial import dump, load
+from bot.core.serial import dump_json, load_json
 from tests.fakes.model import (
     call,
     context_full,
@@ -130,7 +130,7 @@ async def test_a_spent_budget_stops_before_a_request_and_a_resume_repeats_nothin
     with pytest.raises(Stopped):
         await crew.run(EDIT, "done")
     crew.budget.requests = 5
-    assert await crew.run(conversation=load(dump(crew.conversation), Conversation)) == "done"
+    assert await crew.run(conversation=load_json(dump_json(crew.conversation), Conversation)) == "done"
     assert await crew.run(conversation=crew.conversation) == "done"
     assert [request.results for request in model.requests] == [[], ["Edited a.py."]]
 

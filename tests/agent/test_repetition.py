@@ -3,7 +3,7 @@ import pytest
 from bot.agent.repetition import ALREADY_SHOWN, WARNING
 from bot.core.conversation import Conversation
 from bot.core.errors import AgentFailed, Stopped
-from bot.core.serial import dump, load
+from bot.core.serial import dump_json, load_json
 from tests.fakes.model import call, context_full, malformed, output, turns
 
 LONG = "".join(f"value_{number} = {number}\n" for number in range(400))
@@ -105,5 +105,5 @@ async def test_a_resume_does_not_renew_the_turns_of_an_agent_in_circles(crew, mo
         await crew.run(read())
     crew.budget.requests = 100
     with pytest.raises(AgentFailed, match="went in circles"):
-        await crew.run(conversation=load(dump(crew.conversation), Conversation))
+        await crew.run(conversation=load_json(dump_json(crew.conversation), Conversation))
     assert len(model.requests) == 4

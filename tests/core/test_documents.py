@@ -3,7 +3,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.documents import front_matter, load_yaml, read_text
+from bot.core.documents import load_yaml, read_text, split_front_matter
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe, Rule
 
@@ -61,7 +61,7 @@ def test_a_file_that_is_not_utf_8_is_refused_by_name(tmp_path):
 
 
 def test_front_matter_keeps_its_line_numbers():
-    header, body = front_matter("\n---\nname: a\n---\nOne\n---\nTwo\n", "role.md")
+    header, body = split_front_matter("\n---\nname: a\n---\nOne\n---\nTwo\n", "role.md")
 
     assert (header.data, header.line("name"), body) == ({"name": "a"}, 3, "One\n---\nTwo")
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bot.core.secrets import clean_environment, protect, redact, without_secrets
+from bot.core.secrets import clean_environment, redact, register_secret, strip_secret_settings
 
 
 @pytest.mark.parametrize(
@@ -36,14 +36,14 @@ def test_secrets_are_redacted_and_ordinary_words_are_not(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "ollama")
     monkeypatch.setenv("DB_PASSWORD", "postgres")
     monkeypatch.setenv("DEPLOY_TOKEN", "dummy-4711")
-    protect("from-the-gh-command\n")
+    register_secret("from-the-gh-command\n")
     text = f"ollama postgres dummy-4711 from-the-gh-command ghs_{'b' * 36}"
     assert redact(text) == "ollama postgres [redacted] [redacted] [redacted]"
 
 
 def test_settings_keep_their_mirror_and_lose_their_credentials():
     settings = "index-url = https://me:dummy@example.test/simple\n//example.test/:_authToken=dummy\n"
-    assert without_secrets(settings) == "index-url = https://example.test/simple\n"
+    assert strip_secret_settings(settings) == "index-url = https://example.test/simple\n"
 
 
 def test_a_secret_is_found_in_json_and_in_json_within_json(monkeypatch):

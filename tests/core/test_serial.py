@@ -1,12 +1,12 @@
 import pytest
 
-from bot.core.serial import dump, load
+from bot.core.serial import dump_json, load_json
 
 
 @pytest.mark.parametrize("value", ["\ud800", float("inf"), 10**30, {"a": [None, 1.0]}])
 def test_what_is_dumped_is_loaded(value):
-    assert load(dump(value), object) == value
+    assert load_json(dump_json(value), object) == value
 
 
 def test_half_a_surrogate_pair_is_loaded_without_an_escape():
-    assert load('"\ud800"', str) == "\ud800"
+    assert load_json('"\ud800"', str) == "\ud800"

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from bot.core.settings.loading import load_config
-from bot.jobs.setup.init import PLACEHOLDER, TEMPLATES, address_of
+from bot.jobs.setup.init import PLACEHOLDER, TEMPLATES, find_action_address
 
 PYTEST = "pytest -q"
 NODE = {"package.json": '\ufeff{"scripts": {"test": "vitest"}}'}
@@ -71,8 +71,14 @@ def test_the_actions_address_is_given_or_is_where_we_were_installed_from(wf, pro
     assert PLACEHOLDER not in wf("init", "--action", "acme/bot@v1").out + (project.root / MIGRATE).read_text()
     assert "acme/bot/v1/schemas/config.json" in (project.root / ".wf-bot/config.yml").read_text()
     for url in "https://github.com/acme/bot", "ssh://git@github.com/acme/bot.git":
-        assert address_of(json.dumps({"url": url, "vcs_info": {"commit_id": "abc"}})) == "acme/bot@abc"
-    assert address_of('{"url": "file:///bot", "dir_info": {}}') == address_of(None) == PLACEHOLDER
+        assert (
+            find_action_address(json.dumps({"url": url, "vcs_info": {"commit_id": "abc"}})) == "acme/bot@abc"
+        )
+    assert (
+        find_action_address('{"url": "file:///bot", "dir_info": {}}')
+        == find_action_address(None)
+        == PLACEHOLDER
+    )
 
 
 def test_this_repository_reviews_itself_with_the_template():

@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from bot.core.changes import Change
-from bot.core.serial import load
+from bot.core.serial import load_json
 from tests.commands import WfBot
 from tests.crew import BRANCH, MIGRATE, SUITE, Crew, done, edit, migrating, modules, path_of, statuses
 from tests.jobs.sweeps import BY_RULE, files_of, local_branches, reasons
@@ -139,7 +139,7 @@ def test_a_shard_that_does_not_fit_is_refused(project, wf, github, publisher, tm
         verdicts = shard["sweep"]["verdicts"]
         alter(shard, batch, change := batch["changes"][0])
         for verdict in verdicts:
-            verdict["change"] = load(json.dumps(change), Change).id
+            verdict["change"] = load_json(json.dumps(change), Change).id
         with zipfile.ZipFile(path, "w") as archive:
             for name, data in (original | {"shard.json": json.dumps(shard)} | dict(members)).items():
                 archive.writestr(name, data)

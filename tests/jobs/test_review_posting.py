@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bot.core.findings import Record, Reviewed
+from bot.core.findings import FindingRecord, ReviewedCommits
 from bot.publish.findings.record import write_record
 from tests.crew import done, edit
 from tests.fakes.github_reviews import Comment, Inline, Review, add, on
@@ -163,7 +163,7 @@ def test_after_a_rebase_and_force_push_only_the_authors_own_news_is_read(opened,
 def test_when_the_reviewed_commit_is_gone_all_is_read_and_nothing_repeated(opened, review, github, model):
     opened()
     review()
-    gone = write_record(Record(reviewed=Reviewed("1" * 40, "2" * 40)))
+    gone = write_record(FindingRecord(reviewed=ReviewedCommits("1" * 40, "2" * 40)))
     summary(github).body = re.sub("<!-- wf-bot:record.*", gone, summary(github).body)
 
     assert places(review()) == ["a.py:12"]
@@ -204,9 +204,8 @@ def test_a_thread_resolved_along_with_a_fix_counts_as_fixed(opened, review, gith
 
 def test_a_marker_from_someone_else_is_ignored(opened, review, github):
     pull = opened()
-    forged = (
-        f"<!-- wf-bot:review -->\n{write_record(Record(reviewed=Reviewed(pull.base_sha, pull.head_sha)))}"
-    )
+    record = FindingRecord(reviewed=ReviewedCommits(pull.base_sha, pull.head_sha))
+    forged = f"<!-- wf-bot:review -->\n{write_record(record)}"
     forgery = add(github, Comment, pull.number, forged, author=pull.author)
     echo = add(github, Comment, pull.number, f"You said:\n{forged}", author="echo[bot]")
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolCall, ToolResult, ToolSpec
+from bot.core.conversation import Conversation, Prompt, Reply, StopReason, ToolCall, ToolResult, ToolSpec
 from bot.core.errors import AgentFailed
 from bot.models.wires import chat, messages, responses
 from tests.fakes.model import call, costing, malformed, refusal, say, status, think, token_limit, turns
@@ -30,7 +30,7 @@ async def test_tool_calls_and_their_results_make_the_round_trip(client, model):
     model.answer = turns([say("Naïve 🙂"), call("read_file", file_path="é.py"), call("read_file")], "Done.")
     conversation = opening()
     first, second = await take_turn(client, conversation), await take_turn(client, conversation)
-    assert (first.text, first.ending, second.text) == ("Naïve 🙂", Ending.COMPLETE, "Done.")
+    assert (first.text, first.ending, second.text) == ("Naïve 🙂", StopReason.COMPLETE, "Done.")
     assert [json.loads(made.arguments) for made in first.calls] == [{"file_path": "é.py"}, {}]
     request = model.requests[1]
     assert (request.system, request.prompt, request.tools) == ("Be brief.", "Read two files.", ["read_file"])
@@ -92,12 +92,12 @@ async def test_a_conversation_goes_on_without_reasoning_that_is_refused(client, 
 @pytest.mark.parametrize(
     ("answer", "ending"),
     [
-        (token_limit(), Ending.TOKEN_LIMIT),
-        (token_limit(think("Still thinking")), Ending.TOKEN_LIMIT),
-        (token_limit([think("So"), malformed("read_file")]), Ending.TOKEN_LIMIT),
-        (refusal(), Ending.REFUSAL),
-        (say(""), Ending.COMPLETE),
-        (call("made.up tool"), Ending.COMPLETE),
+        (token_limit(), StopReason.TOKEN_LIMIT),
+        (token_limit(think("Still thinking")), StopReason.TOKEN_LIMIT),
+        (token_limit([think("So"), malformed("read_file")]), StopReason.TOKEN_LIMIT),
+        (refusal(), StopReason.REFUSAL),
+        (say(""), StopReason.COMPLETE),
+        (call("made.up tool"), StopReason.COMPLETE),
     ],
 )
 async def test_an_odd_reply_is_reported_and_the_conversation_can_go_on(client, model, answer, ending):

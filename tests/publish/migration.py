@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from bot.core.changes import By, Change, Entry, File, Left, Verdict
+from bot.core.changes import By, Change, Entry, File, LeftSite, Verdict
 from bot.core.settings.config import Config
 from bot.core.sites import Site, Unit
 from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
@@ -102,5 +102,5 @@ async def _change(repo, base, unit, file, text, new):
         entries = (
             Entry(unit.path, file, File(file.mode, await repo.write(f"import new\n{after}".encode()))),
         )
-    left = tuple(Left(site.id, REASON) for site in unit.sites if "keep" in site.text)
+    left = tuple(LeftSite(site.id, REASON) for site in unit.sites if "keep" in site.text)
     return Change(base, entries, (unit.path,), unit.sites, left, by=By.RULE)

@@ -2,7 +2,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.findings import Finding, Record, Reviewed, Severity
+from bot.core.findings import Finding, FindingRecord, ReviewedCommits, Severity
 from bot.core.ids import digest
 from bot.github.pulls import Pull
 from bot.github.reviews import Comment, Review
@@ -15,19 +15,24 @@ def finding(words):
 
 @given(st.text(), st.text())
 def test_a_record_survives_any_words_and_an_edit_in_the_browser(words, around):
-    record = Record((finding(words),), Reviewed("a" * 40, "b" * 40, (words,)))
+    record = FindingRecord((finding(words),), ReviewedCommits("a" * 40, "b" * 40, (words,)))
 
     assert read_record(f"{around}\r\n{write_record(record)}\r\n") == record
 
 
 def test_a_damaged_record_or_one_that_names_no_commit_is_none():
-    assert read_record(write_record(Record()).replace("v1 e", "v1 x")) is None
+    assert read_record(write_record(FindingRecord()).replace("v1 e", "v1 x")) is None
     assert read_record("<!-- wf-bot:record v1 eJyLjgUAARUAuQ== -->") is None
-    assert read_record(write_record(Record(reviewed=Reviewed("--upload-pack=x", "b" * 40)))) is None
+    assert (
+        read_record(write_record(FindingRecord(reviewed=ReviewedCommits("--upload-pack=x", "b" * 40))))
+        is None
+    )
 
 
 def test_what_was_read_is_forgotten_before_any_finding():
-    record = Record(tuple(finding(str(n)) for n in range(100)), audited=tuple(map(digest, range(6000))))
+    record = FindingRecord(
+        tuple(finding(str(n)) for n in range(100)), audited=tuple(map(digest, range(6000)))
+    )
 
     written = write_record(record)
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.core.plain_text import GAP, fill, plain
+from bot.core.plain_text import ZERO_WIDTH_SPACE, escape_plain_text, fill_template
 from bot.report.markdown.escaping import code, fence, paragraphs, shorten, size, table, text
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -49,8 +49,8 @@ def test_any_words_stay_words(words):
     assert kinds(text(words)) | kinds(code(words)) <= {"paragraph", "inline"}
     assert kinds(paragraphs(words)) <= {"paragraph", "inline", "bullet_list", "list_item"}
     assert [token.type for token in PARSER.parse(f"{fence(words)}\n\n---")] == ["fence", "hr"]
-    assert not RAW.search(plain(words))
-    assert not re.search(r"@\w|#\d|GH-\d|/issues/\d", plain(words))
+    assert not RAW.search(escape_plain_text(words))
+    assert not re.search(r"@\w|#\d|GH-\d|/issues/\d", escape_plain_text(words))
 
 
 @settings(max_examples=200)
@@ -66,7 +66,7 @@ def test_no_cell_spills_into_the_next(words):
 )
 def test_words_read_as_they_were_written(words):
     [shown] = PARSER.parse(text(words))[1].children
-    assert shown.content.replace(GAP, "") == words
+    assert shown.content.replace(ZERO_WIDTH_SPACE, "") == words
 
 
 def test_a_secret_is_hidden_even_where_the_cut_falls_inside_it(monkeypatch):
@@ -80,8 +80,8 @@ def test_backticks_stay_code():
 
 
 def test_a_template_is_live_and_its_values_are_not():
-    filled = fill("{goal} {other} (closes #2)", goal="fixes #1 [skip ci] {other}")
-    assert filled == f"fixes #{GAP}1 [{GAP}skip ci] {{other}} {{other}} (closes #2)"
+    filled = fill_template("{goal} {other} (closes #2)", goal="fixes #1 [skip ci] {other}")
+    assert filled == f"fixes #{ZERO_WIDTH_SPACE}1 [{ZERO_WIDTH_SPACE}skip ci] {{other}} {{other}} (closes #2)"
 
 
 @given(st.lists(st.text("aé", min_size=1, max_size=90)), st.integers(70, 300))

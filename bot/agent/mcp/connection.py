@@ -21,7 +21,7 @@ from bot.agent.policy import list_mcp_tool_names
 from bot.agent.tools.tool import Tool, ToolContext, ToolError
 from bot.core.conversation import ToolSpec
 from bot.core.errors import Stopped
-from bot.core.secrets import clean_environment, protect, redact
+from bot.core.secrets import clean_environment, redact, register_secret
 from bot.core.settings.config import McpServer
 from bot.sandbox.commands import Commands
 
@@ -152,7 +152,7 @@ def _expanded(values: Mapping[str, str]) -> dict[str, str]:
         if name not in os.environ:
             raise ValueError(f"the variable {name} is not set")
         if name not in plain:
-            protect(os.environ[name])
+            register_secret(os.environ[name])
     return {key: template.safe_substitute(os.environ) for key, template in templates.items()}
 
 

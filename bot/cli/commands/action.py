@@ -24,11 +24,11 @@ def command(stage: str, folder: Path, as_json: bool) -> Status:
     Example:
       wf-bot action plan && wf-bot action run
     """
-    from bot.action.steps import Steps, append, set_outputs
+    from bot.action.steps import ActionSteps, append, set_outputs
     from bot.cli.output import show_json
     from bot.report.markdown import step
 
-    steps = Steps(folder)
+    steps = ActionSteps(folder)
     try:
         result = steps.plan() if stage == "plan" else steps.run(_run_for_json)
     except RunError as error:

@@ -27,7 +27,7 @@ def command(request: tuple[str, ...], save: str | None, **given: Any) -> Status:
     Example:
       wf-bot ask "check that every route validates its body"
     """
-    from bot.cli.requests import parse_publishing
+    from bot.cli.job_requests import parse_publishing
     from bot.cli.start import start
     from bot.jobs.ask import AskRequest, ask
 

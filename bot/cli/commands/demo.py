@@ -60,21 +60,26 @@ def command(model: str | None, base_url: str | None, parent: Path | None, as_jso
     from bot.jobs.setup import demo
 
     folder = asyncio.run(demo.copy_sample(parent))
-    lines = demo.migration(folder, NAME, demo.RIGHT)
+    lines = demo.build_migrate_arguments(folder, NAME, demo.CORRECT_REWRITE)
     lines += [[flag, value] for flag, value in (("--model", model), ("--base-url", base_url)) if value]
     about = WITH_MODEL.format(model=model) if model else NO_MODEL
-    show(INTRODUCTION.format(folder=folder, model=about, command=demo.typed(lines)), err=True)
+    show(INTRODUCTION.format(folder=folder, model=about, command=demo.format_shell_command(lines)), err=True)
     arguments = [word for line in lines for word in line]
     with nullcontext() if model else demo.without_a_model():
         if as_json:
             with redirect_stdout(io.StringIO()) as printed:
                 status = _run([*arguments, "--json"])
-            show_json(json.loads(printed.getvalue()) | {"folder": str(folder), "command": demo.typed(lines)})
+            show_json(
+                json.loads(printed.getvalue())
+                | {"folder": str(folder), "command": demo.format_shell_command(lines)}
+            )
             return status
         status = _run(arguments)
     if status is Status.DONE:
-        wrong = demo.typed(demo.migration(folder, "wrong-rule", demo.WRONG))
-        changed = asyncio.run(demo.changed_lines(folder, NAME))
+        wrong = demo.format_shell_command(
+            demo.build_migrate_arguments(folder, "wrong-rule", demo.WRONG_REWRITE)
+        )
+        changed = asyncio.run(demo.read_changed_lines(folder, NAME))
         diff = "\n".join(f"  {line}".rstrip() for line in changed)
         show(CLOSING.format(diff=diff, wrong=wrong, folder=shlex.quote(str(folder))))
     return status

@@ -35,7 +35,7 @@ def command(**given: Any) -> Status:
     from bot.core.settings.loading import load_config
     from bot.git.locate import locate
     from bot.git.repo import Repo
-    from bot.jobs.setup.doctor import Diagnosis, Health, examine
+    from bot.jobs.setup.doctor import Diagnosis, Health, run_diagnostics
     from bot.journal.runs import Runs
     from bot.workflow.run import open_run
 
@@ -47,7 +47,7 @@ def command(**given: Any) -> Status:
     async def diagnose(runs: Runs) -> None:
         with runs.start("doctor", {}) as journal:
             async with open_run(Repo(location), config, Library(location.root), journal, runs.memory) as run:
-                async for each in examine(run, given["skip"]):
+                async for each in run_diagnostics(run, given["skip"]):
                     found.append(each)
                     show(f"{each.health:<8} {each.name:<8} {each.detail}", err=given["as_json"])
 

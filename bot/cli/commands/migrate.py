@@ -62,7 +62,7 @@ def command(**given: Any) -> Status:
       wf-bot migrate "Use timezone-aware datetimes" --pattern '$X.utcnow()' \\
         --lang python --check 'pytest -q --junitxml={junit}' --pr
     """
-    from bot.cli.requests import build_migrate_request
+    from bot.cli.job_requests import build_migrate_request
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
     from bot.jobs.migrate import migrate

@@ -28,11 +28,11 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
       wf-bot publish last
       wf-bot publish shards/ --recipe utcnow
     """
+    from bot.cli.job_requests import build_migrate_request, parse_publishing
     from bot.cli.journals import open_runs
-    from bot.cli.requests import build_migrate_request, parse_publishing
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
-    from bot.jobs.publish import joined, publish_run, publish_shards
+    from bot.jobs.publish import merge_conclusions, publish_run, publish_shards
     from bot.migrate.shards.files import read_goal, shard_files
     from bot.workflow.run import Run
 
@@ -57,7 +57,7 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
                 conclusions.append(
                     await publish_run(run, journal, parse_publishing(given), dry_run=given["dry_run"])
                 )
-            return joined(conclusions)
+            return merge_conclusions(conclusions)
 
         return start(job)
 

@@ -33,10 +33,10 @@ def list_(folder: Path, as_json: bool) -> None:
       wf-bot recipes list
     """
     from bot.cli.output import show_result
-    from bot.jobs.recipes.listing import described, saved_recipes
+    from bot.jobs.recipes.listing import describe_recipes, list_saved_recipes
 
-    recipes = saved_recipes(_open_library(folder))
-    show_result(described(recipes), {"recipes": recipes}, as_json)
+    recipes = list_saved_recipes(_open_library(folder))
+    show_result(describe_recipes(recipes), {"recipes": recipes}, as_json)
 
 
 @command.command("show")
@@ -83,14 +83,14 @@ def test(names: list[str], folder: Path, as_json: bool) -> Status:
 
     from bot.cli.output import show_result
     from bot.core.library import Kind
-    from bot.jobs.recipes.testing import described, failure_of, tested
+    from bot.jobs.recipes.testing import describe_failure, describe_test_results, run_recipe_tests
     from bot.sites.recipes import find_recipe_file
 
     library = _open_library(folder)
     paths = [find_recipe_file(library, name) for name in names] or library.files(Kind.RECIPE)
-    recipes = asyncio.run(tested(paths, named=bool(names)))
-    failure = failure_of(recipes)
-    show_result(described(recipes), {"recipes": recipes}, as_json, failure)
+    recipes = asyncio.run(run_recipe_tests(paths, named=bool(names)))
+    failure = describe_failure(recipes)
+    show_result(describe_test_results(recipes), {"recipes": recipes}, as_json, failure)
     return Status.FAILED if failure else Status.DONE
 
 

@@ -10,8 +10,8 @@ from bot.cli import options
 from bot.core.errors import Status
 
 if TYPE_CHECKING:
-    from bot.jobs.review_ending import Outputs
-    from bot.review.subject import Subject
+    from bot.jobs.findings_delivery import DeliveryOptions
+    from bot.review.subject import ReviewSubject
 
 
 @click.command("review", cls=options.Resumable)
@@ -36,7 +36,7 @@ def command(**given: Any) -> Status:
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
     from bot.jobs.review import ReviewRequest, review
-    from bot.review.subject import Subject
+    from bot.review.subject import ReviewSubject
     from bot.workflow.run import Run
 
     if given["pr"] and (given["base"] or given["head"]):
@@ -46,10 +46,10 @@ def command(**given: Any) -> Status:
     outputs = parse_outputs(given)
 
     async def job(run: Run) -> Conclusion:
-        async def present() -> Subject:
+        async def present() -> ReviewSubject:
             return found
 
-        subject = await run.decided("subject", Subject, present)
+        subject = await run.decided("subject", ReviewSubject, present)
         run.journal.record.title = subject.name
         request = ReviewRequest(subject, outputs, given["full"], given["recipes_only"], given["dry_run"])
         return await review(run, request)
@@ -59,20 +59,22 @@ def command(**given: Any) -> Status:
         return start(job, settings_root=Path(folder))
 
 
-def parse_outputs(given: dict[str, Any]) -> "Outputs":
+def parse_outputs(given: dict[str, Any]) -> "DeliveryOptions":
     """Read the options that say where findings go. Refuse a SARIF file that cannot be written."""
     from bot.core.findings import Severity
-    from bot.jobs.review_ending import Outputs
+    from bot.jobs.findings_delivery import DeliveryOptions
 
     sarif = given["sarif"] and Path(given["sarif"])
     if sarif and not sarif.parent.is_dir():
         raise click.UsageError(f"--sarif: there is no folder {sarif.parent}.")
     if sarif and not sarif.exists() and not os.access(sarif.parent, os.W_OK):
         raise click.UsageError(f"--sarif: the folder {sarif.parent} is not writable.")
-    return Outputs(given["post"], given["fix"], given["fail_on"] and Severity(given["fail_on"]), sarif)
+    return DeliveryOptions(
+        given["post"], given["fix"], given["fail_on"] and Severity(given["fail_on"]), sarif
+    )
 
 
-async def _load_subject_and_settings(given: dict[str, Any], folder: Path) -> "Subject":
+async def _load_subject_and_settings(given: dict[str, Any], folder: Path) -> "ReviewSubject":
     """Find the change to review, and copy the settings for its review into the empty `folder`."""
     from contextlib import closing
 
@@ -80,7 +82,7 @@ async def _load_subject_and_settings(given: dict[str, Any], folder: Path) -> "Su
     from bot.git.locate import locate
     from bot.git.repo import Repo
     from bot.review import settings
-    from bot.review.subject import local_subject, pull_subject
+    from bot.review.subject import resolve_local_subject, resolve_pull_subject
 
     config = load_config(folder, given)
     with closing(Repo(locate(given["folder"]))) as repo:
@@ -88,9 +90,9 @@ async def _load_subject_and_settings(given: dict[str, Any], folder: Path) -> "Su
             from bot.github.connection import connect
 
             with closing(await connect(repo, config)) as connection:
-                subject = await pull_subject(connection, given["pr"])
+                subject = await resolve_pull_subject(connection, given["pr"])
         else:
-            subject = await local_subject(repo, config, given["base"], given["head"])
-        await settings.export(repo, subject.trusted, folder)
-        await settings.export_untracked(repo, folder)
+            subject = await resolve_local_subject(repo, config, given["base"], given["head"])
+        await settings.export_settings(repo, subject.trusted, folder)
+        await settings.export_untracked_settings(repo, folder)
     return subject

@@ -33,10 +33,10 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
     """
     import asyncio
 
-    from bot.cli.requests import parse_publishing
+    from bot.cli.job_requests import parse_publishing
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
-    from bot.jobs.run import launch, surroundings_of
+    from bot.jobs.run import build_validation_context, launch_workflow
     from bot.workflow.catalogue.revisions import resolve_workflow
     from bot.workflow.run import Run
 
@@ -45,8 +45,8 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
 
     async def job(run: Run) -> Conclusion:
         publishing = parse_publishing(given) if given["pr"] else None
-        found = await asyncio.to_thread(resolve_workflow, workflow, surroundings_of(run))
-        return await launch(run, found, _parse_args(args), publishing, dry_run=given["dry_run"])
+        found = await asyncio.to_thread(resolve_workflow, workflow, build_validation_context(run))
+        return await launch_workflow(run, found, _parse_args(args), publishing, dry_run=given["dry_run"])
 
     return start(job)
 

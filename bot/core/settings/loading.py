@@ -9,13 +9,13 @@ from typing import Any, get_origin
 
 import msgspec
 
-from bot.core.documents import Document, load_yaml, read_text, schema_of
+from bot.core.documents import Document, build_schema, load_yaml, read_text
 from bot.core.errors import Refused
 from bot.core.library import FOLDER, user_folder
 from bot.core.settings import trust
 from bot.core.settings.config import Config
 
-NAMES = ("config.yml", "config.yaml")
+CONFIG_FILE_NAMES = ("config.yml", "config.yaml")
 MULTIPLES = {"": 1, "k": 1_000, "m": 1_000_000}
 BUDGETS = ("budget", "default_budget")
 # The names that Qwen Code's scripts and their users know, with our prefix.
@@ -35,35 +35,35 @@ def load_config(root: Path, flags: Mapping[str, object]) -> Config:
     """`flags` are by field name; those that are None or () were not given. Where `root` is only a copy
     of the repository's files, `flags["folder"]` is the checkout."""
     given = _given(flags)
-    users = _read(find_file(user_folder())).settings
-    file = _read(find_file(root / FOLDER), root)
+    users = _read(find_config_file(user_folder())).settings
+    file = _read(find_config_file(root / FOLDER), root)
     theirs = {name: value for name, value in file.settings.items() if name not in given}
     checkout = Path(str(flags.get("folder") or root)).resolve()
     if "trusted" in file.settings:
         raise Refused(
             f"{file.document.origin}:{file.document.line('trusted')}: a repository cannot trust itself. "
-            f"Move `trusted` to {user_folder() / NAMES[0]}."
+            f"Move `trusted` to {user_folder() / CONFIG_FILE_NAMES[0]}."
         )
-    if not trust.covers((*users.get("trusted", ()), *given.get("trusted", ())), checkout):
+    if not trust.is_trusted((*users.get("trusted", ()), *given.get("trusted", ())), checkout):
         own = Config(**users | given)
-        if problem := next(trust.problems(theirs, own), None):
+        if problem := next(trust.find_violations(theirs, own), None):
             keys, what = problem
             raise Refused(
                 f"{file.document.origin}:{file.document.line(*keys)}: {what}, and a repository's settings "
                 f"may be a stranger's. If you trust this one, add `trusted: {checkout}` to "
-                f"{user_folder() / NAMES[0]}, or set WF_BOT_TRUSTED to that folder."
+                f"{user_folder() / CONFIG_FILE_NAMES[0]}, or set WF_BOT_TRUSTED to that folder."
             )
-        theirs = trust.contained(theirs, own)
+        theirs = trust.restrict_settings(theirs, own)
     settings = _layered(users, theirs) | given
     if not (settings.get("budget") or settings.get("max_cost")):
         settings["budget"] = settings.get("default_budget")
     return Config(**settings)
 
 
-def find_file(folder: Path) -> Path | None:
-    found = [folder / name for name in NAMES if (folder / name).exists()]
+def find_config_file(folder: Path) -> Path | None:
+    found = [folder / name for name in CONFIG_FILE_NAMES if (folder / name).exists()]
     if len(found) > 1:
-        raise Refused(f"{folder} has both {' and '.join(NAMES)}. Keep one.")
+        raise Refused(f"{folder} has both {' and '.join(CONFIG_FILE_NAMES)}. Keep one.")
     return found[0] if found else None
 
 
@@ -83,7 +83,7 @@ def _read(path: Path | None, root: Path | None = None) -> _File:
     if path is None:
         return _File()
     loaded = load_yaml(read_text(path), str(path.relative_to(root) if root else path))
-    document = Document(loaded.origin, loaded.tidied(schema_of(Config)), loaded.node)
+    document = Document(loaded.origin, loaded.normalize_keys(build_schema(Config)), loaded.node)
     for name in BUDGETS:
         if isinstance(document.data, dict) and isinstance(text := document.data.get(name), str):
             document.data[name] = tokens(text, f"{document.origin}:{document.line(name)}")

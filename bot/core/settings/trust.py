@@ -15,13 +15,13 @@ from bot.core.settings.config import Config
 LOOPBACK = re.compile(r"https?://(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?(/[\w./-]*)?", re.I | re.ASCII)
 
 
-def covers(trusted: Iterable[str], checkout: Path) -> bool:
+def is_trusted(trusted: Iterable[str], checkout: Path) -> bool:
     """A relative folder covers nothing, or `.` would trust wherever the user happens to be."""
     folders = (Path(os.path.expanduser(folder)) for folder in trusted)  # noqa: PTH111  It never raises.
     return any(folder.is_absolute() and checkout.is_relative_to(folder.resolve()) for folder in folders)
 
 
-def problems(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+def find_violations(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tuple[str, ...], str]]:
     """The keys of each setting that goes beyond what the user's `own` allow, and what it would do."""
     url = theirs.get("base_url")
     if url and url != own.base_url and not LOOPBACK.fullmatch(url.strip()):
@@ -43,7 +43,7 @@ def problems(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tuple[str
                 yield ("mcp_servers", label, part), f"the MCP server {label} would get your {secrets[0]}"
 
 
-def contained(theirs: Mapping[str, Any], own: Config) -> dict[str, Any]:
+def restrict_settings(theirs: Mapping[str, Any], own: Config) -> dict[str, Any]:
     """The repository's settings, narrowed so that they can neither reach a key nor raise the user's caps."""
     kept = {name: value for name, value in theirs.items() if name not in ("send_key", "pass_env")}
     if kept.get("base_url") not in (None, own.base_url):

@@ -17,26 +17,26 @@ from bot.verify.gates import Gates
 
 
 @dataclass(frozen=True)
-class Result:
+class CaseResult:
     name: str
     passed: bool
     problem: str = ""
     diff: str = ""
 
 
-class Failed(Exception):
+class CaseFailed(Exception):
     def __init__(self, problem: str, diff: str = "") -> None:
         super().__init__(problem)
         self.diff = diff
 
 
-async def results_of(repo: Repo, recipe: Recipe) -> list[Result]:
+async def run_cases(repo: Repo, recipe: Recipe) -> list[CaseResult]:
     """`repo` only holds the blobs that gates read."""
     if not (recipe.examples or recipe.cases):
         return []
     if recipe.sites_from and not (recipe.patterns or recipe.grep):
         raise Refused(f"{recipe.name} finds its sites with a command, and testing runs none.")
-    trial = Trial(repo, recipe)
+    trial = CaseRunner(repo, recipe)
     named: list[tuple[str, Case | Example]] = [
         *((f"example {number}", each) for number, each in enumerate(recipe.examples, 1)),
         *((each.name or f"case {number}", each) for number, each in enumerate(recipe.cases, 1)),
@@ -45,13 +45,13 @@ async def results_of(repo: Repo, recipe: Recipe) -> list[Result]:
     for name, each in named:
         try:
             await trial.test(each if isinstance(each, Case) else trial.case_of(each))
-            results.append(Result(name, True))
-        except Failed as failure:
-            results.append(Result(name, False, str(failure), failure.diff))
+            results.append(CaseResult(name, True))
+        except CaseFailed as failure:
+            results.append(CaseResult(name, False, str(failure), failure.diff))
     return results
 
 
-class Trial:
+class CaseRunner:
     def __init__(self, repo: Repo, recipe: Recipe) -> None:
         self._repo, self._recipe = repo, recipe
         self._matcher = Matcher(recipe)
@@ -68,17 +68,17 @@ class Trial:
         text = result.data.decode()
         if case.expect is Expect.NO_SITE:
             if sites:
-                raise Failed(f"expected no site, and line {sites[0].line} has one: {sites[0].text}")
+                raise CaseFailed(f"expected no site, and line {sites[0].line} has one: {sites[0].text}")
         elif not sites:
-            raise Failed(f"no site was found in it, as {self._path(case)}")
+            raise CaseFailed(f"no site was found in it, as {self._path(case)}")
         elif case.expect is Expect.RULE:
             if doubts := [f"line {s.line}: {result.doubts[s.id]}" for s in sites if s.id in result.doubts]:
-                raise Failed(f"a site goes to an author: {doubts[0]}", _diff(case.after, text))
+                raise CaseFailed(f"a site goes to an author: {doubts[0]}", _diff(case.after, text))
             if text.rstrip("\n") != (case.after or "").rstrip("\n"):
-                raise Failed("the rules give something else", _diff(case.after, text))
+                raise CaseFailed("the rules give something else", _diff(case.after, text))
             await self._gated(case, sites, text)
         elif result.done:
-            raise Failed("expected no rule to touch it", _diff(case.before, text))
+            raise CaseFailed("expected no rule to touch it", _diff(case.before, text))
         elif case.expect is Expect.AUTHOR:
             ending = case.before[len(case.before.rstrip("\n")) :]
             await self._gated(case, sites, (case.after or "").rstrip("\n") + ending)
@@ -87,7 +87,7 @@ class Trial:
         path, data = self._path(case), case.before.encode()
         scan = self._matcher.scan(path, data)
         if scan.trouble:
-            raise Failed(f"`before` {scan.trouble}")
+            raise CaseFailed(f"`before` {scan.trouble}")
         sites = scan.sites if self._matcher.covers(path) and self._matcher.reads(path) else []
         vetoes = UnlessChecker(self._recipe.rules)
         for name, text in (case.beside | {path: case.before}).items():
@@ -99,7 +99,7 @@ class Trial:
         old, new = [File(REGULAR, await self._repo.write(text.encode())) for text in (case.before, after)]
         change = Change("", (Entry(path, old, new),) if old != new else (), (path,), tuple(sites))
         if failures := await self._gates.failures(change):
-            raise Failed("`after` fails a gate: " + "; ".join(map(str, failures)))
+            raise CaseFailed("`after` fails a gate: " + "; ".join(map(str, failures)))
 
     def _path(self, case: Case) -> str:
         """With none given, a name that fits the recipe's first language and, if it can, its `paths`."""

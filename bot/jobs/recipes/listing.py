@@ -6,11 +6,11 @@ from pathlib import Path
 from bot.core.documents import load_yaml, read_text
 from bot.core.errors import Refused
 from bot.core.library import Kind, Library
-from bot.core.terminal import columns, listed, one_line
+from bot.core.terminal import align_columns, format_list, one_line
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedRecipe:
     name: str
     """What `--recipe` takes."""
     path: str
@@ -21,14 +21,14 @@ class Saved:
     """The file that has this name first."""
 
 
-def saved_recipes(library: Library) -> list[Saved]:
+def list_saved_recipes(library: Library) -> list[SavedRecipe]:
     *_, user, built_in = library.folders(Kind.RECIPE)
     found = []
     first: dict[str, Path] = {}
     for path in library.files(Kind.RECIPE):
         winner = first.setdefault(path.stem.lower(), path)
         origin = {built_in: "built-in", user: "user"}.get(path.parent, "repository")
-        saved = Saved(path.stem, str(path), origin, hidden_by=None if winner == path else str(winner))
+        saved = SavedRecipe(path.stem, str(path), origin, hidden_by=None if winner == path else str(winner))
         try:
             found.append(replace(saved, description=_about(path, ours=path.parent == built_in)))
         except Refused as error:
@@ -36,7 +36,7 @@ def saved_recipes(library: Library) -> list[Saved]:
     return found
 
 
-def described(recipes: list[Saved]) -> str:
+def describe_recipes(recipes: list[SavedRecipe]) -> str:
     rows = [
         [one_line(each.name), each.origin, one_line(each.description, 100)]
         for each in recipes
@@ -46,9 +46,9 @@ def described(recipes: list[Saved]) -> str:
     errors = [each.error for each in recipes if each.error]
     return "\n".join(
         [
-            *columns(rows),
-            *listed("Hidden", hidden),
-            *listed("Could not be read", errors),
+            *align_columns(rows),
+            *format_list("Hidden", hidden),
+            *format_list("Could not be read", errors),
             "\nTo see what one would do: wf-bot migrate --recipe NAME --dry-run",
         ]
     )

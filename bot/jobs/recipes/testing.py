@@ -10,19 +10,19 @@ from bot.core.errors import Refused
 from bot.core.terminal import one_line
 from bot.core.wording import counted
 from bot.git.scratch import new_repository
-from bot.jobs.recipes.cases import Result, results_of
+from bot.jobs.recipes.cases import CaseResult, run_cases
 from bot.sites.recipes import read_recipe
 
 
 @dataclass(frozen=True)
-class Tested:
+class RecipeTestResult:
     name: str
     path: str
-    cases: Sequence[Result] = ()
+    cases: Sequence[CaseResult] = ()
     error: str | None = None
 
 
-async def tested(paths: Sequence[Path], *, named: bool) -> list[Tested]:
+async def run_recipe_tests(paths: Sequence[Path], *, named: bool) -> list[RecipeTestResult]:
     """A recipe that was named must be testable. Among all there are, one may have no cases."""
     found = []
     with tempfile.TemporaryDirectory(prefix="wf-bot-cases-") as folder:
@@ -30,23 +30,23 @@ async def tested(paths: Sequence[Path], *, named: bool) -> list[Tested]:
             for path in paths:
                 try:
                     recipe = read_recipe(path)
-                    cases = await results_of(repo, recipe)
+                    cases = await run_cases(repo, recipe)
                     if named and not cases:
                         raise Refused(f"{path} has no `cases` or `examples` to test.")
-                    found.append(Tested(path.stem, str(path), cases))
+                    found.append(RecipeTestResult(path.stem, str(path), cases))
                 except Refused as error:
                     if named:
                         raise
-                    found.append(Tested(path.stem, str(path), error=str(error)))
+                    found.append(RecipeTestResult(path.stem, str(path), error=str(error)))
     return found
 
 
-def failure_of(recipes: Sequence[Tested]) -> str | None:
+def describe_failure(recipes: Sequence[RecipeTestResult]) -> str | None:
     failed = [each.name for each in recipes if each.error or not all(case.passed for case in each.cases)]
     return f"{counted(len(failed), 'recipe')} failed: {', '.join(failed)}." if failed else None
 
 
-def described(recipes: Sequence[Tested]) -> str:
+def describe_test_results(recipes: Sequence[RecipeTestResult]) -> str:
     lines = []
     for recipe in recipes:
         failed = [case for case in recipe.cases if not case.passed]

@@ -17,8 +17,8 @@ from bot.git.repo import Repo
 from bot.git.scratch import new_repository
 from bot.models.names import PROVIDERS
 
-RIGHT = "$MONEY * $FACTOR"
-WRONG = "$MONEY * int($FACTOR)"
+CORRECT_REWRITE = "$MONEY * $FACTOR"
+WRONG_REWRITE = "$MONEY * int($FACTOR)"
 CONFIG_HOME = "XDG_CONFIG_HOME"
 
 
@@ -34,7 +34,7 @@ async def copy_sample(parent: Path | None) -> Path:
         return folder
 
 
-def migration(folder: Path, name: str, rewrite: str) -> list[list[str]]:
+def build_migrate_arguments(folder: Path, name: str, rewrite: str) -> list[list[str]]:
     """The arguments of `wf-bot`, in lines."""
     found = shutil.which("python3")
     python = "python3" if found and Path(found).samefile(sys.executable) else shlex.quote(sys.executable)
@@ -45,7 +45,7 @@ def migration(folder: Path, name: str, rewrite: str) -> list[list[str]]:
     ]
 
 
-def typed(lines: list[list[str]]) -> str:
+def format_shell_command(lines: list[list[str]]) -> str:
     """The command as a person would type it into a shell."""
     return "wf-bot " + " \\\n    ".join(map(shlex.join, lines))
 
@@ -66,7 +66,7 @@ def without_a_model() -> Iterator[None]:
             os.environ.update(hidden)
 
 
-async def changed_lines(folder: Path, name: str) -> list[str]:
+async def read_changed_lines(folder: Path, name: str) -> list[str]:
     """What the migration's branch changes, without git's headers."""
     with closing(Repo(locate(folder))) as repo:
         (commit,) = (await branches(repo, f"{PREFIX}{name}/")).values()

@@ -9,8 +9,8 @@ from enum import StrEnum
 from bot.core.conversation import Conversation, Prompt, ToolSpec
 from bot.core.errors import AgentFailed, Refused, RunError
 from bot.core.library import FOLDER
-from bot.core.settings.loading import NAMES
-from bot.core.terminal import spending
+from bot.core.settings.loading import CONFIG_FILE_NAMES
+from bot.core.terminal import format_usage
 from bot.git.remote import Denied, origin_url
 from bot.github.access import discover
 from bot.github.client import GitHub, Rejected
@@ -44,7 +44,7 @@ class Diagnosis:
 Outcome = tuple[Health, str]
 
 
-async def examine(run: Run, skipped: tuple[str, ...]) -> AsyncIterator[Diagnosis]:
+async def run_diagnostics(run: Run, skipped: tuple[str, ...]) -> AsyncIterator[Diagnosis]:
     if run.repo.location.common_dir is None:
         skipped += ("github", "checks")
     for name, trial in TRIALS.items():
@@ -94,7 +94,7 @@ async def _model(run: Run) -> Outcome:
                 f"{model} answered, but did not call the tool that it was given. Choose a model that can "
                 "call tools, and on a local server turn tool calling on."
             )
-        answers.append(f"{model} called a tool ({spending(reply.usage)})")
+        answers.append(f"{model} called a tool ({format_usage(reply.usage)})")
     return Health.OK, "; ".join(answers)
 
 
@@ -137,7 +137,7 @@ async def _checks(run: Run) -> Outcome:
     if not run.config.checks:
         return Health.LIMITED, (
             f"None is configured, so no test sees a change. Run `wf-bot init`, or add `checks` to "
-            f"{FOLDER}/{NAMES[0]}."
+            f"{FOLDER}/{CONFIG_FILE_NAMES[0]}."
         )
     await run.create_verifier().checks.run_baseline(await run.base())
     return Health.OK, f"usable on HEAD: {'; '.join(run.config.checks)}"

@@ -14,9 +14,9 @@ import yaml
 from bot.core.documents import read_text
 from bot.core.errors import Refused
 from bot.core.library import BUILT_IN, FOLDER
-from bot.core.settings.loading import NAMES, find_file
+from bot.core.settings.loading import CONFIG_FILE_NAMES, find_config_file
 from bot.git.repo import Repo
-from bot.jobs.setup.projects import Tests, find_tests
+from bot.jobs.setup.projects import TestSetup, detect_test_setups
 from bot.syntax.languages import detect_grammar
 from bot.workspace.folder_tree import FolderTree
 
@@ -34,7 +34,7 @@ NOT_CODE = ("json", "yaml", "toml", "html", "css", "markdown")
 
 
 @dataclass(frozen=True)
-class Initialized:
+class InitResult:
     languages: list[str]
     checks: list[str]
     action: str
@@ -42,14 +42,16 @@ class Initialized:
     kept: list[str]
 
 
-async def init(repo: Repo, action: str | None, *, workflows: bool) -> Initialized:
-    action = action or address_of(distribution("wf-bot").read_text("direct_url.json"))
+async def init(repo: Repo, action: str | None, *, workflows: bool) -> InitResult:
+    action = action or find_action_address(distribution("wf-bot").read_text("direct_url.json"))
     if not ADDRESS.fullmatch(action):
         raise Refused(f'--action is "{action}", but must be OWNER/REPOSITORY@REF.')
     root = repo.root
     paths = await FolderTree(repo, root).paths()
-    tests = find_tests(root, paths)
-    files = {find_file(root / FOLDER) or root / FOLDER / NAMES[0]: configuration(tests, action)}
+    tests = detect_test_setups(root, paths)
+    files = {
+        find_config_file(root / FOLDER) or root / FOLDER / CONFIG_FILE_NAMES[0]: render_config(tests, action)
+    }
     for template in sorted(TEMPLATES.glob("*.yml")) if workflows else ():
         files[root / ".github" / "workflows" / template.name] = workflow(template, tests, action)
     if outside := [path for path in files if not path.parent.resolve().is_relative_to(root)]:
@@ -63,7 +65,7 @@ async def init(repo: Repo, action: str | None, *, workflows: bool) -> Initialize
     languages = Counter(
         language for language in map(detect_grammar, paths) if language not in (None, *NOT_CODE)
     )
-    return Initialized(
+    return InitResult(
         [str(language) for language, _ in languages.most_common()],
         [each.check for each in tests],
         action,
@@ -71,14 +73,14 @@ async def init(repo: Repo, action: str | None, *, workflows: bool) -> Initialize
     )
 
 
-def address_of(direct_url: str | None) -> str:
+def find_action_address(direct_url: str | None) -> str:
     """The Action at the commit that this copy was installed from, if that is on GitHub."""
     origin = json.loads(direct_url or "{}")
     found, commit = ON_GITHUB.fullmatch(origin.get("url", "")), origin.get("vcs_info", {}).get("commit_id")
     return f"{found[1]}@{commit}" if found and commit else PLACEHOLDER
 
 
-def configuration(tests: Sequence[Tests], action: str) -> str:
+def render_config(tests: Sequence[TestSetup], action: str) -> str:
     schema = f"https://raw.githubusercontent.com/{action.replace('@', '/')}/schemas/config.json"
     checks = yaml.safe_dump({"checks": [each.check for each in tests]}, width=1000, allow_unicode=True)
     return (
@@ -90,18 +92,20 @@ def configuration(tests: Sequence[Tests], action: str) -> str:
     )
 
 
-def workflow(template: Path, tests: Sequence[Tests], action: str) -> str:
+def workflow(template: Path, tests: Sequence[TestSetup], action: str) -> str:
     steps = SETUP_PYTHON if any(each.python for each in tests) else ""
     if commands := [line for each in tests for line in each.install]:
         steps += "      - run: |\n" + "".join(f"          {line}\n" for line in commands)
     return read_text(template).replace(PLACEHOLDER, action).replace(INSTALL_HERE, INSTALL_HERE + steps)
 
 
-def describe(done: Initialized) -> str:
+def describe(done: InitResult) -> str:
     lines = [f"Languages: {', '.join(done.languages) or 'none found'}"]
     lines += [f"Tests: {check}" for check in done.checks or ["none found"]]
     lines += [f"Wrote {path}" for path in done.written] + [f"Kept {path} as it is" for path in done.kept]
-    steps = [] if done.checks else [f"Put your test command under `checks` in {FOLDER}/{NAMES[0]}."]
+    steps = (
+        [] if done.checks else [f"Put your test command under `checks` in {FOLDER}/{CONFIG_FILE_NAMES[0]}."]
+    )
     steps.append("Set ANTHROPIC_API_KEY or OPENAI_API_KEY, and run `wf-bot doctor`.")
     if any(path.startswith(".github") for path in done.written):
         if done.action == PLACEHOLDER:

@@ -20,7 +20,7 @@ TEST_GROUPS = ("test", "tests", "testing", "dev")
 
 
 @dataclass(frozen=True)
-class Tests:
+class TestSetup:
     check: str
     install: tuple[str, ...] = ()
     """Commands for one of GitHub's Ubuntu runners."""
@@ -28,13 +28,13 @@ class Tests:
     """They need a Python that packages can be installed into."""
 
 
-def find_tests(root: Path, paths: Sequence[str]) -> list[Tests]:
+def detect_test_setups(root: Path, paths: Sequence[str]) -> list[TestSetup]:
     """Those of each ecosystem's outermost projects; failing all, a Makefile's or loose Python tests."""
     files = [
         PurePosixPath(path) for path in paths if path.count("/") <= DEEPEST and PLAIN_PATH.fullmatch(path)
     ]
     files = [file for file in files if not any(map(ASIDE.fullmatch, file.parent.parts))]
-    found: list[Tests] = []
+    found: list[TestSetup] = []
     for manifests, guess in ECOSYSTEMS:
         taken: list[PurePosixPath] = []
         for folder in sorted({file.parent for file in files if file.name in manifests}):
@@ -44,32 +44,34 @@ def find_tests(root: Path, paths: Sequence[str]) -> list[Tests]:
     if found:
         return found
     if re.search(r"^test\s*:", _text(root / "Makefile"), re.MULTILINE):
-        return [Tests("make test")]
+        return [TestSetup("make test")]
     return [tests] if (tests := _python(root)) else []
 
 
-def _within(folder: PurePosixPath, tests: Tests) -> Tests:
+def _within(folder: PurePosixPath, tests: TestSetup) -> TestSetup:
     if not folder.parts:
         return tests
     enter = f"cd {shlex.quote(f'./{folder}')} && "
-    return Tests(enter + tests.check, tuple(f"({enter}{line})" for line in tests.install), tests.python)
+    return TestSetup(enter + tests.check, tuple(f"({enter}{line})" for line in tests.install), tests.python)
 
 
-def _python(folder: Path) -> Tests | None:
+def _python(folder: Path) -> TestSetup | None:
     if not _has_python_tests(folder):
         return None
     if (folder / "uv.lock").exists():
-        return Tests(f"uv run --no-sync {PYTEST}", ("pipx install uv", "uv sync --all-extras --all-groups"))
+        return TestSetup(
+            f"uv run --no-sync {PYTEST}", ("pipx install uv", "uv sync --all-extras --all-groups")
+        )
     if (folder / "poetry.lock").exists():
         install = ("pipx install poetry", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --all-extras")
-        return Tests(f"poetry run {PYTEST}", install, python=True)
+        return TestSetup(f"poetry run {PYTEST}", install, python=True)
     own = (folder / ".venv" / "pyvenv.cfg").exists()
     python = ".venv/bin/python" if own else "python3"
     create = ["python3 -m venv .venv"] if own else []
     pip = f"{python} -m pip install {shlex.join(_requirements(folder))}"
     if (folder / "manage.py").exists() and "pytest" not in _settings(folder):
-        return Tests(f"{python} manage.py test", (*create, pip), python=True)
-    return Tests(f"{python} -m {PYTEST}", (*create, pip), python=True)
+        return TestSetup(f"{python} manage.py test", (*create, pip), python=True)
+    return TestSetup(f"{python} -m {PYTEST}", (*create, pip), python=True)
 
 
 def _has_python_tests(folder: Path) -> bool:
@@ -108,7 +110,7 @@ def _requirements(folder: Path) -> list[str]:
     return arguments + [a for path in sorted(plain + testing) for a in ("-r", str(path.relative_to(folder)))]
 
 
-def _node(folder: Path) -> Tests | None:
+def _node(folder: Path) -> TestSetup | None:
     try:
         script = json.loads(_text(folder / "package.json"))["scripts"]["test"]
     except json.JSONDecodeError as error:
@@ -118,28 +120,32 @@ def _node(folder: Path) -> Tests | None:
     if "no test specified" in str(script):
         return None
     managers = {
-        "pnpm-lock.yaml": Tests("pnpm test", ("npm install --global pnpm", "pnpm install --frozen-lockfile")),
-        ".yarnrc.yml": Tests("yarn test", ("corepack enable", "yarn install --immutable")),
-        "yarn.lock": Tests("yarn test", ("yarn install --frozen-lockfile",)),
-        "bun.lock": Tests("bun run test", ("npm install --global bun", "bun install --frozen-lockfile")),
-        "package-lock.json": Tests("npm test", ("npm ci",)),
+        "pnpm-lock.yaml": TestSetup(
+            "pnpm test", ("npm install --global pnpm", "pnpm install --frozen-lockfile")
+        ),
+        ".yarnrc.yml": TestSetup("yarn test", ("corepack enable", "yarn install --immutable")),
+        "yarn.lock": TestSetup("yarn test", ("yarn install --frozen-lockfile",)),
+        "bun.lock": TestSetup("bun run test", ("npm install --global bun", "bun install --frozen-lockfile")),
+        "package-lock.json": TestSetup("npm test", ("npm ci",)),
     }
-    unlocked = Tests("npm test", ("npm install --no-package-lock",))
+    unlocked = TestSetup("npm test", ("npm install --no-package-lock",))
     return next((tests for name, tests in managers.items() if (folder / name).exists()), unlocked)
 
 
-def _wrapped(wrapper: str, program: str, arguments: str) -> Callable[[Path], Tests]:
-    return lambda folder: Tests(f"{f'./{wrapper}' if (folder / wrapper).exists() else program} {arguments}")
+def _wrapped(wrapper: str, program: str, arguments: str) -> Callable[[Path], TestSetup]:
+    return lambda folder: TestSetup(
+        f"{f'./{wrapper}' if (folder / wrapper).exists() else program} {arguments}"
+    )
 
 
-def _ruby(folder: Path) -> Tests | None:
+def _ruby(folder: Path) -> TestSetup | None:
     runner = "rspec" if (folder / "spec").is_dir() else "rake test" if (folder / "test").is_dir() else None
     install = ("sudo gem install bundler", "bundle config set --local path vendor/bundle", "bundle install")
-    return Tests(f"bundle exec {runner}", install) if runner else None
+    return TestSetup(f"bundle exec {runner}", install) if runner else None
 
 
-def _php(folder: Path) -> Tests | None:
-    tests = Tests("vendor/bin/phpunit --log-junit {junit}", ("composer install",))
+def _php(folder: Path) -> TestSetup | None:
+    tests = TestSetup("vendor/bin/phpunit --log-junit {junit}", ("composer install",))
     return tests if any(folder.glob("phpunit*.xml*")) else None
 
 
@@ -147,11 +153,11 @@ def _text(path: Path) -> str:
     return read_text(path) if path.is_file() else ""
 
 
-ECOSYSTEMS: tuple[tuple[tuple[str, ...], Callable[[Path], Tests | None]], ...] = (
+ECOSYSTEMS: tuple[tuple[tuple[str, ...], Callable[[Path], TestSetup | None]], ...] = (
     (("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "conftest.py"), _python),
     (("package.json",), _node),
-    (("go.mod",), lambda _: Tests("go test ./...", ("go mod download",))),
-    (("Cargo.toml",), lambda _: Tests("cargo test --workspace --no-fail-fast", ("cargo fetch",))),
+    (("go.mod",), lambda _: TestSetup("go test ./...", ("go mod download",))),
+    (("Cargo.toml",), lambda _: TestSetup("cargo test --workspace --no-fail-fast", ("cargo fetch",))),
     (("pom.xml",), _wrapped("mvnw", "mvn", "--batch-mode test")),
     (("build.gradle", "build.gradle.kts", "gradlew"), _wrapped("gradlew", "gradle", "test --continue")),
     (("Gemfile",), _ruby),

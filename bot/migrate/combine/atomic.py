@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.changes import Change, stacked
+from bot.core.changes import Change, stack_changes
 from bot.migrate.migration import Migration, Task
 from bot.verify.verifier import record
 
@@ -26,7 +26,7 @@ async def retry_drafts_together(migration: Migration, predicted: Sequence[Change
     if not (drafts := find_drafts_failing_alone(migration)):
         return
     run, ledger = migration.run, migration.ledger
-    union = stacked([*predicted, *ledger.edits, *drafts])
+    union = stack_changes([*predicted, *ledger.edits, *drafts])
     results = await migration.verifier.checks.on_change(drafts[0].base, union, offline=bool(run.model))
     if not (results and all(result.passed for result in results)):
         run.note("Most changes fail a {files} check. If they need each other or a last step, give --atomic.")

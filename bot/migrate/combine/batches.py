@@ -11,7 +11,7 @@ from math import ceil
 
 from bot.core.errors import Refused
 from bot.core.ids import digest
-from bot.core.sweeps import WHOLE
+from bot.core.sweeps import SINGLE_BATCH_NAME
 from bot.migrate.combine.owners import Owners
 
 MAX_NAME = 60
@@ -46,7 +46,7 @@ def plan_batches(paths: Iterable[str], owners: Owners, max_files: int) -> list[B
     plans = []
     for team, group in groups:
         stem = (
-            WHOLE
+            SINGLE_BATCH_NAME
             if len(groups) == 1
             else _name_batch(team, group, whole=len(group.paths) == len(teams[team]))
         )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.changes import Change, stacked
+from bot.core.changes import Change, stack_changes
 from bot.core.ids import digest
 from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
@@ -32,7 +32,9 @@ class CombinedChecks:
             return results
         await self._checks.run_baseline(self._start.base)
         if key not in self._per_change_results:
-            self._per_change_results[key] = await self._checks.on_change(self._start.commit, stacked(changes))
+            self._per_change_results[key] = await self._checks.on_change(
+                self._start.commit, stack_changes(changes)
+            )
         results = self._per_change_results[key]
         if all(result.passed for result in results):
             results += await self._checks.on_batch(
@@ -75,5 +77,5 @@ class CombinedChecks:
 
     def _key(self, changes: Sequence[Change]) -> str:
         return digest(
-            self._start.commit, stacked(changes), self._recipe.checks, self._recipe.setup, length=24
+            self._start.commit, stack_changes(changes), self._recipe.checks, self._recipe.setup, length=24
         )

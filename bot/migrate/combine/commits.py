@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from bot.core.changes import Change, stacked
+from bot.core.changes import Change, stack_changes
 from bot.core.ids import digest
-from bot.core.plain_text import fill, headline, plain
+from bot.core.plain_text import escape_plain_text, fill_template, first_sentence
 from bot.core.recipes import Recipe
-from bot.core.sweeps import WHOLE, Batch
+from bot.core.sweeps import SINGLE_BATCH_NAME, Batch
 from bot.core.wording import counted
 from bot.git.changes import commit, identity
 from bot.git.refs import PREFIX
@@ -21,14 +21,16 @@ LONGEST_SUBJECT = 100
 async def commit_batch(run: Run, recipe: Recipe, start: Start, group: CheckedGroup, owners: Owners) -> Batch:
     """Commit the prepared change, if there is one, and then the group's changes."""
     tip = start.base
-    goal = headline(recipe.goal, LONGEST_SUBJECT)
-    subject = fill(run.config.commit_message, goal=goal, name=recipe.name, batch=group.name)
+    goal = first_sentence(recipe.goal, LONGEST_SUBJECT)
+    subject = fill_template(run.config.commit_message, goal=goal, name=recipe.name, batch=group.name)
     if rest := recipe.goal.removeprefix(goal).removeprefix(".").strip():
-        subject += f"\n\n{plain(rest)}"
+        subject += f"\n\n{escape_plain_text(rest)}"
     if start.prepared:
         # It is the same commit on every branch, so its words name no batch.
-        words = fill(run.config.commit_message, goal=f"Prepare: {goal}", name=recipe.name, batch=WHOLE)
-        ran = fill("wf-bot ran `{command}`. ", command=recipe.prepare or "")
+        words = fill_template(
+            run.config.commit_message, goal=f"Prepare: {goal}", name=recipe.name, batch=SINGLE_BATCH_NAME
+        )
+        ran = fill_template("wf-bot ran `{command}`. ", command=recipe.prepare or "")
         tip = await _commit(run, tip, [start.prepared], words, ran)
     if group.changes:
         sites = sum(len(change.sites) - len(change.left) for change in group.changes)
@@ -46,7 +48,7 @@ async def _commit(run: Run, parent: str, changes: Sequence[Change], subject: str
     parts = [subject, facts]
     if run.config.sign_off:
         parts.append("Signed-off-by: {} <{}>".format(*await identity(run.repo)))
-    entries, message = stacked(changes), "\n\n".join(parts)
+    entries, message = stack_changes(changes), "\n\n".join(parts)
     # A commit carries the time, so a resume reuses the one that it may already have pushed.
     return await run.decided(
         f"commit {digest(parent, entries, message)}",

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from bot.core.changes import Change
-from bot.core.sweeps import WHOLE, CheckResult
+from bot.core.sweeps import SINGLE_BATCH_NAME, CheckResult
 from bot.migrate.combine.bisection import Culprit, bisect
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.migration import Migration
@@ -25,7 +25,7 @@ async def group_changes(migration: Migration, checks: CombinedChecks) -> list[Ch
     """Check each planned batch, and merge those that pass only together."""
     edits = migration.ledger.edits
     if migration.recipe.atomic or not edits:  # With no edits, the prepared change is published alone.
-        groups = {WHOLE: tuple(edits)}
+        groups = {SINGLE_BATCH_NAME: tuple(edits)}
     else:
         groups = await _group_as_planned(migration, checks)
     if not groups:
@@ -55,5 +55,5 @@ async def _group_as_planned(migration: Migration, checks: CombinedChecks) -> dic
         migration.ledger.fail(culprit.change, describe_culprit(culprit))
     if found.atomic:
         migration.run.note("The batches fail alone and pass together, so they go out as one")
-        return {WHOLE: next(iter(found.groups.values()))}
+        return {SINGLE_BATCH_NAME: next(iter(found.groups.values()))}
     return found.groups

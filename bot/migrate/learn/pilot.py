@@ -10,7 +10,7 @@ from bot.core.changes import By, Change
 from bot.core.ids import digest
 from bot.core.sites import Unit
 from bot.core.sweeps import SiteStatus
-from bot.core.terminal import listed, one_line, suggested
+from bot.core.terminal import format_command, format_list, one_line
 from bot.core.wording import counted
 from bot.git.diffs import diff
 from bot.migrate.learn.shapes import group_by_shape
@@ -92,9 +92,9 @@ def judge_pilot(migration: Migration, tasks: Sequence[Task], rest: int) -> str:
     remedy = "the rules" if migration.recipe_rules else "the goal or a recipe's guidance"
     return "\n".join(
         [
-            *listed(f"The pilot failed in {len(failures)} of its {len(tasks)} files", failures, LARGEST),
+            *format_list(f"The pilot failed in {len(failures)} of its {len(tasks)} files", failures, LARGEST),
             f"Nothing was spent on the other {counted(rest, 'file')}. Mend {remedy}, or try another model. "
-            f"To go on as it is: {suggested(run.repo.root, 'runs', 'resume', run.journal.record.id)}",
+            f"To go on as it is: {format_command(run.repo.root, 'runs', 'resume', run.journal.record.id)}",
         ]
     )
 

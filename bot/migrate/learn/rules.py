@@ -9,7 +9,7 @@ from bot.core.changes import By, Change
 from bot.core.errors import RunError
 from bot.core.recipes import Rule
 from bot.core.sites import Site, Unit
-from bot.core.terminal import listed, one_line
+from bot.core.terminal import format_list, one_line
 from bot.core.wording import counted
 from bot.git.diffs import diff
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly
@@ -64,7 +64,9 @@ async def learn_rules(
         title = (
             f"Learned {counted(len(best.rules), 'rule')}, true to {counted(best.reproduced, 'approved edit')}"
         )
-        run.note("\n".join(listed(title, [_describe_rule(rule) for rule in best.rules], len(best.rules))))
+        run.note(
+            "\n".join(format_list(title, [_describe_rule(rule) for rule in best.rules], len(best.rules)))
+        )
     else:
         why = f" {one_line(best.faults[0].partition(chr(10))[0])}" if best.faults else ""
         run.note(f"No rule was learned.{why}")

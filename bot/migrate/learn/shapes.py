@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from bot.core.sites import Site, extent
+from bot.core.sites import Site, describe_site_count
 from bot.workflow.changes.briefs import gist
 
 T = TypeVar("T")
@@ -29,9 +29,9 @@ def describe_shapes(sites: Iterable[Site], samples: int) -> str:
     groups = list(group_by_shape(sites).items())
     lines = []
     for shape, members in groups[:MOST_SHAPES]:
-        lines.append(f"{shape.partition(': ')[2]}: {extent(members)}")
+        lines.append(f"{shape.partition(': ')[2]}: {describe_site_count(members)}")
         distinct = list({gist(site): site for site in members}.values())
         lines += (f"  {site.id}: {gist(site)}" for site in sample_evenly(distinct, samples))
     if rare := [site for _, members in groups[MOST_SHAPES:] for site in members]:
-        lines.append(f"{len(groups) - MOST_SHAPES:,} rarer shapes: {extent(rare)}")
+        lines.append(f"{len(groups) - MOST_SHAPES:,} rarer shapes: {describe_site_count(rare)}")
     return "\n".join(lines)

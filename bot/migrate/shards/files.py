@@ -18,7 +18,7 @@ import msgspec
 from bot.core.changes import Change
 from bot.core.errors import Refused
 from bot.core.secrets import redact_data
-from bot.core.serial import dump
+from bot.core.serial import dump_json
 from bot.core.sweeps import Cause, Sweep
 from bot.git.objects import SUBMODULE
 from bot.git.repo import Repo
@@ -73,7 +73,7 @@ def require_writable(folder: Path) -> None:
 
 
 async def save_shard(repo: Repo, shard: Shard, folder: Path) -> Path:
-    members = {RECORD: dump(redact_data(shard)).encode()}
+    members = {RECORD: dump_json(redact_data(shard)).encode()}
     members |= {f"objects/{blob}": await repo.read(blob) for blob in shard.blobs}
     path = folder / f"shard-{shard.index}-of-{shard.total}.zip"
 

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bot.core.changes import Change, sites_done
+from bot.core.changes import Change, migrated_site_ids
 from bot.core.errors import Refused, RunError
 from bot.core.recipes import Recipe
-from bot.core.sweeps import WHOLE, Batch, Cause, LedgerRow, SiteStatus, Sweep
+from bot.core.sweeps import SINGLE_BATCH_NAME, Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.migrate.combine.bisection import bisect
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.commits import commit_batch
@@ -134,7 +134,7 @@ def _merge_ledgers(
 ) -> Rows:
     """Merge the shards' rows. A site is migrated only if a change or a pull request shows it."""
     changes = [change for _, groups in valid for group in groups for change in group.changes]
-    done = sites_done(changes)
+    done = migrated_site_ids(changes)
     reported = [row for shard, _ in valid for row in shard.sweep.ledger]
     rows = {row.site.id: row for known in earlier.settled.values() for row in known}
     rows |= {
@@ -187,7 +187,9 @@ async def _keep_passing_together(
     def changes(chosen: Sequence[Batch]) -> list[Change]:
         return [change for batch in chosen for change in batch.changes[bool(start.prepared) :]]
 
-    found = await bisect({WHOLE: batches}, lambda chosen, confirm: checker.failure(changes(chosen), confirm))
+    found = await bisect(
+        {SINGLE_BATCH_NAME: batches}, lambda chosen, confirm: checker.failure(changes(chosen), confirm)
+    )
     lost = [(batch, UNDECIDED) for batch in found.undecided]
     for culprit in found.culprits:
         rival = culprit.conflicts_with.branch if culprit.conflicts_with else "the other shards"
@@ -195,7 +197,7 @@ async def _keep_passing_together(
     for batch, reason in lost:
         sites = {site.id for change in batch.changes for site in change.sites}
         ledger = withdraw(ledger, sites, SiteStatus.FAILED, reason)
-    if passing := found.groups.get(WHOLE, ()):
+    if passing := found.groups.get(SINGLE_BATCH_NAME, ()):
         await checker.find_uncovered(changes(passing))
     return passing, ledger
 

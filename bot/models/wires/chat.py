@@ -7,7 +7,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from bot.core.conversation import Conversation, Effort, Ending, Message, Prompt, Reply, ToolCall, ToolResult
+from bot.core.conversation import (
+    Conversation,
+    Effort,
+    Message,
+    Prompt,
+    Reply,
+    StopReason,
+    ToolCall,
+    ToolResult,
+)
 from bot.core.usage import Usage
 from bot.models.wires.history import (
     fill_if_blank,
@@ -25,7 +34,7 @@ if TYPE_CHECKING:
     )
     from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 
-_ENDINGS = {"length": Ending.TOKEN_LIMIT, "content_filter": Ending.REFUSAL}
+_ENDINGS = {"length": StopReason.TOKEN_LIMIT, "content_filter": StopReason.REFUSAL}
 _STREAMED = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _ABORTED = ("error", "abort", "insufficient_system_resource")
 
@@ -166,7 +175,7 @@ class ChatReader:
             cache_read_tokens=details.get("cached_tokens") or 0,
             cache_write_tokens=details.get("cache_write_tokens") or 0,
         )
-        ending = Ending.REFUSAL if refusal else _ENDINGS.get(self._finish, Ending.COMPLETE)
+        ending = StopReason.REFUSAL if refusal else _ENDINGS.get(self._finish, StopReason.COMPLETE)
         return Reply(
             content + refusal,
             calls,

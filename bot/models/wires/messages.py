@@ -7,7 +7,7 @@ from collections import defaultdict
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from bot.core.conversation import Conversation, Effort, Ending, Prompt, Reply, ToolCall, ToolResult
+from bot.core.conversation import Conversation, Effort, Prompt, Reply, StopReason, ToolCall, ToolResult
 from bot.core.usage import Usage
 from bot.models.profiles import find_profile
 from bot.models.wires.history import (
@@ -32,9 +32,9 @@ if TYPE_CHECKING:
 _BREAKPOINT: CacheControlEphemeralParam = {"type": "ephemeral"}
 _THINKING = ("thinking", "redacted_thinking")
 _ENDINGS = {
-    "max_tokens": Ending.TOKEN_LIMIT,
-    "model_context_window_exceeded": Ending.TOKEN_LIMIT,
-    "refusal": Ending.REFUSAL,
+    "max_tokens": StopReason.TOKEN_LIMIT,
+    "model_context_window_exceeded": StopReason.TOKEN_LIMIT,
+    "refusal": StopReason.REFUSAL,
 }
 
 
@@ -156,7 +156,7 @@ class MessagesReader:
             cache_write_tokens=written,
         )
         text = "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
-        ending = _ENDINGS.get(self._stop_reason, Ending.COMPLETE)
+        ending = _ENDINGS.get(self._stop_reason, StopReason.COMPLETE)
         return Reply(
             text, tuple(calls), ending, usage, pack_raw_parts("messages", _select_resendable(blocks), calls)
         )

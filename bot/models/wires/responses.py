@@ -5,7 +5,16 @@ from __future__ import annotations
 import hashlib
 from typing import TYPE_CHECKING, Any
 
-from bot.core.conversation import Conversation, Effort, Ending, Message, Prompt, Reply, ToolCall, ToolResult
+from bot.core.conversation import (
+    Conversation,
+    Effort,
+    Message,
+    Prompt,
+    Reply,
+    StopReason,
+    ToolCall,
+    ToolResult,
+)
 from bot.core.usage import Usage
 from bot.models.errors import classify_error
 from bot.models.profiles import find_profile
@@ -120,11 +129,11 @@ class ResponsesReader:
         )
 
 
-def _read_ending(response: dict[str, Any], parts: list[dict[str, Any]]) -> Ending:
+def _read_ending(response: dict[str, Any], parts: list[dict[str, Any]]) -> StopReason:
     reason = (response.get("incomplete_details") or {}).get("reason")
     if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
-        return Ending.REFUSAL
-    return Ending.TOKEN_LIMIT if reason or response.get("status") == "incomplete" else Ending.COMPLETE
+        return StopReason.REFUSAL
+    return StopReason.TOKEN_LIMIT if reason or response.get("status") == "incomplete" else StopReason.COMPLETE
 
 
 def _select_resendable(items: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from bot.core.findings import Assessment, Record, Standing
+from bot.core.findings import Assessment, FindingRecord, FindingStatus
 from bot.github.connection import Connection
 from bot.publish.findings.record import dismissing, read_record, write_record
 from bot.publish.findings.reviews import says_the_same
@@ -15,20 +15,20 @@ SUBJECT = ("audit",)
 TITLE = "wf-bot audit"
 
 
-async def recall(connection: Connection) -> Record:
+async def recall(connection: Connection) -> FindingRecord:
     issue = await find_issue(connection, SUBJECT)
-    return (issue and read_record(issue.body or "")) or Record()
+    return (issue and read_record(issue.body or "")) or FindingRecord()
 
 
-async def post_audit(connection: Connection, assessment: Assessment, record: Record) -> str:
+async def post_audit(connection: Connection, assessment: Assessment, record: FindingRecord) -> str:
     """Returns the issue's URL. One that a person closed opens again only for a new finding."""
     issue = await find_issue(connection, SUBJECT)
     before = (issue and issue.body) or ""
-    posted = (read_record(before) or Record()).findings
-    record = dismissing(record, {each.id for each in posted if each.status is Standing.DISMISSED})
-    known = {each.id for each in posted if each.stands}
+    posted = (read_record(before) or FindingRecord()).findings
+    record = dismissing(record, {each.id for each in posted if each.status is FindingStatus.DISMISSED})
+    known = {each.id for each in posted if each.is_open}
     findings = (
-        replace(each, status=Standing.NEW) if each.stands and each.id not in known else each
+        replace(each, status=FindingStatus.NEW) if each.is_open and each.id not in known else each
         for each in record.findings
     )
     assessment = replace(assessment, findings=tuple(findings))
@@ -36,7 +36,7 @@ async def post_audit(connection: Connection, assessment: Assessment, record: Rec
     body = f"{summary(assessment, ISSUE_LIMIT - size(marker) - 10, boxes=True)}\n\n{marker}"
     if issue and says_the_same(before, marker) and _ending(body) == _ending(before):
         return issue.html_url
-    reopen = bool(assessment.having(Standing.NEW))
+    reopen = bool(assessment.with_status(FindingStatus.NEW))
     return (await keep_issue(connection, SUBJECT, issue, TITLE, body, "open" if reopen else None)).html_url
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.core.findings import Assessment, Finding, Record, Standing
+from bot.core.findings import Assessment, Finding, FindingRecord, FindingStatus
 from bot.core.ids import digest
 from bot.core.wording import counted
 from bot.git.errors import GitError
@@ -30,10 +30,10 @@ class Posts:
     summary: Comment | None
     inline: Mapping[str, Comment]
     """By finding id."""
-    record: Record
+    record: FindingRecord
 
 
-async def recall(connection: Connection, number: int) -> Record:
+async def recall(connection: Connection, number: int) -> FindingRecord:
     """What earlier reviews found, less what people have dismissed since."""
     posts = await _posts(connection, number)
     record = dismissing(posts.record, await _dismissed(connection, number, posts))
@@ -46,7 +46,7 @@ async def recall(connection: Connection, number: int) -> Record:
 
 
 async def post_review(
-    connection: Connection, number: int, patch: Patch, assessment: Assessment, record: Record
+    connection: Connection, number: int, patch: Patch, assessment: Assessment, record: FindingRecord
 ) -> str:
     """Returns the summary's URL. The summary goes last, since it says that this commit is done."""
     github = connection.github
@@ -54,10 +54,10 @@ async def post_review(
     if posts.summary and await _overtaken(connection, number, posts.record, assessment.commit):
         assessment.notes.append("Nothing was posted, since a later commit has been reviewed meanwhile.")
         return posts.summary.html_url
-    dismissed = {each.id for each in posts.record.findings if each.status is Standing.DISMISSED}
+    dismissed = {each.id for each in posts.record.findings if each.status is FindingStatus.DISMISSED}
     record = dismissing(record, dismissed)
     assessment = replace(assessment, findings=record.findings)
-    unposted = [each for each in assessment.having(Standing.NEW) if each.id not in posts.inline]
+    unposted = [each for each in assessment.with_status(FindingStatus.NEW) if each.id not in posts.inline]
     if comments := inline_comments(unposted, patch):
         body = f"wf-bot read {assessment.commit[:10]} and has {counted(len(comments), 'new comment')}."
         try:
@@ -85,9 +85,9 @@ async def post_review(
 def says_the_same(body: str, marker: str) -> bool:
     """Whether a repeated command has nothing to add to a post."""
 
-    def gist(of: Record) -> object:
-        findings = (each for each in of.findings if each.status is not Standing.FIXED)
-        return {(each.id, each.line, each.stands) for each in findings}, of.reviewed, set(of.audited)
+    def gist(of: FindingRecord) -> object:
+        findings = (each for each in of.findings if each.status is not FindingStatus.FIXED)
+        return {(each.id, each.line, each.is_open) for each in findings}, of.reviewed, set(of.audited)
 
     written, wanted = read_record(body), read_record(marker)
     return bool(written and wanted and gist(written) == gist(wanted) and not markdown.ticked(body))
@@ -108,7 +108,7 @@ def inline_comments(findings: Iterable[Finding], patch: Patch) -> list[dict[str,
             place = {"path": finding.path, "line": lines[-1], "side": "RIGHT"}
             start = {"start_line": lines[0], "start_side": "RIGHT"} if len(lines) > 1 else {}
             comments.append(
-                place | start | {"body": f"{INLINE}\n{shown}\n\n{write_record(Record((finding,)))}"}
+                place | start | {"body": f"{INLINE}\n{shown}\n\n{write_record(FindingRecord((finding,)))}"}
             )
         if len(comments) == MOST_INLINE:
             break
@@ -118,11 +118,11 @@ def inline_comments(findings: Iterable[Finding], patch: Patch) -> list[dict[str,
 async def _posts(connection: Connection, number: int) -> Posts:
     github, login = connection.github, connection.login
     summary = next(iter(reviews.ours(await reviews.comments_on(github, number), SUMMARY, login)), None)
-    record = (summary and read_record(summary.body)) or Record()
+    record = (summary and read_record(summary.body)) or FindingRecord()
     # Inline comments tell of their findings too, in case a run died before its summary.
     findings, inline = {}, {}
     for comment in reviews.ours(await reviews.inline_comments_on(github, number), INLINE, login):
-        for finding in (read_record(comment.body) or Record()).findings:
+        for finding in (read_record(comment.body) or FindingRecord()).findings:
             findings[finding.id], inline[finding.id] = finding, comment
     findings |= {finding.id: finding for finding in record.findings}
     return Posts(summary, inline, replace(record, findings=tuple(findings.values())))
@@ -134,7 +134,7 @@ async def _dismissed(connection: Connection, number: int, posts: Posts) -> set[s
     standing = {
         each.id: posts.inline[each.id]
         for each in posts.record.findings
-        if each.stands and each.id in posts.inline
+        if each.is_open and each.id in posts.inline
     }
     resolvers: dict[str, str] = {}
     if standing:
@@ -153,7 +153,7 @@ async def _dismissed(connection: Connection, number: int, posts: Posts) -> set[s
     return dismissed
 
 
-async def _overtaken(connection: Connection, number: int, posted: Record, commit: str) -> bool:
+async def _overtaken(connection: Connection, number: int, posted: FindingRecord, commit: str) -> bool:
     if posted.reviewed is None or posted.reviewed.head == commit:
         return False
     return (await get_pull(connection.github, number)).head.sha == posted.reviewed.head

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.core.changes import By, Change, Entry, File, Left, Verdict, applies
+from bot.core.changes import By, Change, Entry, File, LeftSite, Verdict, entries_apply_to
 from bot.core.sites import Site, Unit
 from bot.core.sweeps import LedgerRow, SiteStatus
 from bot.github.pulls import Pull
@@ -77,12 +77,12 @@ class Earlier:
             notes = {site: note for unit in own for site, note in self._notes(unit.path).items()}
             if (
                 own
-                and applies(entries, files)
+                and entries_apply_to(entries, files)
                 and all(map(self._accounts_for, own))
                 and all(note.status is SiteStatus.LEFT for note in notes.values())
             ):
                 sites = tuple(site for unit in own for site in unit.sites)
-                left = tuple(Left(site.id, notes[site.id].reason) for site in sites if site.id in notes)
+                left = tuple(LeftSite(site.id, notes[site.id].reason) for site in sites if site.id in notes)
                 scope = tuple(entry.path for entry in entries)
                 change = Change(base, entries, scope, sites, left, by=made.by)
                 kept.append(

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import chain, count
 from typing import TYPE_CHECKING
 
-from bot.core.changes import applies
+from bot.core.changes import entries_apply_to
 from bot.core.sweeps import Batch, SiteStatus, Sweep
 from bot.git.branches import BranchTaken, read_request, set_branch
 from bot.git.diffs import entries_between
@@ -88,7 +88,9 @@ class _ExistingBranches:
         if self._request and self._request == await read_request(repo, name):
             # An edit to a file that the base has changed since is merged or out of date.
             files = await repo.files(batch.base)
-            return all(edit.path in self._finished_paths or not applies([edit], files) for edit in edits)
+            return all(
+                edit.path in self._finished_paths or not entries_apply_to([edit], files) for edit in edits
+            )
         if not edits:
             return True
         return fork == batch.base and set(edits) <= set(await entries_between(repo, fork, batch.commit))

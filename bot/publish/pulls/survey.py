@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
 
-from bot.core.changes import Entry, File, applies
+from bot.core.changes import Entry, File, entries_apply_to
 from bot.core.sites import Unit
 from bot.core.sweeps import Batch, LedgerRow, Sweep
 from bot.git.diffs import entries_between
@@ -126,7 +126,7 @@ class Survey:
         return {
             branch
             for branch, entries in edits.items()
-            if any(entry.path not in covered and applies([entry], self.files) for entry in entries)
+            if any(entry.path not in covered and entries_apply_to([entry], self.files) for entry in entries)
         }
 
     def holder_of(self, paths: Iterable[str]) -> Earlier | None:
@@ -193,7 +193,7 @@ async def survey(destination: Destination, name: str, base: str, *, reopen: bool
         if not pull.open and (written is None or written.base == written.pushed):
             continue
         marker, entries = await _entries(destination, pull, written)
-        holds = applies(entries, files)
+        holds = entries_apply_to(entries, files)
         if pull.open and marker and not holds:
             # A checkout that is behind the pull request is no reason to redo it on an older base.
             holds = await destination.remote.merge_base(base, marker.base) == base

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from bot.core.plain_text import line, plain
+from bot.core.plain_text import escape_plain_text, line
 from bot.core.sweeps import Batch, Cause, SiteStatus, Sweep
 from bot.core.wording import counted
 from bot.github.client import Rejected
@@ -67,7 +67,7 @@ class Tracker:
             return
         owed = any(row.status in (SiteStatus.FAILED, SiteStatus.PENDING) for row in sweep.ledger)
         done = not owed and all(part.outcome in ENDED for part in parts)
-        title = line(plain(f"Migration: {sweep.goal or sweep.name}"), TITLE_LIMIT)
+        title = line(escape_plain_text(f"Migration: {sweep.goal or sweep.name}"), TITLE_LIMIT)
         try:
             self.issue = await keep_issue(
                 self._destination,

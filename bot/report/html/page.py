@@ -8,7 +8,7 @@ from typing import TextIO
 
 from bot.core.ids import digest
 from bot.core.secrets import redact_data
-from bot.core.serial import dump
+from bot.core.serial import dump_json
 from bot.git.repo import Repo
 from bot.journal.journal import Journal
 from bot.report.html.page_data import page_data
@@ -59,7 +59,7 @@ def _write_transcripts(page: TextIO, journal: Journal) -> None:
 
 def _embedded(name: str, value: object) -> str:
     # With no `<` in it, no text can end the element or open a comment.
-    text = dump(redact_data(value)).replace("<", "\\u003c")
+    text = dump_json(redact_data(value)).replace("<", "\\u003c")
     return f'<script type="application/json" id="data-{name}">{text}</script>\n'
 
 

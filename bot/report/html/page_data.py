@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.errors import RunError
-from bot.core.sweeps import SWEEP, Sweep
-from bot.core.terminal import cost, duration
+from bot.core.sweeps import SWEEP_FACT, Sweep
+from bot.core.terminal import format_cost, format_duration
 from bot.core.usage import Usage
 from bot.git.diffs import diff
 from bot.git.repo import Repo
@@ -45,7 +45,7 @@ async def page_data(repo: Repo, journal: Journal, *, withhold: bool) -> Data:
 
 
 async def _work(repo: Repo, journal: Journal) -> Data:
-    sweep = journal.facts.get(SWEEP, Sweep) or Sweep("", "", ())
+    sweep = journal.facts.get(SWEEP_FACT, Sweep) or Sweep("", "", ())
     return {
         "goal": sweep.goal,
         "result": journal.record.ended and journal.facts.get("text", str),
@@ -77,12 +77,12 @@ def _agent(call: Call, origin: float) -> Data:
         "worktree": call.worktree,
         "start": call.started and round(call.started - origin, 3),
         "seconds": round(seconds or 0, 3),
-        "took": "" if seconds is None else duration(seconds),
+        "took": "" if seconds is None else format_duration(seconds),
     } | _spent(call.usage)
 
 
 def _spent(usage: Usage) -> Data:
-    return {"requests": usage.requests, "tokens": usage.tokens, "cost": cost(usage)}
+    return {"requests": usage.requests, "tokens": usage.tokens, "cost": format_cost(usage)}
 
 
 def _costs(calls: Sequence[Call], attribute: str) -> list[Data]:

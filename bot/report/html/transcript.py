@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from textwrap import indent
 
-from bot.core.conversation import Conversation, Ending, Prompt, Reply, ToolResult
+from bot.core.conversation import Conversation, Prompt, Reply, StopReason, ToolResult
 from bot.core.terminal import one_line
-from bot.core.wording import readable
+from bot.core.wording import format_value
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def steps_of(conversation: Conversation) -> Iterator[Step]:
             case Prompt():
                 yield Step("prompt", "Prompt", message.text)
             case Reply(ending=ending):
-                if ending is not Ending.COMPLETE:
+                if ending is not StopReason.COMPLETE:
                     yield Step("reply", f"Reply, ended by {ending.replace('_', ' ')}", message.text, True)
                 elif message.text or not message.calls:
                     yield Step("reply", "Reply", message.text)
@@ -55,6 +55,6 @@ def _arguments(written: str) -> str:
         return written
     lines = []
     for name, value in arguments:
-        text = readable(value)
+        text = format_value(value)
         lines.append(f"{name}:\n{indent(text, '  ')}" if "\n" in text else f"{name}: {text}")
     return "\n".join(lines)

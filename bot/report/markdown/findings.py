@@ -4,9 +4,9 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from bot.core.findings import Assessment, Finding, Standing
+from bot.core.findings import Assessment, Finding, FindingStatus
 from bot.core.sites import Skipped
-from bot.core.wording import counted, some
+from bot.core.wording import counted, join_first
 from bot.report.markdown.escaping import bullets, code, fence, paragraphs, shorten, text
 from bot.report.terminal.findings import by_reason, coverage, headline, place, withholding
 
@@ -43,14 +43,14 @@ def summary(
         blocks.append(f"> {withholding(assessment)}")
     blocks += [text(note, 500) for note in assessment.notes]
     detailed = {finding.id for finding in assessment.standing[:MOST_DETAILED]}
-    for title, status in ("New", Standing.NEW), ("Still open", Standing.OPEN):
-        if findings := assessment.having(status):
+    for title, status in ("New", FindingStatus.NEW), ("Still open", FindingStatus.OPEN):
+        if findings := assessment.with_status(status):
             blocks.append(f"#### {title}")
             blocks += (
                 _item(each, (links or {}).get(each.id), each.id in detailed, boxes) for each in findings
             )
-    for title, status in ("Fixed", Standing.FIXED), ("Dismissed", Standing.DISMISSED):
-        if rows := [f"{code(each.path, 200)}: {text(each.title)}" for each in assessment.having(status)]:
+    for title, status in ("Fixed", FindingStatus.FIXED), ("Dismissed", FindingStatus.DISMISSED):
+        if rows := [f"{code(each.path, 200)}: {text(each.title)}" for each in assessment.with_status(status)]:
             blocks.append(f"#### {title}\n\n{bullets(rows, MOST_LISTED, 'finding')}")
     if assessment.skipped:
         blocks.append(
@@ -81,7 +81,7 @@ def _tags(finding: Finding) -> str:
 
 def _files(files: Sequence[Skipped]) -> str:
     rows = [
-        f"{some([code(path, 120) for path in paths], MOST_LISTED)}: {text(reason, 300)}"
+        f"{join_first([code(path, 120) for path in paths], MOST_LISTED)}: {text(reason, 300)}"
         for reason, paths in by_reason(files).items()
     ]
     return bullets(rows, 5, "reason")

@@ -6,10 +6,10 @@ from textwrap import indent
 from typing import TypeVar
 
 from bot.core.changes import By, Change, Verdict
-from bot.core.plain_text import fill, headline, line
+from bot.core.plain_text import fill_template, first_sentence, line
 from bot.core.sites import Site
-from bot.core.sweeps import WHOLE, Batch, CheckResult, LedgerRow, SiteStatus, Sweep
-from bot.core.wording import counted, some
+from bot.core.sweeps import SINGLE_BATCH_NAME, Batch, CheckResult, LedgerRow, SiteStatus, Sweep
+from bot.core.wording import counted, join_first
 from bot.git.refs import PREFIX
 from bot.report.causes import explain
 from bot.report.markdown.escaping import (
@@ -40,10 +40,10 @@ HEADINGS = {
 
 def title(template: str, sweep: Sweep, batch: Batch) -> str:
     part = batch.branch.removeprefix(f"{PREFIX}{sweep.name}").lstrip("/")
-    goal = headline(sweep.goal.strip() or sweep.name, 150)
-    filled = fill(template, goal=goal, name=sweep.name, batch=part).strip() or sweep.name
-    if (len(sweep.batches) > 1 or part not in ("", WHOLE)) and "{batch}" not in template:
-        filled += fill(" ({batch})", batch=part)
+    goal = first_sentence(sweep.goal.strip() or sweep.name, 150)
+    filled = fill_template(template, goal=goal, name=sweep.name, batch=part).strip() or sweep.name
+    if (len(sweep.batches) > 1 or part not in ("", SINGLE_BATCH_NAME)) and "{batch}" not in template:
+        filled += fill_template(" ({batch})", batch=part)
     return line(filled, TITLE_LIMIT)
 
 
@@ -126,14 +126,14 @@ def _review(batch: Batch, verdicts: dict[str, Verdict]) -> str:
         return (
             "> [!WARNING]\n> **Unreviewed: no reviewer read this.** Only gates and any checks below saw it."
         )
-    reviewers = some([code(model) for model in sorted(set(filter(None, models)))], 5)
+    reviewers = join_first([code(model) for model in sorted(set(filter(None, models)))], 5)
     if not unread:
         return (
             f"A read-only model ({reviewers}) approved every change, without seeing its author's reasoning."
         )
     paths = [code(path, 120) for change in unread for path in change.files or change.scope]
     return (
-        f"> [!WARNING]\n> **Partly unreviewed: no reviewer read this** in {some(paths, 10)}. "
+        f"> [!WARNING]\n> **Partly unreviewed: no reviewer read this** in {join_first(paths, 10)}. "
         f"A read-only model ({reviewers}) approved the rest."
     )
 
@@ -148,7 +148,7 @@ def _checks(checks: Sequence[CheckResult]) -> str:
         if len(details) == 1 and (detail := details.pop().removeprefix("passes").lstrip("; ")):
             result += f": {text(detail, 200)}"
         uncovered = sorted({path for check in results for path in check.uncovered})
-        rows.append([code(command, 200), result, some([code(path, 120) for path in uncovered], 5)])
+        rows.append([code(command, 200), result, join_first([code(path, 120) for path in uncovered], 5)])
     head = ["Command", "Result", "Does not cover"]
     width = 3 if any(row[2] for row in rows) else 2
     return table(head[:width], [row[:width] for row in rows])
@@ -187,7 +187,8 @@ def _changes(changes: Sequence[Change]) -> str:
 
     groups = _grouped([change for change in changes if change.entries], summary)
     items = [
-        f"{text(words, 300)} — {some([code(path, 120) for change in group for path in change.files], 3)}"
+        f"{text(words, 300)} — "
+        + join_first([code(path, 120) for change in group for path in change.files], 3)
         for words, group in groups
     ]
     return bullets(items, 15, "change")
@@ -195,14 +196,14 @@ def _changes(changes: Sequence[Change]) -> str:
 
 def _skipped(sweep: Sweep) -> str:
     items = [
-        f"{text(reason, 200)} — {some([code(file.path, 120) for file in group], 5)}"
+        f"{text(reason, 200)} — {join_first([code(file.path, 120) for file in group], 5)}"
         for reason, group in _grouped(sweep.skipped, lambda file: file.reason)
     ]
     return bullets(items, 10, "reason")
 
 
 def _places(sites: Sequence[Site]) -> str:
-    return some(sites, 5, lambda site: code(f"{site.path}:{site.line}", 120))
+    return join_first(sites, 5, lambda site: code(f"{site.path}:{site.line}", 120))
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], str]) -> list[tuple[str, list[T]]]:

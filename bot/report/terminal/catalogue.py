@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bot.core.sites import Skipped
-from bot.core.terminal import columns, listed
+from bot.core.terminal import align_columns, format_list
 from bot.core.wording import counted
 from bot.workflow.catalogue.listing import SavedWorkflow
 
@@ -23,8 +23,8 @@ def describe(saved: Sequence[SavedWorkflow], skipped: Sequence[Skipped], root: P
         )
         for each in own
     ]
-    lines = columns(rows)
+    lines = align_columns(rows)
     if internal := [each.name for each in saved if each.internal and each.built_in]:
         lines += ["", f"Parts of wf-bot's own commands: {', '.join(internal)}"]
     reasons = [short(f"{each.path}: {each.reason}") for each in skipped]
-    return "\n".join([*lines, *listed(f"Skipped {counted(len(skipped), 'file')}", reasons)])
+    return "\n".join([*lines, *format_list(f"Skipped {counted(len(skipped), 'file')}", reasons)])

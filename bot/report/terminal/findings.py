@@ -4,10 +4,10 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from bot.core.findings import Assessment, Finding, Severity, Standing
+from bot.core.findings import Assessment, Finding, FindingStatus, Severity
 from bot.core.sites import Skipped
-from bot.core.terminal import listed
-from bot.core.wording import counted, some
+from bot.core.terminal import format_list
+from bot.core.wording import counted, join_first
 
 SHOWN = ("id", "path", "line", "end_line", "severity", "category", "title", "body", "suggestion", "status")
 WIDTH = 100
@@ -20,8 +20,8 @@ def fields_of(assessment: Assessment) -> dict[str, object]:
     return {
         "commit": assessment.commit,
         "findings": shown(assessment.standing),
-        "fixed": shown(assessment.having(Standing.FIXED)),
-        "dismissed": shown(assessment.having(Standing.DISMISSED)),
+        "fixed": shown(assessment.with_status(FindingStatus.FIXED)),
+        "dismissed": shown(assessment.with_status(FindingStatus.DISMISSED)),
         "withheld": assessment.withheld,
         "dropped": assessment.dropped,
         "coverage": {
@@ -36,13 +36,15 @@ def fields_of(assessment: Assessment) -> dict[str, object]:
 
 
 def describe(assessment: Assessment) -> str:
-    fixed = [f"{place(each)}: {each.title}" for each in assessment.having(Standing.FIXED)]
-    unreviewed = [f"{some(paths, 5)}: {reason}" for reason, paths in by_reason(assessment.unreviewed).items()]
+    fixed = [f"{place(each)}: {each.title}" for each in assessment.with_status(FindingStatus.FIXED)]
+    unreviewed = [
+        f"{join_first(paths, 5)}: {reason}" for reason, paths in by_reason(assessment.unreviewed).items()
+    ]
     return "\n".join(
         [
             *(f"{_described(finding)}\n" for finding in assessment.standing),
-            *listed("Fixed", fixed),
-            *listed("Not reviewed", unreviewed),
+            *format_list("Fixed", fixed),
+            *format_list("Not reviewed", unreviewed),
             f"{headline(assessment)} {coverage(assessment)}",
             *filter(None, [withholding(assessment)]),
             *assessment.notes,
@@ -65,7 +67,7 @@ def headline(assessment: Assessment) -> str:
 def coverage(assessment: Assessment) -> str:
     earlier = f" ({assessment.unchanged:,} unchanged since an earlier {assessment.job})"
     skipped = ", ".join(f"{len(paths):,} {reason}" for reason, paths in by_reason(assessment.skipped).items())
-    dismissed = len(assessment.having(Standing.DISMISSED))
+    dismissed = len(assessment.with_status(FindingStatus.DISMISSED))
     sentences = [
         f"{counted(dismissed, 'finding')} dismissed" * bool(dismissed),
         f"Covered {_reviewed(assessment):,} of {counted(assessment.files, 'file')}" * bool(assessment.files)
@@ -101,7 +103,7 @@ def _reviewed(assessment: Assessment) -> int:
 
 
 def _described(finding: Finding) -> str:
-    tags = finding.category + (", still open" if finding.status is Standing.OPEN else "")
+    tags = finding.category + (", still open" if finding.status is FindingStatus.OPEN else "")
     body = [row for paragraph in finding.body.splitlines() for row in textwrap.wrap(paragraph, WIDTH)]
     if finding.suggestion is None:
         code = [f"| {row}" for row in finding.quote.split("\n")[:8]]

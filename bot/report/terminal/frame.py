@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from rich.text import Text
 
-from bot.core.terminal import cost, duration, one_line
+from bot.core.terminal import format_cost, format_duration, one_line
 from bot.core.wording import counted
 from bot.journal.records import Call, CallState
 from bot.report.tally import Phase, Tally, by_state, seconds_of, state_of
@@ -96,7 +96,7 @@ class Frame:
         is_open = self._is_open(phase)
         right = _marks(phase.counts)
         if phase.started and (ended := self.now if is_open and phase.busy else phase.ended):
-            right.append(f" · {duration(ended - phase.started)}", "dim")
+            right.append(f" · {format_duration(ended - phase.started)}", "dim")
         title = f"{'◈' if is_open else '◇'} {one_line(phase.title or 'Agents')}"
         return self._spread(Text(title, "bold" if is_open else ""), "─", right)
 
@@ -104,7 +104,7 @@ class Frame:
         """A reason stands beside the label, or under it if it would be cut short there."""
         mark, colour = MARKS[call.state]
         seconds = seconds_of(call, self.now)
-        time = "" if seconds is None else duration(seconds)
+        time = "" if seconds is None else format_duration(seconds)
         left = Text.assemble("  ", (f"{mark} ", colour), one_line(call.label))
         if self.width < NARROW:
             filler, right = " ", Text(time, "dim")
@@ -135,10 +135,10 @@ class Frame:
             failed and f"{failed:,} failed",
             tally.replayed and f"{tally.replayed:,} replayed",
             tally.peak and f"⟂ {tally.peak:,} wide",
-            duration(self.now - tally.record.attempt_started),
+            format_duration(self.now - tally.record.attempt_started),
         ]
         if usage.requests and not self.last:
-            facts += [counted(usage.tokens, "token"), cost(usage)]
+            facts += [counted(usage.tokens, "token"), format_cost(usage)]
         lines: list[str] = []
         for fact in (fact for fact in facts if isinstance(fact, str)):
             if lines and len(joined := f"{lines[-1]} · {fact}") <= self.width:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.core.errors import Refused, Status
-from bot.core.terminal import columns, cost, duration, listed, one_line, spending
+from bot.core.terminal import align_columns, format_cost, format_duration, format_list, format_usage, one_line
 from bot.core.wording import counted
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState, RunRecord
@@ -41,10 +41,10 @@ def call_fields(call: Call) -> dict[str, object]:
 def run_table(records: Sequence[RunRecord]) -> list[str]:
     head = ("RUN", "STATUS", "STARTED", "TOOK", "TOKENS", "COST", "JOB")
     rows = [
-        (r.id, r.status, _clock(r.started), took(r), f"{r.spent.tokens:,}", cost(r.spent), name_of(r))
+        (r.id, r.status, _clock(r.started), took(r), f"{r.spent.tokens:,}", format_cost(r.spent), name_of(r))
         for r in records
     ]
-    return columns([head, *rows])
+    return align_columns([head, *rows])
 
 
 def name_of(record: RunRecord) -> str:
@@ -54,7 +54,7 @@ def name_of(record: RunRecord) -> str:
 def took(record: RunRecord) -> str:
     """Of the latest attempt. A kill leaves no time of ending."""
     ended = time.time() if record.status is Status.RUNNING else record.ended
-    return duration(ended - record.attempt_started) if ended else "-"
+    return format_duration(ended - record.attempt_started) if ended else "-"
 
 
 def run_lines(journal: Journal, calls: Sequence[Call], *, every: bool) -> list[str]:
@@ -63,15 +63,15 @@ def run_lines(journal: Journal, calls: Sequence[Call], *, every: bool) -> list[s
     lines = [
         f"Run {record.id} {record.status}: {name_of(record)}",
         f"Started {_clock(record.started)}{attempt} · {took(record)} · {headcount(calls)}",
-        f"Spent {spending(record.spent)}",
+        f"Spent {format_usage(record.spent)}",
     ]
     # The error of a run whose agents wait is their questions, some of which may have been answered since.
     asking = record.status is Status.WAITING and any(call.state is CallState.WAITING for call in calls)
     sections = [
         [record.error] if record.error and not asking else [],
-        listed("Phases", _phases(calls), most=len(calls) if every else ROWS),
+        format_list("Phases", _phases(calls), most=len(calls) if every else ROWS),
         _agents(calls, len(calls) if every else ROWS),
-        listed("Worktrees", worktree_lines(calls), most=len(calls) if every else 10),
+        format_list("Worktrees", worktree_lines(calls), most=len(calls) if every else 10),
         [f"Result:\n{text}"] if record.ended and (text := journal.facts.get("text", str)) else [],
     ]
     return lines + [line for section in sections if section for line in ("", *section)]
@@ -82,8 +82,8 @@ def call_lines(call: Call) -> list[str]:
     facts = [
         call.phase and f"phase {one_line(call.phase)}",
         call.model,
-        seconds and duration(seconds),
-        spending(call.usage),
+        seconds and format_duration(seconds),
+        format_usage(call.usage),
     ]
     return [
         f"Agent {call.number} {state_of(call)}: {one_line(call.label)}",
@@ -103,7 +103,9 @@ def find_call(journal: Journal, name: str) -> Call:
         raise Refused(f'Run {run_id} has no agent called "{name}". `wf-bot runs show {run_id}` lists them.')
     if len(found) > 1:
         choices = [f"{call.number}  {state_of(call)}  {one_line(call.label)}" for call in found]
-        raise Refused("\n".join(listed(f'{len(found):,} agents are called "{name}". Give a number', choices)))
+        raise Refused(
+            "\n".join(format_list(f'{len(found):,} agents are called "{name}". Give a number', choices))
+        )
     return found[0]
 
 
@@ -112,7 +114,7 @@ def _phases(calls: Sequence[Call]) -> list[str]:
     for call in calls:
         if call.phase:
             counts.setdefault(call.phase, Counter())[call.state] += 1
-    return columns([(one_line(title, 60), by_state(states)) for title, states in counts.items()])
+    return align_columns([(one_line(title, 60), by_state(states)) for title, states in counts.items()])
 
 
 def _agents(calls: Sequence[Call], most: int) -> list[str]:
@@ -125,7 +127,7 @@ def _agents(calls: Sequence[Call], most: int) -> list[str]:
         (
             f"  {call.number}",
             state_of(call),
-            "" if (seconds := seconds_of(call, now)) is None else duration(seconds),
+            "" if (seconds := seconds_of(call, now)) is None else format_duration(seconds),
             counted(call.usage.tokens, "token"),
             one_line(call.label, 80)
             + (f": {one_line(call.error)}" if call.state is CallState.FAILED and call.error else ""),
@@ -134,7 +136,7 @@ def _agents(calls: Sequence[Call], most: int) -> list[str]:
     ]
     hidden = Counter(call.state for call in ranked[most:])
     more = [f"  + {hidden.total():,} more ({by_state(hidden)}); --all lists them"] if hidden else []
-    return ["Agents:", *columns(rows), *more]
+    return ["Agents:", *align_columns(rows), *more]
 
 
 def _clock(moment: float) -> str:

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from bot.core.sites import Skipped, extent
+from bot.core.sites import Skipped, describe_site_count
 from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
-from bot.core.terminal import listed, one_line
+from bot.core.terminal import format_list, one_line
 from bot.core.wording import counted
 from bot.report.causes import explain
 
@@ -52,7 +52,7 @@ def by_status(ledger: Iterable[LedgerRow], shown: Iterable[SiteStatus] = SiteSta
 def describe(sweep: Sweep) -> str:
     lines = [_headline(sweep)] if sweep.ledger or not sweep.batches else []
     for status in SiteStatus.FAILED, SiteStatus.PENDING, SiteStatus.LEFT:
-        lines += listed(
+        lines += format_list(
             status.capitalize(), _by_reason([row for row in sweep.ledger if row.status is status])
         )
     lines += not_looked_at(sweep.skipped)
@@ -64,13 +64,13 @@ def describe(sweep: Sweep) -> str:
 
 
 def not_looked_at(skipped: Sequence[Skipped]) -> list[str]:
-    return listed("Not looked at", [f"{file.path}: {file.reason}" for file in skipped], most=5)
+    return format_list("Not looked at", [f"{file.path}: {file.reason}" for file in skipped], most=5)
 
 
 def _headline(sweep: Sweep) -> str:
     if not sweep.ledger:
         return "No sites found. Nothing to do."
-    return f"{extent([row.site for row in sweep.ledger])}: {by_status(sweep.ledger)}."
+    return f"{describe_site_count([row.site for row in sweep.ledger])}: {by_status(sweep.ledger)}."
 
 
 def _by_reason(rows: Sequence[LedgerRow]) -> list[str]:
@@ -90,7 +90,7 @@ def _batch(batch: Batch) -> list[str]:
         lines.append(
             f"  {one_line(check.command)}: {check.detail or ('passed' if check.passed else 'failed')}"
         )
-        lines += ["  " + line for line in listed("It does not cover", check.uncovered, most=5)]
+        lines += ["  " + line for line in format_list("It does not cover", check.uncovered, most=5)]
     return lines if batch.checks else [*lines, "  No check ran. Give your tests with --check."]
 
 

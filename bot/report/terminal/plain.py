@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from bot.core.terminal import duration, one_line, printable, spending
+from bot.core.terminal import format_duration, format_usage, one_line, printable
 from bot.core.wording import counted
 from bot.journal.records import Call, CallState, Event, EventKind
 from bot.report.tally import Tally, by_state, seconds_of
@@ -33,15 +33,15 @@ class PlainView:
 
     def _heartbeat(self, now: float) -> str:
         tally, record = self._tally, self._tally.record
-        facts = [f"Still running after {duration(now - record.attempt_started)}"]
+        facts = [f"Still running after {format_duration(now - record.attempt_started)}"]
         if tally.counts.total():
-            facts += [by_state(tally.counts), spending(record.usage)]
+            facts += [by_state(tally.counts), format_usage(record.usage)]
         if oldest := next(iter(tally.running.values()), None):
-            facts += [f"longest: {one_line(oldest.label)} ({duration(seconds_of(oldest, now) or 0)})"]
+            facts += [f"longest: {one_line(oldest.label)} ({format_duration(seconds_of(oldest, now) or 0)})"]
         return " · ".join(facts)
 
 
 def _ended(call: Call) -> str:
-    line = f"  {call.state} {one_line(call.label)} ({duration(seconds_of(call, 0) or 0)})"
+    line = f"  {call.state} {one_line(call.label)} ({format_duration(seconds_of(call, 0) or 0)})"
     # A question is put in full afterwards.
     return f"{line}: {one_line(call.error)}" if call.error and call.state is not CallState.WAITING else line

@@ -1,7 +1,7 @@
 """A migration's plan and forecast, as the user sees them before approving."""
 
-from bot.core.sites import extent
-from bot.core.terminal import listed, spending
+from bot.core.sites import describe_site_count
+from bot.core.terminal import format_list, format_usage
 from bot.core.wording import counted
 from bot.migrate.forecast import forecast_cases
 from bot.migrate.learn.pilot import split_pilot
@@ -14,17 +14,19 @@ from bot.workflow.run import Run
 async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     recipe, spent = plan.recipe, run.journal.record.spent
     sites = [site for unit in plan.units for site in unit.sites]
-    lines = [f"Migration {recipe.name}, from {plan.start.commit[:10]}: {extent(sites)} to do."]
+    lines = [f"Migration {recipe.name}, from {plan.start.commit[:10]}: {describe_site_count(sites)} to do."]
     if others := len(plan.found.sites) - len(sites):
         lines.append(f"Done earlier or waiting for a later run: {counted(others, 'more site')}.")
     if plan.search:
         lines += describe_search(run, plan.search)
     if spent.requests and not run.journal.stored:
-        lines.append(f"  The scout's work is all that this dry run spent: {spending(spent)}")
+        lines.append(f"  The scout's work is all that this dry run spent: {format_usage(spent)}")
     largest = sorted(plan.units, key=lambda unit: -len(unit.sites))
-    lines += listed("Files", [f"{unit.path}: {counted(len(unit.sites), 'site')}" for unit in largest], most=5)
+    lines += format_list(
+        "Files", [f"{unit.path}: {counted(len(unit.sites), 'site')}" for unit in largest], most=5
+    )
     lines += not_looked_at(plan.found.skipped)
-    lines += listed("Checks", recipe.checks)
+    lines += format_list("Checks", recipe.checks)
     if run.model and sites:
         lines += _describe_forecast(run, plan, learn)
     elif sites:
@@ -38,7 +40,7 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
 
 def _describe_forecast(run: Run, plan: Plan, learn: bool) -> list[str]:
     lines = [f"Forecast for {run.model}, rough:"]
-    lines += (f"  {case}: {spending(usage)}" for case, usage in forecast_cases(run, plan, learn).items())
+    lines += (f"  {case}: {format_usage(usage)}" for case, usage in forecast_cases(run, plan, learn).items())
     lines.append(run.budget.describe())
     if pilot := split_pilot(plan.units)[0]:
         lines.append(f"A pilot of {len(pilot)} files goes first. If most of it fails, the run stops.")

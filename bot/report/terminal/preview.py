@@ -5,9 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 from textwrap import indent
 
-from bot.core.serial import dump
+from bot.core.serial import dump_json
 from bot.core.settings.config import Config
-from bot.core.terminal import suggested
+from bot.core.terminal import format_command
 from bot.core.usage import Usage
 from bot.core.wording import counted
 from bot.models.names import choose_model
@@ -38,7 +38,7 @@ def describe(workflow: Workflow, config: Config, *, diagram: bool = False) -> st
 
 
 def keeping(reference: str, workflow: Workflow, folder: Path) -> str:
-    command = suggested(folder, "workflows", "save", reference, "--fingerprint", workflow.fingerprint)
+    command = format_command(folder, "workflows", "save", reference, "--fingerprint", workflow.fingerprint)
     return f"To keep exactly this: {command}"
 
 
@@ -106,7 +106,7 @@ def _head(workflow: Workflow, config: Config) -> list[str]:
 
 def _args(workflow: Workflow) -> Iterator[str]:
     for name, schema in ((workflow.graph and workflow.graph.args) or {}).items():
-        default = f"default: {dump(schema['default'])}" if "default" in schema else "required"
+        default = f"default: {dump_json(schema['default'])}" if "default" in schema else "required"
         yield ": ".join(filter(None, [name, schema.get("description")])) + f" ({default})"
 
 

@@ -20,7 +20,7 @@ SHOWN_NAMES = 15
 SEARCHABLE = re.compile(r"(?!__|test|Test)[A-Za-z_][A-Za-z0-9_]{2,60}")
 
 
-async def uses_of(tree: Tree, passages: Iterable[Passage]) -> dict[str, list[Hit]]:
+async def find_symbol_uses(tree: Tree, passages: Iterable[Passage]) -> dict[str, list[Hit]]:
     named = dict.fromkeys(name for passage in passages for name in passage.symbols)
     names = set(islice(filter(SEARCHABLE.fullmatch, named), MOST_NAMES))
     try:
@@ -43,7 +43,7 @@ def _ranked(names: set[str], hits: Iterable[Hit]) -> dict[str, list[Hit]]:
     return uses
 
 
-def callers(unit: Sequence[Passage], uses: Mapping[str, Sequence[Hit]]) -> str:
+def format_callers(unit: Sequence[Passage], uses: Mapping[str, Sequence[Hit]]) -> str:
     """The uses that the unit does not show already."""
     shown = {(passage.path, row) for passage in unit for row in re.findall(r"(?m)^\d+", passage.text)}
     names = dict.fromkeys(name for passage in unit for name in passage.symbols if name in uses)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bot.core.changes import File
-from bot.core.findings import Reviewed
+from bot.core.findings import ReviewedCommits
 from bot.core.secret_patterns import SECRET_FILE
 from bot.core.sites import Skipped
 from bot.git.diffs import HUNK, diff_each, entries_between, moves
@@ -68,7 +68,7 @@ class Patch:
     """Programs that are people's source, but cannot be shown to a model."""
 
 
-async def patch_of(repo: Repo, base: str, head: str, secret_files: Sequence[str] = ()) -> Patch:
+async def read_patch(repo: Repo, base: str, head: str, secret_files: Sequence[str] = ()) -> Patch:
     """Compare two commits. `secret_files` were kept out of the head, and are listed as skipped."""
     entries = {entry.path: entry for entry in await entries_between(repo, base, head)}
     sources = await moves(repo, base, head)
@@ -98,10 +98,10 @@ async def patch_of(repo: Repo, base: str, head: str, secret_files: Sequence[str]
         and reasons[path] not in (*DECLARED, *SKIPPED_MODES.values())
     }
     reasons |= dict.fromkeys(set(secret_files) - {file.path for file in files}, SECRET_FILE)
-    return Patch(tuple(await with_hunks(repo, files)), list_skipped(reasons), list_skipped(unreadable))
+    return Patch(tuple(await load_hunks(repo, files)), list_skipped(reasons), list_skipped(unreadable))
 
 
-async def with_hunks(repo: Repo, files: Sequence[FileDiff]) -> list[FileDiff]:
+async def load_hunks(repo: Repo, files: Sequence[FileDiff]) -> list[FileDiff]:
     """A file that has some keeps them."""
     bare, found = [file for file in files if not file.hunks], []
     for file, text in zip(bare, await diff_each(repo, [(each.old, each.new) for each in bare]), strict=True):
@@ -109,11 +109,11 @@ async def with_hunks(repo: Repo, files: Sequence[FileDiff]) -> list[FileDiff]:
             found += await diff_each(repo, [(None, file.new)])  # It was no text file before.
         else:
             found.append(text)
-    hunks = iter(await asyncio.to_thread(list, map(hunks_of, found)))
+    hunks = iter(await asyncio.to_thread(list, map(parse_hunks, found)))
     return [file if file.hunks else replace(file, hunks=next(hunks)) for file in files]
 
 
-def hunks_of(text: str) -> tuple[Hunk, ...]:
+def parse_hunks(text: str) -> tuple[Hunk, ...]:
     def hunk(found: re.Match[str]) -> Hunk:
         rows = (row.removesuffix("\r") for row in found["body"].split("\n")[:-1] if not row.startswith("\\"))
         first = max(int(found["new"]), 1)
@@ -122,10 +122,10 @@ def hunks_of(text: str) -> tuple[Hunk, ...]:
     return tuple(map(hunk, HUNK.finditer(text)))
 
 
-async def new_since(repo: Repo, patch: Patch, head: str, earlier: Reviewed) -> list[FileDiff]:
+async def diff_since_review(repo: Repo, patch: Patch, head: str, earlier: ReviewedCommits) -> list[FileDiff]:
     """What a later head adds. Each head is held against its own merge base, so a rebase adds nothing."""
     unreviewed = set(earlier.unreviewed)
-    before = (await patch_of(repo, earlier.base, earlier.head)).files
+    before = (await read_patch(repo, earlier.base, earlier.head)).files
     read = {file.old_path: file for file in before if file.path not in unreviewed}
     fresh = [_beyond(file, read) for file in patch.files]
     # The rest of the change may have relied on a file's edits that were since taken back.
@@ -133,7 +133,7 @@ async def new_since(repo: Repo, patch: Patch, head: str, earlier: Reviewed) -> l
     for path, then in read.items():
         if path not in changed and files.get(path) == then.old and then.old:
             fresh.append(FileDiff(path, then.path, then.new, then.old))
-    return await with_hunks(repo, [file for file in fresh if file])
+    return await load_hunks(repo, [file for file in fresh if file])
 
 
 def _beyond(file: FileDiff, read: Mapping[str, FileDiff]) -> FileDiff | None:

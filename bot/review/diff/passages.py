@@ -31,13 +31,13 @@ class Passage:
     """The names that a change alters or removes, whose users it may break."""
 
 
-def whole(path: str, data: bytes) -> list[Passage]:
+def render_file(path: str, data: bytes) -> list[Passage]:
     texts = Source(data).shown().removesuffix("\n").split("\n")
     rows = [(line, _row(line, "", text)) for line, text in enumerate(texts, 1)]
     return list(_split(path, "", rows, ()))
 
 
-def changed(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
+def render_diff(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
     """Each change within its enclosing definition, numbered as in the new file."""
     added, removed = file.changes()
     source = Source(new)
@@ -63,14 +63,14 @@ def changed(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
     return list(_split(file.path, _status(file), rows, _names(names | gone)))
 
 
-def around(path: str, data: bytes, line: int, end_line: int) -> str:
+def render_excerpt(path: str, data: bytes, line: int, end_line: int) -> str:
     source = Source(data)
     reach = DEFINITION_LINES // 3
     lines = range(max(1, line - reach), min(source.line_count, end_line + reach) + 1)
     return next(_split(path, "", [(n, _row(n, "", source.display_line(n))) for n in lines], ())).text
 
 
-def packed(passages: Iterable[Passage]) -> list[list[Passage]]:
+def pack_into_units(passages: Iterable[Passage]) -> list[list[Passage]]:
     """In the order given."""
     units: list[list[Passage]] = []
     room = 0

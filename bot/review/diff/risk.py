@@ -16,7 +16,7 @@ SENSITIVE_CODE = (
 ).split()
 
 
-def risk(path: str, data: bytes, commits: int = 0) -> float:
+def score_risk(path: str, data: bytes, commits: int = 0) -> float:
     """A guess from the name, what the code handles and how often it changes. Tests and prose come last."""
     score = 2 * bool(SENSITIVE_NAME.search(path.lower())) + sum(word in data for word in SENSITIVE_CODE)
     return score + math.log2(1 + commits) - 100 * (is_test(path) or is_prose(path))

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from bot.core.findings import RECIPE, Finding, Standing, ranked
+from bot.core.findings import RECIPE_CATEGORY_PREFIX, Finding, FindingStatus, rank_findings
 from bot.core.ids import digest
 from bot.core.plain_text import line
 from bot.core.sites import Skipped
 from bot.git.objects import SUBMODULE
-from bot.review.diff.passages import Passage, around
-from bot.review.examination import Claim, Examined, Recheck, Search
-from bot.review.findings.quotes import Quotable, squashed
+from bot.review.diff.passages import Passage, render_excerpt
+from bot.review.findings.quotes import QuotedFile, remove_whitespace
+from bot.review.runner import ClaimedFinding, FindTask, FinishedTask, RecheckTask
 from bot.syntax.skips import list_skipped
 from bot.workflow.run import Run
 
@@ -24,17 +24,17 @@ ALIKE = 0.4
 UNJUDGED, SETTLED, GONE = "unjudged", "settled", "gone"
 
 
-class Casebook:
+class FindingSet:
     def __init__(self, run: Run, commit: str) -> None:
         self.dropped = 0
         self._run, self._commit = run, commit
         self._by_path: defaultdict[str, dict[str, Finding]] = defaultdict(dict)
         self._problems: dict[str, str] = {}
-        self._code: dict[str, Quotable] = {}
+        self._code: dict[str, QuotedFile] = {}
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return ranked(finding for held in self._by_path.values() for finding in held.values())
+        return rank_findings(finding for held in self._by_path.values() for finding in held.values())
 
     @property
     def unreviewed(self) -> tuple[Skipped, ...]:
@@ -46,7 +46,7 @@ class Casebook:
         moved: Mapping[str, str],
         wanted: Callable[[str], bool] = lambda _: True,
         changed_names: Collection[str] = (),
-    ) -> list[Recheck]:
+    ) -> list[RecheckTask]:
         """Follows earlier findings to where their code is now, and returns those that may have been fixed."""
         rechecks = []
         for finding in earlier:
@@ -54,39 +54,43 @@ class Casebook:
             finding = _followed(replace(finding, path=path), code)
             if wanted(path) and _perhaps_fixed(finding, code, changed_names):
                 finding = replace(finding, blob=UNJUDGED)
-                rechecks.append(Recheck(finding, self._recheck_prompt(finding, code)))
+                rechecks.append(RecheckTask(finding, self._recheck_prompt(finding, code)))
             self._put(finding)
         return rechecks
 
-    def search(self, passages: Sequence[Passage], callers: str = "") -> Search:
-        held = (finding for path in Search(passages).paths for finding in self._by_path[path].values())
-        return Search(passages, callers, ranked(each for each in held if each.status is not Standing.FIXED))
+    def search(self, passages: Sequence[Passage], callers: str = "") -> FindTask:
+        held = (finding for path in FindTask(passages).paths for finding in self._by_path[path].values())
+        return FindTask(
+            passages, callers, rank_findings(each for each in held if each.status is not FindingStatus.FIXED)
+        )
 
     def matched(self, present: Iterable[Finding]) -> None:
         """Takes all that the recipes match now. A match that is gone is fixed, and needs no verifier."""
-        absent = {each.id: each for each in self.findings if each.by_recipe and each.stands}
+        absent = {each.id: each for each in self.findings if each.is_from_recipe and each.is_open}
         for finding in present:
             absent.pop(self._add(finding).id, None)
         for finding in absent.values():
-            self._put(replace(finding, status=Standing.FIXED))
+            self._put(replace(finding, status=FindingStatus.FIXED))
 
     def not_reviewed(self, paths: Iterable[str], reason: str) -> None:
         for path in paths:
             self._problems.setdefault(path, reason)
 
-    async def enter(self, examined: Iterable[Examined]) -> None:
+    async def enter(self, examined: Iterable[FinishedTask]) -> None:
         for each in examined:
             task, result = each.task, each.result
             if each.problem:
                 self.not_reviewed(task.paths, each.problem)
-            elif isinstance(task, Recheck):
+            elif isinstance(task, RecheckTask):
                 old = task.finding
-                blob = (await self._file(old.path)).blob if old.stands else SETTLED
-                self._put(replace(old, status=Standing.FIXED if result.fixed else old.status, blob=blob))
+                blob = (await self._file(old.path)).blob if old.is_open else SETTLED
+                self._put(replace(old, status=FindingStatus.FIXED if result.fixed else old.status, blob=blob))
             confirmed = [await self._finding(claim) for claim in result.findings]
             self.dropped += result.dropped + confirmed.count(None)
             # Of two that say the same, the one on security stays, since it decides what may be shown.
-            for finding in sorted(ranked(filter(None, confirmed)), key=lambda it: not it.on_security):
+            for finding in sorted(
+                rank_findings(filter(None, confirmed)), key=lambda it: not it.is_about_security
+            ):
                 self._add(finding)
 
     def _put(self, finding: Finding) -> None:
@@ -96,23 +100,26 @@ class Casebook:
         """Returns the finding that now speaks for it."""
         held = self._by_path[finding.path]
         for other in held.values():
-            if other.status is not Standing.FIXED and _duplicates(finding, other):
-                if other.stands and finding.severity.rank < other.severity.rank:
+            if other.status is not FindingStatus.FIXED and _duplicates(finding, other):
+                if other.is_open and finding.severity.rank < other.severity.rank:
                     self._put(other := replace(other, severity=finding.severity))
                 return other
         # Identical code that was added above an earlier finding has taken that one's place in the order.
-        while finding.id in held and held[finding.id].status is not Standing.FIXED:
+        while finding.id in held and held[finding.id].status is not FindingStatus.FIXED:
             finding = replace(finding, id=digest(finding.id))
         self._put(finding)
         return finding
 
-    async def _finding(self, claim: Claim) -> Finding | None:
+    async def _finding(self, claim: ClaimedFinding) -> Finding | None:
         code = await self._file(claim.path)
         lines = code.find(claim.quote, claim.line)
         if lines is None or not await self._proven(claim):
             return None
         category = (
-            re.sub("[^a-z]+", "-", claim.category.lower().removeprefix(RECIPE))[:30].strip("-") or "other"
+            re.sub("[^a-z]+", "-", claim.category.lower().removeprefix(RECIPE_CATEGORY_PREFIX))[:30].strip(
+                "-"
+            )
+            or "other"
         )
         suggestion = None
         if claim.suggestion.strip():
@@ -131,31 +138,31 @@ class Casebook:
             suggestion,
         )
 
-    async def _proven(self, claim: Claim) -> bool:
+    async def _proven(self, claim: ClaimedFinding) -> bool:
         """The line that is said to be wrong is no proof that it is."""
         if not (proof := claim.proof):
             return True
-        itself = proof.path == claim.path and squashed(proof.quote) in squashed(claim.quote)
+        itself = proof.path == claim.path and remove_whitespace(proof.quote) in remove_whitespace(claim.quote)
         return not itself and (await self._file(proof.path)).find(proof.quote, 1) is not None
 
-    async def _file(self, path: str) -> Quotable:
+    async def _file(self, path: str) -> QuotedFile:
         if path not in self._code:
             file = (await self._run.repo.files(self._commit)).get(path)
             data = await self._run.repo.read(file.blob) if file and file.mode != SUBMODULE else b""
-            self._code[path] = Quotable(path, file.blob if file else GONE, data)
+            self._code[path] = QuotedFile(path, file.blob if file else GONE, data)
         return self._code[path]
 
-    def _recheck_prompt(self, finding: Finding, code: Quotable) -> str:
-        shown = around(finding.path, code.source.data, finding.line, finding.end_line)
+    def _recheck_prompt(self, finding: Finding, code: QuotedFile) -> str:
+        shown = render_excerpt(finding.path, code.source.data, finding.line, finding.end_line)
         told = {name: getattr(finding, name) for name in ("path", "line", "title", "body", "quote")}
         return self._run.library.prompt(
             "recheck", **told, code="The file is gone." if code.blob == GONE else shown
         )
 
 
-def _followed(finding: Finding, code: Quotable) -> Finding:
-    if finding.stands:
-        finding = replace(finding, status=Standing.OPEN)
+def _followed(finding: Finding, code: QuotedFile) -> Finding:
+    if finding.is_open:
+        finding = replace(finding, status=FindingStatus.OPEN)
     if finding.blob == code.blob:
         return finding
     if lines := code.find(finding.quote, finding.line):
@@ -165,10 +172,10 @@ def _followed(finding: Finding, code: Quotable) -> Finding:
     return replace(finding, line=near, end_line=near, suggestion=None)
 
 
-def _perhaps_fixed(finding: Finding, code: Quotable, changed_names: Collection[str]) -> bool:
-    if finding.by_recipe or finding.status is Standing.FIXED:
+def _perhaps_fixed(finding: Finding, code: QuotedFile, changed_names: Collection[str]) -> bool:
+    if finding.is_from_recipe or finding.status is FindingStatus.FIXED:
         return False
-    if finding.status is Standing.DISMISSED:
+    if finding.status is FindingStatus.DISMISSED:
         # People also resolve a thread because they have done what it asks.
         return finding.blob != SETTLED and code.find(finding.quote, finding.line) is None
     spoken = re.findall(r"\w+", f"{finding.title} {finding.body} {finding.quote}")
@@ -178,10 +185,12 @@ def _perhaps_fixed(finding: Finding, code: Quotable, changed_names: Collection[s
 def _duplicates(new: Finding, old: Finding) -> bool:
     if not new.overlaps(old):
         return False
-    if new.by_recipe or old.by_recipe:
+    if new.is_from_recipe or old.is_from_recipe:
         return new.category == old.category
     ours, theirs = (set(re.findall(r"\w+", each.title.lower())) for each in (new, old))
     alike = len(ours & theirs) >= ALIKE * len(ours | theirs)
     # Where the old finding's code is gone its line is a guess, so the place alone shows nothing.
-    shared = {*map(squashed, new.quote.split("\n"))} & {*map(squashed, old.quote.split("\n"))}
+    shared = {*map(remove_whitespace, new.quote.split("\n"))} & {
+        *map(remove_whitespace, old.quote.split("\n"))
+    }
     return alike or (new.category == old.category and bool(shared))

@@ -10,17 +10,17 @@ from bot.syntax.languages import find_syntax_error
 from bot.syntax.source import Source, TextEdit, get_indent
 
 
-def squashed(code: str) -> str:
+def remove_whitespace(code: str) -> str:
     return "".join(code.split())
 
 
-class Quotable:
+class QuotedFile:
     """One version of a file, searched without regard to white space and with its secrets hidden."""
 
     def __init__(self, path: str, blob: str, data: bytes) -> None:
         self.path, self.blob, self.source = path, blob, Source(data)
         self._lines = self.source.shown().split("\n")
-        pieces = [squashed(line) for line in redact_for_model(self.source.shown()).split("\n")]
+        pieces = [remove_whitespace(line) for line in redact_for_model(self.source.shown()).split("\n")]
         self._squashed = "".join(pieces)
         self._ends = list(accumulate(map(len, pieces)))
 
@@ -35,13 +35,13 @@ class Quotable:
         """Code that is in the file more than once is told apart by its order."""
         code = self.text(lines)
         earlier = sum(found.start < lines.start for found in self._occurrences(code))
-        return digest(self.path, category, squashed(code), earlier)
+        return digest(self.path, category, remove_whitespace(code), earlier)
 
     def replacement(self, lines: range, quote: str, suggestion: str) -> str | None:
         """Whole lines that put the suggestion in the quote's place. None if the file would not parse."""
         code = self.text(lines)
         quote, new = (text.replace("\r\n", "\n").strip("\n") for text in (quote, suggestion))
-        if squashed(quote) != squashed(code):
+        if remove_whitespace(quote) != remove_whitespace(code):
             new = code.replace(quote.strip(), new.strip()) if code.count(quote.strip()) == 1 else code
         elif (given := get_indent(quote)) == get_indent(new) != get_indent(code):
             # Either the first line alone has the wrong indentation, or all of them do.
@@ -54,7 +54,7 @@ class Quotable:
         return None if find_syntax_error(self.path, edited.data) else new
 
     def _occurrences(self, quote: str) -> list[range]:
-        wanted, found = squashed(redact_for_model(quote)), []
+        wanted, found = remove_whitespace(redact_for_model(quote)), []
         start = self._squashed.find(wanted) if wanted else -1
         while start >= 0:
             first, last = (bisect_right(self._ends, at) + 1 for at in (start, start + len(wanted) - 1))

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from bot.core.errors import Refused
-from bot.core.process import Completed
+from bot.core.process import ProcessResult
 from bot.sites.listed.diagnostics import parse_diagnostics
 
 TRACE_PIPELINES = (
@@ -54,7 +54,7 @@ PATH = re.compile(r"\S+|[^:]+\.[A-Za-z]\w*")
 """Tells a path from a sentence that happens to hold a colon and a number."""
 SHOWN_CHARACTERS = 1500
 
-RunTraced = Callable[[str], Awaitable[Completed]]
+RunTraced = Callable[[str], Awaitable[ProcessResult]]
 """Runs a shell command after TRACE."""
 
 
@@ -94,7 +94,7 @@ async def run_site_command(command: str, run: RunTraced) -> list[Listing]:
     return listings
 
 
-def _check(command: str, done: Completed) -> list[PipelineResult]:
+def _check(command: str, done: ProcessResult) -> list[PipelineResult]:
     steps = list(_split(done))
     output = "".join(step.output for step in steps)
     found = _names_a_place(output)
@@ -115,7 +115,7 @@ def _check(command: str, done: Completed) -> list[PipelineResult]:
     return steps
 
 
-def _split(done: Completed) -> Iterator[PipelineResult]:
+def _split(done: ProcessResult) -> Iterator[PipelineResult]:
     start, folder = 0, ""
     for mark in MARK.finditer(done.output):
         yield PipelineResult(done.output[start : mark.start()], tuple(map(int, mark[1].split())), folder)

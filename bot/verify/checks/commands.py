@@ -9,7 +9,7 @@ from functools import partial
 
 from bot.core.changes import Entry
 from bot.core.errors import Refused
-from bot.core.process import Completed
+from bot.core.process import ProcessResult
 from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
 from bot.git.repo import Repo
@@ -156,7 +156,9 @@ class Checks:
             raise Refused("\n".join([f'The diff of prepare "{command}" is refused:', *problems]))
         return entries
 
-    async def output_of(self, command: str, base: str, entries: Entries, *, prefix: str = "") -> Completed:
+    async def output_of(
+        self, command: str, base: str, entries: Entries, *, prefix: str = ""
+    ) -> ProcessResult:
         """Run a command after the shell code in `prefix`. The caller judges its exit code."""
         async with self._checkout(base, entries) as checkout:
             done = (await self._bench.run(prefix + command, checkout, limit=MOST_LISTED_BYTES)).done
@@ -199,7 +201,7 @@ class Checks:
         except SetupFailed as error:
             raise self._refusal("setup", self._recipe.setup or "", error.done) from None
 
-    def _refusal(self, kind: str, command: str, done: Completed) -> Refused:
+    def _refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
         return Refused(f'{kind} "{command}" {ending(done)} (log: {self._bench.log(command, done)}). Fix it.')
 
 

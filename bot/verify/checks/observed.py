@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.core.documents import read_text
 from bot.core.errors import Refused
-from bot.core.process import Completed
+from bot.core.process import ProcessResult
 from bot.verify.checks import steps, templates
 from bot.verify.checks.outcomes import Outcome
 from bot.verify.checks.steps import Step
@@ -44,7 +44,7 @@ class ObservedRun:
             return runners.prepare(f"export WF_BOT_OWN_REPORT=1; {script}", self._outbox, ())
         return runners.prepare(script, self._outbox, manifests)
 
-    def read_outcome(self, done: Completed, root: Path) -> Outcome:
+    def read_outcome(self, done: ProcessResult, root: Path) -> Outcome:
         """`root` is where the check saw the checkout, which is no part of a test's id."""
         ran = steps.read_codes(self._steps, self._outbox / "steps", done.code)
         outcome = Outcome(_shorten(done), steps=ran)
@@ -60,7 +60,7 @@ class ObservedRun:
         unfinished = self._find_unfinished(ran, done) if report and report.failed else ""
         return replace(outcome, report=report, unfinished=unfinished)
 
-    def _find_unfinished(self, ran: Sequence[Step], done: Completed) -> str:
+    def _find_unfinished(self, ran: Sequence[Step], done: ProcessResult) -> str:
         """Say what failing tests may have kept from being checked, or what else failed beside them."""
         failed = [step for step in ran if step.failed and not steps.is_expected_to_fail(step, ran)]
         failed = failed or [step for step in ran if step.failed]
@@ -97,7 +97,7 @@ def _expand(command: str, scripts: Mapping[str, str], depth: int = 0) -> list[st
     return [each for text in inner for each in _expand(text, scripts, depth + 1)] or [command]
 
 
-def _shorten(done: Completed) -> Completed:
+def _shorten(done: ProcessResult) -> ProcessResult:
     if len(done.output) <= _KEPT_CHARS:
         return done
     start, end = done.output[: _KEPT_CHARS // 4], done.output[-_KEPT_CHARS * 3 // 4 :]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from bot.core.changes import Entry
-from bot.core.process import Completed
+from bot.core.process import ProcessResult
 from bot.git.repo import Repo
 from bot.verify.checks.runner import Bench
 from bot.verify.packages.manifests import is_manifest
@@ -49,6 +49,6 @@ class OfflinePolicy:
         return sorted(paths, key=lambda path: PurePosixPath(path).suffix not in suffixes)[:1]
 
 
-def _comparable(done: Completed) -> tuple[int | None, list[str]]:
+def _comparable(done: ProcessResult) -> tuple[int | None, list[str]]:
     """Reduces a result to what stays the same between runs: times and the order of lines vary."""
     return done.code, sorted(re.sub(r"\d+", "0", done.output).splitlines())

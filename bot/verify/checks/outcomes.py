@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from bot.core.changes import Entry
-from bot.core.process import Completed
+from bot.core.process import ProcessResult
 from bot.core.sweeps import CheckResult
 from bot.core.testfiles import is_test
 from bot.core.wording import counted
@@ -22,7 +22,7 @@ _PASSING_GO_TEST = re.compile(r"^ *(=== (RUN|PAUSE|CONT|NAME) |--- PASS: ).*\n",
 
 @dataclass(frozen=True)
 class Outcome:
-    done: Completed
+    done: ProcessResult
     report: junit.Report | None = None
     trouble: str = ""
     """Why the check did not run, or why one with `{junit}` has no report."""
@@ -102,7 +102,7 @@ def find_hidden_failure(now: Outcome, base: Outcome | None) -> Step | None:
     return None
 
 
-def ending(done: Completed) -> str:
+def ending(done: ProcessResult) -> str:
     return f"timed out after {done.seconds:,.0f} s" if done.code is None else f"exited with {done.code}"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from bot.core.changes import Entry, File
 from bot.core.ids import digest
-from bot.core.process import Completed
+from bot.core.process import ProcessResult
 from bot.git.repo import Repo
 from bot.sandbox.commands import Commands
 from bot.sandbox.ignored import copies
@@ -25,7 +25,7 @@ _MARK = "environment"
 
 
 class SetupFailed(Exception):
-    def __init__(self, command: str, done: Completed) -> None:
+    def __init__(self, command: str, done: ProcessResult) -> None:
         super().__init__(f'setup "{command}" {ending(done)}')
         self.done = done
 
@@ -89,7 +89,9 @@ class Bench:
         except SetupFailed as error:
             return Outcome(error.done, trouble=str(error), unready=True)
 
-    async def run_patiently(self, command: str, checkout: Checkout, files: Sequence[str] = ()) -> Completed:
+    async def run_patiently(
+        self, command: str, checkout: Checkout, files: Sequence[str] = ()
+    ) -> ProcessResult:
         """Tries again after a failure, though not after a timeout."""
         done = (await self.run(command, checkout, files)).done
         return done if done.code in (0, None) else (await self.run(command, checkout, files)).done
@@ -139,7 +141,7 @@ class Bench:
         outbox: Path,
         limit: int,
         env: Mapping[str, str] | None = None,
-    ) -> Completed:
+    ) -> ProcessResult:
         return await self.commands.run(
             script,
             checkout.path,
@@ -152,7 +154,7 @@ class Bench:
             template=command,
         )
 
-    def log(self, command: str, done: Completed) -> Path:
+    def log(self, command: str, done: ProcessResult) -> Path:
         """Keeps the output for a person to read. A refused run leaves no record, so logs go by age."""
         path = self._repo.location.state_dir / "logs" / f"{digest(ascii(command))}.log"
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from bot.core.changes import Entry, combined
+from bot.core.changes import Entry, combine_entries
 from bot.core.errors import Refused, RunError
 from bot.core.sweeps import CheckResult
 from bot.git.changes import tree_with
@@ -176,7 +176,7 @@ class Suite:
 
     async def _run(self, base: str, entries: Sequence[Entry], broken: Sequence[Entry] = ()) -> Outcome:
         self.runs += 1
-        shown = combined(entries, broken) if broken else None
+        shown = combine_entries(entries, broken) if broken else None
         return await self._bench.check(self.command, base, entries, shown=shown)
 
     def _objection(self, outcome: Outcome) -> tuple[str, str] | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bot.core.changes import Change
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 from bot.git.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.verify.gates import content, files, protected, secrets, sites, tests
@@ -57,7 +57,7 @@ class Gates:
         """`rescan` gives the sites in a file's content. It is called from worker threads."""
         for name in recipe.allow:
             if name not in GATE_NAMES:
-                hint = suggestion(name.lower(), GATE_NAMES)
+                hint = did_you_mean(name.lower(), GATE_NAMES)
                 raise Refused(f'allow: no gate is named "{name}".{hint} The gates: {", ".join(GATE_NAMES)}.')
         self._repo, self._recipe, self._rescan = repo, recipe, rescan
         # A recipe's cases have no base commit.

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from bot.core.testfiles import is_test
-from bot.core.wording import some
+from bot.core.wording import join_first
 from bot.verify.gates.dialects import DIALECTS
 from bot.verify.gates.edits import Edit, Faults
 from bot.verify.gates.subject import Subject
@@ -73,4 +73,4 @@ def _build_tags(data: bytes) -> set[bytes]:
 
 
 def _listed(tests: Counter[str]) -> str:
-    return some(sorted(name or "(unnamed)" for name in tests), 5)
+    return join_first(sorted(name or "(unnamed)" for name in tests), 5)

@@ -8,7 +8,7 @@ from bot.agent.setup import SetupBuilder
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Kind, Library
 from bot.core.settings.config import Config
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 from bot.sandbox.commands import Commands
 
 
@@ -33,7 +33,7 @@ class ValidationContext:
                 role = self.pinned.get(name) or load_role(self.library, name)
             except AgentFailed as error:
                 known = [path.stem for path in self.library.files(Kind.ROLE)]
-                missing = f'there is no role "{name}".{suggestion(name, known)}'
+                missing = f'there is no role "{name}".{did_you_mean(name, known)}'
                 raise Refused(str(error.__cause__ or missing)) from error
             if role.policy:
                 self.policy(role.policy)

@@ -6,7 +6,7 @@ from pathlib import Path
 from bot.core.documents import load_yaml, read_text
 from bot.core.errors import Refused
 from bot.core.library import Kind, Library
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 from bot.workflow.js.script import Script, WorkflowMeta, is_graph, load_script
 
 SCRIPT_SUFFIXES = (".js", ".ts")
@@ -17,7 +17,7 @@ def read_workflow_meta(path: Path) -> WorkflowMeta:
     """What a script or a graph says of itself. Quick: a graph's nodes are not checked."""
     if not is_graph(path):
         return load_script(path).meta or WorkflowMeta(path.stem)
-    header = load_yaml(read_text(path), str(path)).tidied({"properties": dict.fromkeys(GRAPH_HEADER)})
+    header = load_yaml(read_text(path), str(path)).normalize_keys({"properties": dict.fromkeys(GRAPH_HEADER)})
     if not isinstance(header, dict) or "nodes" not in header:
         raise Refused(f"{path}:1: it has no nodes, so it is not a graph.")
     name, description, when_to_use, _ = (str(header.get(key, "")).strip() for key in GRAPH_HEADER)
@@ -33,7 +33,7 @@ def find_workflow(library: Library, name: str) -> Path:
         with suppress(Refused):
             if read_workflow_meta(path).name.lower() == name.lower():
                 return path
-    raise Refused(f"There is no workflow named '{name}'.{suggestion(name, (path.stem for path in files))}")
+    raise Refused(f"There is no workflow named '{name}'.{did_you_mean(name, (path.stem for path in files))}")
 
 
 def find_workflow_path(library: Library, reference: str) -> Path:

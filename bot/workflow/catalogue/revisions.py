@@ -14,7 +14,7 @@ from bot.agent.roles import Role
 from bot.core.documents import read_text
 from bot.core.errors import Refused
 from bot.core.library import BUILT_IN, Kind, Library
-from bot.core.serial import dump, load
+from bot.core.serial import dump_json, load_json
 from bot.workflow.catalogue.context import ValidationContext
 from bot.workflow.catalogue.listing import list_revisions, locate_revisions
 from bot.workflow.catalogue.lookup import find_workflow_path
@@ -68,7 +68,7 @@ def save_revision(library: Library, workflow: Workflow, fingerprint: str, name: 
     folder = locate_revisions(library, name) / str(number)
     folder.mkdir(parents=True)
     _write(folder / file, workflow.source)
-    record = dump(Revision(workflow.fingerprint, file, dialect, workflow.roles))
+    record = dump_json(Revision(workflow.fingerprint, file, dialect, workflow.roles))
     _write(folder / RECORD, json.dumps(json.loads(record), indent=2) + "\n")
     return number
 
@@ -104,7 +104,7 @@ def _number(library: Library, name: str, wanted: str) -> int:
 def _revision(library: Library, name: str, number: int) -> Revision:
     path = locate_revisions(library, name) / str(number) / RECORD
     try:
-        return load(read_text(path), Revision)
+        return load_json(read_text(path), Revision)
     except (ValueError, msgspec.ValidationError) as error:
         raise Refused(f"{path} is damaged: {error}.") from error
 

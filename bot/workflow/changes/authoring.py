@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bot.agent.assignment import Assignment
-from bot.core.changes import By, Change, Left
+from bot.core.changes import By, Change, LeftSite
 from bot.core.errors import AgentFailed
 from bot.core.secrets import redact
 from bot.core.sites import Site
@@ -100,10 +100,10 @@ async def _with_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[Site, 
     return tuple(replace(site, text=site.text or text(site)) for site in sites)
 
 
-def _left(task: Change, output: dict[str, Any]) -> tuple[Left, ...]:
+def _left(task: Change, output: dict[str, Any]) -> tuple[LeftSite, ...]:
     # A change's id is made from these reasons, so they must already be as the journal will store them.
     reasons = {left["site"]: redact(left["reason"]) for left in output.get("left", ())}
-    return tuple(Left(site.id, reasons[site.id]) for site in task.sites if site.id in reasons)
+    return tuple(LeftSite(site.id, reasons[site.id]) for site in task.sites if site.id in reasons)
 
 
 def undone(task: Change) -> list[Site]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bot.core.errors import AgentFailed, Refused
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 from bot.workflow.graph.model import Graph, Problem
 
 
@@ -25,7 +25,7 @@ def resolve_args(graph: Graph, given: object) -> object:
         raise Refused(f"args must be a JSON object. The graph takes {', '.join(declared) or 'none'}.")
     args = {name: schema["default"] for name, schema in declared.items() if "default" in schema} | given
     problems = [
-        f'The graph takes no arg "{name}".{suggestion(name, declared)}'
+        f'The graph takes no arg "{name}".{did_you_mean(name, declared)}'
         for name in args
         if name not in declared
     ]

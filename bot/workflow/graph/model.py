@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from bot.core.documents import Document, schema_of
-from bot.core.serial import dump
+from bot.core.documents import Document, build_schema
+from bot.core.serial import dump_json
 from bot.core.settings.config import Count
 
 Text = Annotated[str, Meta(min_length=1)]
@@ -128,12 +128,12 @@ class Graph:
     """Each holds for the nodes that do not give their own."""
 
 
-SCHEMA = schema_of(Graph)
+SCHEMA = build_schema(Graph)
 
 
 def parse_graph(document: Document) -> Graph:
     """Without the values that `document.problems(SCHEMA)` reports, so that the rest can be checked too."""
-    data = _mapping(document.tidied(SCHEMA))
+    data = _mapping(document.normalize_keys(SCHEMA))
     nodes = {
         str(name): replace(Node("(missing)"), **_fitting(node, Node))
         for name, node in _mapping(data.pop("nodes", None)).items()
@@ -142,7 +142,7 @@ def parse_graph(document: Document) -> Graph:
 
 
 def find_misread_names(document: Document) -> Iterator[Problem]:
-    for name in _mapping(_mapping(document.tidied(SCHEMA)).get("nodes")):
+    for name in _mapping(_mapping(document.normalize_keys(SCHEMA)).get("nodes")):
         if isinstance(name, bool) or name is None:
             yield (
                 ("nodes",),
@@ -160,6 +160,6 @@ def _fitting(data: object, type_: Any) -> dict[str, Any]:
         if each.name in given:
             with suppress(msgspec.ValidationError, TypeError):
                 # YAML has dates, and keys that are numbers. A script gets JSON.
-                value = json.loads(dump(given[each.name]))
+                value = json.loads(dump_json(given[each.name]))
                 fitting[each.name] = msgspec.convert(value, each.type, strict=False)
     return fitting

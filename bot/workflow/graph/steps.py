@@ -9,7 +9,7 @@ from bot.agent.limits import Limits
 from bot.agent.roles import DEFAULT_ROLE, Role
 from bot.agent.tools.names import ASK_USER
 from bot.core.errors import AgentFailed, Refused
-from bot.core.serial import dump
+from bot.core.serial import dump_json
 from bot.core.settings.config import Config
 from bot.models.names import choose_model, parse_model
 from bot.workflow.catalogue.context import ValidationContext
@@ -136,7 +136,7 @@ def _options(graph: Graph, name: str) -> dict[str, Any]:
         "askUser": node.ask_user,
     }
     given = {key: value for key, value in options.items() if value is not None}
-    as_json: dict[str, Any] = json.loads(dump(given))
+    as_json: dict[str, Any] = json.loads(dump_json(given))
     return as_json
 
 

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 from bot.workflow.graph.model import Graph, Keys, Node, Problem
 
 NAME = re.compile(r"[^\W\d][\w-]{0,63}")
@@ -79,7 +79,10 @@ def _node_problems(graph: Graph, name: str, node: Node) -> Iterator[Problem]:
         yield ("role",), "role and agentType are the same. Give one."
     for index, needed in enumerate(node.needs):
         if needed not in graph.nodes:
-            yield ("needs", index), f'it needs "{needed}", which is no node.{suggestion(needed, graph.nodes)}'
+            yield (
+                ("needs", index),
+                f'it needs "{needed}", which is no node.{did_you_mean(needed, graph.nodes)}',
+            )
     for found in PLACEHOLDER.finditer(node.prompt):
         if found[1] in (ARGS, ITEM) or found[1] in graph.nodes:
             advice = "Its item, its context and the outputs that it needs follow the prompt"
@@ -115,7 +118,7 @@ def _schema(graph: Graph, node: Node, reference: str, has_item: bool) -> dict[st
             raise ValueError(f'"{reference}" is known only inside a for_each.')
         schema = _schema(graph, node, node.for_each.source, False).get("items")
     elif root not in graph.nodes:
-        raise ValueError(f'"{root}" is not a node, args or item.{suggestion(root, graph.nodes)}')
+        raise ValueError(f'"{root}" is not a node, args or item.{did_you_mean(root, graph.nodes)}')
     elif root not in node.needs:
         raise ValueError(f'it uses the output of "{root}" without depending on it. Add {root} to its needs.')
     else:
@@ -142,7 +145,7 @@ def _field(schema: Any, key: str, reference: str) -> Any:
         raise ValueError(f'"{reference}" asks for a field of a {schema["type"]}. Only a schema gives fields.')
     known = schema.get("properties")
     if isinstance(known, dict) and key not in known:
-        raise ValueError(f'"{reference}": there is no field "{key}".{suggestion(key, known)}')
+        raise ValueError(f'"{reference}": there is no field "{key}".{did_you_mean(key, known)}')
     found = known[key] if isinstance(known, dict) else {}
     return found if isinstance(found, dict) else {}
 

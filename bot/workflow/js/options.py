@@ -13,7 +13,7 @@ from bot.agent.limits import Limits
 from bot.agent.policy import Restriction
 from bot.core.conversation import Effort
 from bot.core.sites import Site
-from bot.core.wording import suggestion
+from bot.core.wording import did_you_mean
 
 MAX_STEP_ID = 128
 
@@ -151,7 +151,7 @@ def _check_keys(given: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
     """Refuse unknown keys, and drop nulls, which count as left out."""
     for key in given:
         if key not in keys:
-            advice = suggestion(key, keys) or f" It takes {', '.join(keys)}."
+            advice = did_you_mean(key, keys) or f" It takes {', '.join(keys)}."
             raise ValueError(f"has an unknown key '{key}'.{advice}")
     return _drop_nulls(given)
 
@@ -219,7 +219,7 @@ AGENT_OPTIONS = {
     "phase": _Option("phase", Name, NAME, str.strip),
     "schema": _Option("schema", dict, "a JSON Schema object"),
     "model": _Option("model", Name, NAME),
-    "effort": _Option("effort", str, "a string", Effort.spelled),
+    "effort": _Option("effort", str, "a string", Effort.parse),
     "agentType": _Option("agent_type", Name, NAME),
     "isolation": _Option("isolation", Literal["worktree", "remote"], "'worktree'"),
     "workingDir": _Option("working_dir", Name, NAME),

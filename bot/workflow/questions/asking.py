@@ -13,7 +13,7 @@ from bot.agent.tools.names import ASK_USER
 from bot.agent.tools.tool import Tool, ToolContext, ToolDefinition, ToolError
 from bot.core.conversation import Conversation, Prompt, ToolCall
 from bot.core.errors import AgentFailed, Waiting
-from bot.core.wording import readable
+from bot.core.wording import format_value
 from bot.journal.records import Call
 from bot.workflow.questions.waits import (
     Answer,
@@ -47,7 +47,7 @@ class Questions:
         if call.name == ASK_USER:
             return True
         answer = self._answer(
-            Reason.PERMISSION, f"{call.name} {readable(json.loads(call.arguments.strip() or '{}'))}"
+            Reason.PERMISSION, f"{call.name} {format_value(json.loads(call.arguments.strip() or '{}'))}"
         )
         if answer.message:
             raise ToolError(self._run.library.prompt("denied", tool=call.name, message=answer.message))
@@ -80,7 +80,7 @@ class Questions:
             nonlocal granted
             if granted:
                 return None
-            answer = self._answer(Reason.ACCEPTANCE, f"{readable(value)}\n\n{await edits()}".strip())
+            answer = self._answer(Reason.ACCEPTANCE, f"{format_value(value)}\n\n{await edits()}".strip())
             if not (answer.granted or answer.message):
                 raise Rejected("a person rejected its result")
             granted = answer.granted

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from bot.core.errors import Refused
-from bot.core.sweeps import SWEEP
-from bot.core.wording import suggestion
+from bot.core.sweeps import SWEEP_FACT
+from bot.core.wording import did_you_mean
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState
 from bot.workflow.questions.waits import FLAGS, STEERED, Answer, Reason, Wait, name_of, save_wait, waits_among
@@ -57,7 +57,7 @@ def forget(journal: Journal, node: str) -> list[str]:
     journal.facts.put(STEERED, True)
     for call in calls:
         journal.forget_result(call.key)
-    journal.facts.drop(SWEEP)  # Or `wf-bot publish` would send out the work that is being redone.
+    journal.facts.drop(SWEEP_FACT)  # Or `wf-bot publish` would send out the work that is being redone.
     return [node, *(name for name in needs if name in later)]
 
 
@@ -73,7 +73,7 @@ def _calls_of(journal: Journal, node: str) -> list[Call]:
     if node in needs:
         before = f" It needs {', '.join(needs[node])}." if needs[node] else ""
         raise Refused(f"{node} has started no agent in run {journal.record.id}.{before}")
-    advice = suggestion(node, {*needs, *map(name_of, calls)})
+    advice = did_you_mean(node, {*needs, *map(name_of, calls)})
     raise Refused(f'Run {journal.record.id} has no node "{node}".{advice}')
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bot.core.wording import set_off
+from bot.core.wording import quote_lines
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState
 
@@ -64,7 +64,7 @@ class Wait(Struct):
         # Nobody should allow a call of which they saw only a part.
         if not whole and self.reason is not Reason.PERMISSION and len(text) > SHOWN_CHARACTERS:
             text = f"{text[:SHOWN_CHARACTERS]}\n… (`{self.command}` shows the rest)"
-        return f"{self.heading()}:\n{set_off(text)}"
+        return f"{self.heading()}:\n{quote_lines(text)}"
 
     def explained(self, *, whole: bool = False) -> str:
         first, *others = FLAGS[self.reason]

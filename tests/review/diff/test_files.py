@@ -10,7 +10,7 @@ from bot.core.changes import File
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.review.diff import passages
-from bot.review.diff.files import FileDiff, patch_of, with_hunks
+from bot.review.diff.files import FileDiff, load_hunks, read_patch
 
 ROWS = ["a", "b", "", "-- x", "++ y", "@@ -1 +1 @@", "\\ z", "c\fd", "diff --git a/0 b/0"]
 LINES = st.lists(st.sampled_from(ROWS), max_size=25)
@@ -31,7 +31,7 @@ def test_the_changes_lead_back_from_the_new_file_to_the_old(repository, old, new
 
     # Among enough neighbours, some of which git could take for a move, to need several requests.
     others = [FileDiff("b", "b", files[0], None), FileDiff("c", "c", None, files[0])] * neighbours
-    diffs = run(with_hunks(repo, [*others, FileDiff("a.txt", "a.txt", *files), *others[:2]]))
+    diffs = run(load_hunks(repo, [*others, FileDiff("a.txt", "a.txt", *files), *others[:2]]))
     added, removed = diffs.pop(len(others)).changes()
 
     assert all(len(each.lost() | each.changes()[0]) == len(old) for each in diffs)
@@ -54,11 +54,11 @@ def test_moves_deletions_modes_and_changes_of_type_are_all_shown(project, reposi
         {"old.py": None, "-né w.py": moved, "gone.py": None, "link.py": "y = 2", "a.lock": None}
     )
 
-    patch = run(patch_of(repo, base, head))
+    patch = run(read_patch(repo, base, head))
 
     def shown(file):
         sides = (run(repo.read(side.blob)) if side else b"" for side in (file.old, file.new))
-        return passages.changed(file, *sides)[0]
+        return passages.render_diff(file, *sides)[0]
 
     by_path = {file.path: shown(file) for file in patch.files}
     assert "moved from old.py" in by_path["-né w.py"].text
@@ -74,15 +74,18 @@ def test_only_names_that_others_may_rely_on_count_as_altered(project, repository
     new = "def fresh(): ...\n" + old.replace(" 1", " 2").replace("lost", "renamed")
     base, head = project.commit({"a.py": old}), project.commit({"a.py": new})
 
-    (file,) = run(patch_of(repo, base, head)).files
+    (file,) = run(read_patch(repo, base, head)).files
 
-    assert passages.changed(file, old.encode(), new.encode())[0].symbols == ("edited", "lost")
+    assert passages.render_diff(file, old.encode(), new.encode())[0].symbols == ("edited", "lost")
 
 
 def test_every_line_of_a_large_file_is_in_some_unit_of_bounded_size():
     data = "".join(f"value_{number} = {number}\n" for number in range(9000)).encode()
 
-    units = ["".join(each.text for each in unit) for unit in passages.packed(passages.whole("a.py", data))]
+    units = [
+        "".join(each.text for each in unit)
+        for unit in passages.pack_into_units(passages.render_file("a.py", data))
+    ]
 
     assert {int(line) for unit in units for line in re.findall(r"(?m)^(\d+)\t", unit)} == set(range(1, 9001))
     assert max(map(len, units)) < 1.1 * passages.UNIT_CHARACTERS

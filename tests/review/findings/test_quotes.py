@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.review.findings.quotes import Quotable
+from bot.review.findings.quotes import QuotedFile
 
 CODE = "def f(x):\n    if x:\n        return 1\n    return 2\n\n\ndef g(x):\n    return 2\n"
 
 
 def quotable(text):
-    return Quotable("a.py", "blob", text.encode())
+    return QuotedFile("a.py", "blob", text.encode())
 
 
 @given(

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from bot.core.changes import Change, Entry, File, Left
+from bot.core.changes import Change, Entry, File, LeftSite
 from bot.core.recipes import Recipe
 from bot.git.locate import locate
 from bot.git.repo import Repo
@@ -29,7 +29,7 @@ def judge(tmp_path_factory):
             sites = [site for path, (old, _) in files.items() if old for site in rescan(path, old.encode())]
         entries = [Entry(path, await stored(a), await stored(b)) for path, (a, b) in files.items() if a != b]
         reasons = left if isinstance(left, dict) else dict.fromkeys(left, "it is right as it is")
-        lefts = tuple(Left(site, reason) for site, reason in reasons.items())
+        lefts = tuple(LeftSite(site, reason) for site, reason in reasons.items())
         change = Change("", tuple(entries), tuple(scope), tuple(sites or ()), lefts)
         return await Gates(repo, recipe, rescan).failures(change)
 

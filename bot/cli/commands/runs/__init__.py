@@ -9,7 +9,7 @@ import click
 
 from bot.cli import completion, options
 from bot.cli.commands.runs import answers
-from bot.cli.resuming import build_resume_context
+from bot.cli.resume import build_resume_context
 from bot.core.errors import Status, Stopped
 
 AGE_UNITS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}

@@ -63,7 +63,7 @@ def retry(run: str, node: str, more: tuple[str, ...], folder: Path, as_json: boo
     """
     from bot.cli.journals import open_runs
     from bot.cli.output import show
-    from bot.cli.resuming import build_resume_context
+    from bot.cli.resume import build_resume_context
     from bot.workflow.questions import controls
 
     with open_runs(folder) as runs:

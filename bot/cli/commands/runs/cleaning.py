@@ -9,7 +9,7 @@ from pathlib import Path
 from bot.cli.journals import open_runs
 from bot.cli.output import show, show_json
 from bot.core.errors import Refused, Status
-from bot.core.terminal import listed
+from bot.core.terminal import format_list
 from bot.core.wording import counted
 from bot.git.locate import locate
 from bot.git.repo import Repo
@@ -37,5 +37,5 @@ def clean_runs(
         show_json({"removed": cleaned.removed, "kept": kept, "branches": cleaned.branches})
         return
     lines = [f"Removed {counted(len(cleaned.removed), 'run')}."]
-    lines += listed("Their worktrees' commits stay on these branches", cleaned.branches)
-    show("\n".join([*lines, *listed("Kept", list(cleaned.kept.values())), *hint]))
+    lines += format_list("Their worktrees' commits stay on these branches", cleaned.branches)
+    show("\n".join([*lines, *format_list("Kept", list(cleaned.kept.values())), *hint]))

@@ -8,7 +8,7 @@ import click
 
 from bot.cli.main import cli
 from bot.cli.options import Resumable
-from bot.cli.repeats import refuse_conflicting_options
+from bot.cli.repeated_options import refuse_conflicting_options
 from bot.core.errors import Refused
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from pathlib import Path
 from bot.core.errors import RunError, Stopped
 from bot.core.findings import Assessment, Finding, Severity
 from bot.core.sites import Site
-from bot.core.wording import counted, some
+from bot.core.wording import counted, join_first
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.migrate import migrate
 from bot.migrate.request import MigrateRequest, Publishing
@@ -20,7 +20,7 @@ SUMMARY_LIMIT = 60_000
 
 
 @dataclass(frozen=True)
-class Outputs:
+class DeliveryOptions:
     post: bool = False
     fix: bool = False
     fail_on: Severity | None = None
@@ -28,9 +28,9 @@ class Outputs:
 
 
 @dataclass
-class Ending:
+class FindingsDelivery:
     run: Run
-    outputs: Outputs
+    outputs: DeliveryOptions
     whole: Assessment
     shown: Assessment
     """Without what is withheld."""
@@ -88,7 +88,7 @@ class Ending:
     def _shortfall(self) -> RunError | None:
         reasons = []
         if paths := [file.path for file in self.shown.unreviewed]:
-            reasons.append(f"{counted(len(paths), 'file')} not reviewed: {some(paths, 5)}.")
+            reasons.append(f"{counted(len(paths), 'file')} not reviewed: {join_first(paths, 5)}.")
         if (bar := self.outputs.fail_on) and (
             failing := sum(finding.severity.rank <= bar.rank for finding in self.whole.standing)
         ):

@@ -13,7 +13,7 @@ from bot.core.findings import Finding, Severity
 from bot.core.ids import digest
 from bot.core.secrets import redact_for_model
 from bot.review.diff.passages import Passage
-from bot.review.forecast import affordable
+from bot.review.forecast import count_affordable_units
 from bot.syntax.file_kinds import is_prose
 from bot.syntax.source import Source
 from bot.workflow.run import Run
@@ -34,7 +34,7 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class Claim(Quote):
+class ClaimedFinding(Quote):
     line: int
     severity: Severity
     category: str
@@ -46,7 +46,7 @@ class Claim(Quote):
 
 
 @dataclass(frozen=True)
-class Search:
+class FindTask:
     passages: Sequence[Passage]
     callers: str = ""
     known: Sequence[Finding] = ()
@@ -57,7 +57,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Recheck:
+class RecheckTask:
     finding: Finding
     prompt: str
 
@@ -66,12 +66,12 @@ class Recheck:
         return [self.finding.path]
 
 
-Task = Search | Recheck
+ReviewTask = FindTask | RecheckTask
 
 
 @dataclass(frozen=True)
-class Result:
-    findings: tuple[Claim, ...] = ()
+class WorkflowAnswer:
+    findings: tuple[ClaimedFinding, ...] = ()
     dropped: int = 0
     fixed: bool = False
     failed: bool = False
@@ -80,15 +80,15 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Examined:
-    task: Task
-    result: Result
+class FinishedTask:
+    task: ReviewTask
+    result: WorkflowAnswer
     problem: str | None
     """Why the task's files do not count as reviewed."""
 
 
 @dataclass
-class Examination:
+class ReviewRunner:
     run: Run
     commit: str
     brief: str
@@ -106,11 +106,11 @@ class Examination:
         given = {key: {topic: it for topic, it in each.items() if it} for key, each in self.answers.items()}
         return {key: each for key, each in given.items() if each}
 
-    async def of(self, tasks: Sequence[Task]) -> AsyncIterator[list[Examined]]:
+    async def of(self, tasks: Sequence[ReviewTask]) -> AsyncIterator[list[FinishedTask]]:
         """Every task comes back once, in groups as they end."""
         waiting = await asyncio.to_thread(lambda: {digest(it, self.brief, self.focus): it for it in tasks})
         self.answers = {key: given for key, given in self.answers.items() if key in waiting}
-        results: dict[str, Result] = {}
+        results: dict[str, WorkflowAnswer] = {}
         most = min(max(FEWEST_UNITS, UNITS_A_SLOT * self.run.config.concurrency), MOST_UNITS)
         watch = FailureWatch(self.run)
         while waiting and not self.run.stopped:
@@ -121,7 +121,7 @@ class Examination:
             self.answers |= {key: each.answers for key, each in results.items()}
             errors = self._errors() if any(each.failed for each in done.values()) else {}
             yield [
-                Examined(waiting.pop(key), each, errors.get(key, "no answer") if each.failed else None)
+                FinishedTask(waiting.pop(key), each, errors.get(key, "no answer") if each.failed else None)
                 for key, each in done.items()
             ]
             if before == (len(waiting), self.answers) and not self.run.stopped:
@@ -129,15 +129,19 @@ class Examination:
                 cause = next((f": {errors[key]}" for key in waiting if key in errors), ".")
                 raise RunError(f"The review workflow made no progress on its units{cause}")
         reason = f"the run stopped first: {self.run.stopped}"
-        yield [Examined(task, results.get(key, Result()), reason) for key, task in waiting.items()]
+        yield [
+            FinishedTask(task, results.get(key, WorkflowAnswer()), reason) for key, task in waiting.items()
+        ]
 
     def _errors(self) -> dict[str | None, str]:
         calls = self.run.journal.calls()
         return {call.step_id: f"an agent failed: {call.error}" for call in calls if call.error}
 
-    async def _run_workflow(self, tasks: Mapping[str, Task], watch: FailureWatch) -> dict[str, Result]:
+    async def _run_workflow(
+        self, tasks: Mapping[str, ReviewTask], watch: FailureWatch
+    ) -> dict[str, WorkflowAnswer]:
         run = self.run
-        searched = [task for task in tasks.values() if isinstance(task, Search)]
+        searched = [task for task in tasks.values() if isinstance(task, FindTask)]
         args = {
             "workingDir": run.places.open(Change(self.commit, ())),
             "brief": self.brief,
@@ -146,7 +150,7 @@ class Examination:
             "rounds": self.rounds,
             "discreet": self.discreet,
             "verifierModel": str(run.review_model) if run.config.review_model else None,
-            "width": affordable(run, [task.passages for task in searched]),
+            "width": count_affordable_units(run, [task.passages for task in searched]),
             "agents": run.config.max_agents,
             "sources": await self._sources([path for task in searched for path in task.paths]),
             "units": [self._given(key, task) for key, task in tasks.items()],
@@ -156,17 +160,17 @@ class Examination:
                 run, "review", msgspec.to_builtins(args), discreet=self.discreet, watch=watch
             )
             try:
-                results = msgspec.convert(returned, dict[str, Result])
+                results = msgspec.convert(returned, dict[str, WorkflowAnswer])
             except msgspec.ValidationError as error:
                 raise RunError(f"The review workflow must return a result by unit id: {error}") from error
             return {key: result for key, result in results.items() if key in tasks}
         return {}
 
-    def _given(self, key: str, task: Task) -> dict[str, object]:
+    def _given(self, key: str, task: ReviewTask) -> dict[str, object]:
         first, *more = task.paths
         label = f"{first} +{len(more)}" if more else first
         given: dict[str, object] = {"id": key, "label": label, "answers": self.answers.get(key, {})}
-        if isinstance(task, Recheck):
+        if isinstance(task, RecheckTask):
             return given | {"recheck": task.prompt}
         return given | vars(task) | {"prose": all(map(is_prose, task.paths))}
 

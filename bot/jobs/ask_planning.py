@@ -13,7 +13,7 @@ from bot.agent.roles import read_role
 from bot.core.documents import read_text
 from bot.core.errors import Refused, RunError
 from bot.core.library import BUILT_IN, Kind
-from bot.jobs.run import surroundings_of
+from bot.jobs.run import build_validation_context
 from bot.workflow.catalogue.listing import SavedWorkflow, list_workflows
 from bot.workflow.catalogue.revisions import check_workflow_name
 from bot.workflow.catalogue.workflow import Workflow, inspect_workflow
@@ -31,7 +31,7 @@ CheckCommand = Callable[[Sequence[str]], None]
 
 
 @dataclass(frozen=True)
-class Plan:
+class AskPlan:
     reason: str
     kind: Literal["saved", "command", "graph", "script", "none"]
     name: str = ""
@@ -41,7 +41,7 @@ class Plan:
     source: str | None = None
 
 
-async def plan_for(run: Run, request: str, check_command: CheckCommand) -> Plan:
+async def ask_model_for_plan(run: Run, request: str, check_command: CheckCommand) -> AskPlan:
     offered = _offered(run, request)
     given: dict[str, object] = {
         "request": request,
@@ -52,12 +52,12 @@ async def plan_for(run: Run, request: str, check_command: CheckCommand) -> Plan:
     for _ in range(ATTEMPTS):
         if (answer := await run_saved(run, "ask", given)) is None:
             raise RunError("The agent that makes the plan failed, so nothing was run.")
-        plan, redraft = msgspec.convert(answer, Plan), False
+        plan, redraft = msgspec.convert(answer, AskPlan), False
         try:
             _check_choice(run, plan, offered, check_command)
             redraft = plan.kind in SUFFIXES
             if plan.kind not in ("command", "none"):
-                _check_workflow(plan, workflow_of(run, plan, afresh=True))
+                _check_workflow(plan, load_planned_workflow(run, plan, afresh=True))
         except Refused as refusal:
             problems = str(refusal).replace(f"{_drafts(run)}/", "")
             run.note(f"The plan was sent back: {problems}")
@@ -67,7 +67,7 @@ async def plan_for(run: Run, request: str, check_command: CheckCommand) -> Plan:
     raise RunError(f"No valid plan came of {ATTEMPTS} attempts, so nothing was run. The last:\n{problems}")
 
 
-def workflow_of(run: Run, plan: Plan, *, afresh: bool = False) -> Workflow:
+def load_planned_workflow(run: Run, plan: AskPlan, *, afresh: bool = False) -> Workflow:
     """A draft is a file outside the repository, which the user may edit before approving it."""
     if plan.kind == "saved":
         path = run.library.find(Kind.WORKFLOW, plan.name)
@@ -78,10 +78,10 @@ def workflow_of(run: Run, plan: Plan, *, afresh: bool = False) -> Workflow:
         if afresh or not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(plan.source or "", encoding="utf-8", errors="replace")
-    return inspect_workflow(path, surroundings_of(run))
+    return inspect_workflow(path, build_validation_context(run))
 
 
-def args_of(plan: Plan) -> object:
+def parse_plan_args(plan: AskPlan) -> object:
     try:
         return msgspec.json.decode(plan.args) if plan.args.strip() else UNDEFINED
     except (ValueError, RecursionError) as error:
@@ -93,9 +93,9 @@ def _drafts(run: Run) -> Path:
 
 
 def _check_choice(
-    run: Run, plan: Plan, offered: Sequence[SavedWorkflow], check_command: CheckCommand
+    run: Run, plan: AskPlan, offered: Sequence[SavedWorkflow], check_command: CheckCommand
 ) -> None:
-    args_of(plan)
+    parse_plan_args(plan)
     if plan.kind == "command":
         check_command(plan.command)
     elif plan.kind in SUFFIXES:
@@ -104,8 +104,8 @@ def _check_choice(
         raise Refused(f'"{plan.name}" is not among the saved workflows that may be picked.')
 
 
-def _check_workflow(plan: Plan, workflow: Workflow) -> None:
-    workflow.resolve_launch_args(args_of(plan))
+def _check_workflow(plan: AskPlan, workflow: Workflow) -> None:
+    workflow.resolve_launch_args(parse_plan_args(plan))
     if plan.kind == "script" and (workflow.warnings or not (workflow.script and workflow.script.meta)):
         raise Refused("\n".join(workflow.warnings) or "The script needs `export const meta`.")
 
@@ -126,7 +126,11 @@ def _entry(run: Run, saved: SavedWorkflow) -> dict[str, object]:
         "description": saved.description,
         "whenToUse": saved.when_to_use,
     }
-    graph = inspect_workflow(Path(saved.path), surroundings_of(run)).graph if saved.kind == "graph" else None
+    graph = (
+        inspect_workflow(Path(saved.path), build_validation_context(run)).graph
+        if saved.kind == "graph"
+        else None
+    )
     if graph and graph.args is not None:
         return entry | {"args": graph.args}
     lines = (
