@@ -8,12 +8,12 @@ from bot.action.inputs import Inputs, split_options
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
 from bot.git.refs import PREFIX
-from bot.github.access import discover
+from bot.github.access import find_access
 from bot.github.client import GitHub
-from bot.github.events import Event
+from bot.github.events import ActionsEvent
 from bot.github.issues import Issue
 from bot.github.pulls import Pull
-from bot.github.reviews import Comment, may_write
+from bot.github.reviews import Comment, has_write_access
 
 BY_EVENT = {
     "pull_request": "review",
@@ -43,13 +43,13 @@ class ActionPlan:
 
 
 async def plan_event(
-    name: str, event: Event, inputs: Inputs, config: Config, branch: str | None
+    name: str, event: ActionsEvent, inputs: Inputs, config: Config, branch: str | None
 ) -> ActionPlan:
     """`branch` is the one that the workflow runs on."""
     if name == "issue_comment" and event.comment and event.issue:
         if event.action != "created" or not event.comment.body.lstrip().lower().startswith("/wf-bot"):
             return ActionPlan(skipped="The comment is not a new /wf-bot command.")
-        with closing(GitHub(await discover(None), config)) as github:
+        with closing(GitHub(await find_access(None), config)) as github:
             return await _for_comment(github, event.issue, event.comment, inputs)
     job = inputs.job or BY_EVENT.get(name)
     if job is None:
@@ -69,7 +69,7 @@ async def plan_event(
 async def _for_comment(github: GitHub, issue: Issue, comment: Comment, inputs: Inputs) -> ActionPlan:
     # The event's `author_association` cannot tell: a collaborator or a member may have only read access.
     writer = comment.user
-    if writer is None or writer.type == "Bot" or not await may_write(github, writer.login):
+    if writer is None or writer.type == "Bot" or not await has_write_access(github, writer.login):
         return ActionPlan(skipped="The comment is not by a person with write access.")
     order = ORDER.fullmatch(comment.body.strip().splitlines()[0].strip())
     if order is None or (order[1] and issue.pull_request is None):
@@ -107,7 +107,7 @@ def _review(number: int, inputs: Inputs, *, fixing: bool) -> ActionPlan:
     return ActionPlan(("review", f"--pr={number}", "--post", *options))
 
 
-def _dispatched(event: Event, inputs: Inputs, branch: str | None) -> ActionPlan:
+def _dispatched(event: ActionsEvent, inputs: Inputs, branch: str | None) -> ActionPlan:
     """What was typed into the workflow's form fills what the Action's own inputs leave open."""
     typed = {name: str(value or "").strip() for name, value in (event.inputs or {}).items()}
     recipe, goal = inputs.recipe or typed.get("recipe"), typed.get("goal")

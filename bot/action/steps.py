@@ -132,7 +132,9 @@ class ActionSteps:
     def _answered(self, plan: ActionPlan, result: Result) -> Result:
         if plan.answer and not result.get("posted"):
             try:
-                asyncio.run(answer(self._config(), *plan.answer, step.summary(result, BODY_LIMIT - 100)))
+                asyncio.run(
+                    answer(self._config(), *plan.answer, step.format_step_summary(result, BODY_LIMIT - 100))
+                )
             except RunError as error:
                 result.setdefault("action_warnings", []).append(f"The comment got no answer: {error}")
         return result
@@ -143,7 +145,7 @@ class ActionSteps:
 
 
 def set_outputs(values: Mapping[str, object]) -> None:
-    append("GITHUB_OUTPUT", step.assignments(values))
+    append("GITHUB_OUTPUT", step.format_output_file(values))
 
 
 def append(variable: str, text: str) -> None:

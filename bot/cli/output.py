@@ -9,7 +9,7 @@ import click
 from bot.core.errors import RunError, Status
 from bot.core.secrets import redact_data
 from bot.core.terminal import format_command, printable
-from bot.report.summary import summary
+from bot.report.summary import build_summary
 
 
 def show(text: str, *, err: bool = False) -> None:
@@ -38,7 +38,7 @@ def show_error(error: RunError, *, as_json: bool) -> None:
     """Print an error on stderr, and with --json also on stdout."""
     show(f"wf-bot: {error}", err=True)
     if as_json:
-        show_json(summary(error.status, str(error)))
+        show_json(build_summary(error.status, str(error)))
 
 
 def resume_command(run_id: str, folder: Path) -> str:

@@ -24,7 +24,7 @@ from bot.jobs.conclusion import Conclusion
 from bot.journal.journal import Journal
 from bot.journal.runs import Runs
 from bot.report import summary
-from bot.report.terminal.progress import showing
+from bot.report.terminal.progress import show_progress
 from bot.workflow.run import Run, open_run
 
 CANCEL_POLL_SECONDS = 0.2
@@ -48,7 +48,7 @@ def start(job: Job, *, settings_root: Path | None = None) -> Status:
         _require_resumable(journal, config, location.root)
         async with (
             _listen_for_cancel(journal),
-            showing(journal) as progress,
+            show_progress(journal) as progress,
             open_run(Repo(location), config, Library(root), journal, runs.memory) as run,
         ):
             run.ask = progress.ask if sys.stdin.isatty() and sys.stderr.isatty() else None
@@ -123,11 +123,11 @@ def _save_and_print_result(journal: Journal, conclusion: Conclusion, params: dic
             journal.facts.put("text", conclusion.text)
         journal.end(status, str(error) if error else None)
     if params["as_json"]:
-        show_json(summary.summary_of(journal) | conclusion.fields | ({} if kept else {"run_id": None}))
+        show_json(summary.summarize_run(journal) | conclusion.fields | ({} if kept else {"run_id": None}))
     else:
         show(conclusion.text)
     if kept:
-        show(summary.closing(journal), err=True)
+        show(summary.format_closing_lines(journal), err=True)
     if error:
         show(f"wf-bot: {error}", err=True)
     if kept and isinstance(error, Stopped) and not isinstance(error, Unapproved):

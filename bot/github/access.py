@@ -28,10 +28,10 @@ class Access:
     token: str = field(repr=False)
 
 
-async def discover(origin: str | None) -> Access:
+async def find_access(origin: str | None) -> Access:
     """Find the API, repository and token in the environment, or else from the URL of `origin`."""
     remote = REMOTE.fullmatch(origin or "")
-    repository = _variable("GITHUB_REPOSITORY") or (remote["repository"] if remote else "")
+    repository = _read_variable("GITHUB_REPOSITORY") or (remote["repository"] if remote else "")
     if not repository:
         raise Refused("No `origin` remote names a repository on GitHub. Set GITHUB_REPOSITORY=OWNER/NAME.")
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
@@ -39,7 +39,9 @@ async def discover(origin: str | None) -> Access:
     api_url = _api_from_environment() or (_api_for_remote(remote) if remote else _default_api())
     host = web_host(api_url)
     variables = _token_variables(host)
-    token = next(filter(None, map(_variable, variables)), "") or await asyncio.to_thread(_ask_gh, host)
+    token = next(filter(None, map(_read_variable, variables)), "") or await asyncio.to_thread(
+        _ask_gh_for_token, host
+    )
     if not token:
         raise Refused(_explain_no_token(host, variables))
     register_secret(token)
@@ -55,12 +57,12 @@ def web_host(api_url: str) -> str:
     return bare if GITHUB_HOST.fullmatch(bare) else host
 
 
-def _variable(name: str) -> str:
+def _read_variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
 def _api_from_environment() -> str:
-    url = _variable("GITHUB_API_URL").rstrip("/")
+    url = _read_variable("GITHUB_API_URL").rstrip("/")
     if url and not re.match(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/|$)", url):
         raise Refused(f"GITHUB_API_URL must be a URL such as {PUBLIC_API}, with no user name.")
     if not is_safe_for_token(url):
@@ -70,7 +72,7 @@ def _api_from_environment() -> str:
 
 def _default_api() -> str:
     """Return the API to use without an `origin`: that of GH_HOST, as for `gh`, or of github.com."""
-    return _api_for_host(_variable("GH_HOST").lower() or "github.com")
+    return _api_for_host(_read_variable("GH_HOST").lower() or "github.com")
 
 
 def _api_for_host(host: str) -> str:
@@ -94,10 +96,10 @@ def _token_variables(host: str) -> tuple[str, ...]:
     general, enterprise = ("GITHUB_TOKEN", "GH_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
     if GITHUB_HOST.fullmatch(host):
         return general
-    if _variable("GITHUB_API_URL"):
+    if _read_variable("GITHUB_API_URL"):
         # In a workflow, GITHUB_TOKEN is from the server that runs it. Elsewhere it may be for github.com.
-        return general + enterprise if _variable("GITHUB_ACTIONS") else enterprise + general
-    return enterprise if _variable("GH_HOST").lower() == host else ()
+        return general + enterprise if _read_variable("GITHUB_ACTIONS") else enterprise + general
+    return enterprise if _read_variable("GH_HOST").lower() == host else ()
 
 
 def _explain_no_token(host: str, variables: tuple[str, ...]) -> str:
@@ -113,7 +115,7 @@ def _explain_no_token(host: str, variables: tuple[str, ...]) -> str:
     )
 
 
-def _ask_gh(host: str) -> str:
+def _ask_gh_for_token(host: str) -> str:
     """Ask `gh` for its login at a host. It gets no token variables, which it would give out for any host."""
     command = ["gh", "auth", "token", "--hostname", host]
     env = clean_environment(["DBUS_SESSION_BUS_ADDRESS"])  # It reaches the system's keyring that way.

@@ -17,17 +17,17 @@ from bot.core.errors import RunError, Stopped
 from bot.core.secrets import redact
 from bot.core.settings.config import Config
 from bot.github.access import Access
-from bot.github.pacing import Pace, limit_pause
+from bot.github.pacing import WriteLimiter, read_rate_limit_wait
 
 T = TypeVar("T")
-ATTEMPTS = 8
-LONGEST_WAIT = 900
-PAGE = 100
+MAX_ATTEMPTS = 8
+MAX_WAIT_SECONDS = 900
+PAGE_SIZE = 100
 
 log = logging.getLogger(__name__)
 
 
-class Rejected(RunError):
+class RequestRejected(RunError):
     """GitHub understood the request and said no, so that trying again would not help."""
 
     def __init__(self, code: int, reason: str, request: str) -> None:
@@ -40,7 +40,7 @@ class TokenRejected(Stopped):
     """The token is wrong, revoked or expired."""
 
 
-class _Busy(Exception):
+class _TemporaryFailure(Exception):
     """A failure that may pass."""
 
     def __init__(self, reason: str, pause: float) -> None:
@@ -55,7 +55,7 @@ class GitHub:
         self.api_url = access.api_url
         self.repository = access.repository
         self._retry_seconds = config.retry_seconds
-        self._pace = Pace(config.write_seconds)
+        self._limiter = WriteLimiter(config.write_seconds)
         self._writing = asyncio.Lock()
         self._sending = asyncio.Lock()
         self._session = GitHubSession(default_connect_timeout=10, default_read_timeout=30)
@@ -70,7 +70,7 @@ class GitHub:
 
     async def pages(self, path: str, shape: type[T], **query: str | int) -> AsyncIterator[tuple[T, bool]]:
         """Each page, and whether another follows."""
-        response = await self._read(self._url(path), {"per_page": PAGE, **query})
+        response = await self._read(self._url(path), {"per_page": PAGE_SIZE, **query})
         while following := response.links.get("next"):
             yield _parse(response, shape), True
             # The token goes to the API that we were given, whatever host the link names.
@@ -85,7 +85,7 @@ class GitHub:
     async def query(self, query: str, shape: type[T], **variables: object) -> T:
         """On Enterprise Server, GraphQL is at /api/graphql, beside the REST API's /api/v3."""
         url, body = self.api_url.removesuffix("/v3") + "/graphql", {"query": query, "variables": variables}
-        return _parse(await self._persist(lambda backoff: self._send("POST", url, backoff, json=body)), shape)
+        return _parse(await self._retry(lambda backoff: self._send("POST", url, backoff, json=body)), shape)
 
     async def write(
         self,
@@ -93,45 +93,47 @@ class GitHub:
         path: str,
         body: Mapping[str, object],
         shape: type[T],
-        look: Callable[[], Awaitable[T | None]] | None = None,
+        find_existing: Callable[[], Awaitable[T | None]] | None = None,
     ) -> T:
         """A write that fails may have taken effect. One that would be doubled by a second try must
-        give `look`, which finds what the first one made."""
+        give `find_existing`, which finds what the first one made."""
         tried = False
 
         async def attempt(backoff: float) -> T:
             nonlocal tried
-            if tried and look and (made := await look()) is not None:
+            if tried and find_existing and (made := await find_existing()) is not None:
                 return made
             tried = True
-            await self._wait(self._pace.wait(time.monotonic()), "its limit on creating content is reached")
+            await self._wait(
+                self._limiter.seconds_to_wait(time.monotonic()), "its limit on creating content is reached"
+            )
             try:
                 return _parse(await self._send(method, self._url(path), backoff, json=body), shape)
             finally:
-                self._pace.wrote(time.monotonic())
+                self._limiter.record_write(time.monotonic())
 
         async with self._writing:
-            return await self._persist(attempt)
+            return await self._retry(attempt)
 
     def _url(self, path: str) -> str:
         whole = path if path.startswith("/") else f"/repos/{self.repository}/{path}"
         return self.api_url + whole.rstrip("/")
 
     async def _read(self, url: str, query: Mapping[str, str | int]) -> requests.Response:
-        return await self._persist(lambda backoff: self._send("GET", url, backoff, params=query))
+        return await self._retry(lambda backoff: self._send("GET", url, backoff, params=query))
 
-    async def _persist(self, attempt: Callable[[float], Awaitable[T]]) -> T:
+    async def _retry(self, attempt: Callable[[float], Awaitable[T]]) -> T:
         for number in count(1):
             try:
                 return await attempt(self._retry_seconds * 2 ** (number - 1))
-            except _Busy as busy:
-                if number == ATTEMPTS:
-                    raise Stopped(f"GitHub is unavailable after {ATTEMPTS} tries: {busy}.") from None
+            except _TemporaryFailure as busy:
+                if number == MAX_ATTEMPTS:
+                    raise Stopped(f"GitHub is unavailable after {MAX_ATTEMPTS} tries: {busy}.") from None
                 await self._wait(busy.pause, str(busy))
         raise AssertionError
 
     async def _wait(self, seconds: float, reason: str) -> None:
-        if seconds > LONGEST_WAIT:
+        if seconds > MAX_WAIT_SECONDS:
             raise Stopped(f"GitHub takes no more requests for {seconds / 60:.0f} minutes: {reason}.")
         if seconds > 5:
             log.warning("Waiting %.0f s for GitHub: %s", seconds, reason)
@@ -148,23 +150,25 @@ class GitHub:
             advice = "For a private certificate authority, set REQUESTS_CA_BUNDLE"
             raise Stopped(f"No secure connection to {self.api_url}: {error}. {advice}.") from None
         except requests.RequestException as error:
-            raise _Busy(f"{request} got no answer ({type(error).__name__})", backoff) from None
+            raise _TemporaryFailure(f"{request} got no answer ({type(error).__name__})", backoff) from None
         if response.ok:
             return response
-        status, reason = response.status_code, _reason(response)
-        if (pause := limit_pause(status, response.headers, reason, time.time(), backoff)) is not None:
-            raise _Busy(reason, pause)
+        status, reason = response.status_code, _read_error_message(response)
+        if (
+            pause := read_rate_limit_wait(status, response.headers, reason, time.time(), backoff)
+        ) is not None:
+            raise _TemporaryFailure(reason, pause)
         if status >= 500:
-            raise _Busy(f"{request} was answered with {status}", backoff)
+            raise _TemporaryFailure(f"{request} was answered with {status}", backoff)
         if status == 401:
             raise TokenRejected(
                 f"GitHub does not accept the token ({reason}): it is wrong or has expired. "
                 "Put a new one in GITHUB_TOKEN."
             )
-        raise Rejected(status, reason, request)
+        raise RequestRejected(status, reason, request)
 
 
-def _reason(response: requests.Response) -> str:
+def _read_error_message(response: requests.Response) -> str:
     try:
         error = error_for(response)
     except AttributeError:  # github3 takes any JSON for an object.

@@ -7,14 +7,14 @@ from bot.core.errors import Refused
 from bot.core.settings.config import Config
 from bot.git.remote import Remote, origin_url
 from bot.git.repo import Repo
-from bot.github.access import discover
-from bot.github.client import GitHub, Rejected, TokenRejected
-from bot.github.issues import own_login
+from bot.github.access import find_access
+from bot.github.client import GitHub, RequestRejected, TokenRejected
+from bot.github.issues import fetch_own_login
 from bot.github.pulls import Repository
 
 
 @dataclass(frozen=True)
-class Connection:
+class GitHubConnection:
     repo: Repo
     config: Config
     github: GitHub
@@ -30,18 +30,18 @@ class Connection:
         self.github.close()
 
 
-async def connect(repo: Repo, config: Config) -> Connection:
+async def connect(repo: Repo, config: Config) -> GitHubConnection:
     """Find the repository on GitHub. A token that can only read is enough."""
-    access = await discover(await origin_url(repo))
+    access = await find_access(await origin_url(repo))
     github = GitHub(access, config)
     with ExitStack() as on_failure:
         on_failure.callback(github.close)
         try:
             repository = await github.get("", Repository)
-            login = await own_login(github)
+            login = await fetch_own_login(github)
         except TokenRejected as error:
             raise Refused(str(error)) from None
-        except Rejected as error:
+        except RequestRejected as error:
             raise Refused(
                 f"The token cannot see {access.repository} at {access.api_url} ({error.reason}). "
                 "Check GITHUB_REPOSITORY, and which repositories the token is for."
@@ -50,4 +50,4 @@ async def connect(repo: Repo, config: Config) -> Connection:
     # After a rename GitHub redirects the old name, but search and the head filter know only the new one.
     github.repository = repository.full_name
     remote = Remote(repo, repository.clone_url, access.token, config.retry_seconds)
-    return Connection(repo, config, github, remote, repository, login)
+    return GitHubConnection(repo, config, github, remote, repository, login)

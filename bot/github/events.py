@@ -11,7 +11,7 @@ from bot.github.pulls import Pull
 from bot.github.reviews import Comment
 
 
-class Event(Struct, frozen=True):
+class ActionsEvent(Struct, frozen=True):
     action: str | None = None
     pull_request: Pull | None = None
     issue: Issue | None = None
@@ -20,8 +20,8 @@ class Event(Struct, frozen=True):
     inputs: dict[str, object] | None = None
 
 
-def read_event(path: Path) -> Event:
+def read_event(path: Path) -> ActionsEvent:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Event)
+        return msgspec.json.decode(path.read_bytes(), type=ActionsEvent)
     except msgspec.DecodeError as error:
         raise Refused(f"The event in {path} is not as GitHub writes it: {error}.") from error

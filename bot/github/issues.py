@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from bot.github.client import GitHub, Rejected
+from bot.github.client import GitHub, RequestRejected
 
-LISTED_PAGES = 3
+MAX_LISTED_PAGES = 3
 
 
 class User(Struct, frozen=True):
@@ -43,11 +43,11 @@ class _SearchResults(Struct):
 P = TypeVar("P", bound=Post)
 
 
-async def own_login(github: GitHub) -> str | None:
+async def fetch_own_login(github: GitHub) -> str | None:
     """Return the login of the token's user, or None for the token of Actions or an App."""
     try:
         return (await github.get("/user", User)).login
-    except Rejected:
+    except RequestRejected:
         return None
 
 
@@ -59,7 +59,7 @@ def may_be_us(user: User | None, login: str | None) -> bool:
     return user is not None and (user.type == "Bot" or user.login == login)
 
 
-def by_insider(post: Post, login: str | None) -> bool:
+def is_by_trusted_author(post: Post, login: str | None) -> bool:
     """Tell whether a post is by an owner, a member, a collaborator or wf-bot itself.
 
     Anyone can open an issue in a public repository, or a pull request between two of its branches.
@@ -69,7 +69,7 @@ def by_insider(post: Post, login: str | None) -> bool:
     return may_be_us(post.user, login)
 
 
-async def candidates(github: GitHub, path: str, shape: type[P], terms: str) -> list[P]:
+async def fetch_recent_and_matching(github: GitHub, path: str, shape: type[P], terms: str) -> list[P]:
     """Fetch the newest posts and the older ones that match `terms`, newest first.
 
     Listing a whole large repository takes hundreds of requests, and search misses recent posts.
@@ -80,7 +80,7 @@ async def candidates(github: GitHub, path: str, shape: type[P], terms: str) -> l
     async for page, more in github.pages(path, listing, state="all"):
         posts |= {post.number: post for post in page}
         pages += 1
-        if more and pages == LISTED_PAGES and (numbers := await _search(github, terms)) is not None:
+        if more and pages == MAX_LISTED_PAGES and (numbers := await _search(github, terms)) is not None:
             for number in sorted(numbers - posts.keys()):
                 posts[number] = await github.get(f"{path}/{number}", shape)
             break
@@ -92,7 +92,7 @@ async def _search(github: GitHub, terms: str) -> set[int] | None:
     pages = github.pages("/search/issues", _SearchResults, q=f"repo:{github.repository} {terms}")
     try:
         return {issue.number async for page, _ in pages for issue in page.items}
-    except Rejected:
+    except RequestRejected:
         return None
 
 
@@ -113,6 +113,6 @@ async def add_labels(github: GitHub, number: int, labels: Sequence[str]) -> list
     try:
         if labels:
             await github.write("POST", f"issues/{number}/labels", {"labels": list(labels)}, object)
-    except Rejected as error:
+    except RequestRejected as error:
         return [f"#{number} did not get its labels: {error.reason}."]
     return []

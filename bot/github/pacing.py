@@ -7,7 +7,7 @@ from collections.abc import Mapping
 CONTENT_LIMITS = ((80, 60), (500, 3600))
 
 
-class Pace:
+class WriteLimiter:
     """Keeps writes `gap` seconds apart and within the content limits.
 
     A gap under one second is meant for servers without such limits, so it shortens their time windows too.
@@ -18,17 +18,17 @@ class Pace:
         self._limits = [(1, gap), *((writes, seconds * scale) for writes, seconds in CONTENT_LIMITS)]
         self._times: deque[float] = deque(maxlen=max(writes for writes, _ in self._limits))
 
-    def wait(self, now: float) -> float:
+    def seconds_to_wait(self, now: float) -> float:
         """Return the seconds to wait before the next write."""
         ends = (self._times[-writes] + span for writes, span in self._limits if len(self._times) >= writes)
         return max([now, *ends]) - now
 
-    def wrote(self, now: float) -> None:
+    def record_write(self, now: float) -> None:
         """Record that a write was made."""
         self._times.append(now)
 
 
-def limit_pause(
+def read_rate_limit_wait(
     status: int, headers: Mapping[str, str], message: str, now: float, backoff: float
 ) -> float | None:
     """Return the seconds to wait after a rate-limited response, or None for any other response.

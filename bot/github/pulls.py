@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from bot.core.errors import Refused
-from bot.github.client import GitHub, Rejected
-from bot.github.issues import Post, candidates
+from bot.github.client import GitHub, RequestRejected
+from bot.github.issues import Post, fetch_recent_and_matching
 
 
 class Repository(Struct, frozen=True):
@@ -45,15 +45,15 @@ class Pull(Post, frozen=True, kw_only=True):
 async def get_pull(github: GitHub, number: int) -> Pull:
     try:
         return await github.get(f"pulls/{number}", Pull)
-    except Rejected as error:
+    except RequestRejected as error:
         raise Refused(
             f"{github.repository} has no pull request {number} for this token: {error.reason}."
         ) from None
 
 
-async def pulls_from(github: GitHub, prefix: str) -> list[Pull]:
+async def fetch_pulls_by_prefix(github: GitHub, prefix: str) -> list[Pull]:
     """Fetch pull requests in any state from this repository's branches at or under `prefix`, newest first."""
-    found = await candidates(github, "pulls", Pull, f"is:pr head:{prefix}")
+    found = await fetch_recent_and_matching(github, "pulls", Pull, f"is:pr head:{prefix}")
     return [pull for pull in found if not pull.from_fork and f"{pull.head.branch}/".startswith(f"{prefix}/")]
 
 
@@ -68,7 +68,7 @@ async def open_pull(github: GitHub, branch: str, target: str, title: str, body: 
     fields = {"head": branch, "base": target, "title": title, "body": body, "draft": draft}
     try:
         return await github.write("POST", "pulls", fields, Pull, find_existing)
-    except Rejected as error:
+    except RequestRejected as error:
         if "already exists" in error.reason and (pull := await find_existing()):
             return pull
         raise
@@ -90,7 +90,7 @@ async def request_reviews(github: GitHub, pull: Pull, owners: Sequence[str]) -> 
     }
     try:
         await github.write("POST", f"pulls/{pull.number}/requested_reviewers", fields, object)
-    except Rejected as error:
+    except RequestRejected as error:
         if len(names) == 1:
             return [f"{names[0]} was not asked to review #{pull.number}: {error.reason}."]
         # One bad name fails the request for all of them.

@@ -6,7 +6,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from bot.core.errors import Stopped
-from bot.github.client import GitHub, Rejected
+from bot.github.client import GitHub, RequestRejected
 from bot.github.issues import User, may_be_us
 
 THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -71,15 +71,15 @@ class _ThreadsResponse(Struct):
     errors: list[_GraphQLError] = []
 
 
-async def comments_on(github: GitHub, number: int) -> list[Comment]:
+async def fetch_comments(github: GitHub, number: int) -> list[Comment]:
     return await github.all(f"issues/{number}/comments", list[Comment])
 
 
-async def inline_comments_on(github: GitHub, number: int) -> list[Comment]:
+async def fetch_inline_comments(github: GitHub, number: int) -> list[Comment]:
     return await github.all(f"pulls/{number}/comments", list[Comment])
 
 
-def ours(comments: Iterable[Comment], opening: str, login: str | None) -> list[Comment]:
+def select_own_comments(comments: Iterable[Comment], opening: str, login: str | None) -> list[Comment]:
     """Select the comments that wf-bot wrote, by their author and by the marker that they start with.
 
     Anyone can write a marker. Another bot may quote one, but is unlikely to start with it.
@@ -89,7 +89,7 @@ def ours(comments: Iterable[Comment], opening: str, login: str | None) -> list[C
 
 async def add_comment(github: GitHub, number: int, body: str) -> Comment:
     async def find_existing() -> Comment | None:
-        return _find_by_body(body, await comments_on(github, number))
+        return _find_by_body(body, await fetch_comments(github, number))
 
     return await github.write("POST", f"issues/{number}/comments", {"body": body}, Comment, find_existing)
 
@@ -110,7 +110,7 @@ async def add_review(
     return await github.write("POST", f"pulls/{number}/reviews", fields, Review, find_existing)
 
 
-async def resolvers(github: GitHub, number: int) -> dict[str, str]:
+async def fetch_thread_resolvers(github: GitHub, number: int) -> dict[str, str]:
     """Fetch who resolved each thread, by the node id of its first comment. Only GraphQL offers this."""
     owner, _, name = github.repository.partition("/")
     resolved: dict[str, str] = {}
@@ -132,7 +132,7 @@ async def resolvers(github: GitHub, number: int) -> dict[str, str]:
         after = threads.page_info.end_cursor
 
 
-async def thumbs_down(github: GitHub, comment: Comment) -> list[str]:
+async def fetch_thumbs_down(github: GitHub, comment: Comment) -> list[str]:
     """Fetch the logins of those who gave a comment a thumbs-down."""
     if not comment.reactions.get("-1"):
         return []
@@ -140,11 +140,11 @@ async def thumbs_down(github: GitHub, comment: Comment) -> list[str]:
     return [reaction.user.login for reaction in given if reaction.user]
 
 
-async def may_write(github: GitHub, login: str) -> bool:
+async def has_write_access(github: GitHub, login: str) -> bool:
     """Tell whether a user has write access to the repository."""
     try:
         found = await github.get(f"collaborators/{login}/permission", _Permission)
-    except Rejected:
+    except RequestRejected:
         return False
     return found.permission in ("admin", "write")
 

@@ -57,7 +57,7 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
     workflow = load_planned_workflow(run, plan)
     args = workflow.resolve_launch_args(parse_plan_args(plan))
     given = None if args is UNDEFINED else args
-    fields |= {"args": given, "source": workflow.source, "preview": preview.fields_of(workflow)}
+    fields |= {"args": given, "source": workflow.source, "preview": preview.workflow_to_json(workflow)}
     proposal = _proposal(run, request, plan, workflow, given)
     if request.dry_run:
         command = _running(run, request, workflow, given)
@@ -96,9 +96,9 @@ def _proposal(run: Run, request: AskRequest, plan: AskPlan, workflow: Workflow, 
     parts = [plan.reason]
     if plan.kind == "script":
         parts.append(quote_lines(workflow.source.strip()))
-    parts.append(preview.describe(workflow, run.config))
+    parts.append(preview.describe_workflow(workflow, run.config))
     if args is not None:
         parts.append(f"With these args: {format_value(args)}")
     if plan.kind != "saved" and not request.save_as:
-        parts.append(preview.keeping(str(workflow.path), workflow, request.folder))
+        parts.append(preview.suggest_save_command(str(workflow.path), workflow, request.folder))
     return "\n\n".join(parts)

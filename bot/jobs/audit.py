@@ -10,7 +10,7 @@ from bot.core.globs import path_filter
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
 from bot.migrate.request import Publishing
-from bot.report.withholding import for_the_public, in_actions
+from bot.report.withholding import in_actions, withhold_security_findings
 from bot.review.diff.passages import pack_into_units
 from bot.review.findings.audit_records import find_moved_files, merge_audit_records
 from bot.review.findings.finding_set import FindingSet
@@ -20,7 +20,7 @@ from bot.review.scouting import ScoutedTree, scout_tree
 from bot.workflow.run import Run
 
 if TYPE_CHECKING:
-    from bot.github.connection import Connection
+    from bot.github.connection import GitHubConnection
 
 MOST_ROUNDS = 4
 RECORD, ANSWERS = "audit/record", "audit/answers"
@@ -74,11 +74,11 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
 
         everything = _assessment(commit, scouted, tasks, casebook)
         whole = replace(everything, findings=tuple(each for each in record.findings if covers(each.path)))
-        ending = FindingsDelivery(run, outputs, whole, for_the_public(whole) if public else whole)
+        ending = FindingsDelivery(run, outputs, whole, withhold_security_findings(whole) if public else whole)
         if connection and outputs.post:
             from bot.publish.findings.audit import post_audit
 
-            told = for_the_public(everything) if public else everything
+            told = withhold_security_findings(everything) if public else everything
             # Which files may be passed over would show, by the gaps, where the withheld findings are.
             left = FindingRecord(told.findings, audited=() if told.withheld else record.audited)
             await ending.post(lambda: post_audit(connection, told, left), "issues")
@@ -87,7 +87,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         return ending.conclusion()
 
 
-async def _connect(run: Run, outputs: DeliveryOptions) -> "Connection | None":
+async def _connect(run: Run, outputs: DeliveryOptions) -> "GitHubConnection | None":
     if not (outputs.post or outputs.fix or in_actions()):
         return None
     from bot.github.connection import connect  # GitHub's library is slow to load.
@@ -104,13 +104,13 @@ async def _connect(run: Run, outputs: DeliveryOptions) -> "Connection | None":
 
 
 async def _recall(
-    run: Run, commit: str, connection: "Connection | None", outputs: DeliveryOptions
+    run: Run, commit: str, connection: "GitHubConnection | None", outputs: DeliveryOptions
 ) -> FindingRecord:
     posted = FindingRecord()
     if connection and outputs.post:
-        from bot.publish.findings.audit import recall
+        from bot.publish.findings.audit import fetch_audit_record
 
-        posted = await recall(connection)
+        posted = await fetch_audit_record(connection)
     return merge_audit_records(
         run.memory.get(RECORD, FindingRecord) or FindingRecord(), posted, await run.repo.files(commit)
     )

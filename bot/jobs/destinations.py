@@ -21,12 +21,12 @@ from bot.migrate.plan import EarlierWork, Plan
 from bot.migrate.request import MigrateRequest, identify_request
 from bot.migrate.result import MigrationResult
 from bot.migrate.shards.files import VERSION, Shard, require_shared_sites, require_writable, save_shard
-from bot.publish.destination import Destination, preflight, require_usable_remote_prefix
+from bot.publish.destination import Destination, connect_for_publishing, require_usable_remote_prefix
 from bot.publish.pulls.batches import publish
 from bot.publish.pulls.local import save_branches
-from bot.publish.pulls.outcomes import Outcome
-from bot.publish.pulls.survey import Survey, survey
-from bot.report.terminal.migration import describe, fields_of
+from bot.publish.pulls.outcomes import PullOutcome
+from bot.publish.pulls.survey import Survey, fetch_survey
+from bot.report.terminal.migration import describe_sweep, sweep_to_json
 from bot.sites.units import group_into_units
 from bot.workflow.run import Run
 
@@ -75,12 +75,14 @@ async def _open_branches(
         yield LocalBranches(run, request_id, request.target)
         return
     base = await run.base(request.base)
-    with closing(await preflight(run.repo, run.config, base, publishing.target, writes=writes)) as remote:
+    with closing(
+        await connect_for_publishing(run.repo, run.config, base, publishing.target, writes=writes)
+    ) as remote:
         await require_usable_remote_prefix(remote, name)
         run.journal.facts.put("publishing", publishing)
         # Two runs of one migration would both pay for it. The second waits, and then finds the work done.
         async with run.alone(f"working on {name}") if writes else nullcontext():
-            earlier = await survey(remote, name, base, reopen=publishing.reopen)
+            earlier = await fetch_survey(remote, name, base, reopen=publishing.reopen)
             yield PullRequests(run, request, request_id, remote, earlier)
 
 
@@ -125,8 +127,10 @@ class PullRequests:
 
     def find_earlier_work(self, plan: Plan) -> EarlierWork:
         units = group_into_units(plan.found.sites)
-        if plan.recipe.atomic and not self.request.out and not all(map(self.survey.rows, units)):
-            self.survey = self.survey.grown()  # An atomic migration's one pull request must have every site.
+        if plan.recipe.atomic and not self.request.out and not all(map(self.survey.find_settled_rows, units)):
+            self.survey = (
+                self.survey.mark_outgrown()
+            )  # An atomic migration's one pull request must have every site.
         return self.survey.summarize(units, self.run.config.max_prs)
 
     def find_undelivered(self) -> MigrationResult | None:
@@ -155,7 +159,10 @@ class PullRequests:
         sweep = replace(sweep, batches=out.batches)
         run.journal.facts.put(SWEEP_FACT, sweep)
         held = (
-            change for batch in out.batches if batch.outcome == Outcome.HELD_BACK for change in batch.changes
+            change
+            for batch in out.batches
+            if batch.outcome == PullOutcome.HELD_BACK
+            for change in batch.changes
         )
         waiting = {site.id for change in held for site in change.sites}
         rows = withdraw(sweep.ledger, waiting, SiteStatus.PENDING, Cause.TOO_MANY_PULL_REQUESTS)
@@ -228,8 +235,8 @@ def _conclude(
 ) -> Conclusion:
     failed = sum(row.status is SiteStatus.FAILED for row in sweep.ledger)
     return Conclusion(
-        "\n".join([describe(sweep), *notes]),
-        fields_of(sweep) | fields | {"notes": notes},
+        "\n".join([describe_sweep(sweep), *notes]),
+        sweep_to_json(sweep) | fields | {"notes": notes},
         error or run.stopped or (RunError(f"{counted(failed, 'site')} failed.") if failed else None),
         sweep,
     )

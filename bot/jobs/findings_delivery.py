@@ -11,9 +11,9 @@ from bot.core.wording import counted, join_first
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.migrate import migrate
 from bot.migrate.request import MigrateRequest, Publishing
-from bot.report.markdown.findings import summary
-from bot.report.sarif import sarif
-from bot.report.terminal.findings import describe, fields_of
+from bot.report.markdown.findings import format_summary
+from bot.report.sarif import format_sarif
+from bot.report.terminal.findings import assessment_to_json, describe_assessment
 from bot.workflow.run import Run, recipe_from_settings
 
 SUMMARY_LIMIT = 60_000
@@ -40,12 +40,12 @@ class FindingsDelivery:
 
     async def post(self, write: Callable[[], Awaitable[str]], permission: str) -> None:
         """Findings that were paid for are shown whatever GitHub says."""
-        from bot.github.client import Rejected
+        from bot.github.client import RequestRejected
 
         self._posting["posted"] = False
         try:
             self._posting = {"posted": True, "url": await write()}
-        except Rejected as error:
+        except RequestRejected as error:
             if error.code not in (403, 404):
                 self._post_error = error
                 return
@@ -77,11 +77,17 @@ class FindingsDelivery:
 
     def conclusion(self) -> Conclusion:
         if self.outputs.sarif:
-            self.outputs.sarif.write_text(sarif(self.whole), encoding="utf-8")
+            self.outputs.sarif.write_text(format_sarif(self.whole), encoding="utf-8")
         fixing, url = self._fixing, self._posting["url"]
-        text = "\n".join(filter(None, [describe(self.shown), f"Posted at {url}" if url else "", fixing.text]))
+        text = "\n".join(
+            filter(None, [describe_assessment(self.shown), f"Posted at {url}" if url else "", fixing.text])
+        )
         fields = {name: value for name, value in fixing.fields.items() if name in ("sites", "batches")}
-        fields |= fields_of(self.shown) | self._posting | {"summary": summary(self.shown, SUMMARY_LIMIT)}
+        fields |= (
+            assessment_to_json(self.shown)
+            | self._posting
+            | {"summary": format_summary(self.shown, SUMMARY_LIMIT)}
+        )
         error = self.run.stopped or self._post_error or fixing.error or self._shortfall()
         return Conclusion(text, fields, error)
 

@@ -13,7 +13,7 @@ from bot.migrate.prepare import review_prepared
 from bot.migrate.request import MigrateRequest
 from bot.migrate.result import finish_migration
 from bot.migrate.search import remember_search
-from bot.report.terminal.migration import fields_of
+from bot.report.terminal.migration import sweep_to_json
 from bot.report.terminal.plan import describe_plan
 from bot.verify.checks.commands import Checks
 from bot.workflow.run import Run
@@ -59,7 +59,7 @@ async def _conclude_dry_run(run: Run, request: MigrateRequest, plan: Plan) -> Co
         save_search(run, plan.recipe, await check_recipe_path(run, request.save_recipe))
     rows = (plan.settled.get(site.id) or LedgerRow(site, SiteStatus.PENDING) for site in plan.found.sites)
     sweep = Sweep(plan.recipe.name, plan.recipe.goal, tuple(rows), skipped=plan.found.skipped)
-    return Conclusion(await describe_plan(run, plan, learn=request.learn), fields_of(sweep))
+    return Conclusion(await describe_plan(run, plan, learn=request.learn), sweep_to_json(sweep))
 
 
 async def _approve(run: Run, request: MigrateRequest, plan: Plan, checks: Checks) -> None:

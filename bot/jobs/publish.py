@@ -13,7 +13,7 @@ from bot.migrate.request import MigrateRequest, Publishing
 from bot.migrate.result import MigrationResult
 from bot.migrate.shards.files import require_shared_sites
 from bot.migrate.shards.merge import merge_shards
-from bot.report.terminal.migration import describe, fields_of
+from bot.report.terminal.migration import describe_sweep, sweep_to_json
 from bot.verify.verifier import record
 from bot.workflow.run import Run
 
@@ -76,6 +76,6 @@ def _merge_options(source: Journal, now: Publishing) -> Publishing:
 
 async def _deliver(destination: ResultDestination, result: MigrationResult, dry_run: bool) -> Conclusion:
     if dry_run:
-        text = f"{describe(result.sweep)}\nThis is a dry run: nothing was pushed."
-        return Conclusion(text, fields_of(result.sweep), result.error)
+        text = f"{describe_sweep(result.sweep)}\nThis is a dry run: nothing was pushed."
+        return Conclusion(text, sweep_to_json(result.sweep), result.error)
     return await destination.deliver(result)

@@ -38,10 +38,12 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         earlier = FindingRecord()
         if pull:
             from bot.github.connection import connect  # GitHub's library is slow to load.
-            from bot.publish.findings.reviews import post_review, recall
+            from bot.publish.findings.reviews import fetch_review_record, post_review
 
             connection = stack.enter_context(closing(await connect(run.repo, run.config)))
-            earlier = await run.decided("earlier", FindingRecord, lambda: recall(connection, pull.number))
+            earlier = await run.decided(
+                "earlier", FindingRecord, lambda: fetch_review_record(connection, pull.number)
+            )
         recipes, notes = await load_ratchets(run.repo, run.library, subject.head)
         since = None if request.full else earlier.reviewed
         scouted = await scout_diff(run.repo, subject, since, recipes)

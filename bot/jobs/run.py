@@ -37,7 +37,9 @@ async def launch_workflow(
     verifier = run.create_verifier(recipe_from_settings(run.config, slug(name), workflow.description or name))
     run.roles.update(workflow.roles)
     if dry_run:
-        return Conclusion(preview.describe(workflow, run.config), {"preview": preview.fields_of(workflow)})
+        return Conclusion(
+            preview.describe_workflow(workflow, run.config), {"preview": preview.workflow_to_json(workflow)}
+        )
     require_models(run, workflow)
     run.budget.extend_for(None)
     if _verifies(workflow):
@@ -51,7 +53,7 @@ async def launch_workflow(
 
         destination = await open_for_changes() if publishing else None
         if run.ask and not run.approved:
-            await run.approve(preview.plan(workflow, run.config))
+            await run.approve(preview.describe_workflow_briefly(workflow, run.config))
         ended = _with_waits(run, await _performed(run, verifier, workflow, args))
         # What is still to be answered, or has failed, may be the gate that the changes had to pass.
         if ended.error or not (publishing or run.journal.verdicts()):

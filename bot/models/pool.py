@@ -37,7 +37,7 @@ class Models:
         if problem := find_key_problem(self._get_endpoint(name)):
             raise Refused(f"cannot use {name}: {problem}")
 
-    def priced(self, name: ModelName) -> bool:
+    def has_price(self, name: ModelName) -> bool:
         """Whether the model's price is known."""
         return find_price_list(self._get_endpoint(name), name.name) is not None
 
@@ -100,7 +100,7 @@ class Models:
                 self._get_endpoint(name), self._config.retry_seconds, self._list_required_models()
             )
             self._clients.setdefault(name.provider, client)
-        self.priced(name)
+        self.has_price(name)
         self._ready.add(name)
 
     def _list_required_models(self) -> list[ModelName]:

@@ -9,7 +9,7 @@ from bot.git.branches import blocking_names
 from bot.git.refs import HEADS
 from bot.git.remote import Denied
 from bot.git.repo import Repo
-from bot.github.connection import Connection, connect
+from bot.github.connection import GitHubConnection, connect
 
 PERMISSIONS = (
     "It needs write access to contents, pull requests and issues (in a workflow, set `contents: write`, "
@@ -18,11 +18,11 @@ PERMISSIONS = (
 
 
 @dataclass(frozen=True)
-class Destination(Connection):
+class Destination(GitHubConnection):
     target: str
 
 
-async def preflight(
+async def connect_for_publishing(
     repo: Repo, config: Config, base: str, target: str | None = None, *, writes: bool = True
 ) -> Destination:
     """A shard only reads, and leaves the writing to another job."""
@@ -31,7 +31,7 @@ async def preflight(
     with ExitStack() as on_failure:
         on_failure.callback(connection.close)
         try:
-            await _check(destination, base, writes)
+            await _require_publishable(destination, base, writes)
         except Denied:
             raise Refused(
                 f"The token cannot push to {connection.github.repository}. {PERMISSIONS}."
@@ -51,7 +51,7 @@ async def require_usable_remote_prefix(destination: Destination, name: str) -> N
             )
 
 
-async def _check(destination: Destination, base: str, writes: bool) -> None:
+async def _require_publishable(destination: Destination, base: str, writes: bool) -> None:
     remote, target, name = destination.remote, destination.target, destination.github.repository
     if destination.repository.archived:
         raise Refused(f"{name} is archived, so it takes no pull requests.")

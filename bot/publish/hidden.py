@@ -4,22 +4,22 @@ import re
 import zlib
 from base64 import b64decode, b64encode
 
-UNPACKED_LIMIT = 20_000_000
+MAX_UNPACKED_BYTES = 20_000_000
 
 
 def pack(data: bytes) -> str:
     return b64encode(zlib.compress(data, 9)).decode()
 
 
-def hidden_line(kind: str, packed: str) -> str:
+def format_hidden_line(kind: str, packed: str) -> str:
     return f"<!-- wf-bot:{kind} v1 {packed} -->"
 
 
-def read_hidden(kind: str, body: str) -> bytes:
+def read_hidden_line(kind: str, body: str) -> bytes:
     """The data of the last such line. Raises ValueError if it is missing or damaged."""
-    found = re.findall(rf"^{hidden_line(kind, '([A-Za-z0-9+/=]+)')}\s*?$", body, re.MULTILINE)
+    found = re.findall(rf"^{format_hidden_line(kind, '([A-Za-z0-9+/=]+)')}\s*?$", body, re.MULTILINE)
     try:
-        return zlib.decompressobj().decompress(b64decode(found[-1]), UNPACKED_LIMIT)
+        return zlib.decompressobj().decompress(b64decode(found[-1]), MAX_UNPACKED_BYTES)
     except (IndexError, zlib.error) as error:
         raise ValueError(f"no readable {kind} line") from error
 

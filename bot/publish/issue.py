@@ -4,30 +4,39 @@ from collections.abc import Sequence
 from typing import Literal
 
 from bot.core.ids import digest
-from bot.github.connection import Connection
-from bot.github.issues import Issue, add_labels, by_insider, candidates, edit_issue, open_issue
-from bot.publish.hidden import hidden_line
+from bot.github.connection import GitHubConnection
+from bot.github.issues import (
+    Issue,
+    add_labels,
+    edit_issue,
+    fetch_recent_and_matching,
+    is_by_trusted_author,
+    open_issue,
+)
+from bot.publish.hidden import format_hidden_line
 from bot.report.markdown.escaping import BODY_LIMIT
 
 ISSUE_LIMIT = BODY_LIMIT - 200
 """What a body may take, leaving room for the marker."""
 
 
-async def find_issue(connection: Connection, subject: Sequence[str]) -> Issue | None:
+async def find_issue(connection: GitHubConnection, subject: Sequence[str]) -> Issue | None:
     """`subject` is the issue's identity, such as `("migrate", name)`."""
-    found = await candidates(connection.github, "issues", Issue, f"is:issue in:body {digest(subject)}")
+    found = await fetch_recent_and_matching(
+        connection.github, "issues", Issue, f"is:issue in:body {digest(subject)}"
+    )
     ours = [
         issue
         for issue in found
         if issue.pull_request is None
-        and _marker(subject) in (issue.body or "").splitlines()
-        and by_insider(issue, connection.login)
+        and _format_marker(subject) in (issue.body or "").splitlines()
+        and is_by_trusted_author(issue, connection.login)
     ]
     return ours[-1] if ours else None
 
 
-async def keep_issue(
-    connection: Connection,
+async def create_or_update_issue(
+    connection: GitHubConnection,
     subject: Sequence[str],
     issue: Issue | None,
     title: str,
@@ -39,7 +48,7 @@ async def keep_issue(
     github = connection.github
     # The key is in plain sight as well, for search to find.
     body = f"{body}\n\n<sub>wf-bot keeps this issue current ({digest(subject)}).</sub>\n\n"
-    body += _marker(subject)
+    body += _format_marker(subject)
     issue = issue or await open_issue(github, title, body)
     if not issue.labels:
         await add_labels(github, issue.number, connection.config.labels)
@@ -48,5 +57,5 @@ async def keep_issue(
     return issue
 
 
-def _marker(subject: Sequence[str]) -> str:
-    return hidden_line("issue", digest(subject))
+def _format_marker(subject: Sequence[str]) -> str:
+    return format_hidden_line("issue", digest(subject))

@@ -17,17 +17,21 @@ LEVELS = {
 SCORES = {Severity.CRITICAL: "9.5", Severity.HIGH: "8.0", Severity.MEDIUM: "5.5", Severity.LOW: "2.0"}
 
 
-def sarif(assessment: Assessment) -> str:
-    rules = {_rule_id(finding): _rule(finding) for finding in assessment.standing}
+def format_sarif(assessment: Assessment) -> str:
+    rules = {_rule_id(finding): _build_rule(finding) for finding in assessment.standing}
     problems = [
-        {"level": "error", "message": _message(f"Not reviewed: {file.reason}"), "locations": [_at(file.path)]}
+        {
+            "level": "error",
+            "message": _build_message(f"Not reviewed: {file.reason}"),
+            "locations": [_build_location(file.path)],
+        }
         for file in assessment.unreviewed
     ]
     run = {
         "tool": {"driver": {"name": "wf-bot", "version": version("wf-bot"), "rules": list(rules.values())}},
         "automationDetails": {"id": f"wf-bot/{assessment.job}/"},
         "invocations": [{"executionSuccessful": not problems, "toolExecutionNotifications": problems}],
-        "results": [_result(finding) for finding in assessment.standing],
+        "results": [_build_result(finding) for finding in assessment.standing],
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(redact_data(log), indent=2) + "\n"
@@ -37,7 +41,7 @@ def _rule_id(finding: Finding) -> str:
     return f"{finding.category}/{finding.severity}" if finding.is_about_security else finding.category
 
 
-def _rule(finding: Finding) -> dict[str, object]:
+def _build_rule(finding: Finding) -> dict[str, object]:
     about = {
         "text": finding.title if finding.is_from_recipe else f"A defect in the category {finding.category}"
     }
@@ -46,21 +50,23 @@ def _rule(finding: Finding) -> dict[str, object]:
     return {**rule, "properties": security if finding.is_about_security else {}}
 
 
-def _result(finding: Finding) -> dict[str, object]:
+def _build_result(finding: Finding) -> dict[str, object]:
     return {
         "ruleId": _rule_id(finding),
         "level": LEVELS[finding.severity],
-        "message": _message(f"{finding.title}\n\n{finding.body}".strip()),
-        "locations": [_at(finding.path, region={"startLine": finding.line, "endLine": finding.end_line})],
+        "message": _build_message(f"{finding.title}\n\n{finding.body}".strip()),
+        "locations": [
+            _build_location(finding.path, region={"startLine": finding.line, "endLine": finding.end_line})
+        ],
         "partialFingerprints": {"wfBotFinding/v1": finding.id},
         "properties": {"severity": finding.severity},
     }
 
 
-def _at(path: str, **more: object) -> dict[str, object]:
+def _build_location(path: str, **more: object) -> dict[str, object]:
     return {"physicalLocation": {"artifactLocation": {"uri": quote(path), "uriBaseId": "%SRCROOT%"}, **more}}
 
 
-def _message(words: str) -> dict[str, str]:
+def _build_message(words: str) -> dict[str, str]:
     """SARIF reads `[text](target)` in a message as a link."""
     return {"text": words.replace("](", "] (")}

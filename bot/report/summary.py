@@ -10,21 +10,21 @@ from bot.core.usage import Usage
 from bot.core.wording import counted
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState, Event, EventKind
-from bot.report.tally import peak
+from bot.report.tally import count_peak_agents
 
 
-def summary_of(journal: Journal) -> dict[str, object]:
+def summarize_run(journal: Journal) -> dict[str, object]:
     record = journal.record
-    known = summary(record.status, record.error, journal.calls(), journal.events(), record.usage)
-    return known | {"run_id": record.id, "run_usage": usage_fields(record.spent)}
+    known = build_summary(record.status, record.error, journal.calls(), journal.events(), record.usage)
+    return known | {"run_id": record.id, "run_usage": usage_to_json(record.spent)}
 
 
-def job_fields(journal: Journal) -> dict[str, Any]:
+def read_job_fields(journal: Journal) -> dict[str, Any]:
     """The job's own keys. Until an attempt ends, those on record are an earlier one's."""
     return (journal.facts.get("fields", dict[str, Any]) or {}) if journal.record.ended else {}
 
 
-def summary(
+def build_summary(
     status: Status,
     error: str | None,
     calls: Sequence[Call] = (),
@@ -43,22 +43,22 @@ def summary(
             "dispatched": sum(call.started is not None for call in calls),
             "cached": sum(call.cached for call in calls),
             "failed": len(failed),
-            "peak": peak(calls),
+            "peak": count_peak_agents(calls),
         },
         "failures": [{"label": call.label, "error": call.error} for call in failed],
         "phases": [{"title": title, "agents": agents} for title, agents in phases.items()],
         "log": [event.text for event in events if event.kind is EventKind.LOG],
         "worktrees": [call.worktree for call in calls if call.worktree],
-        "usage": usage_fields(usage or Usage()),
+        "usage": usage_to_json(usage or Usage()),
     }
 
 
-def closing(journal: Journal) -> str:
+def format_closing_lines(journal: Journal) -> str:
     record, calls = journal.record, journal.calls()
     failures = [one_line(f"{c.label}: {c.error}") for c in calls if c.state is CallState.FAILED]
     facts = [f"Run {record.id} {record.status}"]
     if calls:
-        facts += [headcount(calls), format_usage(record.usage)]
+        facts += [format_agent_count(calls), format_usage(record.usage)]
     if record.earlier.requests:
         facts += [
             f"with earlier attempts {counted(record.spent.tokens, 'token')}, {format_cost(record.spent)}"
@@ -66,23 +66,23 @@ def closing(journal: Journal) -> str:
     return "\n".join(
         [
             *format_list("Agents that failed", failures),
-            *format_list("Worktrees", worktree_lines(calls)),
+            *format_list("Worktrees", format_worktrees(calls)),
             " · ".join(facts),
         ]
     )
 
 
-def headcount(calls: Sequence[Call]) -> str:
-    replayed, widest = sum(call.cached for call in calls), peak(calls)
+def format_agent_count(calls: Sequence[Call]) -> str:
+    replayed, widest = sum(call.cached for call in calls), count_peak_agents(calls)
     agents = counted(len(calls), "agent") + (f" ({replayed:,} replayed)" if replayed else "")
     return f"{agents} · {widest:,} wide" if widest else agents
 
 
-def worktree_lines(calls: Sequence[Call]) -> list[str]:
+def format_worktrees(calls: Sequence[Call]) -> list[str]:
     return [f"{one_line(call.label)}: {call.worktree}" for call in calls if call.worktree]
 
 
-def usage_fields(usage: Usage) -> dict[str, object]:
+def usage_to_json(usage: Usage) -> dict[str, object]:
     return {
         "requests": usage.requests,
         "input_tokens": usage.input_tokens,

@@ -10,7 +10,7 @@ from bot.journal.records import Call, CallState, Event, EventKind
 
 
 @dataclass
-class Phase:
+class PhaseTally:
     title: str | None
     calls: defaultdict[CallState, dict[str, Call]] = field(default_factory=lambda: defaultdict(dict))
     """Each state's calls by key, in the order that they reached it."""
@@ -29,8 +29,8 @@ class Phase:
 class Tally:
     def __init__(self, journal: Journal) -> None:
         self.record = journal.record
-        self.phases: dict[str | None, Phase] = {}
-        self.current: Phase | None = None
+        self.phases: dict[str | None, PhaseTally] = {}
+        self.current: PhaseTally | None = None
         """The phase that the script last named."""
         self.counts: Counter[CallState] = Counter()
         self.running: dict[str, Call] = {}
@@ -48,14 +48,16 @@ class Tally:
                 self.current = self._phase(event.text)
         calls, self._revision = self._journal.calls_since(self._revision)
         # Whoever was in flight since the last look has either changed or is running still.
-        self.peak = max(self.peak, peak((self.running | {call.key: call for call in calls}).values()))
+        self.peak = max(
+            self.peak, count_peak_agents((self.running | {call.key: call for call in calls}).values())
+        )
         for call in sorted(calls, key=lambda call: call.number):
             self._add(call)
         return events, calls
 
-    def _phase(self, title: str | None) -> Phase:
+    def _phase(self, title: str | None) -> PhaseTally:
         if title not in self.phases:
-            self.phases[title] = Phase(title)
+            self.phases[title] = PhaseTally(title)
         return self.phases[title]
 
     def _add(self, call: Call) -> None:
@@ -77,7 +79,7 @@ class Tally:
             phase.ended = max(call.ended, phase.ended or call.ended)
 
 
-def peak(calls: Iterable[Call]) -> int:
+def count_peak_agents(calls: Iterable[Call]) -> int:
     """The most agents in flight at one moment."""
     steps = [
         (moment, step)
@@ -89,17 +91,17 @@ def peak(calls: Iterable[Call]) -> int:
     return max(accumulate(step for _, step in sorted(steps)), default=0)
 
 
-def by_state(counts: Mapping[CallState, int]) -> str:
+def format_state_counts(counts: Mapping[CallState, int]) -> str:
     """Such as "2 failed, 5 done". Failures come first, so that a line cut short keeps them."""
     order = sorted(CallState, key=lambda state: state is not CallState.FAILED)
     return ", ".join(f"{counts[state]:,} {state}" for state in order if counts.get(state))
 
 
-def state_of(call: Call) -> str:
+def describe_state(call: Call) -> str:
     return "replayed" if call.cached else call.state
 
 
-def seconds_of(call: Call, now: float) -> float | None:
+def elapsed_seconds(call: Call, now: float) -> float | None:
     """None for a call that never started in this attempt, or whose end a kill left unknown."""
     ended = now if call.state is CallState.RUNNING else call.ended
     return ended - call.started if call.started and ended else None

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from bot.core.findings import Assessment
 from bot.journal.journal import Journal
-from bot.report.summary import job_fields
+from bot.report.summary import read_job_fields
 
 
-def for_the_public(assessment: Assessment) -> Assessment:
+def withhold_security_findings(assessment: Assessment) -> Assessment:
     """Without its security findings, and any others on the same lines, which may tell the same story."""
     secret = [each for each in assessment.findings if each.is_about_security]
     public = tuple(each for each in assessment.findings if not any(map(each.overlaps, secret)))
@@ -20,7 +20,9 @@ def for_the_public(assessment: Assessment) -> Assessment:
 
 def must_withhold(journal: Journal) -> bool:
     """In a public repository's CI the count is not enough: an audit that stopped early has none."""
-    return bool(job_fields(journal).get("withheld")) or (journal.record.job == "audit" and _in_public_ci())
+    return bool(read_job_fields(journal).get("withheld")) or (
+        journal.record.job == "audit" and _in_public_ci()
+    )
 
 
 def in_actions() -> bool:

@@ -13,11 +13,11 @@ from bot.git.log import messages
 from bot.git.remote import Remote, origin_url
 from bot.git.repo import Repo
 from bot.git.secret_files import find_secret_files
-from bot.github.access import discover, web_host
+from bot.github.access import find_access, web_host
 from bot.workspace.folder_tree import FolderTree
 
 if TYPE_CHECKING:
-    from bot.github.connection import Connection
+    from bot.github.connection import GitHubConnection
 
 USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 INTENT_LENGTH = 4000
@@ -71,7 +71,7 @@ async def resolve_local_subject(
     )
 
 
-async def resolve_pull_subject(connection: "Connection", number: int) -> ReviewSubject:
+async def resolve_pull_subject(connection: "GitHubConnection", number: int) -> ReviewSubject:
     from bot.github.pulls import get_pull
 
     pull = await get_pull(connection.github, number)
@@ -98,7 +98,7 @@ async def _origin(repo: Repo, config: Config) -> Remote:
     url, token = await origin_url(repo) or "origin", ""
     if repo.shallow_file.exists():
         with suppress(Refused):
-            access = await discover(url)
+            access = await find_access(url)
             if web_host(access.api_url) == urlsplit(url).netloc.lower() and is_safe_for_token(url):
                 token = access.token
     return Remote(repo, url, token, config.retry_seconds)

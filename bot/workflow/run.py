@@ -77,7 +77,7 @@ class Run:
         if model is None:
             raise Refused(NO_MODEL)
         self.models.require(model)
-        if self.config.max_cost is not None and not self.models.priced(model):
+        if self.config.max_cost is not None and not self.models.has_price(model):
             raise Refused(f"The price of {model} is not known, so --max-cost cannot be kept. Use --budget.")
         return model
 

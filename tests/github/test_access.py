@@ -2,7 +2,7 @@ import pytest
 
 from bot.core.errors import Refused
 from bot.core.secrets import redact
-from bot.github.access import discover
+from bot.github.access import find_access
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from bot.github.access import discover
 )
 async def test_the_origin_names_the_api_and_the_repository(monkeypatch, origin, api_url):
     monkeypatch.setenv("GH_TOKEN", " a-pasted-token\r\n")
-    access = await discover(origin)
+    access = await find_access(origin)
     assert (access.api_url, access.repository, access.token) == (api_url, "acme/my.app", "a-pasted-token")
     assert access.token not in repr(access)
 
@@ -51,14 +51,14 @@ async def test_what_is_missing_is_named(monkeypatch, tmp_path, origin, variables
     for name, value in (variables | {"PATH": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
     with pytest.raises(Refused, match=message):
-        await discover(origin)
+        await find_access(origin)
 
 
 async def test_a_token_from_gh_is_for_the_right_host_and_is_redacted(monkeypatch, tmp_path):
     (tmp_path / "gh").write_text('#!/bin/sh\necho "token-for-$4"\n')
     (tmp_path / "gh").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    token = (await discover("git@git.example.com:acme/app")).token
+    token = (await find_access("git@git.example.com:acme/app")).token
     assert token == "token-for-git.example.com"
     assert token not in redact(token)
 
@@ -81,7 +81,7 @@ async def test_a_server_that_the_user_names_gets_the_enterprise_token(
 ):
     for name, value in (variables | {"GITHUB_TOKEN": "public", "GH_ENTERPRISE_TOKEN": "enterprise"}).items():
         monkeypatch.setenv(name, value)
-    access = await discover(origin)
+    access = await find_access(origin)
     assert (access.api_url, access.token) == (api_url, "enterprise")
 
 
@@ -91,4 +91,4 @@ async def test_gh_cannot_hand_back_a_variable_as_the_token_of_any_host(monkeypat
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "for-another-server")
     with pytest.raises(Refused, match="no token is known"):
-        await discover("git@git.example.com:acme/app")
+        await find_access("git@git.example.com:acme/app")

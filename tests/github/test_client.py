@@ -7,16 +7,16 @@ import pytest
 
 from bot.core.errors import Stopped
 from bot.core.settings.config import Config
-from bot.github.access import discover
-from bot.github.client import GitHub, Rejected
+from bot.github.access import find_access
+from bot.github.client import GitHub, RequestRejected
 from bot.github.issues import Issue, open_issue
-from bot.github.pacing import Pace, limit_pause
+from bot.github.pacing import WriteLimiter, read_rate_limit_wait
 from bot.github.pulls import open_pull
 
 
 @pytest.fixture
 async def client(github):
-    with closing(GitHub(await discover(None), Config(write_seconds=0.01, retry_seconds=0.001))) as client:
+    with closing(GitHub(await find_access(None), Config(write_seconds=0.01, retry_seconds=0.001))) as client:
         yield client
 
 
@@ -54,7 +54,7 @@ async def test_a_limit_that_ends_much_later_stops_at_once(client, github):
 
 
 async def test_a_refusal_gives_its_reason_and_is_not_tried_again(client, github):
-    with pytest.raises(Rejected, match=r"422.*body is too long"):
+    with pytest.raises(RequestRejected, match=r"422.*body is too long"):
         await open_issue(client, "Title", "x" * 65_537)
     assert len(github.requests) == 1
 
@@ -77,13 +77,13 @@ async def test_opening_a_pull_request_twice_gives_the_first(client, github, proj
     ],
 )
 def test_pauses_follow_the_documented_order(status, headers, message, pause):
-    assert limit_pause(status, headers, message, now=100, backoff=2) == pause
+    assert read_rate_limit_wait(status, headers, message, now=100, backoff=2) == pause
 
 
 def test_no_hour_holds_more_than_500_writes():
-    pace, times = Pace(1), [0]
+    pace, times = WriteLimiter(1), [0]
     for _ in range(1100):
-        times.append(times[-1] + pace.wait(times[-1]))
-        pace.wrote(times[-1])
+        times.append(times[-1] + pace.seconds_to_wait(times[-1]))
+        pace.record_write(times[-1])
     assert times[500] == 499
     assert all(late - early >= 3600 for early, late in zip(times[1:], times[501:], strict=False))

@@ -38,7 +38,7 @@ def test_a_key_alone_picks_a_default_that_exists_and_has_a_price(provider, monke
     name = choose_model(Config())
     assert name.prefix == provider
     assert repr(name.name) in f"{Model} {ChatModel}"
-    assert Models(Config()).priced(name)
+    assert Models(Config()).has_price(name)
 
 
 def test_no_key_means_no_model():
@@ -61,7 +61,7 @@ from bot.models.pool import Models
 def show(): print(sorted({{"openai", "anthropic", "genai_prices", "httpx2"}} & set(sys.modules)))
 name = parse_model("openai:scripted")
 models = Models(Config(model=str(name), base_url={model.url!r}))
-models.require(name), models.priced(name), show()
+models.require(name), models.has_price(name), show()
 asyncio.run(models.reply(name, Conversation(messages=[Prompt("hello")]))), show()
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

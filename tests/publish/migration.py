@@ -14,9 +14,9 @@ from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.git.changes import commit
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.publish.destination import preflight
-from bot.publish.pulls.batches import Published, publish
-from bot.publish.pulls.survey import survey
+from bot.publish.destination import connect_for_publishing
+from bot.publish.pulls.batches import PublishResult, publish
+from bot.publish.pulls.survey import fetch_survey
 
 CONFIG = Config(write_seconds=0, retry_seconds=0.001)
 REASON = "It is another library's old()."
@@ -24,7 +24,7 @@ REASON = "It is another library's old()."
 
 @dataclass
 class Run:
-    published: Published
+    published: PublishResult
     sweep: Sweep
     worked: list[str]
     """The files that an author would have been paid for."""
@@ -45,8 +45,8 @@ async def migrate(
     """Makes a batch for each first letter. `meanwhile` is called between the work and its publishing."""
     with closing(Repo(locate(root))) as repo:
         base = await repo.resolve("HEAD")
-        with closing(await preflight(repo, replace(CONFIG, **settings), base)) as destination:
-            surveyed = await survey(destination, "renew", base, reopen=reopen)
+        with closing(await connect_for_publishing(repo, replace(CONFIG, **settings), base)) as destination:
+            surveyed = await fetch_survey(destination, "renew", base, reopen=reopen)
             sweep, worked = await _sweep(repo, base, surveyed, owners, new, together)
             if meanwhile:
                 meanwhile()
@@ -58,10 +58,10 @@ async def _sweep(repo, base, surveyed, owners, new, together):
     files = await repo.files(base)
     texts = {path: (await repo.read(file.blob)).decode() for path, file in files.items()}
     units = [unit for path, text in texts.items() if (unit := _unit(path, text)).sites]
-    kept = {each.change.files[0]: each for each in surveyed.kept(units)}
+    kept = {each.change.files[0]: each for each in surveyed.find_reusable_changes(units)}
     ledger, changes, verdicts, worked = [], [], [], []
     for unit in units:
-        if rows := surveyed.rows(unit):
+        if rows := surveyed.find_settled_rows(unit):
             ledger += rows
             continue
         if unit.path in kept:
@@ -87,7 +87,7 @@ async def _sweep(repo, base, surveyed, owners, new, together):
         tip = await commit(repo, base, [entry for change in members for entry in change.entries], "Renew")
         batches.append(Batch(f"wf-bot/renew/{folder}", base, tip, members, owners))
     sweep = Sweep("renew", "Use new()", tuple(ledger), tuple(batches), tuple(verdicts))
-    return replace(sweep, batches=surveyed.place(sweep)), worked
+    return replace(sweep, batches=surveyed.assign_branches(sweep)), worked
 
 
 def _unit(path, text):

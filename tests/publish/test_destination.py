@@ -5,13 +5,13 @@ import pytest
 from bot.core.errors import Refused, Stopped
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.publish.destination import preflight
+from bot.publish.destination import connect_for_publishing
 from tests.publish.migration import CONFIG
 
 
 async def target_of(root, target=None):
     with closing(Repo(locate(root))) as repo:
-        destination = await preflight(repo, CONFIG, await repo.resolve("HEAD"), target)
+        destination = await connect_for_publishing(repo, CONFIG, await repo.resolve("HEAD"), target)
         destination.close()
         return destination.target
 

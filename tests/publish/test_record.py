@@ -6,7 +6,7 @@ from bot.core.findings import Finding, FindingRecord, ReviewedCommits, Severity
 from bot.core.ids import digest
 from bot.github.pulls import Pull
 from bot.github.reviews import Comment, Review
-from bot.publish.findings.record import LIMIT, read_record, write_record
+from bot.publish.findings.record import MAX_PACKED_LENGTH, read_record, write_record
 
 
 def finding(words):
@@ -36,7 +36,7 @@ def test_what_was_read_is_forgotten_before_any_finding():
 
     written = write_record(record)
 
-    assert len(written) < LIMIT + 100
+    assert len(written) < MAX_PACKED_LENGTH + 100
     assert read_record(written).findings == record.findings
     assert 0 < len(read_record(written).audited) < 6000
 

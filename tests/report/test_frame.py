@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bot.core.usage import Usage
 from bot.journal.records import CallState, EventKind
 from bot.journal.runs import Runs
-from bot.report.tally import Tally, peak
+from bot.report.tally import Tally, count_peak_agents
 from bot.report.terminal.frame import Frame
 from tests.journals import agent
 
@@ -110,4 +110,4 @@ def test_the_peak_does_not_depend_on_when_the_view_looks(moves):
                 tally.update()
         tally.update()
 
-        assert tally.peak == peak(journal.calls()) == widest
+        assert tally.peak == count_peak_agents(journal.calls()) == widest

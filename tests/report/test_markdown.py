@@ -6,7 +6,15 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bot.core.plain_text import ZERO_WIDTH_SPACE, escape_plain_text, fill_template
-from bot.report.markdown.escaping import code, fence, paragraphs, shorten, size, table, text
+from bot.report.markdown.escaping import (
+    code_block,
+    code_span,
+    count_bytes,
+    escape_line,
+    escape_paragraphs,
+    format_table,
+    join_within_limit,
+)
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [
@@ -35,7 +43,7 @@ def kinds(markdown):
 
 def assert_inert(markdown):
     assert not RAW.search(markdown)
-    assert size(markdown) >= len(markdown)
+    assert count_bytes(markdown) >= len(markdown)
     for inline in (token for token in PARSER.parse(markdown) if token.type == "inline"):
         assert {child.type for child in inline.children} <= {"text", "code_inline", "softbreak"}
         assert not any(LIVE.search(child.content) for child in inline.children if child.type == "text")
@@ -44,11 +52,11 @@ def assert_inert(markdown):
 @settings(max_examples=300)
 @given(hostile)
 def test_any_words_stay_words(words):
-    for markdown in (text(words), code(words), paragraphs(words), fence(words)):
+    for markdown in (escape_line(words), code_span(words), escape_paragraphs(words), code_block(words)):
         assert_inert(markdown)
-    assert kinds(text(words)) | kinds(code(words)) <= {"paragraph", "inline"}
-    assert kinds(paragraphs(words)) <= {"paragraph", "inline", "bullet_list", "list_item"}
-    assert [token.type for token in PARSER.parse(f"{fence(words)}\n\n---")] == ["fence", "hr"]
+    assert kinds(escape_line(words)) | kinds(code_span(words)) <= {"paragraph", "inline"}
+    assert kinds(escape_paragraphs(words)) <= {"paragraph", "inline", "bullet_list", "list_item"}
+    assert [token.type for token in PARSER.parse(f"{code_block(words)}\n\n---")] == ["fence", "hr"]
     assert not RAW.search(escape_plain_text(words))
     assert not re.search(r"@\w|#\d|GH-\d|/issues/\d", escape_plain_text(words))
 
@@ -56,7 +64,7 @@ def test_any_words_stay_words(words):
 @settings(max_examples=200)
 @given(hostile)
 def test_no_cell_spills_into_the_next(words):
-    markdown = table(["a", "b", "c"], [[text(words), code(words), "last"]])
+    markdown = format_table(["a", "b", "c"], [[escape_line(words), code_span(words), "last"]])
     assert_inert(markdown)
     assert [token.content for token in PARSER.parse(markdown) if token.type == "inline"][5:] == ["last"]
 
@@ -65,18 +73,18 @@ def test_no_cell_spills_into_the_next(words):
     "words", ["a_b < c && *d* | __init__ [0] C# $x", "Ask @team about #1 at https://a.b"]
 )
 def test_words_read_as_they_were_written(words):
-    [shown] = PARSER.parse(text(words))[1].children
+    [shown] = PARSER.parse(escape_line(words))[1].children
     assert shown.content.replace(ZERO_WIDTH_SPACE, "") == words
 
 
 def test_a_secret_is_hidden_even_where_the_cut_falls_inside_it(monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "a-long*secret-value")
-    for show in (text, code, paragraphs):
+    for show in (escape_line, code_span, escape_paragraphs):
         assert "long" not in show("See a-long*secret-value", 16)
 
 
 def test_backticks_stay_code():
-    assert text("Use `a<b>` here") == "Use `a<b>` here"
+    assert escape_line("Use `a<b>` here") == "Use `a<b>` here"
 
 
 def test_a_template_is_live_and_its_values_are_not():
@@ -86,7 +94,7 @@ def test_a_template_is_live_and_its_values_are_not():
 
 @given(st.lists(st.text("aé", min_size=1, max_size=90)), st.integers(70, 300))
 def test_shortening_keeps_whole_blocks_and_counts_the_rest(blocks, limit):
-    short = shorten(blocks, limit, "See the log.")
-    assert size(short) <= limit
+    short = join_within_limit(blocks, limit, "See the log.")
+    assert count_bytes(short) <= limit
     kept = [block for block in short.split("\n\n") if block in blocks]
     assert kept == blocks or f": {len(blocks) - len(kept)} section" in short

@@ -9,7 +9,7 @@ from bot.journal.records import EventKind
 from bot.journal.runs import Runs
 from bot.report.tally import Tally
 from bot.report.terminal.plain import HEARTBEAT_SECONDS, PlainView
-from bot.report.terminal.progress import INTERVAL, showing
+from bot.report.terminal.progress import INTERVAL, show_progress
 from tests.journals import agent
 
 
@@ -51,7 +51,7 @@ def in_terminal(monkeypatch):
 
 async def test_questions_come_one_at_a_time_with_the_view_paused(monkeypatch):
     with in_terminal(monkeypatch) as (terminal, journal):
-        async with showing(journal) as progress:
+        async with show_progress(journal) as progress:
             agent(journal, 1, "running")
             await terminal.shows("◐ agent-1")
             answers = asyncio.gather(progress.ask("First?"), progress.ask("Second?"))
@@ -73,7 +73,7 @@ async def test_questions_come_one_at_a_time_with_the_view_paused(monkeypatch):
 async def test_ci_gets_plain_lines_even_in_a_terminal(monkeypatch):
     monkeypatch.setenv("CI", "true")
     with in_terminal(monkeypatch) as (terminal, journal):
-        async with showing(journal):
+        async with show_progress(journal):
             agent(journal, 1)
 
         await terminal.shows("\n")
@@ -82,7 +82,7 @@ async def test_ci_gets_plain_lines_even_in_a_terminal(monkeypatch):
 
 async def test_plain_lines_hold_no_escape_and_no_workflow_command(capsys):
     with Runs(None).start("run", {}) as journal:
-        async with showing(journal):
+        async with show_progress(journal):
             journal.add_event(EventKind.PHASE, "::error::a")
             journal.add_event(EventKind.LOG, "b\n  ::stop-commands::x\r::warning::y ##[group]")
             agent(journal, 1, "failed", label="c\n::error::d", error="\x1b[2Je")

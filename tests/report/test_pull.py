@@ -3,8 +3,8 @@ from dataclasses import replace
 from bot.core.changes import By, Change, Entry, File, Verdict
 from bot.core.sites import Site, Skipped
 from bot.core.sweeps import Batch, CheckResult, LedgerRow, SiteStatus, Sweep
-from bot.report.markdown.escaping import size
-from bot.report.markdown.pull import body, title
+from bot.report.markdown.escaping import count_bytes
+from bot.report.markdown.pull import format_body, format_title
 
 
 def site(path, shape="call"):
@@ -36,7 +36,7 @@ def section(markdown, heading):
 
 
 def test_a_small_body_tells_everything():
-    markdown = body(*sweep_of(3))
+    markdown = format_body(*sweep_of(3))
     assert "**3 sites migrated in 3 files** (2 by a rule, 1 by an agent)" in markdown
     assert "All alike." in section(markdown, "Review")
     assert "| `pytest -q` | passed: 12 tests pass | `f1.py` |" in markdown
@@ -48,8 +48,8 @@ def test_a_small_body_tells_everything():
 
 def test_a_large_body_is_short_and_puts_the_doubtful_files_first():
     sweep, batch = sweep_of(3000)
-    markdown = body(replace(sweep, repaired={"f7.py": "It lost a comment"}), batch)
-    assert size(markdown) < 12_000
+    markdown = format_body(replace(sweep, repaired={"f7.py": "It lost a comment"}), batch)
+    assert count_bytes(markdown) < 12_000
     assert section(markdown, "Read first").strip().splitlines() == [
         "- `f7.py`: needed a repair (It lost a comment)",
         "- `f1.py`: not covered by a check",
@@ -61,12 +61,14 @@ def test_a_large_body_is_short_and_puts_the_doubtful_files_first():
 
 def test_what_nobody_read_or_ran_is_said_plainly():
     sweep, batch = sweep_of(3, model=None)
-    markdown = body(sweep, replace(batch, checks=()))
+    markdown = format_body(sweep, replace(batch, checks=()))
     assert "no reviewer read this" in markdown
     assert "No check ran" in markdown
     sweep, batch = sweep_of(3)
-    assert "no reviewer read this" not in body(sweep, batch)
-    assert "no reviewer read this** in `f0.py`." in body(replace(sweep, verdicts=sweep.verdicts[1:]), batch)
+    assert "no reviewer read this" not in format_body(sweep, batch)
+    assert "no reviewer read this** in `f0.py`." in format_body(
+        replace(sweep, verdicts=sweep.verdicts[1:]), batch
+    )
 
 
 def test_a_models_words_do_nothing():
@@ -76,14 +78,15 @@ def test_a_models_words_do_nothing():
     batch = replace(batch, changes=tuple(replace(change, summary=words) for change in batch.changes))
     sweep = replace(sweep, goal=words, synthesis=words, ledger=ledger)
     assert not any(
-        live in body(replace(sweep, repaired={"f0.py": words}), batch) for live in ("@team", "#1", "<img")
+        live in format_body(replace(sweep, repaired={"f0.py": words}), batch)
+        for live in ("@team", "#1", "<img")
     )
-    assert not any(live in title("{goal}", sweep, batch) for live in ("@team", "#1"))
+    assert not any(live in format_title("{goal}", sweep, batch) for live in ("@team", "#1"))
 
 
 def test_titles_fit_and_tell_batches_apart():
     sweep, batch = sweep_of(1)
-    long = title("chore: {goal}", replace(sweep, goal="word " * 99, batches=(batch, batch)), batch)
+    long = format_title("chore: {goal}", replace(sweep, goal="word " * 99, batches=(batch, batch)), batch)
     assert (long[:11], long[-7:], len(long) <= 256) == ("chore: word", "… (all)", True)
 
 
@@ -91,6 +94,6 @@ def test_a_failed_checks_output_is_shown_apart_from_the_reason():
     sweep, batch = sweep_of(2)
     output = ["FAILED test_a", *(f"frame {n}" for n in range(50)), "```", "KeyError: '*'"]
     row = LedgerRow(site("bad.py"), SiteStatus.FAILED, reason="\n".join(["The check failed", *output]))
-    lines = section(body(replace(sweep, ledger=(row,)), batch), "Failed").splitlines()
+    lines = section(format_body(replace(sweep, ledger=(row,)), batch), "Failed").splitlines()
     assert lines[2:5] == ["- The check failed — `bad.py:1`", "  ````", "  FAILED test_a"]
     assert lines[11:14] == ["  ```", "  KeyError: '*'", "  ````"]

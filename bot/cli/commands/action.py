@@ -34,9 +34,9 @@ def command(stage: str, folder: Path, as_json: bool) -> Status:
     except RunError as error:
         result = {"status": error.status, "error": str(error)}
     if result:
-        set_outputs(step.outputs(result))
-        append("GITHUB_STEP_SUMMARY", step.summary(result))
-        for annotation in step.annotations(result):
+        set_outputs(step.build_outputs(result))
+        append("GITHUB_STEP_SUMMARY", step.format_step_summary(result))
+        for annotation in step.build_annotations(result):
             click.echo(str(annotation), err=as_json)
     if as_json:
         show_json(result or {"status": Status.DONE, "error": None})

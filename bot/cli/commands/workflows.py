@@ -39,12 +39,14 @@ def list_(folder: Path, as_json: bool) -> None:
     from bot.cli.output import show_result
     from bot.core.library import Library
     from bot.git.locate import locate
-    from bot.report.terminal.catalogue import describe
+    from bot.report.terminal.catalogue import describe_catalogue
     from bot.workflow.catalogue.listing import list_workflows
 
     library = Library(locate(folder).root)
     saved, skipped = list_workflows(library)
-    show_result(describe(saved, skipped, library.root), {"workflows": saved, "skipped": skipped}, as_json)
+    show_result(
+        describe_catalogue(saved, skipped, library.root), {"workflows": saved, "skipped": skipped}, as_json
+    )
 
 
 @command.command("show")
@@ -58,13 +60,13 @@ def show_(workflow: str, folder: Path, as_json: bool) -> None:
       wf-bot workflows show survey > .wf-bot/workflows/risks.yml
     """
     from bot.cli.output import show, show_result
-    from bot.report.terminal.preview import fields_of
+    from bot.report.terminal.preview import workflow_to_json
     from bot.workflow.catalogue.revisions import resolve_workflow
 
     found = resolve_workflow(workflow, _load_surroundings(folder, {}))
     if not found.source:
         found.require_valid()
-    fields = {"name": found.name, "path": str(found.path)} if found.problems else fields_of(found)
+    fields = {"name": found.name, "path": str(found.path)} if found.problems else workflow_to_json(found)
     show(f"{found.path}:", err=True)
     show_result(
         found.source.rstrip("\n"), fields | {"source": found.source, "problems": found.problems}, as_json
@@ -121,13 +123,16 @@ def preview(workflow: str, folder: Path, as_json: bool, **flags: Any) -> None:
       wf-bot workflows preview survey --policy read-only
     """
     from bot.cli.output import show_result
-    from bot.report.terminal.preview import describe, fields_of, keeping
+    from bot.report.terminal.preview import describe_workflow, suggest_save_command, workflow_to_json
     from bot.workflow.catalogue.revisions import resolve_workflow
 
     surroundings = _load_surroundings(folder, flags)
     found = resolve_workflow(workflow, surroundings).require_valid()
-    lines = [describe(found, surroundings.config, diagram=True), keeping(workflow, found, folder)]
-    show_result("\n".join(lines), fields_of(found), as_json)
+    lines = [
+        describe_workflow(found, surroundings.config, diagram=True),
+        suggest_save_command(workflow, found, folder),
+    ]
+    show_result("\n".join(lines), workflow_to_json(found), as_json)
 
 
 @command.command("save")

@@ -12,8 +12,8 @@ from bot.core.library import FOLDER
 from bot.core.settings.loading import CONFIG_FILE_NAMES
 from bot.core.terminal import format_usage
 from bot.git.remote import Denied, origin_url
-from bot.github.access import discover
-from bot.github.client import GitHub, Rejected
+from bot.github.access import find_access
+from bot.github.client import GitHub, RequestRejected
 from bot.github.connection import connect
 from bot.publish.destination import PERMISSIONS
 from bot.sandbox.backends import bubblewrap as sandbox
@@ -100,7 +100,7 @@ async def _model(run: Run) -> Outcome:
 
 async def _github(run: Run) -> Outcome:
     try:
-        await discover(await origin_url(run.repo))
+        await find_access(await origin_url(run.repo))
     except RunError as error:
         if os.environ.get("GITHUB_API_URL") and os.environ.get("GITHUB_TOKEN"):
             raise
@@ -127,7 +127,7 @@ async def _refusal(github: GitHub, path: str, **impossible: str) -> str | None:
     so one that could create nothing gets 422 only if the token may make it."""
     try:
         await github.write("POST", path, impossible, object)
-    except Rejected as error:
+    except RequestRejected as error:
         # With issues turned off (410), wf-bot does without them.
         return None if error.code in (410, 422) else error.reason
     return None

@@ -4,28 +4,28 @@ import asyncio
 from dataclasses import replace
 
 from bot.core.findings import Assessment, FindingRecord, FindingStatus
-from bot.github.connection import Connection
-from bot.publish.findings.record import dismissing, read_record, write_record
-from bot.publish.findings.reviews import says_the_same
-from bot.publish.issue import ISSUE_LIMIT, find_issue, keep_issue
-from bot.report.markdown.escaping import size
-from bot.report.markdown.findings import summary
+from bot.github.connection import GitHubConnection
+from bot.publish.findings.record import mark_dismissed, read_record, write_record
+from bot.publish.findings.reviews import is_up_to_date
+from bot.publish.issue import ISSUE_LIMIT, create_or_update_issue, find_issue
+from bot.report.markdown.escaping import count_bytes
+from bot.report.markdown.findings import format_summary
 
 SUBJECT = ("audit",)
 TITLE = "wf-bot audit"
 
 
-async def recall(connection: Connection) -> FindingRecord:
+async def fetch_audit_record(connection: GitHubConnection) -> FindingRecord:
     issue = await find_issue(connection, SUBJECT)
     return (issue and read_record(issue.body or "")) or FindingRecord()
 
 
-async def post_audit(connection: Connection, assessment: Assessment, record: FindingRecord) -> str:
+async def post_audit(connection: GitHubConnection, assessment: Assessment, record: FindingRecord) -> str:
     """Returns the issue's URL. One that a person closed opens again only for a new finding."""
     issue = await find_issue(connection, SUBJECT)
     before = (issue and issue.body) or ""
     posted = (read_record(before) or FindingRecord()).findings
-    record = dismissing(record, {each.id for each in posted if each.status is FindingStatus.DISMISSED})
+    record = mark_dismissed(record, {each.id for each in posted if each.status is FindingStatus.DISMISSED})
     known = {each.id for each in posted if each.is_open}
     findings = (
         replace(each, status=FindingStatus.NEW) if each.is_open and each.id not in known else each
@@ -33,13 +33,15 @@ async def post_audit(connection: Connection, assessment: Assessment, record: Fin
     )
     assessment = replace(assessment, findings=tuple(findings))
     marker = await asyncio.to_thread(write_record, record)
-    body = f"{summary(assessment, ISSUE_LIMIT - size(marker) - 10, boxes=True)}\n\n{marker}"
-    if issue and says_the_same(before, marker) and _ending(body) == _ending(before):
+    body = f"{format_summary(assessment, ISSUE_LIMIT - count_bytes(marker) - 10, boxes=True)}\n\n{marker}"
+    if issue and is_up_to_date(before, marker) and _extract_notices(body) == _extract_notices(before):
         return issue.html_url
     reopen = bool(assessment.with_status(FindingStatus.NEW))
-    return (await keep_issue(connection, SUBJECT, issue, TITLE, body, "open" if reopen else None)).html_url
+    return (
+        await create_or_update_issue(connection, SUBJECT, issue, TITLE, body, "open" if reopen else None)
+    ).html_url
 
 
-def _ending(body: str) -> list[str]:
+def _extract_notices(body: str) -> list[str]:
     """What the record does not hold: that something is withheld or was not reviewed."""
     return [line for line in body.splitlines() if line.startswith("> ")]

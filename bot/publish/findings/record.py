@@ -6,32 +6,32 @@ from dataclasses import replace
 from bot.core.findings import FindingRecord, FindingStatus
 from bot.core.secrets import redact_data
 from bot.core.serial import dump_json, load_json
-from bot.publish.hidden import are_commit_ids, hidden_line, pack, read_hidden
-from bot.report.markdown.findings import ticked
+from bot.publish.hidden import are_commit_ids, format_hidden_line, pack, read_hidden_line
+from bot.report.markdown.findings import find_ticked_ids
 
-LIMIT = 36_000
-SHORT = 300
+MAX_PACKED_LENGTH = 36_000
+SHORTENED_TEXT_LENGTH = 300
 KIND = "record"
 
 
 def write_record(record: FindingRecord) -> str:
-    while len(packed := pack(dump_json(redact_data(record)).encode())) > LIMIT:
-        record = _smaller(record)
-    return hidden_line(KIND, packed)
+    while len(packed := pack(dump_json(redact_data(record)).encode())) > MAX_PACKED_LENGTH:
+        record = _shrink(record)
+    return format_hidden_line(KIND, packed)
 
 
 def read_record(body: str) -> FindingRecord | None:
     """None if it is missing or damaged. A finding whose box a person has ticked is dismissed."""
     try:
-        record = load_json(read_hidden(KIND, body).decode(), FindingRecord)
+        record = load_json(read_hidden_line(KIND, body).decode(), FindingRecord)
     except ValueError:
         return None
     if record.reviewed and not are_commit_ids(record.reviewed.base, record.reviewed.head):
         return None
-    return dismissing(record, ticked(body))
+    return mark_dismissed(record, find_ticked_ids(body))
 
 
-def dismissing(record: FindingRecord, ids: Collection[str]) -> FindingRecord:
+def mark_dismissed(record: FindingRecord, ids: Collection[str]) -> FindingRecord:
     findings = (
         replace(each, status=FindingStatus.DISMISSED) if each.is_open and each.id in ids else each
         for each in record.findings
@@ -39,10 +39,15 @@ def dismissing(record: FindingRecord, ids: Collection[str]) -> FindingRecord:
     return replace(record, findings=tuple(findings))
 
 
-def _smaller(record: FindingRecord) -> FindingRecord:
+def _shrink(record: FindingRecord) -> FindingRecord:
     """What was read is forgotten before any finding is, so a later run does more work and misses nothing."""
     short = tuple(
-        replace(each, body=each.body[:SHORT], quote=each.quote[:SHORT], suggestion=None)
+        replace(
+            each,
+            body=each.body[:SHORTENED_TEXT_LENGTH],
+            quote=each.quote[:SHORTENED_TEXT_LENGTH],
+            suggestion=None,
+        )
         for each in record.findings
     )
     if short != record.findings:

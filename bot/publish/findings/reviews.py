@@ -10,21 +10,21 @@ from bot.core.ids import digest
 from bot.core.wording import counted
 from bot.git.errors import GitError
 from bot.github import reviews
-from bot.github.client import Rejected
-from bot.github.connection import Connection
+from bot.github.client import RequestRejected
+from bot.github.connection import GitHubConnection
 from bot.github.pulls import get_pull
 from bot.github.reviews import Comment
-from bot.publish.findings.record import dismissing, read_record, write_record
+from bot.publish.findings.record import mark_dismissed, read_record, write_record
 from bot.report.markdown import findings as markdown
-from bot.report.markdown.escaping import BODY_LIMIT, size
+from bot.report.markdown.escaping import BODY_LIMIT, count_bytes
 from bot.review.diff.files import Patch
 
-MOST_INLINE = 10
-SUMMARY, INLINE = "<!-- wf-bot:review -->", "<!-- wf-bot:finding -->"
+MAX_INLINE_COMMENTS = 10
+SUMMARY_MARKER, INLINE_MARKER = "<!-- wf-bot:review -->", "<!-- wf-bot:finding -->"
 
 
 @dataclass(frozen=True)
-class Posts:
+class ReviewPosts:
     """Ours on one pull request."""
 
     summary: Comment | None
@@ -33,10 +33,10 @@ class Posts:
     record: FindingRecord
 
 
-async def recall(connection: Connection, number: int) -> FindingRecord:
+async def fetch_review_record(connection: GitHubConnection, number: int) -> FindingRecord:
     """What earlier reviews found, less what people have dismissed since."""
-    posts = await _posts(connection, number)
-    record = dismissing(posts.record, await _dismissed(connection, number, posts))
+    posts = await _fetch_posts(connection, number)
+    record = mark_dismissed(posts.record, await _fetch_dismissed_ids(connection, number, posts))
     if record.reviewed:
         try:
             await connection.remote.fetch(record.reviewed.base, record.reviewed.head)
@@ -46,26 +46,26 @@ async def recall(connection: Connection, number: int) -> FindingRecord:
 
 
 async def post_review(
-    connection: Connection, number: int, patch: Patch, assessment: Assessment, record: FindingRecord
+    connection: GitHubConnection, number: int, patch: Patch, assessment: Assessment, record: FindingRecord
 ) -> str:
     """Returns the summary's URL. The summary goes last, since it says that this commit is done."""
     github = connection.github
-    posts = await _posts(connection, number)  # Again, for what happened while the agents worked.
-    if posts.summary and await _overtaken(connection, number, posts.record, assessment.commit):
+    posts = await _fetch_posts(connection, number)  # Again, for what happened while the agents worked.
+    if posts.summary and await _is_later_commit_reviewed(connection, number, posts.record, assessment.commit):
         assessment.notes.append("Nothing was posted, since a later commit has been reviewed meanwhile.")
         return posts.summary.html_url
     dismissed = {each.id for each in posts.record.findings if each.status is FindingStatus.DISMISSED}
-    record = dismissing(record, dismissed)
+    record = mark_dismissed(record, dismissed)
     assessment = replace(assessment, findings=record.findings)
     unposted = [each for each in assessment.with_status(FindingStatus.NEW) if each.id not in posts.inline]
-    if comments := inline_comments(unposted, patch):
+    if comments := build_inline_comments(unposted, patch):
         body = f"wf-bot read {assessment.commit[:10]} and has {counted(len(comments), 'new comment')}."
         try:
             await reviews.add_review(
                 github, number, assessment.commit, f"{body}\n\n<!-- {digest(comments)} -->", comments
             )
-            posts = await _posts(connection, number)
-        except Rejected as error:
+            posts = await _fetch_posts(connection, number)
+        except RequestRejected as error:
             if error.code != 422:
                 raise
             assessment.notes.append(
@@ -73,16 +73,18 @@ async def post_review(
             )
     marker = await asyncio.to_thread(write_record, record)
     links = {finding: comment.html_url for finding, comment in posts.inline.items()}
-    shown = markdown.summary(assessment, BODY_LIMIT - size(marker) - 100, links=links, boxes=True)
-    body = f"{SUMMARY}\n{shown}\n\n{marker}"
+    shown = markdown.format_summary(
+        assessment, BODY_LIMIT - count_bytes(marker) - 100, links=links, boxes=True
+    )
+    body = f"{SUMMARY_MARKER}\n{shown}\n\n{marker}"
     if posts.summary is None:
         return (await reviews.add_comment(github, number, body)).html_url
-    if not (says_the_same(posts.summary.body, marker) and assessment.commit[:10] in posts.summary.body):
+    if not (is_up_to_date(posts.summary.body, marker) and assessment.commit[:10] in posts.summary.body):
         await reviews.edit_comment(github, posts.summary, body)
     return posts.summary.html_url
 
 
-def says_the_same(body: str, marker: str) -> bool:
+def is_up_to_date(body: str, marker: str) -> bool:
     """Whether a repeated command has nothing to add to a post."""
 
     def gist(of: FindingRecord) -> object:
@@ -90,10 +92,10 @@ def says_the_same(body: str, marker: str) -> bool:
         return {(each.id, each.line, each.is_open) for each in findings}, of.reviewed, set(of.audited)
 
     written, wanted = read_record(body), read_record(marker)
-    return bool(written and wanted and gist(written) == gist(wanted) and not markdown.ticked(body))
+    return bool(written and wanted and gist(written) == gist(wanted) and not markdown.find_ticked_ids(body))
 
 
-def inline_comments(findings: Iterable[Finding], patch: Patch) -> list[dict[str, object]]:
+def build_inline_comments(findings: Iterable[Finding], patch: Patch) -> list[dict[str, object]]:
     """GitHub refuses the whole review for one comment that is not within a single hunk."""
     hunks = {file.path: file.hunks for file in patch.files}
     comments: list[dict[str, object]] = []
@@ -104,31 +106,40 @@ def inline_comments(findings: Iterable[Finding], patch: Patch) -> list[dict[str,
         )
         if lines := max(spans, key=len, default=None):
             whole = (lines[0], lines[-1]) == (finding.line, finding.end_line)
-            shown = markdown.comment(finding if whole else replace(finding, suggestion=None))
+            shown = markdown.format_comment(finding if whole else replace(finding, suggestion=None))
             place = {"path": finding.path, "line": lines[-1], "side": "RIGHT"}
             start = {"start_line": lines[0], "start_side": "RIGHT"} if len(lines) > 1 else {}
             comments.append(
-                place | start | {"body": f"{INLINE}\n{shown}\n\n{write_record(FindingRecord((finding,)))}"}
+                place
+                | start
+                | {"body": f"{INLINE_MARKER}\n{shown}\n\n{write_record(FindingRecord((finding,)))}"}
             )
-        if len(comments) == MOST_INLINE:
+        if len(comments) == MAX_INLINE_COMMENTS:
             break
     return comments
 
 
-async def _posts(connection: Connection, number: int) -> Posts:
+async def _fetch_posts(connection: GitHubConnection, number: int) -> ReviewPosts:
     github, login = connection.github, connection.login
-    summary = next(iter(reviews.ours(await reviews.comments_on(github, number), SUMMARY, login)), None)
+    summary = next(
+        iter(
+            reviews.select_own_comments(await reviews.fetch_comments(github, number), SUMMARY_MARKER, login)
+        ),
+        None,
+    )
     record = (summary and read_record(summary.body)) or FindingRecord()
     # Inline comments tell of their findings too, in case a run died before its summary.
     findings, inline = {}, {}
-    for comment in reviews.ours(await reviews.inline_comments_on(github, number), INLINE, login):
+    for comment in reviews.select_own_comments(
+        await reviews.fetch_inline_comments(github, number), INLINE_MARKER, login
+    ):
         for finding in (read_record(comment.body) or FindingRecord()).findings:
             findings[finding.id], inline[finding.id] = finding, comment
     findings |= {finding.id: finding for finding in record.findings}
-    return Posts(summary, inline, replace(record, findings=tuple(findings.values())))
+    return ReviewPosts(summary, inline, replace(record, findings=tuple(findings.values())))
 
 
-async def _dismissed(connection: Connection, number: int, posts: Posts) -> set[str]:
+async def _fetch_dismissed_ids(connection: GitHubConnection, number: int, posts: ReviewPosts) -> set[str]:
     """Only write access counts, as for ticking a box: GitHub lets a fork's author resolve threads too."""
     github = connection.github
     standing = {
@@ -138,22 +149,24 @@ async def _dismissed(connection: Connection, number: int, posts: Posts) -> set[s
     }
     resolvers: dict[str, str] = {}
     if standing:
-        with suppress(Rejected):  # A server without GraphQL.
-            resolvers = await reviews.resolvers(github, number)
+        with suppress(RequestRejected):  # A server without GraphQL.
+            resolvers = await reviews.fetch_thread_resolvers(github, number)
     entitled: dict[str, bool] = {}
     dismissed = set()
     for finding, comment in standing.items():
-        objectors = resolvers.get(comment.node_id), *await reviews.thumbs_down(github, comment)
+        objectors = resolvers.get(comment.node_id), *await reviews.fetch_thumbs_down(github, comment)
         for login in filter(None, objectors):
             if login not in entitled:
-                entitled[login] = await reviews.may_write(github, login)
+                entitled[login] = await reviews.has_write_access(github, login)
             if entitled[login]:
                 dismissed.add(finding)
                 break
     return dismissed
 
 
-async def _overtaken(connection: Connection, number: int, posted: FindingRecord, commit: str) -> bool:
+async def _is_later_commit_reviewed(
+    connection: GitHubConnection, number: int, posted: FindingRecord, commit: str
+) -> bool:
     if posted.reviewed is None or posted.reviewed.head == commit:
         return False
     return (await get_pull(connection.github, number)).head.sha == posted.reviewed.head

@@ -13,11 +13,11 @@ from bot.git.remote import Declined, Denied, Moved
 from bot.github.issues import add_labels
 from bot.github.pulls import edit_pull, open_pull, request_reviews
 from bot.publish.destination import PERMISSIONS, Destination
-from bot.publish.pulls.earlier import Earlier
-from bot.publish.pulls.marker import Marker, marker_of, write_marker
-from bot.publish.pulls.outcomes import REDONE, Outcome, decide
-from bot.publish.pulls.survey import RECEIPTS, Survey, survey
-from bot.publish.pulls.tracking import Tracker
+from bot.publish.pulls.earlier import EarlierPull
+from bot.publish.pulls.marker import Marker, build_marker, write_marker
+from bot.publish.pulls.outcomes import NEEDS_REDO, PullOutcome, decide_batch_outcome
+from bot.publish.pulls.survey import RECEIPTS, Survey, fetch_survey
+from bot.publish.pulls.tracking import TrackingIssue
 from bot.report.markdown import pull as report
 from bot.report.markdown.escaping import BODY_LIMIT
 
@@ -35,9 +35,9 @@ ADVICE = {
 
 
 @dataclass(frozen=True)
-class Published:
+class PublishResult:
     batches: tuple[Batch, ...]
-    earlier: tuple[Earlier, ...]
+    earlier: tuple[EarlierPull, ...]
     """The pull requests of earlier runs that no batch of this one belongs to."""
     issue: str | None
     warnings: tuple[str, ...]
@@ -52,23 +52,23 @@ async def publish(
     *,
     draft: bool = False,
     finish: str = "wf-bot publish",
-) -> Published:
+) -> PublishResult:
     """`finish` is the command to try again."""
     publisher = _Publisher(destination, surveyed, sweep, draft)
     try:
         await publisher.run()
     except RunError as error:
         publisher.errors.append(error)
-    return Published(
-        tuple(replace(batch, outcome=batch.outcome or Outcome.FAILED) for batch in publisher.batches),
+    return PublishResult(
+        tuple(replace(batch, outcome=batch.outcome or PullOutcome.FAILED) for batch in publisher.batches),
         tuple(publisher.others),
         publisher.tracker.issue.html_url if publisher.tracker.issue else None,
         tuple(publisher.warnings),
-        _explained(publisher.errors, finish) if publisher.errors else None,
+        _combine_errors(publisher.errors, finish) if publisher.errors else None,
     )
 
 
-def _explained(errors: list[RunError], finish: str) -> RunError:
+def _combine_errors(errors: list[RunError], finish: str) -> RunError:
     problems = " ".join(f"{str(error).rstrip('.')}." for error in errors)
     advice = [f"{remedy}." for words, remedy in ADVICE.items() if words in problems]
     if isinstance(errors[-1], Denied):
@@ -85,31 +85,31 @@ class _Publisher:
         self._draft = draft
         self._recorded: set[str] = set()
         self.batches = [replace(batch, outcome="", pr=None) for batch in sweep.batches]
-        self.others: list[Earlier] = []
+        self.others: list[EarlierPull] = []
         self.warnings: list[str] = []
         self.errors: list[RunError] = []
-        self.tracker = Tracker(destination, sweep, surveyed.unedited, self.warnings)
+        self.tracker = TrackingIssue(destination, sweep, surveyed.unedited, self.warnings)
 
     async def run(self) -> None:
         # People have had the whole run in which to merge, close and push.
         old = self._survey
-        now = await survey(self._destination, old.name, old.base, reopen=old.reopen)
-        now = self._survey = now.grown() if old.outgrown else now
-        self.batches = list(now.place(replace(self._sweep, batches=tuple(self.batches))))
+        now = await fetch_survey(self._destination, old.name, old.base, reopen=old.reopen)
+        now = self._survey = now.mark_outgrown() if old.outgrown else now
+        self.batches = list(now.assign_branches(replace(self._sweep, batches=tuple(self.batches))))
         self._sweep = replace(self._sweep, batches=tuple(self.batches))
         branches = {batch.branch for batch in self.batches}
         self.others = [earlier for earlier in now.earlier if earlier.branch not in branches]
         await self.tracker.start(self.batches, self.others)
-        room = now.room(self._destination.config.max_prs)
+        room = now.count_free_slots(self._destination.config.max_prs)
         for index, batch in enumerate(self.batches):
             self.batches[index] = await self._publish(batch, room)
-            room -= self.batches[index].outcome == Outcome.OPENED
+            room -= self.batches[index].outcome == PullOutcome.OPENED
         await self._close_superseded()
         await self.tracker.update(self.batches, self.others)
 
     async def _publish(self, batch: Batch, room: int) -> Batch:
         earlier = next((each for each in self._survey.earlier if each.branch == batch.branch), None)
-        outcome = decide(
+        outcome = decide_batch_outcome(
             earlier=earlier.outcome if earlier else None,
             covered=earlier is not None and earlier.files.keys() >= set(batch.files),
             branch=self._survey.branch(batch.branch),
@@ -117,61 +117,65 @@ class _Publisher:
             room=room,
         )
         batch = replace(batch, outcome=outcome, pr=earlier.url if earlier else None)
-        if outcome not in (Outcome.OPENED, Outcome.UPDATED):
+        if outcome not in (PullOutcome.OPENED, PullOutcome.UPDATED):
             return batch
         try:
             return replace(batch, pr=await self._write(batch, earlier))
         except Moved:
-            return replace(batch, outcome=Outcome.TAKEN_OVER)
+            return replace(batch, outcome=PullOutcome.TAKEN_OVER)
         except Declined as error:
             self.errors.append(RunError(f"GitHub declined the push of {batch.branch}: {error}"))
-            return replace(batch, outcome=Outcome.FAILED)
+            return replace(batch, outcome=PullOutcome.FAILED)
 
-    async def _write(self, batch: Batch, earlier: Earlier | None) -> str:
+    async def _write(self, batch: Batch, earlier: EarlierPull | None) -> str:
         github, remote, config = self._destination.github, self._destination.remote, self._destination.config
         repo = self._destination.repo
         entries, files = await entries_between(repo, batch.base, batch.commit), await repo.files(batch.base)
-        body = await asyncio.to_thread(self._body, batch, entries, files)
+        body = await asyncio.to_thread(self._build_body, batch, entries, files)
         branch, receipt = self._survey.branch(batch.branch), RECEIPTS + batch.branch
         await remote.push(batch.commit, {HEADS + batch.branch: branch.head, receipt: branch.receipt})
         if earlier:
             pull = await edit_pull(github, earlier.pull.number, body=body)
         else:
-            title = report.title(config.pr_title, self._sweep, batch)
+            title = report.format_title(config.pr_title, self._sweep, batch)
             pull = await open_pull(
                 github, batch.branch, self._destination.target, title, body, draft=self._draft
             )
-        if not earlier or earlier.outcome is Outcome.UNFINISHED:
+        if not earlier or earlier.outcome is PullOutcome.UNFINISHED:
             self.warnings += await add_labels(github, pull.number, config.labels)
             # GitHub does not ask a draft's owners either, until it is marked ready.
             self.warnings += await request_reviews(github, pull, () if pull.draft else batch.owners)
         await remote.push(None, {receipt: batch.commit})
         return pull.html_url
 
-    def _body(self, batch: Batch, entries: Sequence[Entry], files: Mapping[str, File]) -> str:
+    def _build_body(self, batch: Batch, entries: Sequence[Entry], files: Mapping[str, File]) -> str:
         sweep = self._sweep
         # A file that was left as it is belongs to no branch, so the first pull request records it.
         worked = {row.site.path for row in sweep.ledger if row.status is not SiteStatus.LEFT}
         idle = {row.site.path for row in sweep.ledger} - worked - self._recorded - self._survey.holders.keys()
-        left = {path for path in idle if self._survey.recorder(path) in (None, batch.branch)}
+        left = {path for path in idle if self._survey.find_recording_branch(path) in (None, batch.branch)}
         self._recorded |= left
-        marker = write_marker(marker_of(sweep, batch, entries, files, left))
+        marker = write_marker(build_marker(sweep, batch, entries, files, left))
         issue = self.tracker.issue.number if self.tracker.issue else None
-        words = report.body(sweep, batch, issue=issue, limit=BODY_LIMIT - len(marker) - 2)
+        words = report.format_body(sweep, batch, issue=issue, limit=BODY_LIMIT - len(marker) - 2)
         return f"{words}\n\n{marker}"
 
     async def _close_superseded(self) -> None:
         """When the files of two conflicted pull requests are batched together, one of them is not needed."""
-        fresh = [batch for batch in self.batches if batch.outcome in (Outcome.OPENED, Outcome.UPDATED)]
+        fresh = [
+            batch for batch in self.batches if batch.outcome in (PullOutcome.OPENED, PullOutcome.UPDATED)
+        ]
         homes = {
-            path: each.url for path, each in self._survey.holders.items() if each.outcome is Outcome.CURRENT
+            path: each.url
+            for path, each in self._survey.holders.items()
+            if each.outcome is PullOutcome.CURRENT
         }
         homes |= {path: batch.pr or "" for batch in fresh for path in batch.files}
         for index, earlier in enumerate(self.others):
-            if earlier.outcome in REDONE and earlier.files and earlier.files.keys() <= homes.keys():
+            if earlier.outcome in NEEDS_REDO and earlier.files and earlier.files.keys() <= homes.keys():
                 urls = ", ".join(sorted({homes[path] for path in earlier.files}))
                 # Its marker now claims no file, so that this is not taken for a person's refusal.
                 nothing = write_marker(Marker(self._survey.base, self._survey.base))
                 body = f"Superseded by {urls}.\n\n{nothing}"
                 await edit_pull(self._destination.github, earlier.pull.number, state="closed", body=body)
-                self.others[index] = replace(earlier, outcome=Outcome.SUPERSEDED)
+                self.others[index] = replace(earlier, outcome=PullOutcome.SUPERSEDED)

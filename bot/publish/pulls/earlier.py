@@ -9,14 +9,14 @@ from bot.core.sites import Site, Unit
 from bot.core.sweeps import LedgerRow, SiteStatus
 from bot.github.pulls import Pull
 from bot.migrate.plan import ReusableChange
-from bot.publish.pulls.marker import Marker, Note
-from bot.publish.pulls.outcomes import Outcome
+from bot.publish.pulls.marker import Marker, SiteNote
+from bot.publish.pulls.outcomes import PullOutcome
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierPull:
     pull: Pull
-    outcome: Outcome
+    outcome: PullOutcome
     marker: Marker | None
     entries: tuple[Entry, ...]
 
@@ -37,44 +37,46 @@ class Earlier:
         """How many sites, by path."""
         return dict(zip(self.files, self.marker.migrated if self.marker else (), strict=False))
 
-    def changed_rows(self, unit: Unit) -> tuple[LedgerRow, ...]:
+    def rows_for_changed_file(self, unit: Unit) -> tuple[LedgerRow, ...]:
         """For a file that it changes, and that no other pull request may therefore change."""
         reason = f"In pull request {self.pull.number}, which is {self.outcome}."
-        if self.outcome is Outcome.CLOSED:
+        if self.outcome is PullOutcome.CLOSED:
             return tuple(LedgerRow(site, SiteStatus.LEFT, reason=reason) for site in unit.sites)
-        notes = self._notes(unit.path)
+        notes = self._notes_by_site(unit.path)
         # Sites that came since, or from a wider pattern, must wait for the merge.
         status = SiteStatus.MIGRATED if self._accounts_for(unit) else SiteStatus.PENDING
-        by = self._makers.get(unit.path) if status is SiteStatus.MIGRATED else None
+        by = self._made_by.get(unit.path) if status is SiteStatus.MIGRATED else None
         return tuple(
-            _row(site, notes[site.id]) if site.id in notes else LedgerRow(site, status, by, reason)
+            _row_from_note(site, notes[site.id]) if site.id in notes else LedgerRow(site, status, by, reason)
             for site in unit.sites
         )
 
-    def left_rows(self, unit: Unit, file: File | None) -> tuple[LedgerRow, ...] | None:
+    def rows_for_left_sites(self, unit: Unit, file: File | None) -> tuple[LedgerRow, ...] | None:
         """If every one of the sites was rightly left, in just this content."""
-        notes = self._notes(unit.path)
+        notes = self._notes_by_site(unit.path)
         entry = self.files.get(unit.path)
         if entry and entry.new == file and len(notes) == len(unit.sites):
             found = list(notes.values())  # The edit moved their lines, but not their order.
-        elif self.left_alone(unit.path, file) and all(site.id in notes for site in unit.sites):
+        elif self.records_as_unchanged(unit.path, file) and all(site.id in notes for site in unit.sites):
             found = [notes[site.id] for site in unit.sites]
         else:
             return None
         if any(note.status is not SiteStatus.LEFT for note in found):
             return None
-        return tuple(map(_row, unit.sites, found))
+        return tuple(map(_row_from_note, unit.sites, found))
 
-    def left_alone(self, path: str, file: File | None) -> bool:
+    def records_as_unchanged(self, path: str, file: File | None) -> bool:
         judged = self.marker.judged.get(path) if self.marker else None
-        return path not in self.files and judged is not None and judged.holds_for(file)
+        return path not in self.files and judged is not None and judged.matches(file)
 
-    def kept(self, base: str, files: Mapping[str, File], units: Mapping[str, Unit]) -> list[ReusableChange]:
+    def find_reusable_changes(
+        self, base: str, files: Mapping[str, File], units: Mapping[str, Unit]
+    ) -> list[ReusableChange]:
         kept = []
         for made in self.marker.changes if self.marker else ():
             entries = tuple(self.entries[index] for index in made.files)
             own = [units[entry.path] for entry in entries if entry.path in units]
-            notes = {site: note for unit in own for site, note in self._notes(unit.path).items()}
+            notes = {site: note for unit in own for site, note in self._notes_by_site(unit.path).items()}
             if (
                 own
                 and entries_apply_to(entries, files)
@@ -93,18 +95,18 @@ class Earlier:
         return kept
 
     @cached_property
-    def _makers(self) -> dict[str, By]:
+    def _made_by(self) -> dict[str, By]:
         changes = self.marker.changes if self.marker else ()
         return {self.entries[index].path: made.by for made in changes for index in made.files}
 
-    def _notes(self, path: str) -> dict[str, Note]:
+    def _notes_by_site(self, path: str) -> dict[str, SiteNote]:
         judged = self.marker.judged.get(path) if self.marker else None
         return {path + note.place: note for note in judged.notes} if judged else {}
 
     def _accounts_for(self, unit: Unit) -> bool:
-        notes = self._notes(unit.path)
+        notes = self._notes_by_site(unit.path)
         return sum(site.id not in notes for site in unit.sites) == self.migrated.get(unit.path)
 
 
-def _row(site: Site, note: Note) -> LedgerRow:
+def _row_from_note(site: Site, note: SiteNote) -> LedgerRow:
     return LedgerRow(site, note.status, reason=note.reason)

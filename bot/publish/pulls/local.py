@@ -27,11 +27,13 @@ async def save_branches(
 
     `request` is an id that stays the same when a command is repeated. It is empty if that is not known.
     """
-    batches, notes = list(survey.place(sweep) if survey else sweep.batches), []
+    batches, notes = list(survey.assign_branches(sweep) if survey else sweep.batches), []
     async with repo.lock:
         existing = _ExistingBranches(repo, sweep, request, await branches(repo, f"{PREFIX}{sweep.name}/"))
         published = {each.branch: each.marker for each in survey.earlier} if survey else {}
-        reserved = {batch.branch for batch in batches} | (survey.reserved(sweep) if survey else set())
+        reserved = {batch.branch for batch in batches} | (
+            survey.list_reserved_names(sweep) if survey else set()
+        )
         for index, batch in enumerate(batches):
             if batch.branch not in published:
                 batch = batches[index] = replace(batch, branch=await existing.choose_name(batch, reserved))

@@ -13,16 +13,16 @@ from msgspec.structs import replace
 from bot.core.changes import By, Change, Entry, File
 from bot.core.plain_text import line
 from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
-from bot.publish.hidden import are_commit_ids, hidden_line, pack, read_hidden
+from bot.publish.hidden import are_commit_ids, format_hidden_line, pack, read_hidden_line
 from bot.report.causes import explain
 
-LIMIT = 30_000
-REASON_LIMIT = 300
+MAX_PACKED_LENGTH = 30_000
+MAX_REASON_LENGTH = 300
 BLOB_DIGITS = 10
 KIND = "pull"
 
 
-class Note(Struct, frozen=True, array_like=True):
+class SiteNote(Struct, frozen=True, array_like=True):
     """A site that was not migrated."""
 
     place: str
@@ -31,15 +31,15 @@ class Note(Struct, frozen=True, array_like=True):
     reason: str
 
 
-class Judged(Struct, frozen=True, array_like=True):
+class FileNotes(Struct, frozen=True, array_like=True):
     blob: str
-    notes: tuple[Note, ...]
+    notes: tuple[SiteNote, ...]
 
-    def holds_for(self, file: File | None) -> bool:
+    def matches(self, file: File | None) -> bool:
         return file is not None and file.blob.startswith(self.blob)
 
 
-class Made(Struct, frozen=True, array_like=True):
+class RecordedChange(Struct, frozen=True, array_like=True):
     """One change, whose files are kept or redone together."""
 
     files: tuple[int, ...]
@@ -52,8 +52,8 @@ class Marker(Struct, frozen=True):
     pushed: str
     migrated: tuple[int, ...] = ()
     """For each changed file, how many of its sites were migrated."""
-    changes: tuple[Made, ...] = ()
-    judged: dict[str, Judged] = {}
+    changes: tuple[RecordedChange, ...] = ()
+    judged: dict[str, FileNotes] = {}
     search: str = ""
 
     def __post_init__(self) -> None:
@@ -61,57 +61,57 @@ class Marker(Struct, frozen=True):
             raise ValueError("not a commit")
 
 
-def marker_of(
+def build_marker(
     sweep: Sweep, batch: Batch, entries: Sequence[Entry], files: Mapping[str, File], left: Collection[str]
 ) -> Marker:
     """`entries` is the batch's diff, `files` its base, and `left` the unchanged files to account for."""
     index = {entry.path: number for number, entry in enumerate(entries)}
     migrated = [0] * len(entries)
-    notes: dict[str, list[Note]] = defaultdict(list)
+    notes: dict[str, list[SiteNote]] = defaultdict(list)
     for row in sweep.ledger:
         path = row.site.path
         if row.status is SiteStatus.MIGRATED:
             if path in index:
                 migrated[index[path]] += 1
         elif path in files and (path in index or path in left):
-            notes[path].append(_note(row))
+            notes[path].append(_build_note(row))
     reviewers = {verdict.change: verdict.model for verdict in sweep.verdicts if verdict.approved}
-    changes = _made(batch.changes, index, reviewers)
+    changes = _record_changes(batch.changes, index, reviewers)
     # Changed files come first, since `write_marker` drops from the end.
     paths = sorted(notes, key=lambda path: path not in index)
-    judged = {path: Judged(files[path].blob[:BLOB_DIGITS], tuple(notes[path])) for path in paths}
+    judged = {path: FileNotes(files[path].blob[:BLOB_DIGITS], tuple(notes[path])) for path in paths}
     return Marker(batch.base, batch.commit, tuple(migrated), tuple(changes), judged, sweep.search)
 
 
 def write_marker(marker: Marker) -> str:
     """What does not fit is forgotten, which makes a later run judge it again and never makes it wrong."""
-    while len(packed := pack(msgspec.json.encode(marker))) > LIMIT:
+    while len(packed := pack(msgspec.json.encode(marker))) > MAX_PACKED_LENGTH:
         if marker.judged:
             marker = replace(marker, judged=dict(list(marker.judged.items())[: len(marker.judged) * 3 // 4]))
         elif marker.changes:
             marker = replace(marker, changes=marker.changes[: len(marker.changes) * 3 // 4])
         else:
             marker = replace(marker, migrated=(), search="")
-    return hidden_line(KIND, packed)
+    return format_hidden_line(KIND, packed)
 
 
 def read_marker(body: str) -> Marker | None:
     """None if it is missing, damaged or of another version."""
     try:
-        return msgspec.json.decode(read_hidden(KIND, body), type=Marker)
+        return msgspec.json.decode(read_hidden_line(KIND, body), type=Marker)
     except (ValueError, msgspec.DecodeError):
         return None
 
 
-def _made(
+def _record_changes(
     changes: Sequence[Change], index: Mapping[str, int], reviewers: Mapping[str, str | None]
-) -> list[Made]:
+) -> list[RecordedChange]:
     """The diff does not show where one change to a file ended and the next began, so they count as one."""
-    holders: dict[int, Made] = {}
+    holders: dict[int, RecordedChange] = {}
     for change in (change for change in changes if change.id in reviewers):
         files = {index[path] for path in change.files if path in index}
         below = {holders[file] for file in files if file in holders}
-        made = Made(
+        made = RecordedChange(
             tuple(sorted(files.union(*(each.files for each in below)))),
             change.by if all(each.by is change.by for each in below) else By.AGENT,
             reviewers[change.id] if all(each.reviewer for each in below) else None,
@@ -120,6 +120,6 @@ def _made(
     return list(dict.fromkeys(holders.values()))
 
 
-def _note(row: LedgerRow) -> Note:
-    reason = line(explain(row) or "", REASON_LIMIT)
-    return Note(row.site.id.removeprefix(row.site.path), row.status, reason)
+def _build_note(row: LedgerRow) -> SiteNote:
+    reason = line(explain(row) or "", MAX_REASON_LENGTH)
+    return SiteNote(row.site.id.removeprefix(row.site.path), row.status, reason)

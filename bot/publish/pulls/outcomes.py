@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Outcome(StrEnum):
+class PullOutcome(StrEnum):
     OPENED = "opened"
     UPDATED = "updated"
     CURRENT = "current"
@@ -19,12 +19,12 @@ class Outcome(StrEnum):
     FAILED = "failed"
 
 
-REDONE = (Outcome.CONFLICTED, Outcome.UNFINISHED)
+NEEDS_REDO = (PullOutcome.CONFLICTED, PullOutcome.UNFINISHED)
 """The pull requests that are still ours to rewrite."""
 
 
 @dataclass(frozen=True)
-class Branch:
+class RemoteBranch:
     """A branch of ours as the remote has it."""
 
     head: str | None = None
@@ -37,24 +37,28 @@ class Branch:
         return self.head is not None and self.head == self.receipt
 
 
-def standing(*, is_open: bool, merged: bool, branch: Branch, pushed: str | None, applies: bool) -> Outcome:
+def classify_earlier_pull(
+    *, is_open: bool, merged: bool, branch: RemoteBranch, pushed: str | None, applies: bool
+) -> PullOutcome:
     """Of an earlier pull request, whose marker says that we last `pushed` that commit."""
     if not is_open:
-        return Outcome.MERGED if merged else Outcome.CLOSED
+        return PullOutcome.MERGED if merged else PullOutcome.CLOSED
     if branch.unfinished and pushed:
-        return Outcome.UNFINISHED
+        return PullOutcome.UNFINISHED
     if pushed is None or branch.head != pushed:
-        return Outcome.TAKEN_OVER
-    return Outcome.CURRENT if applies else Outcome.CONFLICTED
+        return PullOutcome.TAKEN_OVER
+    return PullOutcome.CURRENT if applies else PullOutcome.CONFLICTED
 
 
-def decide(*, earlier: Outcome | None, covered: bool, branch: Branch, commit: str, room: int) -> Outcome:
+def decide_batch_outcome(
+    *, earlier: PullOutcome | None, covered: bool, branch: RemoteBranch, commit: str, room: int
+) -> PullOutcome:
     """For a batch. `earlier` is the standing of its branch's pull request, which has all of the batch's
     files if `covered`; `room` is how many more pull requests may be open."""
-    if earlier in REDONE:
-        return Outcome.UPDATED
+    if earlier in NEEDS_REDO:
+        return PullOutcome.UPDATED
     if earlier is not None:
-        return earlier if covered else Outcome.OVERLAPPING
+        return earlier if covered else PullOutcome.OVERLAPPING
     if branch.head not in (None, commit) and not branch.unfinished:
-        return Outcome.TAKEN_OVER
-    return Outcome.OPENED if room > 0 else Outcome.HELD_BACK
+        return PullOutcome.TAKEN_OVER
+    return PullOutcome.OPENED if room > 0 else PullOutcome.HELD_BACK

@@ -13,14 +13,14 @@ from bot.core.sweeps import Batch, LedgerRow, Sweep
 from bot.git.diffs import entries_between
 from bot.git.errors import GitError
 from bot.git.refs import HEADS, PREFIX
-from bot.github.issues import by_insider
-from bot.github.pulls import Pull, pulls_from
+from bot.github.issues import is_by_trusted_author
+from bot.github.pulls import Pull, fetch_pulls_by_prefix
 from bot.migrate.plan import EarlierWork, ReusableChange
 from bot.publish.destination import Destination
-from bot.publish.pulls.earlier import Earlier
+from bot.publish.pulls.earlier import EarlierPull
 from bot.publish.pulls.marker import Marker, read_marker
-from bot.publish.pulls.outcomes import REDONE, Branch, Outcome, standing
-from bot.publish.pulls.tracking import read_unedited
+from bot.publish.pulls.outcomes import NEEDS_REDO, PullOutcome, RemoteBranch, classify_earlier_pull
+from bot.publish.pulls.tracking import fetch_unedited_paths
 
 RECEIPTS = "refs/wf-bot-receipts/"
 
@@ -32,7 +32,7 @@ class Survey:
     reopen: bool
     files: Mapping[str, File]
     """The base's."""
-    earlier: tuple[Earlier, ...]
+    earlier: tuple[EarlierPull, ...]
     """Newest first."""
     refs: Mapping[str, str]
     used: frozenset[str]
@@ -44,10 +44,10 @@ class Survey:
     outgrown: bool = False
     """The migration is atomic, and has sites that its open pull request lacks."""
 
-    def grown(self) -> "Survey":
+    def mark_outgrown(self) -> "Survey":
         """Such a pull request would break the target, so it is redone as a conflicted one is."""
         earlier = (
-            replace(each, outcome=Outcome.CONFLICTED) if each.outcome is Outcome.CURRENT else each
+            replace(each, outcome=PullOutcome.CONFLICTED) if each.outcome is PullOutcome.CURRENT else each
             for each in self.earlier
         )
         return replace(self, earlier=tuple(earlier), outgrown=True)
@@ -55,41 +55,43 @@ class Survey:
     def summarize(self, units: Sequence[Unit], max_prs: int) -> EarlierWork:
         """Return what planning needs to know of the earlier pull requests."""
         return EarlierWork(
-            settled={unit.path: rows for unit in units if (rows := self.rows(unit))},
-            reusable=tuple(self.kept(units)),
+            settled={unit.path: rows for unit in units if (rows := self.find_settled_rows(unit))},
+            reusable=tuple(self.find_reusable_changes(units)),
             migrated=tuple(path for each in self.earlier for path, sites in each.migrated.items() if sites),
-            to_redo=frozenset(path for path, holder in self.holders.items() if holder.outcome in REDONE),
+            to_redo=frozenset(path for path, holder in self.holders.items() if holder.outcome in NEEDS_REDO),
             held={
                 path: holder.pull.number
                 for path, holder in self.holders.items()
-                if holder.outcome not in REDONE
+                if holder.outcome not in NEEDS_REDO
             },
             unedited=self.unedited,
-            room=self.room(max_prs),
+            room=self.count_free_slots(max_prs),
         )
 
-    def rows(self, unit: Unit) -> tuple[LedgerRow, ...] | None:
+    def find_settled_rows(self, unit: Unit) -> tuple[LedgerRow, ...] | None:
         """The ledger's rows for a file that needs no work now. None if it does."""
         if holder := self.holders.get(unit.path):
-            return None if holder.outcome in REDONE else holder.changed_rows(unit)
+            return None if holder.outcome in NEEDS_REDO else holder.rows_for_changed_file(unit)
         file = self.files.get(unit.path)
-        answers = (earlier.left_rows(unit, file) for earlier in self._judges.get(unit.path, ()))
+        answers = (
+            earlier.rows_for_left_sites(unit, file) for earlier in self._pulls_with_notes.get(unit.path, ())
+        )
         return next(filter(None, answers), None)
 
-    def kept(self, units: Iterable[Unit]) -> list[ReusableChange]:
+    def find_reusable_changes(self, units: Iterable[Unit]) -> list[ReusableChange]:
         """What need not be redone of the pull requests that must be."""
         by_path = {unit.path: unit for unit in units}
         return [
             kept
             for earlier in self.earlier
-            if earlier.outcome in REDONE
-            for kept in earlier.kept(self.base, self.files, by_path)
+            if earlier.outcome in NEEDS_REDO
+            for kept in earlier.find_reusable_changes(self.base, self.files, by_path)
             if all(self.holders[path] is earlier for path in kept.change.files)
         ]
 
-    def place(self, sweep: Sweep) -> tuple[Batch, ...]:
+    def assign_branches(self, sweep: Sweep) -> tuple[Batch, ...]:
         """Names each batch for the pull request that has its files, or else gives it an unused name."""
-        batches, protected = sweep.batches, self._holding_other_work(sweep)
+        batches, protected = sweep.batches, self._find_branches_with_other_work(sweep)
         placed: list[Batch] = []
         asked = {batch.branch for batch in batches}
         taken = set(protected)
@@ -98,7 +100,7 @@ class Survey:
             sited = {site.path for change in batch.changes for site in change.sites}
             paths = [path for path in batch.files if path in sited] or batch.files
             holders = [self.holders[path] for path in paths if path in self.holders]
-            settled = [holder.branch for holder in holders if holder.outcome not in REDONE]
+            settled = [holder.branch for holder in holders if holder.outcome not in NEEDS_REDO]
             redone = Counter(holder.branch for holder in holders if holder.branch not in taken)
             numbered = (name for number in count(2) if (name := f"{batch.branch}-{number}") not in asked)
             names = chain([batch.branch], numbered)
@@ -107,21 +109,21 @@ class Survey:
             taken.add(placed[-1].branch)
         return tuple(placed)
 
-    def reserved(self, sweep: Sweep) -> set[str]:
+    def list_reserved_names(self, sweep: Sweep) -> set[str]:
         """Return the names that a new branch of this sweep must not take."""
-        return self._holding_other_work(sweep) | self.used
+        return self._find_branches_with_other_work(sweep) | self.used
 
-    def _holding_other_work(self, sweep: Sweep) -> set[str]:
+    def _find_branches_with_other_work(self, sweep: Sweep) -> set[str]:
         """Find the branches that we could rewrite, but that have valid edits outside the sweep's files.
 
         That happens when a run is narrower than an earlier one, as with another `--path`.
         """
         covered = {row.site.path for row in sweep.ledger}
         covered |= {path for batch in sweep.batches for path in batch.files}
-        covered |= {path for path, holder in self.holders.items() if holder.outcome not in REDONE}
+        covered |= {path for path, holder in self.holders.items() if holder.outcome not in NEEDS_REDO}
         edits = dict(self.unopened)
         for earlier in self.earlier:
-            if earlier.outcome in REDONE:
+            if earlier.outcome in NEEDS_REDO:
                 edits[earlier.branch] = tuple(e for e in earlier.entries if earlier.migrated.get(e.path))
         return {
             branch
@@ -129,84 +131,91 @@ class Survey:
             if any(entry.path not in covered and entries_apply_to([entry], self.files) for entry in entries)
         }
 
-    def holder_of(self, paths: Iterable[str]) -> Earlier | None:
+    def find_holder(self, paths: Iterable[str]) -> EarlierPull | None:
         """A pull request that has one of the files and is no longer ours to rewrite."""
         holders = (self.holders[path] for path in paths if path in self.holders)
-        return next((holder for holder in holders if holder.outcome not in REDONE), None)
+        return next((holder for holder in holders if holder.outcome not in NEEDS_REDO), None)
 
-    def room(self, max_prs: int) -> int:
+    def count_free_slots(self, max_prs: int) -> int:
         return max(max_prs - sum(earlier.pull.open for earlier in self.earlier), 0)
 
-    def branch(self, name: str) -> Branch:
-        return _branch(self.refs, name)
+    def branch(self, name: str) -> RemoteBranch:
+        return _look_up_branch(self.refs, name)
 
-    def recorder(self, path: str) -> str | None:
+    def find_recording_branch(self, path: str) -> str | None:
         """The branch whose marker already says why this file was left as it is."""
         file = self.files.get(path)
-        return next((each.branch for each in self._judges.get(path, ()) if each.left_alone(path, file)), None)
+        return next(
+            (
+                each.branch
+                for each in self._pulls_with_notes.get(path, ())
+                if each.records_as_unchanged(path, file)
+            ),
+            None,
+        )
 
     @property
     def searches(self) -> list[str]:
         return [each.marker.search for each in self.earlier if each.marker and each.marker.search]
 
     @cached_property
-    def holders(self) -> dict[str, Earlier]:
+    def holders(self) -> dict[str, EarlierPull]:
         """For each file, the pull request that speaks for it: an open one, or else the newest."""
-        ranked = sorted(self._respected, key=lambda each: (not each.pull.open, each.outcome in REDONE))
+        ranked = sorted(self._respected, key=lambda each: (not each.pull.open, each.outcome in NEEDS_REDO))
         claims = {path: earlier for earlier in reversed(ranked) for path in earlier.files}
         # A merge holds a file only while the base has its old content: a stale checkout, or a revert.
         return {
             path: earlier
             for path, earlier in claims.items()
-            if earlier.outcome is not Outcome.MERGED
+            if earlier.outcome is not PullOutcome.MERGED
             or (self.files.get(path) == earlier.files[path].old and not self.reopen)
         }
 
     @cached_property
-    def _judges(self) -> Mapping[str, list[Earlier]]:
+    def _pulls_with_notes(self) -> Mapping[str, list[EarlierPull]]:
         """For each file, the pull requests that have notes on it."""
-        judges = defaultdict(list)
+        pulls = defaultdict(list)
         for earlier in self._respected:
             for path in earlier.marker.judged if earlier.marker else ():
-                judges[path].append(earlier)
-        return judges
+                pulls[path].append(earlier)
+        return pulls
 
     @cached_property
-    def _respected(self) -> list[Earlier]:
-        return [each for each in self.earlier if not (self.reopen and each.outcome is Outcome.CLOSED)]
+    def _respected(self) -> list[EarlierPull]:
+        return [each for each in self.earlier if not (self.reopen and each.outcome is PullOutcome.CLOSED)]
 
 
-async def survey(destination: Destination, name: str, base: str, *, reopen: bool = False) -> Survey:
+async def fetch_survey(destination: Destination, name: str, base: str, *, reopen: bool = False) -> Survey:
     """With `reopen`, work that people closed or reverted is done again."""
     prefix = f"{PREFIX}{name}"
-    pulls = await pulls_from(destination.github, prefix)
+    pulls = await fetch_pulls_by_prefix(destination.github, prefix)
     refs = await destination.remote.refs(f"{HEADS}{prefix}*", f"{RECEIPTS}{prefix}*")
     marked = [
-        (pull, read_marker(pull.body or "") if by_insider(pull, destination.login) else None)
+        (pull, read_marker(pull.body or "") if is_by_trusted_author(pull, destination.login) else None)
         for pull in pulls
         if pull.base.ref == destination.target
     ]
-    await _fetch(destination, [marker for _, marker in marked if marker])
+    await _fetch_marker_commits(destination, [marker for _, marker in marked if marker])
     files = await destination.repo.files(base)
     earlier = []
     for pull, written in marked:
         if not pull.open and (written is None or written.base == written.pushed):
             continue
-        marker, entries = await _entries(destination, pull, written)
+        marker, entries = await _read_pull_edits(destination, pull, written)
         holds = entries_apply_to(entries, files)
         if pull.open and marker and not holds:
             # A checkout that is behind the pull request is no reason to redo it on an older base.
             holds = await destination.remote.merge_base(base, marker.base) == base
-        outcome = standing(
+        outcome = classify_earlier_pull(
             is_open=pull.open,
             merged=pull.merged_at is not None,
-            branch=_branch(refs, pull.head.branch),
+            branch=_look_up_branch(refs, pull.head.branch),
             pushed=written.pushed if written else None,
             applies=holds,
         )
-        earlier.append(Earlier(pull, outcome, marker, entries))
+        earlier.append(EarlierPull(pull, outcome, marker, entries))
     used = frozenset(pull.head.branch for pull in pulls)
-    unopened = await _unopened(destination, base, refs, used)
+    unopened = await _read_unopened_edits(destination, base, refs, used)
     return Survey(
         name,
         base,
@@ -216,23 +225,23 @@ async def survey(destination: Destination, name: str, base: str, *, reopen: bool
         refs,
         used,
         unopened,
-        await read_unedited(destination, name),
+        await fetch_unedited_paths(destination, name),
     )
 
 
-async def _unopened(
+async def _read_unopened_edits(
     destination: Destination, base: str, refs: Mapping[str, str], used: frozenset[str]
 ) -> dict[str, tuple[Entry, ...]]:
     edits = {}
     for ref, tip in refs.items():
         name = ref.removeprefix(RECEIPTS)
-        if name not in used and _branch(refs, name).unfinished:
+        if name not in used and _look_up_branch(refs, name).unfinished:
             fork = await destination.remote.merge_base(base, tip)
             edits[name] = await entries_between(destination.repo, fork, tip)
     return edits
 
 
-async def _fetch(destination: Destination, markers: Sequence[Marker]) -> None:
+async def _fetch_marker_commits(destination: Destination, markers: Sequence[Marker]) -> None:
     """One request for all, unless a commit is gone."""
     try:
         await destination.remote.fetch(*(commit for each in markers for commit in (each.base, each.pushed)))
@@ -242,11 +251,11 @@ async def _fetch(destination: Destination, markers: Sequence[Marker]) -> None:
                 await destination.remote.fetch(each.base, each.pushed)
 
 
-def _branch(refs: Mapping[str, str], name: str) -> Branch:
-    return Branch(refs.get(HEADS + name), refs.get(RECEIPTS + name))
+def _look_up_branch(refs: Mapping[str, str], name: str) -> RemoteBranch:
+    return RemoteBranch(refs.get(HEADS + name), refs.get(RECEIPTS + name))
 
 
-async def _entries(
+async def _read_pull_edits(
     destination: Destination, pull: Pull, marker: Marker | None
 ) -> tuple[Marker | None, tuple[Entry, ...]]:
     """What we pushed. If that is unknown or gone, what the pull request has now, and no marker."""

@@ -9,34 +9,40 @@ import msgspec
 from bot.core.plain_text import escape_plain_text, line
 from bot.core.sweeps import Batch, Cause, SiteStatus, Sweep
 from bot.core.wording import counted
-from bot.github.client import Rejected
+from bot.github.client import RequestRejected
 from bot.github.issues import Issue
 from bot.publish.destination import Destination
-from bot.publish.hidden import hidden_line, pack, read_hidden
-from bot.publish.issue import ISSUE_LIMIT, find_issue, keep_issue
-from bot.publish.pulls.earlier import Earlier
-from bot.publish.pulls.outcomes import Outcome
-from bot.report.markdown.escaping import TITLE_LIMIT, bullets, code, paragraphs, shorten
-from bot.report.markdown.pull import LEDGER, not_migrated
-from bot.report.terminal.migration import by_status
+from bot.publish.hidden import format_hidden_line, pack, read_hidden_line
+from bot.publish.issue import ISSUE_LIMIT, create_or_update_issue, find_issue
+from bot.publish.pulls.earlier import EarlierPull
+from bot.publish.pulls.outcomes import PullOutcome
+from bot.report.markdown.escaping import (
+    TITLE_LIMIT,
+    code_span,
+    escape_paragraphs,
+    format_bullets,
+    join_within_limit,
+)
+from bot.report.markdown.pull import FULL_REPORT_HINT, format_unmigrated_sites
+from bot.report.terminal.migration import format_status_counts
 
-SHOWN = 250
-ENDED = (Outcome.MERGED, Outcome.CLOSED, Outcome.SUPERSEDED)
+MAX_LISTED_BATCHES = 250
+ENDED = (PullOutcome.MERGED, PullOutcome.CLOSED, PullOutcome.SUPERSEDED)
 MAX_UNEDITED_BYTES = 20_000
 
 
-async def read_unedited(destination: Destination, name: str) -> tuple[str, ...]:
+async def fetch_unedited_paths(destination: Destination, name: str) -> tuple[str, ...]:
     """Return the files that earlier runs worked on without publishing an edit, the longest ago first."""
     try:
         issue = await find_issue(destination, ("migrate", name, destination.target))
         return msgspec.json.decode(
-            read_hidden("unedited", (issue and issue.body) or ""), type=tuple[str, ...]
+            read_hidden_line("unedited", (issue and issue.body) or ""), type=tuple[str, ...]
         )
-    except (Rejected, ValueError, msgspec.MsgspecError):
+    except (RequestRejected, ValueError, msgspec.MsgspecError):
         return ()
 
 
-class Tracker:
+class TrackingIssue:
     def __init__(
         self, destination: Destination, sweep: Sweep, unedited: Sequence[str], warnings: list[str]
     ) -> None:
@@ -48,19 +54,19 @@ class Tracker:
         self._refused = False
         self.issue: Issue | None = None
 
-    async def start(self, batches: Sequence[Batch], earlier: Sequence[Earlier]) -> None:
+    async def start(self, batches: Sequence[Batch], earlier: Sequence[EarlierPull]) -> None:
         """Before any pull request is written, so that each can link to it."""
         if batches or earlier or self._unedited_line:
             try:
                 self.issue = await find_issue(self._destination, self._subject)
-            except Rejected as error:
+            except RequestRejected as error:
                 self._give_up(error)
         if self.issue is None:
             await self.update(batches, earlier)
 
-    async def update(self, batches: Sequence[Batch], earlier: Sequence[Earlier]) -> None:
-        parts = [_Part(batch.branch, batch.pr, len(batch.files), batch.outcome) for batch in batches]
-        parts += [_Part(each.branch, each.url, len(each.files), each.outcome) for each in earlier]
+    async def update(self, batches: Sequence[Batch], earlier: Sequence[EarlierPull]) -> None:
+        parts = [_ChecklistItem(batch.branch, batch.pr, len(batch.files), batch.outcome) for batch in batches]
+        parts += [_ChecklistItem(each.branch, each.url, len(each.files), each.outcome) for each in earlier]
         sweep = self._sweep
         to_come = any(row.status is SiteStatus.PENDING for row in sweep.ledger)
         if self._refused or (len(parts) + to_come < 2 and self.issue is None and not self._unedited_line):
@@ -69,18 +75,18 @@ class Tracker:
         done = not owed and all(part.outcome in ENDED for part in parts)
         title = line(escape_plain_text(f"Migration: {sweep.goal or sweep.name}"), TITLE_LIMIT)
         try:
-            self.issue = await keep_issue(
+            self.issue = await create_or_update_issue(
                 self._destination,
                 self._subject,
                 self.issue,
                 title,
-                await asyncio.to_thread(_body, sweep, parts, self._unedited_line),
+                await asyncio.to_thread(_format_body, sweep, parts, self._unedited_line),
                 "closed" if done else None,
             )
-        except Rejected as error:
+        except RequestRejected as error:
             self._give_up(error)
 
-    def _give_up(self, error: Rejected) -> None:
+    def _give_up(self, error: RequestRejected) -> None:
         self._refused = True
         self._warnings.append(
             f"The tracking issue was not written: {error.reason}. It needs issues turned on, "
@@ -88,7 +94,7 @@ class Tracker:
         )
 
 
-class _Part(NamedTuple):
+class _ChecklistItem(NamedTuple):
     branch: str
     url: str | None
     files: int
@@ -96,12 +102,11 @@ class _Part(NamedTuple):
 
     def __str__(self) -> str:
         # Worded by state, not by what this run did, so that a run which changes nothing writes nothing.
-        is_open = self.outcome in (Outcome.OPENED, Outcome.UPDATED, Outcome.CURRENT)
+        is_open = self.outcome in (PullOutcome.OPENED, PullOutcome.UPDATED, PullOutcome.CURRENT)
         state = "open" if is_open else self.outcome or "being published"
-        box = "[x]" if self.outcome == Outcome.MERGED else "[ ]"
-        return (
-            f"{box} {code(self.branch, 100)}, {counted(self.files, 'file')}: {state} {self.url or ''}".strip()
-        )
+        box = "[x]" if self.outcome == PullOutcome.MERGED else "[ ]"
+        branch = code_span(self.branch, 100)
+        return f"{box} {branch}, {counted(self.files, 'file')}: {state} {self.url or ''}".strip()
 
 
 def _record_unedited(sweep: Sweep, earlier: Sequence[str]) -> str:
@@ -113,18 +118,20 @@ def _record_unedited(sweep: Sweep, earlier: Sequence[str]) -> str:
     paths = [*(path for path in earlier if path in waiting), *sorted(tried)]
     while len(packed := pack(msgspec.json.encode(paths))) > MAX_UNEDITED_BYTES:
         paths = paths[len(paths) // 4 + 1 :]
-    return hidden_line("unedited", packed) if paths else ""
+    return format_hidden_line("unedited", packed) if paths else ""
 
 
-def _body(sweep: Sweep, parts: Sequence[_Part], hidden: str) -> str:
-    merged = sum(part.outcome == Outcome.MERGED for part in parts)
+def _format_body(sweep: Sweep, parts: Sequence[_ChecklistItem], hidden: str) -> str:
+    merged = sum(part.outcome == PullOutcome.MERGED for part in parts)
     ordered = sorted(parts, key=lambda part: (part.outcome in ENDED, part.branch))
     blocks = [
-        paragraphs(sweep.goal),
+        escape_paragraphs(sweep.goal),
         f"**{merged:,} of {counted(len(parts), 'batch', 'batches')} merged.** "
-        f"Sites found on the last run's base: {by_status(sweep.ledger) or 'none'}.",
-        bullets([str(part) for part in ordered], SHOWN, "line"),
-        *not_migrated(sweep.ledger),
+        f"Sites found on the last run's base: {format_status_counts(sweep.ledger) or 'none'}.",
+        format_bullets([str(part) for part in ordered], MAX_LISTED_BATCHES, "line"),
+        *format_unmigrated_sites(sweep.ledger),
         "Run the migration again to redo conflicted work and to open what is held back.",
     ]
-    return f"{shorten(blocks, ISSUE_LIMIT - len(hidden) - 2, LEDGER)}\n\n{hidden}".rstrip()
+    return (
+        f"{join_within_limit(blocks, ISSUE_LIMIT - len(hidden) - 2, FULL_REPORT_HINT)}\n\n{hidden}".rstrip()
+    )

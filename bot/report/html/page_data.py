@@ -16,35 +16,35 @@ from bot.git.repo import Repo
 from bot.journal.journal import Journal
 from bot.journal.records import Call, EventKind
 from bot.report.causes import explain
-from bot.report.summary import job_fields
-from bot.report.tally import peak, seconds_of, state_of
-from bot.report.terminal.history import name_of, run_fields, took
+from bot.report.summary import read_job_fields
+from bot.report.tally import count_peak_agents, describe_state, elapsed_seconds
+from bot.report.terminal.history import format_run_duration, format_run_name, run_to_json
 
 Data = dict[str, Any]
 
 
-async def page_data(repo: Repo, journal: Journal, *, withhold: bool) -> Data:
+async def build_page_data(repo: Repo, journal: Journal, *, withhold: bool) -> Data:
     """With `withhold`, its only text from a model is the findings that the job made public."""
-    record, calls, fields = journal.record, journal.calls(), job_fields(journal)
+    record, calls, fields = journal.record, journal.calls(), read_job_fields(journal)
     if withhold:
         calls = [replace(call, label=f"agent {call.number}", error=None, worktree=None) for call in calls]
-    data = run_fields(record) | {
-        "name": name_of(record),
+    data = run_to_json(record) | {
+        "name": format_run_name(record),
         "error": record.error if record.unfinished or not withhold else None,
         "withheld": withhold,
-        "took": took(record),
-        "peak": peak(calls),
-        "spent": _spent(record.spent),
-        "agents": [_agent(call, record.attempt_started) for call in calls],
-        "phases": _costs(calls, "phase"),
-        "models": _costs(calls, "model"),
+        "took": format_run_duration(record),
+        "peak": count_peak_agents(calls),
+        "spent": _spending_to_json(record.spent),
+        "agents": [_agent_to_json(call, record.attempt_started) for call in calls],
+        "phases": _sum_costs_by(calls, "phase"),
+        "models": _sum_costs_by(calls, "model"),
         "findings": fields.get("findings", ()),
         "unreviewed": [{"path": each["path"]} if withhold else each for each in fields.get("unreviewed", ())],
     }
-    return data if withhold else data | await _work(repo, journal)
+    return data if withhold else data | await _build_work_data(repo, journal)
 
 
-async def _work(repo: Repo, journal: Journal) -> Data:
+async def _build_work_data(repo: Repo, journal: Journal) -> Data:
     sweep = journal.facts.get(SWEEP_FACT, Sweep) or Sweep("", "", ())
     return {
         "goal": sweep.goal,
@@ -61,41 +61,41 @@ async def _work(repo: Repo, journal: Journal) -> Data:
             | {"outcome": each.outcome, "checks": each.checks}
             for each in sweep.batches
         ],
-        "changes": await _changes(repo, journal, sweep),
+        "changes": await _build_change_rows(repo, journal, sweep),
     }
 
 
-def _agent(call: Call, origin: float) -> Data:
-    seconds = seconds_of(call, time.time())
+def _agent_to_json(call: Call, origin: float) -> Data:
+    seconds = elapsed_seconds(call, time.time())
     return {
         "number": call.number,
         "label": call.label,
         "phase": call.phase,
-        "state": state_of(call),
+        "state": describe_state(call),
         "error": call.error,
         "model": call.model,
         "worktree": call.worktree,
         "start": call.started and round(call.started - origin, 3),
         "seconds": round(seconds or 0, 3),
         "took": "" if seconds is None else format_duration(seconds),
-    } | _spent(call.usage)
+    } | _spending_to_json(call.usage)
 
 
-def _spent(usage: Usage) -> Data:
+def _spending_to_json(usage: Usage) -> Data:
     return {"requests": usage.requests, "tokens": usage.tokens, "cost": format_cost(usage)}
 
 
-def _costs(calls: Sequence[Call], attribute: str) -> list[Data]:
+def _sum_costs_by(calls: Sequence[Call], attribute: str) -> list[Data]:
     groups = defaultdict(list)
     for call in calls:
         groups[getattr(call, attribute)].append(call.usage)
     return [
-        {"name": name, "agents": len(usages)} | _spent(sum(usages, Usage()))
+        {"name": name, "agents": len(usages)} | _spending_to_json(sum(usages, Usage()))
         for name, usages in groups.items()
     ]
 
 
-async def _changes(repo: Repo, journal: Journal, sweep: Sweep) -> list[Data]:
+async def _build_change_rows(repo: Repo, journal: Journal, sweep: Sweep) -> list[Data]:
     branches = {change.id: batch.branch for batch in sweep.batches for change in batch.changes}
     verdicts = defaultdict(list)
     for verdict in journal.verdicts():

@@ -11,7 +11,7 @@ from bot.core.wording import format_value
 
 
 @dataclass(frozen=True)
-class Step:
+class TranscriptStep:
     kind: str
     """prompt, reply, call or result."""
     title: str
@@ -19,35 +19,37 @@ class Step:
     failed: bool = False
 
 
-def steps_of(conversation: Conversation) -> Iterator[Step]:
+def split_into_steps(conversation: Conversation) -> Iterator[TranscriptStep]:
     """Leaves out a provider's opaque parts, which only it can read."""
     tools: dict[str, str] = {}
     for message in conversation.messages:
         match message:
             case Prompt():
-                yield Step("prompt", "Prompt", message.text)
+                yield TranscriptStep("prompt", "Prompt", message.text)
             case Reply(ending=ending):
                 if ending is not StopReason.COMPLETE:
-                    yield Step("reply", f"Reply, ended by {ending.replace('_', ' ')}", message.text, True)
+                    yield TranscriptStep(
+                        "reply", f"Reply, ended by {ending.replace('_', ' ')}", message.text, True
+                    )
                 elif message.text or not message.calls:
-                    yield Step("reply", "Reply", message.text)
+                    yield TranscriptStep("reply", "Reply", message.text)
                 for call in message.calls:
                     tools[call.id] = call.name
-                    yield Step("call", f"Call {call.name}", _arguments(call.arguments))
+                    yield TranscriptStep("call", f"Call {call.name}", _format_arguments(call.arguments))
             case ToolResult(failed=failed):
                 title = f"{'Error from' if failed else 'Result of'} {tools.get(message.call, 'a call')}"
-                yield Step("result", title, message.text, failed)
+                yield TranscriptStep("result", title, message.text, failed)
 
 
-def transcript_lines(conversation: Conversation) -> list[str]:
+def format_transcript(conversation: Conversation) -> list[str]:
     """Every text is indented, so that none can pass for a heading."""
     tools = ", ".join(tool.name for tool in conversation.tools) or "none"
     parts = [("System prompt", conversation.system), ("Tools offered", tools)]
-    parts += [(step.title, step.text) for step in steps_of(conversation)]
+    parts += [(step.title, step.text) for step in split_into_steps(conversation)]
     return [f"\n{one_line(title)}:\n{indent(text.rstrip() or '(empty)', '    ')}" for title, text in parts]
 
 
-def _arguments(written: str) -> str:
+def _format_arguments(written: str) -> str:
     """An argument a line, with text as it is, since code is unreadable behind JSON's escapes."""
     try:
         arguments = json.loads(written).items()

@@ -21,76 +21,76 @@ ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "|": "&vert;"}
 SPAN = re.compile(r"(?<!`)`([^`]+)`(?!`)")
 
 
-def text(words: str, limit: int | None = None) -> str:
+def escape_line(words: str, limit: int | None = None) -> str:
     """One line of prose. What the writer put in backticks is shown as code."""
     parts = SPAN.split(line(words, limit))
-    shown = "".join(code(part) if index % 2 else _prose(part) for index, part in enumerate(parts))
+    shown = "".join(code_span(part) if index % 2 else _escape_prose(part) for index, part in enumerate(parts))
     return re.sub(r"^(\d+)([.)])", r"\1\\\2", shown)
 
 
-def paragraphs(words: str, limit: int = 4000) -> str:
+def escape_paragraphs(words: str, limit: int = 4000) -> str:
     """Prose that keeps its paragraphs and its bullets."""
     words = clean(words).strip()
     cut = words if len(words) <= limit else words[: limit - 1] + "…"
     shown = []
     for each in cut.split("\n"):
         bullet = re.match(r"\s*[-*+] +(?=\S)", each)
-        shown.append(f"- {text(each[bullet.end() :])}" if bullet else text(each))
+        shown.append(f"- {escape_line(each[bullet.end() :])}" if bullet else escape_line(each))
     return "\n".join(shown)
 
 
-def code(words: str, limit: int | None = None) -> str:
+def code_span(words: str, limit: int | None = None) -> str:
     """One line of code, or a path."""
     shown = break_matches(LIVE_IN_SPAN, line(words, limit)) or " "
-    ticks = _ticks(shown, least=1)
+    ticks = _choose_backticks(shown, least=1)
     return f"{ticks} {shown} {ticks}" if "`" in shown else f"{ticks}{shown}{ticks}"
 
 
-def fence(source: str, lang: str = "") -> str:
+def code_block(source: str, lang: str = "") -> str:
     shown = break_matches(LIVE_IN_CODE, clean(source))
-    ticks = _ticks(shown, least=3)
+    ticks = _choose_backticks(shown, least=3)
     return f"{ticks}{lang}\n{shown}\n{ticks}"
 
 
-def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def format_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The cells are Markdown already: from `text`, from `code`, or our own."""
     lines = [head, ["---"] * len(head), *rows]
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in lines)
 
 
-def bullets(items: Sequence[str], most: int, noun: str) -> str:
+def format_bullets(items: Sequence[str], most: int, noun: str) -> str:
     more = [f"… and {counted(len(items) - most, 'more ' + noun)}"] if len(items) > most else []
     return "\n".join(f"- {item}" for item in [*items[:most], *more])
 
 
-def shorten(blocks: Sequence[str], limit: int, rest: str) -> str:
+def join_within_limit(blocks: Sequence[str], limit: int, rest: str) -> str:
     """Joins blocks within `limit` bytes. Those that do not fit are left out whole, so that no table or
     fence is cut open, and a last line counts them and ends with `rest`, which says where they are."""
     blocks = [block for block in blocks if block]
-    if size(whole := "\n\n".join(blocks)) <= limit:
+    if count_bytes(whole := "\n\n".join(blocks)) <= limit:
         return whole
 
     def notice(missing: int) -> str:
         return f"_Left out for length: {counted(missing, 'section')}._ {rest}"
 
-    room = limit - size(notice(len(blocks)))
+    room = limit - count_bytes(notice(len(blocks)))
     kept = []
     for block in blocks:
-        if (needed := size(block) + 2) <= room:
+        if (needed := count_bytes(block) + 2) <= room:
             kept.append(block)
             room -= needed
     return "\n\n".join([*kept, notice(len(blocks) - len(kept))])
 
 
-def size(markdown: str) -> int:
+def count_bytes(markdown: str) -> int:
     """In bytes, which is never less than however GitHub counts characters."""
     return len(markdown.encode())
 
 
-def _prose(words: str) -> str:
+def _escape_prose(words: str) -> str:
     inert = break_matches(LINK, break_matches(LIVE_IN_PLAIN, words))
     return SYNTAX.sub(lambda found: "\\" + found[0], inert).translate(ENTITIES)
 
 
-def _ticks(source: str, least: int) -> str:
+def _choose_backticks(source: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", source))])

@@ -7,20 +7,33 @@ from collections.abc import Mapping, Sequence
 from bot.core.findings import Assessment, Finding, FindingStatus
 from bot.core.sites import Skipped
 from bot.core.wording import counted, join_first
-from bot.report.markdown.escaping import bullets, code, fence, paragraphs, shorten, text
-from bot.report.terminal.findings import by_reason, coverage, headline, place, withholding
+from bot.report.markdown.escaping import (
+    code_block,
+    code_span,
+    escape_line,
+    escape_paragraphs,
+    format_bullets,
+    join_within_limit,
+)
+from bot.report.terminal.findings import (
+    format_coverage,
+    format_headline,
+    format_location,
+    format_withheld_notice,
+    group_by_reason,
+)
 
-MOST_DETAILED = 25
-MOST_LISTED = 20
-LONGEST_SUGGESTION = 8000
+MAX_DETAILED = 25
+MAX_LISTED = 20
+MAX_SUGGESTION_LENGTH = 8000
 TICKED = re.compile(r"^[-*] \[[xX]\] .*<!-- wf-bot:id (\w+) -->\s*?$", re.MULTILINE)
-REST = "The job's `--json` or `--sarif` output has everything."
+FULL_OUTPUT_HINT = "The job's `--json` or `--sarif` output has everything."
 
 
-def comment(finding: Finding) -> str:
-    blocks = [f"**{text(finding.title)}** ({_tags(finding)})", paragraphs(finding.body)]
-    if finding.suggestion and len(finding.suggestion) <= LONGEST_SUGGESTION:
-        block = fence(finding.suggestion, "suggestion")
+def format_comment(finding: Finding) -> str:
+    blocks = [f"**{escape_line(finding.title)}** ({_format_tags(finding)})", escape_paragraphs(finding.body)]
+    if finding.suggestion and len(finding.suggestion) <= MAX_SUGGESTION_LENGTH:
+        block = code_block(finding.suggestion, "suggestion")
         # Text that had to be made harmless is no longer the code that was checked.
         if block.split("\n")[1:-1] == finding.suggestion.split("\n"):
             blocks.append(block)
@@ -28,60 +41,65 @@ def comment(finding: Finding) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def summary(
+def format_summary(
     assessment: Assessment, limit: int, *, links: Mapping[str, str] | None = None, boxes: bool = False
 ) -> str:
     """`links` lead to the findings that have an inline comment. With `boxes`, people can dismiss any."""
     blocks = [
         f"### wf-bot {assessment.job} of {assessment.commit[:10]}",
-        f"**{headline(assessment)}** {coverage(assessment)}",
+        f"**{format_headline(assessment)}** {format_coverage(assessment)}",
     ]
     if assessment.unreviewed:
         warning = f"> [!WARNING]\n> {counted(len(assessment.unreviewed), 'file')} could not be reviewed."
-        blocks += warning, _files(assessment.unreviewed)
+        blocks += warning, _format_files(assessment.unreviewed)
     if assessment.withheld:
-        blocks.append(f"> {withholding(assessment)}")
-    blocks += [text(note, 500) for note in assessment.notes]
-    detailed = {finding.id for finding in assessment.standing[:MOST_DETAILED]}
+        blocks.append(f"> {format_withheld_notice(assessment)}")
+    blocks += [escape_line(note, 500) for note in assessment.notes]
+    detailed = {finding.id for finding in assessment.standing[:MAX_DETAILED]}
     for title, status in ("New", FindingStatus.NEW), ("Still open", FindingStatus.OPEN):
         if findings := assessment.with_status(status):
             blocks.append(f"#### {title}")
             blocks += (
-                _item(each, (links or {}).get(each.id), each.id in detailed, boxes) for each in findings
+                _format_item(each, (links or {}).get(each.id), each.id in detailed, boxes)
+                for each in findings
             )
     for title, status in ("Fixed", FindingStatus.FIXED), ("Dismissed", FindingStatus.DISMISSED):
-        if rows := [f"{code(each.path, 200)}: {text(each.title)}" for each in assessment.with_status(status)]:
-            blocks.append(f"#### {title}\n\n{bullets(rows, MOST_LISTED, 'finding')}")
+        if rows := [
+            f"{code_span(each.path, 200)}: {escape_line(each.title)}"
+            for each in assessment.with_status(status)
+        ]:
+            blocks.append(f"#### {title}\n\n{format_bullets(rows, MAX_LISTED, 'finding')}")
     if assessment.skipped:
         blocks.append(
-            f"<details><summary>Skipped files</summary>\n\n{_files(assessment.skipped)}\n\n</details>"
+            f"<details><summary>Skipped files</summary>\n\n{_format_files(assessment.skipped)}\n\n</details>"
         )
     if boxes and assessment.standing:
         blocks.append("<sub>Tick a finding's box to dismiss it for good.</sub>")
-    return shorten(blocks, limit, REST)
+    return join_within_limit(blocks, limit, FULL_OUTPUT_HINT)
 
 
-def ticked(markdown: str) -> set[str]:
+def find_ticked_ids(markdown: str) -> set[str]:
     """The ids of the findings whose box is ticked."""
     return set(TICKED.findall(markdown))
 
 
-def _item(finding: Finding, link: str | None, detailed: bool, box: bool) -> str:
-    where = code(place(finding), 300)
-    row = f"**{text(finding.title)}** ({_tags(finding)}) {f'[{where}]({link})' if link else where}"
+def _format_item(finding: Finding, link: str | None, detailed: bool, box: bool) -> str:
+    where = code_span(format_location(finding), 300)
+    where = f"[{where}]({link})" if link else where
+    row = f"**{escape_line(finding.title)}** ({_format_tags(finding)}) {where}"
     row = f"- [ ] {row} <!-- wf-bot:id {finding.id} -->" if box else f"- {row}"
     if link or not detailed or not finding.body:
         return row
-    return f"{row}\n\n{textwrap.indent(paragraphs(finding.body, 1000), '  ')}"
+    return f"{row}\n\n{textwrap.indent(escape_paragraphs(finding.body, 1000), '  ')}"
 
 
-def _tags(finding: Finding) -> str:
-    return f"{finding.severity}, {text(finding.category)}"
+def _format_tags(finding: Finding) -> str:
+    return f"{finding.severity}, {escape_line(finding.category)}"
 
 
-def _files(files: Sequence[Skipped]) -> str:
+def _format_files(files: Sequence[Skipped]) -> str:
     rows = [
-        f"{join_first([code(path, 120) for path in paths], MOST_LISTED)}: {text(reason, 300)}"
-        for reason, paths in by_reason(files).items()
+        f"{join_first([code_span(path, 120) for path in paths], MAX_LISTED)}: {escape_line(reason, 300)}"
+        for reason, paths in group_by_reason(files).items()
     ]
-    return bullets(rows, 5, "reason")
+    return format_bullets(rows, 5, "reason")

@@ -8,15 +8,22 @@ from typing import Any
 from bot.core.plain_text import line
 from bot.core.terminal import printable
 from bot.core.wording import counted
-from bot.report.markdown.escaping import bullets, code, paragraphs, shorten, table, text
+from bot.report.markdown.escaping import (
+    code_span,
+    escape_line,
+    escape_paragraphs,
+    format_bullets,
+    format_table,
+    join_within_limit,
+)
 from bot.report.terminal.migration import UNREVIEWED
 
 SUMMARY_LIMIT = 1 << 20
-MOST_OF_A_LEVEL = 10
+MAX_ANNOTATIONS_PER_LEVEL = 10
 """GitHub drops a step's further annotations without a word."""
 LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "notice"}
 HEADLINES = {"done": "", "skipped": "Skipped", "not-reviewed": "Not reviewed"}
-ENDINGS = {"done": None, "skipped": "notice", "not-reviewed": "warning"}
+LEVEL_BY_STATUS = {"done": None, "skipped": "notice", "not-reviewed": "warning"}
 NOT_POSTED = "Nothing could be posted, so the findings are only here and in the annotations."
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
@@ -38,33 +45,33 @@ class Annotation:
         return f"::{self.level} {named}::{printable(self.message)[:4000].translate(_DATA)}"
 
 
-def annotations(result: Result) -> list[Annotation]:
+def build_annotations(result: Result) -> list[Annotation]:
     """The most important of each level. The last says how many more there are."""
     shown = []
-    found = list(_annotations(result))
+    found = list(_list_all_annotations(result))
     for level in "error", "warning", "notice":
         alike = [each for each in found if each.level == level]
-        if len(alike) > MOST_OF_A_LEVEL:
-            more = len(alike) - MOST_OF_A_LEVEL + 1
-            alike[MOST_OF_A_LEVEL - 1 :] = [Annotation(level, f"{more:,} more: see the summary.")]
+        if len(alike) > MAX_ANNOTATIONS_PER_LEVEL:
+            more = len(alike) - MAX_ANNOTATIONS_PER_LEVEL + 1
+            alike[MAX_ANNOTATIONS_PER_LEVEL - 1 :] = [Annotation(level, f"{more:,} more: see the summary.")]
         shown += alike
     return shown
 
 
-def summary(result: Result, limit: int = SUMMARY_LIMIT) -> str:
+def format_step_summary(result: Result, limit: int = SUMMARY_LIMIT) -> str:
     status = result["status"]
     headline = HEADLINES.get(status, status.capitalize())
     blocks = [
-        f"**wf-bot: {headline}.** {paragraphs(result.get('error') or '')}" if headline else "",
-        *map(text, _warnings(result)),
+        f"**wf-bot: {headline}.** {escape_paragraphs(result.get('error') or '')}" if headline else "",
+        *map(escape_line, _list_warnings(result)),
         result.get("summary", ""),
-        *_sweep(result),
-        _closing(result),
+        *_format_migration(result),
+        _format_closing_line(result),
     ]
-    return shorten(blocks, limit - 1, "The run's report has them.") + "\n"
+    return join_within_limit(blocks, limit - 1, "The run's report has them.") + "\n"
 
 
-def outputs(result: Result) -> dict[str, object]:
+def build_outputs(result: Result) -> dict[str, object]:
     usage = result.get("usage", {})
     return {
         "status": result["status"],
@@ -77,16 +84,16 @@ def outputs(result: Result) -> dict[str, object]:
     }
 
 
-def assignments(values: Mapping[str, object]) -> str:
+def format_output_file(values: Mapping[str, object]) -> str:
     """For the file GITHUB_OUTPUT. Each value is kept to one line, so that none can set another."""
     return "".join(f"{name}={line('' if value is None else str(value))}\n" for name, value in values.items())
 
 
-def _annotations(result: Result) -> Iterator[Annotation]:
-    if level := ENDINGS.get(result["status"], "error"):
+def _list_all_annotations(result: Result) -> Iterator[Annotation]:
+    if level := LEVEL_BY_STATUS.get(result["status"], "error"):
         headline = HEADLINES.get(result["status"])
         yield Annotation(level, (f"{headline}: " if headline else "") + (result.get("error") or "Failed."))
-    yield from (Annotation("warning", warning) for warning in _warnings(result))
+    yield from (Annotation("warning", warning) for warning in _list_warnings(result))
     for found in result.get("findings", ()):
         yield Annotation(
             LEVELS[found["severity"]], found["body"], found["title"], found["path"], found["line"]
@@ -96,41 +103,46 @@ def _annotations(result: Result) -> Iterator[Annotation]:
             yield Annotation("warning", site["reason"] or "", "Not migrated", site["path"], site["line"])
 
 
-def _warnings(result: Result) -> list[str]:
+def _list_warnings(result: Result) -> list[str]:
     return [*([NOT_POSTED] if result.get("posted") is False else []), *result.get("action_warnings", ())]
 
 
-def _sweep(result: Result) -> Iterable[str]:
+def _format_migration(result: Result) -> Iterable[str]:
     if (sites := result.get("sites")) is None:
         return
     statuses = Counter(site["status"] for site in sites)
     counts = ", ".join(f"{counted(number, 'site')} {status}" for status, number in statuses.items())
-    yield f"**{text(result.get('name', 'Fixes'))}**: {counts or 'no sites'}."
+    yield f"**{escape_line(result.get('name', 'Fixes'))}**: {counts or 'no sites'}."
     if result.get("unreviewed") and "summary" not in result:
         yield UNREVIEWED
     if batches := result.get("batches"):
         rows = (
-            [code(each["branch"]), str(len(each["files"])), text(each["outcome"] or ""), _link(each["pr"])]
+            [
+                code_span(each["branch"]),
+                str(len(each["files"])),
+                escape_line(each["outcome"] or ""),
+                _format_link(each["pr"]),
+            ]
             for each in batches
         )
-        yield table(["Branch", "Files", "Outcome", "Pull request"], rows)
+        yield format_table(["Branch", "Files", "Outcome", "Pull request"], rows)
     for status in "failed", "pending", "left":
         reasons = [
-            code(f"{site['path']}:{site['line']}") + f": {text(site['reason'] or '', 300)}"
+            code_span(f"{site['path']}:{site['line']}") + f": {escape_line(site['reason'] or '', 300)}"
             for site in sites
             if site["status"] == status
         ]
         if reasons:
-            yield f"**{status.capitalize()}**\n\n{bullets(reasons, 100, 'site')}"
+            yield f"**{status.capitalize()}**\n\n{format_bullets(reasons, 100, 'site')}"
 
 
-def _link(url: str | None) -> str:
+def _format_link(url: str | None) -> str:
     return f"<{url}>" if url else ""
 
 
-def _closing(result: Result) -> str:
+def _format_closing_line(result: Result) -> str:
     if not result.get("run_id"):
         return ""
-    known = outputs(result)
+    known = build_outputs(result)
     price = f" · ${cost:,.2f}" if (cost := result["usage"]["cost_usd"]) else ""
-    return f"Run {code(result['run_id'])} · {known['tokens']:,} tokens{price}"
+    return f"Run {code_span(result['run_id'])} · {known['tokens']:,} tokens{price}"

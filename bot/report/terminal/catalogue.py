@@ -9,7 +9,7 @@ from bot.core.wording import counted
 from bot.workflow.catalogue.listing import SavedWorkflow
 
 
-def describe(saved: Sequence[SavedWorkflow], skipped: Sequence[Skipped], root: Path) -> str:
+def describe_catalogue(saved: Sequence[SavedWorkflow], skipped: Sequence[Skipped], root: Path) -> str:
     def short(text: str) -> str:
         return text.replace(f"{root}/", "")
 

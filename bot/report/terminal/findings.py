@@ -9,13 +9,24 @@ from bot.core.sites import Skipped
 from bot.core.terminal import format_list
 from bot.core.wording import counted, join_first
 
-SHOWN = ("id", "path", "line", "end_line", "severity", "category", "title", "body", "suggestion", "status")
+JSON_FIELDS = (
+    "id",
+    "path",
+    "line",
+    "end_line",
+    "severity",
+    "category",
+    "title",
+    "body",
+    "suggestion",
+    "status",
+)
 WIDTH = 100
 
 
-def fields_of(assessment: Assessment) -> dict[str, object]:
+def assessment_to_json(assessment: Assessment) -> dict[str, object]:
     def shown(findings: Sequence[Finding]) -> list[dict[str, object]]:
-        return [{name: getattr(finding, name) for name in SHOWN} for finding in findings]
+        return [{name: getattr(finding, name) for name in JSON_FIELDS} for finding in findings]
 
     return {
         "commit": assessment.commit,
@@ -26,7 +37,7 @@ def fields_of(assessment: Assessment) -> dict[str, object]:
         "dropped": assessment.dropped,
         "coverage": {
             "files": assessment.files,
-            "reviewed": _reviewed(assessment),
+            "reviewed": _count_reviewed(assessment),
             "unchanged": assessment.unchanged,
         },
         "unreviewed": assessment.unreviewed,
@@ -35,24 +46,25 @@ def fields_of(assessment: Assessment) -> dict[str, object]:
     }
 
 
-def describe(assessment: Assessment) -> str:
-    fixed = [f"{place(each)}: {each.title}" for each in assessment.with_status(FindingStatus.FIXED)]
+def describe_assessment(assessment: Assessment) -> str:
+    fixed = [f"{format_location(each)}: {each.title}" for each in assessment.with_status(FindingStatus.FIXED)]
     unreviewed = [
-        f"{join_first(paths, 5)}: {reason}" for reason, paths in by_reason(assessment.unreviewed).items()
+        f"{join_first(paths, 5)}: {reason}"
+        for reason, paths in group_by_reason(assessment.unreviewed).items()
     ]
     return "\n".join(
         [
-            *(f"{_described(finding)}\n" for finding in assessment.standing),
+            *(f"{_describe_finding(finding)}\n" for finding in assessment.standing),
             *format_list("Fixed", fixed),
             *format_list("Not reviewed", unreviewed),
-            f"{headline(assessment)} {coverage(assessment)}",
-            *filter(None, [withholding(assessment)]),
+            f"{format_headline(assessment)} {format_coverage(assessment)}",
+            *filter(None, [format_withheld_notice(assessment)]),
             *assessment.notes,
         ]
     )
 
 
-def headline(assessment: Assessment) -> str:
+def format_headline(assessment: Assessment) -> str:
     counts = Counter(finding.severity for finding in assessment.standing)
     if counts:
         each = ", ".join(f"{counts[severity]:,} {severity}" for severity in Severity if counts[severity])
@@ -64,13 +76,16 @@ def headline(assessment: Assessment) -> str:
     return "No findings that can be shown." if assessment.withheld else "No findings."
 
 
-def coverage(assessment: Assessment) -> str:
+def format_coverage(assessment: Assessment) -> str:
     earlier = f" ({assessment.unchanged:,} unchanged since an earlier {assessment.job})"
-    skipped = ", ".join(f"{len(paths):,} {reason}" for reason, paths in by_reason(assessment.skipped).items())
+    skipped = ", ".join(
+        f"{len(paths):,} {reason}" for reason, paths in group_by_reason(assessment.skipped).items()
+    )
     dismissed = len(assessment.with_status(FindingStatus.DISMISSED))
     sentences = [
         f"{counted(dismissed, 'finding')} dismissed" * bool(dismissed),
-        f"Covered {_reviewed(assessment):,} of {counted(assessment.files, 'file')}" * bool(assessment.files)
+        f"Covered {_count_reviewed(assessment):,} of {counted(assessment.files, 'file')}"
+        * bool(assessment.files)
         + earlier * bool(assessment.unchanged),
         f"Skipped: {skipped}" * bool(skipped),
         f"{counted(assessment.dropped, 'claim')} did not survive checking" * bool(assessment.dropped),
@@ -78,7 +93,7 @@ def coverage(assessment: Assessment) -> str:
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
 
-def withholding(assessment: Assessment) -> str:
+def format_withheld_notice(assessment: Assessment) -> str:
     if not assessment.withheld:
         return ""
     return (
@@ -87,22 +102,22 @@ def withholding(assessment: Assessment) -> str:
     )
 
 
-def place(finding: Finding) -> str:
+def format_location(finding: Finding) -> str:
     return f"{finding.path}:{finding.line}"
 
 
-def by_reason(files: Sequence[Skipped]) -> dict[str, list[str]]:
+def group_by_reason(files: Sequence[Skipped]) -> dict[str, list[str]]:
     paths = defaultdict(list)
     for file in files:
         paths[file.reason].append(file.path)
     return paths
 
 
-def _reviewed(assessment: Assessment) -> int:
+def _count_reviewed(assessment: Assessment) -> int:
     return max(assessment.files - len(assessment.unreviewed), 0)
 
 
-def _described(finding: Finding) -> str:
+def _describe_finding(finding: Finding) -> str:
     tags = finding.category + (", still open" if finding.status is FindingStatus.OPEN else "")
     body = [row for paragraph in finding.body.splitlines() for row in textwrap.wrap(paragraph, WIDTH)]
     if finding.suggestion is None:
@@ -110,5 +125,5 @@ def _described(finding: Finding) -> str:
     else:
         sides = ("-", finding.quote), ("+", finding.suggestion)
         code = [f"{mark} {row}" for mark, text in sides for row in text.split("\n")]
-    head = f"{place(finding)}: {finding.severity}: {finding.title} [{tags}]"
+    head = f"{format_location(finding)}: {finding.severity}: {finding.title} [{tags}]"
     return "\n  ".join([head, *body, *code])

@@ -10,11 +10,11 @@ from rich.text import Text
 from bot.core.terminal import format_cost, format_duration, one_line
 from bot.core.wording import counted
 from bot.journal.records import Call, CallState
-from bot.report.tally import Phase, Tally, by_state, seconds_of, state_of
-from bot.report.terminal.history import name_of
+from bot.report.tally import PhaseTally, Tally, describe_state, elapsed_seconds, format_state_counts
+from bot.report.terminal.history import format_run_name
 
-ROWS = 8
-NARROW = 50
+MAX_ROWS_PER_PHASE = 8
+NARROW_WIDTH = 50
 MARKS = {
     CallState.FAILED: ("✗", "red"),
     CallState.RUNNING: ("◐", "cyan"),
@@ -36,43 +36,50 @@ class Frame:
 
     def lines(self) -> list[Text]:
         record = self.tally.record
-        head = [Text.assemble((name_of(record), "bold"), (f"  {record.id}", "dim"))]
-        foot = self._footer()
-        lines = [*head, *self._body(max(self.height - len(head) - len(foot), 1)), *foot][-self.height :]
+        head = [Text.assemble((format_run_name(record), "bold"), (f"  {record.id}", "dim"))]
+        foot = self._draw_footer()
+        lines = [*head, *self._draw_body(max(self.height - len(head) - len(foot), 1)), *foot][-self.height :]
         for line in lines:
             line.truncate(self.width, overflow="ellipsis")
         return lines
 
-    def _body(self, room: int) -> list[Text]:
+    def _draw_body(self, room: int) -> list[Text]:
         """What does not fit is given up in turn: closed phases' quiet rows, other rows, whole phases."""
         phases = list(self.tally.phases.values())
         if len(phases) > room:
-            return self._folded(phases, room)
-        for most, thin in (ROWS, False), *((most, True) for most in range(ROWS, 0, -1)):
-            lines = chain.from_iterable(self._phase(each, self._chosen(each, most, thin)) for each in phases)
+            return self._draw_folded(phases, room)
+        for max_rows, thin in (
+            (MAX_ROWS_PER_PHASE, False),
+            *((max_rows, True) for max_rows in range(MAX_ROWS_PER_PHASE, 0, -1)),
+        ):
+            lines = chain.from_iterable(
+                self._draw_phase(each, self._choose_calls(each, max_rows, thin)) for each in phases
+            )
             if len(fitting := list(islice(lines, room + 1))) <= room:
                 return fitting
-        return [self._heading(phase) for phase in phases]
+        return [self._draw_heading(phase) for phase in phases]
 
-    def _folded(self, phases: Sequence[Phase], room: int) -> list[Text]:
+    def _draw_folded(self, phases: Sequence[PhaseTally], room: int) -> list[Text]:
         """Keeps the headings of running phases, then of those with failures, then the latest."""
         ranked = sorted(
             phases, key=lambda each: (bool(each.calls[CallState.RUNNING]), bool(each.calls[CallState.FAILED]))
         )
         shown = {phase.title: phase for phase in ranked[len(phases) - room + 1 :]}
         hidden = self.tally.counts - sum((phase.counts for phase in shown.values()), Counter())
-        more = Text.assemble((f"+ {counted(len(phases) - len(shown), 'phase')} ", "dim"), _marks(hidden))
-        return [more, *(self._heading(phase) for phase in phases if phase.title in shown)]
+        more = Text.assemble(
+            (f"+ {counted(len(phases) - len(shown), 'phase')} ", "dim"), _format_marks(hidden)
+        )
+        return [more, *(self._draw_heading(phase) for phase in phases if phase.title in shown)]
 
-    def _is_open(self, phase: Phase) -> bool:
+    def _is_open(self, phase: PhaseTally) -> bool:
         return not self.last and (phase.busy or phase is self.tally.current)
 
-    def _chosen(self, phase: Phase, most: int, thin: bool) -> list[Call]:
+    def _choose_calls(self, phase: PhaseTally, max_rows: int, thin: bool) -> list[Call]:
         """The rows that matter most. Neither failed nor running agents can crowd the others out."""
-        quiet = self.width >= NARROW and (self._is_open(phase) or not thin)
+        quiet = self.width >= NARROW_WIDTH and (self._is_open(phase) or not thin)
         failed = iter(phase.calls[CallState.FAILED].values())
         ranked: list[Iterator[Call]] = [
-            islice(failed, (most + 1) // 2),
+            islice(failed, (max_rows + 1) // 2),
             iter(phase.calls[CallState.WAITING].values()),
             iter(phase.calls[CallState.RUNNING].values()),
             failed,
@@ -81,49 +88,49 @@ class Frame:
         if quiet:
             ranked += [reversed(phase.calls[CallState.DONE].values())]
             ranked += [iter(phase.calls[CallState.QUEUED].values())]
-        return sorted(islice(chain(*ranked), most), key=lambda call: call.number)
+        return sorted(islice(chain(*ranked), max_rows), key=lambda call: call.number)
 
-    def _phase(self, phase: Phase, calls: Sequence[Call]) -> Iterator[Text]:
-        yield self._heading(phase)
+    def _draw_phase(self, phase: PhaseTally, calls: Sequence[Call]) -> Iterator[Text]:
+        yield self._draw_heading(phase)
         for call in calls:
-            yield from self._row(call)
+            yield from self._draw_row(call)
         # With no rows at all, the heading's counts say everything.
         if calls and (hidden := phase.counts - Counter(call.state for call in calls)):
-            which = _marks(hidden) if self.width < NARROW else f"({by_state(hidden)})"
+            which = _format_marks(hidden) if self.width < NARROW_WIDTH else f"({format_state_counts(hidden)})"
             yield Text.assemble(f"  + {hidden.total():,} more ", which, style="dim")
 
-    def _heading(self, phase: Phase) -> Text:
+    def _draw_heading(self, phase: PhaseTally) -> Text:
         is_open = self._is_open(phase)
-        right = _marks(phase.counts)
+        right = _format_marks(phase.counts)
         if phase.started and (ended := self.now if is_open and phase.busy else phase.ended):
             right.append(f" · {format_duration(ended - phase.started)}", "dim")
         title = f"{'◈' if is_open else '◇'} {one_line(phase.title or 'Agents')}"
-        return self._spread(Text(title, "bold" if is_open else ""), "─", right)
+        return self._justify(Text(title, "bold" if is_open else ""), "─", right)
 
-    def _row(self, call: Call) -> list[Text]:
+    def _draw_row(self, call: Call) -> list[Text]:
         """A reason stands beside the label, or under it if it would be cut short there."""
         mark, colour = MARKS[call.state]
-        seconds = seconds_of(call, self.now)
+        seconds = elapsed_seconds(call, self.now)
         time = "" if seconds is None else format_duration(seconds)
         left = Text.assemble("  ", (f"{mark} ", colour), one_line(call.label))
-        if self.width < NARROW:
+        if self.width < NARROW_WIDTH:
             filler, right = " ", Text(time, "dim")
         else:
-            filler, right = " ·", Text.assemble((state_of(call), colour), (f" {time:>6}", "dim"))
+            filler, right = " ·", Text.assemble((describe_state(call), colour), (f" {time:>6}", "dim"))
         if call.error:
             reason = Text(one_line(call.error), colour)
             if left.cell_len + reason.cell_len + right.cell_len + 3 > self.width:
-                return [self._spread(left, filler, right), Text.assemble("    ", reason)]
+                return [self._justify(left, filler, right), Text.assemble("    ", reason)]
             left = Text.assemble(left, ": ", reason)
-        return [self._spread(left, filler, right)]
+        return [self._justify(left, filler, right)]
 
-    def _spread(self, left: Text, filler: str, right: Text) -> Text:
+    def _justify(self, left: Text, filler: str, right: Text) -> Text:
         room = max(self.width - right.cell_len - 1, 3)
         left.truncate(room, overflow="ellipsis")
         gap = (filler * self.width)[left.cell_len + 1 : room]
         return Text.assemble(left, " " if left.cell_len < room else "", (gap, "dim"), " ", right)
 
-    def _footer(self) -> list[Text]:
+    def _draw_footer(self) -> list[Text]:
         """The closing line that follows the last picture gives the status and the cost."""
         tally, usage = self.tally, self.tally.record.usage
         agents, failed = tally.counts.total(), tally.counts[CallState.FAILED]
@@ -148,7 +155,7 @@ class Frame:
         return [Text(line) for line in lines]
 
 
-def _marks(counts: Mapping[CallState, int]) -> Text:
+def _format_marks(counts: Mapping[CallState, int]) -> Text:
     marks = (
         Text(f"{mark}{counts[state]:,}", colour)
         for state, (mark, colour) in MARKS.items()

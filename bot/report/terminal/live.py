@@ -11,7 +11,7 @@ from bot.journal.records import Call, Event, EventKind
 from bot.report.tally import Tally
 from bot.report.terminal.frame import Frame
 
-WIDEST = 110
+MAX_WIDTH = 110
 
 
 class LiveView:
@@ -27,7 +27,7 @@ class LiveView:
                 console=self._console, auto_refresh=False, transient=True, redirect_stdout=False
             )
             self._live.start()
-        self._live.update(self._picture(now), refresh=True)
+        self._live.update(self._render(now), refresh=True)
 
     def pause(self, events: Sequence[Event], calls: Sequence[Call], now: float) -> None:
         if self._live:
@@ -38,14 +38,14 @@ class LiveView:
     def finish(self, events: Sequence[Event], calls: Sequence[Call], now: float) -> None:
         self.pause(events, calls, now)
         if self._tally.phases:
-            self._console.print(self._picture(now, last=True))
+            self._console.print(self._render(now, last=True))
 
     def _log(self, events: Sequence[Event]) -> None:
         if lines := [printable(event.text) for event in events if event.kind is not EventKind.PHASE]:
             self._console.print(Segments([Segment("\n".join(lines) + "\n")]), crop=False)
 
-    def _picture(self, now: float, last: bool = False) -> Group:
+    def _render(self, now: float, last: bool = False) -> Group:
         width, height = self._console.size
         # The spare columns take the ^C that a terminal echoes, which would else wrap and shift the block.
-        frame = Frame(self._tally, max(min(width - 3, WIDEST), 1), max(height - 1, 1), now, last)
+        frame = Frame(self._tally, max(min(width - 3, MAX_WIDTH), 1), max(height - 1, 1), now, last)
         return Group(*frame.lines())

@@ -9,11 +9,11 @@ from bot.core.terminal import format_list, one_line
 from bot.core.wording import counted
 from bot.report.causes import explain
 
-REASON_LENGTH = 300
+MAX_REASON_LENGTH = 300
 UNREVIEWED = "Unreviewed: no model is configured, so no reviewer read these changes."
 
 
-def fields_of(sweep: Sweep) -> dict[str, object]:
+def sweep_to_json(sweep: Sweep) -> dict[str, object]:
     return {
         "name": sweep.name,
         "sites": [
@@ -39,51 +39,53 @@ def fields_of(sweep: Sweep) -> dict[str, object]:
             for batch in sweep.batches
         ],
         "skipped": sweep.skipped,
-        "unreviewed": [{"path": path, "reason": "no model is configured"} for path in _unreviewed(sweep)],
+        "unreviewed": [
+            {"path": path, "reason": "no model is configured"} for path in _list_unreviewed_paths(sweep)
+        ],
     }
 
 
-def by_status(ledger: Iterable[LedgerRow], shown: Iterable[SiteStatus] = SiteStatus) -> str:
+def format_status_counts(ledger: Iterable[LedgerRow], shown: Iterable[SiteStatus] = SiteStatus) -> str:
     """As in "40 migrated, 2 left"."""
     counts = Counter(row.status for row in ledger)
     return ", ".join(f"{counts[status]:,} {status}" for status in shown if counts[status])
 
 
-def describe(sweep: Sweep) -> str:
-    lines = [_headline(sweep)] if sweep.ledger or not sweep.batches else []
+def describe_sweep(sweep: Sweep) -> str:
+    lines = [_format_headline(sweep)] if sweep.ledger or not sweep.batches else []
     for status in SiteStatus.FAILED, SiteStatus.PENDING, SiteStatus.LEFT:
         lines += format_list(
-            status.capitalize(), _by_reason([row for row in sweep.ledger if row.status is status])
+            status.capitalize(), _format_by_reason([row for row in sweep.ledger if row.status is status])
         )
-    lines += not_looked_at(sweep.skipped)
+    lines += format_skipped_files(sweep.skipped)
     for batch in sweep.batches:
-        lines += _batch(batch)
-    if _unreviewed(sweep):
+        lines += _describe_batch(batch)
+    if _list_unreviewed_paths(sweep):
         lines.append(UNREVIEWED)
     return "\n".join(lines)
 
 
-def not_looked_at(skipped: Sequence[Skipped]) -> list[str]:
+def format_skipped_files(skipped: Sequence[Skipped]) -> list[str]:
     return format_list("Not looked at", [f"{file.path}: {file.reason}" for file in skipped], most=5)
 
 
-def _headline(sweep: Sweep) -> str:
+def _format_headline(sweep: Sweep) -> str:
     if not sweep.ledger:
         return "No sites found. Nothing to do."
-    return f"{describe_site_count([row.site for row in sweep.ledger])}: {by_status(sweep.ledger)}."
+    return f"{describe_site_count([row.site for row in sweep.ledger])}: {format_status_counts(sweep.ledger)}."
 
 
-def _by_reason(rows: Sequence[LedgerRow]) -> list[str]:
+def _format_by_reason(rows: Sequence[LedgerRow]) -> list[str]:
     groups = defaultdict(list)
     for row in rows:
-        groups[" ".join((explain(row) or "").split())[:REASON_LENGTH]].append(row.site)
+        groups[" ".join((explain(row) or "").split())[:MAX_REASON_LENGTH]].append(row.site)
     return [
         f"{first.path}:{first.line}{f' and {len(more):,} more' if more else ''}: {reason}"
         for reason, (first, *more) in groups.items()
     ]
 
 
-def _batch(batch: Batch) -> list[str]:
+def _describe_batch(batch: Batch) -> list[str]:
     fate = f": {batch.outcome} {batch.pr or ''}".rstrip() if batch.outcome else ""
     lines = [f"Branch {batch.branch} ({counted(len(batch.files), 'file')}){fate}"]
     for check in batch.checks:
@@ -94,7 +96,7 @@ def _batch(batch: Batch) -> list[str]:
     return lines if batch.checks else [*lines, "  No check ran. Give your tests with --check."]
 
 
-def _unreviewed(sweep: Sweep) -> list[str]:
+def _list_unreviewed_paths(sweep: Sweep) -> list[str]:
     unread = {verdict.change for verdict in sweep.verdicts if verdict.model is None}
     changes = (change for batch in sweep.batches for change in batch.changes if change.id in unread)
     return [path for change in changes for path in change.files]

@@ -7,7 +7,7 @@ from bot.migrate.forecast import forecast_cases
 from bot.migrate.learn.pilot import split_pilot
 from bot.migrate.plan import Plan
 from bot.migrate.search import describe_search
-from bot.report.terminal.migration import not_looked_at
+from bot.report.terminal.migration import format_skipped_files
 from bot.workflow.run import Run
 
 
@@ -25,7 +25,7 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     lines += format_list(
         "Files", [f"{unit.path}: {counted(len(unit.sites), 'site')}" for unit in largest], most=5
     )
-    lines += not_looked_at(plan.found.skipped)
+    lines += format_skipped_files(plan.found.skipped)
     lines += format_list("Checks", recipe.checks)
     if run.model and sites:
         lines += _describe_forecast(run, plan, learn)

@@ -18,36 +18,43 @@ from bot.workflow.graph.steps import GraphStep
 NO_MODEL = "no model yet"
 
 
-def plan(workflow: Workflow, config: Config) -> str:
+def describe_workflow_briefly(workflow: Workflow, config: Config) -> str:
     """The short form, for the question before a run."""
-    steps = _section("Nodes", map(_outline, workflow.steps))
-    return "\n".join([*_head(workflow, config), *steps, *_warnings(workflow), _caps(workflow, config)])
+    steps = _format_section("Nodes", map(_format_outline, workflow.steps))
+    return "\n".join(
+        [
+            *_format_header(workflow, config),
+            *steps,
+            *_format_warnings(workflow),
+            _format_limits(workflow, config),
+        ]
+    )
 
 
-def describe(workflow: Workflow, config: Config, *, diagram: bool = False) -> str:
+def describe_workflow(workflow: Workflow, config: Config, *, diagram: bool = False) -> str:
     parts = [
-        _head(workflow, config),
-        _section("Args", _args(workflow)),
-        *([_outline(step), *_details(step)] for step in workflow.steps),
-        ["```mermaid", mermaid(workflow), "```"] if diagram and workflow.graph else [],
-        _section("Checked only when it runs", workflow.deferred),
-        _warnings(workflow),
-        [_caps(workflow, config), f"Fingerprint: {workflow.fingerprint}"],
+        _format_header(workflow, config),
+        _format_section("Args", _format_args(workflow)),
+        *([_format_outline(step), *_format_details(step)] for step in workflow.steps),
+        ["```mermaid", format_mermaid(workflow), "```"] if diagram and workflow.graph else [],
+        _format_section("Checked only when it runs", workflow.deferred),
+        _format_warnings(workflow),
+        [_format_limits(workflow, config), f"Fingerprint: {workflow.fingerprint}"],
     ]
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
-def keeping(reference: str, workflow: Workflow, folder: Path) -> str:
+def suggest_save_command(reference: str, workflow: Workflow, folder: Path) -> str:
     command = format_command(folder, "workflows", "save", reference, "--fingerprint", workflow.fingerprint)
     return f"To keep exactly this: {command}"
 
 
-def mermaid(workflow: Workflow) -> str:
+def format_mermaid(workflow: Workflow) -> str:
     # A node's own name could be one of Mermaid's words, such as `end`.
     ids = {step.name: f"n{number}" for number, step in enumerate(workflow.steps, 1)}
     lines = ["flowchart TD"]
     for step in workflow.steps:
-        label = "<br>".join([step.name, *_traits(step)])
+        label = "<br>".join([step.name, *_list_traits(step)])
         lines.append(
             f'  {ids[step.name]}[["{label}"]]' if step.node.for_each else f'  {ids[step.name]}["{label}"]'
         )
@@ -55,7 +62,7 @@ def mermaid(workflow: Workflow) -> str:
     return "\n".join(lines)
 
 
-def fields_of(workflow: Workflow) -> dict[str, object]:
+def workflow_to_json(workflow: Workflow) -> dict[str, object]:
     meta = workflow.script and workflow.script.meta
     return {
         "name": workflow.name,
@@ -64,8 +71,8 @@ def fields_of(workflow: Workflow) -> dict[str, object]:
         "description": workflow.description,
         "args": workflow.graph and workflow.graph.args,
         "phases": meta.phases if meta else [],
-        "nodes": [_step_fields(step) for step in workflow.steps],
-        "mermaid": mermaid(workflow) if workflow.graph else None,
+        "nodes": [_step_to_json(step) for step in workflow.steps],
+        "mermaid": format_mermaid(workflow) if workflow.graph else None,
         "roles": sorted(workflow.roles),
         "deferred": workflow.deferred,
         "warnings": [*workflow.obstacles, *workflow.warnings],
@@ -73,7 +80,7 @@ def fields_of(workflow: Workflow) -> dict[str, object]:
     }
 
 
-def _step_fields(step: GraphStep) -> dict[str, object]:
+def _step_to_json(step: GraphStep) -> dict[str, object]:
     effective = (
         "name",
         "role",
@@ -90,7 +97,7 @@ def _step_fields(step: GraphStep) -> dict[str, object]:
     return {key: getattr(step, key) for key in effective} | {key: getattr(step.node, key) for key in written}
 
 
-def _head(workflow: Workflow, config: Config) -> list[str]:
+def _format_header(workflow: Workflow, config: Config) -> list[str]:
     meta = workflow.script and workflow.script.meta
     phases = (
         f"{each.title}: {each.detail}" if each.detail else each.title
@@ -100,23 +107,23 @@ def _head(workflow: Workflow, config: Config) -> list[str]:
     return [
         f"Workflow {workflow.name}" + (f": {workflow.description}" if workflow.description else ""),
         f"From {workflow.path}, with {choose_model(config) or NO_MODEL}{policy}",
-        *_section("Phases", phases),
+        *_format_section("Phases", phases),
     ]
 
 
-def _args(workflow: Workflow) -> Iterator[str]:
+def _format_args(workflow: Workflow) -> Iterator[str]:
     for name, schema in ((workflow.graph and workflow.graph.args) or {}).items():
         default = f"default: {dump_json(schema['default'])}" if "default" in schema else "required"
         yield ": ".join(filter(None, [name, schema.get("description")])) + f" ({default})"
 
 
-def _outline(step: GraphStep) -> str:
+def _format_outline(step: GraphStep) -> str:
     needs = f" <- {', '.join(step.node.needs)}" if step.node.needs else ""
-    traits = "; ".join(_traits(step))
+    traits = "; ".join(_list_traits(step))
     return f"{step.name}{needs}" + (f" ({traits})" if traits else "")
 
 
-def _traits(step: GraphStep) -> Iterator[str]:
+def _list_traits(step: GraphStep) -> Iterator[str]:
     node = step.node
     traits = {
         f"up to {counted(node.for_each.max_items, 'item')}" if node.for_each else "": node.for_each,
@@ -131,7 +138,7 @@ def _traits(step: GraphStep) -> Iterator[str]:
     return (trait for trait, holds in traits.items() if holds)
 
 
-def _details(step: GraphStep) -> Iterator[str]:
+def _format_details(step: GraphStep) -> Iterator[str]:
     node = step.node
     tools = [f"{tool} (asks)" if tool in step.asks else tool for tool in step.tools]
     limits = (f"{name} {limit:,}" for name, limit in asdict(step.limits).items() if limit is not None)
@@ -148,12 +155,12 @@ def _details(step: GraphStep) -> Iterator[str]:
     return (f"  {name:<9} {text}" for name, text in rows.items() if text)
 
 
-def _warnings(workflow: Workflow) -> list[str]:
+def _format_warnings(workflow: Workflow) -> list[str]:
     refusals = (f"{obstacle} A launch refuses this." for obstacle in workflow.obstacles)
-    return _section("Warnings", [*refusals, *workflow.warnings])
+    return _format_section("Warnings", [*refusals, *workflow.warnings])
 
 
-def _caps(workflow: Workflow, config: Config) -> str:
+def _format_limits(workflow: Workflow, config: Config) -> str:
     budget = Budget(config, Usage())
     budget.extend_for(None)
     size = f"Its cost depends on the calls that it makes. It stops at {config.max_agents:,} agents."
@@ -164,6 +171,6 @@ def _caps(workflow: Workflow, config: Config) -> str:
     return f"{size}\n{budget.describe()}"
 
 
-def _section(title: str, lines: Iterable[str]) -> list[str]:
+def _format_section(title: str, lines: Iterable[str]) -> list[str]:
     shown = [f"  {line}" for line in lines]
     return [f"{title}:", *shown] if shown else []

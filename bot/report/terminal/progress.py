@@ -23,7 +23,7 @@ INTERVAL = 0.2
 class Progress:
     def __init__(self, journal: Journal) -> None:
         self._tally = Tally(journal)
-        self._view = _view_of(self._tally)
+        self._view = _choose_view(self._tally)
         self._screen = asyncio.Lock()
 
     async def ask(self, question: str) -> str:
@@ -57,7 +57,7 @@ class Progress:
 
 
 @asynccontextmanager
-async def showing(journal: Journal) -> AsyncIterator[Progress]:
+async def show_progress(journal: Journal) -> AsyncIterator[Progress]:
     progress = Progress(journal)
     task = asyncio.create_task(progress.follow())
     try:
@@ -67,7 +67,7 @@ async def showing(journal: Journal) -> AsyncIterator[Progress]:
         progress.finish()
 
 
-def _view_of(tally: Tally) -> "LiveView | PlainView":
+def _choose_view(tally: Tally) -> "LiveView | PlainView":
     in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
     dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
     if in_ci or dumb or not sys.stderr.isatty() or not sys.stderr.encoding.lower().startswith("utf"):

@@ -45,14 +45,14 @@ def list_runs(limit: int | None, folder: Path, as_json: bool) -> None:
     """
     from bot.cli.journals import open_runs
     from bot.cli.output import show, show_json
-    from bot.report.terminal.history import run_fields, run_table
+    from bot.report.terminal.history import format_run_table, run_to_json
 
     with open_runs(folder) as runs:
         records = runs.all()[:limit]
     if as_json:
-        show_json({"runs": [run_fields(record) for record in records]})
+        show_json({"runs": [run_to_json(record) for record in records]})
     else:
-        show("\n".join(run_table(records)) if records else "No runs yet.")
+        show("\n".join(format_run_table(records)) if records else "No runs yet.")
 
 
 @command.command("show")

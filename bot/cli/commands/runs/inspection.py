@@ -9,9 +9,9 @@ from bot.git.locate import locate
 from bot.journal.journal import Journal
 from bot.journal.records import CallState
 from bot.journal.runs import Runs
-from bot.report.html.transcript import steps_of, transcript_lines
-from bot.report.summary import job_fields, summary_of
-from bot.report.terminal.history import call_fields, call_lines, find_call, run_fields, run_lines
+from bot.report.html.transcript import format_transcript, split_into_steps
+from bot.report.summary import read_job_fields, summarize_run
+from bot.report.terminal.history import call_to_json, describe_call, describe_run, find_call, run_to_json
 from bot.workflow.questions.waits import waiting
 
 
@@ -24,13 +24,13 @@ def show_overview(journal: Journal, folder: Path, *, every: bool, as_json: bool)
     command = resume_command(record.id, folder) if resumable else None
     if as_json:
         details = {
-            "calls": [call_fields(call) for call in calls],
+            "calls": [call_to_json(call) for call in calls],
             "waiting": [wait.fields() for wait in waits],
             "resume": command,
         }
-        show_json(summary_of(journal) | job_fields(journal) | run_fields(record) | details)
+        show_json(summarize_run(journal) | read_job_fields(journal) | run_to_json(record) | details)
         return
-    lines = run_lines(journal, calls, every=every)
+    lines = describe_run(journal, calls, every=every)
     lines += [f"\n{wait.explained()}" for wait in waits]
     if command:
         lines += ["", f"To {'continue' if record.unfinished else 'try the failed agents again'}: {command}"]
@@ -45,13 +45,13 @@ def show_agent(journal: Journal, name: str, *, as_json: bool) -> None:
         transcript = conversation and {
             "system": conversation.system,
             "tools": conversation.tools,
-            "steps": list(steps_of(conversation)),
+            "steps": list(split_into_steps(conversation)),
         }
-        show_json({"run_id": journal.record.id} | call_fields(call) | {"transcript": transcript})
+        show_json({"run_id": journal.record.id} | call_to_json(call) | {"transcript": transcript})
     elif conversation and conversation.messages:
-        show("\n".join([*call_lines(call), *transcript_lines(conversation)]))
+        show("\n".join([*describe_call(call), *format_transcript(conversation)]))
     else:
-        show("\n".join([*call_lines(call), "", "No transcript is saved."]))
+        show("\n".join([*describe_call(call), "", "No transcript is saved."]))
 
 
 def write_report(
