@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 from cryptography.fernet import Fernet, InvalidToken
 
-from bot.git.packs import Pack, pack, unpack
-from bot.git.refs import forget
+from bot.git.refs import release_blobs
+from bot.git.refs.packs import Pack, pack, unpack
 from bot.git.repo import Repo
 from bot.journal.runs import Runs
 
@@ -52,7 +52,7 @@ async def save(repo: Repo, file: Path, secret: str) -> str | None:
     # Closing the journal also folds SQLite's log into its one file.
     with closing(Runs(repo.location.state_dir)) as runs:
         for record in runs.all()[RUNS_KEPT:]:
-            await forget(repo, record.id)
+            await release_blobs(repo, record.id)
             runs.delete(record.id)
     if _journal(repo).stat().st_size > MOST_BYTES:
         return f"The journal is over {MOST_BYTES >> 20} MiB, so it is not kept for the next run."

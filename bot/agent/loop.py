@@ -31,7 +31,7 @@ from bot.git.repo import Repo
 from bot.models.errors import ContextFull, Stalled
 from bot.models.names import ModelName
 from bot.models.pool import Models
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 
 TRIES = 3
 """Of stalled attempts, cut replies, invalid results, and repairs of a result that was not accepted."""
@@ -45,7 +45,7 @@ TOOLS_DROPPED = (
 class AgentRunner:
     """Runs the agents of one run. Prompts and the repository's conventions come from `library`."""
 
-    def __init__(self, repo: Repo, config: Config, models: Models, commands: Commands, library: Library):
+    def __init__(self, repo: Repo, config: Config, models: Models, commands: CommandRunner, library: Library):
         self.config, self.models, self.library, self._commands = config, models, library, commands
         self._briefings = SetupBuilder(config, commands, library)
         self._servers = McpServers(config, repo.root, commands)

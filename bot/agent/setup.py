@@ -17,7 +17,7 @@ from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Library
 from bot.core.secrets import redact_for_model
 from bot.core.settings.config import Config
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 
 if TYPE_CHECKING:
     from bot.agent.output import OutputSchema
@@ -60,7 +60,7 @@ class AgentSetup:
 
 
 class SetupBuilder:
-    def __init__(self, config: Config, commands: Commands, library: Library) -> None:
+    def __init__(self, config: Config, commands: CommandRunner, library: Library) -> None:
         self._config, self._commands, self._library = config, commands, library
 
     def brief(

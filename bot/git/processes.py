@@ -15,9 +15,9 @@ from git import Git
 
 from bot.core.errors import DiskFull, RunError
 from bot.core.secrets import redact
-from bot.git.disk import is_full
 from bot.git.environment import OPTIONS
 from bot.git.errors import GitError
+from bot.git.files.disk import is_disk_full
 
 T = TypeVar("T")
 GRACE_SECONDS = 2
@@ -90,7 +90,7 @@ class Process:
     def failure(self, stderr: bytes) -> RunError:
         message = stderr.decode(errors="replace").strip()[-2000:]
         full = _FULL.search(message)
-        if not full and any(map(is_full, self._places)):
+        if not full and any(map(is_disk_full, self._places)):
             full = _UNWRITTEN.search(message)
         if full:
             return DiskFull(redact(f"git: {full[0]}"))

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 from bot.core.changes import File
 from bot.core.errors import Refused
+from bot.git.content.objects import ObjectStore
 from bot.git.environment import git_environment
 from bot.git.errors import GitError
+from bot.git.files.locks import FileLock, ScratchFolder
+from bot.git.files.paths import join_nul, split_nul
 from bot.git.locate import Location
-from bot.git.locks import Claim, Mutex
-from bot.git.objects import Objects
-from bot.git.paths import join, split
 from bot.git.processes import Pipe, Process
 
 T = TypeVar("T")
@@ -30,14 +30,14 @@ class Repo:
     def __init__(self, location: Location) -> None:
         self.location = location
         self.root = location.root
-        self.lock = Mutex(location.state_dir / "git.lock")
+        self.lock = FileLock(location.state_dir / "git.lock")
         """Held while worktrees are added or removed and branches are moved."""
         self._threads = ThreadPoolExecutor(8, "git")
         self._pipes: dict[tuple[str, ...], Pipe] = {}
         self._parts: dict[type, Any] = {}
         self._listings: dict[str, asyncio.Future[Mapping[str, File]]] = {}
         self._running: set[Process] = set()
-        self._claim: Claim | None = None
+        self._claim: ScratchFolder | None = None
 
     def close(self) -> None:
         for process in list(self._running):
@@ -62,12 +62,12 @@ class Repo:
     @property
     def scratch(self) -> Path:
         """A folder of this process's own, which `close`, or `tidy` after a kill, removes."""
-        self._claim = self._claim or Claim(self.location.cache_dir)
+        self._claim = self._claim or ScratchFolder(self.location.cache_dir)
         return self._claim.folder
 
     @cached_property
-    def objects(self) -> Objects:
-        return Objects(
+    def objects(self) -> ObjectStore:
+        return ObjectStore(
             self.common_dir / "objects", self.location.object_format, self.pipe("cat-file", "--batch")
         )
 
@@ -148,7 +148,7 @@ class Repo:
         """Return the current branch, or "" when HEAD is detached."""
         return await self.line("branch", "--show-current")
 
-    async def name_of(self, ref: str) -> str:
+    async def full_name(self, ref: str) -> str:
         """Return the full name of the branch or tag that `ref` means, or else the id of its commit."""
         verify = ("rev-parse", "--verify", "--quiet")
         name = await self.line(*verify, "--symbolic-full-name", "--end-of-options", ref, ok=(0, 1))
@@ -181,7 +181,7 @@ class Repo:
 
     async def _list(self, commit: str) -> Mapping[str, File]:
         def parse(output: bytes) -> dict[str, File]:
-            rows = (row.split("\t", 1) for row in split(output))
+            rows = (row.split("\t", 1) for row in split_nul(output))
             return {path: File(about[:6], about.rpartition(" ")[2]) for about, path in rows}
 
         return await self.thread(parse, await self.git("ls-tree", "-r", "-z", "--full-tree", commit))
@@ -193,16 +193,16 @@ class Repo:
         """Store the bytes as a blob, through no filter, and return its id."""
         return await self.thread(self.objects.write, "blob", data)
 
-    async def dirty(self, apart_from: Collection[str] = ()) -> bool:
+    async def is_dirty(self, apart_from: Collection[str] = ()) -> bool:
         """Tell whether there are uncommitted changes or untracked files outside these top folders."""
-        rows = split(
+        rows = split_nul(
             await self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal")
         )
         return any(row[3:].partition("/")[0] not in apart_from for row in rows)
 
     async def untracked(self, *paths: str) -> list[str]:
         """List the untracked files at or under these paths, ignored ones included."""
-        return split(await self.git("ls-files", "-z", "--others", "--", *paths))
+        return split_nul(await self.git("ls-files", "-z", "--others", "--", *paths))
 
     async def attributes(
         self, commit: str, paths: Iterable[str], names: Iterable[str]
@@ -216,7 +216,7 @@ class Repo:
             env = self.apart(folder, folder / "index")
             await self.git("read-tree", commit, cwd=folder, env=env)
             command = ("check-attr", "--cached", "-z", "--stdin", *names)
-            fields = split(await self.git(*command, input=join(list(found)), cwd=folder, env=env))
+            fields = split_nul(await self.git(*command, input=join_nul(list(found)), cwd=folder, env=env))
         for path, attribute, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
             if value != "unspecified":
                 found[path][attribute] = value
@@ -227,7 +227,7 @@ class Repo:
         if not (patterns := [part for word in words for part in ("-e", word)]):
             return []
         command = ("grep", "--no-color", "--no-textconv", "-z", "-l", "-F")
-        found = split(await self.git(*command, *patterns, commit, "--", ok=(0, 1)))
+        found = split_nul(await self.git(*command, *patterns, commit, "--", ok=(0, 1)))
         return [name.removeprefix(f"{commit}:") for name in found]
 
     async def is_ancestor(self, a: str, b: str) -> bool:

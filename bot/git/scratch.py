@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
-from bot.git.changes import identity
+from bot.git.content.commits import read_identity
 from bot.git.locate import locate
 from bot.git.repo import Repo
 
@@ -16,7 +16,7 @@ async def new_repository(folder: Path) -> AsyncIterator[Repo]:
     with closing(Repo(await asyncio.to_thread(locate, folder))) as outside:
         await outside.git("init", "--template=", "--initial-branch=main", cwd=folder)
     with closing(Repo(await asyncio.to_thread(locate, folder))) as repo:
-        name, email = await identity(repo)
+        name, email = await read_identity(repo)
         await repo.git("config", "commit.gpgSign", "false")  # A locked key should not stop scratch work.
         await repo.git("add", "--all", "--force")
         user = "-c", f"user.name={name}", "-c", f"user.email={email}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
-from bot.git.remote import Remote, origin_url
+from bot.git.refs.remote import Remote, origin_url
 from bot.git.repo import Repo
 from bot.github.access import find_access
 from bot.github.client import GitHub, RequestRejected, TokenRejected

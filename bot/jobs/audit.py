@@ -55,7 +55,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         units = pack_into_units(passage for key, passage in scouted.passages.items() if key not in read)
         run.budget.extend_for(estimate_review_usage(run, units))
         plan = f"Audit of {commit[:10]}: {describe_forecast(run, units)}"
-        if await run.repo.dirty():
+        if await run.repo.is_dirty():
             plan += "\nYour uncommitted changes are not part of it."
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from bot.core.errors import Refused, RunError, Status
 from bot.core.sweeps import SWEEP_FACT, Sweep
-from bot.git.disk import erase
 from bot.git.errors import GitError
-from bot.git.refs import forget
+from bot.git.files.disk import erase
+from bot.git.refs import release_blobs
 from bot.git.repo import Repo
 from bot.journal.journal import Journal
 from bot.journal.runs import Runs
-from bot.workspace.folders import Folder
-from bot.workspace.worktrees import Worktree, remove, tidy
+from bot.workspace.git_folder import GitFolder
+from bot.workspace.worktrees import Worktree, remove, remove_leftovers
 
 
 @dataclass
@@ -35,14 +35,14 @@ async def clean(repo: Repo, runs: Runs, run_ids: Iterable[str], *, force: bool) 
                     await _require_finished(repo, journal, published)
                 await _remove_worktrees(repo, journal, cleaned.branches, force)
                 if repo.location.common_dir:
-                    await forget(repo, run_id)
+                    await release_blobs(repo, run_id)
                 runs.delete(run_id)
             cleaned.removed.append(run_id)
         except Refused as refusal:
             cleaned.kept[run_id] = str(refusal)
     erase(repo.location.state_dir / "logs")
     if cleaned.removed:
-        await tidy(repo)
+        await remove_leftovers(repo)
         runs.compact()
     return cleaned
 
@@ -90,7 +90,7 @@ async def _remove_worktrees(repo: Repo, journal: Journal, branches: list[str], f
 
 async def _on_its_branch(repo: Repo, worktree: Worktree) -> bool:
     """Commits made on a detached HEAD would go with the worktree."""
-    folder = Folder.at(repo, worktree.path)
+    folder = GitFolder.at(repo, worktree.path)
     try:
         return bool(folder and not await folder.git("rev-list", "-1", "HEAD", f"^{worktree.branch}", "--"))
     except GitError:  # The branch is gone.

@@ -13,8 +13,8 @@ from bot.core.ids import digest
 from bot.core.sweeps import SWEEP_FACT, Cause, SiteStatus, Sweep
 from bot.core.terminal import format_command, format_list
 from bot.core.wording import counted
-from bot.git.branches import require_usable_prefix
-from bot.git.refs import PREFIX, branches
+from bot.git.refs import PREFIX, list_branches
+from bot.git.refs.branches import require_usable_prefix
 from bot.jobs.conclusion import Conclusion
 from bot.migrate.ledger import withdraw
 from bot.migrate.plan import EarlierWork, Plan
@@ -102,7 +102,7 @@ class LocalBranches:
     async def deliver(self, result: MigrationResult) -> Conclusion:
         sweep, notes = await _write_branches(self.run, result.sweep, self.request_id, None)
         # They may hold work that was paid for and that this run did not repeat, so they are not deleted.
-        existing = await branches(self.run.repo, f"{PREFIX}{sweep.name}/")
+        existing = await list_branches(self.run.repo, f"{PREFIX}{sweep.name}/")
         stale = sorted(existing.keys() - {batch.branch for batch in sweep.batches})
         notes += format_list("Branches of an earlier run, which are no part of this result", stale)
         if stale:

@@ -48,7 +48,7 @@ async def launch_workflow(
 
         async def open_for_changes() -> ResultDestination:
             request = MigrateRequest(verifier.recipe, publishing=publishing)
-            request_id = digest(await run.repo.name_of("HEAD"), None if args is UNDEFINED else args)
+            request_id = digest(await run.repo.full_name("HEAD"), None if args is UNDEFINED else args)
             return await stack.enter_async_context(open_destination(run, request, request_id))
 
         destination = await open_for_changes() if publishing else None

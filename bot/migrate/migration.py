@@ -11,7 +11,7 @@ from bot.core.changes import Change, stack_changes
 from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.core.recipes import Recipe, Rule
-from bot.git.changes import commit
+from bot.git.content.commits import commit
 from bot.journal.records import CallState
 from bot.migrate.ledger import NO_VERDICT, Ledger, find_rejection
 from bot.migrate.plan import Plan

@@ -7,7 +7,7 @@ from bot.core.changes import By, Change, Entry, stack_changes
 from bot.core.errors import Refused, RunError
 from bot.core.recipes import Recipe
 from bot.core.terminal import format_list
-from bot.git.changes import commit
+from bot.git.content.commits import commit
 from bot.git.repo import Repo
 from bot.migrate.ledger import NO_VERDICT, approve_unreviewed, find_rejection
 from bot.syntax.file_kinds import is_lock_file

@@ -83,7 +83,7 @@ async def identify_request(repo: Repo, request: MigrateRequest) -> str:
     search = recipe.langs, recipe.patterns, recipe.grep, recipe.sites_from, request.sites_file
     scope = sorted(recipe.paths), sorted(recipe.exclude), request.since, request.limit
     edits = recipe.goal, recipe.rules, recipe.prepare
-    return digest(await repo.name_of(request.base), search, scope, edits)
+    return digest(await repo.full_name(request.base), search, scope, edits)
 
 
 def slug(words: str) -> str:

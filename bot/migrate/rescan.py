@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from bot.core.changes import Change, migrated_site_ids, stack_changes
 from bot.core.sites import Site
-from bot.git.changes import commit
+from bot.git.content.commits import commit
 from bot.migrate.migration import Migration
 
 MAX_SITES_SHOWN = 30

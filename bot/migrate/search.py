@@ -26,7 +26,7 @@ from bot.verify.checks.commands import Checks
 from bot.workflow.run import NO_MODEL, Run
 from bot.workflow.schedule.dispatch import run_saved
 from bot.workspace.lazy_tree import LazyTree
-from bot.workspace.trees import Hit
+from bot.workspace.trees import GrepHit
 
 ROUNDS = 4
 MOST_MISSED = 60
@@ -178,7 +178,7 @@ async def _find_missed_lines(run: Run, base: str, clues: str, sites: tuple[Site,
     covered = {(site.path, line) for site in sites for line in range(site.line, site.end_line + 1)}
     hits = await LazyTree(run.repo, run.checkouts, base, root=Path(run.places.shared)).grep(clues)
 
-    def grouped() -> list[list[Hit]]:
+    def grouped() -> list[list[GrepHit]]:
         spellings = defaultdict(list)
         for hit in (hit for hit in hits if (hit.path, hit.line) not in covered):
             found = regex.search(hit.text)

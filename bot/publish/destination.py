@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
-from bot.git.branches import blocking_names
 from bot.git.refs import HEADS
-from bot.git.remote import Denied
+from bot.git.refs.branches import blocking_names
+from bot.git.refs.remote import AccessDenied
 from bot.git.repo import Repo
 from bot.github.connection import GitHubConnection, connect
 
@@ -32,7 +32,7 @@ async def connect_for_publishing(
         on_failure.callback(connection.close)
         try:
             await _require_publishable(destination, base, writes)
-        except Denied:
+        except AccessDenied:
             raise Refused(
                 f"The token cannot push to {connection.github.repository}. {PERMISSIONS}."
             ) from None

@@ -8,9 +8,9 @@ from bot.core.changes import File
 from bot.core.findings import Finding, ReviewedCommits
 from bot.core.ids import digest
 from bot.core.sites import Skipped
-from bot.git.diffs import moves
-from bot.git.log import churn
-from bot.git.objects import SUBMODULE, Objects
+from bot.git.content.diffs import find_renames
+from bot.git.content.log import count_recent_changes
+from bot.git.content.objects import SUBMODULE, ObjectStore
 from bot.git.repo import Repo
 from bot.review.diff import passages
 from bot.review.diff.files import FileDiff, Patch, diff_since_review, read_patch
@@ -56,12 +56,12 @@ async def scout_diff(
     shown: Scored = []
     for file in await diff_since_review(repo, patch, subject.head, earlier) if earlier else patch.files:
         shown += await objects.pipe.call(_scored, objects, file)
-    sources = await moves(repo, earlier.head, subject.head) if earlier else {}
+    sources = await find_renames(repo, earlier.head, subject.head) if earlier else {}
     return ScoutedDiff(patch, _riskiest_first(shown), matches, {old: new for new, old in sources.items()})
 
 
 async def scout_tree(repo: Repo, commit: str, covers: Callable[[str], bool], focus: str) -> ScoutedTree:
-    files, commits = await repo.files(commit), await churn(repo, commit)
+    files, commits = await repo.files(commit), await count_recent_changes(repo, commit)
     shown: Scored = []
     reasons = {}
 
@@ -93,12 +93,12 @@ def _riskiest_first(scored: Scored) -> list[Passage]:
     return [passage for _, passage in sorted(scored, key=lambda pair: -(pair[0] // 2))]
 
 
-def _scored(objects: Objects, file: FileDiff) -> Scored:
+def _scored(objects: ObjectStore, file: FileDiff) -> Scored:
     old, new = _sides(objects, file)
     score = score_risk(file.path, new)
     return [(score, each) for each in passages.render_diff(file, old, new)]
 
 
-def _sides(objects: Objects, file: FileDiff) -> tuple[bytes, bytes]:
+def _sides(objects: ObjectStore, file: FileDiff) -> tuple[bytes, bytes]:
     old, new = (objects.read(it.blob) if it and it.mode != SUBMODULE else b"" for it in (file.old, file.new))
     return old, new

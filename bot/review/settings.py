@@ -8,8 +8,8 @@ from bot.agent import conventions
 from bot.core.errors import Refused
 from bot.core.library import FOLDER, REPOSITORY_FOLDERS, Kind, Library
 from bot.core.settings import loading as settings
-from bot.git.objects import LINK, SUBMODULE
-from bot.git.paths import is_storable
+from bot.git.content.objects import LINK, SUBMODULE
+from bot.git.files.paths import is_storable
 from bot.git.repo import Repo
 from bot.review.ratchet import Ratchet
 from bot.rewrite.unless import select_applicable_rules

@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 from bot.core.errors import Refused
 from bot.core.secrets import is_safe_for_token
 from bot.core.settings.config import Config
-from bot.git.changes import commit
-from bot.git.log import messages
-from bot.git.remote import Remote, origin_url
+from bot.git.content.commits import commit
+from bot.git.content.log import read_messages
+from bot.git.content.secret_files import find_secret_files
+from bot.git.refs.remote import Remote, origin_url
 from bot.git.repo import Repo
-from bot.git.secret_files import find_secret_files
 from bot.github.access import find_access, web_host
 from bot.workspace.folder_tree import FolderTree
 
@@ -54,7 +54,7 @@ async def resolve_local_subject(
     base = base or await _usual_base(repo)
     trusted = await repo.resolve(base)
     fork = await (await _origin(repo, config)).merge_base(tip, trusted)
-    intent = (await messages(repo, fork, tip))[:INTENT_LENGTH]
+    intent = (await read_messages(repo, fork, tip))[:INTENT_LENGTH]
     name = head or await repo.branch() or "HEAD"
     changed = await FolderTree(repo, repo.root).entries(tip) if head is None else ()
     secret = await find_secret_files(repo, ((entry.path, entry.new) for entry in changed))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bot.core.secret_patterns import may_be_secret
 from bot.git.repo import Repo
+from bot.sandbox import git_access
 from bot.sandbox.ignored.classify import is_dot_secret
 from bot.sandbox.toolchains import Toolchains
-from bot.workspace import views
 
 TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
 NEEDED_FROM_RUN = (Path("/etc/resolv.conf"), Path("/run/current-system"))
@@ -28,7 +28,7 @@ def system_folders(*, agent: bool) -> list[Path]:
     return [Path(name) for name in _SYSTEM.split() if os.path.lexists(name)] if agent else [Path("/")]
 
 
-def always_hidden(repo: Repo, settings: views.Settings | None) -> list[Path]:
+def always_hidden(repo: Repo, settings: git_access.GitSettings | None) -> list[Path]:
     """Our own state, git's settings and the system's keys."""
     ours = [repo.location.cache_dir.parent, *filter(None, [repo.location.common_dir])]
     return [*ours, *map(Path, _SYSTEM_SECRETS.split()), *(settings.files if settings else ())]

@@ -14,18 +14,17 @@ from bot.core.errors import DiskFull, Refused
 from bot.core.process import ProcessResult
 from bot.core.secrets import clean_environment
 from bot.core.settings.config import Config
-from bot.git.disk import erase, is_full
+from bot.git.files.disk import erase, is_disk_full
 from bot.git.repo import Repo
-from bot.sandbox.backends import bubblewrap as sandbox
-from bot.sandbox.backends import nono
+from bot.sandbox.backends import bubblewrap, nono
 from bot.sandbox.backends.launch import Launch, in_bubblewrap, in_nono, uncontained
-from bot.sandbox.ignored.lender import Lender
+from bot.sandbox.ignored.provider import IgnoredFiles
 
 BUBBLEWRAP = "bubblewrap"
 _BACKENDS = {BUBBLEWRAP: in_bubblewrap, nono.NAME: in_nono, None: uncontained}
 
 
-class Commands:
+class CommandRunner:
     def __init__(self, repo: Repo, config: Config) -> None:
         self.config = config
         self._repo = repo
@@ -37,7 +36,7 @@ class Commands:
     @cached_property
     def sandbox_name(self) -> str | None:
         """The sandbox that works here, which is found by trying each."""
-        if sandbox.problem() is None:
+        if bubblewrap.problem() is None:
             return BUBBLEWRAP
         return None if self.config.no_sandbox or nono.problem() else nono.NAME
 
@@ -57,12 +56,12 @@ class Commands:
         return self.config.no_sandbox or self.config.unsandboxed_shell
 
     @cached_property
-    def lender(self) -> Lender:
-        return Lender(self._repo, sandboxed=self.sandboxed, can_mount=self.sandbox_name == BUBBLEWRAP)
+    def ignored_files(self) -> IgnoredFiles:
+        return IgnoredFiles(self._repo, sandboxed=self.sandboxed, can_mount=self.sandbox_name == BUBBLEWRAP)
 
     def why_no_sandbox(self) -> str:
         second = f"no_sandbox turns {nono.NAME} off" if self.config.no_sandbox else nono.problem()
-        return f"{second}, and {sandbox.problem()}"
+        return f"{second}, and {bubblewrap.problem()}"
 
     def require_sandbox(self, what: str) -> None:
         """Refuses `what` if no sandbox works, unless the user has agreed to do without one."""
@@ -109,7 +108,7 @@ class Commands:
             ) as (argv, variables),
         ):
             done = await process.run(argv, cwd=folder, env=variables, timeout=timeout, limit=limit)
-            if done.code != 0 and is_full(self._repo.scratch, done.output):
+            if done.code != 0 and is_disk_full(self._repo.scratch, done.output):
                 raise DiskFull(f"a command failed with no room left in {self._repo.location.cache_dir}")
             return done
 
@@ -133,11 +132,11 @@ class Commands:
         backend = _BACKENDS[self.sandbox_name]
         async with (
             self.scratch() as scratch,
-            self.lender.visit(folder, scratch) if agent else self.lender.stay(folder) as lent,
+            self.ignored_files.visit(folder, scratch) if agent else self.ignored_files.stay(folder) as lent,
         ):
             launch = Launch(
                 repo=self._repo,
-                lender=self.lender,
+                ignored_files=self.ignored_files,
                 lent=lent,
                 command=command,
                 folder=folder,
@@ -153,7 +152,7 @@ class Commands:
             async with backend(launch) as started:
                 yield started
 
-    def seen_at(self, folder: Path) -> Path:
+    def path_in_sandbox(self, folder: Path) -> Path:
         """Where one of the user's commands finds its folder."""
         return self._repo.root if self.sandbox_name == BUBBLEWRAP else folder
 

@@ -10,7 +10,7 @@ from bot.core.errors import Refused
 from bot.core.globs import path_filter
 from bot.core.recipes import Recipe
 from bot.core.sites import Site, Skipped
-from bot.git.diffs import entries_between
+from bot.git.content.diffs import entries_between
 from bot.git.repo import Repo
 from bot.sites.matcher import Matcher
 from bot.syntax.file_kinds import is_prose

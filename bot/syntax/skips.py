@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from bot.core.secret_patterns import SECRET_FILE, is_secret_file
 from bot.core.sites import Skipped
-from bot.git.objects import LINK, SUBMODULE
+from bot.git.content.objects import LINK, SUBMODULE
 from bot.git.repo import Repo
 from bot.syntax.file_kinds import is_lock_file
 from bot.syntax.source import UNDECODED

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from bot.core.changes import Change
 from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
-from bot.git.refs import keep
+from bot.git.refs import keep_blobs
 from bot.git.repo import Repo
 from bot.journal.journal import Journal
 from bot.sites.matcher import Matcher
@@ -93,7 +93,7 @@ def gates_for(repo: Repo, recipe: Recipe) -> Gates:
 async def record(repo: Repo, journal: Journal, change: Change) -> None:
     """Only for a change that has passed its gates."""
     if journal.stored:  # A dry run leaves no ref behind.
-        await keep(repo, journal.record.id, change.entries)
+        await keep_blobs(repo, journal.record.id, change.entries)
     journal.add_change(change)
 
 

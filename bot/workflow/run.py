@@ -20,22 +20,22 @@ from bot.core.ids import digest
 from bot.core.library import REPOSITORY_FOLDERS, Library
 from bot.core.recipes import Recipe
 from bot.core.settings.config import Config
-from bot.git.diffs import entries_between
+from bot.git.content.diffs import entries_between
 from bot.git.errors import GitError
-from bot.git.locks import Mutex
+from bot.git.files.locks import FileLock
 from bot.git.repo import Repo
 from bot.journal.journal import Facts, Journal
 from bot.journal.records import EventKind
 from bot.models.names import ModelName, choose_model, choose_review_model
 from bot.models.pool import Models
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.commands import Checks
 from bot.verify.verifier import Verifier
 from bot.workflow.budget import Budget
 from bot.workflow.questions.waits import STEERED
 from bot.workflow.schedule.places import Places
-from bot.workspace.checkouts import Checkouts
-from bot.workspace.worktrees import tidy
+from bot.workspace.checkouts import CheckoutPool
+from bot.workspace.worktrees import remove_leftovers
 
 T = TypeVar("T")
 NO_MODEL = "No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or give --model and --base-url."
@@ -48,8 +48,8 @@ class Run:
         self.model, self.review_model = choose_model(config), choose_review_model(config)
         self.models = Models(config)
         self.budget = Budget(config, journal.record.spent)
-        self.checkouts = Checkouts(repo)
-        self.commands = Commands(repo, config)
+        self.checkouts = CheckoutPool(repo)
+        self.commands = CommandRunner(repo, config)
         self.agents = AgentRunner(repo, config, self.models, self.commands, library)
         self.places = Places(repo)
         self.slots = asyncio.Semaphore(config.concurrency)
@@ -96,7 +96,7 @@ class Run:
         """Keeps this repository's other runs from doing the same `work` meanwhile."""
         path = self.repo.location.state_dir / "locks" / f"work-{digest(work)}"
         note = f"Waiting for another run, which is {work} (see `wf-bot runs list`)"
-        return Mutex(path, lambda: self.note(note)) if self.journal.stored else nullcontext()
+        return FileLock(path, lambda: self.note(note)) if self.journal.stored else nullcontext()
 
     async def approve(self, plan: str) -> None:
         """Shows the plan, and asks if there is someone to ask."""
@@ -177,5 +177,5 @@ async def open_run(
         for part in run.checkouts, run.models, run.agents:
             stack.push_async_callback(part.close)
         if repo.location.common_dir and journal.stored:
-            await tidy(repo)
+            await remove_leftovers(repo)
         yield run

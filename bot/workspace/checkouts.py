@@ -10,13 +10,13 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from bot.core.changes import Entry, combine_entries
-from bot.git import records, refs
-from bot.git.changes import tree_with
-from bot.git.disk import erase, files_under, stamps
+from bot.git import refs, worktree_records
+from bot.git.content.commits import write_tree_with
+from bot.git.content.objects import SUBMODULE
 from bot.git.errors import GitError
-from bot.git.objects import SUBMODULE
+from bot.git.files.disk import erase, files_under, stat_files
 from bot.git.repo import Repo
-from bot.workspace.folders import Folder
+from bot.workspace.git_folder import GitFolder
 
 # The user's settings describe their checkout's file system, and may have git overlook a change.
 _EXACT = ("core.fileMode=true", "core.symlinks=true", "core.trustctime=true", "core.ignoreStat=false")
@@ -39,7 +39,7 @@ class Checkout:
         self._record = record
         # Commands get a copy of the index, so that nothing they do with git can hide a change from us.
         self._index = path.with_suffix(".index")
-        self._folder = Folder(repo, path, repo.apart(path, self._index), _OPTIONS)
+        self._folder = GitFolder(repo, path, repo.apart(path, self._index), _OPTIONS)
         self._settled: set[str] = set()
         self._base = self._tree = ""
         self._shown: tuple[Entry, ...] = ()
@@ -51,7 +51,7 @@ class Checkout:
         self._touched.update(entry.path for entry in changed)
         return combine_entries(self._shown, changed)
 
-    async def settle(self) -> None:
+    async def keep_untracked(self) -> None:
         """Keeps the present untracked files and submodules for later leases, and out of every entry."""
         found = await self._folder.listed("--others", "--directory")
         # Git lists nothing inside a submodule as untracked.
@@ -66,7 +66,7 @@ class Checkout:
         What they add among those is removed. If they alter one, all go, and the marks with them.
         """
         marks, settled = self.marks, self._settled
-        before = await self._repo.thread(stamps, self.path, files_under(self.path, settled))
+        before = await self._repo.thread(stat_files, self.path, files_under(self.path, settled))
         try:
             yield
         finally:
@@ -77,12 +77,12 @@ class Checkout:
     def _restore(self, settled: set[str], before: Mapping[str, object]) -> bool:
         if any(os.path.realpath(place) != str(place) for place in {(self.path / p).parent for p in settled}):
             return False
-        after = stamps(self.path, files_under(self.path, settled))
+        after = stat_files(self.path, files_under(self.path, settled))
         for path in after.keys() - before.keys():
             erase(self.path / path)
         return before.items() <= after.items()
 
-    async def show(self, entries: Iterable[Entry]) -> None:
+    async def switch_to(self, entries: Iterable[Entry]) -> None:
         """Goes to other entries within a lease. Ignored files, such as build outputs, stay."""
         entries = tuple(entries)
         touched = self._touched | {entry.path for entry in (*self._shown, *entries)}
@@ -98,7 +98,7 @@ class Checkout:
         await self._sync(base, tuple(entries))
 
     async def _sync(self, base: str, entries: tuple[Entry, ...]) -> None:
-        tree = await tree_with(self._repo, base, entries)
+        tree = await write_tree_with(self._repo, base, entries)
         await self._folder.git("read-tree", "--reset", "-u", tree)
         self._base, self._tree, self._shown, self._touched = base, tree, entries, set()
         await self._repo.thread(self._offer_git)
@@ -135,7 +135,7 @@ class Checkout:
                     erase(stale)
 
 
-class Checkouts:
+class CheckoutPool:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
         self._folders: set[Path] = set()
@@ -172,17 +172,19 @@ class Checkouts:
                 await self._discard(checkout.path)
             else:
                 return checkout
-        folder = self._repo.scratch / records.folder_name(
+        folder = self._repo.scratch / worktree_records.folder_name(
             "checkout", (self._repo.scratch.name, next(_numbers))
         )
         self._folders.add(folder)
         async with self._repo.lock:
-            checkout = Checkout(self._repo, folder, await records.add(self._repo, folder, "--detach", base))
+            checkout = Checkout(
+                self._repo, folder, await worktree_records.add(self._repo, folder, "--detach", base)
+            )
         await checkout.reset(base, entries)
         return checkout
 
     async def _discard(self, folder: Path) -> None:
         await self._repo.thread(erase, folder)  # the slow part needs no lock
         async with self._repo.lock:
-            await records.drop(self._repo, folder)
+            await worktree_records.drop(self._repo, folder)
         self._folders.discard(folder)

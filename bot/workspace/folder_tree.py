@@ -12,17 +12,17 @@ from typing import TypeVar
 
 from bot.core.changes import Entry
 from bot.core.errors import DiskFull, Refused
-from bot.git.disk import is_plain_file, overwrite, stamps
+from bot.git.content.secret_files import require_no_secrets
 from bot.git.errors import GitError, TreeError
-from bot.git.paths import contain, is_storable
-from bot.git.records import git_dir_of
+from bot.git.files.disk import is_plain_file, overwrite, stat_files
+from bot.git.files.paths import is_storable, resolve_inside
 from bot.git.repo import Repo
-from bot.git.secret_files import require_no_secrets
+from bot.git.worktree_records import find_git_dir
 from bot.workspace import trees
-from bot.workspace.folders import Folder, covered
+from bot.workspace.git_folder import GitFolder, is_under_any
 from bot.workspace.grep import grep
 from bot.workspace.history import History
-from bot.workspace.trees import HistoryKind, Hits
+from bot.workspace.trees import GrepHits, HistoryKind
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class FolderTree:
             with suppress(FileNotFoundError):
                 await self._repo.thread(shutil.copy2, git_dir / "index", index)
             env = {**(await self._folder()).env, "GIT_INDEX_FILE": str(index)}
-            return await Folder(self._repo, self.root, env).read_back(base, self._hidden)
+            return await GitFolder(self._repo, self.root, env).read_back(base, self._hidden)
 
     async def paths(self) -> Sequence[str]:
         found = await self._listed()
@@ -101,7 +101,7 @@ class FolderTree:
         path, new_path = await self._resolve(path, follow=False), await self._resolve(new_path, follow=False)
         await self._change(lambda: self._existing(path).rename(self._vacant(new_path)), path, new_path)
 
-    async def grep(self, regex: str, path: str = "", glob: str = "") -> Hits:
+    async def grep(self, regex: str, path: str = "", glob: str = "") -> GrepHits:
         path = await self._resolve(path)
         if not (self.root / path).exists():
             raise trees.missing(path)
@@ -111,9 +111,11 @@ class FolderTree:
             hits = await grep(self._repo, regex, path, glob, source=source, cwd=self.root, env=folder.env)
             found |= hits.printed
 
-        def offered() -> Hits:
+        def offered() -> GrepHits:
             safe = (name for name in found if is_storable(name) and is_plain_file(self.root / name))
-            return Hits({name: found[name] for name in sorted(safe) if not covered(name, self._hidden)})
+            return GrepHits(
+                {name: found[name] for name in sorted(safe) if not is_under_any(name, self._hidden)}
+            )
 
         return await self._do(offered)
 
@@ -144,13 +146,13 @@ class FolderTree:
         return self._views.hidden.get(self.root, set())
 
     def _require_git_dir(self) -> Path:
-        if git_dir := git_dir_of(self._repo, self.root):
+        if git_dir := find_git_dir(self._repo, self.root):
             return git_dir
         raise Refused(f"{self.root} is not a git repository")
 
-    async def _folder(self) -> Folder:
-        git_dir = git_dir_of(self._repo, self.root) or await self._views.stand_in()
-        return Folder.of(self._repo, self.root, git_dir)
+    async def _folder(self) -> GitFolder:
+        git_dir = find_git_dir(self._repo, self.root) or await self._views.stand_in()
+        return GitFolder.of(self._repo, self.root, git_dir)
 
     async def _listed(self) -> set[str]:
         """Deleted files too."""
@@ -158,7 +160,7 @@ class FolderTree:
         return {*await folder.listed("--cached"), *await folder.untracked(self._hidden)}
 
     async def _stamps(self) -> object:
-        return await self._repo.thread(stamps, self.root, await self._listed())
+        return await self._repo.thread(stat_files, self.root, await self._listed())
 
     async def _remember_ignored(self) -> None:
         folder = await self._folder()
@@ -167,9 +169,9 @@ class FolderTree:
                 self._views.hidden[self.root] = set(await folder.ignored())
 
     async def _resolve(self, written: str, follow: bool = True) -> str:
-        path = await contain(self.root, written, self._link_target, follow=follow)
+        path = await resolve_inside(self.root, written, self._link_target, follow=follow)
         try:
-            if path and (covered(path, self._hidden) or await (await self._folder()).is_ignored(path)):
+            if path and (is_under_any(path, self._hidden) or await (await self._folder()).is_ignored(path)):
                 raise trees.ignored(written)
         except GitError as error:
             raise TreeError(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.git.errors import GitError, TreeError
 from bot.git.repo import Environment, Repo
-from bot.workspace.trees import Hits
+from bot.workspace.trees import GrepHits
 
 MAX_OUTPUT_BYTES = 16 * 2**20
 MAX_GLOBS = 256
@@ -19,7 +19,7 @@ _PLAIN_OUTPUT = ("--no-color", "--no-column", "--no-textconv", "-z", "-n", "-I")
 
 async def grep(
     repo: Repo, regex: str, path: str, glob: str, *, source: str | None, cwd: Path, env: Environment
-) -> Hits:
+) -> GrepHits:
     """`source` is a tree's id, `--untracked`, or None for the tracked files of `cwd`."""
     if "\0" in regex + glob or "\n" in regex:
         raise TreeError("A search matches within one line, so it cannot hold a line break or NUL.")
@@ -43,12 +43,12 @@ async def grep(
     return await repo.thread(_by_file, output, f"{source}:" if source else "")
 
 
-def _by_file(output: bytes, prefix: str) -> Hits:
+def _by_file(output: bytes, prefix: str) -> GrepHits:
     printed = {}
     for found in _FILE.finditer(output):
         rows, name = found[0], found[1]
         printed[os.fsdecode(name).removeprefix(prefix)] = rows[len(name) :].replace(b"\n%b\0" % name, b"\n\0")
-    return Hits(printed)
+    return GrepHits(printed)
 
 
 def _pathspecs(path: str, glob: str) -> list[str]:
@@ -56,13 +56,13 @@ def _pathspecs(path: str, glob: str) -> list[str]:
     if not glob:
         return [f":(literal){path}"] if path else []
     folder = re.sub(r"[*?\[\\]", r"\\\g<0>", f"{path}/") if path else ""
-    globs = [one.removeprefix("./").lstrip("/") if "/" in one else f"**/{one}" for one in alternatives(glob)]
+    globs = [one.removeprefix("./").lstrip("/") if "/" in one else f"**/{one}" for one in expand_braces(glob)]
     if any(".." in one.split("/") for one in globs):
         raise TreeError(f"{glob} leads outside the folder that is searched.")
     return [f":(glob){one if one.startswith(folder) else folder + one}" for one in globs]
 
 
-def alternatives(glob: str) -> list[str]:
+def expand_braces(glob: str) -> list[str]:
     """Models write `*.{ts,tsx}`, which git's patterns lack."""
     done: list[str] = []
     ahead = [glob]

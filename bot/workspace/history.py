@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from bot.core.changes import Entry
 from bot.core.errors import Refused
-from bot.git.changes import commit
-from bot.git.diffs import diff, entries_between
+from bot.git.content.commits import commit
+from bot.git.content.diffs import diff, entries_between
+from bot.git.content.objects import PLAIN_MODES
+from bot.git.content.secret_files import find_secret_files, omit_secret_files, require_no_secrets
 from bot.git.errors import GitError, TreeError
-from bot.git.objects import PLAIN_MODES
 from bot.git.repo import Repo
-from bot.git.secret_files import find_secret_files, leave_out, require_no_secrets
 from bot.workspace.trees import MAX_FILE_BYTES, HistoryKind, require_small
 
 LOG_COMMITS = 50
@@ -87,7 +87,7 @@ class History:
                 f"{len(chosen):,} files differ, over the limit of {MAX_DIFF_FILES:,}. Give a path."
             )
         versions = ((entry.path, file) for entry in chosen for file in (entry.old, entry.new))
-        shown, notes = leave_out(chosen, await find_secret_files(self.repo, versions))
+        shown, notes = omit_secret_files(chosen, await find_secret_files(self.repo, versions))
         return notes + await diff(self.repo, shown)
 
     async def _present(self) -> str:

@@ -9,25 +9,25 @@ from itertools import chain
 from pathlib import Path
 
 from bot.core.changes import Entry, File
-from bot.git.changes import tree_with
+from bot.git.content.commits import write_tree_with
+from bot.git.content.objects import LINK, REGULAR, SUBMODULE
+from bot.git.content.secret_files import require_no_secrets
 from bot.git.errors import TreeError
-from bot.git.objects import LINK, REGULAR, SUBMODULE
-from bot.git.paths import contain, parents
+from bot.git.files.paths import parents, resolve_inside
 from bot.git.repo import Repo
-from bot.git.secret_files import require_no_secrets
 from bot.workspace import trees
-from bot.workspace.checkouts import Checkout, Checkouts
-from bot.workspace.folders import Folder
+from bot.workspace.checkouts import Checkout, CheckoutPool
+from bot.workspace.git_folder import GitFolder
 from bot.workspace.grep import grep
 from bot.workspace.history import History
-from bot.workspace.trees import HistoryKind, Hits
+from bot.workspace.trees import GrepHits, HistoryKind
 
 
 class LazyTree:
     def __init__(
         self,
         repo: Repo,
-        checkouts: Checkouts,
+        checkouts: CheckoutPool,
         base: str,
         entries: Iterable[Entry] = (),
         root: Path | None = None,
@@ -84,13 +84,13 @@ class LazyTree:
         await self._require_vacant(new_path)
         self._edit({path: None, new_path: file})
 
-    async def grep(self, regex: str, path: str = "", glob: str = "") -> Hits:
+    async def grep(self, regex: str, path: str = "", glob: str = "") -> GrepHits:
         path = await self._resolve(path)
         if await self._file(path):
             glob = ""
         elif not await self._is_folder(path):
             raise trees.missing(path)
-        tree = await tree_with(self._repo, self._base, await self.entries())
+        tree = await write_tree_with(self._repo, self._base, await self.entries())
         nowhere = self._repo.scratch
         return await grep(
             self._repo, regex, path, glob, source=tree, cwd=nowhere, env=self._repo.apart(nowhere)
@@ -105,7 +105,7 @@ class LazyTree:
         async with self._turn:
             before = await self.entries()
             if self._checkout:
-                await self._checkout.show(before)
+                await self._checkout.switch_to(before)
             else:
                 self._checkout = await self._lease.enter_async_context(
                     self._checkouts.lease(self._base, before)
@@ -126,7 +126,7 @@ class LazyTree:
         self.wrote = True
 
     async def _resolve(self, path: str, follow: bool = True) -> str:
-        return await contain(self.root, path, self._link_target, follow=follow)
+        return await resolve_inside(self.root, path, self._link_target, follow=follow)
 
     async def _link_target(self, path: str) -> str | None:
         file = await self._file(path)
@@ -165,4 +165,4 @@ class LazyTree:
                 (folder / rules).parent.mkdir(exist_ok=True)
                 if (file := await self._file(rules)) and file.mode not in (LINK, SUBMODULE):
                     (folder / rules).write_bytes(await self._repo.read(file.blob))
-            return await Folder(self._repo, folder, self._repo.apart(folder)).is_ignored(path)
+            return await GitFolder(self._repo, folder, self._repo.apart(folder)).is_ignored(path)

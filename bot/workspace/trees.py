@@ -13,14 +13,14 @@ HistoryKind = Literal["log", "show", "diff", "blame"]
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class GrepHit:
     path: str
     line: int
     text: str
 
 
 @dataclass(frozen=True)
-class Hits:
+class GrepHits:
     """Read one by one and only when asked for, since an agent is shown few of a common word's lines."""
 
     printed: Mapping[str, bytes]
@@ -29,11 +29,11 @@ class Hits:
     def __len__(self) -> int:
         return sum(rows.count(b"\n") for rows in self.printed.values())
 
-    def __iter__(self) -> Iterator[Hit]:
+    def __iter__(self) -> Iterator[GrepHit]:
         for path, rows in self.printed.items():
             for row in rows.decode(errors="replace").split("\n")[:-1]:
                 _, line, text = row.split("\0", 2)
-                yield Hit(path, int(line), text.rstrip("\r"))
+                yield GrepHit(path, int(line), text.rstrip("\r"))
 
 
 class Tree(Protocol):
@@ -55,7 +55,7 @@ class Tree(Protocol):
 
     async def move(self, path: str, new_path: str) -> None: ...
 
-    async def grep(self, regex: str, path: str = "", glob: str = "") -> Hits: ...
+    async def grep(self, regex: str, path: str = "", glob: str = "") -> GrepHits: ...
 
     async def history(self, kind: HistoryKind, ref: str = "", path: str = "") -> str: ...
 

@@ -13,23 +13,24 @@ from pathlib import Path
 
 from bot.core.changes import Entry
 from bot.core.errors import DiskFull
-from bot.git import branches, records, refs
-from bot.git.changes import commit
-from bot.git.diffs import entries_between
-from bot.git.disk import erase
+from bot.git import refs, worktree_records
+from bot.git.content.commits import commit
+from bot.git.content.diffs import entries_between
 from bot.git.errors import GitError, TreeError
-from bot.git.locks import Mutex, abandoned, is_claimed, is_scratch
-from bot.git.paths import join
+from bot.git.files.disk import erase
+from bot.git.files.locks import FileLock, find_abandoned_scratch, is_claimed, is_scratch
+from bot.git.files.paths import join_nul
+from bot.git.refs import branches
 from bot.git.repo import Repo
 from bot.workspace.folder_tree import FolderTree
-from bot.workspace.folders import Folder
+from bot.workspace.git_folder import GitFolder
 
 MAX_FILES_IN_ALL = 20_000
 """How many files one run may check out into all of its worktrees together."""
 FILL_COMMAND = "git sparse-checkout disable"
 """What the user runs in a sparse worktree to get the rest of its files."""
 _SPARSE = "wf-bot-sparse"
-MOST_PATHSPECS = 100
+MAX_PATHSPECS = 100
 """Git compares each of them with every file."""
 
 
@@ -61,9 +62,9 @@ class _Templates:
         index = repo.scratch / f"{await repo.tree_of(base)}.index"
         async with self.turn:
             if index.name not in self.made:
-                folder = Folder(repo, repo.scratch, repo.apart(repo.scratch, index))
+                folder = GitFolder(repo, repo.scratch, repo.apart(repo.scratch, index))
                 await folder.git("-c", "index.version=4", "read-tree", base)
-                paths = join(list(await repo.files(base)))
+                paths = join_nul(list(await repo.files(base)))
                 await folder.git("update-index", "--skip-worktree", "-z", "--stdin", input=paths)
                 self.made.add(index.name)
         return index
@@ -82,12 +83,12 @@ class _FileCount:
         return fits
 
 
-async def prepare(repo: Repo, base: str) -> None:
+async def prepare_index(repo: Repo, base: str) -> None:
     """Does now what the first `preserve` on this base would have the others wait for."""
     await repo.part(_Templates).of(base)
 
 
-async def preserve(repo: Repo, name: str, base: str, entries: Iterable[Entry]) -> Worktree:
+async def save_worktree(repo: Repo, name: str, base: str, entries: Iterable[Entry]) -> Worktree:
     """Commits the entries on the branch wf-bot/NAME and gives it a worktree.
 
     A repeat finds the same one, with whatever has been done there since. Other entries under the same name
@@ -101,7 +102,7 @@ async def preserve(repo: Repo, name: str, base: str, entries: Iterable[Entry]) -
 
 
 async def _preserved(repo: Repo, name: str, base: str, entries: Sequence[Entry]) -> Worktree:
-    worktree = Worktree(_home(repo) / records.folder_name(name, name), refs.PREFIX + name)
+    worktree = Worktree(_home(repo) / worktree_records.folder_name(name, name), refs.PREFIX + name)
     wanted = await commit(repo, base, entries, f"Keep the work of {name}")
     template = await repo.part(_Templates).of(base)
     async with repo.lock:
@@ -109,7 +110,7 @@ async def _preserved(repo: Repo, name: str, base: str, entries: Sequence[Entry])
         if tip and tip != wanted and await repo.is_ancestor(wanted, tip):
             wanted, entries = tip, await entries_between(repo, base, tip)
         record = await _linked(repo, worktree, wanted, tip)
-    async with Mutex(record / "wf-bot.lock"):
+    async with FileLock(record / "wf-bot.lock"):
         if not (record / "index").exists():
             (record / _SPARSE).touch()
             await _check_out(await _drafted(repo, worktree.path, record, template), wanted, entries)
@@ -122,15 +123,15 @@ async def _preserved(repo: Repo, name: str, base: str, entries: Sequence[Entry])
 
 def is_sparse(repo: Repo, worktree: Worktree) -> bool:
     """Tell whether wf-bot left out the worktree's unchanged files."""
-    record = records.record_of(repo, worktree.path)
+    record = worktree_records.find_record(repo, worktree.path)
     return record is not None and (record / _SPARSE).exists()
 
 
 async def _linked(repo: Repo, worktree: Worktree, wanted: str, tip: str | None) -> Path:
     """The record of the worktree, once its branch is at the wanted commit."""
     path, branch = worktree.path, worktree.branch
-    record = records.record_of(repo, path) if tip or path.exists() else None
-    if record and path.is_dir() and not records.is_half_made(record):
+    record = worktree_records.find_record(repo, path) if tip or path.exists() else None
+    if record and path.is_dir() and not worktree_records.is_half_made(record):
         if tip == wanted:
             return record
         if not (tip and await branches.is_own_commit(repo, branch, tip)) or await _has_own_work(
@@ -140,35 +141,35 @@ async def _linked(repo: Repo, worktree: Worktree, wanted: str, tip: str | None) 
                 f"{path} holds work that replacing {branch} would lose. Move or remove it."
             )
     if record or path.exists():
-        await records.drop(repo, path)
+        await worktree_records.drop(repo, path)
     await branches.set_branch(repo, branch, wanted)
-    return await records.add(repo, path, branch)
+    return await worktree_records.add(repo, path, branch)
 
 
-async def _check_out(folder: Folder, source: str, entries: Sequence[Entry]) -> None:
+async def _check_out(folder: GitFolder, source: str, entries: Sequence[Entry]) -> None:
     # One process costs half as much as the two below, but refuses a folder that has become a file.
-    if 0 < len(entries) <= MOST_PATHSPECS and all(entry.new for entry in entries):
+    if 0 < len(entries) <= MAX_PATHSPECS and all(entry.new for entry in entries):
         restore = ("restore", "--source", source, "--staged", "--worktree", "--ignore-skip-worktree-bits")
-        paths = join([entry.path for entry in entries])
+        paths = join_nul([entry.path for entry in entries])
         await folder.git(*restore, "--pathspec-from-file=-", "--pathspec-file-nul", input=paths)
         return
     rows = [f"0 {entry.old.blob}\t{entry.path}" for entry in entries if entry.old and not entry.new]
     rows += [f"{entry.new.mode} {entry.new.blob}\t{entry.path}" for entry in entries if entry.new]
-    await folder.git("update-index", "-z", "--index-info", input=join(rows))
-    present = join([entry.path for entry in entries if entry.new])
+    await folder.git("update-index", "-z", "--index-info", input=join_nul(rows))
+    present = join_nul([entry.path for entry in entries if entry.new])
     await folder.git("checkout-index", "--force", "-z", "--stdin", input=present)
 
 
-async def linked_worktree(repo: Repo, path: Path | str) -> Path:
+async def open_linked_worktree(repo: Repo, path: Path | str) -> Path:
     """Checks that a workingDir is a linked worktree of this repository, and fills it if we left it sparse."""
     refusal = f"{path} is not a linked worktree of {repo.root}"
     if repo.location.common_dir is None or "\0" in str(path):
         raise TreeError(refusal)
     folder = Path(os.path.realpath(repo.root / path))
-    record = records.record_of(repo, folder)
+    record = worktree_records.find_record(repo, folder)
     if record is None or not (folder / ".git").is_file():
         raise TreeError(f"{refusal}. `git worktree list` shows them; the main checkout does not count.")
-    if records.is_ours(record) and is_scratch(folder.parent):
+    if worktree_records.is_ours(record) and is_scratch(folder.parent):
         raise TreeError(f"{path} is a checkout that a run is using for its commands.")
     if (record / _SPARSE).exists():
         await _fill(repo, folder, record)
@@ -177,28 +178,28 @@ async def linked_worktree(repo: Repo, path: Path | str) -> Path:
 
 async def _fill(repo: Repo, path: Path, record: Path) -> None:
     """Check out the files that were left out, apart from any that somebody has written since."""
-    async with Mutex(record / "wf-bot.lock"):
+    async with FileLock(record / "wf-bot.lock"):
         if not (record / _SPARSE).exists():
             return
         folder = await _drafted(repo, path, record, record / "index")
         skipped = await _left_out(folder)
-        await folder.git("update-index", "--no-skip-worktree", "-z", "--stdin", input=join(skipped))
+        await folder.git("update-index", "--no-skip-worktree", "-z", "--stdin", input=join_nul(skipped))
         absent = await repo.thread(lambda: [name for name in skipped if not os.path.lexists(path / name)])
-        await folder.git("checkout-index", "-u", "-z", "--stdin", input=join(absent))
+        await folder.git("checkout-index", "-u", "-z", "--stdin", input=join_nul(absent))
         _adopt_draft(record)
         erase(record / _SPARSE)
 
 
-async def _left_out(folder: Folder) -> list[str]:
+async def _left_out(folder: GitFolder) -> list[str]:
     return [row[2:] for row in await folder.listed("-t") if row.startswith("S ")]
 
 
-async def _drafted(repo: Repo, path: Path, record: Path, start: Path) -> Folder:
+async def _drafted(repo: Repo, path: Path, record: Path, start: Path) -> GitFolder:
     """Work goes into a copy of the index, so that after a kill it is simply done again."""
     draft = record / "wf-bot-draft"
     erase(draft.with_suffix(".lock"))
     await repo.thread(shutil.copy2, start, draft)
-    return Folder(repo, path, repo.apart(path, draft))
+    return GitFolder(repo, path, repo.apart(path, draft))
 
 
 def _adopt_draft(record: Path) -> None:
@@ -211,10 +212,10 @@ async def remove(repo: Repo, path: Path, *, force: bool = False) -> bool:
     if path.parent != _home(repo):
         raise GitError(f"{path} is not a worktree that wf-bot made")
     async with repo.lock:
-        record = records.record_of(repo, path)
+        record = worktree_records.find_record(repo, path)
         if not force and record and path.is_dir() and await _has_own_work(repo, path, record):
             return False
-        await records.drop(repo, path)
+        await worktree_records.drop(repo, path)
     return True
 
 
@@ -223,15 +224,15 @@ async def _has_own_work(repo: Repo, path: Path, record: Path) -> bool:
         return False
     if (record / _SPARSE).exists():
         # Git does not see a write to a path that was left out.
-        skipped = await _left_out(Folder(repo, path, repo.apart(path, record / "index")))
+        skipped = await _left_out(GitFolder(repo, path, repo.apart(path, record / "index")))
         if await repo.thread(lambda: any(os.path.lexists(f"{path}/{name}") for name in skipped)):
             return True
     return bool(await FolderTree(repo, path).entries("HEAD"))
 
 
-async def tidy(repo: Repo) -> None:
+async def remove_leftovers(repo: Repo) -> None:
     """Removes the checkouts, half-made worktrees and ref locks of dead processes."""
-    for left in await repo.thread(lambda: list(abandoned(repo.location.cache_dir))):
+    for left in await repo.thread(lambda: list(find_abandoned_scratch(repo.location.cache_dir))):
         await repo.thread(erase, left)
     if repo.location.common_dir is None:
         return
@@ -241,12 +242,12 @@ async def tidy(repo: Repo) -> None:
 
 
 def _tidy_records(repo: Repo) -> None:
-    for record, folder in records.records(repo).items():
-        if not records.is_ours(record):
+    for record, folder in worktree_records.records(repo).items():
+        if not worktree_records.is_ours(record):
             continue
         if (
             not folder
-            or records.is_half_made(record)
+            or worktree_records.is_half_made(record)
             or (is_scratch(folder.parent) and not is_claimed(folder.parent))
         ):
             erase(record)

@@ -14,7 +14,7 @@ from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.models.names import parse_model
 from bot.models.pool import Models
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 from bot.workspace.folder_tree import FolderTree
 from tests.fakes.model import turns
 
@@ -45,7 +45,7 @@ class Crew:
     def assignment(self, role=DEFAULT_ROLE, **options):
         if self.agents is None:
             self.models = Models(self.config)
-            commands = Commands(self.repo, self.config)
+            commands = CommandRunner(self.repo, self.config)
             self.agents = AgentRunner(self.repo, self.config, self.models, commands, self.library)
         role = load_role(self.library, role) if isinstance(role, str) else role
         options.setdefault("tree", FolderTree(self.repo, self.repo.root))

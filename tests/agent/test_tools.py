@@ -4,12 +4,12 @@ import pytest
 
 from bot.agent.policy import Restriction
 from bot.agent.tools.tool import ToolDefinition
-from bot.sandbox.backends import bubblewrap as sandbox
-from bot.workspace.checkouts import Checkouts
+from bot.sandbox.backends import bubblewrap
+from bot.workspace.checkouts import CheckoutPool
 from bot.workspace.lazy_tree import LazyTree
 from tests.fakes.model import call
 
-sandboxed = pytest.mark.skipif(sandbox.problem() is not None, reason="needs the sandbox")
+sandboxed = pytest.mark.skipif(bubblewrap.problem() is not None, reason="needs the sandbox")
 
 
 def read(path, **more):
@@ -96,7 +96,7 @@ async def test_a_path_that_the_tree_refuses_is_an_error_for_the_model(crew, proj
 
 async def test_the_writing_tools_change_a_lazy_tree_and_not_the_checkout(crew, project):
     base = project.commit({"dos": b"a\r\nb\r\n"})
-    tree = LazyTree(crew.repo, Checkouts(crew.repo), base)
+    tree = LazyTree(crew.repo, CheckoutPool(crew.repo), base)
     await crew.results(
         call("write_file", file_path="dos", content="a\nc\n"),
         call("write_file", file_path="new/file", content="fresh\n"),

@@ -12,12 +12,12 @@ from bot.core.library import user_folder
 from bot.core.settings.config import Config
 from bot.core.settings.loading import load_config
 from bot.core.settings.trust import LOOPBACK
-from bot.sandbox.backends import bubblewrap as sandbox
+from bot.sandbox.backends import bubblewrap
 from tests.fakes import mcp_server
 from tests.fakes.model import call, turns
 
 KEY = "key-of-the-user-0123456789"
-needs_sandbox = pytest.mark.skipif(sandbox.problem() is not None, reason="no sandbox")
+needs_sandbox = pytest.mark.skipif(bubblewrap.problem() is not None, reason="no sandbox")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.workspace.checkouts import Checkouts
+from bot.workspace.checkouts import CheckoutPool
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def repo(project, open_repo):
 
 @pytest.fixture
 def checkouts(repo):
-    return Checkouts(repo)
+    return CheckoutPool(repo)
 
 
 @pytest.fixture

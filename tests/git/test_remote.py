@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from bot.git.locate import locate
-from bot.git.remote import Denied, Moved, Remote
+from bot.git.refs.remote import AccessDenied, RefMoved, Remote
 from bot.git.repo import Repo
 from tests.projects import Project
 
@@ -43,7 +43,7 @@ async def test_a_rejected_token_asks_no_helper_and_no_person(repo, project, gith
     asker.chmod(0o755)
     project.git("config", "credential.helper", asker)
     project.git("config", "core.askPass", asker)
-    with pytest.raises(Denied):
+    with pytest.raises(AccessDenied):
         await remote_of(repo, github, uses=0).refs()
     assert not (tmp_path / "asked").exists()
 
@@ -51,7 +51,7 @@ async def test_a_rejected_token_asks_no_helper_and_no_person(repo, project, gith
 async def test_a_stale_lease_moves_none_of_the_refs(repo, project, github):
     ours = project.commit({"a": "ours"})
     theirs = github.commit("wf-bot/x", {"a": "theirs"})
-    with pytest.raises(Moved):
+    with pytest.raises(RefMoved):
         await remote_of(repo, github).push(ours, {REF: github.branches["main"], "refs/heads/other": None})
     assert (github.branches["wf-bot/x"], "other" in github.branches) == (theirs, False)
 

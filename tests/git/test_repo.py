@@ -4,17 +4,17 @@ import os
 import pytest
 
 from bot.core.errors import Refused
-from bot.git.branches import set_branch
-from bot.git.changes import commit
-from bot.git.diffs import diff
+from bot.git.content.commits import commit
+from bot.git.content.diffs import diff
 from bot.git.errors import GitError
-from bot.git.refs import keep
-from bot.workspace.checkouts import Checkouts
+from bot.git.refs import keep_blobs
+from bot.git.refs.branches import set_branch
+from bot.workspace.checkouts import CheckoutPool
 from bot.workspace.folder_tree import FolderTree
-from bot.workspace.folders import Folder
+from bot.workspace.git_folder import GitFolder
 from bot.workspace.lazy_tree import LazyTree
-from bot.workspace.trees import Hit
-from bot.workspace.worktrees import linked_worktree, preserve
+from bot.workspace.trees import GrepHit
+from bot.workspace.worktrees import open_linked_worktree, save_worktree
 from tests.git.edits import contents, edits, shell
 from tests.projects import Project
 
@@ -33,9 +33,9 @@ ODD_NAMES = [
 
 async def work(repo, base, path="a.py"):
     """Takes a file that holds "old" through every kind of git call, and returns the diff."""
-    checkouts = Checkouts(repo)
+    checkouts = CheckoutPool(repo)
     tree = LazyTree(repo, checkouts, base)
-    assert list(await tree.grep("^old$", path)) == [Hit(path, 1, "old")]
+    assert list(await tree.grep("^old$", path)) == [GrepHit(path, 1, "old")]
     assert path in await repo.files_containing(base, ["old"])
     async with tree.on_disk() as folder:
         (folder / path).write_text("new\n")
@@ -45,9 +45,11 @@ async def work(repo, base, path="a.py"):
         assert "\x1b" not in await tree.history(kind, path=path)
     await tree.close()
     await checkouts.close()
-    await keep(repo, "run", entries)
+    await keep_blobs(repo, "run", entries)
     await set_branch(repo, "wf-bot/batch", await commit(repo, base, entries, "Renew", publish=True))
-    kept = FolderTree(repo, await linked_worktree(repo, (await preserve(repo, "kept", base, entries)).path))
+    kept = FolderTree(
+        repo, await open_linked_worktree(repo, (await save_worktree(repo, "kept", base, entries)).path)
+    )
     assert await kept.read(path) == b"new\n"
     assert await kept.entries(base) == entries
     assert await kept.paths() == sorted(await repo.files(base))
@@ -75,8 +77,8 @@ async def test_nothing_that_the_user_configured_runs_or_alters_output(project, r
         project.git("config", key, "always")
     project.git("config", "blame.ignoreRevsFile", "absent")
     assert (await work(repo, base)).endswith("--- a/a.py\n+++ b/a.py\n@@ -1,3 +1 @@\n-old\n-\n-end\n+new\n")
-    assert not await repo.dirty()
-    assert await Folder.at(repo, repo.root).ignored() == []
+    assert not await repo.is_dirty()
+    assert await GitFolder.at(repo, repo.root).ignored() == []
 
 
 async def test_the_users_checkout_index_stash_config_and_branches_are_untouched(project, repo):
@@ -93,7 +95,7 @@ async def test_the_users_checkout_index_stash_config_and_branches_are_untouched(
     ]
     before = [(project.root / name).read_bytes() for name in names]
     await work(repo, base)
-    assert await repo.dirty()
+    assert await repo.is_dirty()
     uncommitted = await contents(repo, await FolderTree(repo, project.root).entries(base))
     assert uncommitted == {"a.py": b"dirty\n", "staged": b"1", "untracked": b"2"}
     assert [(project.root / name).read_bytes() for name in names] == before
@@ -109,7 +111,7 @@ async def test_variables_inherited_from_a_hook_are_dropped(project, tmp_path, mo
     monkeypatch.setenv("GIT_OBJECT_DIRECTORY", str(other.root / ".git/objects"))
     repo = open_repo(project.root)
     await work(repo, base)
-    assert not await repo.dirty()
+    assert not await repo.is_dirty()
     assert not (tmp_path / "index").exists()
 
 
@@ -126,7 +128,7 @@ async def test_odd_file_names_work_everywhere(project, repo, checkouts):
     await work(repo, base, ODD_NAMES[-1])
     for tree in (LazyTree(repo, checkouts, base), FolderTree(repo, project.root)):
         for name in ODD_NAMES:
-            assert list(await tree.grep("old", name)) == [Hit(name, 1, "old")]
+            assert list(await tree.grep("old", name)) == [GrepHit(name, 1, "old")]
             await tree.move(name, f"{name}{name}")
         assert await tree.paths() == sorted(name * 2 for name in ODD_NAMES)
 
@@ -207,7 +209,7 @@ async def test_attributes_and_literals_come_from_the_commit(project, repo):
 async def test_ignored_folders_are_collapsed(project, repo):
     project.commit({".gitignore": ".env\nnode_modules/\n", "src/a": ""})
     project.write({"src/.env": "", "new/.env": "", "node_modules/x/y": ""})
-    assert sorted(await Folder.at(repo, repo.root).ignored()) == ["new/.env", "node_modules", "src/.env"]
+    assert sorted(await GitFolder.at(repo, repo.root).ignored()) == ["new/.env", "node_modules", "src/.env"]
 
 
 async def test_ancestry(project, repo):

@@ -11,7 +11,7 @@ from bot.core.changes import By, Change, Entry, File, LeftSite, Verdict
 from bot.core.settings.config import Config
 from bot.core.sites import Site, Unit
 from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
-from bot.git.changes import commit
+from bot.git.content.commits import commit
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.publish.destination import connect_for_publishing

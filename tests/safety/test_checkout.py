@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from bot.sandbox.backends import bubblewrap as sandbox
+from bot.sandbox.backends import bubblewrap
 from bot.verify.checks.runner import LOGS_KEPT
 from tests.crew import BRANCH, MIGRATE, Crew, edit, modules, statuses
 from tests.fakes.model import call, say, turns
@@ -52,7 +52,7 @@ def test_a_server_that_passed_the_authors_tools_is_not_blamed_for_a_reviewers_pr
     assert "without a valid call of structured_output" in site["reason"] and "server" not in site["reason"]
 
 
-@pytest.mark.skipif(bool(sandbox.problem()), reason="needs the sandbox")
+@pytest.mark.skipif(bool(bubblewrap.problem()), reason="needs the sandbox")
 def test_a_worktree_agent_cannot_reach_a_siblings_tree(project, wf, model):
     script = """
     const first = await agent("First", {isolation: "worktree"});

@@ -9,7 +9,7 @@ import pytest
 from bot.core.errors import Refused, RunError
 from bot.core.settings.config import Config
 from bot.git.locate import locate
-from bot.git.remote import Remote
+from bot.git.refs.remote import Remote
 from bot.git.repo import Repo
 from bot.github.access import Access
 from bot.github.client import GitHub

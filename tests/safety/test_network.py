@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.crew import RENAME
 from benchmarks.crew import Crew as Learners
-from bot.sandbox.backends import bubblewrap as sandbox
+from bot.sandbox.backends import bubblewrap
 from tests.crew import (
     BRANCH,
     MIGRATE,
@@ -27,7 +27,7 @@ from tests.fakes.model import call
 from tests.jobs.sweeps import BY_RULE, local_branches, reasons
 from tests.verify.workshop import install
 
-pytestmark = pytest.mark.skipif(bool(sandbox.problem()), reason="needs the sandbox")
+pytestmark = pytest.mark.skipif(bool(bubblewrap.problem()), reason="needs the sandbox")
 RUN = f"{sys.executable} -S"
 PROGRAM = {"a.py": "old = new = int\nvalue = old(1)\n", ".gitignore": "notes.txt\nnode_modules/\n"}
 

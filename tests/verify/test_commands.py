@@ -12,8 +12,8 @@ from bot.core.errors import Refused
 from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.sandbox.backends import bubblewrap as sandbox
-from bot.sandbox.commands import Commands
+from bot.sandbox.backends import bubblewrap
+from bot.sandbox.commands import CommandRunner
 from tests.verify.workshop import EVERYWHERE, PYTHON, SANDBOXES, bystander, on
 
 FILES = {"a.txt": "one\n", ".gitignore": ".env\n.venv/\nnode_modules/\nnotes.txt\n_version.py\ndist/\n"}
@@ -217,14 +217,16 @@ def test_a_bubblewrap_that_cannot_start_is_explained(tmp_path, monkeypatch):
     plant(tmp_path, {"bwrap": "#!/bin/sh\necho 'setting up uid map: Permission denied' >&2; exit 1"})
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "uid map: Permission denied). It needs user namespaces" in sandbox.problem()
+    assert "uid map: Permission denied). It needs user namespaces" in bubblewrap.problem()
 
 
 @on("sandbox", "nono")
 async def test_a_plain_folder_works_and_hides_its_secrets(shop, tmp_path):
     plant(tmp_path / "plain", {".env": "DUMMY", "a.txt": "one"})
     repo = Repo(locate(tmp_path / "plain"))
-    done = await Commands(repo, Config()).run("cat .env a.txt 2>/dev/null", repo.root, agent=True, timeout=20)
+    done = await CommandRunner(repo, Config()).run(
+        "cat .env a.txt 2>/dev/null", repo.root, agent=True, timeout=20
+    )
     repo.close()
     assert done.output == "one"
 

@@ -14,11 +14,10 @@ from bot.core.recipes import Recipe
 from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.sandbox.backends import bubblewrap as sandbox
-from bot.sandbox.backends import nono
-from bot.sandbox.commands import Commands
+from bot.sandbox.backends import bubblewrap, nono
+from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.commands import Checks
-from bot.workspace.checkouts import Checkouts
+from bot.workspace.checkouts import CheckoutPool
 
 PYTHON = f"{sys.executable} -S"
 SANDBOXES = ["sandbox", "no overlays"]
@@ -33,7 +32,7 @@ exec {bwrap} "$@"
 
 def install(kind, folder, monkeypatch):
     """Makes PATH that of a machine with such a sandbox."""
-    if kind != "no sandbox" and (problem := nono.problem() if kind == "nono" else sandbox.problem()):
+    if kind != "no sandbox" and (problem := nono.problem() if kind == "nono" else bubblewrap.problem()):
         pytest.skip(problem)
     folder.mkdir()
     if kind == "no overlays":
@@ -67,8 +66,8 @@ class Workshop:
         self.base = self.project.commit(files)
         self.project.write(untracked or {})
         self.repo = Repo(locate(self.root))
-        self.checkouts = Checkouts(self.repo)
-        self.commands = Commands(self.repo, Config(**config))
+        self.checkouts = CheckoutPool(self.repo)
+        self.commands = CommandRunner(self.repo, Config(**config))
 
     def checks(self, *checks, **recipe):
         return Checks(self.repo, self.checkouts, self.commands, Recipe(checks=checks, **recipe), self.base)

@@ -23,7 +23,7 @@ from bot.core.conversation import ToolSpec
 from bot.core.errors import Stopped
 from bot.core.secrets import clean_environment, redact, register_secret
 from bot.core.settings.config import McpServer
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 
 STDERR_SHOWN = 2000
 
@@ -32,7 +32,9 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class McpConnection:
-    def __init__(self, name: str, server: McpServer, root: Path, commands: Commands, patience: float) -> None:
+    def __init__(
+        self, name: str, server: McpServer, root: Path, commands: CommandRunner, patience: float
+    ) -> None:
         self._name, self._server, self._root, self._commands = name, server, root, commands
         self._tools: list[Tool] = []
         self._problem: str | None = None

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from bot.agent.tools.tool import Tool
 from bot.core.settings.config import Config
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 
 if TYPE_CHECKING:
     from bot.agent.mcp.connection import McpConnection
 
 
 class McpServers:
-    def __init__(self, config: Config, root: Path, commands: Commands) -> None:
+    def __init__(self, config: Config, root: Path, commands: CommandRunner) -> None:
         self._config, self._root, self._commands = config, root, commands
         self._connections: dict[str, McpConnection] = {}
 

@@ -15,8 +15,8 @@ from bot.agent.tools.tool import MAX_OUTPUT_CHARACTERS, ToolContext, ToolDefinit
 from bot.core.secret_patterns import is_secret_path, may_be_secret
 from bot.core.secrets import redact_for_model
 from bot.git.errors import TreeError
-from bot.workspace.grep import alternatives
-from bot.workspace.trees import HistoryKind, Hits, Tree
+from bot.workspace.grep import expand_braces
+from bot.workspace.trees import GrepHits, HistoryKind, Tree
 
 MOST_LINES = 2000
 MAX_ROWS = 300
@@ -79,7 +79,7 @@ class Glob(ToolDefinition):
         prefix, below = await _below(place.tree, self.path)
         pattern = self.pattern.removeprefix(f"{place.tree.root}/{prefix}").removeprefix("./")
         try:
-            spec = GitIgnoreSpec.from_lines(alternatives(pattern))
+            spec = GitIgnoreSpec.from_lines(expand_braces(pattern))
         except ValueError as error:
             raise ToolError(f"Invalid pattern: {error}") from None
         found = await asyncio.to_thread(sorted, spec.match_files(below))
@@ -116,7 +116,7 @@ class GitHistory(ToolDefinition):
         return await place.tree.history(self.kind, self.ref, self.path) or "There is nothing to show."
 
 
-async def _without_secret_files(tree: Tree, hits: Hits) -> Hits:
+async def _without_secret_files(tree: Tree, hits: GrepHits) -> GrepHits:
     """Drop the hits in files that the tree refuses to read. Only a doubtful name is worth the try."""
     kept = dict(hits.printed)
     for path in hits.printed:
@@ -125,7 +125,7 @@ async def _without_secret_files(tree: Tree, hits: Hits) -> Hits:
                 await tree.read(path)
             except TreeError:
                 del kept[path]
-    return Hits(kept)
+    return GrepHits(kept)
 
 
 async def _below(tree: Tree, path: str) -> tuple[str, list[str]]:

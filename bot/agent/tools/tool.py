@@ -9,7 +9,7 @@ import msgspec
 
 from bot.agent.limits import AgentClock
 from bot.core.conversation import ToolSpec
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 from bot.workspace.trees import Tree
 
 MAX_OUTPUT_CHARACTERS = 30_000
@@ -24,7 +24,7 @@ class ToolContext:
     """What one agent's tools act on."""
 
     tree: Tree
-    commands: Commands
+    commands: CommandRunner
     clock: AgentClock
     writable: bool
     writing: asyncio.Lock

@@ -168,9 +168,9 @@ def _load_surroundings(folder: Path, flags: dict[str, Any]) -> "ValidationContex
     from bot.core.settings.loading import load_config
     from bot.git.locate import locate
     from bot.git.repo import Repo
-    from bot.sandbox.commands import Commands
+    from bot.sandbox.commands import CommandRunner
     from bot.workflow.catalogue.context import ValidationContext
 
     location = locate(folder)
     config = load_config(location.root, flags)
-    return ValidationContext(config, Library(location.root), Commands(Repo(location), config))
+    return ValidationContext(config, Library(location.root), CommandRunner(Repo(location), config))

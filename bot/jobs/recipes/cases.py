@@ -7,7 +7,7 @@ from bot.core.changes import Change, Entry, File
 from bot.core.errors import Refused
 from bot.core.recipes import Case, Example, Expect, Recipe
 from bot.core.sites import Site
-from bot.git.objects import REGULAR
+from bot.git.content.objects import REGULAR
 from bot.git.repo import Repo
 from bot.rewrite.rules import Rewriter, RewriteResult
 from bot.rewrite.unless import UnlessChecker

@@ -10,9 +10,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from bot.core.library import BUILT_IN
-from bot.git.diffs import diff, entries_between
+from bot.git.content.diffs import diff, entries_between
 from bot.git.locate import locate
-from bot.git.refs import PREFIX, branches
+from bot.git.refs import PREFIX, list_branches
 from bot.git.repo import Repo
 from bot.git.scratch import new_repository
 from bot.models.names import PROVIDERS
@@ -69,7 +69,7 @@ def without_a_model() -> Iterator[None]:
 async def read_changed_lines(folder: Path, name: str) -> list[str]:
     """What the migration's branch changes, without git's headers."""
     with closing(Repo(locate(folder))) as repo:
-        (commit,) = (await branches(repo, f"{PREFIX}{name}/")).values()
+        (commit,) = (await list_branches(repo, f"{PREFIX}{name}/")).values()
         patch = await diff(repo, await entries_between(repo, "main", commit), context=0)
     kept = (line for line in patch.splitlines() if line.startswith(("+", "-")) and not line.startswith("---"))
     return [line.removeprefix("+++ b/") for line in kept]

@@ -11,12 +11,12 @@ from bot.core.errors import AgentFailed, Refused, RunError
 from bot.core.library import FOLDER
 from bot.core.settings.loading import CONFIG_FILE_NAMES
 from bot.core.terminal import format_usage
-from bot.git.remote import Denied, origin_url
+from bot.git.refs.remote import AccessDenied, origin_url
 from bot.github.access import find_access
 from bot.github.client import GitHub, RequestRejected
 from bot.github.connection import connect
 from bot.publish.destination import PERMISSIONS
-from bot.sandbox.backends import bubblewrap as sandbox
+from bot.sandbox.backends import bubblewrap
 from bot.workflow.run import NO_MODEL, Run
 
 PING = ToolSpec(
@@ -72,7 +72,8 @@ async def _sandbox(run: Run) -> Outcome:
         return Health.OK, f"{commands.sandbox_name} works"
     if commands.sandboxed:
         return Health.OK, (
-            f"{commands.sandbox_name} works. Checks run only after the review, because {sandbox.problem()}."
+            f"{commands.sandbox_name} works. Checks run only after the review, "
+            f"because {bubblewrap.problem()}."
         )
     if commands.may_run_uncontained:
         return Health.LIMITED, f"Checks run with no sandbox, as you allow: {commands.why_no_sandbox()}."
@@ -115,7 +116,7 @@ async def _github(run: Run) -> Outcome:
         }
         try:
             await connection.remote.try_push(await run.repo.resolve("HEAD"), "refs/heads/wf-bot/preflight")
-        except Denied:
+        except AccessDenied:
             refusals["push"] = "denied"
     if lacks := [f"{what} ({why})" for what, why in refusals.items() if why]:
         return Health.BROKEN, f"In {github.repository} the token cannot {' or '.join(lacks)}. {PERMISSIONS}."

@@ -8,7 +8,7 @@ from bot.core.plain_text import escape_plain_text, fill_template, first_sentence
 from bot.core.recipes import Recipe
 from bot.core.sweeps import SINGLE_BATCH_NAME, Batch
 from bot.core.wording import counted
-from bot.git.changes import commit, identity
+from bot.git.content.commits import commit, read_identity
 from bot.git.refs import PREFIX
 from bot.migrate.combine.groups import CheckedGroup
 from bot.migrate.combine.owners import Owners
@@ -47,7 +47,7 @@ async def _commit(run: Run, parent: str, changes: Sequence[Change], subject: str
     facts += "A model reviewed every change." if read else "Unreviewed: no reviewer read this."
     parts = [subject, facts]
     if run.config.sign_off:
-        parts.append("Signed-off-by: {} <{}>".format(*await identity(run.repo)))
+        parts.append("Signed-off-by: {} <{}>".format(*await read_identity(run.repo)))
     entries, message = stack_changes(changes), "\n\n".join(parts)
     # A commit carries the time, so a resume reuses the one that it may already have pushed.
     return await run.decided(

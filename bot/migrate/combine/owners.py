@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from bot.git.objects import PLAIN_MODES
+from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 
 LOCATIONS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")

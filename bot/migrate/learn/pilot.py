@@ -12,7 +12,7 @@ from bot.core.sites import Unit
 from bot.core.sweeps import SiteStatus
 from bot.core.terminal import format_command, format_list, one_line
 from bot.core.wording import counted
-from bot.git.diffs import diff
+from bot.git.content.diffs import diff
 from bot.migrate.learn.shapes import group_by_shape
 from bot.migrate.migration import Migration, Task
 from bot.migrate.plan import Plan

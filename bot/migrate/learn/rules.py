@@ -11,7 +11,7 @@ from bot.core.recipes import Rule
 from bot.core.sites import Site, Unit
 from bot.core.terminal import format_list, one_line
 from bot.core.wording import counted
-from bot.git.diffs import diff
+from bot.git.content.diffs import diff
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.migrate.learn.trial import MIN_SITES, RuleTrial, try_rules
 from bot.migrate.migration import Migration

@@ -10,7 +10,7 @@ from bot.core.errors import DiskFull, Refused
 from bot.core.library import Kind
 from bot.core.recipes import Recipe, Rule
 from bot.core.wording import counted
-from bot.git.disk import overwrite
+from bot.git.files.disk import overwrite
 from bot.migrate.learn.rules import learn_rules, select_evidence
 from bot.migrate.learn.trial import assign_sites_to_rules
 from bot.migrate.migration import Migration

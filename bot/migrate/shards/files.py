@@ -20,7 +20,7 @@ from bot.core.errors import Refused
 from bot.core.secrets import redact_data
 from bot.core.serial import dump_json
 from bot.core.sweeps import Cause, Sweep
-from bot.git.objects import SUBMODULE
+from bot.git.content.objects import SUBMODULE
 from bot.git.repo import Repo
 from bot.migrate.request import MigrateRequest
 from bot.migrate.result import AFTER_SUFFIX

@@ -12,7 +12,7 @@ from bot.core.errors import Refused
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
 from bot.core.sweeps import Batch, Cause
-from bot.git.changes import tree_with
+from bot.git.content.commits import write_tree_with
 from bot.git.errors import GitError
 from bot.git.refs import PREFIX
 from bot.git.repo import Repo
@@ -79,7 +79,7 @@ async def _validate_batch(
         if failures := await gates.failures(change):
             raise Refused(f"a change fails a gate: {failures[0]}")
     try:
-        await tree_with(repo, start.base, start.entries(changes))
+        await write_tree_with(repo, start.base, start.entries(changes))
     except GitError as error:
         raise Refused(str(error)) from error
     return CheckedGroup(name, tuple(changes), batch.checks)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from bot.core.changes import Entry, File
 from bot.core.errors import RunError, Stopped
 from bot.core.sweeps import Batch, SiteStatus, Sweep
-from bot.git.diffs import entries_between
+from bot.git.content.diffs import entries_between
 from bot.git.refs import HEADS
-from bot.git.remote import Declined, Denied, Moved
+from bot.git.refs.remote import AccessDenied, PushDeclined, RefMoved
 from bot.github.issues import add_labels
 from bot.github.pulls import edit_pull, open_pull, request_reviews
 from bot.publish.destination import PERMISSIONS, Destination
@@ -71,7 +71,7 @@ async def publish(
 def _combine_errors(errors: list[RunError], finish: str) -> RunError:
     problems = " ".join(f"{str(error).rstrip('.')}." for error in errors)
     advice = [f"{remedy}." for words, remedy in ADVICE.items() if words in problems]
-    if isinstance(errors[-1], Denied):
+    if isinstance(errors[-1], AccessDenied):
         advice.append("Put a new one in GITHUB_TOKEN.")
     kind = Stopped if isinstance(errors[-1], Stopped) else RunError
     return kind(" ".join([problems, *advice, f"The work is kept: `{finish}` finishes the job."]))
@@ -121,9 +121,9 @@ class _Publisher:
             return batch
         try:
             return replace(batch, pr=await self._write(batch, earlier))
-        except Moved:
+        except RefMoved:
             return replace(batch, outcome=PullOutcome.TAKEN_OVER)
-        except Declined as error:
+        except PushDeclined as error:
             self.errors.append(RunError(f"GitHub declined the push of {batch.branch}: {error}"))
             return replace(batch, outcome=PullOutcome.FAILED)
 

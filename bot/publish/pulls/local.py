@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from bot.core.changes import entries_apply_to
 from bot.core.sweeps import Batch, SiteStatus, Sweep
-from bot.git.branches import BranchTaken, read_request, set_branch
-from bot.git.diffs import entries_between
-from bot.git.refs import PREFIX, branches
+from bot.git.content.diffs import entries_between
+from bot.git.refs import PREFIX, list_branches
+from bot.git.refs.branches import BranchTaken, read_request, set_branch
 from bot.git.repo import Repo
 
 if TYPE_CHECKING:
@@ -29,7 +29,9 @@ async def save_branches(
     """
     batches, notes = list(survey.assign_branches(sweep) if survey else sweep.batches), []
     async with repo.lock:
-        existing = _ExistingBranches(repo, sweep, request, await branches(repo, f"{PREFIX}{sweep.name}/"))
+        existing = _ExistingBranches(
+            repo, sweep, request, await list_branches(repo, f"{PREFIX}{sweep.name}/")
+        )
         published = {each.branch: each.marker for each in survey.earlier} if survey else {}
         reserved = {batch.branch for batch in batches} | (
             survey.list_reserved_names(sweep) if survey else set()

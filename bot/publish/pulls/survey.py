@@ -10,7 +10,7 @@ from itertools import chain, count
 from bot.core.changes import Entry, File, entries_apply_to
 from bot.core.sites import Unit
 from bot.core.sweeps import Batch, LedgerRow, Sweep
-from bot.git.diffs import entries_between
+from bot.git.content.diffs import entries_between
 from bot.git.errors import GitError
 from bot.git.refs import HEADS, PREFIX
 from bot.github.issues import is_by_trusted_author

@@ -11,7 +11,7 @@ from bot.core.errors import RunError
 from bot.core.sweeps import SWEEP_FACT, Sweep
 from bot.core.terminal import format_cost, format_duration
 from bot.core.usage import Usage
-from bot.git.diffs import diff
+from bot.git.content.diffs import diff
 from bot.git.repo import Repo
 from bot.journal.journal import Journal
 from bot.journal.records import Call, EventKind

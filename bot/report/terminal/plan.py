@@ -33,7 +33,7 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
         lines.append(
             "No model is configured: " + ("rules do it, unreviewed." if recipe.rules else "it needs one.")
         )
-    if run.journal.record.job != "review" and await run.repo.dirty():  # A review's fixes build on them.
+    if run.journal.record.job != "review" and await run.repo.is_dirty():  # A review's fixes build on them.
         lines.append("Your uncommitted changes are not part of it.")
     return "\n".join(lines)
 

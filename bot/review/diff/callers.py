@@ -11,7 +11,7 @@ from bot.git.errors import TreeError
 from bot.review.diff.passages import Passage
 from bot.syntax.file_kinds import is_program
 from bot.syntax.source import UNDECODED
-from bot.workspace.trees import Hit, Hits, Tree
+from bot.workspace.trees import GrepHit, GrepHits, Tree
 
 # One search serves the whole diff, so it is bounded. Finders can search for the rest.
 MOST_NAMES = 300
@@ -20,17 +20,17 @@ SHOWN_NAMES = 15
 SEARCHABLE = re.compile(r"(?!__|test|Test)[A-Za-z_][A-Za-z0-9_]{2,60}")
 
 
-async def find_symbol_uses(tree: Tree, passages: Iterable[Passage]) -> dict[str, list[Hit]]:
+async def find_symbol_uses(tree: Tree, passages: Iterable[Passage]) -> dict[str, list[GrepHit]]:
     named = dict.fromkeys(name for passage in passages for name in passage.symbols)
     names = set(islice(filter(SEARCHABLE.fullmatch, named), MOST_NAMES))
     try:
-        hits = await tree.grep(rf"\b(?:{'|'.join(sorted(names))})\b") if names else Hits({})
+        hits = await tree.grep(rf"\b(?:{'|'.join(sorted(names))})\b") if names else GrepHits({})
     except TreeError:  # Names this common say nothing.
         return {}
     return await asyncio.to_thread(_ranked, names, hits)
 
 
-def _ranked(names: set[str], hits: Iterable[Hit]) -> dict[str, list[Hit]]:
+def _ranked(names: set[str], hits: Iterable[GrepHit]) -> dict[str, list[GrepHit]]:
     """Calls say more than mentions and namesakes do, and code more than its tests."""
     uses = defaultdict(list)
     for hit in hits:
@@ -43,7 +43,7 @@ def _ranked(names: set[str], hits: Iterable[Hit]) -> dict[str, list[Hit]]:
     return uses
 
 
-def format_callers(unit: Sequence[Passage], uses: Mapping[str, Sequence[Hit]]) -> str:
+def format_callers(unit: Sequence[Passage], uses: Mapping[str, Sequence[GrepHit]]) -> str:
     """The uses that the unit does not show already."""
     shown = {(passage.path, row) for passage in unit for row in re.findall(r"(?m)^\d+", passage.text)}
     names = dict.fromkeys(name for passage in unit for name in passage.symbols if name in uses)

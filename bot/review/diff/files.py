@@ -10,9 +10,9 @@ from bot.core.changes import File
 from bot.core.findings import ReviewedCommits
 from bot.core.secret_patterns import SECRET_FILE
 from bot.core.sites import Skipped
-from bot.git.diffs import HUNK, diff_each, entries_between, moves
+from bot.git.content.diffs import HUNK, diff_each, entries_between, find_renames
+from bot.git.content.secret_files import find_secret_files
 from bot.git.repo import Repo
-from bot.git.secret_files import find_secret_files
 from bot.syntax.file_kinds import is_program
 from bot.syntax.skips import SKIPPED_MODES, find_skip_reasons, list_skipped
 
@@ -71,7 +71,7 @@ class Patch:
 async def read_patch(repo: Repo, base: str, head: str, secret_files: Sequence[str] = ()) -> Patch:
     """Compare two commits. `secret_files` were kept out of the head, and are listed as skipped."""
     entries = {entry.path: entry for entry in await entries_between(repo, base, head)}
-    sources = await moves(repo, base, head)
+    sources = await find_renames(repo, base, head)
     moved = set(sources.values())
     paths = [path for path in entries if path not in moved]
     reasons = await find_skip_reasons(repo, head, paths)

@@ -10,7 +10,7 @@ from bot.core.findings import RECIPE_CATEGORY_PREFIX, Finding, FindingStatus, ra
 from bot.core.ids import digest
 from bot.core.plain_text import line
 from bot.core.sites import Skipped
-from bot.git.objects import SUBMODULE
+from bot.git.content.objects import SUBMODULE
 from bot.review.diff.passages import Passage, render_excerpt
 from bot.review.findings.quotes import QuotedFile, remove_whitespace
 from bot.review.runner import ClaimedFinding, FindTask, FinishedTask, RecheckTask

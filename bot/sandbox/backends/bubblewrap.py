@@ -34,7 +34,7 @@ def problem() -> str | None:
 
 
 @cache
-def overlays(folder: Path) -> bool:
+def supports_overlays(folder: Path) -> bool:
     """Whether overlays can keep their writes in `folder`: it takes bubblewrap 0.11 and a fit file system."""
     with tempfile.TemporaryDirectory(dir=folder) as name:
         lower, upper, work = (tempfile.mkdtemp(dir=name) for _ in range(3))
@@ -65,7 +65,7 @@ def _complaint(bwrap: str, *options: str) -> str | None:
     return done.stderr.decode(errors="replace").strip() or f"exit code {done.returncode}"
 
 
-class View:
+class MountTable:
     """The files that a command sees. It starts empty; a deeper path wins, and then a later call."""
 
     def __init__(self) -> None:

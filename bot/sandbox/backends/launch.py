@@ -12,18 +12,18 @@ from pathlib import Path
 
 from bot.core.secret_patterns import is_secret_path
 from bot.core.secrets import clean_environment
-from bot.git.disk import erase
+from bot.git.files.disk import erase
 from bot.git.repo import Repo
 from bot.sandbox import access
-from bot.sandbox.backends.mounts import Confinement
-from bot.sandbox.backends.nono import Policy
-from bot.sandbox.backends.permissions import Permissions
+from bot.sandbox.backends.mounts import MountBuilder
+from bot.sandbox.backends.nono import NonoPolicy
+from bot.sandbox.backends.permissions import PolicyBuilder
 from bot.sandbox.backends.working_copy import WorkingCopy
-from bot.sandbox.ignored import copies, loans
-from bot.sandbox.ignored.classify import is_environment, is_offered, looks_secret, secrets_in
-from bot.sandbox.ignored.lender import Lender, Loans
+from bot.sandbox.ignored import copies, placement
+from bot.sandbox.ignored.classify import find_secret_paths, is_environment, is_offered, looks_secret
+from bot.sandbox.ignored.provider import IgnoredFiles, ProvidedFiles
 from bot.sandbox.toolchains import Toolchains
-from bot.workspace.folders import Folder
+from bot.workspace.git_folder import GitFolder
 
 _MOST_ARGUMENT_BYTES = 100_000
 Invocation = tuple[list[str], dict[str, str]]
@@ -35,8 +35,8 @@ class Launch:
     """One command, and all that it is to be given."""
 
     repo: Repo
-    lender: Lender
-    lent: Loans
+    ignored_files: IgnoredFiles
+    lent: ProvidedFiles
     command: str
     folder: Path
     variables: dict[str, str]
@@ -61,12 +61,12 @@ class Launch:
 async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
     """Mounts the folder at the checkout's path, among only what the command may see."""
     repo, folder, lent, root = launch.repo, launch.folder, launch.lent, launch.repo.root
-    originals, own = await launch.lender.originals(), await _guarded_files(launch)
+    originals, own = await launch.ignored_files.originals(), await _guarded_files(launch)
 
     def build() -> list[str]:
         argv = _shell(launch.command, launch.scratch)
-        toolchains, overlays = Toolchains(clean_environment()), launch.lender.overlays
-        cell = Confinement(repo, toolchains, launch.agent, overlays, launch.scratch, lent.private)
+        toolchains, overlays = Toolchains(clean_environment()), launch.ignored_files.overlays
+        cell = MountBuilder(repo, toolchains, launch.agent, overlays, launch.scratch, lent.private)
         cell.add_system()
         cell.add_toolchains(folder, _environments(launch, own))
         for venv, copy in lent.venvs.items():
@@ -79,7 +79,7 @@ async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
             cell.guard(folder, [path for path in own if path not in lent.in_place])
         for path in originals.submodules:
             cell.mask(folder / path / ".git", root / path / ".git")
-        if (work := Folder.at(repo, folder)) and originals.settings:
+        if (work := GitFolder.at(repo, folder)) and originals.settings:
             cell.add_git(work, originals.settings)
         cell.hide_ours(folder, originals.settings)
         cell.add_tree(folder, writable=launch.writable)
@@ -96,7 +96,7 @@ async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
 async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
     """Runs in the folder, or in a copy of it if it holds files that must be hidden."""
     repo, lent = launch.repo, launch.lent
-    settings, own = (await launch.lender.originals()).settings, await _guarded_files(launch)
+    settings, own = (await launch.ignored_files.originals()).settings, await _guarded_files(launch)
     borrowed = {path: repo.root / path for path in lent.in_place}
     async with AsyncExitStack() as stack:
         tree = launch.folder
@@ -108,13 +108,13 @@ async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
         # Not in our cache: the path of a Unix socket, which tools make here, can be only 104 bytes long.
         temporary = Path(tempfile.mkdtemp(prefix="wf-bot-")).resolve()
         stack.push_async_callback(asyncio.to_thread, erase, temporary)
-        policy = Policy(tree, launch.network, readable={tree, launch.scratch / "script"})
-        permissions = Permissions(repo, Toolchains(clean_environment()), launch.agent, policy)
-        if (work := Folder.at(repo, launch.folder)) and settings:
+        policy = NonoPolicy(tree, launch.network, readable={tree, launch.scratch / "script"})
+        permissions = PolicyBuilder(repo, Toolchains(clean_environment()), launch.agent, policy)
+        if (work := GitFolder.at(repo, launch.folder)) and settings:
             stack.enter_context(permissions.read_only_git(work, settings, launch.scratch / "git"))
 
         def build() -> list[str]:
-            redirected = loans.redirected(launch.variables, tree, {repo.root: tree, **lent.venvs})
+            redirected = placement.redirected(launch.variables, tree, {repo.root: tree, **lent.venvs})
             policy.variables |= dict(redirected.items() - launch.variables.items())
             policy.writable.update(
                 filter(None, [tree if launch.writable else None, launch.outbox]), lent.venvs.values()
@@ -137,7 +137,7 @@ async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
 async def uncontained(launch: Launch) -> AsyncIterator[Invocation]:
     root, variables = launch.repo.root, launch.variables
     if launch.folder != root:
-        variables = loans.redirected(variables, launch.folder, {root: launch.folder, **launch.lent.venvs})
+        variables = placement.redirected(variables, launch.folder, {root: launch.folder, **launch.lent.venvs})
     yield _shell(launch.command, launch.scratch), variables
 
 
@@ -162,12 +162,14 @@ async def _working_copy(launch: Launch, ignored: list[str], borrowed: dict[str, 
 async def _guarded_files(launch: Launch) -> list[str]:
     """Lists what the folder itself holds that is ignored or looks secret."""
     folder = launch.folder
-    work = Folder.at(launch.repo, folder)
+    work = GitFolder.at(launch.repo, folder)
     if work is None:
-        return await asyncio.to_thread(list, secrets_in(folder))
+        return await asyncio.to_thread(list, find_secret_paths(folder))
     ignored, others = await work.status()
     # An agent may have edited .gitignore, so what was ignored or looks secret stays guarded.
-    earlier = (path for path in (await launch.lender.originals()).ignored if os.path.lexists(folder / path))
+    earlier = (
+        path for path in (await launch.ignored_files.originals()).ignored if os.path.lexists(folder / path)
+    )
     untracked = (path for path in others if looks_secret(Path(path).name))
     tracked = filter(is_secret_path, await work.listed("--cached")) if launch.agent else ()
     return sorted({*ignored, *earlier, *untracked, *tracked})
@@ -183,7 +185,7 @@ def _redirected_command(launch: Launch, tree: Path) -> str:
     if launch.agent or shlex.quote(str(tree)) != str(tree):
         return launch.command
     cache = launch.repo.location.cache_dir  # It may lie within the checkout, and it holds the outbox.
-    return copies.moved(launch.command, {launch.repo.root: tree, cache: cache, **launch.lent.venvs})
+    return copies.replace_paths(launch.command, {launch.repo.root: tree, cache: cache, **launch.lent.venvs})
 
 
 def _shell(command: str, scratch: Path) -> list[str]:

@@ -8,13 +8,12 @@ from pathlib import Path
 from bot.core.errors import Refused
 from bot.core.ids import digest
 from bot.git.repo import Repo
-from bot.sandbox import access
-from bot.sandbox.backends.bubblewrap import View, can_overlay
+from bot.sandbox import access, git_access
+from bot.sandbox.backends.bubblewrap import MountTable, can_overlay
 from bot.sandbox.ignored import copies
-from bot.sandbox.ignored.classify import is_litter, is_offered
+from bot.sandbox.ignored.classify import is_cache, is_offered
 from bot.sandbox.toolchains import Toolchains
-from bot.workspace import views
-from bot.workspace.folders import Folder
+from bot.workspace.git_folder import GitFolder
 
 _GIT = Path("/run/wf-bot/git")
 _MOST_HIDDEN = 2000
@@ -22,7 +21,7 @@ _MOST_HIDDEN = 2000
 
 
 @dataclass
-class Confinement:
+class MountBuilder:
     repo: Repo
     toolchains: Toolchains
     agent: bool
@@ -32,7 +31,7 @@ class Confinement:
     private: Path
     """Takes what is written to the home folder and to loans. For the user's commands it lasts, so that a
     check finds what `--setup` installed."""
-    view: View = field(default_factory=View)
+    view: MountTable = field(default_factory=MountTable)
 
     def add_system(self) -> None:
         for folder in access.system_folders(agent=self.agent):
@@ -58,7 +57,7 @@ class Confinement:
                 continue
             own = self.private / _name(path)
             used = path in tools.stores and (folder / tools.stores[path]).exists()
-            if used and not own.exists() and copies.fits(path):
+            if used and not own.exists() and copies.is_small_enough(path):
                 copies.copy(path, own, whole=True)
             self.view.replace(path, own)
         self.show(tools.searched)
@@ -71,18 +70,18 @@ class Confinement:
         if not folder.is_relative_to(self.repo.root):
             self.view.link(folder, self.repo.root)
 
-    def add_git(self, work: Folder, settings: views.Settings) -> None:
+    def add_git(self, work: GitFolder, settings: git_access.GitSettings) -> None:
         dot_git = self.repo.root / ".git"
         git_dir = dot_git if (work.path / ".git").is_dir() else _GIT
         self.view.blank(git_dir)
-        for part in views.readable(work):
+        for part in git_access.readable(work):
             self.view.bind(part, git_dir / part.name)
         self._put(git_dir / "config", settings.harmless)
         if git_dir != dot_git:
             self._put(dot_git, f"gitdir: {git_dir}\n")
-        self.show(views.borrowed_objects(self.repo))
+        self.show(git_access.borrowed_objects(self.repo))
 
-    def hide_ours(self, folder: Path, settings: views.Settings | None) -> None:
+    def hide_ours(self, folder: Path, settings: git_access.GitSettings | None) -> None:
         """Call last: it hides only what the rest would show."""
         for path in (*access.always_hidden(self.repo, settings), *_sockets()):
             if not path.is_relative_to(self.repo.root):
@@ -94,7 +93,7 @@ class Confinement:
     def guard(self, folder: Path, ignored: list[str]) -> None:
         """Hides a folder's own ignored files, and keeps those that are offered from being changed."""
         guarded = [
-            path for path in ignored if not is_litter(Path(path).name) and not (folder / path).is_symlink()
+            path for path in ignored if not is_cache(Path(path).name) and not (folder / path).is_symlink()
         ]
         if len(guarded) > _MOST_HIDDEN:
             raise Refused(

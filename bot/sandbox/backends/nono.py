@@ -38,7 +38,7 @@ if works(lambda: socket.socket().bind(("127.0.0.1", 0))):
 
 
 @dataclass
-class Policy:
+class NonoPolicy:
     """What a command may do. Of the paths that cover a file, the deepest decides."""
 
     cwd: Path
@@ -91,7 +91,7 @@ def _probe(_import_path: tuple[str, ...]) -> str | None:
         tree.mkdir()
         secret.touch()
         read_only.touch()
-        policy = Policy(tree, network=False, readable={Path("/")}, writable={tree}, hidden={secret})
+        policy = NonoPolicy(tree, network=False, readable={Path("/")}, writable={tree}, hidden={secret})
         argv = policy.command(
             [sys.executable, "-I", "-S", "-c", _PROBE, str(secret), str(read_only)], scratch
         )

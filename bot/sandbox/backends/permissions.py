@@ -11,14 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bot.core.ids import digest
-from bot.git.disk import erase
+from bot.git.files.disk import erase
 from bot.git.repo import Repo
-from bot.sandbox import access
-from bot.sandbox.backends.nono import Policy
+from bot.sandbox import access, git_access
+from bot.sandbox.backends.nono import NonoPolicy
 from bot.sandbox.ignored import copies
 from bot.sandbox.toolchains import Toolchains
-from bot.workspace import views
-from bot.workspace.folders import Folder
+from bot.workspace.git_folder import GitFolder
 
 _DEVICES: tuple[str, ...] = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _DEVICES += ("/dev/fd",) if sys.platform == "darwin" else ()  # On Linux it is a link into /proc.
@@ -27,13 +26,13 @@ _SHARED_DEVICES = ("/dev/shm", "/dev/ptmx", "/dev/pts")
 
 
 @dataclass
-class Permissions:
+class PolicyBuilder:
     repo: Repo
     toolchains: Toolchains
     agent: bool
-    policy: Policy
+    policy: NonoPolicy
 
-    def add_system(self, settings: views.Settings | None) -> None:
+    def add_system(self, settings: git_access.GitSettings | None) -> None:
         policy = self.policy
         policy.readable |= {*access.system_folders(agent=self.agent), *access.NEEDED_FROM_RUN, Path("/proc")}
         policy.writable |= set(map(Path, _DEVICES + (_SHARED_DEVICES if policy.network else ())))
@@ -62,7 +61,7 @@ class Permissions:
         self._fill_home(moves, tree)
         self.policy.writable |= {home, temporary}
         variables = {
-            name: moved if (moved := copies.moved(value, moves)) != value else str(home / f".{name}")
+            name: moved if (moved := copies.replace_paths(value, moves)) != value else str(home / f".{name}")
             for name, value in tools.writable_variables().items()
         }
         variables |= {"HOME": str(home), **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary))}
@@ -72,17 +71,19 @@ class Permissions:
         self.policy.variables |= variables
 
     @contextmanager
-    def read_only_git(self, work: Folder, settings: views.Settings, git_dir: Path) -> Iterator[None]:
+    def read_only_git(
+        self, work: GitFolder, settings: git_access.GitSettings, git_dir: Path
+    ) -> Iterator[None]:
         """Points the tree's `.git` file at history without settings or hooks, and restores it afterwards."""
         git_dir.mkdir()
-        parts = views.readable(work)
+        parts = git_access.readable(work)
         for part in parts:
             if part.name == "HEAD":  # Git would take a link for the name of a branch.
                 shutil.copyfile(part, git_dir / part.name)
             else:
                 (git_dir / part.name).symlink_to(part)
         (git_dir / "config").write_text(settings.harmless)
-        self.policy.readable |= {git_dir, *parts, *views.borrowed_objects(self.repo)}
+        self.policy.readable |= {git_dir, *parts, *git_access.borrowed_objects(self.repo)}
         self.policy.variables["GIT_CONFIG_NOSYSTEM"] = "1"  # Git stops at a file that it may not read.
         pointer = self.policy.cwd / ".git"
         original = pointer.read_bytes() if pointer.exists() else None
@@ -119,7 +120,7 @@ class Permissions:
         def places(paths: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
             """Those that are still free, and not behind a link that we or an earlier command made."""
             for path in sorted(path for path in paths if _within(path, moves)):
-                place = Path(copies.moved(str(path), moves))
+                place = Path(copies.replace_paths(str(path), moves))
                 if not os.path.lexists(place) and os.path.realpath(place) == str(place):
                     place.parent.mkdir(parents=True, exist_ok=True)
                     yield path, place
@@ -130,7 +131,7 @@ class Permissions:
         if not self.agent:
             for path, place in places(path for path, name in tools.stores.items() if (tree / name).exists()):
                 place.mkdir()
-                if copies.fits(path):
+                if copies.is_small_enough(path):
                     copies.copy(path, place, whole=True)
         shown = {*self.policy.readable, *tools.installed, *(self._caches if self.agent else ())}
         for path, place in places(path for path in shown if path not in moves):

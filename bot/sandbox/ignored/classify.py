@@ -26,7 +26,7 @@ def is_environment(path: Path) -> bool:
     return path.resolve().name == "node_modules" or is_venv(path) or os.access(path / "conda-meta", os.R_OK)
 
 
-def is_litter(name: str) -> bool:
+def is_cache(name: str) -> bool:
     return bool(_LITTER.fullmatch(name))
 
 
@@ -40,7 +40,7 @@ def looks_secret(name: str) -> bool:
     return is_dot_secret(name) or is_secret_path(name)
 
 
-def secrets_in(folder: Path) -> Iterator[str]:
+def find_secret_paths(folder: Path) -> Iterator[str]:
     """Outside git nothing is ignored, so only names can tell."""
     for parent, folders, files in os.walk(folder):
         hidden = [name for name in (*folders, *files) if looks_secret(name)]
@@ -54,6 +54,6 @@ def is_offered(path: Path, *, agent: bool) -> bool:
     """The user's commands get all but what looks secret; an agent's, only what looks installed or built."""
     if is_environment(path):
         return True
-    if may_be_secret(path.name) or is_litter(path.name) or os.path.lexists(path / ".git"):
+    if may_be_secret(path.name) or is_cache(path.name) or os.path.lexists(path / ".git"):
         return False
     return not agent or bool(_BUILT.fullmatch(path.name))

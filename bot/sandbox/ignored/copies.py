@@ -9,15 +9,15 @@ from pathlib import Path
 
 from bot.core.errors import DiskFull
 from bot.core.secret_patterns import may_be_secret
-from bot.git.disk import erase
+from bot.git.files.disk import erase
 from bot.sandbox.ignored.classify import is_environment, is_venv
 
-MOST_COPIED_BYTES = 1 << 30
+MAX_COPIED_BYTES = 1 << 30
 _SCRIPT_BYTES = 1 << 20
 _NAMING_PATHS = ("*.pth", "*.egg-link", "__editable__*.py", "_editable_impl_*.py")
 
 
-def fits(path: Path, limit: int = MOST_COPIED_BYTES) -> bool:
+def is_small_enough(path: Path, limit: int = MAX_COPIED_BYTES) -> bool:
     size = path.lstat().st_size
     for folder, _, names in os.walk(path):
         with suppress(OSError):
@@ -64,7 +64,7 @@ def remove(folder: Path, paths: Iterable[str]) -> None:
             erase(place)
 
 
-def moved(text: str, moves: Mapping[Path, Path]) -> str:
+def replace_paths(text: str, moves: Mapping[Path, Path]) -> str:
     """The text with each path that starts at an old place starting at the new one."""
     places = "|".join(re.escape(str(old)) for old in sorted(moves, reverse=True))
     return re.sub(rf"(?<![\w./-])({places})(?![\w.-])", lambda found: str(moves[Path(found[0])]), text)
@@ -78,8 +78,10 @@ def relocate(environment: Path, moves: Mapping[Path, Path]) -> None:
             if path.is_file() and not path.is_symlink() and path.stat().st_size < _SCRIPT_BYTES:
                 data = path.read_bytes()
                 if b"\0" not in data:
-                    path.write_bytes(os.fsencode(moved(os.fsdecode(data), moves)))
+                    path.write_bytes(os.fsencode(replace_paths(os.fsdecode(data), moves)))
     for link in (*environment.glob("*"), *environment.glob("@*/*")):
-        if link.is_symlink() and (target := moved(str(link.readlink()), moves)) != str(link.readlink()):
+        if link.is_symlink() and (target := replace_paths(str(link.readlink()), moves)) != str(
+            link.readlink()
+        ):
             link.unlink()
             link.symlink_to(target)

@@ -13,7 +13,7 @@ from bot.core.process import ProcessResult
 from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
 from bot.git.repo import Repo
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.offline import OfflinePolicy
 from bot.verify.checks.outcomes import ending, excerpt
 from bot.verify.checks.retries import judge_files
@@ -23,7 +23,7 @@ from bot.verify.checks.templates import FILES
 from bot.verify.gates import LOCK_FILES_GATE
 from bot.verify.packages.lockfiles import find_stale_locks, find_uninstalled
 from bot.verify.packages.manifests import is_manifest
-from bot.workspace.checkouts import Checkout, Checkouts
+from bot.workspace.checkouts import Checkout, CheckoutPool
 
 MOST_LISTED_BYTES = 64 << 20
 _PROGRAM = re.compile(r"\s*([\w./-]+)\s")
@@ -41,8 +41,8 @@ class Checks:
     def __init__(
         self,
         repo: Repo,
-        checkouts: Checkouts,
-        commands: Commands,
+        checkouts: CheckoutPool,
+        commands: CommandRunner,
         recipe: Recipe,
         note: Callable[[str], None],
     ) -> None:
@@ -148,7 +148,7 @@ class Checks:
     async def prepare(self, command: str, base: str) -> tuple[Entry, ...]:
         async with self._checkout(base, (), installs=True) as checkout:
             done = (await self._bench.run(command, checkout)).done
-            await self._commands.lender.clear_litter(checkout.path)
+            await self._commands.ignored_files.remove_caches(checkout.path)
             entries = await checkout.entries()
         if done.code != 0:
             raise self._refusal("prepare", command, done)
@@ -166,7 +166,7 @@ class Checks:
             raise Refused(f'"{command}" printed over {MOST_LISTED_BYTES >> 20} MiB; have it list less')
         if done.code is None:
             raise self._refusal("command", command, done)
-        root = self._commands.seen_at(checkout.path)
+        root = self._commands.path_in_sandbox(checkout.path)
         output = re.sub(rf"{re.escape(root.as_uri())}/|(?<![\w./-]){re.escape(str(root))}/", "", done.output)
         return replace(done, output=output)
 

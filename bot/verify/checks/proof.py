@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlparse
 from bot.core.changes import Entry, File
 from bot.core.ids import digest
 from bot.core.testfiles import is_test
-from bot.git.objects import PLAIN_MODES
+from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.syntax.languages import detect_grammar, get_language_name
 from bot.verify.packages.manifests import is_manifest, starts_package

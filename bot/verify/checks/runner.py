@@ -9,15 +9,15 @@ from bot.core.changes import Entry, File
 from bot.core.ids import digest
 from bot.core.process import ProcessResult
 from bot.git.repo import Repo
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 from bot.sandbox.ignored import copies
 from bot.verify.checks import templates
 from bot.verify.checks.observed import MOST_OUTPUT_BYTES, ObservedRun
 from bot.verify.checks.outcomes import Outcome, ending
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.results import runners
-from bot.workspace.checkouts import Checkout, Checkouts
-from bot.workspace.folders import Folder
+from bot.workspace.checkouts import Checkout, CheckoutPool
+from bot.workspace.git_folder import GitFolder
 
 LOG_BYTES = 1 << 20
 LOGS_KEPT = 10
@@ -31,7 +31,9 @@ class SetupFailed(Exception):
 
 
 class Bench:
-    def __init__(self, repo: Repo, checkouts: Checkouts, commands: Commands, setup: str | None) -> None:
+    def __init__(
+        self, repo: Repo, checkouts: CheckoutPool, commands: CommandRunner, setup: str | None
+    ) -> None:
         self._repo = repo
         self._checkouts = checkouts
         self.commands = commands
@@ -58,7 +60,7 @@ class Bench:
                     checkout.marks.pop(_MARK, None)
                     await self._set_up(checkout, (), installs=False)
                 checkout.marks[_MARK] = checkout.quarantine = environment
-                await checkout.show(entries)
+                await checkout.switch_to(entries)
                 yield checkout
             return
         wanted = await self._environment(base, entries)
@@ -84,7 +86,7 @@ class Bench:
         try:
             async with self.checkout(base, entries, offline=offline) as checkout:
                 if shown is not None:
-                    await checkout.show(shown)
+                    await checkout.switch_to(shown)
                 return await self._observe(command, checkout, base, entries, files)
         except SetupFailed as error:
             return Outcome(error.done, trouble=str(error), unready=True)
@@ -131,7 +133,9 @@ class Bench:
             ):
                 self._unconfigured.add(command)
                 return await self._observe(command, checkout, base, entries, files)
-            return await asyncio.to_thread(run.read_outcome, done, self.commands.seen_at(checkout.path))
+            return await asyncio.to_thread(
+                run.read_outcome, done, self.commands.path_in_sandbox(checkout.path)
+            )
 
     async def _run_script(
         self,
@@ -178,15 +182,15 @@ class Bench:
         return digest(ascii(self._setup), manifests)
 
     async def _set_up(self, checkout: Checkout, entries: Sequence[Entry], installs: bool) -> None:
-        if work := Folder.at(self._repo, checkout.path):
+        if work := GitFolder.at(self._repo, checkout.path):
             earlier = [path for paths in await work.status() for path in paths]
             await asyncio.to_thread(copies.remove, checkout.path, earlier)
-        await checkout.settle()
+        await checkout.keep_untracked()
         # The environment will serve other changes too, so it is built from none where it can be.
         if not any(is_manifest(entry.path) for entry in entries):
-            await checkout.show(())
-        await self.commands.lender.furnish(checkout.path, setup=installs or bool(self._setup))
+            await checkout.switch_to(())
+        await self.commands.ignored_files.install(checkout.path, setup=installs or bool(self._setup))
         if self._setup and (done := await self.run_patiently(self._setup, checkout)).code != 0:
             raise SetupFailed(self._setup, done)
-        await checkout.settle()
-        await checkout.show(entries)
+        await checkout.keep_untracked()
+        await checkout.switch_to(entries)

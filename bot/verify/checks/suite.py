@@ -10,7 +10,7 @@ from pathlib import Path
 from bot.core.changes import Entry, combine_entries
 from bot.core.errors import Refused, RunError
 from bot.core.sweeps import CheckResult
-from bot.git.changes import tree_with
+from bot.git.content.commits import write_tree_with
 from bot.git.repo import Repo
 from bot.verify.checks import proof
 from bot.verify.checks.outcomes import Outcome, ending, find_hidden_failure, judge
@@ -61,13 +61,13 @@ class Suite:
                     log = self._bench.log(self.command, outcome.done)
                     raise Refused(f'check "{self.command}" {objection[0]} (log: {log}). {objection[1]}')
                 self._baseline = outcome
-                self._attempts[await tree_with(self._repo, self._base, ())] = _Attempts(
+                self._attempts[await write_tree_with(self._repo, self._base, ())] = _Attempts(
                     judge(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
                 )
         return self._baseline
 
     async def result(self, base: str, entries: Sequence[Entry], *, retry: bool = True) -> CheckResult:
-        tree = await tree_with(self._repo, base, entries)
+        tree = await write_tree_with(self._repo, base, entries)
         await self.baseline()
         async with self._turns[tree]:
             attempts = self._attempts[tree]
@@ -118,7 +118,7 @@ class Suite:
     async def _settle(self, packages: proof.Packages, base: str, entries: Sequence[Entry]) -> None:
         if not (await self.result(base, entries, retry=False)).passed:
             base, entries = self._base, ()  # a tree that fails anyway proves nothing
-        tree = await self._repo.files(await tree_with(self._repo, base, entries))
+        tree = await self._repo.files(await write_tree_with(self._repo, base, entries))
 
         outputs: list[str] = []
 
@@ -157,9 +157,9 @@ class Suite:
         async with self._bench.checkout(base, entries) as checkout, self._bench.commands.scratch() as outbox:
             await self._bench.run(self.command, checkout, outbox=outbox, env=proof.tracing(outbox))
             loaded = await asyncio.to_thread(set, proof.loaded(outbox))
-        seen_at = self._bench.commands.seen_at(checkout.path)
+        seen_at = self._bench.commands.path_in_sandbox(checkout.path)
         files = await self._repo.files(self._base)
-        tree = await self._repo.files(await tree_with(self._repo, base, entries))
+        tree = await self._repo.files(await write_tree_with(self._repo, base, entries))
         others: defaultdict[str, list[Path]] = defaultdict(list)
         for other in loaded:
             if not (other.is_relative_to(seen_at) and other.relative_to(seen_at).as_posix() in tree):

@@ -8,7 +8,7 @@ from bot.core.changes import Change
 from bot.core.errors import Refused
 from bot.core.recipes import Recipe
 from bot.core.wording import did_you_mean
-from bot.git.objects import PLAIN_MODES
+from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.verify.gates import content, files, protected, secrets, sites, tests
 from bot.verify.gates.edits import Faults, edits_of

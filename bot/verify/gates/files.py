@@ -5,7 +5,7 @@ import re
 
 from pathspec import GitIgnoreSpec
 
-from bot.git.objects import LINK, PLAIN_MODES
+from bot.git.content.objects import LINK, PLAIN_MODES
 from bot.syntax.new_errors import find_new_syntax_error
 from bot.verify.gates.edits import Edit, Faults
 from bot.verify.gates.subject import Subject

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from bot.git.objects import LINK
+from bot.git.content.objects import LINK
 from bot.git.repo import Repo
 from bot.verify.gates.edits import Faults
 from bot.verify.gates.subject import Subject

@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
 from bot.core.changes import Entry, File
-from bot.git.objects import PLAIN_MODES
+from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.verify.gates import LOCK_FILES_GATE
 from bot.verify.packages.dependencies import Declaration, look_up, parse_manifest, read_declarations

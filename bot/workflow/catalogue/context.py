@@ -9,7 +9,7 @@ from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Kind, Library
 from bot.core.settings.config import Config
 from bot.core.wording import did_you_mean
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 
 
 @dataclass
@@ -18,7 +18,7 @@ class ValidationContext:
 
     config: Config
     library: Library
-    commands: Commands
+    commands: CommandRunner
     pinned: dict[str, Role] = field(default_factory=dict)
     roles: dict[str, Role] = field(default_factory=dict)
     policies: dict[str, Restriction] = field(default_factory=dict)

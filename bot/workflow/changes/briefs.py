@@ -8,9 +8,9 @@ from bot.core.changes import By, Change, Entry
 from bot.core.secret_patterns import SECRET_FILE
 from bot.core.secrets import redact_for_model
 from bot.core.sites import Site, Unit
-from bot.git.diffs import diff
+from bot.git.content.diffs import diff
+from bot.git.content.secret_files import find_secret_files, omit_secret_files
 from bot.git.repo import Repo
-from bot.git.secret_files import find_secret_files, leave_out
 from bot.sites.units import format_excerpt, group_into_units
 from bot.syntax.file_kinds import is_lock_file
 from bot.workflow.changes.hunks import condensed, line_mover
@@ -28,7 +28,7 @@ def is_large(change: Change) -> bool:
 async def diff_of(repo: Repo, change: Change) -> str:
     # Only what was secret before is left out, so that an author cannot hide a new file by its name.
     secret = await find_secret_files(repo, ((entry.path, entry.old) for entry in change.entries))
-    shown, notes = leave_out(change.entries, secret)
+    shown, notes = omit_secret_files(change.entries, secret)
     return notes + redact_for_model(await diff(repo, shown, context=0 if is_large(change) else 3))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from os.path import commonprefix
 from typing import NamedTuple
 
-from bot.git.diffs import HUNK
+from bot.git.content.diffs import HUNK
 from bot.workflow.changes.forms import Form, form_of, statements
 
 FILE = re.compile(r"^(?=diff --git )", re.MULTILINE)

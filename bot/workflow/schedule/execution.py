@@ -10,9 +10,9 @@ from bot.core.changes import Change
 from bot.core.conversation import Conversation
 from bot.core.errors import AgentFailed, DiskFull, RunError
 from bot.core.ids import digest
-from bot.git.diffs import diff
+from bot.git.content.diffs import diff
 from bot.git.errors import GitError
-from bot.git.refs import keep
+from bot.git.refs import keep_blobs
 from bot.journal.records import Call, Effect, Result
 from bot.models.names import ModelName
 from bot.verify.verifier import Verifier
@@ -28,7 +28,7 @@ from bot.workflow.schedule.workspaces import Workspace, reviewed, workspace_of
 from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
 from bot.workspace.trees import Tree
-from bot.workspace.worktrees import FILL_COMMAND, MAX_FILES_IN_ALL, Worktree, is_sparse, preserve
+from bot.workspace.worktrees import FILL_COMMAND, MAX_FILES_IN_ALL, Worktree, is_sparse, save_worktree
 
 
 class Execution:
@@ -177,7 +177,7 @@ class Execution:
         elif tree.wrote and workspace.start:
             change = replace(workspace.start, entries=await tree.entries())
             self._leave(workspace, change)  # First, lest a resume have the conversation without its edits.
-            await keep(self._run.repo, self._run.journal.record.id, change.entries)
+            await keep_blobs(self._run.repo, self._run.journal.record.id, change.entries)
 
     def _leave(self, workspace: Workspace, change: Change | None) -> None:
         """What a real folder holds is not known, so each run of a writer makes it a new version."""
@@ -187,7 +187,7 @@ class Execution:
     async def _preserved(self, value: object, change: Change) -> object:
         name = f"agent-{digest(self._run.journal.record.id, self.record.key)}"
         try:
-            worktree = await preserve(self._run.repo, name, change.base, change.entries)
+            worktree = await save_worktree(self._run.repo, name, change.base, change.entries)
         except GitError as error:
             # Not AgentFailed, which would discard the conversation and the edits that a resume needs.
             raise GitError(f"agent({{isolation}}): the worktree cannot be created: {error}") from error

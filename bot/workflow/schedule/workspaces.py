@@ -6,13 +6,13 @@ from pathlib import Path
 from bot.core.changes import Change
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import REPOSITORY_FOLDERS
-from bot.git.branches import require_usable_prefix
 from bot.git.errors import GitError, TreeError
+from bot.git.refs.branches import require_usable_prefix
 from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
 from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
-from bot.workspace.worktrees import linked_worktree, prepare
+from bot.workspace.worktrees import open_linked_worktree, prepare_index
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def reviewed(run: Run, ids: tuple[str, ...]) -> list[Change]:
 
 async def _existing(run: Run, place: str) -> Workspace:
     if place not in run.places.changes:
-        await run.once(f"worktree {place}", lambda: linked_worktree(run.repo, Path(place)))
+        await run.once(f"worktree {place}", lambda: open_linked_worktree(run.repo, Path(place)))
     return Workspace(place, run.places.changes.get(place))
 
 
@@ -67,9 +67,9 @@ async def clean_head(run: Run) -> str:
         head = await run.repo.resolve("HEAD")
         if run.repo.location.linked:
             raise Refused("this checkout is itself a worktree. To run agents in it, pass it as workingDir.")
-        if await run.repo.dirty(apart_from=REPOSITORY_FOLDERS):
+        if await run.repo.is_dirty(apart_from=REPOSITORY_FOLDERS):
             raise Refused("the checkout has uncommitted changes, which the agent would not see. Commit them.")
-        await prepare(run.repo, head)
+        await prepare_index(run.repo, head)
         return head
 
     return await run.once(f"clean head {run.places.versions[run.places.shared]}", look)

@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bot.core.changes import Entry, File
-from bot.git.changes import commit, tree_with
-from bot.git.diffs import diff, entries_between
+from bot.git.content.commits import commit, write_tree_with
+from bot.git.content.diffs import diff, entries_between
 from bot.git.errors import GitError
 from tests.git.edits import edits, shell
 
@@ -25,7 +25,7 @@ def test_trees_and_diffs_are_the_ones_that_git_makes(project, repo):
     async def compare(before, after):
         base = await commit(repo, empty, await edits(repo, empty, before), "Before")
         entries = await edits(repo, base, dict.fromkeys(before) | after)
-        tree = await tree_with(repo, base, entries)
+        tree = await write_tree_with(repo, base, entries)
         rows = "".join(f"{e.new.mode} {e.new.blob}\t{e.path}\n" for e in entries if e.new)
         index = "export GIT_INDEX_FILE=.git/other; rm -f .git/other"
         assert (
@@ -68,7 +68,7 @@ async def test_an_attribute_cannot_hide_a_change_from_the_diff(project, repo):
 async def test_a_path_that_no_tree_may_hold_is_refused(project, repo, path):
     base = project.commit({"file": "", "dir/a": ""})
     with pytest.raises(GitError):
-        await tree_with(repo, base, [Entry(path, None, File("100644", await repo.write(b"")))])
+        await write_tree_with(repo, base, [Entry(path, None, File("100644", await repo.write(b"")))])
 
 
 async def test_an_unpublished_commit_depends_on_its_input_alone(project, repo, trap):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.core.ids import digest
-from bot.git.disk import erase
+from bot.git.files.disk import erase
 from bot.git.repo import Repo
 
 _OURS = re.compile(r"wf-bot-[\w-]*-[0-9a-f]{12}\d*")  # git adds a number to a name that is taken
@@ -25,7 +25,7 @@ def records(repo: Repo) -> dict[Path, Path | None]:
     return {record: _read_worktree_path(record / "gitdir") for record in repo.common_dir.glob("worktrees/*")}
 
 
-def record_of(repo: Repo, folder: Path) -> Path | None:
+def find_record(repo: Repo, folder: Path) -> Path | None:
     """Find a worktree's record without its `.git` file, which a command may have rewritten."""
     likely = repo.common_dir / "worktrees" / folder.name
     if _read_worktree_path(likely / "gitdir") == folder:
@@ -33,11 +33,11 @@ def record_of(repo: Repo, folder: Path) -> Path | None:
     return next((record for record, place in records(repo).items() if place == folder), None)
 
 
-def git_dir_of(repo: Repo, folder: Path) -> Path | None:
+def find_git_dir(repo: Repo, folder: Path) -> Path | None:
     """Return the git directory of the user's checkout or a linked worktree, or else None."""
     if repo.location.common_dir is None:
         return None
-    return (repo.location.git_dir or repo.common_dir) if folder == repo.root else record_of(repo, folder)
+    return (repo.location.git_dir or repo.common_dir) if folder == repo.root else find_record(repo, folder)
 
 
 def is_ours(record: Path) -> bool:
@@ -53,7 +53,7 @@ def is_half_made(record: Path) -> bool:
 async def add(repo: Repo, folder: Path, *start: str) -> Path:
     """Add an empty worktree and return its record. Needs `repo.lock`, because concurrent adds can fail."""
     await repo.git("worktree", "add", "--quiet", "--no-checkout", str(folder), *start)
-    record = record_of(repo, folder)
+    record = find_record(repo, folder)
     assert record
     erase(record / "config.worktree")  # a copy of the user's, with their sparse checkout
     return record
@@ -61,7 +61,7 @@ async def add(repo: Repo, folder: Path, *start: str) -> Path:
 
 async def drop(repo: Repo, folder: Path) -> None:
     """Remove a worktree and its record. Needs `repo.lock`."""
-    if record := record_of(repo, folder):
+    if record := find_record(repo, folder):
         erase(record)
     await repo.thread(erase, folder)
 

@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from bot.core.changes import Entry, File
-from bot.git.diffs import raw_entries
-from bot.git.disk import is_plain_file
-from bot.git.objects import LINK, SUBMODULE
-from bot.git.paths import is_storable, join, parents, split
-from bot.git.records import git_dir_of
+from bot.git.content.diffs import parse_raw_diff
+from bot.git.content.objects import LINK, SUBMODULE
+from bot.git.files.disk import is_plain_file
+from bot.git.files.paths import is_storable, join_nul, parents, split_nul
 from bot.git.repo import Environment, Repo
+from bot.git.worktree_records import find_git_dir
 
 # What running tests leaves behind, whether or not the project thought to ignore it.
 _CACHES = ("__pycache__/", ".hypothesis/", ".coverage", ".coverage.*", ".nyc_output/", ".eslintcache")
 
 
 @dataclass(frozen=True)
-class Folder:
+class GitFolder:
     """A folder with the git directory and index to use for it. Its own `.git` is never consulted.
 
     No command here enters a submodule or a nested repository, whose configuration could name code to run.
@@ -31,25 +31,25 @@ class Folder:
     options: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, repo: Repo, path: Path, git_dir: Path) -> "Folder":
+    def of(cls, repo: Repo, path: Path, git_dir: Path) -> "GitFolder":
         return cls(repo, path, {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(path)})
 
     @classmethod
-    def at(cls, repo: Repo, path: Path) -> "Folder | None":
+    def at(cls, repo: Repo, path: Path) -> "GitFolder | None":
         """The user's checkout or a linked worktree, with its own index. None for any other folder."""
-        git_dir = git_dir_of(repo, path)
+        git_dir = find_git_dir(repo, path)
         return cls.of(repo, path, git_dir) if git_dir else None
 
     async def git(self, *args: str, **more: Any) -> bytes:
         return await self.repo.git(*self.options, *args, cwd=self.path, env=self.env, **more)
 
     async def listed(self, *options: str) -> list[str]:
-        return split(await self.git("ls-files", "-z", *options))
+        return split_nul(await self.git("ls-files", "-z", *options))
 
     async def untracked(self, excluded: Container[str] = ()) -> list[str]:
         """Apart from ignored files, caches and nested repositories."""
         found = await self.listed("--others", "--exclude-standard", *(f"--exclude={c}" for c in _CACHES))
-        return [path for path in found if is_storable(path) and not covered(path, excluded)]
+        return [path for path in found if is_storable(path) and not is_under_any(path, excluded)]
 
     async def walk_misses(self, path: str) -> bool:
         """Whether `git grep --untracked` would pass over tracked files at or under a path."""
@@ -67,7 +67,7 @@ class Folder:
     async def status(self) -> tuple[list[str], list[str]]:
         """What is ignored, a folder standing for its content, and each of the other untracked files."""
         asked = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules", "--ignored=matching")
-        rows = [row.removesuffix("/") for row in split(await self.git(*asked, "--untracked-files=all"))]
+        rows = [row.removesuffix("/") for row in split_nul(await self.git(*asked, "--untracked-files=all"))]
         return [row[3:] for row in rows if row[0] == "!"], [row[3:] for row in rows if row[0] == "?"]
 
     async def ignored(self) -> list[str]:
@@ -78,9 +78,9 @@ class Folder:
         if not paths:
             return []
         env = {**self.env, "GIT_LITERAL_PATHSPECS": "0"}  # which check-ignore refuses; ./ turns magic off
-        asked, listed = ("check-ignore", "-z", "--stdin"), join([f"./{path}" for path in paths])
+        asked, listed = ("check-ignore", "-z", "--stdin"), join_nul([f"./{path}" for path in paths])
         found = await self.repo.git(*asked, input=listed, cwd=self.path, env=env, ok=(0, 1))
-        return [path.removeprefix("./") for path in split(found)]
+        return [path.removeprefix("./") for path in split_nul(found)]
 
     async def is_ignored(self, path: str) -> bool:
         """A tracked file never is."""
@@ -88,13 +88,15 @@ class Folder:
 
     async def read_back(self, tree: str, excluded: Container[str] = ()) -> tuple[Entry, ...]:
         """How the folder differs from a tree. Brings the index up to date."""
-        touched = raw_entries(await self.git("diff-files", "-z", "--no-renames", "--ignore-submodules=all"))
+        touched = parse_raw_diff(
+            await self.git("diff-files", "-z", "--no-renames", "--ignore-submodules=all")
+        )
         if gone := [entry.path for entry in touched if not entry.new]:
-            await self.git("update-index", "--force-remove", "-z", "--stdin", input=join(gone))
+            await self.git("update-index", "--force-remove", "-z", "--stdin", input=join_nul(gone))
         if present := [entry.path for entry in touched if entry.new] + await self.untracked(excluded):
             asked = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            await self.git(*asked, input=join(present))
-        found = raw_entries(await self.git("diff-index", "--cached", "-z", "--no-renames", tree, "--"))
+            await self.git(*asked, input=join_nul(present))
+        found = parse_raw_diff(await self.git("diff-index", "--cached", "-z", "--no-renames", tree, "--"))
         entries = await self.repo.objects.pipe.call(lambda: [self._unnormalized(entry) for entry in found])
         return tuple(entry for entry in entries if entry.old != entry.new)
 
@@ -115,6 +117,6 @@ class Folder:
         return replace(entry, new=File(new.mode, old.blob if same else objects.write("blob", data)))
 
 
-def covered(path: str, names: Container[str]) -> bool:
+def is_under_any(path: str, names: Container[str]) -> bool:
     """Whether the path or a folder above it is among the names."""
     return path in names or any(folder in names for folder in parents(path))

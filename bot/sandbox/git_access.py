@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.git.objects import SUBMODULE
-from bot.git.paths import split
+from bot.git.content.objects import SUBMODULE
+from bot.git.files.paths import split_nul
 from bot.git.repo import Repo
-from bot.workspace.folders import Folder
+from bot.workspace.git_folder import GitFolder
 
 _HARMLESS = re.compile(
     r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|autocrlf|eol)"
@@ -17,27 +17,27 @@ _HARMLESS = re.compile(
 
 
 @dataclass(frozen=True)
-class Settings:
+class GitSettings:
     harmless: str
     """A configuration file with only what git needs to read the repository."""
     files: tuple[Path, ...]
     """Every file that the real settings come from, any of which may hold a token."""
 
 
-async def settings(repo: Repo) -> Settings:
-    fields = split(await repo.git("config", "--list", "--includes", "--show-origin", "-z"))
+async def settings(repo: Repo) -> GitSettings:
+    fields = split_nul(await repo.git("config", "--list", "--includes", "--show-origin", "-z"))
     lines = ["[diff]\nignoreSubmodules = all\n"]
     for name, _, value in (field.partition("\n") for field in fields[1::2]):
         if _HARMLESS.fullmatch(name) and value.isalnum():
             lines.append("[{}]\n{} = {}\n".format(*name.split("."), value))
     files = {repo.root / origin.removeprefix("file:") for origin in fields[::2] if origin.startswith("file:")}
-    return Settings("".join(lines), tuple(path.resolve() for path in files))
+    return GitSettings("".join(lines), tuple(path.resolve() for path in files))
 
 
 async def submodules(repo: Repo) -> list[str]:
     if not (repo.root / ".gitmodules").is_file():
         return []
-    rows = split(await repo.git("ls-files", "--stage", "-z"))
+    rows = split_nul(await repo.git("ls-files", "--stage", "-z"))
     return [row.partition("\t")[2] for row in rows if row.startswith(SUBMODULE)]
 
 
@@ -48,7 +48,7 @@ def borrowed_objects(repo: Repo) -> list[Path]:
     return [Path(line) for line in lines if line.startswith("/")]
 
 
-def readable(folder: Folder) -> list[Path]:
+def readable(folder: GitFolder) -> list[Path]:
     """The parts of a git directory that history is read from: no settings, hooks or journal."""
     git_dir, shared = Path(folder.env["GIT_DIR"]), folder.repo.common_dir
     parts = [shared / name for name in ("objects", "refs", "packed-refs", "reftable", "shallow", "info")]

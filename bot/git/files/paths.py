@@ -17,12 +17,12 @@ _SKIPPED = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _GIT = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])", re.IGNORECASE)
 
 
-def in_git(path: str) -> bool:
+def is_in_git_dir(path: str) -> bool:
     return bool(_GIT.search(_SKIPPED.sub("", path)))
 
 
 def is_storable(path: str) -> bool:
-    return not ("\0" in path or in_git(path) or {"", ".", ".."} & set(path.split("/")))
+    return not ("\0" in path or is_in_git_dir(path) or {"", ".", ".."} & set(path.split("/")))
 
 
 def parents(path: str) -> list[str]:
@@ -30,7 +30,7 @@ def parents(path: str) -> list[str]:
     return [path[:at] for at, letter in enumerate(path) if letter == "/"]
 
 
-async def contain(
+async def resolve_inside(
     root: Path, written: str, link_target: Callable[[str], Awaitable[str | None]], *, follow: bool = True
 ) -> str:
     """Resolve a path's links (the last only if `follow`), and refuse one that leaves `root`.
@@ -55,7 +55,7 @@ async def contain(
             if not done:
                 raise outside
             done.pop()
-        elif in_git(name):
+        elif is_in_git_dir(name):
             raise TreeError(f"{written} is in .git, which is not yours to read or change.")
         elif name not in ("", "."):
             target = await link_target("/".join([*done, name])) if follow or ahead else None
@@ -77,11 +77,11 @@ def _require_well_formed(written: str) -> None:
         raise TreeError(f"The path is too long: at most {MAX_PATH_BYTES} bytes, and {MAX_NAME_BYTES} a name.")
 
 
-def split(output: bytes) -> list[str]:
+def split_nul(output: bytes) -> list[str]:
     """Split `-z` output into fields. Bytes that are not UTF-8 survive as surrogates."""
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def join(fields: Sequence[str]) -> bytes:
+def join_nul(fields: Sequence[str]) -> bytes:
     """Join fields into the input for `-z --stdin`."""
     return os.fsencode("".join(f"{field}\0" for field in fields))

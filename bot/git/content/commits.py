@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from bot.core.changes import Entry, File
+from bot.git.content.objects import FOLDER, LINK, PLAIN_MODES, SUBMODULE, ObjectStore, Rows, encode_row
 from bot.git.errors import GitError
-from bot.git.objects import FOLDER, LINK, PLAIN_MODES, SUBMODULE, Objects, Rows, row_of
-from bot.git.paths import is_storable
+from bot.git.files.paths import is_storable
 from bot.git.repo import Repo
 
 BOT_NAME, BOT_EMAIL = "wf-bot", "wf-bot@localhost"
@@ -16,7 +16,7 @@ SIGNING_SECONDS = 60
 _MODES = (*PLAIN_MODES, LINK, SUBMODULE)
 
 
-async def tree_with(repo: Repo, base: str, entries: Iterable[Entry]) -> str:
+async def write_tree_with(repo: Repo, base: str, entries: Iterable[Entry]) -> str:
     """Write the base's tree with the entries applied. Only the folders that they touch are read."""
     edits = {entry.path: entry.new for entry in entries}
     objects = repo.objects
@@ -29,7 +29,7 @@ async def tree_with(repo: Repo, base: str, entries: Iterable[Entry]) -> str:
     )
 
 
-def _apply_edits(objects: Objects, tree: str, edits: Mapping[str, File | None]) -> Rows:
+def _apply_edits(objects: ObjectStore, tree: str, edits: Mapping[str, File | None]) -> Rows:
     """Apply edits to a tree's rows. Other rows are not decoded, since a folder may have thousands."""
     rows = objects.rows(tree) if tree else {}
     deeper: dict[str, dict[str, File | None]] = defaultdict(dict)
@@ -38,13 +38,13 @@ def _apply_edits(objects: Objects, tree: str, edits: Mapping[str, File | None]) 
         if rest:
             deeper[name][rest] = file
         elif file:
-            rows.update([row_of(name, file)])
+            rows.update([encode_row(name, file)])
         else:
             rows.pop(os.fsencode(name), None)
     for name, inner in deeper.items():
         below = rows.pop(os.fsencode(f"{name}/"), b"").partition(b"\0")[2].hex()
         if content := _apply_edits(objects, below, inner):
-            rows.update([row_of(name, File(FOLDER, objects.write_rows(content)))])
+            rows.update([encode_row(name, File(FOLDER, objects.write_rows(content)))])
     for name in sorted({path.partition("/")[0] for path in edits}):
         if os.fsencode(name) in rows and os.fsencode(f"{name}/") in rows:
             raise GitError(f"{name!r} would be both a file and a folder")
@@ -58,7 +58,7 @@ async def commit(
 
     A commit to publish has the user's identity and signature. Any other depends only on its input.
     """
-    tree = await tree_with(repo, base, entries)
+    tree = await write_tree_with(repo, base, entries)
     parent = await repo.read(f"{base}^{{commit}}")
     base = repo.objects.id_of("commit", parent)
     text = message.replace("\0", "").rstrip().encode(errors="replace") + b"\n"
@@ -70,7 +70,7 @@ async def commit(
     return await repo.thread(repo.objects.write, "commit", header.encode() + text)
 
 
-async def identity(repo: Repo, role: str = "COMMITTER") -> tuple[str, str]:
+async def read_identity(repo: Repo, role: str = "COMMITTER") -> tuple[str, str]:
     """Return the name and email address that the user has configured, or else the bot's."""
     command = ("-c", "user.useConfigOnly=true", "var", f"GIT_{role}_IDENT")
     ident = await repo.part(_SettingsCache).ask(*command, unset=128)
@@ -94,7 +94,7 @@ class _SettingsCache:
 async def _commit_as_user(repo: Repo, tree: str, parent: str, message: bytes) -> str:
     env = {"SSH_ASKPASS_REQUIRE": "never", "GPG_TTY": os.devnull}
     for role in ("AUTHOR", "COMMITTER"):
-        env[f"GIT_{role}_NAME"], env[f"GIT_{role}_EMAIL"] = await identity(repo, role)
+        env[f"GIT_{role}_NAME"], env[f"GIT_{role}_EMAIL"] = await read_identity(repo, role)
     command = ("commit-tree", tree, "-p", parent)
     if await repo.part(_SettingsCache).ask("config", "--type=bool", "commit.gpgSign", unset=1) != "true":
         return await repo.line(*command, input=message, env=env)

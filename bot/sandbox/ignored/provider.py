@@ -9,17 +9,18 @@ from pathlib import Path
 
 from bot.core.ids import digest
 from bot.core.secret_patterns import may_be_secret
-from bot.git.disk import erase
+from bot.git.files.disk import erase
 from bot.git.repo import Repo
-from bot.sandbox.backends import bubblewrap as sandbox
-from bot.sandbox.ignored import copies, loans
-from bot.sandbox.ignored.classify import is_litter
-from bot.workspace import views
-from bot.workspace.folders import Folder, covered
+from bot.sandbox import git_access as views
+from bot.sandbox.backends import bubblewrap
+from bot.sandbox.ignored import copies
+from bot.sandbox.ignored import placement as loans
+from bot.sandbox.ignored.classify import is_cache
+from bot.workspace.git_folder import GitFolder, is_under_any
 
 
 @dataclass
-class Loans:
+class ProvidedFiles:
     """What a folder has of the user's checkout, apart from what was copied into it."""
 
     private: Path
@@ -30,29 +31,29 @@ class Loans:
 
 
 @dataclass(frozen=True)
-class Originals:
+class CheckoutSnapshot:
     """The user's checkout as the first command found it."""
 
     ignored: list[str]
     submodules: list[str]
-    settings: views.Settings | None
+    settings: views.GitSettings | None
     tracked_secrets: list[str]
     """The submodules' tracked files whose names look secret, such as a test's `key.pem`."""
 
 
-class Lender:
+class IgnoredFiles:
     def __init__(self, repo: Repo, *, sandboxed: bool, can_mount: bool) -> None:
         self._repo = repo
         self._sandboxed = sandboxed
         self._can_mount = can_mount
-        self._loans: dict[Path, Loans] = {}
-        self._originals: Originals | None = None
+        self._loans: dict[Path, ProvidedFiles] = {}
+        self._originals: CheckoutSnapshot | None = None
 
-    async def furnish(self, folder: Path, *, setup: bool = False) -> None:
+    async def install(self, folder: Path, *, setup: bool = False) -> None:
         """Readies a folder for the user's commands, forgetting what earlier ones installed outside it.
         With `setup`, its environments can be installed into without that reaching the user's."""
         root = self._repo.root
-        lent = Loans(self._repo.scratch / f"private-{digest(os.fsencode(folder))}")
+        lent = ProvidedFiles(self._repo.scratch / f"private-{digest(os.fsencode(folder))}")
         paths = await self._wanted(folder, agent=False)
 
         def place() -> None:
@@ -75,32 +76,32 @@ class Lender:
         for path in (await self.originals()).tracked_secrets:
             # A copy leaves out what looks secret, and a test that loops over such files would see fewer.
             target = folder / path
-            if covered(path, paths) and target.resolve() == target and not target.exists():
+            if is_under_any(path, paths) and target.resolve() == target and not target.exists():
                 await asyncio.to_thread(copies.copy, root / path, target)
         self._loans[folder] = lent
 
-    async def clear_litter(self, folder: Path) -> None:
+    async def remove_caches(self, folder: Path) -> None:
         """Removes the caches that the repository forgot to ignore, so that they enter no change."""
-        work = Folder.at(self._repo, folder)
+        work = GitFolder.at(self._repo, folder)
         if work and folder.is_relative_to(self._repo.location.cache_dir):
             _, files = await work.status()
-            litter = (path for path in files if any(map(is_litter, path.split("/"))))
+            litter = (path for path in files if any(map(is_cache, path.split("/"))))
             await asyncio.to_thread(copies.remove, folder, litter)
 
     @property
     def overlays(self) -> bool:
-        return self._can_mount and sandbox.overlays(self._repo.scratch)
+        return self._can_mount and bubblewrap.supports_overlays(self._repo.scratch)
 
     @asynccontextmanager
-    async def stay(self, folder: Path) -> AsyncIterator[Loans]:
+    async def stay(self, folder: Path) -> AsyncIterator[ProvidedFiles]:
         if folder not in self._loans:
-            await self.furnish(folder)
+            await self.install(folder)
         yield self._loans[folder]
 
     @asynccontextmanager
-    async def visit(self, folder: Path, scratch: Path) -> AsyncIterator[Loans]:
+    async def visit(self, folder: Path, scratch: Path) -> AsyncIterator[ProvidedFiles]:
         """An agent's loans last for one command, since its folder may be one that the user keeps."""
-        lent = Loans(scratch / "private")
+        lent = ProvidedFiles(scratch / "private")
         paths = await self._wanted(folder, agent=True)
         made = [path for path in paths if not (folder / path).exists()]
         try:
@@ -115,17 +116,17 @@ class Lender:
             yield lent
         finally:
             copies.remove(folder, made)
-        await self.clear_litter(folder)
+        await self.remove_caches(folder)
 
-    async def originals(self) -> Originals:
+    async def originals(self) -> CheckoutSnapshot:
         repo = self._repo
-        if (checkout := Folder.at(repo, repo.root)) is None:
-            return Originals([], [], None, [])
+        if (checkout := GitFolder.at(repo, repo.root)) is None:
+            return CheckoutSnapshot([], [], None, [])
         if self._originals is None:
             submodules = await views.submodules(repo)
             tracked = await checkout.listed("--recurse-submodules", "--", *submodules) if submodules else []
             secrets = [path for path in tracked if any(map(may_be_secret, path.split("/")))]
-            self._originals = Originals(
+            self._originals = CheckoutSnapshot(
                 await checkout.ignored(), submodules, await views.settings(repo), secrets
             )
         return self._originals

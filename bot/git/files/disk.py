@@ -13,7 +13,7 @@ MAX_FREED_BYTES = 1 << 30
 """How much a compiler or installer may have freed again, by cleaning up after the disk filled."""
 
 
-def is_full(place: Path, said: str = "") -> bool:
+def is_disk_full(place: Path, said: str = "") -> bool:
     """Tell whether the disk is so full that it may be why a process failed with this output."""
     least = MAX_FREED_BYTES if "no space left on device" in said.lower() else MIN_FREE_BYTES
     return place.exists() and shutil.disk_usage(place).free < least
@@ -65,7 +65,7 @@ def files_under(root: Path, paths: Iterable[str]) -> Iterator[str]:
                 yield path
 
 
-def stamps(root: Path, paths: Iterable[str]) -> dict[str, tuple[int, int, int]]:
+def stat_files(root: Path, paths: Iterable[str]) -> dict[str, tuple[int, int, int]]:
     """Return each file's change time, size and mode, by which a later change can be detected."""
     found = {}
     for path in paths:

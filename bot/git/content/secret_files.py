@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from bot.core.changes import Entry, File
 from bot.core.secret_patterns import SECRET_FILE, is_secret_file
+from bot.git.content.objects import PLAIN_MODES
 from bot.git.errors import TreeError
-from bot.git.objects import PLAIN_MODES
 from bot.git.repo import Repo
 
 
@@ -27,7 +27,7 @@ async def find_secret_files(repo: Repo, files: Iterable[tuple[str, File | None]]
     )
 
 
-def leave_out(entries: Sequence[Entry], secret: set[str]) -> tuple[list[Entry], str]:
+def omit_secret_files(entries: Sequence[Entry], secret: set[str]) -> tuple[list[Entry], str]:
     """Return the entries for a diff without the secret files, and lines that stand in for those."""
     notes = [
         f"({entry.path} was {'changed' if entry.new else 'deleted'}. It {SECRET_FILE}, so it is not shown.)\n"

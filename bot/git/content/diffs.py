@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import IO
 
 from bot.core.changes import Entry, File
-from bot.git.disk import erase
-from bot.git.objects import Objects
-from bot.git.paths import split
+from bot.git.content.objects import ObjectStore
+from bot.git.files.disk import erase
+from bot.git.files.paths import split_nul
 from bot.git.processes import Pipe, next_line
 from bot.git.repo import Repo
 
@@ -34,7 +34,7 @@ class _Differ:
     def __init__(self, repo: Repo) -> None:
         self.folder = repo.scratch / "diffs"
         self.folder.mkdir()
-        self.objects = Objects(self.folder, repo.location.object_format, repo.objects.pipe, durable=False)
+        self.objects = ObjectStore(self.folder, repo.location.object_format, repo.objects.pipe, durable=False)
         quoted = str(self.folder).replace("\\", "\\\\").replace('"', '\\"')
         self.env = repo.apart(self.folder) | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
 
@@ -84,12 +84,12 @@ async def _run_diff(repo: Repo, entries: Iterable[Entry], *options: str) -> str:
 async def entries_between(repo: Repo, old: str, new: str) -> tuple[Entry, ...]:
     """List the files that differ between two commits or trees."""
     command = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
-    return raw_entries(await repo.git(*command, old, new, "--"))
+    return parse_raw_diff(await repo.git(*command, old, new, "--"))
 
 
-def raw_entries(output: bytes) -> tuple[Entry, ...]:
+def parse_raw_diff(output: bytes) -> tuple[Entry, ...]:
     """Parse git's raw diff format."""
-    fields = split(output)
+    fields = split_nul(output)
     entries = []
     for about, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_blob, new_blob, _ = about[1:].split()
@@ -101,8 +101,8 @@ def _file(mode: str, blob: str) -> File | None:
     return File(mode, blob) if int(mode) else None
 
 
-async def moves(repo: Repo, old: str, new: str) -> dict[str, str]:
+async def find_renames(repo: Repo, old: str, new: str) -> dict[str, str]:
     """Map the new path of each renamed file to its old path."""
     command = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", "--end-of-options")
-    fields = split(await repo.git(*command, old, new, "--"))
+    fields = split_nul(await repo.git(*command, old, new, "--"))
     return dict(zip(fields[2::3], fields[1::3], strict=True))

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import IO
 
 from bot.core.errors import refuse_if_read_only
-from bot.git.disk import erase
+from bot.git.files.disk import erase
 
 POLL_SECONDS = 0.005
 _CLAIMS = "live"
 
 
-class Mutex:
+class FileLock:
     """A file lock that excludes both other tasks and other processes."""
 
     def __init__(self, path: Path, before_waiting: Callable[[], object] = lambda: None) -> None:
@@ -40,7 +40,7 @@ class Mutex:
         self._turn.release()
 
 
-class Claim:
+class ScratchFolder:
     """A scratch folder that belongs to this process while it holds the lock file beside it."""
 
     def __init__(self, cache_dir: Path) -> None:
@@ -59,7 +59,7 @@ class Claim:
         erase(self.folder.with_suffix(".lock"))
 
 
-def abandoned(cache_dir: Path) -> Iterator[Path]:
+def find_abandoned_scratch(cache_dir: Path) -> Iterator[Path]:
     """Yield the scratch folders of dead processes, each followed by its lock file."""
     for folder in cache_dir.glob(f"{_CLAIMS}/*"):
         if folder.is_dir() and not is_claimed(folder):

@@ -31,15 +31,15 @@ PASSING = re.compile(
 )
 
 
-class Denied(Stopped):
+class AccessDenied(Stopped):
     """The token has expired, or does not give this access."""
 
 
-class Moved(RunError):
+class RefMoved(RunError):
     """A ref is no longer where the lease says."""
 
 
-class Declined(RunError):
+class PushDeclined(RunError):
     """The remote refused what was pushed; the message is its reason."""
 
 
@@ -135,10 +135,10 @@ class Remote:
             if all(present.get(ref) == commit for ref in leases):
                 return
             if moved := [ref for ref, expected in leases.items() if present.get(ref) != expected]:
-                raise Moved(f"Someone else has changed {moved[0]}.")
+                raise RefMoved(f"Someone else has changed {moved[0]}.")
             if refusals and not PASSING.search(report):
                 reason = min(refusals, key=lambda refusal: "atomic" in refusal)
-                raise Declined(reason.partition("(")[2].removesuffix(")") or reason)
+                raise PushDeclined(reason.partition("(")[2].removesuffix(")") or reason)
             await asyncio.sleep(self._retry_seconds * 2**attempt)
         raise Stopped(f"{self._url} is unavailable: a push broke off {ATTEMPTS} times.")
 
@@ -154,7 +154,9 @@ class Remote:
             except GitError as error:
                 problem = str(error)
                 if DENIED.search(problem):
-                    raise Denied(f"The token has expired or may not {args[0]} at {self._url}.") from None
+                    raise AccessDenied(
+                        f"The token has expired or may not {args[0]} at {self._url}."
+                    ) from None
                 if REDIRECTED.search(problem):
                     raise Refused(
                         f"{self._url} redirects to another address, and the token does not follow. "

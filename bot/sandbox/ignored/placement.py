@@ -9,7 +9,7 @@ from bot.core.ids import digest
 from bot.git.repo import Repo
 from bot.sandbox.ignored import copies
 from bot.sandbox.ignored.classify import is_environment, is_offered, is_venv
-from bot.workspace.folders import Folder
+from bot.workspace.git_folder import GitFolder
 
 _MOST_COPIED_FOR_CHOICE = 1 << 26
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -18,7 +18,7 @@ _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 async def wanted(repo: Repo, folder: Path, offered: Iterable[str], submodules: Iterable[str]) -> list[str]:
     """What the folder lacks and would ignore, so that no loan can enter a change."""
     lacking = [path for path in offered if _lacks(folder, path)]
-    if work := Folder.at(repo, folder):
+    if work := GitFolder.at(repo, folder):
         asked = [f"{path}/" if (repo.root / path).is_dir() else path for path in lacking]
         ignored = {path.removesuffix("/") for path in await work.ignoring(asked)}
         lacking = [path for path in lacking if path in ignored or _ignores_itself(repo.root / path)]
@@ -56,9 +56,11 @@ def copy_in(root: Path, folder: Path, paths: Iterable[str], *, overlays: bool, s
         source = (root / path).resolve()
         if is_environment(source):
             # Without an overlay, bundlers need to write to node_modules, but Python does without.
-            copied = not overlays and (setup or (not is_venv(source) and copies.fits(source)))
+            copied = not overlays and (setup or (not is_venv(source) and copies.is_small_enough(source)))
         else:
-            copied = copies.fits(source, _MOST_COPIED_FOR_CHOICE if overlays else copies.MOST_COPIED_BYTES)
+            copied = copies.is_small_enough(
+                source, _MOST_COPIED_FOR_CHOICE if overlays else copies.MAX_COPIED_BYTES
+            )
         if copied:
             copies.copy(source, folder / path)
         else:
@@ -69,7 +71,7 @@ def copy_and_relocate(root: Path, folder: Path, paths: Iterable[str], moves: Map
     """Without bubblewrap, where nothing makes the folder appear at the checkout's path."""
     for path in paths:
         source = (root / path).resolve()
-        if is_environment(source) or copies.fits(source):
+        if is_environment(source) or copies.is_small_enough(source):
             copies.copy(source, folder / path)
         else:
             copies.link_into(source, folder / path)
@@ -89,7 +91,7 @@ def redirected(env: Mapping[str, str], folder: Path, moves: Mapping[Path, Path])
     """The environment without bubblewrap: its paths lead to the folder, and Python looks there first."""
 
     def lead(path: re.Match[str]) -> str:
-        there = copies.moved(path[0], moves)
+        there = copies.replace_paths(path[0], moves)
         return there if there != path[0] and os.path.lexists(there) else path[0]
 
     result = {name: re.sub(r"[^:]+", lead, value) for name, value in env.items()}

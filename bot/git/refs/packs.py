@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.git.errors import GitError
-from bot.git.refs import PREFIX, branches, read_ref, update
+from bot.git.refs import PREFIX, list_branches, read_ref, update
 from bot.git.repo import Repo
 
 
@@ -18,7 +18,7 @@ async def pack(repo: Repo) -> list[Pack]:
     """Make one pack of the runs' blobs, and one of the branches without the history that HEAD has."""
     rows = await repo.line("for-each-ref", "--format=%(objecttype) %(refname) %(objectname)", "refs/wf-bot/")
     kept = {ref: name for kind, ref, name in map(str.split, rows.splitlines()) if kind != "commit"}
-    heads = {f"refs/heads/{name}": commit for name, commit in (await branches(repo, PREFIX)).items()}
+    heads = {f"refs/heads/{name}": commit for name, commit in (await list_branches(repo, PREFIX)).items()}
     return [await _pack_refs(repo, kept), await _pack_refs(repo, heads, "^HEAD")]
 
 

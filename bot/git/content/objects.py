@@ -23,7 +23,7 @@ Rows = dict[bytes, bytes]
 """A tree's entries as git stores them, by what it sorts them on: the name, with a slash if it is a folder."""
 
 
-class Objects:
+class ObjectStore:
     """An object database. Its methods block, and `read` and `rows` must run on the pipe's thread."""
 
     def __init__(self, folder: Path, algorithm: str, pipe: Pipe, *, durable: bool = True) -> None:
@@ -57,7 +57,7 @@ class Objects:
         return name
 
     def write_tree(self, listing: Mapping[str, File]) -> str:
-        return self.write_rows(dict(row_of(name, file) for name, file in listing.items()))
+        return self.write_rows(dict(encode_row(name, file) for name, file in listing.items()))
 
     def write_rows(self, rows: Rows) -> str:
         return self.write("tree", b"".join(rows[key] for key in sorted(rows)))
@@ -85,7 +85,7 @@ def _with_header(kind: str, data: bytes) -> bytes:
     return f"{kind} {len(data)}\0".encode() + data
 
 
-def row_of(name: str, file: File) -> tuple[bytes, bytes]:
+def encode_row(name: str, file: File) -> tuple[bytes, bytes]:
     """Encode a tree entry as a key and value of `Rows`."""
     key = os.fsencode(name) + b"/" * (file.mode == FOLDER)
     return key, os.fsencode(f"{file.mode} {name}\0") + bytes.fromhex(file.blob)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from bot.core.changes import Entry, File
-from bot.git.disk import erase
+from bot.git.content.objects import REGULAR, SUBMODULE, ObjectStore
 from bot.git.errors import GitError
-from bot.git.objects import REGULAR, SUBMODULE, Objects
+from bot.git.files.disk import erase
 from bot.git.processes import Pipe, next_line
 from bot.git.repo import Repo
 
@@ -32,7 +32,7 @@ class _KeptBlobs:
     waiting: set[str] = field(default_factory=set)
     kept: set[str] = field(default_factory=set)
 
-    def flush(self, objects: Objects, pipe: Pipe) -> None:
+    def flush(self, objects: ObjectStore, pipe: Pipe) -> None:
         """Store all waiting blobs at once, so that concurrent callers share one write."""
         if not (blobs := self.waiting.copy()):
             return
@@ -49,7 +49,7 @@ class _KeptBlobsByRun:
         self.of_run: dict[str, _KeptBlobs] = {}
 
 
-async def keep(repo: Repo, run_id: str, entries: Iterable[Entry]) -> None:
+async def keep_blobs(repo: Repo, run_id: str, entries: Iterable[Entry]) -> None:
     """Make the entries' blobs reachable, so that `git gc` keeps them until `forget`."""
     store = repo.part(_KeptBlobsByRun).of_run.setdefault(run_id, _KeptBlobs(_run_prefix(run_id)))
     files = (file for entry in entries for file in (entry.old, entry.new) if file)
@@ -59,7 +59,7 @@ async def keep(repo: Repo, run_id: str, entries: Iterable[Entry]) -> None:
         await pipe.call(store.flush, repo.objects, pipe)
 
 
-async def forget(repo: Repo, run_id: str) -> None:
+async def release_blobs(repo: Repo, run_id: str) -> None:
     """Delete the refs that keep a run's blobs."""
     folder = _run_prefix(run_id)
     repo.part(_KeptBlobsByRun).of_run.pop(run_id, None)
@@ -68,7 +68,7 @@ async def forget(repo: Repo, run_id: str) -> None:
     await update(repo, *(f"delete {ref}" for ref in await _list_refs(repo, folder)))
 
 
-async def branches(repo: Repo, prefix: str) -> dict[str, str]:
+async def list_branches(repo: Repo, prefix: str) -> dict[str, str]:
     found = await _list_refs(repo, f"refs/heads/{prefix[: prefix.rfind('/') + 1]}")
     named = {ref.removeprefix("refs/heads/"): commit for ref, commit in found.items()}
     return {name: commit for name, commit in named.items() if name.startswith(prefix)}

@@ -7,7 +7,7 @@ import pytest
 from bot.git.errors import TreeError
 from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
-from bot.workspace.trees import MAX_FILE_BYTES, Hit
+from bot.workspace.trees import MAX_FILE_BYTES, GrepHit
 from tests.git.edits import contents, shell
 
 FILES = {
@@ -115,7 +115,7 @@ async def test_wrong_requests_say_what_is_wrong(tree):
 
 
 async def test_searches_narrow_by_path_and_glob(tree):
-    python, script = Hit("src/a.py", 2, "two é"), Hit("src/b.js", 1, "two")
+    python, script = GrepHit("src/a.py", 2, "two é"), GrepHit("src/b.js", 1, "two")
     assert list(await tree.grep(r"\w+ .$")) == [python]
     assert list(await tree.grep("(?i)TWO", "src")) == [python, script]
     assert list(await tree.grep("two", glob="*.{js,ts}")) == [script]
@@ -132,7 +132,7 @@ async def test_tracked_files_are_searched_in_a_folder_that_has_become_a_reposito
 async def test_a_file_that_git_is_told_not_to_watch_is_searched_as_it_is_on_disk(repo, base, project):
     project.git("update-index", "--skip-worktree", "src/b.js")
     project.write({"src/b.js": "local\n"})
-    assert list(await FolderTree(repo, repo.root).grep("local", "src")) == [Hit("src/b.js", 1, "local")]
+    assert list(await FolderTree(repo, repo.root).grep("local", "src")) == [GrepHit("src/b.js", 1, "local")]
 
 
 async def test_hits_are_counted_and_told_apart_whatever_files_are_called(tree):
@@ -140,7 +140,7 @@ async def test_hits_are_counted_and_told_apart_whatever_files_are_called(tree):
         await tree.write(name, b"n\r\nskip\n" + b" " * 9000 + b"\nn\0n")
     hits = await tree.grep("^n")
     lines = (1, "n"), (4, "n\0n")
-    assert list(hits) == [Hit(name, *line) for name in ("n", "n\nn", "nn") for line in lines]
+    assert list(hits) == [GrepHit(name, *line) for name in ("n", "n\nn", "nn") for line in lines]
     assert len(hits) == 6
 
 

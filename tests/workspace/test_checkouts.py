@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from bot.git.errors import TreeError
-from bot.workspace.checkouts import Checkouts
+from bot.workspace.checkouts import CheckoutPool
 from bot.workspace.lazy_tree import LazyTree
 from tests.git.edits import contents, edits, shell
 
@@ -15,7 +15,7 @@ async def test_a_reused_checkout_keeps_what_was_settled_and_nothing_else(project
     base = project.commit({".gitignore": "deps/\n*.log\n", "d/a": "1", "same": ""})
     async with checkouts.lease(base, await edits(repo, base, {"added": ""})) as first:
         shell("mkdir deps d/__pycache__; touch deps/x unignored d/__pycache__/a.pyc", first.path)
-        await first.settle()
+        await first.keep_untracked()
         first.marks["setup"] = "done"
         shell("echo 2 > d/a; touch stray d/x.log; git init -q d; git init -q nested; mkdir empty", first.path)
         assert await contents(repo, await first.entries()) == {"added": b"", "d/a": b"2\n", "stray": b""}
@@ -42,7 +42,7 @@ async def test_an_agent_cannot_reach_a_later_check_through_settled_files(
     base = project.commit({"a": ""})
     async with checkouts.lease(base) as checkout:
         shell("mkdir deps; touch deps/x", checkout.path)
-        await checkout.settle()
+        await checkout.keep_untracked()
         checkout.marks["setup"] = "done"
     tree = LazyTree(repo, checkouts, base)
     async with tree.on_disk() as folder:
@@ -168,7 +168,7 @@ async def test_a_checkout_that_a_command_destroyed_is_replaced(project, checkout
 async def test_two_runs_lease_at_once_and_leave_nothing(project, open_repo):
     base = project.commit({"a": ""})
     repos = [open_repo(project.root), open_repo(project.root)]
-    pools = [Checkouts(repo) for repo in repos]
+    pools = [CheckoutPool(repo) for repo in repos]
     together = asyncio.Barrier(12)
 
     async def lease(n):

@@ -1,0 +1,1 @@
+"""Reads and writes what a repository stores: objects, commits, diffs and the log."""

@@ -1,0 +1,1 @@
+"""File operations, locks and path rules that the git code builds on."""
