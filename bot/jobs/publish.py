@@ -14,7 +14,7 @@ from bot.migrate.result import MigrationResult
 from bot.migrate.shards.files import require_shared_sites
 from bot.migrate.shards.merge import merge_shards
 from bot.report.terminal.migration import describe_sweep, sweep_to_json
-from bot.verify.verifier import record
+from bot.verify.verifier import save_change
 from bot.workflow.run import Run
 
 
@@ -31,7 +31,7 @@ async def publish_run(run: Run, source: Journal, publishing: Publishing, *, dry_
     run.journal.record.title = sweep.name
     for change in (change for batch in sweep.batches for change in batch.changes):
         if source.approved(change.id):
-            await record(run.repo, run.journal, change)
+            await save_change(run.repo, run.journal, change)
             run.journal.add_verdicts(name, source.verdicts(change.id))
     run.journal.facts.put("base", base)
     request = MigrateRequest(

@@ -13,7 +13,7 @@ from bot.migrate.ledger import NO_VERDICT, approve_unreviewed, find_rejection
 from bot.syntax.file_kinds import is_lock_file
 from bot.verify.checks.commands import Checks
 from bot.verify.gates import GATE_NAMES, GateFailure, Gates
-from bot.verify.verifier import record
+from bot.verify.verifier import save_change
 from bot.workflow.changes.authoring import shown
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_saved
@@ -59,7 +59,7 @@ async def run_prepare_command(run: Run, recipe: Recipe, checks: Checks, base: st
                 "\n".join([f'The diff of prepare "{command}" is refused:', *map(str, failures[:10])])
                 + "\nChange the command, have git ignore what it leaves behind, or give --allow GATE."
             )
-        await record(run.repo, run.journal, change)
+        await save_change(run.repo, run.journal, change)
         return change
 
     start = await apply_prepared(run.repo, base, await run.decided(f"prepare {command}", Change, run_command))
@@ -78,7 +78,7 @@ async def gate_prepared(repo: Repo, recipe: Recipe, change: Change) -> list[Gate
         (locks, [name for name in GATE_NAMES if name not in LOCK_FILE_GATES]),
     ):
         gates = Gates(repo, replace(recipe, allow=(*recipe.allow, *waived)))
-        failures += await gates.failures(replace(change, entries=entries))
+        failures += await gates.find_failures(replace(change, entries=entries))
     return failures
 
 

@@ -68,7 +68,7 @@ def choose_source(repo: Repo, request: MigrateRequest, recipe: Recipe, checks: C
             repo,
             recipe,
             recipe.sites_from,
-            lambda command, commit: checks.output_of(command, commit, (), prefix=TRACE_PIPELINES),
+            lambda command, commit: checks.capture_output(command, commit, (), prefix=TRACE_PIPELINES),
             request.since,
         )
     return patterns

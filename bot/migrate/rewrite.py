@@ -10,7 +10,7 @@ from bot.git.repo import Repo
 from bot.migrate.migration import Migration, Task
 from bot.migrate.repair import Feedback, FeedbackKind, repair
 from bot.rewrite.rules import Rewriter
-from bot.verify.verifier import Unverified
+from bot.verify.verifier import VerificationFailed
 
 UNITS_AT_ONCE = 16
 
@@ -53,7 +53,7 @@ async def _rewrite_unit(migration: Migration, rewriter: Rewriter, unit: Unit) ->
     try:
         if change.entries:
             change = await migration.verifier.verify(change, trusted=not migration.learned_rules)
-    except Unverified as failure:
+    except VerificationFailed as failure:
         if run.model:
             return await repair(migration, change, Feedback(FeedbackKind.RULE_FAILED, str(failure)))
         ledger.fail(change, str(failure))

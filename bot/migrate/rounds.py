@@ -14,7 +14,7 @@ from bot.migrate.combine.groups import UNDECIDED, describe_culprit
 from bot.migrate.migration import Migration
 from bot.migrate.repair import Feedback, FeedbackKind, repair
 from bot.migrate.rescan import describe_remaining, find_remaining_sites
-from bot.verify.verifier import Unverified
+from bot.verify.verifier import VerificationFailed
 
 MAX_REPAIRS = 2
 """For each kind of feedback."""
@@ -115,7 +115,7 @@ async def _format_approved(migration: Migration) -> list[Problem]:
     async def format_one(change: Change) -> Problem | None:
         try:
             formatted = await migration.verifier.format_approved(change)
-        except Unverified as failure:
+        except VerificationFailed as failure:
             return Problem(change, Feedback(FeedbackKind.CHECK_FAILED, str(failure)))
         if formatted.id != change.id:
             migration.ledger.replace(change, formatted)
@@ -183,7 +183,7 @@ def _judge_missing_step(migration: Migration, verdicts_before: int) -> str | Non
     """Return why the migration fails without its last step. Only a passing suite can stand in for one."""
     if verdicts := migration.ledger.verdicts[verdicts_before:]:
         return f"A reviewer rejected its last step: {verdicts[-1].reason}"
-    if not migration.verifier.checks.suite:
+    if not migration.verifier.checks.has_suite:
         return "Its last step was not finished, and no suite shows that none is needed."
     migration.run.note("The last step was not finished. The checks pass without it.")
     return None

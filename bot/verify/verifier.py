@@ -14,7 +14,7 @@ from bot.verify.checks.commands import Checks, FormatFailed
 from bot.verify.gates import Gates
 
 
-class Unverified(Exception):
+class VerificationFailed(Exception):
     """A change failed a gate or a check. The message is for its author."""
 
 
@@ -32,7 +32,7 @@ class Verifier:
 
     def __post_init__(self) -> None:
         # Made at once, so that a wrong pattern or gate name is refused before any work.
-        object.__setattr__(self, "gates", gates_for(self.repo, self.recipe))
+        object.__setattr__(self, "gates", build_gates(self.repo, self.recipe))
 
     async def verify(self, draft: Change, *, trusted: bool = False) -> Change:
         """Formats the draft, and journals it if it then passes the gates and the per-change checks.
@@ -43,59 +43,59 @@ class Verifier:
         change = formatted or draft
         await self._require_gates(change)
         if formatted is None:  # The checks wait too, since they may expect formatted code.
-            self.journal.facts.put(_unformatted(change), True)
+            self.journal.facts.put(_unformatted_key(change), True)
         elif not self.recipe.atomic:
-            for result in await self.checks.on_change(change.base, change.entries, offline=not trusted):
+            for result in await self.checks.run_file_checks(change.base, change.entries, offline=not trusted):
                 if not result.passed:
                     if self.on_failed_check:
                         self.on_failed_check(change)
-                    raise Unverified(failure_of(result))
-        await record(self.repo, self.journal, change)
+                    raise VerificationFailed(describe_failed_check(result))
+        await save_change(self.repo, self.journal, change)
         return change
 
     async def format_approved(self, change: Change) -> Change:
         """Runs a formatter that had to wait for the review. Its result keeps the change's verdicts."""
         journal = self.journal
-        if not (journal.facts.get(_unformatted(change), bool) and journal.approved(change.id)):
+        if not (journal.facts.get(_unformatted_key(change), bool) and journal.approved(change.id)):
             return change
         formatted = await self._format(change, offline=False) or change
         if formatted.id == change.id:
-            journal.facts.drop(_unformatted(change))
+            journal.facts.drop(_unformatted_key(change))
             return change
         await self._require_gates(formatted)
-        await record(self.repo, journal, formatted)
+        await save_change(self.repo, journal, formatted)
         verdicts = [replace(verdict, change=formatted.id) for verdict in journal.verdicts(change.id)]
         journal.add_verdicts("formatter", verdicts)
         if not journal.approved(formatted.id):
-            raise Unverified("Once formatted, this is the same as a change that a reviewer rejected.")
+            raise VerificationFailed("Once formatted, this is the same as a change that a reviewer rejected.")
         return formatted
 
     async def _format(self, change: Change, *, offline: bool) -> Change | None:
         try:
             entries = await self.checks.format(change.base, change.entries, offline=offline)
         except FormatFailed as error:
-            raise Unverified(f"The formatter failed:\n{error}") from error
+            raise VerificationFailed(f"The formatter failed:\n{error}") from error
         return None if entries is None else replace(change, entries=entries)
 
     async def _require_gates(self, change: Change) -> None:
-        if failures := await self.gates.failures(change):
-            raise Unverified("\n".join(map(str, failures)))
+        if failures := await self.gates.find_failures(change):
+            raise VerificationFailed("\n".join(map(str, failures)))
 
 
-def _unformatted(change: Change) -> str:
+def _unformatted_key(change: Change) -> str:
     return f"unformatted {change.id}"
 
 
-def gates_for(repo: Repo, recipe: Recipe) -> Gates:
+def build_gates(repo: Repo, recipe: Recipe) -> Gates:
     return Gates(repo, recipe, Matcher(recipe).sites if recipe.patterns or recipe.grep else None)
 
 
-async def record(repo: Repo, journal: Journal, change: Change) -> None:
+async def save_change(repo: Repo, journal: Journal, change: Change) -> None:
     """Only for a change that has passed its gates."""
     if journal.stored:  # A dry run leaves no ref behind.
         await keep_blobs(repo, journal.record.id, change.entries)
     journal.add_change(change)
 
 
-def failure_of(result: CheckResult) -> str:
+def describe_failed_check(result: CheckResult) -> str:
     return f'The check "{result.command}" failed: {result.detail}\n{result.output}'.strip()

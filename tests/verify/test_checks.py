@@ -51,7 +51,7 @@ async def test_with_junit_only_what_is_worse_than_on_the_base_fails(shop):
     checks = shop.checks(REPORT)
 
     async def result(files):
-        return (await checks.on_batch(shop.base, await shop.edit(files), retry=False))[0]
+        return (await checks.run_suites(shop.base, await shop.edit(files), retry=False))[0]
 
     same = await result({"x": ""})
     assert (same.passed, same.detail) == (True, "2 tests pass; 1 fails as it does on the base")
@@ -62,7 +62,9 @@ async def test_with_junit_only_what_is_worse_than_on_the_base_fails(shop):
 
 async def test_with_junit_a_failure_outside_the_tests_still_fails(shop):
     shop.open(report(a="pass"))
-    (result,) = await shop.checks(f"{REPORT} && test ! -e x").on_batch(shop.base, await shop.edit({"x": ""}))
+    (result,) = await shop.checks(f"{REPORT} && test ! -e x").run_suites(
+        shop.base, await shop.edit({"x": ""})
+    )
     assert (result.passed, result.detail) == (False, "exited with 1, though no test newly fails")
 
 
@@ -72,14 +74,16 @@ async def test_a_tree_is_checked_once_and_a_failure_once_more(shop):
     good, bad = await shop.edit({"good": ""}), await shop.edit({"bad": ""})
     runs = []
     for entries, retry in [(good, True), (good, True), (bad, False), (bad, True), (bad, True)]:
-        (result,) = await checks.on_batch(shop.base, entries, retry=retry)
+        (result,) = await checks.run_suites(shop.base, entries, retry=retry)
         runs.append((result.passed, checks.runs))
     assert runs == [(True, 2), (True, 2), (False, 3), (False, 4), (False, 4)]
 
 
 async def test_a_check_that_hangs_has_not_passed(shop):
     shop.open({"a": ""}, check_seconds=0.2)
-    (result,) = await shop.checks("sleep 60; : {files}").on_change(shop.base, await shop.edit({"b": ""}))
+    (result,) = await shop.checks("sleep 60; : {files}").run_file_checks(
+        shop.base, await shop.edit({"b": ""})
+    )
     assert not result.passed
     assert "timed out" in result.detail
 
@@ -87,7 +91,7 @@ async def test_a_check_that_hangs_has_not_passed(shop):
 async def test_an_author_gets_the_useful_part_of_a_long_output(shop):
     shop.open({"a": ""})
     command = "seq 9000; echo 'error: the cause'; seq 9000; echo summary; false {files}"
-    (result,) = await shop.checks(command).on_change(shop.base, await shop.edit({"b": ""}))
+    (result,) = await shop.checks(command).run_file_checks(shop.base, await shop.edit({"b": ""}))
     assert result.output.startswith("error: the cause")
     assert result.output.endswith("summary")
     assert len(result.output) < 7000
@@ -97,9 +101,11 @@ async def test_files_are_given_safely_and_deleted_ones_not_at_all(shop):
     shop.open({"gone": ""})
     names = ["-n", "a b", "it's", '"$(exit)"', "é*", "{junit}"]
     checks = shop.checks("cat {files}; false")
-    (result,) = await checks.on_change(shop.base, await shop.edit({"gone": None} | dict.fromkeys(names, "x")))
+    (result,) = await checks.run_file_checks(
+        shop.base, await shop.edit({"gone": None} | dict.fromkeys(names, "x"))
+    )
     assert result.output == "x" * len(names)
-    assert await checks.on_change(shop.base, await shop.edit({"gone": None})) == ()
+    assert await checks.run_file_checks(shop.base, await shop.edit({"gone": None})) == ()
 
 
 @on("sandbox")
@@ -108,7 +114,7 @@ async def test_a_path_is_shown_if_the_user_wrote_it_but_not_if_a_file_name_holds
     (home / "private").write_text("private")
     shop.open({"a": ""})
     checks = shop.checks(f"cd {home} && cat {home}/named private 2>/dev/null; false {{files}}")
-    (result,) = await checks.on_change(shop.base, await shop.edit({f"x {home}/private": ""}))
+    (result,) = await checks.run_file_checks(shop.base, await shop.edit({f"x {home}/private": ""}))
     assert result.output == "named"
 
 
@@ -116,7 +122,7 @@ async def test_a_files_check_that_already_failed_says_so_and_does_not_pass(shop)
     shop.open({"a": "bad", "b": "good"})
     checks = shop.checks("! grep -q bad {files}")
     results = [
-        (await checks.on_change(shop.base, await shop.edit(files)))[0]
+        (await checks.run_file_checks(shop.base, await shop.edit(files)))[0]
         for files in ({"a": "bad still"}, {"b": "bad"}, {"a": "mended"})
     ]
     assert [(result.passed, "also fails" in result.detail) for result in results] == [
@@ -151,8 +157,8 @@ async def test_prepare_gives_its_own_diff_without_caches_or_what_setup_made(shop
 async def test_listed_sites_are_relative_to_the_tree(shop):
     shop.open({"a": ""})
     checks = shop.checks()
-    assert (await checks.output_of('echo "$PWD/a:1: x"; exit 1', shop.base, ())).output == "a:1: x\n"
-    assert (await checks.output_of("no-such-linter", shop.base, ())).code == 127
+    assert (await checks.capture_output('echo "$PWD/a:1: x"; exit 1', shop.base, ())).output == "a:1: x\n"
+    assert (await checks.capture_output("no-such-linter", shop.base, ())).code == 127
 
 
 @on(*EVERYWHERE)
@@ -162,7 +168,7 @@ async def test_setup_runs_once_and_again_in_a_fresh_environment_when_a_manifest_
         setup="cat package.json >> node_modules/log; echo $RANDOM$RANDOM >> node_modules/log"
     )
     seen = [
-        (await checks.output_of("cat node_modules/log", shop.base, await shop.edit(files))).output
+        (await checks.capture_output("cat node_modules/log", shop.base, await shop.edit(files))).output
         for files in ({"a": ""}, {"b": ""}, {"package.json": "new "}, {"a": ""})
     ]
     assert [text.rstrip("0123456789\n") for text in seen] == [
@@ -184,14 +190,14 @@ async def test_setup_never_installs_into_the_users_active_environment(shop, home
     (env / "pyvenv.cfg").touch()
     monkeypatch.setenv("VIRTUAL_ENV", str(env))
     checks = shop.checks(setup="echo installed > $VIRTUAL_ENV/lib/x")
-    assert (await checks.output_of("cat $VIRTUAL_ENV/lib/x", shop.base, ())).output == "installed\n"
+    assert (await checks.capture_output("cat $VIRTUAL_ENV/lib/x", shop.base, ())).output == "installed\n"
     assert not (env / "lib/x").exists()
 
 
 @on(*EVERYWHERE)
 async def test_a_build_may_remove_its_output_folder_and_the_users_stays(shop):
     shop.open({".gitignore": "dist/\n"}, {"dist/old": "built "})
-    done = await shop.checks().output_of("cat dist/old && rm -r dist && echo gone", shop.base, ())
+    done = await shop.checks().capture_output("cat dist/old && rm -r dist && echo gone", shop.base, ())
     assert done.output == "built gone\n"
     assert (shop.root / "dist/old").exists()
 

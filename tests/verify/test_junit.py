@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.verify.results.junit import Comparison, Report, compare, read
+from bot.verify.results.junit import Comparison, SuiteReport, compare, read
 
 SAME = Comparison([], [])
 
 
 def passing(*names, place="t"):
-    return Report(passed=Counter((place, name) for name in names))
+    return SuiteReport(passed=Counter((place, name) for name in names))
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_test_that_is_really_gone_is_lost(before, after, lost):
 
 
 def test_a_skipped_test_is_not_made_up_for_by_a_new_one():
-    now = Report(passed=Counter([("t", "x[2]")]), skipped=Counter([("t", "x[1]")]))
+    now = SuiteReport(passed=Counter([("t", "x[2]")]), skipped=Counter([("t", "x[1]")]))
     assert compare(passing("x[1]"), now).lost == [("t", "x[1]")]
 
 
@@ -62,5 +62,8 @@ TESTS = st.lists(st.tuples(st.sampled_from("ab"), st.text("x[1] ", max_size=4)))
 
 @given(TESTS, TESTS, st.booleans())
 def test_fewer_passing_tests_never_go_unnoticed(before, after, moved):
-    assert compare(Report(before), Report(before), moved=moved) == SAME
-    assert len(compare(Report(before), Report(after), moved=moved).lost) >= before.total() - after.total()
+    assert compare(SuiteReport(before), SuiteReport(before), moved=moved) == SAME
+    assert (
+        len(compare(SuiteReport(before), SuiteReport(after), moved=moved).lost)
+        >= before.total() - after.total()
+    )

@@ -27,7 +27,7 @@ async def test_an_editable_install_sees_the_edit(shop):
     venv.create(shop.root / ".venv", symlinks=True)
     shop.open(PACKAGE, {f"{SITE}/__editable__.pkg.pth": f"{shop.root}/src\n"})
     checks = shop.checks(ASSERT)
-    (result,) = await checks.on_batch(
+    (result,) = await checks.run_suites(
         shop.base, await shop.edit({"src/pkg/core.py": "VALUE = 2\n"}), retry=False
     )
     assert "AssertionError" in result.output
@@ -42,7 +42,9 @@ async def test_an_environment_that_only_ignores_itself_is_lent(shop):
     checks = shop.checks()
     for text in "print(1)", "print(2)":
         entries = await shop.edit({"a.py": text})
-        assert (await checks.output_of(".venv/bin/python a.py", shop.base, entries)).output == f"{text[-2]}\n"
+        assert (
+            await checks.capture_output(".venv/bin/python a.py", shop.base, entries)
+        ).output == f"{text[-2]}\n"
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
@@ -52,7 +54,9 @@ async def test_a_workspace_link_leads_to_the_edit(shop):
     (shop.root / "node_modules").mkdir()
     (shop.root / "node_modules/lib").symlink_to("../packages/lib")
     entries = await shop.edit({"packages/lib/index.js": "exports.x = 2"})
-    assert (await shop.checks().output_of("node -p 'require(\"lib\").x'", shop.base, entries)).output == "2\n"
+    assert (
+        await shop.checks().capture_output("node -p 'require(\"lib\").x'", shop.base, entries)
+    ).output == "2\n"
 
 
 @on("sandbox", "no sandbox")
@@ -92,7 +96,7 @@ async def test_each_package_is_proved_once_and_one_that_is_never_loaded_is_repor
     assert await checks.prove(shop.base, entries) == {command: ("unused/__init__.py",)}
     runs = checks.runs
     assert await checks.prove(shop.base, await shop.edit(touched("b"))) == {command: ()}
-    assert (await checks.on_batch(shop.base, entries))[0].uncovered == ("unused/__init__.py",)
+    assert (await checks.run_suites(shop.base, entries))[0].uncovered == ("unused/__init__.py",)
     assert checks.runs == runs
 
 
@@ -100,7 +104,7 @@ async def test_one_run_proves_all_the_packages_that_its_output_names(shop):
     shop.open(packages("a", "b", "c"))
     checks = shop.checks(f"{PYTHON} -c 'import a' & {PYTHON} -c 'import b'; wait; {PYTHON} -c 'import c'")
     entries = await shop.edit(touched("a", "b", "c"))
-    await checks.on_batch(shop.base, entries)
+    await checks.run_suites(shop.base, entries)
     runs = checks.runs
     assert list((await checks.prove(shop.base, entries)).values()) == [()]
     assert checks.runs == runs + 1
@@ -136,7 +140,7 @@ async def test_a_real_pytest_suite_is_compared_across_a_move_and_changing_ids(sh
     shop.open({"test_old.py": f"{tests}def test_b(): assert 0\n"})
     pytest_ = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q --junitxml={{junit}}"
     moved = await shop.edit({"test_old.py": None, "test_new.py": f"{tests}def test_b(): assert 0\n"})
-    (result,) = await shop.checks(pytest_).on_batch(shop.base, moved)
+    (result,) = await shop.checks(pytest_).run_suites(shop.base, moved)
     assert (result.passed, result.detail) == (True, "1 test passes; 1 fails as it does on the base")
 
 

@@ -23,7 +23,7 @@ def python_tests(**bodies):
 
 
 async def check(shop, checks, files):
-    (result,) = await checks.on_batch(shop.base, await shop.edit(files), retry=False)
+    (result,) = await checks.run_suites(shop.base, await shop.edit(files), retry=False)
     return result
 
 
@@ -153,7 +153,7 @@ async def test_tests_are_counted_from_what_go_and_cargo_print(shop, before, afte
 async def test_a_pass_after_a_failure_does_not_count_if_the_base_never_fails(shop):
     shop.open({"a": ""})
     with exit_codes(0, 1, 0) as command:
-        (result,) = await shop.checks(command).on_batch(shop.base, await shop.edit({"a": "x"}))
+        (result,) = await shop.checks(command).run_suites(shop.base, await shop.edit({"a": "x"}))
     assert not result.passed
     assert "the base never failed this way" in result.detail
 
@@ -161,7 +161,7 @@ async def test_a_pass_after_a_failure_does_not_count_if_the_base_never_fails(sho
 async def test_a_pass_after_a_failure_counts_if_the_base_is_flaky_too(shop):
     shop.open({"a": ""})
     with exit_codes(0, 1, 0, 0, 1) as command:
-        (result,) = await shop.checks(command).on_batch(shop.base, await shop.edit({"a": "x"}))
+        (result,) = await shop.checks(command).run_suites(shop.base, await shop.edit({"a": "x"}))
     assert result.passed
     assert "the base is flaky in the same way" in result.detail
 
@@ -170,10 +170,13 @@ async def test_a_files_check_may_not_lose_tests_unless_the_user_allows_it(shop):
     shop.open(python_tests(a="pass", b="pass"))
     entries = await shop.edit(python_tests(a="pass"))
     command = f"{UNITTEST} {{files}}"
-    (refused,) = await shop.checks(command).on_change(shop.base, entries)
+    (refused,) = await shop.checks(command).run_file_checks(shop.base, entries)
     assert not refused.passed
     checks = shop.checks(command, UNITTEST, allow=("deleted-tests",))
-    for (result,) in (await checks.on_change(shop.base, entries), await checks.on_batch(shop.base, entries)):
+    for (result,) in (
+        await checks.run_file_checks(shop.base, entries),
+        await checks.run_suites(shop.base, entries),
+    ):
         assert result.detail == "1 test passes; 1 is gone or skipped, as --allow permits"
 
 

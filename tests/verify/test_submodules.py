@@ -21,8 +21,8 @@ def cases(project, tmp_path):
 async def test_a_reused_checkout_still_has_the_submodule(cases, shop):
     shop.open({"value": "1"})
     checks = shop.checks(EACH_CASE, "cat cases/deep/two.txt")
-    wrong = await checks.on_batch(shop.base, await shop.edit({"value": "2"}))
-    right = await checks.on_batch(shop.base, await shop.edit({"value": "1\n"}))
+    wrong = await checks.run_suites(shop.base, await shop.edit({"value": "2"}))
+    right = await checks.run_suites(shop.base, await shop.edit({"value": "1\n"}))
     assert [result.passed for result in (*wrong, *right)] == [False, True, True, True]
 
 
@@ -32,7 +32,7 @@ async def test_a_formatter_and_a_list_of_sites_find_the_submodule_each_time(case
     for text in "ab":
         formatted = await checks.format(shop.base, await shop.edit({"value": text}))
         assert formatted == await shop.edit({"value": f"{text}1"})
-        assert (await checks.output_of("cat cases/deep/two.txt", shop.base, ())).output == "2"
+        assert (await checks.capture_output("cat cases/deep/two.txt", shop.base, ())).output == "2"
 
 
 @on(*EVERYWHERE)

@@ -98,7 +98,7 @@ class CaseRunner:
         path = self._path(case)
         old, new = [File(REGULAR, await self._repo.write(text.encode())) for text in (case.before, after)]
         change = Change("", (Entry(path, old, new),) if old != new else (), (path,), tuple(sites))
-        if failures := await self._gates.failures(change):
+        if failures := await self._gates.find_failures(change):
             raise CaseFailed("`after` fails a gate: " + "; ".join(map(str, failures)))
 
     def _path(self, case: Case) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.core.changes import Change, stack_changes
 from bot.migrate.migration import Migration, Task
-from bot.verify.verifier import record
+from bot.verify.verifier import save_change
 
 
 def find_drafts_failing_alone(migration: Migration) -> list[Change]:
@@ -27,14 +27,14 @@ async def retry_drafts_together(migration: Migration, predicted: Sequence[Change
         return
     run, ledger = migration.run, migration.ledger
     union = stack_changes([*predicted, *ledger.edits, *drafts])
-    results = await migration.verifier.checks.on_change(drafts[0].base, union, offline=bool(run.model))
+    results = await migration.verifier.checks.run_file_checks(drafts[0].base, union, offline=bool(run.model))
     if not (results and all(result.passed for result in results)):
         run.note("Most changes fail a {files} check. If they need each other or a last step, give --atomic.")
         return
     run.note("Most changes fail alone and pass together, so the sweep is atomic: one branch or none")
     migration.verifier = replace(migration.verifier, recipe=replace(migration.recipe, atomic=True))
     for change in drafts:
-        await record(run.repo, run.journal, change)
+        await save_change(run.repo, run.journal, change)
         for site in change.sites:
             del ledger.failures[site.id]
         if not run.model:

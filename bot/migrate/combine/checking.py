@@ -9,7 +9,7 @@ from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
 from bot.migrate.prepare import Start
 from bot.verify.checks.commands import Checks
-from bot.verify.verifier import failure_of
+from bot.verify.verifier import describe_failed_check
 from bot.workflow.run import Run
 
 Results = tuple[CheckResult, ...]
@@ -32,12 +32,12 @@ class CombinedChecks:
             return results
         await self._checks.run_baseline(self._start.base)
         if key not in self._per_change_results:
-            self._per_change_results[key] = await self._checks.on_change(
+            self._per_change_results[key] = await self._checks.run_file_checks(
                 self._start.commit, stack_changes(changes)
             )
         results = self._per_change_results[key]
         if all(result.passed for result in results):
-            results += await self._checks.on_batch(
+            results += await self._checks.run_suites(
                 self._start.base, self._start.entries(changes), retry=retry
             )
         if all(result.passed for result in results):
@@ -51,7 +51,7 @@ class CombinedChecks:
             return None
 
         async def describe() -> str:
-            return failure_of(failed)
+            return describe_failed_check(failed)
 
         # Output holds times and addresses. With other words, a resume would pay for the repair again.
         return await self._run.decided(f"failed {self._key(changes)} {failed.command}", str, describe)
@@ -61,7 +61,7 @@ class CombinedChecks:
 
         async def prove() -> Uncovered:
             await self._checks.run_baseline(self._start.base)
-            if self._checks.suite:
+            if self._checks.has_suite:
                 self._run.note("Proving that the checks see the changed files")
             return await self._checks.prove(self._start.base, self._start.entries(changes))
 

@@ -24,7 +24,7 @@ from bot.migrate.shards.files import Shard, load_shard
 from bot.migrate.shards.validate import require_same_sweep, validate_prepared, validate_shard
 from bot.sites.search import FoundSites, filter_sites
 from bot.verify.checks.commands import Checks
-from bot.verify.verifier import record
+from bot.verify.verifier import save_change
 from bot.workflow.run import Run
 
 NOT_JOINED = "checked within its own shard, not together with the others"
@@ -170,7 +170,7 @@ async def _commit_batches(
                 continue
             editors |= dict.fromkeys(files, shard.label)
             for change in start.with_prepared(group.changes):
-                await record(run.repo, run.journal, change)
+                await save_change(run.repo, run.journal, change)
             batches.append(await commit_batch(run, recipe, start, group, owners))
     return tuple(batches), ledger
 

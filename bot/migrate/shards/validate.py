@@ -20,7 +20,7 @@ from bot.migrate.combine.groups import CheckedGroup
 from bot.migrate.prepare import Start, apply_prepared, gate_prepared
 from bot.migrate.shards.files import Shard
 from bot.verify.checks.templates import FILES
-from bot.verify.verifier import gates_for
+from bot.verify.verifier import build_gates
 from bot.workflow.changes.authoring import MAX_EXTRA_FILES
 
 SAME_OPTIONS = "Give publish the options that the shards had"
@@ -72,11 +72,11 @@ async def _validate_batch(
     approved = {verdict.change for verdict in shard.sweep.verdicts} - rejected
     if unapproved := [each for each in start.with_prepared(batch.changes) if each.id not in approved]:
         raise Refused(f"the change to {', '.join(unapproved[0].files)} is not approved")
-    files, gates = dict(await repo.files(start.commit)), gates_for(repo, recipe)
+    files, gates = dict(await repo.files(start.commit)), build_gates(repo, recipe)
     changes = [_with_own_sites(recipe, change, sites) for change in batch.changes[bool(start.prepared) :]]
     for change in changes:
         _apply(change, files)
-        if failures := await gates.failures(change):
+        if failures := await gates.find_failures(change):
             raise Refused(f"a change fails a gate: {failures[0]}")
     try:
         await write_tree_with(repo, start.base, start.entries(changes))

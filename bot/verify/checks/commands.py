@@ -15,9 +15,9 @@ from bot.core.sweeps import CheckResult
 from bot.git.repo import Repo
 from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.offline import OfflinePolicy
-from bot.verify.checks.outcomes import ending, excerpt
-from bot.verify.checks.retries import judge_files
-from bot.verify.checks.runner import Bench, SetupFailed
+from bot.verify.checks.outcomes import describe_exit, excerpt_output
+from bot.verify.checks.retries import run_files_check
+from bot.verify.checks.runner import CheckRunner, SetupFailed
 from bot.verify.checks.suite import Suite
 from bot.verify.checks.templates import FILES
 from bot.verify.gates import LOCK_FILES_GATE
@@ -25,7 +25,7 @@ from bot.verify.packages.lockfiles import find_stale_locks, find_uninstalled
 from bot.verify.packages.manifests import is_manifest
 from bot.workspace.checkouts import Checkout, CheckoutPool
 
-MOST_LISTED_BYTES = 64 << 20
+MAX_LISTING_BYTES = 64 << 20
 _PROGRAM = re.compile(r"\s*([\w./-]+)\s")
 
 Entries = Sequence[Entry]
@@ -50,10 +50,10 @@ class Checks:
         self._commands = commands
         self._recipe = recipe
         self._note = note
-        self._bench = Bench(repo, checkouts, commands, recipe.setup)
-        self._offline = OfflinePolicy(repo, self._bench, has_setup=bool(recipe.setup))
+        self._runner = CheckRunner(repo, checkouts, commands, recipe.setup)
+        self._offline = OfflinePolicy(repo, self._runner, has_setup=bool(recipe.setup))
         self._per_change = [check for check in recipe.checks if FILES in check]
-        self.suite = len(self._per_change) < len(recipe.checks)
+        self.has_suite = len(self._per_change) < len(recipe.checks)
         self._suites: list[Suite] = []
         self._baseline: asyncio.Future[None] | None = None
 
@@ -78,7 +78,7 @@ class Checks:
     async def _run_baseline(self, base: str) -> None:
         commands = [check for check in self._recipe.checks if FILES not in check]
         self._suites = [
-            Suite(self._repo, self._bench, command, base, self._recipe.allow) for command in commands
+            Suite(self._repo, self._runner, command, base, self._recipe.allow) for command in commands
         ]
         if self._suites:
             self._note("Running the checks on the base")
@@ -94,26 +94,26 @@ class Checks:
 
         Returns None if the formatter cannot run `offline`, and so must wait for the review.
         """
-        command, files = self._recipe.format, _files(entries)
+        command, files = self._recipe.format, _list_remaining_paths(entries)
         if not command or not files:
             return tuple(entries)
         if offline and not self._offline.can_try(command, entries):
             return None
         try:
-            async with self._bench.checkout(base, entries, offline=offline) as checkout:
+            async with self._runner.checkout(base, entries, offline=offline) as checkout:
                 # Some, such as pre-commit, fail to say that they changed a file, and pass the second time.
-                done = await self._bench.run_patiently(command, checkout, files)
+                done = await self._runner.run_with_retry(command, checkout, files)
                 formatted = await checkout.entries()
         except SetupFailed as error:
-            raise FormatFailed(f"{error}\n{excerpt(error.done.output)}") from None
+            raise FormatFailed(f"{error}\n{excerpt_output(error.done.output)}") from None
         if done.code != 0:
             if offline and await self._offline.explains_failure(command, base, entries):
                 return None
-            raise FormatFailed(f'"{command}" {ending(done)}\n{excerpt(done.output)}')
+            raise FormatFailed(f'"{command}" {describe_exit(done)}\n{excerpt_output(done.output)}')
         changed = {entry.path for entry in entries}
         return tuple(entry for entry in formatted if entry.path in changed)
 
-    async def on_change(
+    async def run_file_checks(
         self, base: str, entries: Entries, *, offline: bool = False
     ) -> tuple[CheckResult, ...]:
         """Runs the `{files}` checks. A change that only deletes has no files, and so no results.
@@ -121,7 +121,7 @@ class Checks:
         A check that cannot run `offline` has no result either. All run again on the approved changes.
         """
         results = []
-        for command in self._per_change if _files(entries) else ():
+        for command in self._per_change if _list_remaining_paths(entries) else ():
             if offline and not self._offline.can_try(command, entries):
                 continue
             result = await self._on_files(command, base, entries, offline)
@@ -131,7 +131,7 @@ class Checks:
                 results.append(result)
         return tuple(results)
 
-    async def on_batch(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
+    async def run_suites(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
         if problems := await self._find_dependency_problems(base, entries):
             return (CheckResult("dependencies", False, problems[0], "\n".join(problems[1:])),)
         assert self._baseline, "a result means nothing until run_baseline has been called"
@@ -147,7 +147,7 @@ class Checks:
 
     async def prepare(self, command: str, base: str) -> tuple[Entry, ...]:
         async with self._checkout(base, (), installs=True) as checkout:
-            done = (await self._bench.run(command, checkout)).done
+            done = (await self._runner.run(command, checkout)).done
             await self._commands.ignored_files.remove_caches(checkout.path)
             entries = await checkout.entries()
         if done.code != 0:
@@ -156,14 +156,14 @@ class Checks:
             raise Refused("\n".join([f'The diff of prepare "{command}" is refused:', *problems]))
         return entries
 
-    async def output_of(
+    async def capture_output(
         self, command: str, base: str, entries: Entries, *, prefix: str = ""
     ) -> ProcessResult:
         """Run a command after the shell code in `prefix`. The caller judges its exit code."""
         async with self._checkout(base, entries) as checkout:
-            done = (await self._bench.run(prefix + command, checkout, limit=MOST_LISTED_BYTES)).done
+            done = (await self._runner.run(prefix + command, checkout, limit=MAX_LISTING_BYTES)).done
         if done.cut:
-            raise Refused(f'"{command}" printed over {MOST_LISTED_BYTES >> 20} MiB; have it list less')
+            raise Refused(f'"{command}" printed over {MAX_LISTING_BYTES >> 20} MiB; have it list less')
         if done.code is None:
             raise self._refusal("command", command, done)
         root = self._commands.path_in_sandbox(checkout.path)
@@ -172,10 +172,10 @@ class Checks:
 
     async def _on_files(self, command: str, base: str, entries: Entries, offline: bool) -> CheckResult:
         old_files = [entry.path for entry in entries if entry.old]
-        run = partial(self._bench.check, command, base, offline=offline)
+        run = partial(self._runner.check, command, base, offline=offline)
         run_base = partial(run, (), old_files) if old_files else None
-        run_change = partial(run, entries, _files(entries))
-        return await judge_files(command, run_change, run_base, entries, self._recipe.allow)
+        run_change = partial(run, entries, _list_remaining_paths(entries))
+        return await run_files_check(command, run_change, run_base, entries, self._recipe.allow)
 
     async def _find_dependency_problems(self, base: str, entries: Entries) -> list[str]:
         """Finds what a passing suite would hide: a stale lock file, or packages that nothing installed."""
@@ -188,7 +188,7 @@ class Checks:
 
     async def _require_program(self, command: str, checkout: Checkout) -> None:
         program = _PROGRAM.match(command)
-        if program and (await self._bench.run(f"command -v {program[1]}", checkout)).done.code != 0:
+        if program and (await self._runner.run(f"command -v {program[1]}", checkout)).done.code != 0:
             raise Refused(f'"{command}" cannot run: {program[1]} is not found. Install it, or add --setup.')
 
     @asynccontextmanager
@@ -196,14 +196,16 @@ class Checks:
         self, base: str, entries: Entries, *, installs: bool = False
     ) -> AsyncIterator[Checkout]:
         try:
-            async with self._bench.checkout(base, entries, installs=installs) as checkout:
+            async with self._runner.checkout(base, entries, installs=installs) as checkout:
                 yield checkout
         except SetupFailed as error:
             raise self._refusal("setup", self._recipe.setup or "", error.done) from None
 
     def _refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
-        return Refused(f'{kind} "{command}" {ending(done)} (log: {self._bench.log(command, done)}). Fix it.')
+        return Refused(
+            f'{kind} "{command}" {describe_exit(done)} (log: {self._runner.save_log(command, done)}). Fix it.'
+        )
 
 
-def _files(entries: Entries) -> list[str]:
+def _list_remaining_paths(entries: Entries) -> list[str]:
     return [entry.path for entry in entries if entry.new]

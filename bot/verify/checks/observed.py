@@ -11,15 +11,15 @@ from bot.core.documents import read_text
 from bot.core.errors import Refused
 from bot.core.process import ProcessResult
 from bot.verify.checks import steps, templates
-from bot.verify.checks.outcomes import Outcome
-from bot.verify.checks.steps import Step
+from bot.verify.checks.outcomes import CheckRun
+from bot.verify.checks.steps import CheckStep
 from bot.verify.results import junit, runners
 
-MOST_OUTPUT_BYTES = 64 << 20
+MAX_OUTPUT_BYTES = 64 << 20
 """Some runners' results are read from their output."""
 _KEPT_CHARS = 1 << 20
 _PACKAGE_SCRIPT = re.compile(r"(?:npm|pnpm|yarn|bun)(?: -\S+)*(?: run(?:-script)?)?(?: -\S+)* ([\w:.-]+)")
-_DEEPEST_SCRIPT = 5
+_MAX_SCRIPT_DEPTH = 5
 
 
 class ObservedRun:
@@ -27,7 +27,7 @@ class ObservedRun:
         self._command = command
         self._outbox = outbox
         self._checkout = checkout
-        self._steps = steps.parse(command)
+        self._steps = steps.parse_steps(command)
         self._has_junit = templates.JUNIT in command
 
     def write_script(
@@ -35,38 +35,38 @@ class ObservedRun:
     ) -> str:
         """Give the shell code that runs the check and leaves its records in the outbox."""
         command = steps.instrument(self._command, self._steps)
-        script = templates.fill(command, files, self._outbox / "junit.xml")
+        script = templates.fill_placeholders(command, files, self._outbox / "junit.xml")
         if command != self._command:
             script = f"{steps.define_recorder(self._outbox / 'steps')}; {script}"
         if not configure_runners:
             return script
         if self._has_junit:
-            return runners.prepare(f"export WF_BOT_OWN_REPORT=1; {script}", self._outbox, ())
-        return runners.prepare(script, self._outbox, manifests)
+            return runners.wrap_script(f"export WF_BOT_OWN_REPORT=1; {script}", self._outbox, ())
+        return runners.wrap_script(script, self._outbox, manifests)
 
-    def read_outcome(self, done: ProcessResult, root: Path) -> Outcome:
+    def read_outcome(self, done: ProcessResult, root: Path) -> CheckRun:
         """`root` is where the check saw the checkout, which is no part of a test's id."""
         ran = steps.read_codes(self._steps, self._outbox / "steps", done.code)
-        outcome = Outcome(_shorten(done), steps=ran)
+        outcome = CheckRun(_shorten_output(done), steps=ran)
         try:
             if self._has_junit:
-                report: junit.Report | None = junit.read(self._outbox / "junit.xml")
+                report: junit.SuiteReport | None = junit.read(self._outbox / "junit.xml")
             else:
-                report = runners.collect(self._outbox, done.output, root.resolve())
+                report = runners.collect_reports(self._outbox, done.output, root.resolve())
         except junit.BadReport as error:
-            return replace(outcome, trouble=str(error))
+            return replace(outcome, error=str(error))
         if report and done.cut and not self._has_junit:
-            return replace(outcome, trouble=f"printed over {MOST_OUTPUT_BYTES >> 20} MiB")
+            return replace(outcome, error=f"printed over {MAX_OUTPUT_BYTES >> 20} MiB")
         unfinished = self._find_unfinished(ran, done) if report and report.failed else ""
         return replace(outcome, report=report, unfinished=unfinished)
 
-    def _find_unfinished(self, ran: Sequence[Step], done: ProcessResult) -> str:
+    def _find_unfinished(self, ran: Sequence[CheckStep], done: ProcessResult) -> str:
         """Say what failing tests may have kept from being checked, or what else failed beside them."""
         failed = [step for step in ran if step.failed and not steps.is_expected_to_fail(step, ran)]
         failed = failed or [step for step in ran if step.failed]
         scripts = self._read_package_scripts()
         for step in failed:
-            commands = _expand(step.text, scripts)
+            commands = _expand_scripts(step.text, scripts)
             is_opaque = not runners.is_runner(commands[-1]) or any(map(runners.is_runner, commands[:-1]))
             if is_opaque and not (self._has_junit and len(failed) == len(commands) == 1):
                 return f"`{step.text}` may do more than run the failing tests (name the runner itself)"
@@ -87,17 +87,17 @@ class ObservedRun:
         return {}
 
 
-def _expand(command: str, scripts: Mapping[str, str], depth: int = 0) -> list[str]:
+def _expand_scripts(command: str, scripts: Mapping[str, str], depth: int = 0) -> list[str]:
     """List the commands that a command such as `npm test` stands for, in order."""
     found = _PACKAGE_SCRIPT.match(command)
-    if not found or found[1] not in scripts or depth > _DEEPEST_SCRIPT:
+    if not found or found[1] not in scripts or depth > _MAX_SCRIPT_DEPTH:
         return [command]
     texts = (scripts[name] for name in (f"pre{found[1]}", found[1], f"post{found[1]}") if name in scripts)
-    inner = (step.text for text in texts for step in steps.parse(text) if step.checks_something)
-    return [each for text in inner for each in _expand(text, scripts, depth + 1)] or [command]
+    inner = (step.text for text in texts for step in steps.parse_steps(text) if step.checks_something)
+    return [each for text in inner for each in _expand_scripts(text, scripts, depth + 1)] or [command]
 
 
-def _shorten(done: ProcessResult) -> ProcessResult:
+def _shorten_output(done: ProcessResult) -> ProcessResult:
     if len(done.output) <= _KEPT_CHARS:
         return done
     start, end = done.output[: _KEPT_CHARS // 4], done.output[-_KEPT_CHARS * 3 // 4 :]

@@ -7,16 +7,16 @@ from pathlib import PurePosixPath
 from bot.core.changes import Entry
 from bot.core.process import ProcessResult
 from bot.git.repo import Repo
-from bot.verify.checks.runner import Bench
+from bot.verify.checks.runner import CheckRunner
 from bot.verify.packages.manifests import is_manifest
 
 
 class OfflinePolicy:
     """A command that cannot run offline is not skipped: it runs once a reviewer has approved the change."""
 
-    def __init__(self, repo: Repo, bench: Bench, *, has_setup: bool) -> None:
+    def __init__(self, repo: Repo, runner: CheckRunner, *, has_setup: bool) -> None:
         self._repo = repo
-        self._bench = bench
+        self._runner = runner
         self._has_setup = has_setup
         self._need_network: set[str] = set()
 
@@ -24,7 +24,7 @@ class OfflinePolicy:
         """Says whether the command may be tried on these unreviewed entries."""
         # Installing from a manifest takes the network, and runs what the manifest says.
         needs_install = self._has_setup and any(is_manifest(entry.path) for entry in entries)
-        return self._bench.commands.private_loopback and not (needs_install or command in self._need_network)
+        return self._runner.commands.private_loopback and not (needs_install or command in self._need_network)
 
     async def explains_failure(self, command: str, base: str, entries: Sequence[Entry]) -> bool:
         """Says whether a command that failed offline may only have lacked the network.
@@ -34,13 +34,13 @@ class OfflinePolicy:
         if command in self._need_network:
             return True
         files = [entry.path for entry in entries if entry.old] or await self._similar_file(base, entries)
-        offline = (await self._bench.check(command, base, (), files, offline=True)).done
+        offline = (await self._runner.check(command, base, (), files, offline=True)).done
         if offline.code == 0:
             return False
-        online = (await self._bench.check(command, base, (), files)).done
+        online = (await self._runner.check(command, base, (), files)).done
         if online.code == 0:
             self._need_network.add(command)
-        return _comparable(offline) != _comparable(online)
+        return _normalize_result(offline) != _normalize_result(online)
 
     async def _similar_file(self, base: str, entries: Sequence[Entry]) -> list[str]:
         """Picks a file of the base to stand in for those of a change that only adds files."""
@@ -49,6 +49,6 @@ class OfflinePolicy:
         return sorted(paths, key=lambda path: PurePosixPath(path).suffix not in suffixes)[:1]
 
 
-def _comparable(done: ProcessResult) -> tuple[int | None, list[str]]:
+def _normalize_result(done: ProcessResult) -> tuple[int | None, list[str]]:
     """Reduces a result to what stays the same between runs: times and the order of lines vary."""
     return done.code, sorted(re.sub(r"\d+", "0", done.output).splitlines())

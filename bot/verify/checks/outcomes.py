@@ -9,26 +9,26 @@ from bot.core.process import ProcessResult
 from bot.core.sweeps import CheckResult
 from bot.core.testfiles import is_test
 from bot.core.wording import counted
-from bot.verify.checks.steps import Step, is_expected_to_fail
+from bot.verify.checks.steps import CheckStep, is_expected_to_fail
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.results import junit
 
 EXCERPT_CHARS = 6000
 _LINE_CHARS = 400
-_MOST_NAMED = 20
-_TROUBLE = re.compile(r"error|fail|panic|exception|assert|not ok|^E  ", re.IGNORECASE)
+_MAX_NAMED_TESTS = 20
+_ERROR_LINE = re.compile(r"error|fail|panic|exception|assert|not ok|^E  ", re.IGNORECASE)
 _PASSING_GO_TEST = re.compile(r"^ *(=== (RUN|PAUSE|CONT|NAME) |--- PASS: ).*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckRun:
     done: ProcessResult
-    report: junit.Report | None = None
-    trouble: str = ""
+    report: junit.SuiteReport | None = None
+    error: str = ""
     """Why the check did not run, or why one with `{junit}` has no report."""
-    unready: bool = False
+    setup_failed: bool = False
     """Whether `--setup` failed, in which case `done` is that command's."""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[CheckStep, ...] = ()
     unfinished: str = ""
     """If tests failed: why the check may have left something unchecked."""
 
@@ -40,41 +40,43 @@ class Outcome:
     def failures(self) -> set[str]:
         """The tests that failed or, if none did, the commands."""
         if self.report and self.report.failed:
-            return {junit.name_of(test) for test in self.report.failed}
+            return {junit.format_test_id(test) for test in self.report.failed}
         return {step.text for step in self.steps if step.failed}
 
 
-def judge(
+def judge_run(
     command: str,
-    now: Outcome,
-    base: Outcome | None,
+    now: CheckRun,
+    base: CheckRun | None,
     entries: Sequence[Entry] = (),
     allow: Container[str] = (),
 ) -> CheckResult:
     """`allow` names the gates that the user has turned off, two of which excuse tests that no longer run."""
 
     def failed(detail: str, output: str = "") -> CheckResult:
-        return CheckResult(command, False, detail, output or excerpt(now.done.output))
+        return CheckResult(command, False, detail, output or excerpt_output(now.done.output))
 
     code = now.done.code
-    if now.unready:
-        return failed(now.trouble)
-    if code is None or now.trouble:
-        return failed(ending(now.done) if code is None else f"{now.trouble}, and {ending(now.done)}")
+    if now.setup_failed:
+        return failed(now.error)
+    if code is None or now.error:
+        return failed(
+            describe_exit(now.done) if code is None else f"{now.error}, and {describe_exit(now.done)}"
+        )
     if now.report is None and code != 0:
-        return failed(ending(now.done))
-    report = now.report or junit.Report()
-    comparison = _compare((base and base.report) or junit.Report(), report, entries)
-    lost = [test for test in comparison.lost if _gate_for(test, report) not in allow]
+        return failed(describe_exit(now.done))
+    report = now.report or junit.SuiteReport()
+    comparison = _compare_reports((base and base.report) or junit.SuiteReport(), report, entries)
+    lost = [test for test in comparison.lost if _choose_gate(test, report) not in allow]
     if comparison.failing or lost:
         worse = junit.Comparison(comparison.failing, lost)
-        return failed(_summary(worse), _account(worse, report, now.done.output))
+        return failed(_summarize(worse), _describe_tests(worse, report, now.done.output))
     failures = report.failed.total()
     if failures and not report.passed:
         return failed("passes no test, and passed none before the change")
     # Failures that the base shares explain the base's exit code, and no other.
     if code != 0 and not (failures and base and code == base.done.code):
-        return failed(f"{ending(now.done)}, though no test newly fails")
+        return failed(f"{describe_exit(now.done)}, though no test newly fails")
     if now.unfinished:
         return failed(now.unfinished)
     if step := find_hidden_failure(now, base):
@@ -82,7 +84,7 @@ def judge(
     return CheckResult(command, True, _describe_pass(now.report, len(comparison.lost)))
 
 
-def _describe_pass(report: junit.Report | None, lost: int) -> str:
+def _describe_pass(report: junit.SuiteReport | None, lost: int) -> str:
     detail = counted(report.passed.total(), "test passes", "tests pass") if report else "passes"
     if report and (failures := report.failed.total()):
         detail += f"; {counted(failures, 'fails as it does', 'fail as they do')} on the base"
@@ -91,7 +93,7 @@ def _describe_pass(report: junit.Report | None, lost: int) -> str:
     return detail
 
 
-def find_hidden_failure(now: Outcome, base: Outcome | None) -> Step | None:
+def find_hidden_failure(now: CheckRun, base: CheckRun | None) -> CheckStep | None:
     """Find a command that failed, where neither failing tests nor the base explain that."""
     failed = [step for step in now.steps if step.failed]
     failed_before = {(step.start, step.code) for step in base.steps} if base else set()
@@ -102,22 +104,24 @@ def find_hidden_failure(now: Outcome, base: Outcome | None) -> Step | None:
     return None
 
 
-def ending(done: ProcessResult) -> str:
+def describe_exit(done: ProcessResult) -> str:
     return f"timed out after {done.seconds:,.0f} s" if done.code is None else f"exited with {done.code}"
 
 
-def excerpt(output: str) -> str:
+def excerpt_output(output: str) -> str:
     """The end of the output, after the earlier lines that speak of trouble."""
     output = _PASSING_GO_TEST.sub("", output).strip()
     if len(output) <= EXCERPT_CHARS:
         return output
     start = len(output) - EXCERPT_CHARS * 2 // 3
-    lines = (line[:_LINE_CHARS] for line in output[:start].splitlines() if _TROUBLE.search(line))
+    lines = (line[:_LINE_CHARS] for line in output[:start].splitlines() if _ERROR_LINE.search(line))
     earlier = "\n".join(dict.fromkeys(lines))[: EXCERPT_CHARS // 3]
     return f"{earlier}\n[output left out]\n{output[start:]}".lstrip()
 
 
-def _compare(before: junit.Report, now: junit.Report, entries: Sequence[Entry]) -> junit.Comparison:
+def _compare_reports(
+    before: junit.SuiteReport, now: junit.SuiteReport, entries: Sequence[Entry]
+) -> junit.Comparison:
     moved = any(entry.new is None for entry in entries)
     # Rust keeps its tests in the files that they test, and another runner gives every test another id.
     renamed = any(
@@ -126,11 +130,11 @@ def _compare(before: junit.Report, now: junit.Report, entries: Sequence[Entry]) 
     return junit.compare(before, now, moved=moved, renamed=renamed)
 
 
-def _gate_for(lost: junit.TestId, report: junit.Report) -> str:
+def _choose_gate(lost: junit.TestId, report: junit.SuiteReport) -> str:
     return "skipped-tests" if report.skipped[lost] else "deleted-tests"
 
 
-def _summary(comparison: junit.Comparison) -> str:
+def _summarize(comparison: junit.Comparison) -> str:
     parts = (
         (comparison.failing, "test newly fails", "tests newly fail"),
         (comparison.lost, "test that passed is gone or skipped", "tests that passed are gone or skipped"),
@@ -138,13 +142,15 @@ def _summary(comparison: junit.Comparison) -> str:
     return "; ".join(counted(len(tests), one, many) for tests, one, many in parts if tests)
 
 
-def _account(comparison: junit.Comparison, report: junit.Report, output: str) -> str:
+def _describe_tests(comparison: junit.Comparison, report: junit.SuiteReport, output: str) -> str:
     """List the tests, then their messages, or the output if the report has none."""
-    names = [f"FAILED {junit.name_of(test)}" for test in comparison.failing[:_MOST_NAMED]]
-    names += [f"GONE OR SKIPPED {junit.name_of(test)}" for test in comparison.lost[:_MOST_NAMED]]
+    names = [f"FAILED {junit.format_test_id(test)}" for test in comparison.failing[:_MAX_NAMED_TESTS]]
+    names += [f"GONE OR SKIPPED {junit.format_test_id(test)}" for test in comparison.lost[:_MAX_NAMED_TESTS]]
     listed = "\n".join(dict.fromkeys(names))[: EXCERPT_CHARS // 2]
     first_with = {report.messages.get(test): test for test in reversed(comparison.failing)}
-    messages = [f"{junit.name_of(test)}\n{text}" for text, test in reversed(first_with.items()) if text]
+    messages = [
+        f"{junit.format_test_id(test)}\n{text}" for text, test in reversed(first_with.items()) if text
+    ]
     if not messages:
-        return f"{listed}\n\n{excerpt(output)}".strip()
+        return f"{listed}\n\n{excerpt_output(output)}".strip()
     return "\n\n".join([listed, *messages])[:EXCERPT_CHARS]

@@ -15,56 +15,58 @@ from bot.core.testfiles import is_test
 from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.syntax.languages import detect_grammar, get_language_name
-from bot.verify.packages.manifests import is_manifest, starts_package
+from bot.verify.packages.manifests import defines_package, is_manifest
 
 Package = tuple[str, str]
 """A folder, and a kind of file in it."""
 Packages = Mapping[Package, Sequence[str]]
 
 TRACEABLE = ("python", "javascript", "typescript")
-_LEAST_DISTINCT_BYTES = 20
+_MIN_DISTINCT_BYTES = 20
 _RAISE_IN_PYTHON = '\n\nraise RuntimeError("{}")\n'
 _RAISE_IN_JAVASCRIPT = '\nthrow new Error("{}");\n'
 
 
-def packages_of(entries: Sequence[Entry], tree: Mapping[str, File]) -> dict[Package, list[str]]:
+def group_by_package(entries: Sequence[Entry], tree: Mapping[str, File]) -> dict[Package, list[str]]:
     """The changed files to break. Broken tests prove nothing of the code, so they serve only if nothing else
     that is code changed. A broken manifest would stop the suite from starting at all."""
     paths = [e.path for e in entries if e.new and e.new.mode in PLAIN_MODES and not is_manifest(e.path)]
     code_changed = any(detect_grammar(path) and not is_test(path) for path in paths)
-    roots = {PurePosixPath(path).parent for path in tree if starts_package(path)}
+    roots = {PurePosixPath(path).parent for path in tree if defines_package(path)}
     packages: dict[Package, list[str]] = {}
     for path in paths:
         if not (code_changed and is_test(path)):
             file = PurePosixPath(path)
             grammar = detect_grammar(path)
             kind = get_language_name(grammar) if grammar else file.suffix
-            folder = _top_package(file, tree) or _folder(file, kind, roots)
+            folder = _find_top_package(file, tree) or _find_package_folder(file, kind, roots)
             packages.setdefault((f"{folder}{' tests' if is_test(path) else ''}", kind), []).append(path)
     return packages
 
 
-async def broken(repo: Repo, tree: Mapping[str, File], packages: Packages) -> list[Entry]:
+async def make_unparsable_entries(repo: Repo, tree: Mapping[str, File], packages: Packages) -> list[Entry]:
     """Entries that put in each file what no language parses."""
     entries = []
     for package, paths in packages.items():
-        blob = await repo.write(f"{_marker(package)} ) ( ] }} @: '\n".encode())
+        blob = await repo.write(f"{_make_marker(package)} ) ( ] }} @: '\n".encode())
         entries += [Entry(path, tree[path], File(tree[path].mode, blob)) for path in paths if path in tree]
     return entries
 
 
-async def raising(repo: Repo, tree: Mapping[str, File], packages: Packages) -> list[Entry]:
+async def make_raising_entries(repo: Repo, tree: Mapping[str, File], packages: Packages) -> list[Entry]:
     """Returns entries that end each file with a statement that linters accept, and that fails when run."""
     entries = []
     for package, paths in packages.items():
         statement = _RAISE_IN_PYTHON if package[1] == "python" else _RAISE_IN_JAVASCRIPT
         for path in (path for path in paths if path in tree):
-            data = await repo.read(tree[path].blob) + statement.format(_marker(package)).encode()
+            data = await repo.read(tree[path].blob) + statement.format(_make_marker(package)).encode()
             entries.append(Entry(path, tree[path], File(tree[path].mode, await repo.write(data))))
     return entries
 
 
-async def covered(packages: Packages, attempt: Callable[[Packages], Awaitable[str | None]]) -> set[Package]:
+async def find_covered(
+    packages: Packages, attempt: Callable[[Packages], Awaitable[str | None]]
+) -> set[Package]:
     """`attempt` runs the suite with those packages broken, and gives its output if it failed. One failure
     may mask the rest, so it counts only for the packages that it names, or for a lone one."""
     output = await attempt(packages) if packages else None
@@ -72,22 +74,24 @@ async def covered(packages: Packages, attempt: Callable[[Packages], Awaitable[st
         return set()
     if len(packages) == 1:
         return set(packages)
-    named = {package for package, paths in packages.items() if _names(output, package, paths)}
+    named = {package for package, paths in packages.items() if _mentions_package(output, package, paths)}
     rest = [package for package in packages if package not in named]
     parts = [rest] if named else [rest[: len(rest) // 2], rest[len(rest) // 2 :]]
-    found = await asyncio.gather(*(covered({key: packages[key] for key in part}, attempt) for part in parts))
+    found = await asyncio.gather(
+        *(find_covered({key: packages[key] for key in part}, attempt) for part in parts)
+    )
     return named.union(*found)
 
 
-def interpreted(output: str, package: Package) -> bool:
+def failed_while_loading(output: str, package: Package) -> bool:
     """Says whether Python or Node met a broken file while loading it, and not while checking its syntax."""
-    marker = _marker(package)
+    marker = _make_marker(package)
     imported = rf'(in <module>|\bimport .*)\n([ ~^]+\n)?E? *File ".*", line 1\nE? *{marker}'
     required = f":1\n{marker}" in output and "node:internal/main/check_syntax" not in output
     return required or bool(re.search(imported, output))
 
 
-def tracing(outbox: Path) -> dict[str, str]:
+def build_tracing_env(outbox: Path) -> dict[str, str]:
     """Variables under which Python and Node leave a record of each file that they load."""
     return {
         "PYTHONPYCACHEPREFIX": str(outbox / "python"),
@@ -96,7 +100,7 @@ def tracing(outbox: Path) -> dict[str, str]:
     }
 
 
-def loaded(outbox: Path) -> Iterator[Path]:
+def list_loaded_files(outbox: Path) -> Iterator[Path]:
     for cached in (outbox / "python").rglob("*.pyc"):
         yield "/" / cached.parent.relative_to(outbox / "python") / f"{cached.name.partition('.')[0]}.py"
     for record in (outbox / "node").glob("*.json"):
@@ -114,15 +118,15 @@ def is_copy(other: Path, path: str, original: bytes, tree: Container[str]) -> bo
     file = PurePosixPath(path)
     if other.name != file.name:
         return False
-    if (top := _top_package(file, tree)) and other.as_posix().endswith(
+    if (top := _find_top_package(file, tree)) and other.as_posix().endswith(
         (f"-packages/{file.relative_to(top.parent)}", *([f"/{path}"] if top.parent.name else []))
     ):
         return True
-    distinct = len(original) >= _LEAST_DISTINCT_BYTES
+    distinct = len(original) >= _MIN_DISTINCT_BYTES
     return distinct and os.access(other, os.R_OK) and other.is_file() and other.read_bytes() == original
 
 
-def _folder(file: PurePosixPath, kind: str, roots: Container[PurePosixPath]) -> PurePosixPath:
+def _find_package_folder(file: PurePosixPath, kind: str, roots: Container[PurePosixPath]) -> PurePosixPath:
     """Go tests each folder apart, and a Node package has `dist` and `examples` beside the code it tests."""
     if kind == "go":
         return file.parent
@@ -131,17 +135,17 @@ def _folder(file: PurePosixPath, kind: str, roots: Container[PurePosixPath]) -> 
     return root / below[0] if below and kind in ("javascript", "typescript") else root
 
 
-def _top_package(file: PurePosixPath, tree: Container[str]) -> PurePosixPath | None:
+def _find_top_package(file: PurePosixPath, tree: Container[str]) -> PurePosixPath | None:
     """The folder that a Python file is imported through."""
     folders = (folder for folder in reversed(file.parents) if folder.name and f"{folder}/__init__.py" in tree)
     return next(folders, None) if file.suffix == ".py" else None
 
 
-def _marker(package: Package) -> str:
+def _make_marker(package: Package) -> str:
     return f"wf_bot_proof_{digest(ascii(package), length=8)}"
 
 
-def _names(output: str, package: Package, paths: Sequence[str]) -> bool:
+def _mentions_package(output: str, package: Package, paths: Sequence[str]) -> bool:
     """Interpreters quote the broken line, and compilers give its place."""
     places = (rf"(?<![\w./-])(\./)?{re.escape(path)}[:(]1\b" for path in paths if path in output)
-    return _marker(package) in output or any(re.search(place, output) for place in places)
+    return _make_marker(package) in output or any(re.search(place, output) for place in places)

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from bot.core.changes import Entry
 from bot.core.sweeps import CheckResult
-from bot.verify.checks.outcomes import Outcome, judge
+from bot.verify.checks.outcomes import CheckRun, judge_run
 from bot.verify.checks.templates import JUNIT
 
-MOST_BASE_RUNS = 6
+MAX_BASE_RUNS = 6
 """How often the base is run, in all, to see whether it is flaky."""
 
-RunCheck = Callable[[], Awaitable[Outcome]]
+RunCheck = Callable[[], Awaitable[CheckRun]]
 
 
 class BaseRuns:
@@ -21,28 +21,32 @@ class BaseRuns:
     def __init__(self, run: RunCheck) -> None:
         self._run = run
         self._lock = asyncio.Lock()
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[CheckRun] = []
 
-    async def run(self) -> Outcome:
+    async def run(self) -> CheckRun:
         self.outcomes.append(outcome := await self._run())
         return outcome
 
-    async def fails_like(self, failure: Outcome, baseline: Outcome) -> bool:
+    async def fails_like(self, failure: CheckRun, baseline: CheckRun) -> bool:
         """Say whether all that went wrong in `failure` also goes wrong on the base now and then."""
         wanted = failure.failures - baseline.failures or {"the check"}
 
         def seen() -> bool:
-            worse = [outcome for outcome in self.outcomes if not judge("", outcome, baseline).passed]
+            worse = [outcome for outcome in self.outcomes if not judge_run("", outcome, baseline).passed]
             return wanted <= set().union(*(it.failures - baseline.failures or {"the check"} for it in worse))
 
         async with self._lock:
-            while not seen() and len(self.outcomes) < MOST_BASE_RUNS:
+            while not seen() and len(self.outcomes) < MAX_BASE_RUNS:
                 await self.run()
             return seen()
 
 
 async def judge_retry(
-    first: CheckResult, failure: Outcome, second: CheckResult, base: BaseRuns | None, baseline: Outcome | None
+    first: CheckResult,
+    failure: CheckRun,
+    second: CheckResult,
+    base: BaseRuns | None,
+    baseline: CheckRun | None,
 ) -> CheckResult:
     """Give the result of a check that failed and was run again."""
     if not second.passed:
@@ -56,7 +60,7 @@ async def judge_retry(
     )
 
 
-async def judge_files(
+async def run_files_check(
     command: str,
     run_change: RunCheck,
     run_base: RunCheck | None,
@@ -68,18 +72,18 @@ async def judge_files(
     The base is run only when it can matter. Its failing tests are tolerated only under `{junit}`.
     """
     outcome = await run_change()
-    result = judge(command, outcome, None, entries)
+    result = judge_run(command, outcome, None, entries)
     if result.passed and outcome.report is None and JUNIT not in command:
         return result
     base = BaseRuns(run_base) if run_base else None
     before = await base.run() if base else None
     failed_before = (
-        before and JUNIT not in command and (before.fails_tests or not judge("", before, before).passed)
+        before and JUNIT not in command and (before.fails_tests or not judge_run("", before, before).passed)
     )
     baseline = None if failed_before else before
-    if (result := judge(command, outcome, baseline, entries, allow)).passed:
+    if (result := judge_run(command, outcome, baseline, entries, allow)).passed:
         return result
-    second = judge(command, await run_change(), baseline, entries, allow)
+    second = judge_run(command, await run_change(), baseline, entries, allow)
     if failed_before and not second.passed:
         return replace(second, detail=f"{second.detail}; it also fails on these files before the change")
     return await judge_retry(result, outcome, second, base, baseline)

@@ -12,8 +12,8 @@ from bot.git.repo import Repo
 from bot.sandbox.commands import CommandRunner
 from bot.sandbox.ignored import copies
 from bot.verify.checks import templates
-from bot.verify.checks.observed import MOST_OUTPUT_BYTES, ObservedRun
-from bot.verify.checks.outcomes import Outcome, ending
+from bot.verify.checks.observed import MAX_OUTPUT_BYTES, ObservedRun
+from bot.verify.checks.outcomes import CheckRun, describe_exit
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.results import runners
 from bot.workspace.checkouts import Checkout, CheckoutPool
@@ -26,11 +26,11 @@ _MARK = "environment"
 
 class SetupFailed(Exception):
     def __init__(self, command: str, done: ProcessResult) -> None:
-        super().__init__(f'setup "{command}" {ending(done)}')
+        super().__init__(f'setup "{command}" {describe_exit(done)}')
         self.done = done
 
 
-class Bench:
+class CheckRunner:
     def __init__(
         self, repo: Repo, checkouts: CheckoutPool, commands: CommandRunner, setup: str | None
     ) -> None:
@@ -81,7 +81,7 @@ class Bench:
         *,
         shown: Sequence[Entry] | None = None,
         offline: bool = False,
-    ) -> Outcome:
+    ) -> CheckRun:
         """With `shown`, the command sees those entries, in the environment that was set up for `entries`."""
         try:
             async with self.checkout(base, entries, offline=offline) as checkout:
@@ -89,9 +89,9 @@ class Bench:
                     await checkout.switch_to(shown)
                 return await self._observe(command, checkout, base, entries, files)
         except SetupFailed as error:
-            return Outcome(error.done, trouble=str(error), unready=True)
+            return CheckRun(error.done, error=str(error), setup_failed=True)
 
-    async def run_patiently(
+    async def run_with_retry(
         self, command: str, checkout: Checkout, files: Sequence[str] = ()
     ) -> ProcessResult:
         """Tries again after a failure, though not after a timeout."""
@@ -107,16 +107,16 @@ class Bench:
         limit: int = LOG_BYTES,
         outbox: Path | None = None,
         env: Mapping[str, str] | None = None,
-    ) -> Outcome:
+    ) -> CheckRun:
         if outbox is None:
             async with self.commands.scratch() as outbox:
                 return await self.run(command, checkout, files, limit=limit, outbox=outbox, env=env)
-        script = templates.fill(command, files, outbox / "junit.xml")
-        return Outcome(await self._run_script(script, command, checkout, outbox, limit, env))
+        script = templates.fill_placeholders(command, files, outbox / "junit.xml")
+        return CheckRun(await self._run_script(script, command, checkout, outbox, limit, env))
 
     async def _observe(
         self, command: str, checkout: Checkout, base: str, entries: Sequence[Entry], files: Iterable[str]
-    ) -> Outcome:
+    ) -> CheckRun:
         """Run a check, and read what its commands and tests did."""
         if base not in self._build_files:
             self._build_files[base] = runners.find_manifests(await self._repo.files(base))
@@ -124,7 +124,7 @@ class Bench:
         async with self.commands.scratch() as outbox:
             run = ObservedRun(command, outbox, checkout.path)
             script = run.write_script(files, manifests, configure_runners=command not in self._unconfigured)
-            done = await self._run_script(script, command, checkout, outbox, MOST_OUTPUT_BYTES)
+            done = await self._run_script(script, command, checkout, outbox, MAX_OUTPUT_BYTES)
             if (
                 not entries
                 and command not in self._unconfigured
@@ -158,7 +158,7 @@ class Bench:
             template=command,
         )
 
-    def log(self, command: str, done: ProcessResult) -> Path:
+    def save_log(self, command: str, done: ProcessResult) -> Path:
         """Keeps the output for a person to read. A refused run leaves no record, so logs go by age."""
         path = self._repo.location.state_dir / "logs" / f"{digest(ascii(command))}.log"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -190,7 +190,7 @@ class Bench:
         if not any(is_manifest(entry.path) for entry in entries):
             await checkout.switch_to(())
         await self.commands.ignored_files.install(checkout.path, setup=installs or bool(self._setup))
-        if self._setup and (done := await self.run_patiently(self._setup, checkout)).code != 0:
+        if self._setup and (done := await self.run_with_retry(self._setup, checkout)).code != 0:
             raise SetupFailed(self._setup, done)
         await checkout.keep_untracked()
         await checkout.switch_to(entries)

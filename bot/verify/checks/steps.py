@@ -21,12 +21,12 @@ _OPERATOR = re.compile(r"[\s\\]*(\|\||&&|\||&|)")
 _COMPOUND = ("program", "list", "pipeline", "subshell", "compound_statement", "redirected_statement")
 _BODIES = ("if_statement", "elif_clause", "else_clause", "for_statement", "while_statement", "do_group")
 _KILLED_BY_CLOSED_PIPE = 141
-_DRAIN = "head -c 4194304 >/dev/null"
+_READ_REST_OF_PIPE = "head -c 4194304 >/dev/null"
 """Lets the command before `| head` finish and give its real exit code. The limit ends an endless one."""
 
 
 @dataclass(frozen=True)
-class Step:
+class CheckStep:
     """One command of a check."""
 
     text: str
@@ -59,9 +59,9 @@ class Step:
         return self.checks_something and bool(self.code) and not closed_pipe
 
 
-def parse(command: str) -> list[Step]:
+def parse_steps(command: str) -> list[CheckStep]:
     """List a check's commands, apart from conditions, negated commands and background jobs."""
-    whole = [Step(command.strip(), 0, len(command))]
+    whole = [CheckStep(command.strip(), 0, len(command))]
     if not re.search(r"[;|&\n]", command):
         return whole
     from ast_grep_py import SgRoot
@@ -70,15 +70,17 @@ def parse(command: str) -> list[Step]:
     if root.find(kind="ERROR"):
         return whole
     spans = ((node.range().start.index, _find_end(node)) for node in _find_commands(root))
-    steps = (Step(command[start:end], start, end, command[:start], command[end:]) for start, end in spans)
+    steps = (
+        CheckStep(command[start:end], start, end, command[:start], command[end:]) for start, end in spans
+    )
     return [step for step in steps if step.operator != "&"]
 
 
-def instrument(command: str, steps: Sequence[Step]) -> str:
+def instrument(command: str, steps: Sequence[CheckStep]) -> str:
     """Rewrite a check so that each step calls the function from `define_recorder`. It means the same."""
     for number, step in reversed(list(enumerate(steps))):
         if step.before or step.after:
-            drain = _DRAIN if step.reads_pipe and step.text.split()[0] == "head" else ""
+            drain = _READ_REST_OF_PIPE if step.reads_pipe and step.text.split()[0] == "head" else ""
             recorded = f"{{ {step.text}; wf_bot_record {number} $? {drain}; }}"
             command = command[: step.start] + recorded + command[step.end :]
     return command
@@ -89,7 +91,7 @@ def define_recorder(log: Path) -> str:
     return f'wf_bot_record() {{ echo "$1 $2" >>{shlex.quote(str(log))}; "${{@:3}}"; return "$2"; }}'
 
 
-def read_codes(steps: Sequence[Step], log: Path, exit_code: int | None) -> tuple[Step, ...]:
+def read_codes(steps: Sequence[CheckStep], log: Path, exit_code: int | None) -> tuple[CheckStep, ...]:
     """Give each step its code. One that ran in a loop keeps its last failure."""
     codes: dict[int, int] = {}
     text = log.read_text(errors="replace") if log.is_file() and not log.is_symlink() else ""
@@ -101,7 +103,7 @@ def read_codes(steps: Sequence[Step], log: Path, exit_code: int | None) -> tuple
     return tuple(replace(step, code=codes.get(number)) for number, step in enumerate(steps))
 
 
-def is_expected_to_fail(step: Step, steps: Sequence[Step]) -> bool:
+def is_expected_to_fail(step: CheckStep, steps: Sequence[CheckStep]) -> bool:
     """Say whether the check is written to go on from this step's failure, as in `a || b` or `a | grep b`."""
     if _QUERY.match(step.text) or re.match(r"\s*\|&?\s*[ef]?grep\s+-\w*q", step.after):
         return True

@@ -13,9 +13,9 @@ from bot.core.sweeps import CheckResult
 from bot.git.content.commits import write_tree_with
 from bot.git.repo import Repo
 from bot.verify.checks import proof
-from bot.verify.checks.outcomes import Outcome, ending, find_hidden_failure, judge
+from bot.verify.checks.outcomes import CheckRun, describe_exit, find_hidden_failure, judge_run
 from bot.verify.checks.retries import BaseRuns, judge_retry
-from bot.verify.checks.runner import Bench
+from bot.verify.checks.runner import CheckRunner
 from bot.verify.checks.templates import JUNIT
 
 _NOT_FOUND = 127
@@ -25,44 +25,46 @@ PASSES_ONCE_FLAKY = 5
 
 
 @dataclass
-class _Attempts:
+class _TreeRuns:
     """The runs of a suite on one tree."""
 
     result: CheckResult | None = None
     passes: int = 0
-    failure: Outcome | None = None
+    failure: CheckRun | None = None
     """One that has not been tried again."""
 
 
 class Suite:
-    def __init__(self, repo: Repo, bench: Bench, command: str, base: str, allow: Sequence[str] = ()) -> None:
+    def __init__(
+        self, repo: Repo, runner: CheckRunner, command: str, base: str, allow: Sequence[str] = ()
+    ) -> None:
         self.command = command
         self.runs = 0
         self._repo = repo
-        self._bench = bench
+        self._runner = runner
         self._base = base
-        self._baseline: Outcome | None = None
+        self._baseline: CheckRun | None = None
         self._allow = allow
         self._base_runs = BaseRuns(lambda: self._run(base, ()))
-        self._attempts: defaultdict[str, _Attempts] = defaultdict(_Attempts)
+        self._attempts: defaultdict[str, _TreeRuns] = defaultdict(_TreeRuns)
         """By tree."""
         self._passes_needed = 1
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._covered: set[proof.Package] = set()
         self._uncovered: set[str] = set()
 
-    async def baseline(self) -> Outcome:
+    async def baseline(self) -> CheckRun:
         async with self._turns["baseline"]:
             if self._baseline is None:
                 outcome = await self._base_runs.run()
-                if self._objection(outcome) and outcome.done.code is not None and not outcome.unready:
+                if self._objection(outcome) and outcome.done.code is not None and not outcome.setup_failed:
                     outcome = await self._base_runs.run()
                 if objection := self._objection(outcome):
-                    log = self._bench.log(self.command, outcome.done)
+                    log = self._runner.save_log(self.command, outcome.done)
                     raise Refused(f'check "{self.command}" {objection[0]} (log: {log}). {objection[1]}')
                 self._baseline = outcome
-                self._attempts[await write_tree_with(self._repo, self._base, ())] = _Attempts(
-                    judge(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
+                self._attempts[await write_tree_with(self._repo, self._base, ())] = _TreeRuns(
+                    judge_run(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
                 )
         return self._baseline
 
@@ -84,14 +86,14 @@ class Suite:
             result = attempts.result
         return replace(result, uncovered=tuple(e.path for e in entries if e.path in self._uncovered))
 
-    async def judge(self, outcome: Outcome, entries: Sequence[Entry]) -> CheckResult:
+    async def judge(self, outcome: CheckRun, entries: Sequence[Entry]) -> CheckResult:
         """Compare one run with the baseline."""
         return await asyncio.to_thread(
-            judge, self.command, outcome, await self.baseline(), entries, self._allow
+            judge_run, self.command, outcome, await self.baseline(), entries, self._allow
         )
 
     async def _retry(
-        self, first: CheckResult, failure: Outcome, base: str, entries: Sequence[Entry]
+        self, first: CheckResult, failure: CheckRun, base: str, entries: Sequence[Entry]
     ) -> CheckResult:
         second = await self.judge(await self._run(base, entries), entries)
         result = await judge_retry(first, failure, second, self._base_runs, await self.baseline())
@@ -103,7 +105,7 @@ class Suite:
         """The changed files that the suite does not exercise."""
         async with self._turns["proof"]:
             tree = dict(await self._repo.files(base)) | {e.path: e.new for e in entries if e.new}
-            changed = await asyncio.to_thread(proof.packages_of, entries, tree)
+            changed = await asyncio.to_thread(proof.group_by_package, entries, tree)
             open_ = {
                 package: paths
                 for package, paths in changed.items()
@@ -123,28 +125,35 @@ class Suite:
         outputs: list[str] = []
 
         async def attempt(chosen: proof.Packages, *, on_load: bool = False) -> str | None:
-            broken = await (proof.raising if on_load else proof.broken)(self._repo, tree, chosen)
+            broken = await (proof.make_raising_entries if on_load else proof.make_unparsable_entries)(
+                self._repo, tree, chosen
+            )
             if not broken:
                 return None
             outcome = await self._run(base, entries, broken)
-            if outcome.unready or outcome.done.code is None or (await self.judge(outcome, entries)).passed:
+            if (
+                outcome.setup_failed
+                or outcome.done.code is None
+                or (await self.judge(outcome, entries)).passed
+            ):
                 return None
             messages = outcome.report.messages.values() if outcome.report else ()
             outputs.append("\n".join([outcome.done.output, *messages]))
             return outputs[-1]
 
-        self._covered |= await proof.covered(packages, attempt)
+        self._covered |= await proof.find_covered(packages, attempt)
         doubtful = {
             package: paths
             for package, paths in packages.items()
-            if package[1] in proof.TRACEABLE and not any(proof.interpreted(it, package) for it in outputs)
+            if package[1] in proof.TRACEABLE
+            and not any(proof.failed_while_loading(it, package) for it in outputs)
         }
         if doubtful and await self._trace(
             [path for each in doubtful.values() for path in each], base, entries
         ):
             # The suite runs code of this repository, but a linter may be all that read these packages.
             read = {package: paths for package, paths in doubtful.items() if package in self._covered}
-            self._covered -= read.keys() - await proof.covered(read, partial(attempt, on_load=True))
+            self._covered -= read.keys() - await proof.find_covered(read, partial(attempt, on_load=True))
         for package, paths in packages.items():
             (self._uncovered.difference_update if package in self._covered else self._uncovered.update)(paths)
 
@@ -154,10 +163,13 @@ class Suite:
         This is a run of its own, since a test that tracing upsets must not pass for a proof.
         """
         self.runs += 1
-        async with self._bench.checkout(base, entries) as checkout, self._bench.commands.scratch() as outbox:
-            await self._bench.run(self.command, checkout, outbox=outbox, env=proof.tracing(outbox))
-            loaded = await asyncio.to_thread(set, proof.loaded(outbox))
-        seen_at = self._bench.commands.path_in_sandbox(checkout.path)
+        async with (
+            self._runner.checkout(base, entries) as checkout,
+            self._runner.commands.scratch() as outbox,
+        ):
+            await self._runner.run(self.command, checkout, outbox=outbox, env=proof.build_tracing_env(outbox))
+            loaded = await asyncio.to_thread(set, proof.list_loaded_files(outbox))
+        seen_at = self._runner.commands.path_in_sandbox(checkout.path)
         files = await self._repo.files(self._base)
         tree = await self._repo.files(await write_tree_with(self._repo, base, entries))
         others: defaultdict[str, list[Path]] = defaultdict(list)
@@ -174,24 +186,26 @@ class Suite:
                     )
         return len(loaded) > sum(map(len, others.values()))
 
-    async def _run(self, base: str, entries: Sequence[Entry], broken: Sequence[Entry] = ()) -> Outcome:
+    async def _run(self, base: str, entries: Sequence[Entry], broken: Sequence[Entry] = ()) -> CheckRun:
         self.runs += 1
         shown = combine_entries(entries, broken) if broken else None
-        return await self._bench.check(self.command, base, entries, shown=shown)
+        return await self._runner.check(self.command, base, entries, shown=shown)
 
-    def _objection(self, outcome: Outcome) -> tuple[str, str] | None:
+    def _objection(self, outcome: CheckRun) -> tuple[str, str] | None:
         """Why the base's outcome is no baseline, and what to do."""
         where = f"on {self._base[:12]} before any change"
-        if outcome.unready:
-            return f"cannot run {where}: {outcome.trouble}", "Fix --setup."
+        if outcome.setup_failed:
+            return f"cannot run {where}: {outcome.error}", "Fix --setup."
         if outcome.done.code is None:
-            return f"{ending(outcome.done)} {where}", "Raise check_seconds, or check less."
-        if outcome.done.code == _NOT_FOUND or (outcome.trouble and outcome.done.code):
+            return f"{describe_exit(outcome.done)} {where}", "Raise check_seconds, or check less."
+        if outcome.done.code == _NOT_FOUND or (outcome.error and outcome.done.code):
             said = outcome.done.output.strip().rpartition("\n")[2][-200:]
             advice = f"Fix it. It ended with: {said}" if said else "Fix it."
-            return ", and ".join(filter(None, (f"{ending(outcome.done)} {where}", outcome.trouble))), advice
-        if outcome.trouble:
-            return f"{outcome.trouble} {where}", f"Have it write JUnit XML to {JUNIT}."
+            return ", and ".join(
+                filter(None, (f"{describe_exit(outcome.done)} {where}", outcome.error))
+            ), advice
+        if outcome.error:
+            return f"{outcome.error} {where}", f"Have it write JUnit XML to {JUNIT}."
         if outcome.report is None and outcome.done.code:
             return (
                 f"fails {where}",
@@ -200,7 +214,7 @@ class Suite:
         if outcome.report and not outcome.report.passed:
             return f"passes no test {where}", "Fix it, or it could not tell a good change from a bad one."
         if outcome.done.code and not outcome.fails_tests:
-            return f"{ending(outcome.done)} {where}, though no test fails", "Fix it."
+            return f"{describe_exit(outcome.done)} {where}, though no test fails", "Fix it."
         if outcome.unfinished:
             return f"fails {where}, and {outcome.unfinished}", "Do that, or fix the tests that fail."
         if step := find_hidden_failure(outcome, outcome):

@@ -10,7 +10,7 @@ JUNIT = "{junit}"
 _PIECES = re.compile(r"""(["'])(\{(?:files|junit)\})\1|\{(?:files|junit)\}|[\\"']""")
 
 
-def fill(command: str, files: Iterable[str] = (), junit: Path | None = None) -> str:
+def fill_placeholders(command: str, files: Iterable[str] = (), junit: Path | None = None) -> str:
     """Inside quotes, as in `sh -c 'lint {files}'`, the words are quoted for the inner shell."""
     values = {
         FILES: shlex.join(f"./{path}" if path.startswith(("-", "@", "+")) else path for path in files),
@@ -23,7 +23,7 @@ def fill(command: str, files: Iterable[str] = (), junit: Path | None = None) -> 
         nonlocal quote, escaped
         text = found[0]
         if (placeholder := found[2] or text) in values:
-            return _within(quote, values[placeholder])
+            return _escape_for_quote(quote, values[placeholder])
         if found.start() == escaped:
             return text
         if text == "\\":
@@ -35,7 +35,7 @@ def fill(command: str, files: Iterable[str] = (), junit: Path | None = None) -> 
     return _PIECES.sub(piece, command)
 
 
-def _within(quote: str, words: str) -> str:
+def _escape_for_quote(quote: str, words: str) -> str:
     if quote == "'":
         return words.replace("'", "'\\''")
     return re.sub(r'[\\"$`]', r"\\\g<0>", words) if quote else words

@@ -11,31 +11,31 @@ from bot.core.wording import did_you_mean
 from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.verify.gates import content, files, protected, secrets, sites, tests
-from bot.verify.gates.edits import Faults, edits_of
-from bot.verify.gates.subject import Rescan, Subject
+from bot.verify.gates.edits import Violations, build_edits
+from bot.verify.gates.inputs import GateInput, Rescan
 
-GATES: dict[str, Callable[[Subject], Faults]] = {
-    "size": files.size,
-    "scope": files.scope,
-    "syntax": files.syntax,
-    "sites": sites.accounted_for,
-    "deleted-files": sites.deleted_files,
-    "bytes": files.bytes_kept,
-    "mode": files.mode,
-    "binary": files.binary,
-    "deleted-tests": tests.deleted,
-    "skipped-tests": tests.skipped,
-    "weakened-tests": tests.weakened,
-    "suppressions": content.suppressions,
-    "truncation": content.truncation,
-    "conflict-markers": content.conflict_markers,
-    "placeholders": content.placeholders,
-    "secrets": secrets.added,
-    "ci": protected.ci,
-    "test-config": protected.runner_config,
-    "codeowners": protected.codeowners,
-    "wf-bot-config": protected.own_config,
-    "agent-instructions": protected.agent_instructions,
+GATES: dict[str, Callable[[GateInput], Violations]] = {
+    "size": files.check_size,
+    "scope": files.check_scope,
+    "syntax": files.check_syntax,
+    "sites": sites.check_sites,
+    "deleted-files": sites.check_deleted_files,
+    "bytes": files.check_encoding,
+    "mode": files.check_mode,
+    "binary": files.check_binary,
+    "deleted-tests": tests.check_deleted_tests,
+    "skipped-tests": tests.check_skipped_tests,
+    "weakened-tests": tests.check_weakened_tests,
+    "suppressions": content.check_suppressions,
+    "truncation": content.check_truncation,
+    "conflict-markers": content.check_conflict_markers,
+    "placeholders": content.check_placeholders,
+    "secrets": secrets.check_secrets,
+    "ci": protected.check_ci,
+    "test-config": protected.check_runner_config,
+    "codeowners": protected.check_codeowners,
+    "wf-bot-config": protected.check_own_config,
+    "agent-instructions": protected.check_agent_instructions,
 }
 LOCK_FILES_GATE = "lock-files"
 """Applied to whole batches, since a manifest and its lock file may be in different changes."""
@@ -63,24 +63,28 @@ class Gates:
         # A recipe's cases have no base commit.
         self._linked: dict[str, frozenset[str]] = {"": frozenset()}
 
-    async def failures(self, change: Change) -> list[GateFailure]:
+    async def find_failures(self, change: Change) -> list[GateFailure]:
         sides = {file for entry in change.entries for file in (entry.old, entry.new) if file}
         blobs = {file: await self._repo.read(file.blob) for file in sides if file.mode in PLAIN_MODES}
         if change.base not in self._linked:
             self._linked[change.base] = await protected.find_linked_instructions(self._repo, change.base)
 
         def judge() -> list[GateFailure]:
-            edits = edits_of(change.entries, blobs)
-            return self._judge(Subject(change, edits, self._recipe, self._rescan, self._linked[change.base]))
+            edits = build_edits(change.entries, blobs)
+            return self._judge(
+                GateInput(change, edits, self._recipe, self._rescan, self._linked[change.base])
+            )
 
         return await asyncio.to_thread(judge)
 
-    def _judge(self, subject: Subject) -> list[GateFailure]:
+    def _judge(self, subject: GateInput) -> list[GateFailure]:
         failures: list[GateFailure] = []
         for name, gate in GATES.items():
             if name not in self._recipe.allow:
                 # Any message may quote the file, as a parser's does.
-                failures += (GateFailure(name, path, secrets.masked(text)) for path, text in gate(subject))
+                failures += (
+                    GateFailure(name, path, secrets.mask_secrets(text)) for path, text in gate(subject)
+                )
             if name == "size" and failures:
                 break
         return failures

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from bot.verify.gates.edits import Edit, Faults
-from bot.verify.gates.subject import Subject
+from bot.verify.gates.edits import FileEdit, Violations
+from bot.verify.gates.inputs import GateInput
 
 PROSE = (".md", ".mdx", ".rst", ".txt", ".adoc")
 
@@ -48,24 +48,26 @@ MIN_LOST_LINES = 8
 MIN_TAIL_LINES = 20
 
 
-def suppressions(subject: Subject) -> Faults:
+def check_suppressions(subject: GateInput) -> Violations:
     code = [edit for edit in subject.edits if not edit.path.endswith(PROSE)]
-    faults = {edit.path: where for pattern in SUPPRESSIONS for edit, where in _gained(code, pattern)}
+    faults = {
+        edit.path: where for pattern in SUPPRESSIONS for edit, where in _find_new_matches(code, pattern)
+    }
     for path, where in faults.items():
         yield path, f"{where} is a new suppression. Remove it and fix what the tool reports."
 
 
-def conflict_markers(subject: Subject) -> Faults:
-    for edit, where in _gained(subject.edits, CONFLICT):
+def check_conflict_markers(subject: GateInput) -> Violations:
+    for edit, where in _find_new_matches(subject.edits, CONFLICT):
         yield edit.path, f"{where} is a conflict marker. Resolve the conflict."
 
 
-def placeholders(subject: Subject) -> Faults:
-    for edit, where in _gained(subject.edits, PLACEHOLDER):
+def check_placeholders(subject: GateInput) -> Violations:
+    for edit, where in _find_new_matches(subject.edits, PLACEHOLDER):
         yield edit.path, f"{where} stands in for code that was left out. Restore the code itself."
 
 
-def _gained(edits: Iterable[Edit], pattern: bytes) -> list[tuple[Edit, str]]:
+def _find_new_matches(edits: Iterable[FileEdit], pattern: bytes) -> list[tuple[FileEdit, str]]:
     """The files that gained matches, unless the change as a whole only rewrote or moved them."""
     search = re.compile(pattern)
     gains, total = [], 0
@@ -78,11 +80,11 @@ def _gained(edits: Iterable[Edit], pattern: bytes) -> list[tuple[Edit, str]]:
         if len(added) > len(removed):
             last = added[-1]
             quoted = last[0].decode(errors="replace").strip()
-            gains.append((edit, f"`{quoted}` on line {edit.line_at(last.string)}"))
+            gains.append((edit, f"`{quoted}` on line {edit.find_line(last.string)}"))
     return gains if total > 0 else []
 
 
-def truncation(subject: Subject) -> Faults:
+def check_truncation(subject: GateInput) -> Violations:
     arrived = Counter(line.strip() for edit in subject.edits for line in edit.added.elements())
     for edit in subject.edits:
         if not edit.new_file:
@@ -91,7 +93,7 @@ def truncation(subject: Subject) -> Faults:
             continue
         sites = [site for site in subject.sites.get(edit.old_path, ()) if site.text]
         wanted = {n for site in sites for n in range(site.line, site.end_line + 1)}
-        before, after = _filled(edit.old_lines), _filled(edit.new_lines)
+        before, after = _number_nonblank_lines(edit.old_lines), _number_nonblank_lines(edit.new_lines)
         lost = [n for n in before if n not in edit.kept and n not in wanted and not arrived[before[n]]]
         written = sum(count for line, count in edit.added.items() if line.strip())
         end = max((n for n in before if n in edit.kept and len(before[n]) > 3), default=0)
@@ -102,5 +104,5 @@ def truncation(subject: Subject) -> Faults:
             yield edit.path, f"{len(lost)} of {len(before)} lines are gone and were not sites. Restore them."
 
 
-def _filled(lines: list[bytes]) -> dict[int, bytes]:
+def _number_nonblank_lines(lines: list[bytes]) -> dict[int, bytes]:
     return {n: line.strip() for n, line in enumerate(lines, 1) if line.strip()}

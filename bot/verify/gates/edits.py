@@ -9,12 +9,12 @@ from pathlib import PurePosixPath
 
 from bot.core.changes import Entry, File
 
-Faults = Iterator[tuple[str, str]]
+Violations = Iterator[tuple[str, str]]
 """What a gate yields: a path, and what the author must do about it."""
 
 
 @dataclass(frozen=True)
-class Edit:
+class FileEdit:
     """One file. A missing side, a link and a submodule have empty bytes."""
 
     old_path: str
@@ -43,28 +43,28 @@ class Edit:
     @cached_property
     def kept(self) -> dict[int, int]:
         """The new number of each line that is still there, by its old number."""
-        return _align(self.old_lines, self.new_lines)
+        return _align_lines(self.old_lines, self.new_lines)
 
-    def touched(self, first: int, last: int) -> bool:
+    def changes_lines(self, first: int, last: int) -> bool:
         """Whether one of these old lines changed, or a line was put between them."""
         numbers = [self.kept.get(line) for line in range(first, min(last, len(self.old_lines)) + 1)]
         start = numbers[0] if numbers else None
         return start is None or numbers != list(range(start, start + len(numbers)))
 
     @cached_property
-    def places(self) -> tuple[list[int], list[int]]:
+    def anchors(self) -> tuple[list[int], list[int]]:
         """For each old and each new line, the kept line at or above it. A rewritten line keeps its place."""
-        return _places(self.kept, len(self.old_lines), len(self.new_lines))
+        return _find_anchors(self.kept, len(self.old_lines), len(self.new_lines))
 
-    def line_at(self, text: bytes) -> int:
+    def find_line(self, text: bytes) -> int:
         return self.new.count(b"\n", 0, self.new.find(text)) + 1
 
 
-def edits_of(entries: Sequence[Entry], blobs: Mapping[File, bytes]) -> list[Edit]:
+def build_edits(entries: Sequence[Entry], blobs: Mapping[File, bytes]) -> list[FileEdit]:
     def content(file: File | None) -> bytes:
         return blobs.get(file, b"") if file else b""
 
-    sources = _moves(
+    sources = _find_moves(
         {entry.path: (entry.old, content(entry.old)) for entry in entries if entry.old and not entry.new},
         {entry.path: (entry.new, content(entry.new)) for entry in entries if entry.new and not entry.old},
     )
@@ -75,23 +75,27 @@ def edits_of(entries: Sequence[Entry], blobs: Mapping[File, bytes]) -> list[Edit
         if entry.path not in moved:
             source = sources.get(entry.path, entry.path)
             old = olds[source]
-            edits.append(Edit(source, entry.path, old, entry.new, content(old), content(entry.new)))
+            edits.append(FileEdit(source, entry.path, old, entry.new, content(old), content(entry.new)))
     return edits
 
 
-def _moves(deleted: dict[str, tuple[File, bytes]], added: dict[str, tuple[File, bytes]]) -> dict[str, str]:
+def _find_moves(
+    deleted: dict[str, tuple[File, bytes]], added: dict[str, tuple[File, bytes]]
+) -> dict[str, str]:
     """The deleted path that each added one came from: the same blob, half of its lines, or its name."""
-    twins: defaultdict[str, deque[str]] = defaultdict(deque)
+    partners: defaultdict[str, deque[str]] = defaultdict(deque)
     for path, (file, _) in deleted.items():
-        twins[file.blob].append(path)
-    sources = {path: twins[file.blob].popleft() for path, (file, _) in added.items() if twins[file.blob]}
-    lines = {path: _distinct_lines(deleted[path][1]) for paths in twins.values() for path in paths}
+        partners[file.blob].append(path)
+    sources = {
+        path: partners[file.blob].popleft() for path, (file, _) in added.items() if partners[file.blob]
+    }
+    lines = {path: _collect_distinct_lines(deleted[path][1]) for paths in partners.values() for path in paths}
     holders: defaultdict[bytes, list[str]] = defaultdict(list)
     for path, distinct in lines.items():
         for line in distinct:
             holders[line].append(path)
     for path in [path for path in added if path not in sources]:
-        distinct = _distinct_lines(added[path][1])
+        distinct = _collect_distinct_lines(added[path][1])
         # Lines that many files share, such as a licence, tell nothing and would make this quadratic.
         votes = Counter(old for line in distinct if len(holders[line]) <= 8 for old in holders[line])
         best = max(sorted(old for old in votes if old in lines), key=votes.__getitem__, default=None)
@@ -105,11 +109,11 @@ def _moves(deleted: dict[str, tuple[File, bytes]], added: dict[str, tuple[File, 
     return sources
 
 
-def _distinct_lines(data: bytes) -> set[bytes]:
+def _collect_distinct_lines(data: bytes) -> set[bytes]:
     return {line.strip() for line in data.split(b"\n")} - {b""}
 
 
-def _align(old: list[bytes], new: list[bytes]) -> dict[int, int]:
+def _align_lines(old: list[bytes], new: list[bytes]) -> dict[int, int]:
     """Pairs lines that occur once on each side, then their equal neighbours, then equal lines in between.
 
     difflib is quadratic on files of repeated lines, which tests often are.
@@ -123,27 +127,27 @@ def _align(old: list[bytes], new: list[bytes]) -> dict[int, int]:
     for step, numbers in ((1, range(1, len(old) + 1)), (-1, range(len(old), 0, -1))):
         for n in numbers:
             if n not in kept and n - step in kept:
-                twin = kept[n - step] + step
-                if twin not in taken and before[n] == after[twin]:
-                    kept[n] = twin
-                    taken.add(twin)
+                partner = kept[n - step] + step
+                if partner not in taken and before[n] == after[partner]:
+                    kept[n] = partner
+                    taken.add(partner)
     del kept[0], kept[len(old) + 1]
-    old_places, new_places = _places(kept, len(old), len(new))
+    old_anchors, new_anchors = _find_anchors(kept, len(old), len(new))
     free: defaultdict[tuple[int, bytes], deque[int]] = defaultdict(deque)
     for n, line in enumerate(new, 1):
         if n not in taken:
-            free[new_places[n], line].append(n)
+            free[new_anchors[n], line].append(n)
     for n, line in enumerate(old, 1):
-        if n not in kept and (twins := free.get((old_places[n], line))):
-            kept[n] = twins.popleft()
+        if n not in kept and (partners := free.get((old_anchors[n], line))):
+            kept[n] = partners.popleft()
     return kept
 
 
-def _places(kept: dict[int, int], old_size: int, new_size: int) -> tuple[list[int], list[int]]:
-    def places(numbers: dict[int, int], size: int) -> list[int]:
+def _find_anchors(kept: dict[int, int], old_size: int, new_size: int) -> tuple[list[int], list[int]]:
+    def anchors(numbers: dict[int, int], size: int) -> list[int]:
         found = [0]
         for n in range(1, size + 2):
             found.append(numbers.get(n, found[-1]))
         return found
 
-    return places(kept, old_size), places({n: n for n in kept.values()}, new_size)
+    return anchors(kept, old_size), anchors({n: n for n in kept.values()}, new_size)

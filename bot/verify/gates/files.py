@@ -7,15 +7,15 @@ from pathspec import GitIgnoreSpec
 
 from bot.git.content.objects import LINK, PLAIN_MODES
 from bot.syntax.new_errors import find_new_syntax_error
-from bot.verify.gates.edits import Edit, Faults
-from bot.verify.gates.subject import Subject
+from bot.verify.gates.edits import FileEdit, Violations
+from bot.verify.gates.inputs import GateInput
 
 MAX_LINES = 10_000
 MAX_BYTES = 2_000_000
 REPLACEMENT = "\ufffd".encode()
 
 
-def size(subject: Subject) -> Faults:
+def check_size(subject: GateInput) -> Violations:
     changed = [side for edit in subject.edits for side in (edit.added, edit.removed)]
     lines = sum(side.total() for side in changed)
     length = sum(len(line) * count for side in changed for line, count in side.items())
@@ -28,21 +28,21 @@ def size(subject: Subject) -> Faults:
         )
 
 
-def scope(subject: Subject) -> Faults:
+def check_scope(subject: GateInput) -> Violations:
     allowed = subject.change.scope
     exact = set(allowed)
     others = [path for path in subject.change.files if path not in exact]
     if allowed and others:
         # The name of a site's file is never a glob, whatever characters it holds.
         named = {*subject.sites, *subject.change.files}
-        globs = GitIgnoreSpec.from_lines(_as_glob(item) for item in allowed if item not in named)
+        globs = GitIgnoreSpec.from_lines(_convert_to_glob(item) for item in allowed if item not in named)
         shown = ", ".join(allowed[:10]) + (", …" if len(allowed) > 10 else "")
         for path in others:
             if not globs.match_file(path):
                 yield path, f"this file is outside the scope ({shown}). Put it back as it was."
 
 
-def _as_glob(item: str) -> str:
+def _convert_to_glob(item: str) -> str:
     """Only `*` makes a glob, so `pages/[id].js` is one file, and `a.py` is not `lib/a.py`."""
     item = item.removeprefix("./").replace("\\", "\\\\")
     if item in ("", "."):
@@ -52,7 +52,7 @@ def _as_glob(item: str) -> str:
     return "/" + "".join(f"\\{char}" if char in "[]? " else char for char in item)
 
 
-def syntax(subject: Subject) -> Faults:
+def check_syntax(subject: GateInput) -> Violations:
     for edit in subject.edits:
         if error := edit.new and find_new_syntax_error(edit.path, edit.old, edit.new, edit.old_path):
             # A parser may quote part of a credential, which no longer looks like one.
@@ -62,7 +62,7 @@ def syntax(subject: Subject) -> Faults:
             yield edit.path, f"the file does not parse: {shown}. Fix the syntax."
 
 
-def mode(subject: Subject) -> Faults:
+def check_mode(subject: GateInput) -> Violations:
     for edit in subject.edits:
         old, new = edit.old_file, edit.new_file
         if new and new != old and new.mode not in PLAIN_MODES:
@@ -72,7 +72,7 @@ def mode(subject: Subject) -> Faults:
             yield edit.path, f"the file's mode changed from {old.mode} to {new.mode}. Restore it."
 
 
-def binary(subject: Subject) -> Faults:
+def check_binary(subject: GateInput) -> Violations:
     for edit in subject.edits:
         if edit.new != edit.old and edit.new.count(b"\0") > edit.old.count(b"\0"):
             yield edit.path, "the change writes binary data (NUL bytes), which nobody can review. Remove it."
@@ -80,7 +80,7 @@ def binary(subject: Subject) -> Faults:
             yield edit.path, "this file is binary, so nobody can review the edit. Put it back as it was."
 
 
-def bytes_kept(subject: Subject) -> Faults:
+def check_encoding(subject: GateInput) -> Violations:
     for edit in subject.edits:
         if not (edit.old and edit.new):
             continue
@@ -88,7 +88,7 @@ def bytes_kept(subject: Subject) -> Faults:
             yield edit.path, "characters became U+FFFD. Edit only the lines that must change."
         if edit.old.startswith(codecs.BOM_UTF8) != edit.new.startswith(codecs.BOM_UTF8):
             yield edit.path, "a byte order mark was added or removed. Start the file as it started before."
-        if _recoded(edit):
+        if _encoding_changed(edit):
             yield edit.path, "the file's encoding changed. Keep it, and edit only the lines that must change."
         if _line_ends_changed(edit):
             yield edit.path, "line ends changed between LF and CRLF. Keep those that the file had."
@@ -100,7 +100,7 @@ def bytes_kept(subject: Subject) -> Faults:
             yield edit.path, "the file had no final newline and now has one. Remove it."
 
 
-def _recoded(edit: Edit) -> bool:
+def _encoding_changed(edit: FileEdit) -> bool:
     if _is_utf8(edit.old):
         return not _is_utf8(edit.new)
     added, removed = (
@@ -117,14 +117,14 @@ def _is_utf8(data: bytes) -> bool:
     return True
 
 
-def _line_ends_changed(edit: Edit) -> bool:
-    had = _line_ends(edit.old)
+def _line_ends_changed(edit: FileEdit) -> bool:
+    had = _find_line_ends(edit.old)
     if len(had) < 2:
-        return bool(had and _line_ends(edit.new) - had)
+        return bool(had and _find_line_ends(edit.new) - had)
     flipped = (line[:-2] + b"\n" if line.endswith(b"\r\n") else line[:-1] + b"\r\n" for line in edit.added)
     return any(line.strip() and line in edit.removed for line in flipped)
 
 
-def _line_ends(data: bytes) -> set[str]:
+def _find_line_ends(data: bytes) -> set[str]:
     crlf = data.count(b"\r\n")
     return {name for name, count in (("CRLF", crlf), ("LF", data.count(b"\n") - crlf)) if count}

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from bot.git.content.objects import LINK
 from bot.git.repo import Repo
-from bot.verify.gates.edits import Faults
-from bot.verify.gates.subject import Subject
+from bot.verify.gates.edits import Violations
+from bot.verify.gates.inputs import GateInput
 
 CI = (
     r"^\.github/(?:workflows|actions)/|^\.(?:gitea|forgejo)/workflows/"
@@ -56,19 +56,19 @@ FLAGS = re.compile(
 )
 
 
-def ci(subject: Subject) -> Faults:
-    return _untouched(subject, CI, "CI configuration")
+def check_ci(subject: GateInput) -> Violations:
+    return _refuse_paths(subject, CI, "CI configuration")
 
 
-def codeowners(subject: Subject) -> Faults:
-    return _untouched(subject, CODEOWNERS, "CODEOWNERS")
+def check_codeowners(subject: GateInput) -> Violations:
+    return _refuse_paths(subject, CODEOWNERS, "CODEOWNERS")
 
 
-def own_config(subject: Subject) -> Faults:
-    return _untouched(subject, OWN_CONFIG, "wf-bot's own configuration")
+def check_own_config(subject: GateInput) -> Violations:
+    return _refuse_paths(subject, OWN_CONFIG, "wf-bot's own configuration")
 
 
-def agent_instructions(subject: Subject) -> Faults:
+def check_agent_instructions(subject: GateInput) -> Violations:
     """Refuse edits to agents' instructions, also through a link such as `CLAUDE.md -> docs/guide.md`."""
     for path in subject.change.files:
         linked = any(f"{path}/".startswith(f"{target}/") for target in subject.linked_instructions)
@@ -94,17 +94,17 @@ async def find_linked_instructions(repo: Repo, commit: str) -> frozenset[str]:
     return frozenset(targets)
 
 
-def _untouched(subject: Subject, pattern: str, what: str) -> Faults:
+def _refuse_paths(subject: GateInput, pattern: str, what: str) -> Violations:
     for path in subject.change.files:
         if re.search(pattern, path, re.IGNORECASE):
             yield path, f"a change may not edit {what}. Put it back as it was."
 
 
-def runner_config(subject: Subject) -> Faults:
+def check_runner_config(subject: GateInput) -> Violations:
     """Compares a change's settings as a whole, so that they can move from one file to another."""
     edits = [edit for edit in subject.edits if RUNNER_FILES.search(edit.path)]
-    old = [set(_filters(edit.old_path, edit.old)) for edit in edits]
-    new = [set(_filters(edit.path, edit.new)) for edit in edits]
+    old = [set(_find_test_filters(edit.old_path, edit.old)) for edit in edits]
+    new = [set(_find_test_filters(edit.path, edit.new)) for edit in edits]
     before, after = set[tuple[str, str]]().union(*old), set[tuple[str, str]]().union(*new)
     # With no selection at all, a runner takes every test.
     narrowed = {item for item in before - after if item[0] == "select"} if "select" in dict(after) else set()
@@ -114,7 +114,7 @@ def runner_config(subject: Subject) -> Faults:
             yield edit.path, f"this changes which tests run or count ({shown}). Make them pass instead."
 
 
-def _filters(path: str, data: bytes) -> Iterator[tuple[str, str]]:
+def _find_test_filters(path: str, data: bytes) -> Iterator[tuple[str, str]]:
     text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     for match in FLAGS.finditer(text):
         flag = next(filter(None, match.groups()), match[0])

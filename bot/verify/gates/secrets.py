@@ -2,36 +2,36 @@
 
 from bot.core.secret_patterns import ASSIGNED, KEY_HEADER, MADE_UP, TOKENS, looks_random
 from bot.core.secrets import count_known_secrets, redact_code
-from bot.verify.gates.edits import Faults
-from bot.verify.gates.subject import Subject
+from bot.verify.gates.edits import Violations
+from bot.verify.gates.inputs import GateInput
 
 
-def added(subject: Subject) -> Faults:
+def check_secrets(subject: GateInput) -> Violations:
     """A credential that the change only rewrites or moves was there already."""
-    known = {secret for edit in subject.edits for secret in _secrets(_text(b"".join(edit.removed)))}
+    known = {secret for edit in subject.edits for secret in _find_secrets(_decode(b"".join(edit.removed)))}
     for edit in subject.edits:
-        text = _text(b"".join(edit.added))
-        new = [secret for secret in _secrets(text) - known if secret.encode() not in edit.old]
+        text = _decode(b"".join(edit.added))
+        new = [secret for secret in _find_secrets(text) - known if secret.encode() not in edit.old]
         if new:
-            line = min(edit.line_at(secret.encode()) for secret in new[:10])
+            line = min(edit.find_line(secret.encode()) for secret in new[:10])
             yield edit.path, f"line {line} adds what looks like a credential. Read it from the environment."
-        elif count_known_secrets(text) > count_known_secrets(_text(b"".join(edit.removed))):
+        elif count_known_secrets(text) > count_known_secrets(_decode(b"".join(edit.removed))):
             yield edit.path, "the change adds a credential of this run. Read it from the environment."
 
 
-def masked(message: str) -> str:
+def mask_secrets(message: str) -> str:
     message = redact_code(message)
-    for secret in _secrets(message):
+    for secret in _find_secrets(message):
         message = message.replace(secret, "[secret]")
     return message
 
 
-def _secrets(text: str) -> set[str]:
+def _find_secrets(text: str) -> set[str]:
     assigned = (match[1] or match[2] for match in ASSIGNED.finditer(text))
     known_forms = (secret for pattern in (*TOKENS, KEY_HEADER) for secret in pattern.findall(text))
     found = {*known_forms, *filter(looks_random, assigned)}
     return {secret for secret in found if not MADE_UP.search(secret)}
 
 
-def _text(data: bytes) -> str:
+def _decode(data: bytes) -> str:
     return data.decode(errors="replace")

@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from bot.core.sites import Site
 from bot.syntax.source import Source
-from bot.verify.gates.edits import Edit, Faults
-from bot.verify.gates.subject import Rescan, Subject
+from bot.verify.gates.edits import FileEdit, Violations
+from bot.verify.gates.inputs import GateInput, Rescan
 
 OR_LEAVE = "or list it in `left` with the reason"
 
 
-def accounted_for(subject: Subject) -> Faults:
+def check_sites(subject: GateInput) -> Violations:
     ours = {site.id for site in subject.change.sites}
     for item in subject.change.left:
         path = item.site.partition(":")[0]
@@ -26,37 +26,41 @@ def accounted_for(subject: Subject) -> Faults:
             yield site.path, f"site {site.id} is unchanged. Change it, {OR_LEAVE}."
     for edit in subject.edits:
         sites = subject.sites.get(edit.old_path, [])
-        for message in _in_file(edit, sites, left, subject.rescan):
+        for message in _check_file(edit, sites, left, subject.rescan):
             yield edit.path, message
 
 
-def deleted_files(subject: Subject) -> Faults:
+def check_deleted_files(subject: GateInput) -> Violations:
     for edit in subject.edits:
-        if not edit.new_file and not all(_is_whole(site, edit) for site in subject.sites.get(edit.path, ())):
+        if not edit.new_file and not all(
+            _covers_whole_file(site, edit) for site in subject.sites.get(edit.path, ())
+        ):
             yield edit.path, "deleting the file does not migrate its sites. Restore it and change them."
 
 
-def _is_whole(site: Site, edit: Edit) -> bool:
+def _covers_whole_file(site: Site, edit: FileEdit) -> bool:
     """A finding has no text either, but stands for only some lines."""
     return not site.text and site.line == 1 and site.end_line >= Source(edit.old).line_count
 
 
-def _in_file(edit: Edit, sites: Sequence[Site], left: set[str], rescan: Rescan | None) -> Iterator[str]:
+def _check_file(
+    edit: FileEdit, sites: Sequence[Site], left: set[str], rescan: Rescan | None
+) -> Iterator[str]:
     if not edit.new_file:
         yield from (f"site {s.id} is in `left`, but its file is deleted." for s in sites if s.id in left)
         return
     before: list[Site] = []
     if rescan:
-        before = _matches(rescan, edit.old_path, edit.old)
-        after = _matches(rescan, edit.path, edit.new)
+        before = _find_matches(rescan, edit.old_path, edit.old)
+        after = _find_matches(rescan, edit.path, edit.new)
         if not after and edit.path != edit.old_path:  # A name that the scout passes over hides nothing.
-            after = _matches(rescan, edit.old_path, edit.new)
-        yield from _rescanned(edit, before, after, {site.id for site in sites}, left)
+            after = _find_matches(rescan, edit.old_path, edit.new)
+        yield from _compare_matches(edit, before, after, {site.id for site in sites}, left)
     matched = {site.id for site in before}
     for site in sites:
         if site.id in left or site.id in matched:
             continue
-        if site.text and not edit.touched(site.line, site.end_line):
+        if site.text and not edit.changes_lines(site.line, site.end_line):
             yield (
                 f"the lines of site {site.id} are unchanged. Change them, {OR_LEAVE}. "
                 "If the right fix is on another line, list the site in `left` and say where."
@@ -65,27 +69,31 @@ def _in_file(edit: Edit, sites: Sequence[Site], left: set[str], rescan: Rescan |
             yield f"site {site.id} is unchanged. Change the file, {OR_LEAVE}."
 
 
-def _matches(rescan: Rescan, path: str, data: bytes) -> list[Site]:
+def _find_matches(rescan: Rescan, path: str, data: bytes) -> list[Site]:
     return [site for site in rescan(path, data) if site.text] if data else []
 
 
-def _rescanned(
-    edit: Edit, before: list[Site], after: list[Site], ours: set[str], left: set[str]
+def _compare_matches(
+    edit: FileEdit, before: list[Site], after: list[Site], ours: set[str], left: set[str]
 ) -> Iterator[str]:
     """What matches now must be what was left, plus the file's sites that are not this change's."""
     staying = [site for site in before if site.id in left or site.id not in ours]
     going = [site for site in before if site.id in ours and site.id not in left]
     if after:
-        old, new = edit.places
-        _, staying, after = _pair(staying, after, lambda s, places: (places[s.line], s.text), old, new)
-        unchanged, going, after = _pair(going, after, lambda s, places: (places[s.line], s.text), old, new)
+        old, new = edit.anchors
+        _, staying, after = _pair_sites(
+            staying, after, lambda s, anchors: (anchors[s.line], s.text), old, new
+        )
+        unchanged, going, after = _pair_sites(
+            going, after, lambda s, anchors: (anchors[s.line], s.text), old, new
+        )
         yield from (f"site {site.id} is unchanged. Change it, {OR_LEAVE}." for site in unchanged)
-        _, staying, after = _pair(staying, after, lambda s, _: s.text, old, new)
-        _, staying, after = _pair(staying, after, lambda s, places: places[s.line], old, new)
-        respelled, _, after = _pair(going, after, lambda s, places: places[s.line], old, new)
+        _, staying, after = _pair_sites(staying, after, lambda s, _: s.text, old, new)
+        _, staying, after = _pair_sites(staying, after, lambda s, anchors: anchors[s.line], old, new)
+        respelled, _, after = _pair_sites(going, after, lambda s, anchors: anchors[s.line], old, new)
         for site in respelled:
             yield f"site {site.id} was edited but still matches. Finish it, {OR_LEAVE}."
-        _, staying, after = _pair(staying, after, lambda s, _: s.symbol or object(), old, new)
+        _, staying, after = _pair_sites(staying, after, lambda s, _: s.symbol or object(), old, new)
     for site in after:
         yield f"line {site.line} now matches what this migration removes. Write it the new way."
     for site in staying:
@@ -93,21 +101,21 @@ def _rescanned(
             yield f"site {site.id} is in `left`, but it is gone. Take it out of `left`, or restore it."
 
 
-def _pair(
+def _pair_sites(
     olds: list[Site],
     news: list[Site],
     key: Callable[[Site, list[int]], Hashable],
-    old_places: list[int],
-    new_places: list[int],
+    old_anchors: list[int],
+    new_anchors: list[int],
 ) -> tuple[list[Site], list[Site], list[Site]]:
     """The old sites that have a new one with the same key, those that have none, and the new ones over."""
     waiting: defaultdict[Hashable, deque[Site]] = defaultdict(deque)
     for site in news:
-        waiting[key(site, new_places)].append(site)
+        waiting[key(site, new_anchors)].append(site)
     paired, single = [], []
     for site in olds:
-        if twins := waiting.get(key(site, old_places)):
-            twins.popleft()
+        if partners := waiting.get(key(site, old_anchors)):
+            partners.popleft()
             paired.append(site)
         else:
             single.append(site)

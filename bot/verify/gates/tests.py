@@ -6,25 +6,25 @@ from pathlib import PurePosixPath
 
 from bot.core.testfiles import is_test
 from bot.core.wording import join_first
-from bot.verify.gates.dialects import DIALECTS
-from bot.verify.gates.edits import Edit, Faults
-from bot.verify.gates.subject import Subject
+from bot.verify.gates.edits import FileEdit, Violations
+from bot.verify.gates.frameworks import SYNTAX_BY_SUFFIX
+from bot.verify.gates.inputs import GateInput
 
 
-def deleted(subject: Subject) -> Faults:
+def check_deleted_tests(subject: GateInput) -> Violations:
     fewer = sum(old.tests.total() - new.tests.total() for _, old, new in subject.tests) > 0
     present = Counter(test for _, _, new in subject.tests for test in new.tests.elements())
     for edit, old, new in subject.tests:
-        if old.tests and _hidden(edit):
+        if old.tests and _is_no_longer_collected(edit):
             yield edit.path, f"the test runner finds {edit.old_path} but not this name. Name it as a test."
         elif fewer and old.tests.total() > new.tests.total():
-            gone = _listed(old.tests - present or old.tests - new.tests)
+            gone = _list_names(old.tests - present or old.tests - new.tests)
             yield edit.path, f"tests were deleted, or are no longer collected: {gone}. Keep and migrate them."
         elif not (edit.new_file or old.tests) and edit.old.strip() and is_test(edit.path):
             yield edit.path, "a file of the test suite was deleted. Restore it."
 
 
-def skipped(subject: Subject) -> Faults:
+def check_skipped_tests(subject: GateInput) -> Violations:
     if sum(new.skips - old.skips for _, old, new in subject.tests) > 0:
         for edit, old, new in subject.tests:
             if new.skips > old.skips:
@@ -33,11 +33,15 @@ def skipped(subject: Subject) -> Faults:
                     "a test is newly skipped, expected to fail or run alone. Make it pass instead.",
                 )
     for edit in subject.edits:
-        if edit.path.endswith("_test.go") and edit.old and _build_tags(edit.new) - _build_tags(edit.old):
+        if (
+            edit.path.endswith("_test.go")
+            and edit.old
+            and _find_build_tags(edit.new) - _find_build_tags(edit.old)
+        ):
             yield edit.path, "a new build constraint keeps these tests from running. Remove it."
 
 
-def weakened(subject: Subject) -> Faults:
+def check_weakened_tests(subject: GateInput) -> Violations:
     fewer = sum(old.assertions - new.assertions for _, old, new in subject.tests) > 0
     more_vacuous = sum(new.vacuous - old.vacuous for _, old, new in subject.tests) > 0
     for edit, old, new in subject.tests:
@@ -49,7 +53,7 @@ def weakened(subject: Subject) -> Faults:
             counts = f"from {old.assertions} to {new.assertions}"
             yield edit.path, f"assertions went {counts}. Rewrite each one; remove none."
         elif bare:
-            yield edit.path, f"no assertion is left in {_listed(bare)}. Rewrite each one; remove none."
+            yield edit.path, f"no assertion is left in {_list_names(bare)}. Rewrite each one; remove none."
         if more_vacuous and new.vacuous > old.vacuous:
             yield (
                 edit.path,
@@ -58,19 +62,19 @@ def weakened(subject: Subject) -> Faults:
             )
 
 
-def _hidden(edit: Edit) -> bool:
+def _is_no_longer_collected(edit: FileEdit) -> bool:
     def collected(path: str) -> bool:
         name = PurePosixPath(path)
-        dialect = DIALECTS.get(name.suffix)
-        return bool(dialect and re.search(dialect.collected, name.name))
+        syntax = SYNTAX_BY_SUFFIX.get(name.suffix)
+        return bool(syntax and re.search(syntax.test_file_name, name.name))
 
     return edit.path != edit.old_path and collected(edit.old_path) and not collected(edit.path)
 
 
-def _build_tags(data: bytes) -> set[bytes]:
+def _find_build_tags(data: bytes) -> set[bytes]:
     lines = re.findall(rb"^//(?:go:build| \+build) (.*)", data, re.M)
     return set(re.findall(rb"!?\w+", b" ".join(lines)))
 
 
-def _listed(tests: Counter[str]) -> str:
+def _list_names(tests: Counter[str]) -> str:
     return join_first(sorted(name or "(unnamed)" for name in tests), 5)

@@ -18,7 +18,7 @@ _RELEASE = re.compile(r"\^?(\d+(?:\.\d+){0,2})")
 
 
 @dataclass(frozen=True)
-class Edit:
+class ManifestEdit:
     """A changed manifest beside a lock file in its folder or one above."""
 
     added: set[Declaration]
@@ -33,12 +33,12 @@ class LockFormat:
     manifests: tuple[str, ...]
     update: str
     """The command that brings the lock file up to date."""
-    fits: Callable[[Edit], bool]
+    fits: Callable[[ManifestEdit], bool]
     more_sections: tuple[str, ...] = ()
     """What it records of a manifest apart from dependencies."""
 
 
-def _node_fits(edit: Edit) -> bool:
+def _node_fits(edit: ManifestEdit) -> bool:
     """npm and pnpm record each range as it is written. npm's overrides and first format do not."""
     ranges = (each for each in edit.added if each.keys[0].lower().endswith("dependencies"))
     exact = not re.search(r'"lockfileVersion": *1\b', edit.lock)
@@ -47,7 +47,7 @@ def _node_fits(edit: Edit) -> bool:
     )
 
 
-def _yarn_fits(edit: Edit) -> bool:
+def _yarn_fits(edit: ManifestEdit) -> bool:
     """Yarn does not record in which section a range stands, and Yarn 1 records no peers."""
     first = "yarn lockfile v1" in edit.lock
     added, removed = (
@@ -57,7 +57,7 @@ def _yarn_fits(edit: Edit) -> bool:
     return added == removed or _node_fits(edit)
 
 
-def _python_fits(edit: Edit) -> bool:
+def _python_fits(edit: ManifestEdit) -> bool:
     """uv and Poetry name each package that is required, in lower case and with hyphens."""
     lists = ("dependencies", "optional-dependencies")
     requirements = (each.value for each in edit.added if each.keys[0] == "project" and each.keys[1] in lists)
@@ -65,7 +65,7 @@ def _python_fits(edit: Edit) -> bool:
     return edit.lock_changed and all(f'name = "{name}"' in edit.lock for name in names)
 
 
-def _cargo_fits(edit: Edit) -> bool:
+def _cargo_fits(edit: ManifestEdit) -> bool:
     """Cargo records versions and not ranges, so a new range that allows the locked version needs nothing."""
     if edit.lock_changed:
         return True
@@ -91,7 +91,7 @@ def _caret_allows(range_: str, version: str) -> bool:
     return found[:fixed] == wanted[:fixed] and found >= wanted
 
 
-def _go_fits(edit: Edit) -> bool:
+def _go_fits(edit: ManifestEdit) -> bool:
     """go.sum needs the checksum of each required version, and may hold more."""
     # A module that `replace` points at a folder has this version, and no checksum.
     fetched = (each for each in edit.added if not re.fullmatch(r"v0\.0\.0(-0001.*)?", each.value))
@@ -129,14 +129,14 @@ async def find_stale_locks(repo: Repo, base: str, entries: Sequence[Entry]) -> l
     before, changed = await repo.files(base), {entry.path: entry.new for entry in entries}
     for entry in entries:
         manifest = PurePosixPath(entry.path)
-        for lock, form in _possible_locks(manifest):
+        for lock, form in _list_possible_locks(manifest):
             if not (file := changed.get(str(lock), before.get(str(lock)))):
                 continue
-            old, new = await _read_both(repo, entry, form.more_sections)
-            edit = Edit(new - old, old - new, await _read_text(repo, file), str(lock) in changed)
+            old, new = await _read_old_and_new(repo, entry, form.more_sections)
+            edit = ManifestEdit(new - old, old - new, await _read_text(repo, file), str(lock) in changed)
             root = await _read_text(repo, before.get(str(lock.with_name("package.json"))))
             own = await _read_text(repo, entry.old or entry.new)
-            if old != new and _covers(lock, edit.lock, root, manifest, own) and not form.fits(edit):
+            if old != new and _is_in_workspace(lock, edit.lock, root, manifest, own) and not form.fits(edit):
                 messages.append(
                     f"{lock} would be stale: {manifest} changes {min(edit.added or edit.removed)}. "
                     f"Make this edit in --prepare, with a command that also updates {lock.name}, "
@@ -152,7 +152,7 @@ async def find_uninstalled(repo: Repo, entries: Sequence[Entry], suites: Sequenc
         return []
     messages = []
     for entry in (entry for entry in entries if needs_installing(entry.path)):
-        old, new = await _read_both(repo, entry)
+        old, new = await _read_old_and_new(repo, entry)
         if old != new:
             messages.append(
                 f"{entry.path} changes {min(new - old or old - new)}, but the checks would run against the "
@@ -162,13 +162,13 @@ async def find_uninstalled(repo: Repo, entries: Sequence[Entry], suites: Sequenc
     return messages
 
 
-def _possible_locks(manifest: PurePosixPath) -> Iterator[tuple[PurePosixPath, LockFormat]]:
+def _list_possible_locks(manifest: PurePosixPath) -> Iterator[tuple[PurePosixPath, LockFormat]]:
     for name, form in FORMATS.items():
         if manifest.name in form.manifests:
             yield from ((folder / name, form) for folder in manifest.parents)
 
 
-def _covers(
+def _is_in_workspace(
     lock: PurePosixPath, lock_text: str, root_package: str, manifest: PurePosixPath, text: str
 ) -> bool:
     """Says whether a manifest is in the lock file's workspace. An example's or a fixture's is not."""
@@ -188,18 +188,20 @@ def _covers(
     return (
         manifest.name == "package.json"
         and isinstance(globs, list)
-        and any(_matches(folder, g) for g in globs)
+        and any(_matches_glob(folder, g) for g in globs)
     )
 
 
-def _matches(folder: str, glob: object) -> bool:
+def _matches_glob(folder: str, glob: object) -> bool:
     pattern = PurePosixPath(str(glob))
     return fnmatch(folder, str(pattern)) and (
         "**" in pattern.parts or len(pattern.parts) == folder.count("/") + 1
     )
 
 
-async def _read_both(repo: Repo, entry: Entry, more_sections: tuple[str, ...] = ()) -> list[set[Declaration]]:
+async def _read_old_and_new(
+    repo: Repo, entry: Entry, more_sections: tuple[str, ...] = ()
+) -> list[set[Declaration]]:
     name = PurePosixPath(entry.path).name
     texts = [await _read_text(repo, file) for file in (entry.old, entry.new)]
     return [read_declarations(name, text, more_sections) for text in texts]

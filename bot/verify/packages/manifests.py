@@ -24,9 +24,9 @@ def needs_installing(path: str) -> bool:
     return bool(_INSTALLED_APART.fullmatch(path))
 
 
-def starts_package(path: str) -> bool:
+def defines_package(path: str) -> bool:
     return bool(_PACKAGE.fullmatch(path.rpartition("/")[2]))
 
 
 def is_manifest(path: str) -> bool:
-    return starts_package(path) or is_lock_file(path) or bool(_DEPENDENCIES.fullmatch(path))
+    return defines_package(path) or is_lock_file(path) or bool(_DEPENDENCIES.fullmatch(path))

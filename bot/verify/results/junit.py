@@ -9,7 +9,7 @@ from typing import Literal
 
 from bot.core.secrets import redact
 
-MOST_REPORT_BYTES = 128 << 20
+MAX_REPORT_BYTES = 128 << 20
 _MESSAGE_CHARS = 1500
 _PARAMETERS = re.compile(r"\[.*\]$", re.DOTALL)
 _SIGNATURE = re.compile(r"\A(\w+)(?:\([^()]*\)|\{[^{}]*\})(?=\[|\Z)")
@@ -26,7 +26,7 @@ class BadReport(Exception):
 
 
 @dataclass(frozen=True)
-class Report:
+class SuiteReport:
     passed: Counter[TestId] = field(default_factory=Counter)
     failed: Counter[TestId] = field(default_factory=Counter)
     skipped: Counter[TestId] = field(default_factory=Counter)
@@ -50,7 +50,7 @@ class Comparison:
     """Those that passed on the base, and are gone or skipped."""
 
 
-def read(path: Path) -> Report:
+def read(path: Path) -> SuiteReport:
     """Read a report, or a folder of them."""
     if not (files := find_files(path, "*.xml")):
         raise BadReport("wrote no report to {junit}")
@@ -61,21 +61,21 @@ def find_files(path: Path, pattern: str) -> list[Path]:
     """List the reports at a path. The code under test wrote them, so no link is followed."""
     found = sorted(path.rglob(pattern)) if path.is_dir() else [path]
     files = [file for file in found if file.is_file() and file.resolve() == file]
-    if sum(file.stat().st_size for file in files) > MOST_REPORT_BYTES:
+    if sum(file.stat().st_size for file in files) > MAX_REPORT_BYTES:
         raise BadReport(
-            f"wrote a report of over {MOST_REPORT_BYTES >> 20} MiB; leave the tests' output out of it"
+            f"wrote a report of over {MAX_REPORT_BYTES >> 20} MiB; leave the tests' output out of it"
         )
     return files
 
 
-def read_files(files: Sequence[Path]) -> Report:
-    report = Report()
+def read_files(files: Sequence[Path]) -> SuiteReport:
+    report = SuiteReport()
     for file in files:
         _read_file(file, report)
     return report
 
 
-def _read_file(file: Path, report: Report) -> None:
+def _read_file(file: Path, report: SuiteReport) -> None:
     from xml.etree.ElementTree import ParseError
 
     from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
@@ -96,8 +96,8 @@ def _read_file(file: Path, report: Report) -> None:
             report.add(test, "skipped" if case.is_skipped else "passed")
 
 
-def merge(reports: Iterable[Report]) -> Report:
-    merged = Report()
+def merge(reports: Iterable[SuiteReport]) -> SuiteReport:
+    merged = SuiteReport()
     for report in reports:
         merged.passed.update(report.passed)
         merged.failed.update(report.failed)
@@ -106,62 +106,64 @@ def merge(reports: Iterable[Report]) -> Report:
     return merged
 
 
-def compare(base: Report, now: Report, *, moved: bool = False, renamed: bool = False) -> Comparison:
+def compare(base: SuiteReport, now: SuiteReport, *, moved: bool = False, renamed: bool = False) -> Comparison:
     """Find the tests that newly fail, and those that no longer run.
 
     A test that is gone is paired with a new one that differs only in its parameters, or in its file if files
     were `moved`. If tests may have been `renamed`, any new test in the same class or file will do.
     """
     before, after = base.tests, now.tests
-    lasting = {_outer(place) for place, _ in before} & {_outer(place) for place, _ in after}
+    lasting = {_strip_nested_class(place) for place, _ in before} & {
+        _strip_nested_class(place) for place, _ in after
+    }
 
     def by_name(test: TestId) -> TestId:
-        return "" if moved else _outer(test[0]), _stable_name(test[1])
+        return "" if moved else _strip_nested_class(test[0]), _normalize_name(test[1])
 
     def by_place(test: TestId) -> TestId:
         """Classes and files that only one report has count as one place."""
-        return _outer(test[0]) if _outer(test[0]) in lasting else "", ""
+        return _strip_nested_class(test[0]) if _strip_nested_class(test[0]) in lasting else "", ""
 
     def by_name_alone(test: TestId) -> TestId:
-        return "", _stable_name(test[1])
+        return "", _normalize_name(test[1])
 
     failing = list((now.failed - base.failed).elements())
     gone_failures = [test for test in base.failed.elements() if test not in after]
     for key in (by_name, by_name_alone) if renamed else (by_name,):
-        failing, gone_failures = _pair(failing, gone_failures, before, key)
+        failing, gone_failures = _pair_tests(failing, gone_failures, before, key)
     lost = list((base.passed - now.passed - (now.failed - base.failed)).elements())
     added = list((now.passed - base.passed - (base.failed + base.skipped)).elements())
     for key in (by_name, by_name_alone, by_place) if renamed else (by_name,):
-        lost, added = _pair(lost, added, set(now.skipped - base.skipped), key)
+        lost, added = _pair_tests(lost, added, set(now.skipped - base.skipped), key)
     return Comparison(failing, lost)
 
 
-def name_of(test: TestId) -> str:
+def format_test_id(test: TestId) -> str:
     return redact("::".join(filter(None, test)))[:300]
 
 
-def _pair(
-    tests: list[TestId], twins: list[TestId], unpaired: set[TestId], key: Callable[[TestId], TestId]
+def _pair_tests(
+    tests: list[TestId], partners: list[TestId], unpaired: set[TestId], key: Callable[[TestId], TestId]
 ) -> tuple[list[TestId], list[TestId]]:
-    """Pair tests with twins of the same key, apart from the `unpaired`. Return what is left of each."""
+    """Pair tests with partners of the same key, apart from the `unpaired`. Return what is left of each."""
     spare: defaultdict[TestId, list[TestId]] = defaultdict(list)
-    for twin in twins:
-        spare[key(twin)].append(twin)
+    for partner in partners:
+        spare[key(partner)].append(partner)
     left = []
     for test in tests:
         if test not in unpaired and spare[key(test)]:
             spare[key(test)].pop()
         else:
             left.append(test)
-    return left, [twin for group in spare.values() for twin in group]
+    return left, [partner for group in spare.values() for partner in group]
 
 
-def _outer(place: str) -> str:
+def _strip_nested_class(place: str) -> str:
     """Give the class that holds a nested Java class."""
     return place.partition("$")[0]
 
 
-def _stable_name(name: str) -> str:
+def _normalize_name(name: str) -> str:
     name = _PARAMETERS.sub("[]", _SIGNATURE.sub(r"\1", name))
     # A name with spaces is a title that may have a value formatted into it; `test_2` is just a name.
     return _VOLATILE.sub("#", name) if re.search(r"[ /(]", name) else name

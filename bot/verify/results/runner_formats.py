@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from bot.verify.results.junit import BadReport, Report, Status
+from bot.verify.results.junit import BadReport, Status, SuiteReport
 
 _UNNAMED = "(a test that the output does not name)"
 
@@ -29,10 +29,10 @@ _SPEC_LINE = re.compile(r"^( *)([✔✖﹣⚠▶]) (.*?)(?: \([\d.]+ms\))?( # .*
 _SPEC_RECAP = re.compile(r"^✖ failing tests:\n(?:\n|(?:[ ✖]|test at ).*\n)*", re.MULTILINE)
 
 
-def read_jest_json(file: Path, root: Path) -> Report:
+def read_jest_json(file: Path, root: Path) -> SuiteReport:
     """Read the JSON that Jest and Vitest write. A test's place is its file's path from `root`."""
     statuses: dict[str, Status] = {"passed": "passed", "failed": "failed"}
-    report = Report()
+    report = SuiteReport()
     try:
         for suite in json.loads(file.read_bytes())["testResults"]:
             place = suite["name"].removeprefix(f"{root}/")
@@ -49,9 +49,9 @@ def read_jest_json(file: Path, root: Path) -> Report:
     return report
 
 
-def read_unittest(output: str) -> Report:
+def read_unittest(output: str) -> SuiteReport:
     """Read failures by name and the other tests by number, which is all that unittest always prints."""
-    report = Report()
+    report = SuiteReport()
     start = 0
     for summary in _UNITTEST_SUMMARY.finditer(output):
         text = output[start : summary.start()]
@@ -66,7 +66,7 @@ def read_unittest(output: str) -> Report:
     return report
 
 
-def read_node_test(output: str) -> Report:
+def read_node_test(output: str) -> SuiteReport:
     """Read the output of `node --test`: TAP up to Node 22, and the `spec` reporter's after that."""
     results: list[tuple[str, Status]] = []
     for mark, name, directive, suite in _TAP_LINE.findall(output):
@@ -79,7 +79,7 @@ def read_node_test(output: str) -> Report:
                 groups.add((indent, name))
             elif mark == "✖" or (indent, name) not in groups:
                 results.append((name, "skipped" if directive else "failed" if mark == "✖" else "passed"))
-    report = Report()
+    report = SuiteReport()
     for name, status in results:
         # Node counts a file with no tests as one test that passes, which would hide that its last one went.
         if status != "passed" or not re.fullmatch(r"\S+\.[cm]?[jt]s", name):
@@ -87,10 +87,10 @@ def read_node_test(output: str) -> Report:
     return report
 
 
-def read_go_test(output: str) -> Report:
+def read_go_test(output: str) -> SuiteReport:
     """Read the output of `go test -v`, which names a package after its tests."""
     statuses: dict[str, Status] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
-    report = Report()
+    report = SuiteReport()
     tests: list[tuple[str, Status]] = []
     for mark, name, ending, package in _GO_LINE.findall(output):
         if mark:
@@ -106,10 +106,10 @@ def read_go_test(output: str) -> Report:
     return report
 
 
-def read_cargo_test(output: str) -> Report:
+def read_cargo_test(output: str) -> SuiteReport:
     """Read the output of `cargo test`. Under `-q` or `--nocapture`, its totals stand in for the names."""
     statuses: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
-    report = Report()
+    report = SuiteReport()
     place = ""
     tests: list[tuple[str, str]] = []
     for binary, documentation, name, mark, *totals in _CARGO_LINE.findall(output):

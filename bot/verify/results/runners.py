@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from bot.verify.results import junit, runner_formats
-from bot.verify.results.junit import Report
+from bot.verify.results.junit import SuiteReport
 
 NODE_HOOK = Path(__file__).with_name("runner_hook.cjs")
 _WRAPPER = re.compile(r"(^|\s)(make|just|tox|nox|bash|sh)\s|\.sh\b")
-_COMPLAINT = re.compile(r"unrecognized arguments: .*--junitxml|runner_hook\.cjs'|parsing \$GOFLAGS")
+_SETUP_REJECTED = re.compile(r"unrecognized arguments: .*--junitxml|runner_hook\.cjs'|parsing \$GOFLAGS")
 
 
 @dataclass(frozen=True)
-class Runner:
+class KnownRunner:
     name: str
     command: str
     """A pattern for a command that starts it."""
@@ -25,7 +25,7 @@ class Runner:
     """Shell code to run before the check. `$WF_BOT_REPORTS` is a folder for JUnit XML and Jest's JSON."""
     report_folders: tuple[str, ...] = ()
     """Where it writes JUnit XML, from each manifest's folder."""
-    read_output: Callable[[str], Report] | None = None
+    read_output: Callable[[str], SuiteReport] | None = None
     stopped_early: str = ""
     """A pattern for the command and its output, which matches if it may have stopped at a failure."""
     run_all: str = ""
@@ -33,7 +33,7 @@ class Runner:
 
 
 RUNNERS = (
-    Runner(
+    KnownRunner(
         "pytest",
         r"\bpy\.?test\b",
         # A later option wins, and these come after `addopts`. pytest expands the variables itself.
@@ -43,20 +43,20 @@ RUNNERS = (
         stopped_early=r"^!+ (stopping after \d+ failures|.*Interrupted: .*|_pytest\.outcomes\.Exit.*) !+$",
         run_all="drop -x, --maxfail and --stepwise, and mend errors in collection",
     ),
-    Runner(
+    KnownRunner(
         "unittest",
         r"-m unittest\b|\bmanage\.py test\b",
         read_output=runner_formats.read_unittest,
         stopped_early=r"\A.*(unittest|manage\.py test)\b.* (-[vqb]*f[vqb]*|--failfast)\b",
         run_all="drop --failfast",
     ),
-    Runner(
+    KnownRunner(
         "Jest, Vitest or Mocha",
         r"\b(jest|vitest|_?mocha)\b",
         setup='export NODE_OPTIONS="$NODE_OPTIONS --require \\"$WF_BOT_REPORTS/../runner_hook.cjs\\""',
     ),
-    Runner("node:test", r"\bnode\b.* --test\b", read_output=runner_formats.read_node_test),
-    Runner(
+    KnownRunner("node:test", r"\bnode\b.* --test\b", read_output=runner_formats.read_node_test),
+    KnownRunner(
         "Maven",
         r"\bmvnw?\b",
         manifests=("pom.xml",),
@@ -64,7 +64,7 @@ RUNNERS = (
         stopped_early=r"^\[INFO\] .* SKIPPED$|\A.*\bmvnw?\b.* (-q|--quiet|package|verify|install)\b",
         run_all="add -Dmaven.test.failure.ignore=true",
     ),
-    Runner(
+    KnownRunner(
         "Gradle",
         r"\bgradlew?\b",
         manifests=("build.gradle", "build.gradle.kts"),
@@ -72,7 +72,7 @@ RUNNERS = (
         stopped_early=r"\A(?=.*\bgradlew?\b)(?!.* --continue\b)|\A.*\bgradlew?\b.* --fail-fast\b",
         run_all="add --continue, and drop --fail-fast",
     ),
-    Runner(
+    KnownRunner(
         "go test",
         r"\bgo test\b|\bgotestsum\b",
         manifests=("go.mod",),
@@ -82,7 +82,7 @@ RUNNERS = (
         stopped_early=r"\A.* --?failfast\b|^panic: (?s:.*)^FAIL\t",
         run_all="drop -failfast, and mend tests that panic",
     ),
-    Runner(
+    KnownRunner(
         "cargo test",
         r"\bcargo( \+\S+)? t(est)?\b",
         read_output=runner_formats.read_cargo_test,
@@ -100,7 +100,7 @@ def is_runner(command: str) -> bool:
 
 def rejected_setup(output: str) -> bool:
     """Say whether a runner complains of what `prepare` gave it, as pytest does under `-p no:junitxml`."""
-    return bool(_COMPLAINT.search(output))
+    return bool(_SETUP_REJECTED.search(output))
 
 
 def find_manifests(paths: Iterable[str]) -> list[PurePosixPath]:
@@ -108,7 +108,7 @@ def find_manifests(paths: Iterable[str]) -> list[PurePosixPath]:
     return sorted(PurePosixPath(path) for path in paths if path.rpartition("/")[2] in names)
 
 
-def prepare(script: str, outbox: Path, manifests: Sequence[PurePosixPath]) -> str:
+def wrap_script(script: str, outbox: Path, manifests: Sequence[PurePosixPath]) -> str:
     """Wrap a check's script so that the runners that it starts leave their reports in the outbox."""
     (outbox / "reports").mkdir()
     (outbox / NODE_HOOK.name).write_bytes(NODE_HOOK.read_bytes())
@@ -129,7 +129,7 @@ def prepare(script: str, outbox: Path, manifests: Sequence[PurePosixPath]) -> st
     return "; ".join([*setup, f"{find} -delete 2>/dev/null", run])
 
 
-def collect(outbox: Path, output: str, root: Path) -> Report | None:
+def collect_reports(outbox: Path, output: str, root: Path) -> SuiteReport | None:
     """Gather the results of every runner that ran in the folder `root`. Raises BadReport."""
     output = output.replace(f"{root}/", "")
     files = junit.find_files(outbox / "reports", "*")

@@ -10,7 +10,7 @@ from bot.core.errors import AgentFailed
 from bot.core.secrets import redact
 from bot.core.sites import Site
 from bot.syntax.source import Source
-from bot.verify.verifier import Unverified, Verifier
+from bot.verify.verifier import VerificationFailed, Verifier
 from bot.workflow.changes.briefs import diff_of, edits_of, is_large, shortened, sites_in_place
 from bot.workflow.js.options import Verify
 from bot.workflow.run import Run
@@ -56,7 +56,7 @@ async def author(
         )
         try:
             made.append(await verifier.verify(draft))
-        except Unverified as failure:
+        except VerificationFailed as failure:
             return run.library.prompt("unverified", failure=failure)
         return None
 

@@ -31,7 +31,7 @@ def judge(tmp_path_factory):
         reasons = left if isinstance(left, dict) else dict.fromkeys(left, "it is right as it is")
         lefts = tuple(LeftSite(site, reason) for site, reason in reasons.items())
         change = Change("", tuple(entries), tuple(scope), tuple(sites or ()), lefts)
-        return await Gates(repo, recipe, rescan).failures(change)
+        return await Gates(repo, recipe, rescan).find_failures(change)
 
     with asyncio.Runner() as runner:
         yield lambda files, **options: runner.run(failures(files, **options))

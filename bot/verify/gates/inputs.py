@@ -7,16 +7,16 @@ from functools import cached_property
 from bot.core.changes import Change
 from bot.core.recipes import Recipe
 from bot.core.sites import Site
-from bot.verify.gates.census import Census, census_of
-from bot.verify.gates.edits import Edit
+from bot.verify.gates.counting import SuiteCounts, count_tests
+from bot.verify.gates.edits import FileEdit
 
 Rescan = Callable[[str, bytes], Sequence[Site]]
 
 
 @dataclass(frozen=True)
-class Subject:
+class GateInput:
     change: Change
-    edits: Sequence[Edit]
+    edits: Sequence[FileEdit]
     recipe: Recipe
     rescan: Rescan | None
     linked_instructions: frozenset[str] = frozenset()
@@ -30,8 +30,9 @@ class Subject:
         return by_path
 
     @cached_property
-    def tests(self) -> list[tuple[Edit, Census, Census]]:
+    def tests(self) -> list[tuple[FileEdit, SuiteCounts, SuiteCounts]]:
         """Each file's tests before and after."""
         return [
-            (edit, census_of(edit.old_path, edit.old), census_of(edit.path, edit.new)) for edit in self.edits
+            (edit, count_tests(edit.old_path, edit.old), count_tests(edit.path, edit.new))
+            for edit in self.edits
         ]

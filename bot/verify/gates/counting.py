@@ -9,11 +9,18 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from bot.core.testfiles import is_test
-from bot.verify.gates.dialects import ASSERTED_TUPLE, DIALECTS, PYTHON, RUST, VACUOUS, Dialect
+from bot.verify.gates.frameworks import (
+    ASSERTED_TUPLE,
+    PYTHON,
+    RUST,
+    SYNTAX_BY_SUFFIX,
+    VACUOUS,
+    FrameworkSyntax,
+)
 
 
 @dataclass(frozen=True)
-class Census:
+class SuiteCounts:
     tests: Counter[str] = field(default_factory=Counter)
     checked: Counter[str] = field(default_factory=Counter)
     """The assertions from each test's start to the next one's."""
@@ -22,45 +29,45 @@ class Census:
     skips: int = 0
 
 
-def census_of(path: str, data: bytes) -> Census:
+def count_tests(path: str, data: bytes) -> SuiteCounts:
     name = PurePosixPath(path)
-    dialect = DIALECTS.get(name.suffix)
-    if not dialect or not (is_test(path) or (dialect is RUST and b"test" in data)):
-        return Census()
-    code = _code(data.decode("utf-8-sig", "replace").replace("\r\n", "\n"), dialect)
-    starts = list(_python_tests(code) if dialect is PYTHON else _tests(code, dialect))
+    syntax = SYNTAX_BY_SUFFIX.get(name.suffix)
+    if not syntax or not (is_test(path) or (syntax is RUST and b"test" in data)):
+        return SuiteCounts()
+    code = _strip_comments_and_strings(data.decode("utf-8-sig", "replace").replace("\r\n", "\n"), syntax)
+    starts = list(_find_python_tests(code) if syntax is PYTHON else _find_tests(code, syntax))
     # Rust keeps tests below the code, whose own assertions are not a test's.
     first = 0 if is_test(path) else starts[0][0] if starts else len(code)
-    assertions = [match.start() for match in re.compile(dialect.assertion, re.M).finditer(code, first)]
+    assertions = [match.start() for match in re.compile(syntax.assertion, re.M).finditer(code, first)]
     checked: Counter[str] = Counter()
     for (start, test), (end, _) in pairwise([*starts, (len(code), "")]):
         checked[test] += bisect_left(assertions, end) - bisect_left(assertions, start)
     names = [test for _, test in starts]
-    vacuous = (*VACUOUS, ASSERTED_TUPLE) if dialect is PYTHON else VACUOUS
-    return Census(
-        Counter(set(names) if dialect is PYTHON else names),  # Python's second definition hides the first.
+    vacuous = (*VACUOUS, ASSERTED_TUPLE) if syntax is PYTHON else VACUOUS
+    return SuiteCounts(
+        Counter(set(names) if syntax is PYTHON else names),  # Python's second definition hides the first.
         checked,
         len(assertions),
         len({match.start() for form in vacuous for match in re.finditer(form, code[first:], re.M)}),
-        len(re.findall(dialect.skip, code, re.M)),
+        len(re.findall(syntax.skip, code, re.M)),
     )
 
 
-def _code(text: str, dialect: Dialect) -> str:
+def _strip_comments_and_strings(text: str, syntax: FrameworkSyntax) -> str:
     """Drops comments, and turns each string into one word that no keyword matches."""
 
     def blank(match: re.Match[str]) -> str:
         return "" if match["comment"] else '"_' + "_".join(re.findall(r"\w+", match[0])) + '"'
 
-    return re.sub(dialect.prose, blank, text)
+    return re.sub(syntax.comment_or_string, blank, text)
 
 
-def _tests(code: str, dialect: Dialect) -> Iterator[tuple[int, str]]:
-    for match in re.finditer(dialect.test, code, re.M):
+def _find_tests(code: str, syntax: FrameworkSyntax) -> Iterator[tuple[int, str]]:
+    for match in re.finditer(syntax.test, code, re.M):
         yield match.start(), (match["name"] or "").strip('"_')
 
 
-def _python_tests(code: str) -> Iterator[tuple[int, str]]:
+def _find_python_tests(code: str) -> Iterator[tuple[int, str]]:
     """Only those that a runner collects: a class needs a base, or a name that starts with Test."""
     owner, collected = "", True
     for match in re.finditer(PYTHON.test, code, re.M):

@@ -1,6 +1,6 @@
 """How each language's test frameworks spell things, as regular expressions.
 
-All but `prose` run on code without comments, in which a string is one quoted word.
+All but `comment_or_string` run on code without comments, in which a string is one quoted word.
 Every repeat that could run far is bounded or possessive, to keep them linear.
 """
 
@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
-class Dialect:
-    prose: str
+class FrameworkSyntax:
+    comment_or_string: str
     """Comments and strings."""
     test: str
     assertion: str
     skip: str
-    collected: str = ""
+    test_file_name: str = ""
     """The file names that the runner looks in, if it goes by name."""
 
 
@@ -25,8 +25,10 @@ _TRIPLE = r'"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+(?:""")?'
 _BLOCK = r"/\*[\s\S]*?(?:\*/|\Z)"
 _SLASHES = rf"(?P<comment>//[^\n]*|{_BLOCK})"
 
-PYTHON = Dialect(
-    prose="|".join((r"(?P<comment>#[^\n]*)", _TRIPLE, _TRIPLE.replace('"', "'"), _DOUBLE, _SINGLE)),
+PYTHON = FrameworkSyntax(
+    comment_or_string="|".join(
+        (r"(?P<comment>#[^\n]*)", _TRIPLE, _TRIPLE.replace('"', "'"), _DOUBLE, _SINGLE)
+    ),
     test=r"^class (?P<owner>\w+)(?:\(\s*+(?P<base>\w+)(?!,))?"
     r"|^(?P<indent>[ \t]*+)(?:async )?def (?P<name>test\w*)",
     assertion=r"\b(?<!def )(?:assert\b|(?:_?assert\w++|fail(?:If\w*+|Unless\w*+)?|raises(?:_regexp?)?|warns"
@@ -34,10 +36,10 @@ PYTHON = Dialect(
     skip=r"@(?:\w+\.){0,3}(?:skip\w*|expectedFailure|xfail|XFAIL|SKIP)\b|\bmark\.(?:skip|skipif|xfail)\b"
     r"|\b(?<!def )(?:skipTest|importorskip|pytest\.(?:skip|xfail|exit))\(|(?<![.\w@])(?<!def )skip\("
     r"|\braise (?:\w+\.){0,3}SkipTest|\b__test__ *= *False",
-    collected=r"^test.*\.py$|_tests?\.py$",
+    test_file_name=r"^test.*\.py$|_tests?\.py$",
 )
-JAVASCRIPT = Dialect(
-    prose=rf"(?P<comment>(?<!\\)(?://[^\n]*|{_BLOCK}))|{_DOUBLE}|{_SINGLE}|`(?:[^`\\]++|\\[\s\S])*+`?"
+JAVASCRIPT = FrameworkSyntax(
+    comment_or_string=rf"(?P<comment>(?<!\\)(?://[^\n]*|{_BLOCK}))|{_DOUBLE}|{_SINGLE}|`(?:[^`\\]++|\\[\s\S])*+`?"
     r"|(?<=[(,= ])/(?![ =])(?:[^/\\\n]|\\.){1,200}+/(?=[a-z]{0,6}[,.;)])",
     test=r"(?:(?<![.\w$])|(?<=\bt\.)|(?<=Deno\.)|(?<=QUnit\.))(?:[xf]?it|x?test|specify)"
     r"(?:\.(?:only|skip|skipIf|runIf|todo|each|for|concurrent|serial|failing|fails|fixme))*+"
@@ -47,90 +49,90 @@ JAVASCRIPT = Dialect(
     skip=r"\b(?:it|test|describe|suite|context|this|t|ctx)(?:\.\w+)?"
     r"\.(?:skip|skipIf|runIf|only|todo|failing|fails|fixme)\b"
     r"|(?<![.\w$])(?:xit|xtest|xdescribe|fit|fdescribe|pending)[(.]|\b(?:skip|only|todo): *true",
-    collected=r"[._-](?:test|spec)\.\w+$",
+    test_file_name=r"[._-](?:test|spec)\.\w+$",
 )
-GO = Dialect(
-    prose=rf"{_SLASHES}|{_DOUBLE}|{_CHAR}|`[^`]*+`?",
+GO = FrameworkSyntax(
+    comment_or_string=rf"{_SLASHES}|{_DOUBLE}|{_CHAR}|`[^`]*+`?",
     test=r"^func (?:\([^)\n]{0,80}\) )?(?P<name>(?:Test|Fuzz|Example)(?![a-z])\w*)\(",
     assertion=r"\b(?:t|tb|b|f|c|T\(\))\.(?:Errorf?|Fatalf?|Fail|FailNow|Assert|Check)\("
     r"|\b(?:assert|require|is|s|suite)\.(?!New\(|T\(|Run\()[A-Z]\w*+\(|\b(?:Expect|Eventually|assert\w*+)\(",
     skip=r"\b(?:t|tb|b|f|T\(\))\.Skip(?:f|Now)?\(|\b[XPF](?:It|Describe|Context)\(",
-    collected=r"_test\.go$",
+    test_file_name=r"_test\.go$",
 )
-RUST = Dialect(
-    prose=rf'{_SLASHES}|\br(?P<hashes>#{{0,8}})"[\s\S]*?(?:"(?P=hashes)|\Z)'
+RUST = FrameworkSyntax(
+    comment_or_string=rf'{_SLASHES}|\br(?P<hashes>#{{0,8}})"[\s\S]*?(?:"(?P=hashes)|\Z)'
     rf'|"(?:[^"\\]++|\\[\s\S])*+"?|{_CHAR}',
     test=r"#\[(?:\w+::)?(?:test|rstest|test_case|quickcheck)\b(?:[^{]{0,400}?\bfn (?P<name>\w+))?",
     assertion=r"\b(?:\w{0,20}assert\w*+|panic|unreachable)!|#\[should_panic",
     skip=r"#\[ignore\b|#\[cfg_attr\([^\]]{0,200}\bignore\b|#\[cfg\((?:any\(\)|false|FALSE)\)",
 )
-JAVA = Dialect(
-    prose=rf"{_SLASHES}|{_TRIPLE}|{_DOUBLE}|{_CHAR}",
+JAVA = FrameworkSyntax(
+    comment_or_string=rf"{_SLASHES}|{_TRIPLE}|{_DOUBLE}|{_CHAR}",
     test=r"(?:@(?:\w+\.){0,5}(?:Test|ParameterizedTest|RepeatedTest|TestFactory)\b[^;]{0,400}?\b(?:void|fun) "
     r"|\bpublic void (?=test))(?P<name>\w+|`[^`\n]{0,200}`)",
     assertion=r"\b(?<!void )(?:assert\w*+|verify\w*+|fail|expect\w*+)\s*+[({<]|\bassert |\(expected *=",
     skip=r"@(?:\w+\.){0,5}(?:Disabled\w*|Enabled(?:If|On|For)\w*|Ignore)\b|\bassum(?:e[A-Z]\w*|ingThat)\("
     r"|\benabled *= *false",
-    collected=r"^Test|(?:Tests?|TestCase|IT)\.\w+$",
+    test_file_name=r"^Test|(?:Tests?|TestCase|IT)\.\w+$",
 )
 CSHARP = replace(
     JAVA,
     test=r"\[(?:Fact|Theory|Test|TestMethod)\b(?:[^;{]{0,400}?\b(?:void|Task) (?P<name>\w+))?",
     assertion=r"\b\w{0,20}Assert\.\w++\s*+[(<]|\.Should\w*+\(|\.Verify\w*+\(",
     skip=r"\[(?:Ignore|Explicit)\b|\bSkip *=",
-    collected="",
+    test_file_name="",
 )
-RUBY = Dialect(
-    prose=rf"(?P<comment>#[^\n]*)|{_DOUBLE}|{_SINGLE}",
+RUBY = FrameworkSyntax(
+    comment_or_string=rf"(?P<comment>#[^\n]*)|{_DOUBLE}|{_SINGLE}",
     test=r'^[ \t]*+(?:def (?=test_)|(?:[xf]?it|test|specify|scenario)[ (]+)(?P<name>"\w*"|\w+|\{)',
     assertion=r"\b(?:assert\w*+|refute\w*+|expect|is_expected|should(?:_not)?|must_\w++|wont_\w++)\b",
     skip=r"^[ \t]*+(?:skip|pending|xit|xdescribe|xcontext|fit|fdescribe)\b",
-    collected=r"_(?:spec|test)\.rb$|^test_",
+    test_file_name=r"_(?:spec|test)\.rb$|^test_",
 )
-PHP = Dialect(
-    prose=rf"(?P<comment>(?://|#(?!\[))[^\n]*|{_BLOCK})|{_DOUBLE}|{_SINGLE}",
+PHP = FrameworkSyntax(
+    comment_or_string=rf"(?P<comment>(?://|#(?!\[))[^\n]*|{_BLOCK})|{_DOUBLE}|{_SINGLE}",
     test=r"(?:#\[[\w\\]{0,40}Test\][^;{]{0,400}?\bfunction |\bpublic function (?=test)"
     r'|^[ \t]*+(?:it|test)\(\s*+(?="))(?P<name>\w+|"\w*")',
     assertion=r"\b(?<!function )(?:assert\w*+|expect\w*+|fail)\(",
     skip=r"\bmarkTest(?:Skipped|Incomplete)\(|\)\s*+->(?:skip|only|todo)\(",
-    collected=r"Test\.php$",
+    test_file_name=r"Test\.php$",
 )
-SWIFT = Dialect(
-    prose=rf"{_SLASHES}|{_TRIPLE}|{_DOUBLE}",
+SWIFT = FrameworkSyntax(
+    comment_or_string=rf"{_SLASHES}|{_TRIPLE}|{_DOUBLE}",
     test=r"(?:@Test\b[^{]{0,400}?\bfunc |\b(?<!private )func (?=test))(?P<name>\w+)",
     assertion=r"\bXCT(?:Assert\w*+|Fail|Unwrap)\(|#(?:expect|require)\b|\b(?:expect|Issue\.record)\(",
     skip=r"\bXCT(?:Skip\w*+|ExpectFailure)\b|[(,] ?\.disabled\(|\bwithKnownIssue\b",
 )
-DART = Dialect(
-    prose="|".join((_SLASHES, _TRIPLE, _TRIPLE.replace('"', "'"), _DOUBLE, _SINGLE)),
+DART = FrameworkSyntax(
+    comment_or_string="|".join((_SLASHES, _TRIPLE, _TRIPLE.replace('"', "'"), _DOUBLE, _SINGLE)),
     test=r'(?<![.\w])(?:test|testWidgets)\(\s*+(?P<name>"\w*")?',
     assertion=r"\b(?:expect\w*+|verify\w*+|check|fail)\(",
     skip=r'\b(?:skip|solo): *+(?:true|")|@Skip\(|\bmarkTestSkipped\(',
-    collected=r"_test\.dart$",
+    test_file_name=r"_test\.dart$",
 )
-ELIXIR = Dialect(
-    prose=rf"(?P<comment>#[^\n]*)|{_TRIPLE}|{_DOUBLE}",
+ELIXIR = FrameworkSyntax(
+    comment_or_string=rf"(?P<comment>#[^\n]*)|{_TRIPLE}|{_DOUBLE}",
     test=r'^[ \t]*+(?:test|property)[ (](?P<name>"\w*")',
     assertion=r"\b(?:assert\w*+|refute\w*+|flunk)\b",
     skip=r"@(?:module|describe)?tag (?::skip\b|skip:)",
-    collected=r"_test\.exs$",
+    test_file_name=r"_test\.exs$",
 )
 SCALA = replace(
     JAVA,
     test=r'(?:(?<![.\w])(?:test|it|property)\(|@Test\s++def |(?="\w*+" (?:in|>>) ))(?P<name>"\w*"|\w+)',
     assertion=r"\b(?:assert\w*+|intercept|verify|fail)\s*+[(\[{]|\b(?:should|must)\w*+\b(?! *+[\"{])",
     skip=r'(?<![.\w])ignore\(|" ignore\b|"\.(?:ignore|only)\b|@Ignore\b|^[ \t]*+(?:pending|cancel)\b',
-    collected="",
+    test_file_name="",
 )
-CPP = Dialect(
-    prose=rf"{_SLASHES}|{_DOUBLE}|{_CHAR}",
+CPP = FrameworkSyntax(
+    comment_or_string=rf"{_SLASHES}|{_DOUBLE}|{_CHAR}",
     test=r"^[ \t]*+(?:(?:TYPED_)?TEST(?:_[FP]|_CASE\w*+)?|SCENARIO|BOOST_\w{1,20}_TEST_CASE)"
     r'\(\s*+(?:\w++,\s*+)?(?P<name>"\w*"|\w+)',
     assertion=r"\b(?:(?:BOOST_)?(?:EXPECT|ASSERT|REQUIRE|CHECK)\w*+|BOOST_TEST|FAIL|assert)\(",
     skip=r"\bDISABLED_\w|\b(?:GTEST_)?SKIP\(",
 )
 
-DIALECTS = {
+SYNTAX_BY_SUFFIX = {
     ".py": PYTHON,
     **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"), JAVASCRIPT),
     ".go": GO,
