@@ -26,6 +26,7 @@ from bot.journal.runs import Runs
 from bot.report import summary
 from bot.report.terminal.progress import show_progress
 from bot.workflow.run import Run, open_run
+from bot.workflow.session import open_session
 
 CANCEL_POLL_SECONDS = 0.2
 Job = Callable[[Run], Awaitable[Conclusion]]
@@ -43,16 +44,19 @@ def start(job: Job, *, settings_root: Path | None = None) -> Status:
     config = load_config(root, params)
     options = {name: value for name, value in params.items() if name not in NOT_INHERITED_ON_RESUME}
     resume, dry_run = params.get("resume"), params.get("dry_run")
+    interactive = sys.stdin.isatty() and sys.stderr.isatty()
+    approved = bool(params.get("yes") or resume)
 
     async def conclude(journal: Journal, runs: Runs) -> Conclusion:
         _require_resumable(journal, config, location.root)
         async with (
             _listen_for_cancel(journal),
             show_progress(journal) as progress,
-            open_run(Repo(location), config, Library(root), journal, runs.memory) as run,
+            open_session(
+                config, journal.record.spent, ask=progress.ask if interactive else None, approved=approved
+            ) as session,
+            open_run(session, Repo(location), config, Library(root), journal, runs.memory) as run,
         ):
-            run.ask = progress.ask if sys.stdin.isatty() and sys.stderr.isatty() else None
-            run.approved = bool(params.get("yes") or resume)
             if resume and dry_run:
                 run.note(
                     "A dry run takes the run's options and not its journal, so it shows all of the work."

@@ -41,7 +41,7 @@ class AskRequest:
 
 async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Conclusion:
     run.journal.record.title = request.words
-    run.require(run.model)
+    run.session.require_model(run.session.model)
     if request.save_as:
         check_workflow_name(run.library, request.save_as)
     plan = await run.decided("plan", AskPlan, lambda: ask_model_for_plan(run, request.words, check_command))
@@ -66,7 +66,7 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
     if not await _approved(run, request, proposal, digest(workflow.fingerprint, given)):
         command = format_command(request.folder, "runs", "resume", run.journal.record.id, "--yes")
         waiting = Unapproved(f"Nothing has run: the plan needs your approval, which takes --yes: {command}")
-        return Conclusion("" if run.ask else proposal, {"plan": fields}, waiting)
+        return Conclusion("" if run.session.ask else proposal, {"plan": fields}, waiting)
     if request.save_as:
         number = save_revision(run.library, workflow, workflow.fingerprint, request.save_as)
         run.note(describe_saved_revision(run.library, workflow, request.save_as, number))
@@ -79,10 +79,10 @@ async def _approved(run: Run, request: AskRequest, proposal: str, identity: str)
     if run.journal.facts.get(APPROVED, str) != identity:
         if request.yes:
             run.note(proposal)
-        elif not await run.confirmed(f"\n{proposal}\n\nRun it?"):
+        elif not await run.session.confirm(f"\n{proposal}\n\nRun it?"):
             return False
         run.journal.facts.put(APPROVED, identity)
-    run.approved = True
+    run.session.approved = True
     return True
 
 

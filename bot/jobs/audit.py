@@ -53,7 +53,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         )
         read = set() if request.full else set(earlier.audited)
         units = pack_into_units(passage for key, passage in scouted.passages.items() if key not in read)
-        run.budget.extend_for(estimate_review_usage(run, units))
+        run.session.budget.extend_for(estimate_review_usage(run, units))
         plan = f"Audit of {commit[:10]}: {describe_forecast(run, units)}"
         if await run.repo.is_dirty():
             plan += "\nYour uncommitted changes are not part of it."
@@ -64,8 +64,8 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         rechecks = await casebook.carry(earlier.findings, find_moved_files(earlier.findings, files), covers)
         tasks: list[ReviewTask] = [*rechecks, *map(casebook.search, units)]
         if tasks:
-            run.require(run.model)
-            run.require(run.review_model)
+            run.session.require_model(run.session.model)
+            run.session.require_model(run.session.review_model)
             await run.approve(plan)
         examination = ReviewRunner(
             run, commit, run.library.prompt("audit"), "Audit", request.focus, MOST_ROUNDS, discreet=public

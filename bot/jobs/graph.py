@@ -22,7 +22,7 @@ from bot.workflow.schedule.workspaces import clean_head
 
 def require_models(run: Run, workflow: Workflow) -> None:
     for model in {step.model for step in workflow.steps}:
-        run.require(parse_model(model, run.model) if model else None)
+        run.session.require_model(parse_model(model, run.session.model) if model else None)
 
 
 async def run_graph(

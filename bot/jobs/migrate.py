@@ -29,7 +29,7 @@ async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
 
         plan = await find_work(run, request, verifier.checks, destination.searches)
         plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
-        run.budget.extend_for(estimate(plan.units))
+        run.session.budget.extend_for(estimate(plan.units))
         if request.dry_run:
             return await _conclude_dry_run(run, request, plan)
         await _approve(run, request, plan, verifier.checks)
@@ -65,9 +65,9 @@ async def _conclude_dry_run(run: Run, request: MigrateRequest, plan: Plan) -> Co
 async def _approve(run: Run, request: MigrateRequest, plan: Plan, checks: Checks) -> None:
     """Have the user approve the plan, and a reviewer the prepared change, before any author is paid."""
     if plan.units or plan.publishes_prepared:
-        if run.model or (plan.units and not plan.recipe.rules):
-            run.require(run.model)
-            run.require(run.review_model)
+        if run.session.model or (plan.units and not plan.recipe.rules):
+            run.session.require_model(run.session.model)
+            run.session.require_model(run.session.review_model)
         # The user's own rules run anywhere. What they leave is refused when its author would start.
         if plan.units and not plan.recipe.rules:
             checks.require_sandbox()

@@ -48,7 +48,7 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         since = None if request.full else earlier.reviewed
         scouted = await scout_diff(run.repo, subject, since, recipes)
         units = pack_into_units(scouted.passages)
-        run.budget.extend_for(estimate_review_usage(run, units))
+        run.session.budget.extend_for(estimate_review_usage(run, units))
         plan = f"Review of {subject.name}, at {subject.head[:10]}: {describe_forecast(run, units)}"
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
@@ -56,11 +56,11 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         tasks = await _tasks(run, subject, scouted, casebook, earlier)
         if request.recipes_only:
             notes.append("Only the recipes were applied; no model read the code.")
-        elif recipes and not run.model:
+        elif recipes and not run.session.model:
             casebook.not_reviewed((path for task in tasks for path in task.paths), "no model is configured")
         elif tasks:
-            run.require(run.model)
-            run.require(run.review_model)
+            run.session.require_model(run.session.model)
+            run.session.require_model(run.session.review_model)
             await run.approve(plan)
             async for examined in ReviewRunner(run, subject.head, _brief(run, subject, since)).of(tasks):
                 await casebook.enter(examined)

@@ -35,13 +35,13 @@ async def launch_workflow(
     args = workflow.resolve_launch_args(args)
     name = run.journal.record.title = workflow.name
     verifier = run.create_verifier(recipe_from_settings(run.config, slug(name), workflow.description or name))
-    run.roles.update(workflow.roles)
+    run.scheduler.roles.update(workflow.roles)
     if dry_run:
         return Conclusion(
             preview.describe_workflow(workflow, run.config), {"preview": preview.workflow_to_json(workflow)}
         )
     require_models(run, workflow)
-    run.budget.extend_for(None)
+    run.session.budget.extend_for(None)
     if _verifies(workflow):
         verifier.checks.require_sandbox()
     async with AsyncExitStack() as stack:
@@ -52,7 +52,7 @@ async def launch_workflow(
             return await stack.enter_async_context(open_destination(run, request, request_id))
 
         destination = await open_for_changes() if publishing else None
-        if run.ask and not run.approved:
+        if run.session.ask and not run.session.approved:
             await run.approve(preview.describe_workflow_briefly(workflow, run.config))
         ended = _with_waits(run, await _performed(run, verifier, workflow, args))
         # What is still to be answered, or has failed, may be the gate that the changes had to pass.

@@ -28,7 +28,9 @@ async def edit_units(migration: Migration, *, learn: bool) -> None:
         await select_applicable_rules(run.repo, plan.start.commit, plan.recipe.rules, run.note)
     )
     with run.until_stopped():
-        pilot_tasks, rest = await _run_pilot(migration, learn) if run.model else ([], list(plan.units))
+        pilot_tasks, rest = (
+            await _run_pilot(migration, learn) if run.session.model else ([], list(plan.units))
+        )
         if run.stopped or migration.pilot_failure:
             return
         tasks = await apply_rules(migration, rest)
@@ -38,7 +40,7 @@ async def edit_units(migration: Migration, *, learn: bool) -> None:
         await migration.run_tasks(tasks, "Migrate")
         await retry_drafts_together(migration)
         if migration.recipe.atomic and plan.waiting:  # Its one pull request needs every batch.
-            run.budget.extend_for(estimate(plan.waiting))
+            run.session.budget.extend_for(estimate(plan.waiting))
             await migration.run_tasks(await apply_rules(migration, plan.waiting), "Migrate")
 
 

@@ -73,7 +73,7 @@ def forecast_from_pilot(run: Run, pilot: Sequence[Task], rest: Sequence[Task]) -
         pace = sum((call.ended or 0) - (call.started or 0) for call in timed) / effort
         width = max(1, min(run.config.concurrency, ahead.requests))
         words += f" · about {format_duration(pace * _time_in_tokens(usage) / width)}, besides the suite"
-    if (left := run.budget.tokens_left) is not None and usage.tokens > left:
+    if (left := run.session.budget.tokens_left) is not None and usage.tokens > left:
         words += ". That is more than the budget has left"
     return words
 
@@ -124,5 +124,5 @@ def _text_tokens(sites: Iterable[Site]) -> int:
 
 
 def _add_price(run: Run, usage: Usage) -> Usage:
-    assert run.model
-    return replace(usage, cost_usd=run.models.cost(run.model, usage))
+    assert run.session.model
+    return replace(usage, cost_usd=run.session.models.cost(run.session.model, usage))

@@ -108,7 +108,7 @@ class Migration:
 
     async def _describe(self, task_id: str, task: Task) -> dict[str, object]:
         """Return the task as `workflows/migrate.js` takes it."""
-        place = self.run.places.open(task.start)
+        place = self.run.scheduler.places.open(task.start)
         if task.verified:
             return {"id": task_id, "label": task.label, "change": await shown(self.run, task.start, place)}
         return {"id": task_id, "label": task.label, "workingDir": place, "instruction": task.instruction}

@@ -84,8 +84,8 @@ async def gate_prepared(repo: Repo, recipe: Recipe, change: Change) -> list[Gate
 
 async def review_prepared(run: Run, recipe: Recipe, change: Change) -> None:
     """Pay a reviewer to judge the prepared change. Raises unless it is approved, since every batch has it."""
-    if run.model:
-        given = await shown(run, change, run.places.open(change))
+    if run.session.model:
+        given = await shown(run, change, run.scheduler.places.open(change))
         await run_saved(run, "prepare", {"goal": recipe.goal, "command": recipe.prepare, "change": given})
     else:
         approve_unreviewed(run.journal, change)

@@ -107,7 +107,7 @@ def _rows_without_branches(migration: Migration, status: SiteStatus, why: Cause 
 async def _summarize_verdicts(migration: Migration) -> str:
     """Pay a model to summarize what the reviewers said, for the pull requests."""
     run, ledger = migration.run, migration.ledger
-    if not run.model or run.stopped:
+    if not run.session.model or run.stopped:
         return ""
     verdicts = []
     for verdict in (verdict for verdict in ledger.verdicts if verdict.model):

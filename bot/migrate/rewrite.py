@@ -18,7 +18,7 @@ UNITS_AT_ONCE = 16
 async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]:
     """Rewrite and verify what the rules can. Return the tasks that remain for authors and reviewers."""
     rules = (*migration.recipe_rules, *(migration.learned_rules or ()))
-    if migration.run.model and not rules:
+    if migration.run.session.model and not rules:
         return [Task(empty_change(migration.plan.start.commit, unit)) for unit in units]
     rewriter = Rewriter(rules, migration.recipe.langs)
     tasks: list[Task | None] = []
@@ -48,17 +48,17 @@ async def draft_with_rules(repo: Repo, rewriter: Rewriter, base: str, unit: Unit
 async def _rewrite_unit(migration: Migration, rewriter: Rewriter, unit: Unit) -> Task | None:
     run, ledger, base = migration.run, migration.ledger, migration.plan.start.commit
     change = await draft_with_rules(run.repo, rewriter, base, unit)
-    if run.model and not change.entries:
+    if run.session.model and not change.entries:
         return Task(empty_change(base, unit))
     try:
         if change.entries:
             change = await migration.verifier.verify(change, trusted=not migration.learned_rules)
     except VerificationFailed as failure:
-        if run.model:
+        if run.session.model:
             return await repair(migration, change, Feedback(FeedbackKind.RULE_FAILED, str(failure)))
         ledger.fail(change, str(failure))
         return None
-    if not run.model:
+    if not run.session.model:
         ledger.accept_unreviewed(change)
         return None
     if change.left:

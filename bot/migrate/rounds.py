@@ -70,7 +70,7 @@ async def repair_until_passing(migration: Migration, checks: CombinedChecks) -> 
     ):
         kind = problems[0].feedback.kind
         rounds[kind] += 1
-        if migration.run.model and rounds[kind] <= MAX_REPAIRS:
+        if migration.run.session.model and rounds[kind] <= MAX_REPAIRS:
             await _repair_all(migration, problems, "Repair")
             await resolve_overlaps(migration)
         else:
@@ -82,7 +82,7 @@ async def finish_atomic(migration: Migration, checks: CombinedChecks) -> None:
     """Have an author do what belongs to no site, and mend what fails. Raises unless the whole then passes."""
     run = migration.run
     failure = await _check_whole(migration, checks)
-    for step in range(MAX_LAST_STEPS if run.model else 0):
+    for step in range(MAX_LAST_STEPS if run.session.model else 0):
         if step and not failure:
             break
         feedback = (
@@ -160,7 +160,7 @@ async def _find_culprits(
     known_good |= {change.id: change for group in found.groups.values() for change in group}
     blamed = []
     for change in found.undecided:
-        if change.by is By.RULE and migration.run.model:  # No author has had a try at it.
+        if change.by is By.RULE and migration.run.session.model:  # No author has had a try at it.
             blamed.append((change, f"{UNDECIDED}\nThis one may not be at fault. Together: {found.failure}"))
         else:
             ledger.fail(change, UNDECIDED)

@@ -23,8 +23,9 @@ from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.sites.search import find_sites
 from bot.syntax.patterns import compile_regex
 from bot.verify.checks.commands import Checks
-from bot.workflow.run import NO_MODEL, Run
+from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.session import NO_MODEL
 from bot.workspace.lazy_tree import LazyTree
 from bot.workspace.trees import GrepHit
 
@@ -114,9 +115,9 @@ def _key(recipe: Recipe) -> str:
 
 async def _write_search(run: Run, recipe: Recipe, checks: Checks, base: str) -> Search:
     """Pay a scout to write a search, and show it the results until it repeats its answer."""
-    if run.model is None:
+    if run.session.model is None:
         raise Refused(f"Give --pattern, --grep, --path or --sites, or a model to find the sites. {NO_MODEL}")
-    run.require(run.model)
+    run.session.require_model(run.session.model)
     # A check that fails on the base is refused before the scout is paid. A dry run runs no check.
     if run.journal.stored:
         checks.require_sandbox()
@@ -126,7 +127,7 @@ async def _write_search(run: Run, recipe: Recipe, checks: Checks, base: str) -> 
         "goal": recipe.goal,
         "guidance": recipe.guidance,
         "files": await _describe_file_types(run, recipe, base),
-        "workingDir": run.places.open(Change(base, ())),
+        "workingDir": run.scheduler.places.open(Change(base, ())),
         "attempts": attempts,
     }
     usable: Search | None = None
@@ -176,7 +177,7 @@ async def _find_missed_lines(run: Run, base: str, clues: str, sites: tuple[Site,
     """List lines that hold a clue and are no site: one for each spelling, so that a rare alias stands out."""
     regex = compile_regex(clues)
     covered = {(site.path, line) for site in sites for line in range(site.line, site.end_line + 1)}
-    hits = await LazyTree(run.repo, run.checkouts, base, root=Path(run.places.shared)).grep(clues)
+    hits = await LazyTree(run.repo, run.checkouts, base, root=Path(run.scheduler.places.shared)).grep(clues)
 
     def grouped() -> list[list[GrepHit]]:
         spellings = defaultdict(list)

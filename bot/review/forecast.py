@@ -20,10 +20,10 @@ def describe_forecast(run: Run, units: Units) -> str:
     """Describes the work, its likely cost and the budget."""
     files = len({passage.path for unit in units for passage in unit})
     extent = f"{counted(files, 'file')} to read, in {counted(len(units), 'unit')}."
-    if not (units and run.model):
+    if not (units and run.session.model):
         return extent
-    cost = f"Forecast for {run.model}, rough: {format_usage(estimate_review_usage(run, units))}"
-    return "\n".join([extent, cost, run.budget.describe()])
+    cost = f"Forecast for {run.session.model}, rough: {format_usage(estimate_review_usage(run, units))}"
+    return "\n".join([extent, cost, run.session.budget.describe()])
 
 
 def count_affordable_units(run: Run, units: Units) -> int:
@@ -31,9 +31,9 @@ def count_affordable_units(run: Run, units: Units) -> int:
     widths = [float(run.config.concurrency)]
     if units:
         each = estimate_review_usage(run, [max(units, key=_characters)])
-        if (tokens := run.budget.tokens_left) is not None:
+        if (tokens := run.session.budget.tokens_left) is not None:
             widths.append(tokens / (CAUTION * each.tokens))
-        if (dollars := run.budget.dollars_left) is not None and each.cost_usd:
+        if (dollars := run.session.budget.dollars_left) is not None and each.cost_usd:
             widths.append(dollars / (CAUTION * each.cost_usd))
     return max(1, int(min(widths)))
 
@@ -43,7 +43,9 @@ def estimate_review_usage(run: Run, units: Units) -> Usage:
     agents = AGENTS_A_UNIT * len(units)
     prompts = agents * REQUEST + AGENTS_A_UNIT * sum(map(_characters, units)) // BYTES_PER_TOKEN
     usage = Usage(2 * agents, 2 * prompts + agents * TOKENS_PER_READ, agents * ANSWER)
-    return replace(usage, cost_usd=run.models.cost(run.model, usage) if run.model else None)
+    return replace(
+        usage, cost_usd=run.session.models.cost(run.session.model, usage) if run.session.model else None
+    )
 
 
 def _characters(unit: Sequence[Passage]) -> int:

@@ -143,13 +143,13 @@ class ReviewRunner:
         run = self.run
         searched = [task for task in tasks.values() if isinstance(task, FindTask)]
         args = {
-            "workingDir": run.places.open(Change(self.commit, ())),
+            "workingDir": run.scheduler.places.open(Change(self.commit, ())),
             "brief": self.brief,
             "phase": self.phase,
             "focus": self.focus,
             "rounds": self.rounds,
             "discreet": self.discreet,
-            "verifierModel": str(run.review_model) if run.config.review_model else None,
+            "verifierModel": str(run.session.review_model) if run.session.config.review_model else None,
             "width": count_affordable_units(run, [task.passages for task in searched]),
             "agents": run.config.max_agents,
             "sources": await self._sources([path for task in searched for path in task.paths]),

@@ -1,7 +1,6 @@
-"""One command's execution: what its workflows and their agents share."""
+"""One run in one repository: what its job, its workflows and their agents share."""
 
 import asyncio
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -10,76 +9,46 @@ from contextlib import (
     contextmanager,
     nullcontext,
 )
-from itertools import count
 from typing import Any, TypeVar
 
 from bot.agent.loop import AgentRunner
-from bot.agent.roles import Role, load_role
 from bot.core.errors import Refused, Stopped
 from bot.core.ids import digest
-from bot.core.library import REPOSITORY_FOLDERS, Library
+from bot.core.library import Library
 from bot.core.recipes import Recipe
 from bot.core.settings.config import Config
-from bot.git.content.diffs import entries_between
-from bot.git.errors import GitError
 from bot.git.files.locks import FileLock
 from bot.git.repo import Repo
 from bot.journal.journal import Facts, Journal
 from bot.journal.records import EventKind
-from bot.models.names import ModelName, choose_model, choose_review_model
-from bot.models.pool import Models
 from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.commands import Checks
 from bot.verify.verifier import Verifier
-from bot.workflow.budget import Budget
-from bot.workflow.questions.waits import STEERED
-from bot.workflow.schedule.places import Places
+from bot.workflow.schedule.state import SchedulerState
+from bot.workflow.session import Session
 from bot.workspace.checkouts import CheckoutPool
 from bot.workspace.worktrees import remove_leftovers
 
 T = TypeVar("T")
-NO_MODEL = "No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or give --model and --base-url."
 
 
 class Run:
-    def __init__(self, repo: Repo, config: Config, library: Library, journal: Journal, memory: Facts) -> None:
-        self.repo, self.config, self.library = repo, config, library
-        self.journal, self.memory = journal, memory
-        self.model, self.review_model = choose_model(config), choose_review_model(config)
-        self.models = Models(config)
-        self.budget = Budget(config, journal.record.spent)
+    """A repository with its settings and journal, and the checkouts, commands and agents that work in it."""
+
+    def __init__(
+        self, session: Session, repo: Repo, config: Config, library: Library, journal: Journal, memory: Facts
+    ) -> None:
+        self.session = session
+        self.repo, self.config, self.library, self.journal = repo, config, library, journal
+        self.memory = memory
+        """Values that all of this repository's runs share."""
         self.checkouts = CheckoutPool(repo)
         self.commands = CommandRunner(repo, config)
-        self.agents = AgentRunner(repo, config, self.models, self.commands, library)
-        self.places = Places(repo)
-        self.slots = asyncio.Semaphore(config.concurrency)
-        self.numbers = count(1)
-        self.identical: Counter[str] = Counter()
-        self.heard = 0
-        """The tokens of the calls that scripts have heard back from, which a replay counts alike."""
+        self.agents = AgentRunner(repo, config, session.models, self.commands, library)
+        self.scheduler = SchedulerState(repo, library, journal)
         self.stopped: Stopped | None = None
-        """Why the run cannot go on, even if a script or a job caught that."""
-        self.ask: Callable[[str], Awaitable[str]] | None = None
-        """Puts a question to the person at the terminal, if there is one."""
-        self.asking = asyncio.Lock()
-        self.approved = False
-        """Nobody need be asked before work starts."""
-        self.roles: dict[str, Role] = {}
+        """Why the run cannot go on, even if a script or a job caught the exception."""
         self._tasks: dict[str, asyncio.Future[Any]] = {}
-
-    def role(self, name: str) -> Role:
-        if name not in self.roles:
-            self.roles[name] = load_role(self.library, name)
-        return self.roles[name]
-
-    def require(self, model: ModelName | None) -> ModelName:
-        """Refuses a model that cannot be used, before anything is spent on it."""
-        if model is None:
-            raise Refused(NO_MODEL)
-        self.models.require(model)
-        if self.config.max_cost is not None and not self.models.has_price(model):
-            raise Refused(f"The price of {model} is not known, so --max-cost cannot be kept. Use --budget.")
-        return model
 
     def note(self, text: str) -> None:
         self.journal.add_event(EventKind.NOTE, text)
@@ -101,12 +70,8 @@ class Run:
     async def approve(self, plan: str) -> None:
         """Shows the plan, and asks if there is someone to ask."""
         self.note(plan)
-        if self.ask and not self.approved and not await self.confirmed("Go on?"):
+        if self.session.ask and not self.session.approved and not await self.session.confirm("Go on?"):
             raise Refused("Not approved.")
-
-    async def confirmed(self, question: str) -> bool:
-        """False when there is nobody to ask."""
-        return self.ask is not None and (await self.ask(f"{question} [y/N]")).lower() in ("y", "yes")
 
     async def once(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
         """Does the work for the first caller; the others share its result."""
@@ -132,35 +97,6 @@ class Run:
         checks = Checks(self.repo, self.checkouts, self.commands, recipe, self.note)
         return Verifier(self.repo, self.journal, recipe, checks)
 
-    async def head_tree(self) -> str:
-        """For resume keys. Once a person steers the run, their commits do not undo what they decided."""
-
-        async def find() -> str:
-            facts, now = self.journal.facts, await self.repo.head_tree()
-            if (before := facts.get("head tree", str)) and before != now:
-                if await self._same_code(before, now):
-                    return before
-                if facts.get(STEERED, bool):
-                    self.note(
-                        "HEAD has moved. Finished agents stand, and others see the files as they are now."
-                    )
-                    return before
-                self.note(
-                    "HEAD has moved since the last attempt, so the agents that started from it run again."
-                )
-            facts.put("head tree", now)
-            return now
-
-        return await self.once("head tree", find)
-
-    async def _same_code(self, before: str, now: str) -> bool:
-        """The trees differ only in scripts, roles and settings, which a key holds in its own way."""
-        try:
-            edited = await entries_between(self.repo, before, now)
-        except GitError:  # The earlier tree is gone.
-            return False
-        return all(entry.path.partition("/")[0] in REPOSITORY_FOLDERS for entry in edited)
-
 
 def recipe_from_settings(config: Config, name: str = "", goal: str = "") -> Recipe:
     """Return the recipe for changes that no migration describes, such as a script's."""
@@ -169,12 +105,13 @@ def recipe_from_settings(config: Config, name: str = "", goal: str = "") -> Reci
 
 @asynccontextmanager
 async def open_run(
-    repo: Repo, config: Config, library: Library, journal: Journal, memory: Facts
+    session: Session, repo: Repo, config: Config, library: Library, journal: Journal, memory: Facts
 ) -> AsyncIterator[Run]:
+    """Open a run, and close its agents, checkouts and repository afterwards. The session stays open."""
     async with AsyncExitStack() as stack:
         stack.callback(repo.close)
-        run = Run(repo, config, library, journal, memory)
-        for part in run.checkouts, run.models, run.agents:
+        run = Run(session, repo, config, library, journal, memory)
+        for part in run.checkouts, run.agents:
             stack.push_async_callback(part.close)
         if repo.location.common_dir and journal.stored:
             await remove_leftovers(repo)

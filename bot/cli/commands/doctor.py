@@ -38,6 +38,7 @@ def command(**given: Any) -> Status:
     from bot.jobs.setup.doctor import Diagnosis, Health, run_diagnostics
     from bot.journal.runs import Runs
     from bot.workflow.run import open_run
+    from bot.workflow.session import open_session
 
     location = locate(given["folder"])
     config = load_config(location.root, given)
@@ -46,7 +47,12 @@ def command(**given: Any) -> Status:
 
     async def diagnose(runs: Runs) -> None:
         with runs.start("doctor", {}) as journal:
-            async with open_run(Repo(location), config, Library(location.root), journal, runs.memory) as run:
+            async with (
+                open_session(config, journal.record.spent) as session,
+                open_run(
+                    session, Repo(location), config, Library(location.root), journal, runs.memory
+                ) as run,
+            ):
                 async for each in run_diagnostics(run, given["skip"]):
                     found.append(each)
                     show(f"{each.health:<8} {each.name:<8} {each.detail}", err=given["as_json"])

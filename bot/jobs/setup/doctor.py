@@ -17,7 +17,8 @@ from bot.github.client import GitHub, RequestRejected
 from bot.github.connection import connect
 from bot.publish.destination import PERMISSIONS
 from bot.sandbox.backends import bubblewrap
-from bot.workflow.run import NO_MODEL, Run
+from bot.workflow.run import Run
+from bot.workflow.session import NO_MODEL
 
 PING = ToolSpec(
     "ping",
@@ -84,12 +85,12 @@ async def _sandbox(run: Run) -> Outcome:
 
 
 async def _model(run: Run) -> Outcome:
-    if run.model is None:
+    if run.session.model is None:
         return Health.LIMITED, f"{NO_MODEL} Until then, only rules can migrate."
     answers = []
-    for model in dict.fromkeys(map(run.require, (run.model, run.review_model))):
+    for model in dict.fromkeys(map(run.session.require_model, (run.session.model, run.session.review_model))):
         question = Conversation(tools=[PING], messages=[Prompt(run.library.prompt("ping"))])
-        reply = await run.models.reply(model, question, stall_seconds=PATIENCE)
+        reply = await run.session.models.reply(model, question, stall_seconds=PATIENCE)
         if not any(call.name == PING.name for call in reply.calls):
             return Health.BROKEN, (
                 f"{model} answered, but did not call the tool that it was given. Choose a model that can "

@@ -27,7 +27,9 @@ async def retry_drafts_together(migration: Migration, predicted: Sequence[Change
         return
     run, ledger = migration.run, migration.ledger
     union = stack_changes([*predicted, *ledger.edits, *drafts])
-    results = await migration.verifier.checks.run_file_checks(drafts[0].base, union, offline=bool(run.model))
+    results = await migration.verifier.checks.run_file_checks(
+        drafts[0].base, union, offline=bool(run.session.model)
+    )
     if not (results and all(result.passed for result in results)):
         run.note("Most changes fail a {files} check. If they need each other or a last step, give --atomic.")
         return
@@ -37,7 +39,7 @@ async def retry_drafts_together(migration: Migration, predicted: Sequence[Change
         await save_change(run.repo, run.journal, change)
         for site in change.sites:
             del ledger.failures[site.id]
-        if not run.model:
+        if not run.session.model:
             ledger.accept_unreviewed(change)
-    if run.model:
+    if run.session.model:
         await migration.run_tasks([Task(change, verified=True) for change in drafts], "Review")

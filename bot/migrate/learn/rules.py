@@ -101,7 +101,7 @@ async def _propose_and_test(
     args = {
         "goal": migration.recipe.goal,
         "guidance": migration.recipe.guidance,
-        "workingDir": run.places.open(Change(changes[0].base, ())),
+        "workingDir": run.scheduler.places.open(Change(changes[0].base, ())),
         "evidence": "\n".join([await _describe_change(run, change) for change in changes[:MAX_FILES]]),
         "shapes": describe_shapes((site for unit in rest for site in unit.sites), SAMPLES),
         "attempts": attempts,

@@ -49,7 +49,7 @@ async def save_recipe(migration: Migration, name: str, *, learn: bool) -> None:
     """Save the recipe with the learned rules, unless what happened after the pilot casts doubt on them."""
     run, learned, changes = migration.run, migration.learned_rules or (), migration.ledger.approved
     path = await check_recipe_path(run, name)
-    if learn and run.model and migration.learned_rules is None:
+    if learn and run.session.model and migration.learned_rules is None:
         learned = await learn_rules(migration, select_evidence(changes), ())
     if learned and (doubt := await _find_doubt(migration, learned)):
         run.note(f"The learned rules are not saved: {doubt}.")

@@ -27,7 +27,7 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     )
     lines += format_skipped_files(plan.found.skipped)
     lines += format_list("Checks", recipe.checks)
-    if run.model and sites:
+    if run.session.model and sites:
         lines += _describe_forecast(run, plan, learn)
     elif sites:
         lines.append(
@@ -39,9 +39,9 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
 
 
 def _describe_forecast(run: Run, plan: Plan, learn: bool) -> list[str]:
-    lines = [f"Forecast for {run.model}, rough:"]
+    lines = [f"Forecast for {run.session.model}, rough:"]
     lines += (f"  {case}: {format_usage(usage)}" for case, usage in forecast_cases(run, plan, learn).items())
-    lines.append(run.budget.describe())
+    lines.append(run.session.budget.describe())
     if pilot := split_pilot(plan.units)[0]:
         lines.append(f"A pilot of {len(pilot)} files goes first. If most of it fails, the run stops.")
     return lines

@@ -102,12 +102,12 @@ class Questions:
 
     async def answered_in_terminal(self) -> bool:
         run, key = self._run, self._record.key
-        if run.ask is None:
+        if run.session.ask is None:
             return False
-        async with run.asking:
+        async with run.session.terminal_lock:
             # Another process may have answered while this question stood in line.
             if (wait := wait_of(run.journal, key)) and wait.answer is None:
-                typed = await run.ask(f"\n{wait.asked()}\n{INVITATIONS[wait.reason]}")
+                typed = await run.session.ask(f"\n{wait.asked()}\n{INVITATIONS[wait.reason]}")
                 if typed:
                     wait.answer = _typed_answer(wait.reason, typed)
                     save_wait(run.journal, wait)

@@ -101,7 +101,7 @@ class Dispatcher:
         self._run.journal.add_event(EventKind.LOG, line)
 
     def spent(self) -> int:
-        return self._run.heard
+        return self._run.scheduler.returned_tokens
 
     async def next(self) -> CallOutcome:
         """Replays come first and in their original order, so the script makes the calls it made before."""
@@ -120,10 +120,10 @@ class Dispatcher:
             del self._tasks[ended]
             outcome, record, result = ended.result()
         if result.effect and outcome.stop is None:  # A paused call counts when it ends.
-            self._run.places.advance(result.effect)
+            self._run.scheduler.places.advance(result.effect)
         if isinstance(outcome.stop, Stopped):
             self._run.stopped = outcome.stop
-        self._run.heard += record.usage.tokens
+        self._run.scheduler.returned_tokens += record.usage.tokens
         return outcome
 
     async def save_progress(self) -> None:
@@ -166,7 +166,7 @@ class Dispatcher:
             cap = f"The workflow passed its cap of {run.config.max_agents:,} agents (the max_agents setting)."
             self._ended.put_nowait(CallOutcome(ticket, stop=RunError(cap)))
             return None
-        key, number = await key_of(run, call, self._verifier.recipe), next(run.numbers)
+        key, number = await key_of(run, call, self._verifier.recipe), next(run.scheduler.call_numbers)
         label = call.label or f"#{number} {call.prompt.strip().splitlines()[0][:LABEL_LENGTH]}"
         record = Call(key, number, label, call.phase, call.step_id, call.node)
         result = run.journal.result(key)
@@ -212,11 +212,11 @@ class Dispatcher:
 
     async def _attempt(self, ticket: int, execution: Execution) -> Ended:
         run, record, rejection = self._run, execution.record, None
-        async with run.slots:
+        async with run.session.slots:
             try:
                 if self._unjournaled:
                     raise self._unjournaled
-                run.budget.check()
+                run.session.budget.check()
                 if self._watch:
                     self._watch.check(execution.call)
                 record.state, record.started, record.error = CallState.RUNNING, time.time(), None

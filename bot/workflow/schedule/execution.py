@@ -58,14 +58,14 @@ class Execution:
                 run, call, self.record.key, self._verifier.recipe.name, begun=bool(self.conversation.messages)
             )
             if call.isolation:  # Git looks at the checkout while the SDK loads.
-                workspace, _ = await asyncio.gather(finding, run.models.prepare(model))
+                workspace, _ = await asyncio.gather(finding, run.session.models.prepare(model))
             else:
                 workspace = await finding
             assignment = self._assignment(model, workspace)
             if call.working_dir and workspace.start and run.agents.can_write(assignment):
                 # Each agent has its own view of a change, so writers take turns lest one undo another.
-                await stack.enter_async_context(run.places.writers[workspace.place])
-                held = run.places.changes[workspace.place]
+                await stack.enter_async_context(run.scheduler.places.writers[workspace.place])
+                held = run.scheduler.places.changes[workspace.place]
                 workspace, self._after = replace(workspace, start=held), held.id
             if self.effect and self.effect.after != self._after:  # Another writer came during the pause.
                 self.effect, self.conversation.messages, self.conversation.seconds = None, [], 0
@@ -88,12 +88,12 @@ class Execution:
                     self.effect = None
                 raise
             if self.effect:
-                run.places.hold(self.effect)
+                run.scheduler.places.hold(self.effect)
             return value
 
     async def replay(self, effect: Effect | None) -> bool:
         """Leaves what the call left before. False if that cannot be done, so that it must be made again."""
-        places, facts = self._run.places, self._run.journal.facts
+        places, facts = self._run.scheduler.places, self._run.journal.facts
         if effect is None:
             return True
         if not places.fits(effect):
@@ -157,7 +157,7 @@ class Execution:
         return await self._converse(assignment)
 
     async def _converse(self, assignment: Assignment) -> object:
-        meter = CallMeter(self._run.budget, self._run.journal, self.record)
+        meter = CallMeter(self._run.session.budget, self._run.journal, self.record)
         return await self._run.agents.run(assignment, self.conversation, meter)
 
     async def _edits(self, tree: Tree) -> str:

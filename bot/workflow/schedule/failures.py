@@ -33,7 +33,7 @@ class _Failure:
 
 def stop_once(run: Run, recipe: Recipe | None) -> bool:
     """Records that failures stop the run. False if they did so before: its resume goes on regardless."""
-    key = f"halted {digest(str(run.model), str(run.review_model), recipe)}"
+    key = f"halted {digest(str(run.session.model), str(run.session.review_model), recipe)}"
     if run.journal.facts.get(key, bool):
         return False
     run.journal.facts.put(key, True)

@@ -24,8 +24,8 @@ async def key_of(run: Run, call: AgentCall, recipe: Recipe) -> str:
         disallowed_tools=_normalized(call.disallowed_tools or ()),
     )
     identity = digest(written, _worker(run, call), await _starting_tree(run, call, recipe), length=24)
-    run.identical[identity] += 1
-    return f"{identity}-{run.identical[identity]}"
+    run.scheduler.identical_calls[identity] += 1
+    return f"{identity}-{run.scheduler.identical_calls[identity]}"
 
 
 def _normalized(tools: Iterable[str]) -> tuple[str, ...]:
@@ -42,7 +42,9 @@ def _worker(run: Run, call: AgentCall) -> object:
 async def _starting_tree(run: Run, call: AgentCall, recipe: Recipe) -> object:
     standard = call.verify and (recipe.checks, recipe.format, recipe.allow)
     if call.working_dir:
-        return run.places.versions[run.places.of(call.working_dir)], standard
+        return run.scheduler.places.versions[run.scheduler.places.of(call.working_dir)], standard
     if call.verify or call.reviews:
         return standard  # These start from the run's base, which a resume keeps.
-    return await run.head_tree(), call.isolation or run.places.versions[run.places.shared]
+    return await run.scheduler.pin_head_tree(), call.isolation or run.scheduler.places.versions[
+        run.scheduler.places.shared
+    ]

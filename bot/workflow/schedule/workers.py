@@ -9,7 +9,7 @@ from bot.workflow.run import Run
 
 
 def role_of(run: Run, call: AgentCall) -> Role:
-    return run.role(call.agent_type or DEFAULT_ROLE)
+    return run.scheduler.load_role(call.agent_type or DEFAULT_ROLE)
 
 
 def policies_of(run: Run, call: AgentCall) -> tuple[Restriction, ...]:
@@ -25,8 +25,8 @@ def model_of(run: Run, call: AgentCall) -> ModelName:
     """A model that only this call names fails only this call."""
     named = call.model or role_of(run, call).model
     if not named:
-        return run.require(run.review_model if call.reviews else run.model)
+        return run.session.require_model(run.session.review_model if call.reviews else run.session.model)
     try:
-        return run.require(parse_model(named, run.model))
+        return run.session.require_model(parse_model(named, run.session.model))
     except Refused as error:
         raise AgentFailed(str(error)) from error

@@ -29,7 +29,7 @@ class Workspace:
 
 async def workspace_of(run: Run, call: AgentCall, key: str, migration: str, *, begun: bool) -> Workspace:
     """A call that has `begun` keeps its work, even if the checkout has become dirty since."""
-    own = run.places.named(key)
+    own = run.scheduler.places.named(key)
     if call.isolation == "remote":
         raise AgentFailed("agent({isolation:'remote'}) is not available in this build")
     try:
@@ -38,7 +38,7 @@ async def workspace_of(run: Run, call: AgentCall, key: str, migration: str, *, b
             entries = {entry.path: entry for change in changes for entry in change.entries}
             return Workspace(own, Change(changes[0].base, tuple(entries.values())))
         if call.working_dir:
-            return await _existing(run, run.places.of(call.working_dir))
+            return await _existing(run, run.scheduler.places.of(call.working_dir))
         if call.isolation:
             name = migration if call.verify else ""
             await run.once(f"branch prefix {name}", lambda: require_usable_prefix(run.repo, name))
@@ -46,7 +46,7 @@ async def workspace_of(run: Run, call: AgentCall, key: str, migration: str, *, b
             return Workspace(own, Change(await base, ()))
     except (Refused, GitError, TreeError) as error:
         raise AgentFailed(f"agent({{{'isolation' if call.isolation else 'workingDir'}}}): {error}") from error
-    return Workspace(run.places.shared)
+    return Workspace(run.scheduler.places.shared)
 
 
 def reviewed(run: Run, ids: tuple[str, ...]) -> list[Change]:
@@ -57,9 +57,9 @@ def reviewed(run: Run, ids: tuple[str, ...]) -> list[Change]:
 
 
 async def _existing(run: Run, place: str) -> Workspace:
-    if place not in run.places.changes:
+    if place not in run.scheduler.places.changes:
         await run.once(f"worktree {place}", lambda: open_linked_worktree(run.repo, Path(place)))
-    return Workspace(place, run.places.changes.get(place))
+    return Workspace(place, run.scheduler.places.changes.get(place))
 
 
 async def clean_head(run: Run) -> str:
@@ -72,4 +72,4 @@ async def clean_head(run: Run) -> str:
         await prepare_index(run.repo, head)
         return head
 
-    return await run.once(f"clean head {run.places.versions[run.places.shared]}", look)
+    return await run.once(f"clean head {run.scheduler.places.versions[run.scheduler.places.shared]}", look)
