@@ -30,8 +30,8 @@ class Checkout:
 
     def __init__(self, repo: Repo, path: Path, record: Path) -> None:
         self.path = path
-        self.marks: dict[str, str] = {}
-        """Notes that live as long as the folder."""
+        self.environment: str | None = None
+        """The key of the environment that is installed here, or None if the checkout needs setting up."""
         self.quarantine: str | None = None
         """Once unreviewed code may have run here, the name of the environment that it ran in. Such code can
         leave anything among the ignored files, so no later command in this folder gets the network."""
@@ -63,16 +63,16 @@ class Checkout:
     async def guarded(self) -> AsyncIterator[None]:
         """For an agent's commands, which must not reach a later check by way of the settled files.
 
-        What they add among those is removed. If they alter one, all go, and the marks with them.
+        What they add among those is removed. If they alter one, all go, and `environment` is reset.
         """
-        marks, settled = self.marks, self._settled
+        environment, settled = self.environment, self._settled
         before = await self._repo.thread(stat_files, self.path, files_under(self.path, settled))
         try:
             yield
         finally:
-            self._settled, self.marks = set(), {}  # until shown otherwise, in case we are cancelled
+            self._settled, self.environment = set(), None  # until shown otherwise, in case we are cancelled
             if await self._repo.thread(self._restore, settled, before):
-                self._settled, self.marks = settled, marks
+                self._settled, self.environment = settled, environment
 
     def _restore(self, settled: set[str], before: Mapping[str, object]) -> bool:
         if any(os.path.realpath(place) != str(place) for place in {(self.path / p).parent for p in settled}):
@@ -164,7 +164,7 @@ class CheckoutPool:
     async def _ready(self, base: str, entries: tuple[Entry, ...], quarantine: str | None) -> Checkout:
         if usable := [free for free in reversed(self._free) if free.quarantine in (None, quarantine)]:
             # Clean checkouts are spared where possible. Among them, one that is set up saves the most.
-            checkout = max(usable, key=lambda free: (free.quarantine is not None, len(free.marks)))
+            checkout = max(usable, key=lambda free: (free.quarantine is not None, bool(free.environment)))
             self._free.remove(checkout)
             try:
                 await checkout.reset(base, entries)

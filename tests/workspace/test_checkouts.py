@@ -16,12 +16,12 @@ async def test_a_reused_checkout_keeps_what_was_settled_and_nothing_else(project
     async with checkouts.lease(base, await edits(repo, base, {"added": ""})) as first:
         shell("mkdir deps d/__pycache__; touch deps/x unignored d/__pycache__/a.pyc", first.path)
         await first.keep_untracked()
-        first.marks["setup"] = "done"
+        first.environment = "done"
         shell("echo 2 > d/a; touch stray d/x.log; git init -q d; git init -q nested; mkdir empty", first.path)
         assert await contents(repo, await first.entries()) == {"added": b"", "d/a": b"2\n", "stray": b""}
         untouched = (first.path / "same").stat()
     async with checkouts.lease(base) as second:
-        assert second.marks == {"setup": "done"}
+        assert second.environment == "done"
         assert (
             shell(LISTING, second.path) == "./.git ./.gitignore ./d ./d/a ./deps ./deps/x ./same ./unignored "
         )
@@ -30,26 +30,26 @@ async def test_a_reused_checkout_keeps_what_was_settled_and_nothing_else(project
 
 
 @pytest.mark.parametrize(
-    ("command", "left", "marks"),
+    ("command", "left", "environment"),
     [
-        ("touch deps/planted", "./.git ./a ./deps ./deps/x ", {"setup": "done"}),
-        ("echo 2 > deps/x", "./.git ./a ", {}),
+        ("touch deps/planted", "./.git ./a ./deps ./deps/x ", "done"),
+        ("echo 2 > deps/x", "./.git ./a ", None),
     ],
 )
 async def test_an_agent_cannot_reach_a_later_check_through_settled_files(
-    project, repo, checkouts, command, left, marks
+    project, repo, checkouts, command, left, environment
 ):
     base = project.commit({"a": ""})
     async with checkouts.lease(base) as checkout:
         shell("mkdir deps; touch deps/x", checkout.path)
         await checkout.keep_untracked()
-        checkout.marks["setup"] = "done"
+        checkout.environment = "done"
     tree = LazyTree(repo, checkouts, base)
     async with tree.on_disk() as folder:
         shell(command, folder)
     await tree.close()
     async with checkouts.lease(base) as checkout:
-        assert (shell(LISTING, checkout.path), checkout.marks) == (left, marks)
+        assert (shell(LISTING, checkout.path), checkout.environment) == (left, environment)
 
 
 async def test_commands_can_run_git_but_hide_nothing_with_it(project, repo, checkouts):
@@ -159,10 +159,10 @@ async def test_bytecode_never_outlives_its_source(project, repo, checkouts):
 async def test_a_checkout_that_a_command_destroyed_is_replaced(project, checkouts):
     base = project.commit({"a": "1"})
     async with checkouts.lease(base) as checkout:
-        checkout.marks["setup"] = "done"
+        checkout.environment = "done"
         shell(f"rm -r {checkout.path}", project.root)
     async with checkouts.lease(base) as checkout:
-        assert ((checkout.path / "a").read_text(), checkout.marks) == ("1", {})
+        assert ((checkout.path / "a").read_text(), checkout.environment) == ("1", None)
 
 
 async def test_two_runs_lease_at_once_and_leave_nothing(project, open_repo):

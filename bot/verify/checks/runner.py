@@ -21,7 +21,6 @@ from bot.workspace.git_folder import GitFolder
 
 LOG_BYTES = 1 << 20
 LOGS_KEPT = 10
-_MARK = "environment"
 
 
 class SetupFailed(Exception):
@@ -56,20 +55,20 @@ class CheckRunner:
         if offline:
             environment = await self._environment(base, ())
             async with self._turns, self._checkouts.lease(base, quarantine=environment) as checkout:
-                if checkout.marks.get(_MARK) != environment:
-                    checkout.marks.pop(_MARK, None)
+                if checkout.environment != environment:
+                    checkout.environment = None
                     await self._set_up(checkout, (), installs=False)
-                checkout.marks[_MARK] = checkout.quarantine = environment
+                checkout.environment = checkout.quarantine = environment
                 await checkout.switch_to(entries)
                 yield checkout
             return
         wanted = await self._environment(base, entries)
         async with self._turns, self._checkouts.lease(base, entries) as checkout:
-            if installs or checkout.marks.get(_MARK) != wanted:
-                checkout.marks.pop(_MARK, None)
+            if installs or checkout.environment != wanted:
+                checkout.environment = None
                 await self._set_up(checkout, entries, installs)
             if not installs:
-                checkout.marks[_MARK] = wanted
+                checkout.environment = wanted
             yield checkout
 
     async def check(
