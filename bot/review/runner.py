@@ -181,6 +181,6 @@ class ReviewRunner:
         for path in dict.fromkeys(paths):
             source = Source(await self.run.repo.read(files[path].blob) if path in files else b"")
             if len(source.data) <= room:
-                sources[path] = redact_for_model(source.shown())
+                sources[path] = redact_for_model(source.display())
                 room -= len(source.data)
         return sources

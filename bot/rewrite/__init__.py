@@ -1,1 +1,1 @@
-"""Applies rewrite rules to source files."""
+"""Applies rewrite rules to source files, without a model. `rules.Rewriter` is the entry point."""

@@ -1,11 +1,13 @@
-"""What rules of either kind know of a file, ask of it and find in it."""
+"""What code rules and text rules share: the parsed file, a match, and a rule's conditions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
 
 from bot.core.recipes import Rule
 from bot.rewrite.imports.names import NameBindings
@@ -16,13 +18,10 @@ from bot.syntax.nodes import parse
 from bot.syntax.patterns import compile_regex
 from bot.syntax.source import Source, Span
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
 
 @dataclass
 class ParsedFile:
-    """A file, with what rules ask about it worked out once."""
+    """A file with its syntax tree, name bindings and imports, each computed on first use."""
 
     source: Source
     grammar: str
@@ -41,11 +40,13 @@ class ParsedFile:
 
 
 class RuleMatch(NamedTuple):
+    """A place that a rule matches, with a function that builds its replacement."""
+
     span: Span
     conditions: Conditions
     captured: list[Span]
     replacement: Callable[[], Replacement]
-    """Raises Doubt."""
+    """Raises UnsafeRewrite."""
 
 
 class Conditions:
@@ -62,23 +63,25 @@ class Conditions:
         self.requires = parse_imports(rule.requires, grammar)
         self.imports = parse_imports(rule.imports, grammar)
 
-    def are_met(self, reading: ParsedFile) -> bool:
-        return all(needed in reading.imports for needed in self.requires)
+    def are_met(self, file: ParsedFile) -> bool:
+        """Return whether the file has every import that the rule `requires`."""
+        return all(needed in file.imports for needed in self.requires)
 
     def allows(self, shape: str) -> bool:
+        """Return whether the rule applies to sites of this shape."""
         return not self.shapes or shape in self.shapes
 
-    def check(self, reading: ParsedFile) -> None:
-        """Raises Doubt when the file cannot take the rule's results."""
-        if not (self._is_ascii or reading.source.is_utf8):
+    def check(self, file: ParsedFile) -> None:
+        """Raise UnsafeRewrite if the file's encoding or names conflict with the rewrite or its imports."""
+        if not (self._is_ascii or file.source.is_utf8):
             raise UnsafeRewrite("the rewrite is not ASCII, and the file is not UTF-8")
         for needed in self.imports:
-            if needed.name and needed not in reading.imports:
-                rivals = [each for each in reading.imports if each.name == needed.name]
+            if needed.name and needed not in file.imports:
+                rivals = [each for each in file.imports if each.name == needed.name]
                 if (
                     any(map(needed.clashes, rivals))
                     if rivals
-                    else reading.names.bindings(needed.name).get(None)
+                    else file.names.find_bindings(needed.name).get(None)
                 ):
                     raise UnsafeRewrite(
                         f"the result needs to import `{needed.name}`, and the file has another of that name"

@@ -1,10 +1,10 @@
-"""Fills a template with captured code, and parses the result to see that each capture means the same."""
-
-from __future__ import annotations
+"""Fills a template with captured code, and parses the result to check that each capture means the same."""
 
 import re
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
 
 from bot.rewrite.layout import STRING_NEWLINE, UnsafeRewrite, protect_string_newlines, reindent
 from bot.rewrite.templates import Template
@@ -13,9 +13,6 @@ from bot.syntax.nodes import get_span, is_comment, list_same_span_nodes, needs_p
 from bot.syntax.patterns import Captures
 from bot.syntax.source import Source, Span, get_indent
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
 NOT_A_VALUE = re.compile("keyword_argument|splat|spread|variadic_argument")
 CLOSING = re.compile(r"\s*,?\s*([)\]}])")
 MEMBER_ACCESS = re.compile(r"\s*(\??\.|->)\s*")
@@ -23,150 +20,179 @@ MAX_LINE_WIDTH = 88
 
 
 class CaptureLayout(Enum):
+    """How a capture is written into its placeholder."""
+
     PLAIN = auto()
     NEXT_LINE = auto()
     BLOCK = auto()
     """In parentheses, on lines of its own."""
-    WRAPPED = auto()
-    BLANK = auto()
-    """Left as a name, while another capture is tried."""
+    PARENTHESIZED = auto()
+    DUMMY = auto()
+    """Replaced by a dummy name, so that another capture can be tested alone."""
 
 
 class FilledTemplate(NamedTuple):
+    """The new code, its syntax tree, and the span of each capture in it."""
+
     text: str
     fragment: Fragment
-    holes: list[Span]
+    placeholders: list[Span]
 
 
 class TemplateFiller:
-    """One template at one match."""
+    """Fills one template with the captures of one match, keeping their layout where it can."""
 
     def __init__(self, template: Template, source: Source, span: Span, captures: Captures) -> None:
         self.template, self.source, self.span = template, source, span
         self.indent = source.indent_at(span[0])
         self.step = "\t" if "\t" in self.indent else " " * (2 if len(self.indent) % 4 else 4)
-        self.captures = [_trimmed(captures[hole.name]) for hole in template.holes]
+        self.captures = [_trim_list(captures[placeholder.name]) for placeholder in template.placeholders]
         self.spans = [
             (get_span(nodes[0])[0], get_span(nodes[-1])[1]) if nodes else (0, 0) for nodes in self.captures
         ]
         self.verbatim = {
             index: inside
-            for index, hole in enumerate(template.holes)
-            if hole.many and (inside := _bracketed(self.captures[index], *template.texts[index : index + 2]))
+            for index, placeholder in enumerate(template.placeholders)
+            if placeholder.many
+            and (inside := _find_bracket_contents(self.captures[index], *template.texts[index : index + 2]))
         }
-        """A list that fills the same brackets before and after keeps all that is between them."""
+        """The spans of lists that stay in the same kind of brackets. They are copied unchanged."""
         self.spans = [self.verbatim.get(index, span) for index, span in enumerate(self.spans)]
         self.texts = [
             protect_string_newlines(source.text[start:end], start, nodes)
             for (start, end), nodes in zip(self.spans, self.captures, strict=True)
         ]
-        self.link = self._broken_link()
+        self.link = self._find_chain_break()
 
-    def _broken_link(self) -> re.Match[str] | None:
-        """The line break in a chain of calls, after a receiver that starts both the match and the rewrite."""
+    def _find_chain_break(self) -> re.Match[str] | None:
+        """Find a line break in a chain of calls, after a receiver that starts both match and rewrite."""
         if not self.spans or self.template.texts[0] or self.spans[0][0] != self.span[0]:
             return None
         link = MEMBER_ACCESS.match(self.source.text, self.spans[0][1], self.span[1])
         return link if link and "\n" in link[0] and self.template.texts[1].startswith(link[1]) else None
 
-    def result(self) -> FilledTemplate:
-        for hole, nodes in zip(self.template.holes, self.captures, strict=True):
-            if not hole.many and nodes and NOT_A_VALUE.search(nodes[0].kind()):
+    def fill(self) -> FilledTemplate:
+        """Return the filled template, with parentheses around captures that need them.
+
+        Raises UnsafeRewrite if a capture cannot keep its meaning.
+        """
+        for placeholder, nodes in zip(self.template.placeholders, self.captures, strict=True):
+            if not placeholder.many and nodes and NOT_A_VALUE.search(nodes[0].kind()):
                 raise UnsafeRewrite(
-                    f"${hole.name} is `{nodes[0].text()[:60]}`, which is not a plain argument"
+                    f"${placeholder.name} is `{nodes[0].text()[:60]}`, which is not a plain argument"
                 )
-        forms = [CaptureLayout.PLAIN] * len(self.texts)
-        filled = self._tried(forms)
+        layouts = [CaptureLayout.PLAIN] * len(self.texts)
+        filled = self._try_layouts(layouts)
         if filled is None:
-            forms = [self._form_for(index) for index in range(len(forms))]
-            filled = self._tried(forms)
+            layouts = [self._choose_layout(index) for index in range(len(layouts))]
+            filled = self._try_layouts(layouts)
         if filled is None:
             raise UnsafeRewrite("the result does not parse")
-        return self._narrower(filled, forms) or filled
+        return self._break_long_line(filled, layouts) or filled
 
-    def _form_for(self, index: int) -> CaptureLayout:
-        hole, text = self.template.holes[index], self.texts[index]
-        wrapped = [CaptureLayout.BLOCK, CaptureLayout.WRAPPED] if "\n" in text else [CaptureLayout.WRAPPED]
-        for form in [CaptureLayout.PLAIN, *(wrapped if hole.is_node and not hole.many else [])]:
-            if self._tried(
-                [form if other == index else CaptureLayout.BLANK for other in range(len(self.texts))]
+    def _choose_layout(self, index: int) -> CaptureLayout:
+        """Return the simplest layout in which a capture keeps its meaning. Raises UnsafeRewrite."""
+        placeholder, text = self.template.placeholders[index], self.texts[index]
+        wrapped = (
+            [CaptureLayout.BLOCK, CaptureLayout.PARENTHESIZED]
+            if "\n" in text
+            else [CaptureLayout.PARENTHESIZED]
+        )
+        for layout in [
+            CaptureLayout.PLAIN,
+            *(wrapped if placeholder.is_node and not placeholder.many else []),
+        ]:
+            if self._try_layouts(
+                [layout if other == index else CaptureLayout.DUMMY for other in range(len(self.texts))]
             ):
-                return form
+                return layout
         raise UnsafeRewrite(
-            f"${hole.name} does not parse, or means something else, where the rewrite puts it"
+            f"${placeholder.name} does not parse, or means something else, where the rewrite puts it"
         )
 
-    def _narrower(self, filled: FilledTemplate, forms: list[CaptureLayout]) -> FilledTemplate | None:
-        """Breaks a long line before its last capture, if the code was on several lines to begin with."""
+    def _break_long_line(self, filled: FilledTemplate, layouts: list[CaptureLayout]) -> FilledTemplate | None:
+        """Break a long line before its last capture, if the old code had several lines. Otherwise None."""
         start, end = self.source.line_start(self.span[0]), self.span[1]
-        if not forms or len(forms) - 1 in self.verbatim or "\n" not in self.source.text[self.span[0] : end]:
+        if (
+            not layouts
+            or len(layouts) - 1 in self.verbatim
+            or "\n" not in self.source.text[self.span[0] : end]
+        ):
             return None
         limit = max(MAX_LINE_WIDTH, *map(len, self.source.text[start:end].split("\n")))
         text = self.source.text[start : self.span[0]] + filled.text
-        hole = filled.holes[-1][0] + self.span[0] - start
-        row = text[:hole].rpartition("\n")[2]
-        if len(row + text[hole:].partition("\n")[0]) <= limit or not row.strip() or not filled.holes[-1][0]:
+        placeholder = filled.placeholders[-1][0] + self.span[0] - start
+        row = text[:placeholder].rpartition("\n")[2]
+        if (
+            len(row + text[placeholder:].partition("\n")[0]) <= limit
+            or not row.strip()
+            or not filled.placeholders[-1][0]
+        ):
             return None
-        last = self.template.holes[-1]
+        last = self.template.placeholders[-1]
         options = (
             [CaptureLayout.NEXT_LINE, *([] if last.many else [CaptureLayout.BLOCK])] if last.is_node else []
         )
-        return next(filter(None, (self._tried([*forms[:-1], form]) for form in options)), None)
+        return next(filter(None, (self._try_layouts([*layouts[:-1], layout]) for layout in options)), None)
 
-    def _tried(self, forms: list[CaptureLayout]) -> FilledTemplate | None:
-        text, holes = self._text(forms)
-        before, after = self.template.fragment.setting
+    def _try_layouts(self, layouts: list[CaptureLayout]) -> FilledTemplate | None:
+        """Fill the template with these layouts. None if it does not parse or a capture changes meaning."""
+        text, placeholders = self._render(layouts)
+        before, after = self.template.fragment.wrapper
         if self.template.grammar == "python" and self.indent:
             before, after = f"if _:\n{self.indent}", after.replace("\n", f"\n{self.indent}")
         parsed = text
         if self.link:  # In Python, only brackets outside the match allow the break.
-            end, link = holes[0][1], self.link[0]
+            end, link = placeholders[0][1], self.link[0]
             parsed = text[:end] + text[end:].replace(link, link.replace("\n", " "), 1)
         fragment = parse_fragment(parsed, self.template.grammar, (before, after))
         if fragment is None:
             return None
-        found = fragment.at(holes)
-        for index, (hole, nodes) in enumerate(zip(self.template.holes, self.captures, strict=True)):
+        found = fragment.find_nodes(placeholders)
+        for index, (placeholder, nodes) in enumerate(
+            zip(self.template.placeholders, self.captures, strict=True)
+        ):
             at_risk = (
-                hole.is_node
+                placeholder.is_node
                 and nodes
-                and forms[index] is not CaptureLayout.BLANK
+                and layouts[index] is not CaptureLayout.DUMMY
                 and index not in self.verbatim
             )
-            if at_risk and not _same(nodes, found.get(holes[index])):
+            if at_risk and not _parses_the_same(nodes, found.get(placeholders[index])):
                 return None
-        return FilledTemplate(text, fragment, holes)
+        return FilledTemplate(text, fragment, placeholders)
 
-    def _text(self, forms: list[CaptureLayout]) -> tuple[str, list[Span]]:
+    def _render(self, layouts: list[CaptureLayout]) -> tuple[str, list[Span]]:
+        """Return the filled text and the span of each capture in it."""
         prefix = self.source.text[
             max(self.source.line_start(self.span[0]), self.span[0] - 500) : self.span[0]
         ]
         texts = [re.sub(r"\n(?!\n)", f"\n{self.indent}", text) for text in self.template.texts]
         if self.link:
             texts[1] = texts[1].replace(self.link[1], self.link[0], 1)
-        out, holes = texts[0], []
-        for index, form in enumerate(forms):
-            code, following = "_x" if form is CaptureLayout.BLANK else self.texts[index], texts[index + 1]
+        out, placeholders = texts[0], []
+        for index, layout in enumerate(layouts):
+            code, following = "_x" if layout is CaptureLayout.DUMMY else self.texts[index], texts[index + 1]
             closing = ""
             if not code:
-                out, following = _joined(out, following)
-            elif form is not CaptureLayout.BLANK:
-                out, closing = self._opened(index, form, out, following, prefix)
+                out, following = _drop_extra_comma(out, following)
+            elif layout is not CaptureLayout.DUMMY:
+                out, closing = self._surround_capture(index, layout, out, following, prefix)
                 code = reindent(code, self.source, self.spans[index][0], (prefix + out).rpartition("\n")[2])
-            holes.append((len(out), len(out) + len(code)))
+            placeholders.append((len(out), len(out) + len(code)))
             out += code + closing + following
-        return out.replace(STRING_NEWLINE, "\n"), holes
+        return out.replace(STRING_NEWLINE, "\n"), placeholders
 
-    def _opened(
-        self, index: int, form: CaptureLayout, out: str, following: str, prefix: str
+    def _surround_capture(
+        self, index: int, layout: CaptureLayout, out: str, following: str, prefix: str
     ) -> tuple[str, str]:
-        """The text up to a capture, and what closes the capture."""
+        """Return `out` extended up to the start of a capture, and the text to put after the capture."""
         indent = get_indent((prefix + out).rpartition("\n")[2])
-        if form is CaptureLayout.BLOCK:
+        if layout is CaptureLayout.BLOCK:
             return f"{out}(\n{indent}{self.step}", f"\n{indent})"
-        if form is CaptureLayout.NEXT_LINE:
+        if layout is CaptureLayout.NEXT_LINE:
             return f"{out.rstrip(' ')}\n{indent}{self.step}", ""
-        if form is CaptureLayout.WRAPPED:
+        if layout is CaptureLayout.PARENTHESIZED:
             return f"{out}(", ")"
         # An argument that stays an argument keeps its line break, and the one before the closing bracket.
         start, end = self.spans[index]
@@ -180,36 +206,37 @@ class TemplateFiller:
             out = out.rstrip(" ") + gap
         closing = CLOSING.match(self.source.text, end, self.span[1])
         if closing and "\n" in closing[0] and "\n" in out and following.startswith(closing[1]):
-            in_arguments = self.template.holes[index].many or "," in self.template.texts[index]
+            in_arguments = self.template.placeholders[index].many or "," in self.template.texts[index]
             return out, closing[0][:-1] if in_arguments else closing[0][:-1].replace(",", "")
         return out, ""
 
 
-def _trimmed(nodes: list[SgNode]) -> list[SgNode]:
-    """Without the commas and comments at the edges of a list."""
+def _trim_list(nodes: list[SgNode]) -> list[SgNode]:
+    """Remove the commas and comments at both ends of a list of nodes."""
     code = [index for index, node in enumerate(nodes) if node.kind() != "," and not is_comment(node)]
     return nodes[code[0] : code[-1] + 1] if code else []
 
 
-def _bracketed(nodes: list[SgNode], before: str, after: str) -> Span | None:
-    """The inside of the brackets that a list fills, if the texts around its hole have the same."""
+def _find_bracket_contents(nodes: list[SgNode], before: str, after: str) -> Span | None:
+    """Return the span inside the brackets that a list fills, if its placeholder has the same brackets."""
     parent = nodes[0].parent() if nodes else None
     if parent is None or before[-1:] + after[:1] not in ("()", "[]", "{}"):
         return None
     first, *inside, last = parent.children() if parent.child(1) else [parent, parent]
-    if (first.kind(), last.kind()) != (before[-1], after[0]) or len(_trimmed(inside)) != len(nodes):
+    if (first.kind(), last.kind()) != (before[-1], after[0]) or len(_trim_list(inside)) != len(nodes):
         return None
     return get_span(first)[1], get_span(last)[0]
 
 
-def _joined(before: str, after: str) -> tuple[str, str]:
-    """Drops the comma that an empty list leaves over."""
+def _drop_extra_comma(before: str, after: str) -> tuple[str, str]:
+    """Return the texts before and after an empty list, without the comma that is no longer needed."""
     if after.lstrip().startswith(","):
         return before, after.lstrip()[1:].lstrip(" ")
     return (before.rstrip()[:-1] if before.rstrip().endswith(",") else before), after
 
 
-def _same(captured: list[SgNode], placed: list[SgNode] | None) -> bool:
+def _parses_the_same(captured: list[SgNode], placed: list[SgNode] | None) -> bool:
+    """Return whether captured code has the same structure in its new place."""
     if not placed or needs_parentheses(placed[0]):
         return False
     if len(captured) > 1:

@@ -1,15 +1,11 @@
 """Keeps indentation, line breaks and comments when code moves."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
+
+from ast_grep_py import SgNode
 
 from bot.syntax.nodes import get_span, is_comment, walk_leaves
 from bot.syntax.source import Source, Span, TextEdit, get_indent
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
 
 STRING_NEWLINE = "\0"
 """Stands for a line end inside a string, after which nothing may be indented."""
@@ -22,11 +18,14 @@ DIRECTIVE = re.compile(
 
 
 class UnsafeRewrite(Exception):
-    """Why a rule cannot do a site surely."""
+    """A rule cannot safely rewrite a match. The message gives the reason."""
 
 
 def protect_string_newlines(text: str, origin: int, nodes: list[SgNode]) -> str:
-    """`text` starts at the offset `origin`, and holds the nodes."""
+    """Replace line breaks inside string literals with STRING_NEWLINE, so that they are not indented.
+
+    `text` contains the nodes, and starts at offset `origin` of the parsed text.
+    """
     if "\n" not in text:
         return text
     letters = list(text)
@@ -43,7 +42,7 @@ def _is_string(node: SgNode) -> bool:
 
 
 def reindent(text: str, source: Source, start: int, row: str) -> str:
-    """Code from `start`, with its later lines indented to follow the unfinished line `row`."""
+    """Indent the later lines of code that moves from offset `start` to the end of the partial line `row`."""
     first, *later = text.split("\n")
     if not later:
         return text
@@ -62,7 +61,10 @@ def reindent(text: str, source: Source, start: int, row: str) -> str:
 
 
 def relocate_comments(source: Source, match: SgNode, span: Span, kept: list[Span]) -> list[TextEdit]:
-    """New places for the comments of a match that are outside the code that is `kept`."""
+    """Return edits that move a match's comments above it or to the end of its line.
+
+    Comments inside the `kept` spans move with their code. Raises UnsafeRewrite if there is no safe place.
+    """
 
     def is_kept(node: SgNode) -> bool:
         start, end = get_span(node)
@@ -81,13 +83,13 @@ def relocate_comments(source: Source, match: SgNode, span: Span, kept: list[Span
         gap = "  " if comments[0].startswith("#") else " "
         return [TextEdit(row_end, row_end, gap + comments[0])]
     if directive or source.text[row : span[0]].strip() or source.text[row - 2 : row] == "\\\n":
-        raise UnsafeRewrite(f"the comment `{source.shown(*spans[0])[:60]}` has nowhere to go")
+        raise UnsafeRewrite(f"the comment `{source.display(*spans[0])[:60]}` has nowhere to go")
     indent = source.indent_at(row)
     return [TextEdit(row, row, "".join(f"{indent}{comment}\n" for comment in comments))]
 
 
 def delete_own_lines(source: Source, span: Span) -> TextEdit | None:
-    """Removes the lines of a span that has them to itself."""
+    """Return an edit that deletes a span's lines, or None if other code shares them."""
     start, end = source.line_start(span[0]), source.line_end(span[1])
     if source.text[start : span[0]].strip() or source.text[span[1] : end].strip(" \t;,"):
         return None

@@ -1,17 +1,15 @@
-"""Puts rules' results into a file, and parses it to see that each keeps its meaning there."""
+"""Puts replacements into a file, and parses it to check that each keeps its meaning there."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+
+from ast_grep_py import SgNode
 
 from bot.syntax.languages import detect_grammar
 from bot.syntax.new_errors import find_new_syntax_error
 from bot.syntax.nodes import find_nodes_at, list_same_span_nodes, needs_parentheses, parse
 from bot.syntax.source import Source, Span, TextEdit
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
 
 GROUPING = "parenthesized_expression|parenthesized_statements|tuple_expression"
 MAX_PARSES = 200
@@ -20,9 +18,11 @@ MAX_PARSES = 200
 
 @dataclass(frozen=True)
 class Replacement:
+    """The edit that rewrites one match, with the edits that move its comments."""
+
     edit: TextEdit
     kind: str | None = None
-    """The kinds of node that the text may become, between bars. Empty: any. None: it is only text."""
+    """The node kinds that the new text may parse as, joined by `|`. "" allows any; None skips the check."""
     is_expression: bool = False
     comments: tuple[TextEdit, ...] = ()
 
@@ -32,16 +32,18 @@ class Replacement:
 
     @property
     def extent(self) -> Span:
+        """The span from the start of the first edit to the end of the last."""
         return min(edit.start for edit in self.edits), max(edit.end for edit in self.edits)
 
-    def wrapped(self) -> Replacement:
+    def parenthesize(self) -> Replacement:
+        """Return this replacement with its text in parentheses."""
         return replace(
             self, edit=self.edit._replace(text=f"({self.edit.text})"), kind=GROUPING, is_expression=False
         )
 
 
 class ReplacementChecker:
-    """Tries all replacements in one parse, and halves them only when the file no longer parses."""
+    """Sorts a file's replacements into `accepted` and `doubts`, by parsing the file with them applied."""
 
     def __init__(self, path: str, source: Source) -> None:
         self.path, self.source = path, source
@@ -50,35 +52,41 @@ class ReplacementChecker:
         self.doubts: dict[Span, str] = {}
         self._parses = 0
 
-    def settle(self, replacements: dict[Span, Replacement]) -> None:
+    def check(self, replacements: dict[Span, Replacement]) -> None:
+        """Accept each replacement that parses as intended, and record a reason for the others.
+
+        All are tried in one parse, and are halved only if the file no longer parses. An expression that
+        fails is tried again in parentheses.
+        """
         if not replacements:
             return
         self._parses += 1
         if self._parses > MAX_PARSES:
             self.doubts |= dict.fromkeys(replacements, "too many of the results in this file do not parse")
             return
-        result = self.source.edited(edit for each in replacements.values() for edit in each.edits)
+        result = self.source.apply_edits(edit for each in replacements.values() for edit in each.edits)
         error = find_new_syntax_error(self.path, self.source.data, result.data)
         if error and len(replacements) > 1:
             items = list(replacements.items())
-            self.settle(dict(items[: len(items) // 2]))
-            self.settle(dict(items[len(items) // 2 :]))
+            self.check(dict(items[: len(items) // 2]))
+            self.check(dict(items[len(items) // 2 :]))
             return
-        wrong = set(replacements) if error else self._misplaced(result, replacements)
+        wrong = set(replacements) if error else self._find_misparsed(result, replacements)
         for span, each in replacements.items():
             if span not in wrong:
                 self.accepted[span] = each
             elif not each.is_expression:
                 self.doubts[span] = f"the result {'does not parse' if error else 'means something else'} here"
-        self.settle(
+        self.check(
             {
-                span: each.wrapped()
+                span: each.parenthesize()
                 for span, each in replacements.items()
                 if span in wrong and each.is_expression
             }
         )
 
-    def _misplaced(self, result: Source, replacements: dict[Span, Replacement]) -> set[Span]:
+    def _find_misparsed(self, result: Source, replacements: dict[Span, Replacement]) -> set[Span]:
+        """Return the spans whose new text does not parse as the expected kind of node in `result`."""
         code = {span: each for span, each in replacements.items() if each.kind is not None}
         if not code or self.grammar is None:
             return set()
@@ -87,10 +95,14 @@ class ReplacementChecker:
             places[edit] = edit.start + shift, edit.start + shift + len(edit.text)
             shift += len(edit.text) - (edit.end - edit.start)
         found = find_nodes_at(parse(result.text, self.grammar), [places[each.edit] for each in code.values()])
-        return {span for span, each in code.items() if not _is(found.get(places[each.edit]), each.kind)}
+        return {
+            span
+            for span, each in code.items()
+            if not _has_expected_kind(found.get(places[each.edit]), each.kind)
+        }
 
 
-def _is(nodes: list[SgNode] | None, kind: str | None) -> bool:
+def _has_expected_kind(nodes: list[SgNode] | None, kind: str | None) -> bool:
     if not nodes or not kind:
         return bool(nodes)
     inner = list_same_span_nodes(nodes[0])[-1]

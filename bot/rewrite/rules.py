@@ -1,4 +1,4 @@
-"""Applies rules to a file's sites. What a rule cannot do surely is a doubt, and the rest goes on."""
+"""Applies rules to a file's sites. A site that no rule can safely rewrite is left, with the reason."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -27,17 +27,21 @@ ANY_TEXT = ""
 
 
 class RewriteResult(NamedTuple):
+    """A file's new content, the sites that were rewritten, and why the others were not."""
+
     data: bytes
     done: tuple[Site, ...]
     doubts: dict[str, str]
-    """The reason for each other site, by its id."""
+    """The reason for each site that was not rewritten, by its id."""
 
 
 class Rewriter:
+    """Compiles rules and applies them to files. Raises Refused for a rule that is not valid."""
+
     def __init__(self, rules: Sequence[Rule], langs: Sequence[str] = ()) -> None:
         self._rules: dict[str, list[CodeRule | TextRule]] = {}
         for rule in rules:
-            for grammar, compiled in _compiled(rule, (rule.lang,) if rule.lang else langs).items():
+            for grammar, compiled in _compile_rule(rule, (rule.lang,) if rule.lang else langs).items():
                 self._rules.setdefault(grammar, []).append(compiled)
         for peers in self._rules.values():
             code = [rule for rule in peers if isinstance(rule, CodeRule)]
@@ -45,18 +49,19 @@ class Rewriter:
                 each.peers = code
 
     def apply(self, path: str, data: bytes, sites: Sequence[Site]) -> RewriteResult:
+        """Rewrite the given sites of one file, and update its imports. Nothing is written to disk."""
         grammar = detect_grammar(path) or ANY_TEXT
-        reading = ParsedFile(Source(data), grammar)
+        file = ParsedFile(Source(data), grammar)
         rules = [*self._rules.get(grammar, []), *(self._rules.get(ANY_TEXT, []) if grammar else [])]
-        if any(isinstance(rule, CodeRule) for rule in rules) and find_first_error(reading.root):
+        if any(isinstance(rule, CodeRule) for rule in rules) and find_first_error(file.root):
             error = find_syntax_error(path, data) or "the grammar lacks some of its syntax"
             return RewriteResult(data, (), {site.id: f"the file does not parse ({error})" for site in sites})
-        matches = _matches(rules, reading)
-        targets = map_sites_to_matches(reading.source, matches, sites)
-        doubts = {site.id: _unmatched(rules, reading) for site in sites if not targets[site.id]}
+        matches = _find_all_matches(rules, file)
+        targets = map_sites_to_matches(file.source, matches, sites)
+        doubts = {site.id: _explain_no_match(rules, file) for site in sites if not targets[site.id]}
         while True:
             wanted = {span for site in sites if site.id not in doubts for span in targets[site.id]}
-            source, failed = _rewritten(path, reading, rules, matches, wanted)
+            source, failed = _rewrite_matches(path, file, rules, matches, wanted)
             for site in sites:
                 if reason := next((failed[span] for span in targets[site.id] if span in failed), None):
                     doubts.setdefault(site.id, reason)
@@ -66,7 +71,8 @@ class Rewriter:
                 return RewriteResult(source.data, done, doubts)
 
 
-def _compiled(rule: Rule, langs: Sequence[str]) -> dict[str, CodeRule | TextRule]:
+def _compile_rule(rule: Rule, langs: Sequence[str]) -> dict[str, CodeRule | TextRule]:
+    """Compile a rule for each grammar in which it is valid. Raises Refused if there is none."""
     compiled: dict[str, CodeRule | TextRule] = {}
     errors = []
     patterns = {} if rule.regex else compile_pattern(rule.pattern, langs)
@@ -83,66 +89,70 @@ def _compiled(rule: Rule, langs: Sequence[str]) -> dict[str, CodeRule | TextRule
     return compiled
 
 
-def _matches(rules: list[CodeRule | TextRule], reading: ParsedFile) -> dict[Span, RuleMatch]:
-    """The first rule that matches a span has it. Earlier rules' matches come first."""
+def _find_all_matches(rules: list[CodeRule | TextRule], file: ParsedFile) -> dict[Span, RuleMatch]:
+    """Return all matches by span, in the order of the rules. The first rule to match a span wins."""
     found: dict[Span, RuleMatch] = {}
     for rule in rules:
-        for match in rule.matches(reading) if rule.conditions.are_met(reading) else ():
+        for match in rule.find_matches(file) if rule.conditions.are_met(file) else ():
             found.setdefault(match.span, match)
     return found
 
 
-def _unmatched(rules: list[CodeRule | TextRule], reading: ParsedFile) -> str:
-    if any(rule.conditions.requires and rule.conditions.are_met(reading) for rule in rules):
+def _explain_no_match(rules: list[CodeRule | TextRule], file: ParsedFile) -> str:
+    if any(rule.conditions.requires and rule.conditions.are_met(file) for rule in rules):
         return "no rule matches it"
-    lacking = [each for rule in rules for each in rule.conditions.requires if each not in reading.imports]
+    lacking = [each for rule in rules for each in rule.conditions.requires if each not in file.imports]
     return "no rule matches it" + (f" (the file lacks `{lacking[0].statement.text()}`)" if lacking else "")
 
 
-def _rewritten(
+def _rewrite_matches(
     path: str,
     original: ParsedFile,
     rules: list[CodeRule | TextRule],
     matches: dict[Span, RuleMatch],
     wanted: set[Span],
 ) -> tuple[Source, dict[Span, str]]:
-    """Works from the inside out: each pass does the matches that hold no other, and finds the rest anew."""
-    reading, pending = original, {span: span for span in wanted}
+    """Rewrite the `wanted` matches. Return the new source, and the reason for each one that failed.
+
+    Nested matches are done from the inside out: each pass rewrites those that contain no other, and then
+    searches again.
+    """
+    file, pending = original, {span: span for span in wanted}
     failed: dict[Span, str] = {}
     needed: list[Import] = []
     for _ in range(MAX_NESTING):
-        placing = ReplacementChecker(path, reading.source)
-        placing.settle(_innermost(reading, matches, list(pending.values()), placing.doubts))
-        needed += [each for span in placing.accepted for each in matches[span].conditions.imports]
-        failed |= {first: placing.doubts[now] for first, now in pending.items() if now in placing.doubts}
-        edits = sorted(edit for each in placing.accepted.values() for edit in each.edits)
+        checker = ReplacementChecker(path, file.source)
+        checker.check(_build_innermost_replacements(file, matches, list(pending.values()), checker.doubts))
+        needed += [each for span in checker.accepted for each in matches[span].conditions.imports]
+        failed |= {first: checker.doubts[now] for first, now in pending.items() if now in checker.doubts}
+        edits = sorted(edit for each in checker.accepted.values() for edit in each.edits)
         waiting = {
             first: now
             for first, now in pending.items()
-            if first not in failed and now not in placing.accepted
+            if first not in failed and now not in checker.accepted
         }
-        pending = dict(zip(waiting, _shifted(list(waiting.values()), edits), strict=True))
-        reading = ParsedFile(reading.source.edited(edits), reading.grammar)
+        pending = dict(zip(waiting, _shift_spans(list(waiting.values()), edits), strict=True))
+        file = ParsedFile(file.source.apply_edits(edits), file.grammar)
         if not pending:
             break
-        matches = _matches(rules, reading)
+        matches = _find_all_matches(rules, file)
     failed |= dict.fromkeys(pending, f"it holds sites nested deeper than the limit of {MAX_NESTING}")
-    source = reading.source
+    source = file.source
     if source.data == original.source.data:
         return source, failed
     for each in dict.fromkeys(needed):
-        source = add_import(source, path, reading.grammar, each)
-    if reading.grammar in IMPORT_READERS:
-        source = remove_unused_imports(source, original.root, path, reading.grammar)
+        source = add_import(source, path, file.grammar, each)
+    if file.grammar in IMPORT_READERS:
+        source = remove_unused_imports(source, original.root, path, file.grammar)
     if error := find_new_syntax_error(path, original.source.data, source.data):
         return original.source, dict.fromkeys(wanted, f"the rewritten file does not parse ({error})")
     return source, failed
 
 
-def _innermost(
-    reading: ParsedFile, matches: dict[Span, RuleMatch], spans: list[Span], doubts: dict[Span, str]
+def _build_innermost_replacements(
+    file: ParsedFile, matches: dict[Span, RuleMatch], spans: list[Span], doubts: dict[Span, str]
 ) -> dict[Span, Replacement]:
-    """Replacements that do not overlap. Adds to `doubts` as it goes."""
+    """Build replacements for the innermost spans that do not overlap. Unsafe ones are added to `doubts`."""
     chosen = {}
     free_from = 0
     for span in sorted(spans, key=lambda span: (span[1], -span[0])):
@@ -151,7 +161,7 @@ def _innermost(
         try:
             if span not in matches:
                 raise UnsafeRewrite("no rule matches it once the sites that it overlaps are done")
-            matches[span].conditions.check(reading)
+            matches[span].conditions.check(file)
             replacement = matches[span].replacement()
         except UnsafeRewrite as doubt:
             doubts[span] = str(doubt)
@@ -161,7 +171,8 @@ def _innermost(
     return chosen
 
 
-def _shifted(spans: list[Span], edits: list[TextEdit]) -> list[Span]:
+def _shift_spans(spans: list[Span], edits: list[TextEdit]) -> list[Span]:
+    """Return where the spans are after the sorted edits have been applied."""
     ends = [edit.end for edit in edits]
     growth = [0, *accumulate(len(edit.text) - (edit.end - edit.start) for edit in edits)]
     return [

@@ -1,4 +1,4 @@
-"""Tells which of the rules' matches stand for a site."""
+"""Decides which of the rules' matches belong to each site."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -15,14 +15,18 @@ MAX_NESTING = 30
 def map_sites_to_matches(
     source: Source, matches: dict[Span, RuleMatch], sites: Sequence[Site]
 ) -> dict[str, list[Span]]:
-    """The match that is or holds each site and, for a line or a file, those that start in it."""
+    """Map each site's id to the spans of the matches that must be rewritten for it.
+
+    These are the match that equals or contains the site and, for a line or a whole file, the matches that
+    start inside it.
+    """
     rank = {span: index for index, span in enumerate(matches)}
     spans = sorted(matches)
     starts = [start for start, _ in spans]
-    text = source.shown()
+    text = source.display()
     targets: dict[str, list[Span]] = {}
     for site in sites:
-        place = _place(site, source, text, matches)
+        place = _locate_site(site, source, text, matches)
         if place is None:
             targets[site.id] = []
             continue
@@ -31,7 +35,7 @@ def map_sites_to_matches(
         around = [
             span
             for span in nearby
-            if _holds(span, place) and not any(_holds(held, place) for held in matches[span].captured)
+            if _contains(span, place) and not any(_contains(held, place) for held in matches[span].captured)
         ]
         chosen = [min(around, key=rank.__getitem__)] if around else []
         inside = [] if is_pattern_match(site) else spans[first : bisect_left(starts, place[1])]
@@ -40,11 +44,12 @@ def map_sites_to_matches(
     return targets
 
 
-def _holds(outer: Span, inner: Span) -> bool:
+def _contains(outer: Span, inner: Span) -> bool:
     return outer[0] <= inner[0] and inner[1] <= outer[1]
 
 
-def _place(site: Site, source: Source, text: str, matches: dict[Span, RuleMatch]) -> Span | None:
+def _locate_site(site: Site, source: Source, text: str, matches: dict[Span, RuleMatch]) -> Span | None:
+    """Return a site's span in the file, or None if its text is not where the site says."""
     if not site.text:
         return (0, len(text)) if site.line == 1 and site.end_line >= source.line_count else None
     if not 1 <= site.line <= source.line_count:

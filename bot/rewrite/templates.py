@@ -1,4 +1,4 @@
-"""A rule's rewrite, as the holes for captured code and the text between them."""
+"""Parses a rule's rewrite into placeholders for captured code and the text between them."""
 
 import re
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ PLACEHOLDER = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
 
 @dataclass(frozen=True)
 class Placeholder:
+    """One use of a metavariable in a rewrite. `many` is true for `$$$NAME`, which takes a list."""
+
     name: str
     many: bool
     is_node: bool
@@ -19,27 +21,32 @@ class Placeholder:
 
 
 class Template:
-    """Raises ValueError for a rewrite that is not valid in the grammar."""
+    """A rule's rewrite, parsed for one grammar. Raises ValueError if it is not valid there."""
 
     def __init__(self, text: str, pattern: Pattern, grammar: str) -> None:
         self.grammar = grammar
         code = normalize_snippet(text)
         if UNNAMED.search(code):
             raise ValueError("an unnamed metavariable has no value; give it a name in the pattern too")
-        found = [hole for hole in PLACEHOLDER.finditer(code) if hole[2] in pattern.variables]
-        for dollars, name in [*VARIABLE.findall(code), *(hole.groups() for hole in found)]:
+        found = [
+            placeholder for placeholder in PLACEHOLDER.finditer(code) if placeholder[2] in pattern.variables
+        ]
+        for dollars, name in [*VARIABLE.findall(code), *(placeholder.groups() for placeholder in found)]:
             if pattern.variables.get(name) != (dollars != "$"):
                 known = ", ".join(("$$$" if many else "$") + each for each, many in pattern.variables.items())
                 raise ValueError(f"it uses {dollars}{name}, and the pattern captures {known or 'nothing'}")
         fragment = parse_fragment(
-            PLACEHOLDER.sub(lambda hole: hole[0].replace("$", DOLLAR_MASK), code), grammar
+            PLACEHOLDER.sub(lambda placeholder: placeholder[0].replace("$", DOLLAR_MASK), code), grammar
         )
         if fragment is None:
             raise ValueError("it does not parse as whole expressions or statements")
         self.fragment = fragment
-        nodes = fragment.at([hole.span() for hole in found])
-        self.holes = [Placeholder(hole[2], hole[1] != "$", hole.span() in nodes) for hole in found]
-        code = protect_string_newlines(code, len(fragment.setting[0]), fragment.nodes)
-        edges = [0, *(edge for hole in found for edge in hole.span()), len(code)]
+        nodes = fragment.find_nodes([placeholder.span() for placeholder in found])
+        self.placeholders = [
+            Placeholder(placeholder[2], placeholder[1] != "$", placeholder.span() in nodes)
+            for placeholder in found
+        ]
+        code = protect_string_newlines(code, len(fragment.wrapper[0]), fragment.nodes)
+        edges = [0, *(edge for placeholder in found for edge in placeholder.span()), len(code)]
         self.texts = [code[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-        """What stands before each hole, and after the last."""
+        """What stands before each placeholder, and after the last."""

@@ -1,4 +1,4 @@
-"""A rule whose pattern is a regular expression."""
+"""Rules whose pattern is a regular expression: finds their matches and builds their replacements."""
 
 import re
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ CONTEXT_CHARACTERS = 200
 
 
 class TextRule:
+    """A compiled rule with a regular expression. Raises ValueError if it names an unknown group."""
+
     def __init__(self, rule: Rule, grammar: str) -> None:
         self.regex = compile_regex(rule.pattern)
         self.rewrite = rule.rewrite
@@ -27,31 +29,34 @@ class TextRule:
                     f"the rewrite uses {found[0]}, and the groups are {', '.join(groups)}; $$ is a $"
                 )
 
-    def matches(self, reading: ParsedFile) -> Iterator[RuleMatch]:
-        for found in self._found(reading.source.text):
-            yield RuleMatch(found.span(), self.conditions, [], partial(self._replacement, reading, found))
+    def find_matches(self, file: ParsedFile) -> Iterator[RuleMatch]:
+        """Yield the rule's matches in a file. A match's replacement is built only when it is asked for."""
+        for found in self._search(file.source.text):
+            yield RuleMatch(found.span(), self.conditions, [], partial(self._build_replacement, file, found))
 
-    def _found(self, text: str) -> Iterator[re.Match[str]]:
+    def _search(self, text: str) -> Iterator[re.Match[str]]:
+        """Yield the matches that are not empty and meet the `where` conditions."""
         for found in self.regex.finditer(text):
             if found[0] and all(
-                regex.fullmatch(_group(found, name)) for name, regex in self.conditions.where.items()
+                regex.fullmatch(_get_group(found, name)) for name, regex in self.conditions.where.items()
             ):
                 yield found
 
-    def _replacement(self, reading: ParsedFile, found: re.Match[str]) -> Replacement:
+    def _build_replacement(self, file: ParsedFile, found: re.Match[str]) -> Replacement:
+        """Build the replacement for one match. Raises UnsafeRewrite if the rule would match it again."""
         text = GROUP.sub(
-            lambda ref: _group(found, ref[ref.lastindex]) if ref.lastindex else "$", self.rewrite
+            lambda ref: _get_group(found, ref[ref.lastindex]) if ref.lastindex else "$", self.rewrite
         )
         start, end = found.span()
         before, after = (
             found.string[max(start - CONTEXT_CHARACTERS, 0) : start],
             found.string[end : end + CONTEXT_CHARACTERS],
         )
-        again = self._found(before + text + after)
+        again = self._search(before + text + after)
         if any(each.start() < len(before + text) and each.end() > len(before) for each in again):
             raise UnsafeRewrite("the rule matches its own output")
         return Replacement(TextEdit(start, end, text))
 
 
-def _group(found: re.Match[str], name: str) -> str:
+def _get_group(found: re.Match[str], name: str) -> str:
     return found[int(name) if name.isdigit() else name] or ""

@@ -1,11 +1,11 @@
 """Finds a recipe's sites in one file."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
 
 from bot.core.globs import path_filter
 from bot.core.recipes import Recipe
@@ -16,11 +16,10 @@ from bot.syntax.patterns import Pattern, compile_pattern, compile_regex, find_re
 from bot.syntax.shapes import compute_code_shape, compute_text_shape
 from bot.syntax.source import Source, Span
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
 
 class SiteSpan(NamedTuple):
+    """A span of a file that will become a site once it has an id and line numbers."""
+
     span: Span
     shape: str
     symbol: str = ""
@@ -28,12 +27,16 @@ class SiteSpan(NamedTuple):
 
 
 class FileScan(NamedTuple):
+    """The sites found in one file, with a warning if some may have been missed."""
+
     sites: list[Site]
-    trouble: str | None = None
+    warning: str | None = None
     """Why the file may hold sites that were not found."""
 
 
 class Matcher:
+    """Finds the sites of a recipe's patterns, regular expressions or paths, one file at a time."""
+
     def __init__(self, recipe: Recipe) -> None:
         patterns = [(text, recipe.langs) for text in recipe.patterns]
         regexes = list(recipe.grep)
@@ -54,16 +57,18 @@ class Matcher:
             *map(find_required_words, self._regexes),
             *([frozenset()] if self.whole_files else []),
         }
-        """A file with a site holds every word of one of these sets."""
+        """A file with a site contains every word of one of these sets."""
 
     def reads(self, path: str) -> bool:
-        """Whether a file is of a type in which sites are looked for."""
-        return bool(self._patterns_for(path)) or self._reads_text(path)
+        """Return whether the recipe searches files of this path's type."""
+        return bool(self._get_patterns(path)) or self._searches_as_text(path)
 
     def sites(self, path: str, data: bytes) -> list[Site]:
+        """Return the sites in a file."""
         return self._search(path, Source(data))[0]
 
     def scan(self, path: str, data: bytes) -> FileScan:
+        """Return the sites in a file, with a warning if the file does not parse."""
         sites, root = self._search(path, Source(data))
         if root and (error := find_first_error(root)):
             reason = find_syntax_error(path, data) or f"line {error.range().start.line + 1}"
@@ -71,51 +76,54 @@ class Matcher:
         return FileScan(sites)
 
     def _search(self, path: str, source: Source) -> tuple[list[Site], SgNode | None]:
-        """With the syntax tree, if a pattern needed one."""
+        """Return a file's sites, and its syntax tree if a pattern needed one."""
         if self.whole_files:
             return [make_whole_file_site(path, source)], None
-        hits, root = self._code_hits(path, source)
-        if self._reads_text(path):
+        hits, root = self._match_patterns(path, source)
+        if self._searches_as_text(path):
             matches = (found for regex in self._regexes for found in regex.finditer(source.text))
             plain = [
-                SiteSpan(found.span(), compute_text_shape(source.shown(*found.span())))
+                SiteSpan(found.span(), compute_text_shape(source.display(*found.span())))
                 for found in matches
                 if found[0]
             ]
             hits += add_enclosing_symbols(path, source, plain)
         return [site for site in make_sites(path, source, hits) if site.shape not in self._leave], root
 
-    def _code_hits(self, path: str, source: Source) -> tuple[list[SiteSpan], SgNode | None]:
-        patterns = [pattern for pattern in self._patterns_for(path) if pattern.may_match(source.text)]
+    def _match_patterns(self, path: str, source: Source) -> tuple[list[SiteSpan], SgNode | None]:
+        patterns = [pattern for pattern in self._get_patterns(path) if pattern.may_match(source.text)]
         if not patterns:
             return [], None
         root = parse(source.text, detect_grammar(path) or "")
         hits = [
             SiteSpan(
-                get_span(node), compute_code_shape(node, pattern.captures(node)), find_enclosing_symbol(node)
+                get_span(node),
+                compute_code_shape(node, pattern.get_captures(node)),
+                find_enclosing_symbol(node),
             )
             for pattern in patterns
             for node in pattern.find(root)
         ]
         return hits, root
 
-    def _patterns_for(self, path: str) -> list[Pattern]:
+    def _get_patterns(self, path: str) -> list[Pattern]:
         grammar = detect_grammar(path)
         return [patterns[grammar] for patterns in self._patterns if grammar in patterns]
 
-    def _reads_text(self, path: str) -> bool:
-        # Beside a pattern the language is the pattern's, and a regular expression still reads any text.
+    def _searches_as_text(self, path: str) -> bool:
+        # If the recipe has patterns, `langs` limits only them, and regular expressions search every file.
         typed = self._grammars is None or bool(self._patterns) or detect_grammar(path) in self._grammars
         return typed and bool(self._regexes or self.whole_files)
 
 
 def make_whole_file_site(path: str, source: Source, note: str = "") -> Site:
+    """Return a site that stands for a whole file."""
     shape = compute_text_shape(note) if note else f"file: {PurePosixPath(path).suffix}"
     return Site(f"{path}:1", path, 1, source.line_count, "", shape=shape, note=note)
 
 
 def make_sites(path: str, source: Source, hits: Iterable[SiteSpan]) -> list[Site]:
-    """One site for each span, in the order of the text and from the outside in."""
+    """Return one site with a unique id for each distinct span, in text order and outer ones first."""
     distinct = {hit.span: hit for hit in reversed(list(hits))}
     sites = []
     taken: Counter[str] = Counter()
@@ -128,12 +136,14 @@ def make_sites(path: str, source: Source, hits: Iterable[SiteSpan]) -> list[Site
         if taken[name] > 1:  # the calls of a chain start in one column
             name += f".{taken[name]}"
         last = source.line_at(max(start, end - 1))
-        sites.append(Site(name, path, line, last, source.shown(start, end), hit.symbol, hit.shape, hit.note))
+        sites.append(
+            Site(name, path, line, last, source.display(start, end), hit.symbol, hit.shape, hit.note)
+        )
     return sites
 
 
 def add_enclosing_symbols(path: str, source: Source, hits: list[SiteSpan]) -> list[SiteSpan]:
-    """Names the definition around each hit that no pattern found."""
+    """Return the hits with `symbol` set to the name of the definition that contains each."""
     grammar = detect_grammar(path)
     if not hits or grammar is None:
         return hits

@@ -1,4 +1,4 @@
-"""Recipes as YAML files."""
+"""Reads, validates and writes recipe files, which are YAML."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,33 +21,35 @@ from bot.syntax.patterns import compile_pattern, compile_regex
 
 
 def load_recipe(library: Library, name_or_file: str) -> Recipe:
+    """Find a recipe by its name or path, and read it."""
     return read_recipe(find_recipe_file(library, name_or_file))
 
 
 def read_recipe(path: Path) -> Recipe:
+    """Read and validate a recipe file. Raises Refused, with the line at fault."""
     document = load_yaml(read_text(path), str(path))
     rewrite = document.data.pop("rewrite", None) if isinstance(document.data, dict) else None
     recipe = document.parse(Recipe)
     for index, lang in enumerate(recipe.langs):
-        with _at(document, "langs", index):
+        with _locate_errors(document, "langs", index):
             parse_language(lang)
     for index, pattern in enumerate(recipe.patterns):
-        with _at(document, "patterns", index):
+        with _locate_errors(document, "patterns", index):
             compile_pattern(pattern, recipe.langs)
     for index, regex in enumerate(recipe.grep):
-        with _at(document, "grep", index):
+        with _locate_errors(document, "grep", index):
             compile_regex(regex)
     for index, rule in enumerate(recipe.rules):
-        with _at(document, "rules", index):
+        with _locate_errors(document, "rules", index):
             Rewriter([rule], recipe.langs)
             UnlessChecker([rule])
     for index, case in enumerate(recipe.cases):
-        with _at(document, "cases", index):
-            _check(case)
-    with _at(document, "paths"):
+        with _locate_errors(document, "cases", index):
+            _validate_case(case)
+    with _locate_errors(document, "paths"):
         path_filter(recipe.paths, recipe.exclude)
     if rewrite is not None:
-        with _at(document, "rewrite"):
+        with _locate_errors(document, "rewrite"):
             if not isinstance(rewrite, str):
                 raise Refused("rewrite must be text; put it in quotes.")
             recipe = add_rewrite_rules(recipe, rewrite)
@@ -55,7 +57,10 @@ def read_recipe(path: Path) -> Recipe:
 
 
 def add_rewrite_rules(recipe: Recipe, rewrite: str) -> Recipe:
-    """What `--rewrite` means: a first rule for each pattern or, with none, for each regular expression."""
+    """Return the recipe with the rules that `--rewrite` stands for, placed before its own.
+
+    There is one for each pattern or, if it has no patterns, for each regular expression.
+    """
     rules = [Rule(pattern, rewrite) for pattern in recipe.patterns]
     rules = rules or [Rule(regex, rewrite, regex=True) for regex in recipe.grep]
     if not rules:
@@ -65,10 +70,14 @@ def add_rewrite_rules(recipe: Recipe, rewrite: str) -> Recipe:
 
 
 def dump_recipe(recipe: Recipe) -> str:
-    return yaml.dump(_plain(recipe), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    """Return a recipe as YAML, without the fields that have their default value."""
+    return yaml.dump(
+        _convert_to_yaml_data(recipe), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110
+    )
 
 
 def find_recipe_file(library: Library, name_or_file: str) -> Path:
+    """Return the file that a recipe's path or name refers to. Raises Refused if there is none."""
     for path in (Path(name_or_file), library.root / name_or_file):
         if path.suffix.lower() in Kind.RECIPE.suffixes and path.is_file():
             return path
@@ -78,7 +87,7 @@ def find_recipe_file(library: Library, name_or_file: str) -> Path:
     raise Refused(f'no recipe or YAML file is named "{name_or_file}".{hint} See `wf-bot recipes list`.')
 
 
-def _check(case: Case) -> None:
+def _validate_case(case: Case) -> None:
     changes = case.expect in (Expect.RULE, Expect.AUTHOR)
     if changes and case.after is None:
         raise Refused("the case needs an `after`, or `expect: left` or `expect: no-site`.")
@@ -87,27 +96,30 @@ def _check(case: Case) -> None:
 
 
 @contextmanager
-def _at(document: Document, *keys: str | int) -> Iterator[None]:
+def _locate_errors(document: Document, *keys: str | int) -> Iterator[None]:
+    """Prefix any Refused error with the file and line of the given keys."""
     try:
         yield
     except Refused as error:
         raise Refused(f"{document.origin}:{document.line(*keys)}: {error}") from error
 
 
-def _plain(value: object) -> object:
-    """Leaves out the fields that have their default."""
+def _convert_to_yaml_data(value: object) -> object:
+    """Convert dataclasses to dictionaries and lists, without the fields that have their default value."""
     if is_dataclass(value):
-        given = (f.name for f in fields(value) if getattr(value, f.name) != _default(f))
-        return {name: _plain(getattr(value, name)) for name in given}
+        given = (f.name for f in fields(value) if getattr(value, f.name) != _get_default(f))
+        return {name: _convert_to_yaml_data(getattr(value, name)) for name in given}
     if isinstance(value, StrEnum):
         return value.value
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+    return [_convert_to_yaml_data(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _default(field: Field[object]) -> object:
+def _get_default(field: Field[object]) -> object:
     return field.default if field.default_factory is MISSING else field.default_factory()
 
 
 class _Dumper(yaml.SafeDumper):
+    """Writes text of several lines as a YAML block."""
+
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)

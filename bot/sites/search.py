@@ -23,17 +23,23 @@ MAX_DELETING_COMMITS = 200
 
 
 class FoundSites(NamedTuple):
+    """The result of a search: its sites, and the files that were skipped."""
+
     sites: tuple[Site, ...]
     skipped: tuple[Skipped, ...]
 
 
 async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = None) -> FoundSites:
+    """Search a commit for a recipe's patterns, regular expressions or paths.
+
+    With `since`, only the files that changed since the commit diverged from that ref are searched.
+    """
     matcher = Matcher(recipe)
     if not matcher.literals:
         raise Refused("nothing says where the sites are: give --pattern, --grep, --path or --sites.")
-    files, hit = await asyncio.gather(repo.files(base), _holding(repo, base, matcher.literals))
+    files, hit = await asyncio.gather(repo.files(base), _find_files_with_words(repo, base, matcher.literals))
     await _require_files(repo, base, recipe)
-    touched = files if since is None else await _touched(repo, base, since)
+    touched = files if since is None else await _list_changed_since(repo, base, since)
     # The prefilter reads no links or submodules, though they may lead to sites.
     opaque = {path: SKIPPED_MODES[file.mode] for path, file in files.items() if file.mode in SKIPPED_MODES}
     possible = files if frozenset() in matcher.literals else hit.union(opaque)
@@ -48,15 +54,18 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
             reasons[path] = scan
             continue
         sites += scan.sites
-        if scan.trouble:
-            reasons[path] = scan.trouble
+        if scan.warning:
+            reasons[path] = scan.warning
     if matcher.guesses_language:
         _require_one_language(sites)
     return FoundSites(tuple(sites), list_skipped(reasons))
 
 
-async def _holding(repo: Repo, base: str, literals: Collection[frozenset[str]]) -> set[str]:
-    """The files with every word of one of the sets. A search unpacks every file, so one serves all sets."""
+async def _find_files_with_words(repo: Repo, base: str, literals: Collection[frozenset[str]]) -> set[str]:
+    """Return the files that contain every word of at least one of the sets.
+
+    A git search unpacks every file, so one search serves all the sets.
+    """
     sets = [[word.encode() for word in words] for words in literals if words]
     paths = await repo.files_containing(base, {max(sorted(words), key=len) for words in literals if words})
     if all(len(words) == 1 for words in sets):
@@ -73,10 +82,10 @@ async def _holding(repo: Repo, base: str, literals: Collection[frozenset[str]]) 
 async def filter_sites(
     repo: Repo, base: str, found: FoundSites, recipe: Recipe, since: str | None = None
 ) -> FoundSites:
-    """Listed sites within the recipe's `paths` and `exclude`, and within `since`."""
+    """Keep the sites that the recipe's `paths` and `exclude` allow, in files changed since `since`."""
     await _require_files(repo, base, recipe)
     covers = path_filter(recipe.paths, recipe.exclude)
-    touched = None if since is None else await _touched(repo, base, since)
+    touched = None if since is None else await _list_changed_since(repo, base, since)
 
     def wanted(place: Site | Skipped) -> bool:
         return covers(place.path) and (touched is None or place.path in touched)
@@ -95,6 +104,7 @@ async def _require_files(repo: Repo, base: str, recipe: Recipe) -> None:
 
 
 def _describe_empty_search(files: list[str], recipe: Recipe) -> str | None:
+    """Return an error message if the recipe's `paths` or `exclude` leave no file, or None."""
     paths, exclude = recipe.paths, recipe.exclude
     # A recipe for `*.go` rightly finds nothing in a repository with no Go. A missing folder is a mistake.
     literal = [[path] for path in paths if not re.search(r"[*?!]", path)]
@@ -110,7 +120,7 @@ def _describe_empty_search(files: list[str], recipe: Recipe) -> str | None:
     return None
 
 
-async def _touched(repo: Repo, base: str, since: str) -> set[str]:
+async def _list_changed_since(repo: Repo, base: str, since: str) -> set[str]:
     fork = await repo.merge_base(await repo.resolve(since), base)
     if not fork:
         raise Refused(
@@ -121,6 +131,7 @@ async def _touched(repo: Repo, base: str, since: str) -> set[str]:
 
 
 def _require_one_language(sites: list[Site]) -> None:
+    """Refuse a pattern that matched in several languages when none was chosen."""
     counts = Counter(
         get_language_name(detect_grammar(site.path) or "") for site in sites if is_pattern_match(site)
     )

@@ -1,17 +1,15 @@
-"""What one author is given: a file's sites, and the code around them."""
+"""Groups sites into units of work, one for each file, and picks the code that a model is shown."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+
+from ast_grep_py import SgNode
 
 from bot.core.sites import Site, Unit
 from bot.syntax.languages import detect_grammar
 from bot.syntax.nodes import get_span, list_definitions, parse
 from bot.syntax.source import Source
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
 
 SMALL_FILE_LINES = 80
 SMALL_DEFINITION_LINES = 30
@@ -23,6 +21,7 @@ IMPORT_KIND = re.compile("import|include|^use_|^using_|^package_")
 
 
 def group_into_units(sites: Iterable[Site]) -> list[Unit]:
+    """Group sites into one unit for each file, sorted by path and line."""
     by_path = defaultdict(list)
     for site in sites:
         by_path[site.path].append(site)
@@ -30,10 +29,10 @@ def group_into_units(sites: Iterable[Site]) -> list[Unit]:
 
 
 def format_excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
-    """The imports and the code around the sites, with line numbers. A small file is shown whole."""
+    """Return a file's imports and the code around its sites, with line numbers. A small file is whole."""
     source = Source(data)
     total = source.line_count
-    shown = set(range(1, total + 1)) if total <= SMALL_FILE_LINES else _wanted(path, source, sites)
+    shown = set(range(1, total + 1)) if total <= SMALL_FILE_LINES else _select_lines(path, source, sites)
     rows, previous = [], 0
     for line in [*sorted(line for line in shown if 1 <= line <= total), total + 1]:
         if line > previous + 1:
@@ -45,7 +44,8 @@ def format_excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
     return "\n".join(rows)
 
 
-def _wanted(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
+def _select_lines(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
+    """Return the numbers of the lines to show: imports, sites, and the definitions around the sites."""
     wanted: set[int] = set()
     for site in sites:
         last = min(site.end_line, site.line + MAX_WHOLE_FILE_LINES)
@@ -53,7 +53,7 @@ def _wanted(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
     if grammar := detect_grammar(path):
         root = parse(source.text, grammar)
         wanted.update(
-            [line for node in _imports(root) for line in source.get_line_range(get_span(node))][
+            [line for node in _find_import_nodes(root) for line in source.get_line_range(get_span(node))][
                 :MAX_IMPORT_LINES
             ]
         )
@@ -65,16 +65,21 @@ def _wanted(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
 
 
 def format_imports(path: str, data: bytes) -> str:
+    """Return the text of a file's top-level import statements."""
     grammar = detect_grammar(path)
-    return "\n".join(node.text() for node in _imports(parse(Source(data).text, grammar))) if grammar else ""
+    return (
+        "\n".join(node.text() for node in _find_import_nodes(parse(Source(data).text, grammar)))
+        if grammar
+        else ""
+    )
 
 
-def _imports(root: "SgNode") -> list["SgNode"]:
+def _find_import_nodes(root: SgNode) -> list[SgNode]:
     return [node for node in root.children() if _is_import(node.kind(), node.text())]
 
 
 def _is_import(kind: str, text: str) -> bool:
-    """Counts `require` calls, and the short `try` and `if` statements that choose between imports."""
+    """Return whether a statement is an import, a `require`, or a short `try` or `if` around one."""
     if kind in ("try_statement", "if_statement", "lexical_declaration", "variable_declaration"):
         return text.count("\n") < 15 and bool(re.search(r"\bimport |\brequire\(", text))
     return bool(IMPORT_KIND.search(kind))

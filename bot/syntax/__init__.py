@@ -1,1 +1,1 @@
-"""Languages, parsing and patterns."""
+"""Languages, parsing and patterns. To add a language, start at `languages.py`."""

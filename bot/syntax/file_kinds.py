@@ -16,10 +16,12 @@ LOCK_FILE = re.compile(
 
 
 def is_prose(path: str) -> bool:
+    """Return whether a path names documentation, a licence or other text for people."""
     return bool(PROSE.fullmatch(path))
 
 
 def is_program(path: str) -> bool:
+    """Return whether a path names code in a known programming language, shell scripts included."""
     grammar = detect_grammar(path)
     return grammar is not None and (grammar == "bash" or grammar not in LENIENT_GRAMMARS)
 
@@ -29,7 +31,7 @@ def is_lock_file(path: str) -> bool:
 
 
 def describe_non_code(path: str, data: bytes) -> str | None:
-    """Why an audit passes over a file."""
+    """Return "prose", "data" or "empty" for a file that an audit skips, or None for code."""
     if is_prose(path):
         return "prose"
     bulky = path.lower().endswith((".json", ".xml")) and len(data) > MAX_SETTINGS_BYTES

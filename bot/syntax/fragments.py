@@ -1,60 +1,33 @@
-"""Parses a piece of code that is not a whole file, by setting it in the surroundings that it needs."""
-
-from __future__ import annotations
+"""Parses a piece of code that is not a whole file, by wrapping it in the code that its grammar needs."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from bot.syntax.languages import find_python_error
+from ast_grep_py import SgNode
+
+from bot.syntax.languages import GRAMMARS, Wrapper, find_python_error
 from bot.syntax.nodes import find_first_error, find_nodes_at, parse
 from bot.syntax.source import Span
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
-Wrapper = tuple[str, str]
-"""The text before and after a fragment."""
-
-BARE = ("", "")
-STATEMENT = ("", ";")
-MEMBER = ("class C {\n", "\n}")
-SCRIPT = (BARE, MEMBER, ("_ = {", "}"))
-TYPED = (*SCRIPT, ("let _: ", ""))
-C_LIKE = (("void _() {\n", ";}"), ("void _() {\n", "\n}"), BARE, ("", "\n"))
-IN_CLASS = (("class C { void f() {\n", ";}}"), ("class C { void f() {\n", "\n}}"), BARE, MEMBER)
-SETTINGS: dict[str, tuple[Wrapper, ...]] = {
-    "python": (BARE, ("", "\ndef _(): pass")),
-    "javascript": SCRIPT,
-    "typescript": TYPED,
-    "tsx": TYPED,
-    # At the top of a file, Go reads `fmt.Println(x)` as a conversion to a type.
-    "go": (("func _() {\n", "\n}"), ("", "\n"), ("var _ ", "\n")),
-    "c": C_LIKE,
-    "cpp": C_LIKE,
-    "java": IN_CLASS,
-    "csharp": IN_CLASS,
-    "dart": C_LIKE,
-    "solidity": (("function _() {\n", ";}"), BARE),
-}
 
 
 @dataclass(frozen=True)
 class Fragment:
+    """A piece of code, parsed inside a wrapper that makes it a valid file."""
+
     root: SgNode
     nodes: list[SgNode]
-    """What fills the fragment: one node, or several statements."""
-    setting: Wrapper
+    """The fragment's own nodes: one node, or several statements."""
+    wrapper: Wrapper
 
-    def at(self, spans: list[Span]) -> dict[Span, list[SgNode]]:
-        """`nodes_at`, with offsets that count from the start of the fragment."""
-        shift = len(self.setting[0])
+    def find_nodes(self, spans: list[Span]) -> dict[Span, list[SgNode]]:
+        """Return the nodes that fill each span, where offsets count from the start of the fragment."""
+        shift = len(self.wrapper[0])
         found = find_nodes_at(self.root, [(start + shift, end + shift) for start, end in spans])
         return {(start - shift, end - shift): nodes for (start, end), nodes in found.items()}
 
 
-def parse_fragment(code: str, grammar: str, setting: Wrapper | None = None) -> Fragment | None:
-    """None when the code is valid in no setting."""
-    for before, after in (setting,) if setting else SETTINGS.get(grammar, (BARE, STATEMENT, ("", "\n"))):
+def parse_fragment(code: str, grammar: str, wrapper: Wrapper | None = None) -> Fragment | None:
+    """Parse code in the given wrapper, or in the first of the grammar's that works. None if none does."""
+    for before, after in (wrapper,) if wrapper else GRAMMARS[grammar].wrappers:
         text = before + code + after
         if grammar == "python" and find_python_error(text):
             continue

@@ -1,4 +1,17 @@
-"""Which grammar reads a file, and whether a file parses."""
+"""The languages that wf-bot can parse, and the check that a file's syntax is valid.
+
+To add a language, add a row to `GRAMMARS` below, under the name that ast-grep has for its grammar. That is
+enough for `--lang`, patterns, rewrite rules and the syntax gate. Then add a case to
+tests/syntax/test_languages.py, and name the language in docs/sites.md.
+
+The rest is optional:
+
+- If the grammar accepts invalid code, add a parser to `_STRICT_PARSERS` below.
+- If sites do not show the function or class that they are in, extend `DEFINITION` in bot/syntax/nodes.py.
+- For rules to require, add and remove imports, add a reader to `IMPORT_READERS` in
+  bot/rewrite/imports/read.py, and a branch to `add_import` in bot/rewrite/imports/add.py.
+- For rules to notice shadowed names, extend the node kinds in bot/rewrite/imports/names.py.
+"""
 
 import ast
 import json
@@ -6,6 +19,7 @@ import threading
 import tomllib
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
 
@@ -16,75 +30,101 @@ from bot.core.wording import did_you_mean
 from bot.syntax.nodes import find_first_error, parse
 from bot.syntax.source import Source
 
-EXTENSIONS = {
-    "bash": "sh bash",
-    "c": "c h",
-    "cpp": "cc cpp cxx c++ hh hpp hxx",
-    "csharp": "cs",
-    "css": "css",
-    "dart": "dart",
-    "elixir": "ex exs",
-    "go": "go",
-    "haskell": "hs",
-    "hcl": "hcl tf tfvars",
-    "html": "html htm",
-    "java": "java",
-    "javascript": "js jsx mjs cjs",
-    "json": "json",
-    "kotlin": "kt kts",
-    "lua": "lua",
-    "nix": "nix",
-    "php": "php",
-    "python": "py pyi pyw",
-    "ruby": "rb rake gemspec",
-    "rust": "rs",
-    "scala": "scala sc sbt",
-    "solidity": "sol",
-    "swift": "swift",
-    "tsx": "tsx",
-    "typescript": "ts mts cts",
-    "yaml": "yml yaml",
+Wrapper = tuple[str, str]
+"""The code to put before and after a fragment, such as a pattern, so that it parses as a file."""
+
+BARE = ("", "")
+IN_CLASS = ("class C {\n", "\n}")
+C_WRAPPERS = (("void _() {\n", ";}"), ("void _() {\n", "\n}"), BARE, ("", "\n"))
+# At the top of a file, Go reads `fmt.Println(x)` as a conversion to a type.
+GO_WRAPPERS = (("func _() {\n", "\n}"), ("", "\n"), ("var _ ", "\n"))
+JAVA_WRAPPERS = (("class C { void f() {\n", ";}}"), ("class C { void f() {\n", "\n}}"), BARE, IN_CLASS)
+JAVASCRIPT_WRAPPERS = (BARE, IN_CLASS, ("_ = {", "}"))
+TYPESCRIPT_WRAPPERS = (*JAVASCRIPT_WRAPPERS, ("let _: ", ""))
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """How to recognize and parse the files of one language."""
+
+    extensions: tuple[str, ...]
+    aliases: tuple[str, ...] = ()
+    """Other names that `--lang` accepts, besides the extensions."""
+    wrappers: tuple[Wrapper, ...] = (BARE, ("", ";"), ("", "\n"))
+    """Tried in order until a pattern or a rewrite parses."""
+    lenient: bool = False
+    """Whether almost any text parses. Patterns use such a grammar only if the user names it."""
+
+
+GRAMMARS = {
+    "bash": Grammar(("sh", "bash"), aliases=("shell",), lenient=True),
+    "c": Grammar(("c", "h"), wrappers=C_WRAPPERS),
+    "cpp": Grammar(("cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx"), wrappers=C_WRAPPERS),
+    "csharp": Grammar(("cs",), aliases=("c#",), wrappers=JAVA_WRAPPERS),
+    "css": Grammar(("css",), lenient=True),
+    "dart": Grammar(("dart",), wrappers=C_WRAPPERS),
+    "elixir": Grammar(("ex", "exs")),
+    "go": Grammar(("go",), aliases=("golang",), wrappers=GO_WRAPPERS),
+    "haskell": Grammar(("hs",)),
+    "hcl": Grammar(("hcl", "tf", "tfvars"), aliases=("terraform",)),
+    "html": Grammar(("html", "htm"), lenient=True),
+    "java": Grammar(("java",), wrappers=JAVA_WRAPPERS),
+    "javascript": Grammar(("js", "jsx", "mjs", "cjs"), wrappers=JAVASCRIPT_WRAPPERS),
+    "json": Grammar(("json",), lenient=True),
+    "kotlin": Grammar(("kt", "kts")),
+    "lua": Grammar(("lua",)),
+    "nix": Grammar(("nix",)),
+    "php": Grammar(("php",)),
+    "python": Grammar(("py", "pyi", "pyw"), wrappers=(BARE, ("", "\ndef _(): pass"))),
+    "ruby": Grammar(("rb", "rake", "gemspec")),
+    "rust": Grammar(("rs",)),
+    "scala": Grammar(("scala", "sc", "sbt")),
+    "solidity": Grammar(("sol",), wrappers=(("function _() {\n", ";}"), BARE)),
+    "swift": Grammar(("swift",)),
+    "tsx": Grammar(("tsx",), wrappers=TYPESCRIPT_WRAPPERS),
+    "typescript": Grammar(("ts", "mts", "cts"), wrappers=TYPESCRIPT_WRAPPERS),
+    "yaml": Grammar(("yml", "yaml"), lenient=True),
 }
-GRAMMARS = {suffix: grammar for grammar, suffixes in EXTENSIONS.items() for suffix in suffixes.split()}
-ALIASES = GRAMMARS | {"golang": "go", "c#": "csharp", "shell": "bash", "terraform": "hcl"}
-LENIENT_GRAMMARS = frozenset({"bash", "css", "html", "json", "yaml"})
-"""Grammars in which a pattern's validity says nothing, so that they apply only when named."""
-_PARSING = threading.Lock()
+GRAMMAR_BY_EXTENSION = {extension: name for name, each in GRAMMARS.items() for extension in each.extensions}
+ALIASES = GRAMMAR_BY_EXTENSION | {alias: name for name, each in GRAMMARS.items() for alias in each.aliases}
+LENIENT_GRAMMARS = frozenset(name for name, each in GRAMMARS.items() if each.lenient)
+_PARSER_LOCK = threading.Lock()
 """Neither `catch_warnings` nor, in some releases of Python, `ast.parse` is safe in two threads at once."""
 
 
 def detect_grammar(path: str) -> str | None:
-    """The grammar for a path."""
-    return GRAMMARS.get(_suffix(path))
+    """Return the name of the grammar for a path's extension, or None if there is none."""
+    return GRAMMAR_BY_EXTENSION.get(_get_extension(path))
 
 
 def parse_language(text: str) -> str:
-    """The language that a name, an alias or an extension stands for."""
+    """Return the language that a name, an alias or an extension stands for. Raises Refused."""
     name = text.strip().lower().removeprefix(".")
     name = ALIASES.get(name, name)
-    if name not in EXTENSIONS:
-        hint = did_you_mean(name, EXTENSIONS)
-        known = ", ".join(grammar for grammar in EXTENSIONS if grammar == get_language_name(grammar))
+    if name not in GRAMMARS:
+        hint = did_you_mean(name, GRAMMARS)
+        known = ", ".join(grammar for grammar in GRAMMARS if grammar == get_language_name(grammar))
         raise Refused(f'unknown language "{text}".{hint} Use --grep for any text, or one of: {known}.')
     return get_language_name(name)
 
 
 def get_language_name(grammar: str) -> str:
+    """Return the name by which users know a grammar's language. TSX counts as TypeScript."""
     return "typescript" if grammar == "tsx" else grammar
 
 
 def list_grammars(langs: Iterable[str]) -> list[str]:
-    """The grammars that languages cover. No language means any programming language."""
-    families = {parse_language(lang) for lang in langs} or EXTENSIONS.keys() - LENIENT_GRAMMARS
-    return [grammar for grammar in EXTENSIONS if get_language_name(grammar) in families]
+    """Return the grammars of the given languages or, if none is given, of all programming languages."""
+    families = {parse_language(lang) for lang in langs} or GRAMMARS.keys() - LENIENT_GRAMMARS
+    return [grammar for grammar in GRAMMARS if get_language_name(grammar) in families]
 
 
-@lru_cache(32)  # A rule's result is asked about as it is placed, when it is whole, and by the gates.
+@lru_cache(32)  # The rewriter and the gates check the same content several times.
 def find_syntax_error(path: str, data: bytes) -> str | None:
-    """Why a file does not parse. None when it does, or is of no known type."""
+    """Return why a file does not parse, or None if it parses or is of no known type."""
     grammar = detect_grammar(path)
-    if parser := _PARSERS.get(grammar or _suffix(path)):
-        return _complaint(parser, data)
+    if parser := _STRICT_PARSERS.get(grammar or _get_extension(path)):
+        return _run_parser(parser, data)
     if grammar is None or grammar == "html":
         return None
     error = find_first_error(parse(Source(data).text, grammar))
@@ -92,17 +132,18 @@ def find_syntax_error(path: str, data: bytes) -> str | None:
 
 
 def find_python_error(code: str) -> str | None:
-    """For a fragment, where `return` and `await` need no function around them."""
-    return _complaint(ast.parse, code.encode(errors="replace"))
+    """Return why a piece of Python does not parse, or None. `return` and `await` need no function."""
+    return _run_parser(ast.parse, code.encode(errors="replace"))
 
 
-def _suffix(path: str) -> str:
+def _get_extension(path: str) -> str:
     return PurePosixPath(path).suffix.lower().removeprefix(".")
 
 
-def _complaint(parser: Callable[[bytes], object], data: bytes) -> str | None:
+def _run_parser(parser: Callable[[bytes], object], data: bytes) -> str | None:
+    """Run a parser on the data and return its error message, or None if it succeeds."""
     try:
-        with _PARSING, warnings.catch_warnings(action="ignore"):
+        with _PARSER_LOCK, warnings.catch_warnings(action="ignore"):
             parser(data)
     except SyntaxError as error:
         return f"line {error.lineno or 1}: {error.msg}"
@@ -113,7 +154,7 @@ def _complaint(parser: Callable[[bytes], object], data: bytes) -> str | None:
     return None
 
 
-def _yaml(data: bytes) -> None:
+def _parse_yaml(data: bytes) -> None:
     try:
         # Composing builds no objects, so that an application's own tags pass.
         list(yaml.compose_all(data, yaml.SafeLoader))
@@ -121,10 +162,10 @@ def _yaml(data: bytes) -> None:
         raise ValueError(error) from error
 
 
-_PARSERS: dict[str, Callable[[bytes], object]] = {
+_STRICT_PARSERS: dict[str, Callable[[bytes], object]] = {
     # tree-sitter forgives bad indentation and more.
     "python": lambda data: compile(data, "<file>", "exec", dont_inherit=True),
     "json": json.loads,
     "toml": lambda data: tomllib.loads(data.decode("utf-8-sig")),
-    "yaml": _yaml,
+    "yaml": _parse_yaml,
 }

@@ -13,12 +13,12 @@ from bot.syntax.languages import detect_grammar, find_syntax_error
 from bot.syntax.nodes import find_errors, get_span, is_comment, parse
 from bot.syntax.source import Source
 
-STAND_INS = {
+PYTHON_SUBSTITUTES = {
     "print_statement": "pass",
     "exec_statement": "pass",
     "string": '""',
 }
-"""Stand-ins for nodes that only some versions of Python accept."""
+"""The code that replaces each kind of node that only some versions of Python accept."""
 TYPE_PARAMETERS = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\]"
 GENERIC = re.compile(
     rf"^([ \t]*(?:(?:async[ \t]+)?def|class|type)[ \t]+\w+)[ \t]*{TYPE_PARAMETERS}", re.MULTILINE
@@ -48,7 +48,7 @@ def find_new_syntax_error(path: str, old: bytes, new: bytes, old_path: str | Non
         error = find_syntax_error(path, simplify(after).encode(errors="replace"))
         if error and not old_error:
             return error
-        if grammar != "python" and not error:  # Only in Python do the stand-ins hide code.
+        if grammar != "python" and not error:  # Only in Python can simplifying hide an error.
             return None
     if grammar:
         return _compare_trees(before, detect_grammar(old_path) or grammar, after, grammar)
@@ -81,10 +81,10 @@ def _list_stray_tokens(text: str, grammar: str) -> Iterator[tuple[str, int]]:
 def _simplify_python(text: str) -> str:
     """Rewrite the syntax that only other versions of Python accept. Lines keep their numbers."""
     parts, position = [], 0
-    for node in parse(text, "python").find_all(any=[{"kind": kind} for kind in STAND_INS]):
+    for node in parse(text, "python").find_all(any=[{"kind": kind} for kind in PYTHON_SUBSTITUTES]):
         start, end = get_span(node)
         if start >= position and (node.kind() != "string" or re.match(r"(?i)r?[ft]|ur", node.text())):
-            parts += [text[position:start], _continue_lines(node.text()), STAND_INS[node.kind()]]
+            parts += [text[position:start], _continue_lines(node.text()), PYTHON_SUBSTITUTES[node.kind()]]
             position = end
     text = "".join(parts) + text[position:]
     text = GENERIC.sub(lambda found: found[1] + _continue_lines(found[0]), text)
@@ -94,6 +94,7 @@ def _simplify_python(text: str) -> str:
 
 
 def _continue_lines(removed: str) -> str:
+    """Return one line continuation for each line break in removed text, to keep the line numbers."""
     return "\\\n" * removed.count("\n")
 
 

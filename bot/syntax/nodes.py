@@ -1,17 +1,13 @@
-"""Questions about syntax trees that hold in any grammar."""
-
-from __future__ import annotations
+"""Parses code with ast-grep, and searches the syntax trees of any grammar."""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+
+from ast_grep_py import SgNode, SgRoot
 
 from bot.syntax.source import UNDECODED, Span
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
 
 DEFINITION = re.compile(
     r"(function|method|class|constructor|interface|struct|enum|trait|mod|namespace|object)"
@@ -21,14 +17,15 @@ FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "func_lite
 
 
 def parse(text: str, grammar: str) -> SgNode:
-    from ast_grep_py import SgRoot
-
-    # One letter for each byte that is not UTF-8 keeps the offsets.
+    """Parse text with a grammar and return the root of its syntax tree."""
+    # Each byte that is not UTF-8 becomes one letter, so that offsets stay the same.
     return SgRoot(UNDECODED.sub("þ", text), grammar).root()
 
 
 def get_span(node: SgNode) -> Span:
-    edit = node.replace("")  # It changes nothing. `range` would also count columns, from the line's start.
+    """Return a node's start and end as character offsets."""
+    # `replace` only describes an edit. `range` is slow on long lines, because it also counts columns.
+    edit = node.replace("")
     return edit.start_pos, edit.end_pos
 
 
@@ -37,10 +34,12 @@ def is_comment(node: SgNode) -> bool:
 
 
 def find_first_error(root: SgNode) -> SgNode | None:
+    """Return the first node that marks a syntax error, or None."""
     return next(find_errors(root), None)
 
 
 def find_errors(root: SgNode) -> Iterator[SgNode]:
+    """Yield the nodes that mark syntax errors, including tokens that are missing."""
     # A token that the parser had to make up is an empty leaf, not an ERROR.
     for node in root.find_all(any=[{"kind": "ERROR"}, {"regex": "^$"}]):
         made_up = not node.is_named() or "identifier" in node.kind()
@@ -49,7 +48,7 @@ def find_errors(root: SgNode) -> Iterator[SgNode]:
 
 
 def walk_leaves(node: SgNode, whole: Callable[[SgNode], bool] = is_comment) -> Iterator[SgNode]:
-    """The leaves in order, where a node that is `whole` counts as a leaf."""
+    """Yield a node's leaves in order. A node for which `whole` is true is yielded without entering it."""
     stack = [node]
     while stack:
         node = stack.pop()
@@ -60,7 +59,10 @@ def walk_leaves(node: SgNode, whole: Callable[[SgNode], bool] = is_comment) -> I
 
 
 def find_nodes_at(root: SgNode, spans: Iterable[Span]) -> dict[Span, list[SgNode]]:
-    """The outermost node, or run of siblings, that fills each span exactly. One walk serves all spans."""
+    """Map each span to the outermost node, or run of siblings, that covers exactly that span.
+
+    Spans with no such nodes are left out. The tree is walked once for all spans.
+    """
     found = {}
     stack = [(root, list(spans))]
     while stack:
@@ -80,7 +82,7 @@ def find_nodes_at(root: SgNode, spans: Iterable[Span]) -> dict[Span, list[SgNode
 
 
 def list_same_span_nodes(node: SgNode) -> list[SgNode]:
-    """A node and the descendants that have the same text, from the outside in."""
+    """Return a node and those of its descendants that cover the same text, outermost first."""
     found = [node]
     while (child := found[-1].child(0)) and get_span(child) == get_span(node):
         found.append(child)
@@ -88,11 +90,12 @@ def list_same_span_nodes(node: SgNode) -> list[SgNode]:
 
 
 def find_enclosing_symbol(node: SgNode) -> str:
-    """The dotted names of the definitions around a node."""
+    """Return the dotted name of the definition that contains a node, such as `Class.method`."""
     return ".".join(name for outer in reversed(node.ancestors()) if (name := get_defined_name(outer)))
 
 
 def get_defined_name(node: SgNode) -> str:
+    """Return the name of the function, class or type that a node defines, or "" for other nodes."""
     owner: SgNode | None = node
     if node.kind() in FUNCTION_VALUES:
         owner = node.parent()
@@ -105,7 +108,10 @@ def get_defined_name(node: SgNode) -> str:
 
 
 def list_definitions(root: SgNode, wanted: Callable[[Span], bool] | None = None) -> list[tuple[Span, str]]:
-    """Every definition with its dotted name, outer ones first. What is not `wanted` is not entered."""
+    """Return the span and dotted name of every definition, outer ones first.
+
+    If `wanted` is given, nodes whose span it rejects are skipped with all that they contain.
+    """
     found = []
     stack = [(root, "")]
     while stack:
@@ -120,8 +126,8 @@ def list_definitions(root: SgNode, wanted: Callable[[Span], bool] | None = None)
 
 
 def needs_parentheses(operand: SgNode) -> bool:
-    """Whether an operand needs parentheses although tree-sitter reads it without."""
-    if operand.text().startswith("{") and _opens_a_body(operand):
+    """Return whether an operand needs parentheses in its language, though tree-sitter accepts it bare."""
+    if operand.text().startswith("{") and _is_object_read_as_block(operand):
         return True
     parent = operand.parent()
     if parent and parent.kind() == "await" and operand.kind() == "binary_operator":
@@ -135,8 +141,8 @@ def needs_parentheses(operand: SgNode) -> bool:
     return inner is not None and {outer.text(), inner.text()} in ({"??", "||"}, {"??", "&&"}, {"&", "^"})
 
 
-def _opens_a_body(node: SgNode) -> bool:
-    """JavaScript takes a brace at the start of a statement, or after `=>`, for a block."""
+def _is_object_read_as_block(node: SgNode) -> bool:
+    """Return whether an object literal starts a statement or follows `=>`, where JavaScript sees a block."""
     first = next(walk_leaves(node)).parent()
     if first is None or first.kind() != "object":
         return False

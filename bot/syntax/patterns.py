@@ -1,42 +1,41 @@
-"""ast-grep patterns and regular expressions: checking them, matching them, and the words a hit must hold."""
-
-from __future__ import annotations
+"""Compiles and matches ast-grep patterns and regular expressions."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 from textwrap import dedent
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from ast_grep_py import SgNode
 
 from bot.core.errors import Refused
-from bot.syntax.fragments import BARE, parse_fragment
-from bot.syntax.languages import LENIENT_GRAMMARS, get_language_name, list_grammars
+from bot.syntax.fragments import parse_fragment
+from bot.syntax.languages import BARE, LENIENT_GRAMMARS, get_language_name, list_grammars
 from bot.syntax.nodes import get_span, is_comment, list_same_span_nodes, parse, walk_leaves
 from bot.syntax.source import Span
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
 
 VARIABLE = re.compile(r"(?<![\w$])(\$\$\$|\$)([A-Z_][A-Z0-9_]*)(?![\w$])")
 UNNAMED = re.compile(r"(?<![\w$])(?:(\$\$\$)(?:_[A-Z0-9_]*)?|\$_[A-Z0-9_]*)(?![\w$])")
 DOLLAR_MASK = "µ"
+"""Replaces the `$` of a metavariable, since most grammars allow this letter in a name."""
 PUNCTUATION = frozenset(",;()")
 
-Captures = dict[str, list["SgNode"]]
+Captures = dict[str, list[SgNode]]
 
 
 def mask_metavariables(code: str) -> str:
-    """Code of the same length in which each metavariable is a name that a parser takes."""
+    """Turn each metavariable into a valid identifier of the same length, so that the code parses."""
     return VARIABLE.sub(lambda found: DOLLAR_MASK * len(found[1]) + found[2], code)
 
 
 def normalize_snippet(code: str) -> str:
+    """Return code with LF line ends, and without its common indentation and surrounding whitespace."""
     return dedent(code.replace("\r\n", "\n")).strip()
 
 
 class Pattern:
-    """A pattern in one grammar. Raises ValueError when it is not valid there."""
+    """An ast-grep pattern compiled for one grammar. Raises ValueError if it is not valid there."""
 
     def __init__(self, text: str, grammar: str) -> None:
         numbers = count()
@@ -57,8 +56,8 @@ class Pattern:
             else parse(mask_metavariables(code), grammar)
         )
         self._query: Any = code
-        if fragment and fragment.setting != BARE:
-            before, after = fragment.setting
+        if fragment and fragment.wrapper != BARE:
+            before, after = fragment.wrapper
             self._query = {"context": before + code + after, "selector": self.node.kind()}
         try:
             self.find(parse("", grammar))
@@ -74,22 +73,28 @@ class Pattern:
         exact = (leaf.text() for leaf in fixed if leaf.is_named() or grammar != "php")
         words = re.findall(r"\w\w+", " ".join(exact), re.ASCII) if fragment else []
         self.literals = frozenset(words)
-        """Words that every match holds."""
+        """Words that every match contains."""
 
     def may_match(self, text: str) -> bool:
+        """Return whether the text contains every word that a match needs. This is cheaper than parsing."""
         return all(literal in text for literal in self.literals)
 
     def find(self, root: SgNode) -> list[SgNode]:
+        """Return the nodes that match the pattern, one for each span."""
         return list({get_span(node): node for node in root.find_all(pattern=self._query)}.values())
 
-    def captures(self, match: SgNode) -> Captures:
+    def get_captures(self, match: SgNode) -> Captures:
+        """Return the nodes that each metavariable matched."""
         return {
             name: match.get_multiple_matches(name) if many else list(filter(None, [match.get_match(name)]))
             for name, many in self.variables.items()
         }
 
     def find_extra_tokens(self, match: SgNode, captures: Captures) -> list[str]:
-        """Code that ast-grep passed over, as `os` when `import re` matches `import re, os`."""
+        """Return the tokens of a match that the pattern does not account for.
+
+        ast-grep ignores some code: `import re` matches `import re, os`, and `os` is then extra.
+        """
         held = get_captured_spans(captures)
         # A metavariable that is used twice reports one of its places.
         texts = {node.text() for nodes in captures.values() for node in nodes}
@@ -101,11 +106,12 @@ class Pattern:
 
 
 def get_captured_spans(captures: Captures) -> set[Span]:
+    """Return the span of every node that a metavariable matched."""
     return {get_span(node) for nodes in captures.values() for node in nodes}
 
 
 def compile_pattern(text: str, langs: Sequence[str]) -> dict[str, Pattern]:
-    """The pattern in each grammar of the languages in which it is valid."""
+    """Compile a pattern for each of the languages' grammars in which it is valid. Raises Refused if none."""
     patterns, reasons = {}, []
     grammars = list_grammars(langs)
     for grammar in grammars:
@@ -123,6 +129,7 @@ def compile_pattern(text: str, langs: Sequence[str]) -> dict[str, Pattern]:
 
 
 def compile_regex(text: str) -> re.Pattern[str]:
+    """Compile a user's regular expression in multi-line mode. Raises Refused if it is not valid."""
     try:
         return re.compile(text, re.MULTILINE)
     except (re.error, OverflowError, RecursionError) as error:
@@ -130,6 +137,6 @@ def compile_regex(text: str) -> re.Pattern[str]:
 
 
 def find_required_words(regex: re.Pattern[str]) -> frozenset[str]:
-    """The word that a regular expression starts with, if every match must hold it."""
+    """Return a set with the word that starts every match of a regular expression, or an empty set."""
     start = re.match(r"(?:\^|\\b|\\s[*+])*(\w+)(?![?*{])", regex.pattern, re.ASCII)
     return frozenset([start[1]] if start and "|" not in regex.pattern else [])

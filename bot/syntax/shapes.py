@@ -1,26 +1,25 @@
-"""A site's shape: its code without the variable names and literal values that vary among its kin."""
-
-from __future__ import annotations
+"""Computes a site's shape: its code without variable names and literals, which similar sites share."""
 
 import re
-from typing import TYPE_CHECKING
+
+from ast_grep_py import SgNode
 
 from bot.core.sites import Site
 from bot.syntax.nodes import get_span, is_comment, walk_leaves
 from bot.syntax.patterns import Captures, get_captured_spans
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
-CODE = "code: "
-MEMBER = frozenset({".", "?.", "->", "::"})
+CODE_PREFIX = "code: "
+MEMBER_OPERATORS = frozenset({".", "?.", "->", "::"})
 LITERAL = re.compile(r"""(?<!\w)(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|\d[\w.]*)""")
 BRACKETS = re.compile(r"\(.*\)|\[.*\]|\{.*\}", re.DOTALL)
 MAX_LENGTH = 200
 
 
 def compute_code_shape(match: SgNode, captures: Captures) -> str:
-    """Captured code is incidental, unless it says what is called or on what: `arrow.get(_, tz=_)`."""
+    """Return the shape of a pattern's match, such as `code: arrow.get(_, tz=_)`.
+
+    Captured code becomes `_`, unless it names what is called or the object that it is called on.
+    """
     held = get_captured_spans(captures)
     found = walk_leaves(match, lambda node: get_span(node) in held or is_comment(node))
     nodes = [node for node in found if not is_comment(node)]
@@ -29,25 +28,26 @@ def compute_code_shape(match: SgNode, captures: Captures) -> str:
     for node, before, text, after in zip(nodes, texts, texts[1:], texts[2:], strict=False):
         if not node.is_named() or get_span(node) not in held:
             words.append("" if text == "," and after in (")", "]", "}") else LITERAL.sub("_", text))
-        elif before in MEMBER or after in MEMBER or after == "(":
+        elif before in MEMBER_OPERATORS or after in MEMBER_OPERATORS or after == "(":
             words.append(BRACKETS.sub("(…)", LITERAL.sub("_", text)))
         else:
-            words.append(_argument(node))
+            words.append(_mask_argument(node))
     shape = re.sub(r"(?<!\w) | (?!\w)", "", " ".join(" ".join(words).split()))
-    return CODE + shape.replace(",", ", ")[:MAX_LENGTH]
+    return CODE_PREFIX + shape.replace(",", ", ")[:MAX_LENGTH]
 
 
 def compute_text_shape(text: str) -> str:
-    """For a regular expression's match, or a linter's message."""
+    """Return the shape of a regular expression's match or a linter's message: its literals become `_`."""
     return "text: " + " ".join(LITERAL.sub("_", text).split())[:MAX_LENGTH]
 
 
 def is_pattern_match(site: Site) -> bool:
-    """Whether a site is exactly what a pattern matched, rather than a line or a file that holds something."""
-    return site.shape.startswith(CODE)
+    """Return whether a site is a code pattern's match, rather than a line, a file or matched text."""
+    return site.shape.startswith(CODE_PREFIX)
 
 
-def _argument(node: SgNode) -> str:
+def _mask_argument(node: SgNode) -> str:
+    """Return `_`, `name=_` or `*_` in place of a captured argument."""
     kind, first = node.kind(), node.child(0)
     if first and kind == "keyword_argument":
         return f"{first.text()}=_"

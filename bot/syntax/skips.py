@@ -1,4 +1,4 @@
-"""The files that are not people's source, which no job reads or changes."""
+"""Reads a commit's source files, and skips those that are generated, vendored, binary or secret."""
 
 import re
 import time
@@ -15,7 +15,7 @@ from bot.syntax.source import UNDECODED
 
 T = TypeVar("T")
 BATCH_SECONDS = 0.02
-"""Going to a thread and back costs more than a small file does, so each turn there takes several."""
+"""Switching threads costs more than reading a small file, so files are read in batches this long."""
 MAX_BYTES = 2 << 20
 MAX_LINE_BYTES = 100_000
 SKIPPED_MODES = {LINK: "symbolic link", SUBMODULE: "submodule"}
@@ -34,7 +34,7 @@ ATTRIBUTE_VALUES = {"set": True, "true": True, "unset": False, "false": False}
 
 
 async def find_skip_reasons(repo: Repo, commit: str, paths: Iterable[str]) -> dict[str, str]:
-    """The reason for each path to pass over. A path that the commit lacks has none."""
+    """Return the reason for each path that should be skipped. Paths not in the commit are left out."""
     reasons = scan_source_files(repo, commit, paths, lambda *_: None)
     return {path: reason async for path, reason in reasons if reason}
 
@@ -42,38 +42,41 @@ async def find_skip_reasons(repo: Repo, commit: str, paths: Iterable[str]) -> di
 async def scan_source_files(
     repo: Repo, commit: str, paths: Iterable[str], examine: Callable[[str, bytes], T]
 ) -> AsyncIterator[tuple[str, T | str]]:
-    """What `examine` makes of each file, off the event loop, or the reason to pass over it."""
+    """Yield each path with the result of `examine(path, data)`, or with the reason to skip the file.
+
+    `examine` runs in a worker thread. Paths that are not in the commit are left out.
+    """
     files = await repo.files(commit)
     present = [path for path in paths if path in files]
     attributes = await repo.attributes(commit, present, ("linguist-generated", "linguist-vendored"))
     waiting = iter(present)
 
-    def result(path: str) -> T | str:
+    def scan_file(path: str) -> T | str:
         generated = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-generated", ""))
         vendored = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-vendored", ""))
-        if reason := SKIPPED_MODES.get(files[path].mode) or _by_name(
+        if reason := SKIPPED_MODES.get(files[path].mode) or _find_reason_in_name(
             PurePosixPath(path), generated, vendored
         ):
             return reason
         data = repo.objects.read(files[path].blob)
         if is_secret_file(path, data):
             return SECRET_FILE
-        return _by_content(data, generated) or examine(path, data)
+        return _find_reason_in_content(data, generated) or examine(path, data)
 
-    def turn() -> list[tuple[str, T | str]]:
+    def scan_batch() -> list[tuple[str, T | str]]:
         results, end = [], time.monotonic() + BATCH_SECONDS
         for path in waiting:
-            results.append((path, result(path)))
+            results.append((path, scan_file(path)))
             if time.monotonic() > end:
                 break
         return results
 
-    while results := await repo.objects.pipe.call(turn):
+    while results := await repo.objects.pipe.call(scan_batch):
         for each in results:
             yield each
 
 
-def _by_name(path: PurePosixPath, generated: bool | None, vendored: bool | None) -> str | None:
+def _find_reason_in_name(path: PurePosixPath, generated: bool | None, vendored: bool | None) -> str | None:
     if UNDECODED.search(str(path)):
         return "name is not UTF-8"
     if vendored or (vendored is None and VENDORED.intersection(path.parts[:-1])):
@@ -85,7 +88,7 @@ def _by_name(path: PurePosixPath, generated: bool | None, vendored: bool | None)
     return None
 
 
-def _by_content(data: bytes, generated: bool | None) -> str | None:
+def _find_reason_in_content(data: bytes, generated: bool | None) -> str | None:
     if data.startswith(b"version https://git-lfs.github.com/spec/"):
         return "Git LFS pointer"
     if b"\0" in data[:8000]:  # git's own test
@@ -101,4 +104,5 @@ def _by_content(data: bytes, generated: bool | None) -> str | None:
 
 
 def list_skipped(reasons: Mapping[str, str]) -> tuple[Skipped, ...]:
+    """Convert a mapping of paths to reasons into `Skipped` records, sorted by path."""
     return tuple(Skipped(UNDECODED.sub("\ufffd", path), reasons[path]) for path in sorted(reasons))

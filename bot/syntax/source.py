@@ -1,4 +1,4 @@
-"""A file's bytes as text to search, and the way back from edits of that text to bytes."""
+"""Decodes a file for searching, and applies edits to it without changing any other byte."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -12,28 +12,33 @@ UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class TextEdit(NamedTuple):
+    """The replacement of the characters from `start` to `end` by `text`."""
+
     start: int
     end: int
     text: str
 
 
 class Source:
-    """`text` has no byte order mark and ends its lines with LF. Offsets count its characters."""
+    """A file's bytes, and its text with LF line ends and no byte order mark.
+
+    Offsets count the characters of `text`. Lines count from 1.
+    """
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._mark = BOM_UTF8 if data.startswith(BOM_UTF8) else b""
-        self._saved = data.removeprefix(BOM_UTF8).decode(errors="surrogateescape")
-        self.text = self._saved.replace("\r\n", "\n")
+        self._bom = BOM_UTF8 if data.startswith(BOM_UTF8) else b""
+        self._raw_text = data.removeprefix(BOM_UTF8).decode(errors="surrogateescape")
+        self.text = self._raw_text.replace("\r\n", "\n")
 
     @cached_property
-    def _starts(self) -> list[int]:
+    def _line_starts(self) -> list[int]:
         return [0, *(found.end() for found in re.finditer("\n", self.text))]
 
     @cached_property
-    def _returns(self) -> list[int]:
+    def _crlf_offsets(self) -> list[int]:
         """The offset of each LF that was saved as CRLF."""
-        return [found.start() - count for count, found in enumerate(re.finditer("\r\n", self._saved))]
+        return [found.start() - count for count, found in enumerate(re.finditer("\r\n", self._raw_text))]
 
     @property
     def line_count(self) -> int:
@@ -44,48 +49,60 @@ class Source:
         return not UNDECODED.search(self.text)
 
     def line_at(self, offset: int) -> int:
-        return bisect_right(self._starts, offset)
+        """Return the number of the line that contains an offset."""
+        return bisect_right(self._line_starts, offset)
 
     def line_span(self, line: int) -> Span:
-        """Without the line end."""
-        end = self._starts[line] - 1 if line < len(self._starts) else len(self.text)
-        return self._starts[line - 1], end
+        """Return the start and end offsets of a line, without its line break."""
+        end = self._line_starts[line] - 1 if line < len(self._line_starts) else len(self.text)
+        return self._line_starts[line - 1], end
 
     def get_line_range(self, span: Span) -> range:
+        """Return the numbers of the lines that a span touches."""
         return range(self.line_at(span[0]), self.line_at(span[1] - 1) + 1)
 
     def line_start(self, offset: int) -> int:
-        return self._starts[self.line_at(offset) - 1]
+        """Return the offset at which the line that contains `offset` starts."""
+        return self._line_starts[self.line_at(offset) - 1]
 
     def line_end(self, offset: int) -> int:
+        """Return the offset at which the line that contains `offset` ends, before its line break."""
         return self.line_span(self.line_at(offset))[1]
 
     def indent_at(self, offset: int) -> str:
+        """Return the indentation of the line that contains an offset."""
         return get_indent(self.text, self.line_start(offset))
 
-    def shown(self, start: int = 0, end: int | None = None) -> str:
-        """Valid Unicode, for people and models."""
+    def display(self, start: int = 0, end: int | None = None) -> str:
+        """Return part of the text for people or models to read. Bytes that are not UTF-8 become U+FFFD."""
         return UNDECODED.sub("\ufffd", self.text[start:end])
 
     def display_line(self, line: int) -> str:
-        return self.shown(*self.line_span(line))
+        """Return one line for people or models to read, without its line break."""
+        return self.display(*self.line_span(line))
 
-    def edited(self, edits: Iterable[TextEdit]) -> "Source":
-        """Applies edits that do not overlap. New lines end as the edited line does."""
+    def apply_edits(self, edits: Iterable[TextEdit]) -> "Source":
+        """Return a new Source with the edits, which must not overlap. Line ends follow the edited line."""
         parts, position = [], 0
         for edit in sorted(edits, key=lambda edit: edit[:2]):
-            start, end = (offset + bisect_left(self._returns, offset) for offset in edit[:2])
-            parts += [self._saved[position:start], edit.text.replace("\n", self._newline(edit.start))]
+            start, end = (offset + bisect_left(self._crlf_offsets, offset) for offset in edit[:2])
+            parts += [
+                self._raw_text[position:start],
+                edit.text.replace("\n", self._get_newline_at(edit.start)),
+            ]
             position = end
-        parts.append(self._saved[position:])
-        return Source(self._mark + "".join(parts).encode(errors="surrogateescape"))
+        parts.append(self._raw_text[position:])
+        return Source(self._bom + "".join(parts).encode(errors="surrogateescape"))
 
-    def _newline(self, offset: int) -> str:
-        end = min(self.line_end(offset), self._starts[-1] - 1)
-        return "\r\n" if bisect_left(self._returns, end) < bisect_right(self._returns, end) else "\n"
+    def _get_newline_at(self, offset: int) -> str:
+        end = min(self.line_end(offset), self._line_starts[-1] - 1)
+        return (
+            "\r\n" if bisect_left(self._crlf_offsets, end) < bisect_right(self._crlf_offsets, end) else "\n"
+        )
 
 
 def get_indent(text: str, start: int = 0) -> str:
+    """Return the spaces and tabs at `start`."""
     end = start
     while text[end : end + 1] in (" ", "\t"):
         end += 1

@@ -12,7 +12,7 @@ from bot.git.repo import Repo
 from bot.rewrite.rules import Rewriter, RewriteResult
 from bot.rewrite.unless import UnlessChecker
 from bot.sites.matcher import Matcher
-from bot.syntax.languages import EXTENSIONS, parse_language
+from bot.syntax.languages import GRAMMARS, parse_language
 from bot.verify.gates import Gates
 
 
@@ -86,13 +86,13 @@ class CaseRunner:
     def _rewritten(self, case: Case) -> tuple[list[Site], RewriteResult]:
         path, data = self._path(case), case.before.encode()
         scan = self._matcher.scan(path, data)
-        if scan.trouble:
-            raise CaseFailed(f"`before` {scan.trouble}")
+        if scan.warning:
+            raise CaseFailed(f"`before` {scan.warning}")
         sites = scan.sites if self._matcher.covers(path) and self._matcher.reads(path) else []
         vetoes = UnlessChecker(self._recipe.rules)
         for name, text in (case.beside | {path: case.before}).items():
             vetoes.read(name, text.encode())
-        return sites, Rewriter(vetoes.sure(), self._recipe.langs).apply(path, data, sites)
+        return sites, Rewriter(vetoes.list_applicable_rules(), self._recipe.langs).apply(path, data, sites)
 
     async def _gated(self, case: Case, sites: list[Site], after: str) -> None:
         path = self._path(case)
@@ -106,7 +106,7 @@ class CaseRunner:
         if case.path:
             return case.path
         langs = [*self._recipe.langs, *(rule.lang for rule in self._recipe.rules if rule.lang)]
-        plain = f"case.{EXTENSIONS[parse_language(langs[0])].split()[0] if langs else 'txt'}"
+        plain = f"case.{GRAMMARS[parse_language(langs[0])].extensions[0] if langs else 'txt'}"
         globs = (glob.replace("**", "case").replace("*", "case") for glob in self._recipe.paths)
         names = [plain, *(name for glob in globs for name in (glob, f"{glob.rstrip('/')}/{plain}"))]
         return next(

@@ -144,5 +144,5 @@ async def _compare_with_approved(
 
 
 def _difference(made: bytes, approved: bytes) -> str:
-    ours, theirs = (source.shown().split("\n") for source in map(Source, (made, approved)))
+    ours, theirs = (source.display().split("\n") for source in map(Source, (made, approved)))
     return "\n".join(list(difflib.unified_diff(ours, theirs, n=0, lineterm=""))[2:])[:DIFFERENCE_CHARACTERS]

@@ -32,7 +32,7 @@ class Passage:
 
 
 def render_file(path: str, data: bytes) -> list[Passage]:
-    texts = Source(data).shown().removesuffix("\n").split("\n")
+    texts = Source(data).display().removesuffix("\n").split("\n")
     rows = [(line, _row(line, "", text)) for line, text in enumerate(texts, 1)]
     return list(_split(path, "", rows, ()))
 

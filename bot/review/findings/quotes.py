@@ -19,8 +19,8 @@ class QuotedFile:
 
     def __init__(self, path: str, blob: str, data: bytes) -> None:
         self.path, self.blob, self.source = path, blob, Source(data)
-        self._lines = self.source.shown().split("\n")
-        pieces = [remove_whitespace(line) for line in redact_for_model(self.source.shown()).split("\n")]
+        self._lines = self.source.display().split("\n")
+        pieces = [remove_whitespace(line) for line in redact_for_model(self.source.display()).split("\n")]
         self._squashed = "".join(pieces)
         self._ends = list(accumulate(map(len, pieces)))
 
@@ -50,7 +50,7 @@ class QuotedFile:
         if new == code or "\ufffd" in code or new.count(REDACTED) > code.count(REDACTED):
             return None
         start, end = self.source.line_span(lines[0])[0], self.source.line_span(lines[-1])[1]
-        edited = self.source.edited([TextEdit(start, end, new)])
+        edited = self.source.apply_edits([TextEdit(start, end, new)])
         return None if find_syntax_error(self.path, edited.data) else new
 
     def _occurrences(self, quote: str) -> list[range]:

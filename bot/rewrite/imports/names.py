@@ -1,19 +1,16 @@
-"""Where a file binds names, to tell whether a name in a rule means what the rule takes it to mean."""
-
-from __future__ import annotations
+"""Finds where a file binds and uses names, to detect a name that is shadowed where a rule applies."""
 
 import builtins
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from ast_grep_py import SgNode
 
 from bot.syntax.nodes import get_span, walk_leaves
 from bot.syntax.patterns import DOLLAR_MASK
 from bot.syntax.source import Span
-
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
 
 NAME = re.compile(r"(type_|package_|simple_|shorthand_property_)?identifier(_pattern)?")
 MAX_NAMES_PER_SEARCH = 1000
@@ -47,35 +44,43 @@ BINDS_FIELD = {
 
 
 class Binding(NamedTuple):
+    """A place where a name is defined, assigned or imported."""
+
     span: Span
     imported: bool
 
 
 class NameBindings:
+    """Looks up where one file binds a name, and caches the answers."""
+
     def __init__(self, root: SgNode, grammar: str) -> None:
         self._root = root
         self._globals = GLOBALS.get(grammar, frozenset())
         self._found: dict[str, dict[Span | None, list[Binding]]] = {}
 
-    def bindings(self, name: str) -> dict[Span | None, list[Binding]]:
-        """By the span of their scope, which is None at the top of the file."""
+    def find_bindings(self, name: str) -> dict[Span | None, list[Binding]]:
+        """Return a name's bindings by the span of their scope. The key of the top level is None."""
         if name not in self._found:
             found = self._found[name] = defaultdict(list)
             for node in find_variables(self._root, [name]):
                 imported = _is_imported(node)
-                if imported or _binds(node):
-                    scopes = _scopes(node, defines=True)
+                if imported or _is_binding(node):
+                    scopes = _list_scopes(node, defines=True)
                     found[get_span(scopes[0]) if scopes else None].append(Binding(get_span(node), imported))
         return self._found[name]
 
     def is_shadowed(self, name: str, match: SgNode, *, introduced: bool) -> bool:
-        """A name that the pattern spells may well be a variable, unless it has a meaning further out."""
-        bindings = self.bindings(name)
+        """Return whether a name may mean something else at a match than the rule assumes.
+
+        `introduced` is true for a name that only the rewrite has. A name in the pattern may be an ordinary
+        local variable, so it counts as shadowed only if it also has a meaning in an outer scope.
+        """
+        bindings = self.find_bindings(name)
         if not bindings:
             return False
         start, end = get_span(match)
         outer = bindings.get(None, [])
-        scopes = _scopes(match)
+        scopes = _list_scopes(match)
         # Python's functions do not see the names of the class around them.
         visible = [scope for at, scope in enumerate(scopes) if not at or scope.kind() != "class_definition"]
         local = [
@@ -88,30 +93,31 @@ class NameBindings:
 
 
 def find_variables(root: SgNode, names: Sequence[str]) -> Iterator[SgNode]:
-    """The places where a name stands for a variable, and not for a member or a keyword argument."""
+    """Yield the nodes where one of the names is a variable, and not a member or a keyword argument."""
     for first in range(0, len(names), MAX_NAMES_PER_SEARCH):
         words = "|".join(names[first : first + MAX_NAMES_PER_SEARCH]).replace("$", "[$]")
         yield from filter(_is_variable, root.find_all(regex=f"^(?:{words})$"))
 
 
 def count_uses(root: SgNode, names: Sequence[str]) -> Counter[str]:
-    return Counter(node.text() for node in find_variables(root, names) if not _in_import(node))
+    """Count how often each name occurs as a variable outside import statements."""
+    return Counter(node.text() for node in find_variables(root, names) if not _is_in_import(node))
 
 
 def find_free_and_bound_names(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
-    """The names that code takes from its surroundings, and those that it binds."""
+    """Return the names that code takes from outer scopes, and the names that it binds itself."""
     found = [
         leaf
         for node in nodes
         for leaf in walk_leaves(node)
         if _is_variable(leaf) and DOLLAR_MASK not in leaf.text()
     ]
-    bound = {leaf.text() for leaf in found if _binds(leaf)}
-    free = {leaf.text() for leaf in found if not _in_import(leaf)}
+    bound = {leaf.text() for leaf in found if _is_binding(leaf)}
+    free = {leaf.text() for leaf in found if not _is_in_import(leaf)}
     return free - bound - RECEIVERS, bound - RECEIVERS
 
 
-def _in_import(node: SgNode) -> bool:
+def _is_in_import(node: SgNode) -> bool:
     return any("import" in outer.kind() for outer in node.ancestors())
 
 
@@ -125,7 +131,8 @@ def _is_variable(node: SgNode) -> bool:
     return field is None or parent.field(field) != node
 
 
-def _binds(node: SgNode) -> bool:
+def _is_binding(node: SgNode) -> bool:
+    """Return whether an identifier is being defined or assigned, rather than read."""
     parent = node.parent()
     while parent and GROUP.fullmatch(parent.kind()):
         node, parent = parent, parent.parent()
@@ -137,9 +144,9 @@ def _binds(node: SgNode) -> bool:
 
 
 def _is_imported(node: SgNode) -> bool:
-    """Whether an import, or a `require`, binds this name."""
+    """Return whether an import or a `require` binds this identifier."""
     for outer in node.ancestors()[:4]:
-        if outer.kind() == "variable_declarator" and _binds(node):
+        if outer.kind() == "variable_declarator" and _is_binding(node):
             value = outer.field("value")
             return value is not None and value.text().startswith("require(")
         if "import" in outer.kind():
@@ -151,7 +158,7 @@ def _is_imported(node: SgNode) -> bool:
     return False
 
 
-def _scopes(node: SgNode, *, defines: bool = False) -> list[SgNode]:
-    """From the inside out. A definition's own name is bound outside it."""
+def _list_scopes(node: SgNode, *, defines: bool = False) -> list[SgNode]:
+    """Return the scopes around a node, innermost first. With `defines`, skip the one that it names."""
     scopes = [outer for outer in node.ancestors() if SCOPE.search(outer.kind())]
     return scopes[1:] if defines and scopes and scopes[0].field("name") == node else scopes

@@ -1,9 +1,8 @@
-"""Drops the imports that a rewrite left unused."""
-
-from __future__ import annotations
+"""Removes the imports that a rewrite left unused."""
 
 import re
-from typing import TYPE_CHECKING
+
+from ast_grep_py import SgNode
 
 from bot.rewrite.conditions import ParsedFile
 from bot.rewrite.imports.names import count_uses
@@ -12,36 +11,34 @@ from bot.rewrite.layout import delete_own_lines
 from bot.syntax.nodes import get_span, is_comment
 from bot.syntax.source import Source, TextEdit
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
-
 
 def remove_unused_imports(source: Source, before: SgNode, path: str, grammar: str) -> Source:
-    """Drops each import that was used in the tree `before` and is no longer."""
+    """Return the source without the imports that were used in the tree `before` and no longer are."""
     named = [each for each in list_imports(before, grammar) if each.name.replace("$", "_").isidentifier()]
     if not named:
         return source
     now = ParsedFile(source, grammar)
-    unused = _unused(now.root, named)
-    already = _unused(before, unused)
+    unused = _find_unused(now.root, named)
+    already = _find_unused(before, unused)
     for old in unused:
         if old in already or old not in now.imports:
             continue
         found = now.imports[now.imports.index(old)]  # The same import, at the place that it has now.
-        if _may_be_used_unseen(now.source, path, found):
+        if _may_be_used_indirectly(now.source, path, found):
             continue
-        if edit := _removal(now.source, now.imports, found):
-            now = ParsedFile(now.source.edited([edit]), grammar)
+        if edit := _build_removal(now.source, now.imports, found):
+            now = ParsedFile(now.source.apply_edits([edit]), grammar)
     return now.source
 
 
-def _unused(root: SgNode, imports: list[Import]) -> list[Import]:
+def _find_unused(root: SgNode, imports: list[Import]) -> list[Import]:
     counts = count_uses(root, [each.name for each in imports])
     declarations = ("lexical_declaration", "variable_declaration")  # A `require` counts as one use itself.
     return [each for each in imports if counts[each.name] <= each.statement.kind().endswith(declarations)]
 
 
-def _may_be_used_unseen(source: Source, path: str, found: Import) -> bool:
+def _may_be_used_indirectly(source: Source, path: str, found: Import) -> bool:
+    """Return whether an import may be needed though no code names it, as for a re-export or for JSX."""
     if path.endswith((".py", ".pyi", ".pyw")):
         # `__all__`, a quoted annotation and a test's patch name it in a string.
         quoted = re.search(rf"""["'](?:[\w.]+[.\[])?{found.name}(?:[.\[][\w.\[\], ]*|\])?["']""", source.text)
@@ -50,7 +47,8 @@ def _may_be_used_unseen(source: Source, path: str, found: Import) -> bool:
     return found.name == "React" and ("/>" in source.text or "</" in source.text)
 
 
-def _removal(source: Source, present: list[Import], unused: Import) -> TextEdit | None:
+def _build_removal(source: Source, present: list[Import], unused: Import) -> TextEdit | None:
+    """Return the edit that removes one import, with its comma or its lines. None if there is no safe one."""
     if sum(each.statement == unused.statement for each in present) == 1:
         node = unused.statement
     else:

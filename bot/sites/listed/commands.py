@@ -55,21 +55,22 @@ PATH = re.compile(r"\S+|[^:]+\.[A-Za-z]\w*")
 SHOWN_CHARACTERS = 1500
 
 RunTraced = Callable[[str], Awaitable[ProcessResult]]
-"""Runs a shell command after TRACE."""
+"""Runs a shell command with TRACE_PIPELINES before it."""
 
 
 class SiteCommandFailed(Refused):
-    """The command's list may lack sites."""
+    """A command that lists sites failed, so its list may be incomplete."""
 
 
 class Listing(NamedTuple):
+    """Text that lists sites, and the folder from which its paths count."""
+
     text: str
     folder: str = ""
-    """Where it was printed."""
 
 
 class PipelineResult(NamedTuple):
-    """One pipeline of a command."""
+    """The output, exit codes and working folder of one pipeline of a shell command."""
 
     output: str
     codes: tuple[int, ...]
@@ -77,11 +78,11 @@ class PipelineResult(NamedTuple):
 
 
 async def run_site_command(command: str, run: RunTraced) -> list[Listing]:
-    """Return what a command prints in each folder that it enters. Raises ListerFailed."""
+    """Return what a command prints in each folder that it enters. Raises SiteCommandFailed."""
     if COUNTING.search(command):  # `a.py:3` would be read as line 3.
         raise SiteCommandFailed(f'"{command}" prints counts, not places. Give grep -n in place of -c.')
-    steps = _check(command, await run(command))
-    listings = _join(steps)
+    steps = _check_pipelines(command, await run(command))
+    listings = _group_by_folder(steps)
     failed_in_pipe = any(set(step.codes[:-1]) - {0, BROKEN_PIPE} for step in steps)
     found = any(_names_a_place(listing.text) for listing in listings)
     if ONLY_GREP.fullmatch(command) and listings and not found:
@@ -90,12 +91,13 @@ async def run_site_command(command: str, run: RunTraced) -> list[Listing]:
     if failed_in_pipe and unfiltered and not COMPOUND.search(unfiltered[1]) and not found:
         # The filter dropped either other findings or the words of a crash.
         source = unfiltered[1].strip() + (" || true" if IGNORES_FAILURE.search(command) else "")
-        _check(source, await run(source))
+        _check_pipelines(source, await run(source))
     return listings
 
 
-def _check(command: str, done: ProcessResult) -> list[PipelineResult]:
-    steps = list(_split(done))
+def _check_pipelines(command: str, done: ProcessResult) -> list[PipelineResult]:
+    """Return the result of each pipeline of a finished command. Raises SiteCommandFailed if one failed."""
+    steps = list(_split_pipelines(done))
     output = "".join(step.output for step in steps)
     found = _names_a_place(output)
     codes_for_findings = {
@@ -115,7 +117,7 @@ def _check(command: str, done: ProcessResult) -> list[PipelineResult]:
     return steps
 
 
-def _split(done: ProcessResult) -> Iterator[PipelineResult]:
+def _split_pipelines(done: ProcessResult) -> Iterator[PipelineResult]:
     start, folder = 0, ""
     for mark in MARK.finditer(done.output):
         yield PipelineResult(done.output[start : mark.start()], tuple(map(int, mark[1].split())), folder)
@@ -124,12 +126,13 @@ def _split(done: ProcessResult) -> Iterator[PipelineResult]:
         yield PipelineResult(rest, (done.code or 0,), folder)
 
 
-def _join(steps: list[PipelineResult]) -> list[Listing]:
+def _group_by_folder(steps: list[PipelineResult]) -> list[Listing]:
     groups = groupby((step for step in steps if step.output), lambda step: step.folder)
     return [Listing("".join(step.output for step in group), folder) for folder, group in groups]
 
 
 def _names_a_place(output: str) -> bool:
+    """Return whether output lists files, or lines in files."""
     if FILE_NAMES.fullmatch(output):
         return True
     try:
@@ -149,18 +152,18 @@ def _find_problem(
     if not failures:
         return None
     unusual = max(failures - ORDINARY_FAILURES - codes_for_findings, default=0)
-    excused = bool(IGNORES_FAILURE.search(command))
+    ignores_failure = bool(IGNORES_FAILURE.search(command))
     if unusual >= LOWEST_SHELL_ERROR:
         return f"exited with {unusual}"
-    if _only_complains(step, command) and not (excused and found):
+    if _printed_only_errors(step, command) and not (ignores_failure and found):
         return f"exited with {max(failures)} and named no place"
-    if unusual and not excused:
+    if unusual and not ignores_failure:
         return f"exited with {unusual} (add `|| true` if that only means that it found something)"
     return None
 
 
-def _only_complains(step: PipelineResult, command: str) -> bool:
-    """Whether a failed step printed words but no list."""
+def _printed_only_errors(step: PipelineResult, command: str) -> bool:
+    """Return whether a failed pipeline printed a message but listed no place."""
     if not step.output.strip():
         return False
     # In `tool | grep x`, a tool that succeeded may print warnings while grep matches nothing.

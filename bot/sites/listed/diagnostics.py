@@ -22,7 +22,7 @@ ARROW = re.compile(r"\s*--> (.*)")
 QUOTED_CODE = re.compile(r"\s*\d*\s+\||\d+\s*\||In file included from |\s+from \S+:\d+[:,]$")
 FILE_NAME = re.compile(r"\S*\.[A-Za-z]\w*")
 NOT_A_PATH = re.compile(r"(?:^|[\s\[T])\d\d?$|(?<!file)://")
-ASIDE = re.compile(r"note: ")
+COMPILER_NOTE = re.compile(r"note: ")
 MAX_LINE_LENGTH = 2000
 
 
@@ -43,7 +43,7 @@ def _parse_lines(text: str) -> Iterator[Diagnostic]:
         text = arrow[1] if arrow else LABELS.sub("", line, count=1)
         place = None if QUOTED_CODE.match(line) else PLACE.match(text)
         # A time of day and a URL with a port look like places too.
-        if place and not ASIDE.match(place["note"]) and not NOT_A_PATH.search(place["path"]):
+        if place and not COMPILER_NOTE.match(place["note"]) and not NOT_A_PATH.search(place["path"]):
             number = int(place["line"] or place["msline"] or place["mavenline"] or place["wordline"])
             path = convert_uri_to_path(place["path"]) if place["path"].startswith("file:/") else place["path"]
             yield Diagnostic(path, number, heading if arrow else place["note"])
@@ -52,4 +52,5 @@ def _parse_lines(text: str) -> Iterator[Diagnostic]:
 
 
 def is_file_name(text: str) -> bool:
+    """Return whether text looks like a file name: one word with an extension."""
     return bool(FILE_NAME.fullmatch(text))

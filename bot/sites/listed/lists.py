@@ -1,4 +1,4 @@
-"""Sites that another tool found."""
+"""Turns another tool's list of places into sites, and refuses a list that does not fit the commit."""
 
 import asyncio
 import posixpath
@@ -47,11 +47,11 @@ async def find_sites_by_command(repo: Repo, commit: str, command: str, run: RunT
 
 
 async def _read_listings(repo: Repo, base: str, listings: Sequence[Listing], origin: str) -> FoundSites:
-    """A line is one site, however many messages name it."""
+    """Return the sites that listings name. A line is one site, however many messages name it."""
     files = await repo.files(base)
     by_path, unknown = await asyncio.to_thread(_group_by_file, listings, repo.root, files, origin)
 
-    def sites_in(path: str, data: bytes) -> list[Site]:
+    def find_file_sites(path: str, data: bytes) -> list[Site]:
         source = Source(data)
         # Some tools name the line after the last for a problem at the end of a file.
         if stale := [found.line for found in by_path[path] if found.line > source.line_count + 1]:
@@ -59,11 +59,11 @@ async def _read_listings(repo: Repo, base: str, listings: Sequence[Listing], ori
                 f"{origin} names {path}:{stale[0]}, but in the base commit the file ends at line "
                 f"{source.line_count}. Make the list again from that commit."
             )
-        return _sites(path, source, by_path[path])
+        return _convert_to_sites(path, source, by_path[path])
 
     sites: list[Site] = []
     reasons = dict.fromkeys(unknown, "not in the base commit")
-    async for path, result in scan_source_files(repo, base, sorted(by_path), sites_in):
+    async for path, result in scan_source_files(repo, base, sorted(by_path), find_file_sites):
         if isinstance(result, str):
             reasons[path] = result
         else:
@@ -79,8 +79,8 @@ def _group_by_file(
     unknown: dict[str, bool] = {}
     reports = [(parse_diagnostics(listing.text, origin), listing.folder) for listing in listings]
     for report, folder in reports:
-        for found in report.diagnostics or _file_names(report.rest, folder, root, files):
-            if path := _tracked(found.path, folder, root, files):
+        for found in report.diagnostics or _parse_file_names(report.rest, folder, root, files):
+            if path := _resolve_tracked_path(found.path, folder, root, files):
                 by_path[path].append(found)
             else:
                 unknown[found.path] = report.structured or is_file_name(found.path)
@@ -98,17 +98,23 @@ def _group_by_file(
     return by_path, others
 
 
-def _file_names(text: str, folder: str, root: Path, files: Container[str]) -> list[Diagnostic]:
+def _parse_file_names(text: str, folder: str, root: Path, files: Container[str]) -> list[Diagnostic]:
     """Read a list of whole files, as `grep -l` prints it."""
     lines = [line.strip() for line in re.split(r"[\n\0]", text)]
     return [
-        Diagnostic(line, 0, "") for line in lines if is_file_name(line) or _tracked(line, folder, root, files)
+        Diagnostic(line, 0, "")
+        for line in lines
+        if is_file_name(line) or _resolve_tracked_path(line, folder, root, files)
     ]
 
 
 def _refuse_partial_paths(names: Collection[str], files: Collection[str], origin: str) -> None:
     """Refuse a path that counts from a subfolder, since several folders may have such a file."""
-    tails = {re.sub(r"^(?:\.\./)+", "", _normal(name)): name for name in names if not INSTALLED.search(name)}
+    tails = {
+        re.sub(r"^(?:\.\./)+", "", _normalize_path(name)): name
+        for name in names
+        if not INSTALLED.search(name)
+    }
     for path in files if tails else ():
         parts = path.split("/")
         for start in range(len(parts)):
@@ -125,18 +131,20 @@ def _refuse_unknown_format(text: str, folder: str, root: Path, files: Container[
         if line.startswith(("> ", "$ ")):  # npm and yarn repeat the command.
             continue
         fields = FIELD_SEPARATOR.split(line.rstrip())
-        if LINE_WITHOUT_FILE.match(line) or any(_tracked(field, folder, root, files) for field in fields):
+        if LINE_WITHOUT_FILE.match(line) or any(
+            _resolve_tracked_path(field, folder, root, files) for field in fields
+        ):
             shown = line.strip()[:200]
             raise Refused(f"{origin} names places in a format that cannot be read. {FORMATS} It has: {shown}")
 
 
-def _normal(name: str) -> str:
+def _normalize_path(name: str) -> str:
     return posixpath.normpath(name.replace("\\", "/"))
 
 
-def _tracked(name: str, folder: str, root: Path, files: Container[str]) -> str | None:
+def _resolve_tracked_path(name: str, folder: str, root: Path, files: Container[str]) -> str | None:
     """Return the tracked file that a name means, from the folder where it was printed or from the root."""
-    path = _normal(name)
+    path = _normalize_path(name)
     for candidate in (posixpath.normpath(posixpath.join(folder, path)), name, path):
         if (relative := candidate.removeprefix(f"{root.as_posix()}/")) in files:
             return relative
@@ -147,7 +155,8 @@ def _tracked(name: str, folder: str, root: Path, files: Container[str]) -> str |
     return next((tail for start in range(len(parts)) if (tail := "/".join(parts[start:])) in files), None)
 
 
-def _sites(path: str, source: Source, diagnostics: list[Diagnostic]) -> list[Site]:
+def _convert_to_sites(path: str, source: Source, diagnostics: list[Diagnostic]) -> list[Site]:
+    """Return one site for each line with diagnostics, or a single site if one is about the whole file."""
     if any(found.line == 0 for found in diagnostics):
         notes = (f"line {found.line}: {found.note}" if found.line else found.note for found in diagnostics)
         return [make_whole_file_site(path, source, "\n".join(dict.fromkeys(filter(None, notes))))]
@@ -159,7 +168,7 @@ def _sites(path: str, source: Source, diagnostics: list[Diagnostic]) -> list[Sit
         start = source.line_span(line)[0]
         last = min(max(line, *(found.end_line for found in here)), source.line_count)
         span = start + len(source.indent_at(start)), source.line_span(last)[1]
-        code = source.shown(*span)
+        code = source.display(*span)
         # What grep prints after a place is the line itself, not a message.
         note = "\n".join(dict.fromkeys(found.note for found in here if found.note not in ("", code.strip())))
         hits.append(

@@ -18,6 +18,8 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError,
 
 
 class Diagnostic(NamedTuple):
+    """A place that a tool reported, with its message."""
+
     path: str
     line: int
     """0 for the whole file."""
@@ -26,6 +28,8 @@ class Diagnostic(NamedTuple):
 
 
 class ToolReport(NamedTuple):
+    """The diagnostics read from a tool's output. `structured` is true if it had JSON or XML reports."""
+
     diagnostics: list[Diagnostic]
     rest: str
     """The text that is no part of a structured report."""
@@ -48,11 +52,12 @@ def parse_reports(text: str, origin: str) -> ToolReport:
 
 
 def convert_uri_to_path(uri: str) -> str:
-    """Unlike in a URL, `#` and `?` belong to the path, since many tools do not escape them."""
+    """Return the path of a file URI. `#` and `?` stay in the path, since many tools do not escape them."""
     return unquote(FILE_URI.sub("", uri))
 
 
 def _find_reports(text: str, origin: str) -> Iterator[tuple[int, int, list[Diagnostic]]]:
+    """Yield the start, the end and the diagnostics of each structured report in the text."""
     if xml := CHECKSTYLE.search(text):
         yield xml.start(), xml.end(), list(_read_checkstyle(xml[0]))
         return
@@ -65,7 +70,7 @@ def _find_reports(text: str, origin: str) -> Iterator[tuple[int, int, list[Diagn
 
 
 def _read_record(record: dict[str, Any], origin: str) -> list[Diagnostic] | None:
-    """None for JSON of an unknown form."""
+    """Return the diagnostics in one JSON object, or None if its format is unknown."""
     if "runs" in record:
         return [found for run in record["runs"] for found in _read_sarif(run, origin)]
     if "reason" in record:  # cargo
@@ -74,7 +79,9 @@ def _read_record(record: dict[str, Any], origin: str) -> list[Diagnostic] | None
         return _read_rustc(record)
     if "filePath" in record:  # eslint
         return [
-            Diagnostic(record["filePath"], each.get("line") or 0, _note(each.get("ruleId"), each["message"]))
+            Diagnostic(
+                record["filePath"], each.get("line") or 0, _join_words(each.get("ruleId"), each["message"])
+            )
             for each in record["messages"]
         ]
     # ruff, mypy, pylint and shellcheck
@@ -82,18 +89,18 @@ def _read_record(record: dict[str, Any], origin: str) -> list[Diagnostic] | None
     line = record.get("line") or (record.get("location") or {}).get("row")
     if not (isinstance(path, str) and isinstance(line, int) and "message" in record):
         return None
-    note = _note(record.get("code") or record.get("message-id"), record["message"])
+    note = _join_words(record.get("code") or record.get("message-id"), record["message"])
     return [] if record.get("severity") == "note" else [Diagnostic(path, max(line, 0), note)]
 
 
-def _note(*parts: object) -> str:
+def _join_words(*parts: object) -> str:
     return " ".join(str(part) for part in parts if part)
 
 
 def _read_rustc(message: dict[str, Any]) -> list[Diagnostic]:
     if message["level"] not in ("error", "warning"):
         return []
-    note = _note(f"{message['level']}:", (message.get("code") or {}).get("code"), message["message"])
+    note = _join_words(f"{message['level']}:", (message.get("code") or {}).get("code"), message["message"])
     found = []
     for span in message["spans"]:
         if span["is_primary"]:
@@ -110,7 +117,7 @@ def _read_checkstyle(xml: str) -> Iterator[Diagnostic]:
             raise ValueError(f"the tool crashed on {file.get('name')}")
         for error in file.iter("error"):
             if error.get("severity") != "ignore":
-                note = _note(error.get("source", "").rpartition(".")[2], error.get("message"))
+                note = _join_words(error.get("source", "").rpartition(".")[2], error.get("message"))
                 yield Diagnostic(file.attrib["name"], int(error.get("line", 0)), note)
 
 
@@ -118,7 +125,7 @@ def _read_sarif(run: dict[str, Any], origin: str) -> Iterator[Diagnostic]:
     for invocation in run.get("invocations") or ():
         if invocation.get("executionSuccessful") is False:
             notices = invocation.get("toolExecutionNotifications") or ()
-            words = _note(*(notice.get("message", {}).get("text") for notice in notices))
+            words = _join_words(*(notice.get("message", {}).get("text") for notice in notices))
             raise Refused(f"{origin} says that its tool did not finish. {words}".strip())
     for result in run.get("results") or ():
         suppressed = any(
@@ -130,26 +137,26 @@ def _read_sarif(run: dict[str, Any], origin: str) -> Iterator[Diagnostic]:
             or result.get("baselineState") == "absent"
         ):
             continue
-        note = _note(result.get("ruleId"), result.get("message", {}).get("text"))
+        note = _join_words(result.get("ruleId"), result.get("message", {}).get("text"))
         locations = (each.get("physicalLocation") for each in result.get("locations") or ())
         places = list(filter(None, locations))
         if not places:
             yield Diagnostic(f"(no file) {note}"[:200], 0, note)
         for place in places:
             region = place.get("region", {})
-            path = _sarif_path(run, place["artifactLocation"])
+            path = _resolve_sarif_path(run, place["artifactLocation"])
             yield Diagnostic(path, int(region.get("startLine", 0)), note, int(region.get("endLine", 0)))
 
 
-def _sarif_path(run: dict[str, Any], location: dict[str, Any]) -> str:
+def _resolve_sarif_path(run: dict[str, Any], location: dict[str, Any]) -> str:
     if "uri" not in location:
         location = run["artifacts"][location["index"]]["location"]
     bases = dict(run.get("originalUriBaseIds") or {})
-    uri = _escape(location["uri"])
+    uri = _escape_uri(location["uri"])
     while location := bases.pop(location.get("uriBaseId"), {}):  # One base may be relative to another.
-        uri = urljoin(_escape(location.get("uri", "")), uri)
+        uri = urljoin(_escape_uri(location.get("uri", "")), uri)
     return convert_uri_to_path(uri)
 
 
-def _escape(uri: str) -> str:
+def _escape_uri(uri: str) -> str:
     return uri.replace("#", "%23").replace("?", "%3F")

@@ -95,7 +95,7 @@ async def _with_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[Site, 
         if not (source := sources.get(site.path)) or site.line > source.line_count:
             return ""
         last = min(site.end_line, source.line_count)
-        return source.shown(source.line_span(site.line)[0], source.line_span(last)[1]).strip()
+        return source.display(source.line_span(site.line)[0], source.line_span(last)[1]).strip()
 
     return tuple(replace(site, text=site.text or text(site)) for site in sites)
 
