@@ -23,9 +23,13 @@ UNSUPPORTED = {"gitlab": "GitLab", "bitbucket": "Bitbucket", "azure": "Azure Dev
 
 @dataclass(frozen=True)
 class Access:
+    """The API's address, the repository as OWNER/NAME, and the token for them."""
+
     api_url: str
     repository: str
     token: str = field(repr=False)
+    renewal_advice: str = field(default="Put a new one in GITHUB_TOKEN.", compare=False)
+    """Tells the user how to replace the token, in the place that it came from."""
 
 
 async def find_access(origin: str | None) -> Access:
@@ -39,15 +43,17 @@ async def find_access(origin: str | None) -> Access:
     api_url = _api_from_environment() or (_api_for_remote(remote) if remote else _default_api())
     host = web_host(api_url)
     variables = _token_variables(host)
-    token = next(filter(None, map(_read_variable, variables)), "") or await asyncio.to_thread(
-        _ask_gh_for_token, host
-    )
+    if variable := next(filter(_read_variable, variables), None):
+        token, advice = _read_variable(variable), f"Put a new one in {variable}."
+    else:
+        token = await asyncio.to_thread(_ask_gh_for_token, host)
+        advice = f"Run `{_format_login_command(host)}` to get a new one."
     if not token:
         raise Refused(_explain_no_token(host, variables))
     register_secret(token)
     if not re.fullmatch(r"[!-~]+", token):
         raise Refused("The GitHub token holds a space or a character that no token has. Copy it again.")
-    return Access(api_url, repository, token)
+    return Access(api_url, repository, token, advice)
 
 
 def web_host(api_url: str) -> str:
@@ -102,8 +108,12 @@ def _token_variables(host: str) -> tuple[str, ...]:
     return enterprise if _read_variable("GH_HOST").lower() == host else ()
 
 
+def _format_login_command(host: str) -> str:
+    return "gh auth login" if host == "github.com" else f"gh auth login --hostname {host}"
+
+
 def _explain_no_token(host: str, variables: tuple[str, ...]) -> str:
-    login = "gh auth login" if host == "github.com" else f"gh auth login --hostname {host}"
+    login = _format_login_command(host)
     if variables:
         variable = "GITHUB_TOKEN" if "GITHUB_TOKEN" in variables else variables[0]
         return f"There is no token for {host}. Set {variable}, or run `{login}`."

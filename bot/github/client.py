@@ -1,4 +1,4 @@
-"""Requests to GitHub's REST API: paced, tried again, paged, and off the event loop."""
+"""A client for GitHub's API, with rate limits, retries and paging, that does not block the event loop."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 class RequestRejected(RunError):
-    """GitHub understood the request and said no, so that trying again would not help."""
+    """GitHub refused the request with a client error, so a retry would not help."""
 
     def __init__(self, code: int, reason: str, request: str) -> None:
         super().__init__(f"GitHub answered {request} with {code}: {reason}")
@@ -41,7 +41,7 @@ class TokenRejected(Stopped):
 
 
 class _TemporaryFailure(Exception):
-    """A failure that may pass."""
+    """A request failed in a way that a retry after `pause` seconds may fix."""
 
     def __init__(self, reason: str, pause: float) -> None:
         super().__init__(reason)
@@ -49,11 +49,15 @@ class _TemporaryFailure(Exception):
 
 
 class GitHub:
-    """A path that starts with a slash is under the API's root; any other is under the repository."""
+    """Sends API requests for one repository, and decodes each response as the type `shape`.
+
+    A path that starts with a slash is under the API's root. Any other is under the repository.
+    """
 
     def __init__(self, access: Access, config: Config) -> None:
         self.api_url = access.api_url
         self.repository = access.repository
+        self.renewal_advice = access.renewal_advice
         self._retry_seconds = config.retry_seconds
         self._limiter = WriteLimiter(config.write_seconds)
         self._writing = asyncio.Lock()
@@ -69,7 +73,7 @@ class GitHub:
         return _parse(await self._read(self._url(path), query), shape)
 
     async def pages(self, path: str, shape: type[T], **query: str | int) -> AsyncIterator[tuple[T, bool]]:
-        """Each page, and whether another follows."""
+        """Yield each page of a listing, and whether another follows."""
         response = await self._read(self._url(path), {"per_page": PAGE_SIZE, **query})
         while following := response.links.get("next"):
             yield _parse(response, shape), True
@@ -80,10 +84,14 @@ class GitHub:
         yield _parse(response, shape), False
 
     async def all(self, path: str, shape: type[list[T]], **query: str | int) -> list[T]:
+        """Fetch the items of every page of a listing."""
         return [item async for page, _ in self.pages(path, shape, **query) for item in page]
 
     async def query(self, query: str, shape: type[T], **variables: object) -> T:
-        """On Enterprise Server, GraphQL is at /api/graphql, beside the REST API's /api/v3."""
+        """Send a GraphQL query.
+
+        On Enterprise Server, GraphQL is at /api/graphql, beside the REST API's /api/v3.
+        """
         url, body = self.api_url.removesuffix("/v3") + "/graphql", {"query": query, "variables": variables}
         return _parse(await self._retry(lambda backoff: self._send("POST", url, backoff, json=body)), shape)
 
@@ -95,8 +103,11 @@ class GitHub:
         shape: type[T],
         find_existing: Callable[[], Awaitable[T | None]] | None = None,
     ) -> T:
-        """A write that fails may have taken effect. One that would be doubled by a second try must
-        give `find_existing`, which finds what the first one made."""
+        """Send a request that changes something, one at a time and within GitHub's limits on writes.
+
+        A write that fails may still have taken effect. If a retry would create a duplicate, pass
+        `find_existing`, which looks for what the earlier attempt created.
+        """
         tried = False
 
         async def attempt(backoff: float) -> T:
@@ -123,6 +134,7 @@ class GitHub:
         return await self._retry(lambda backoff: self._send("GET", url, backoff, params=query))
 
     async def _retry(self, attempt: Callable[[float], Awaitable[T]]) -> T:
+        """Call `attempt` until it succeeds, passing it a backoff in seconds that doubles each time."""
         for number in count(1):
             try:
                 return await attempt(self._retry_seconds * 2 ** (number - 1))
@@ -163,7 +175,7 @@ class GitHub:
         if status == 401:
             raise TokenRejected(
                 f"GitHub does not accept the token ({reason}): it is wrong or has expired. "
-                "Put a new one in GITHUB_TOKEN."
+                f"{self.renewal_advice}"
             )
         raise RequestRejected(status, reason, request)
 

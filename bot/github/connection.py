@@ -15,6 +15,8 @@ from bot.github.pulls import Repository
 
 @dataclass(frozen=True)
 class GitHubConnection:
+    """A local repository with the API client and the git remote for its repository on GitHub."""
+
     repo: Repo
     config: Config
     github: GitHub

@@ -12,6 +12,8 @@ from bot.github.reviews import Comment
 
 
 class ActionsEvent(Struct, frozen=True):
+    """The parts of a GitHub Actions event payload that wf-bot reads."""
+
     action: str | None = None
     pull_request: Pull | None = None
     issue: Issue | None = None

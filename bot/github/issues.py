@@ -97,6 +97,8 @@ async def _search(github: GitHub, terms: str) -> set[int] | None:
 
 
 async def open_issue(github: GitHub, title: str, body: str) -> Issue:
+    """Create an issue. A retry creates no duplicate."""
+
     async def find_existing() -> Issue | None:
         newest = await github.get("issues", list[Issue], per_page=100)
         return next((issue for issue in newest if (issue.body or "").strip() == body.strip()), None)

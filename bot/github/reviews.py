@@ -88,6 +88,8 @@ def select_own_comments(comments: Iterable[Comment], opening: str, login: str | 
 
 
 async def add_comment(github: GitHub, number: int, body: str) -> Comment:
+    """Post a comment on an issue or a pull request. A retry creates no duplicate."""
+
     async def find_existing() -> Comment | None:
         return _find_by_body(body, await fetch_comments(github, number))
 

@@ -1,1 +1,1 @@
-"""The life of our branches, pull requests, reviews and issues."""
+"""Creates and updates wf-bot's branches, pull requests, reviews and issues."""

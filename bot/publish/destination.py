@@ -1,4 +1,4 @@
-"""Where work is published, and whether it can be: settled before any token is spent."""
+"""Checks that work can be published to GitHub, before anything is spent on a model."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -19,13 +19,19 @@ PERMISSIONS = (
 
 @dataclass(frozen=True)
 class Destination(GitHubConnection):
+    """A GitHub connection and `target`, the branch that pull requests are opened against."""
+
     target: str
 
 
 async def connect_for_publishing(
     repo: Repo, config: Config, base: str, target: str | None = None, *, writes: bool = True
 ) -> Destination:
-    """A shard only reads, and leaves the writing to another job."""
+    """Connect to GitHub, and refuse unless work on `base` can be published against `target`.
+
+    `target` defaults to the default branch. With `writes=False` the token need not be able to push, which
+    suits a shard, since another job publishes its work.
+    """
     connection = await connect(repo, config)
     destination = Destination(**vars(connection), target=target or connection.default_branch)
     with ExitStack() as on_failure:

@@ -1,4 +1,4 @@
-"""One issue that is kept current, found again by its marker and never doubled."""
+"""Keeps one issue per subject up to date, and finds it again by a hidden marker."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -17,11 +17,11 @@ from bot.publish.hidden import format_hidden_line
 from bot.report.markdown.escaping import BODY_LIMIT
 
 ISSUE_LIMIT = BODY_LIMIT - 200
-"""What a body may take, leaving room for the marker."""
+"""The longest body, in bytes, leaving room for the marker."""
 
 
 async def find_issue(connection: GitHubConnection, subject: Sequence[str]) -> Issue | None:
-    """`subject` is the issue's identity, such as `("migrate", name)`."""
+    """Fetch wf-bot's issue for a subject, such as `("migrate", name)`, or return None."""
     found = await fetch_recent_and_matching(
         connection.github, "issues", Issue, f"is:issue in:body {digest(subject)}"
     )
@@ -43,10 +43,12 @@ async def create_or_update_issue(
     body: str,
     state: Literal["open", "closed"] | None = None,
 ) -> Issue:
-    """Opens it if `find_issue` found none, and otherwise writes only if something differs. The title
-    stays as people have made it, and so does the state unless one is given."""
+    """Create the subject's issue if `issue` is None, or else update it if it differs.
+
+    The title of an existing issue is never changed, and its state only if `state` is given.
+    """
     github = connection.github
-    # The key is in plain sight as well, for search to find.
+    # The key is in the visible text too, so that GitHub's search finds it.
     body = f"{body}\n\n<sub>wf-bot keeps this issue current ({digest(subject)}).</sub>\n\n"
     body += _format_marker(subject)
     issue = issue or await open_issue(github, title, body)

@@ -18,6 +18,7 @@ SCORES = {Severity.CRITICAL: "9.5", Severity.HIGH: "8.0", Severity.MEDIUM: "5.5"
 
 
 def format_sarif(assessment: Assessment) -> str:
+    """Return the unresolved findings as a SARIF document, with secrets redacted."""
     rules = {_rule_id(finding): _build_rule(finding) for finding in assessment.standing}
     problems = [
         {
@@ -68,5 +69,5 @@ def _build_location(path: str, **more: object) -> dict[str, object]:
 
 
 def _build_message(words: str) -> dict[str, str]:
-    """SARIF reads `[text](target)` in a message as a link."""
+    """Build a SARIF message, breaking up `[text](target)`, which SARIF would read as a link."""
     return {"text": words.replace("](", "] (")}

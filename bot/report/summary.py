@@ -1,4 +1,4 @@
-"""A run in sum: the object that `--json` prints, and the lines that close a run in a terminal."""
+"""Summarizes a run, as the object that `--json` prints and as the last lines in a terminal."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,13 +14,17 @@ from bot.report.tally import count_peak_agents
 
 
 def summarize_run(journal: Journal) -> dict[str, object]:
+    """Build the `--json` keys that all jobs share, from a run's journal."""
     record = journal.record
     known = build_summary(record.status, record.error, journal.calls(), journal.events(), record.usage)
     return known | {"run_id": record.id, "run_usage": usage_to_json(record.spent)}
 
 
 def read_job_fields(journal: Journal) -> dict[str, Any]:
-    """The job's own keys. Until an attempt ends, those on record are an earlier one's."""
+    """Return the `--json` keys that are specific to the run's job.
+
+    There are none while an attempt is running, because those on record are from an earlier attempt.
+    """
     return (journal.facts.get("fields", dict[str, Any]) or {}) if journal.record.ended else {}
 
 
@@ -31,6 +35,7 @@ def build_summary(
     events: Sequence[Event] = (),
     usage: Usage | None = None,
 ) -> dict[str, object]:
+    """Build the `--json` keys that all jobs share. It needs no journal, so it suits an early error too."""
     phases = Counter({event.text: 0 for event in events if event.kind is EventKind.PHASE})
     phases.update(call.phase for call in calls if call.phase)
     failed = [call for call in calls if call.state is CallState.FAILED]
@@ -54,6 +59,7 @@ def build_summary(
 
 
 def format_closing_lines(journal: Journal) -> str:
+    """Format the lines printed after a run: failed agents, worktrees, status and cost."""
     record, calls = journal.record, journal.calls()
     failures = [one_line(f"{c.label}: {c.error}") for c in calls if c.state is CallState.FAILED]
     facts = [f"Run {record.id} {record.status}"]
@@ -73,6 +79,7 @@ def format_closing_lines(journal: Journal) -> str:
 
 
 def format_agent_count(calls: Sequence[Call]) -> str:
+    """Format the number of agents, how many were replayed, and the most that ran at once."""
     replayed, widest = sum(call.cached for call in calls), count_peak_agents(calls)
     agents = counted(len(calls), "agent") + (f" ({replayed:,} replayed)" if replayed else "")
     return f"{agents} · {widest:,} wide" if widest else agents

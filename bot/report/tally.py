@@ -1,4 +1,4 @@
-"""A run's agents by phase and state, kept current at a cost that grows with the news, not the run."""
+"""Counts a run's agents by phase and state, reading only what is new in the journal."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,6 +11,8 @@ from bot.journal.records import Call, CallState, Event, EventKind
 
 @dataclass
 class PhaseTally:
+    """The agent calls of one phase, by state, and when the phase started and ended."""
+
     title: str | None
     calls: defaultdict[CallState, dict[str, Call]] = field(default_factory=lambda: defaultdict(dict))
     """Each state's calls by key, in the order that they reached it."""
@@ -27,6 +29,8 @@ class PhaseTally:
 
 
 class Tally:
+    """Running counts of a run's agent calls, for the progress display."""
+
     def __init__(self, journal: Journal) -> None:
         self.record = journal.record
         self.phases: dict[str | None, PhaseTally] = {}
@@ -40,14 +44,14 @@ class Tally:
         self._events = self._revision = 0
 
     def update(self) -> tuple[list[Event], list[Call]]:
-        """Reads what is new in the journal, and returns it."""
+        """Count the events and calls that are new or changed since the last update, and return them."""
         events = self._journal.events(self._events)
         self._events += len(events)
         for event in events:
             if event.kind is EventKind.PHASE:
                 self.current = self._phase(event.text)
         calls, self._revision = self._journal.calls_since(self._revision)
-        # Whoever was in flight since the last look has either changed or is running still.
+        # A call that ran since the last update has either changed or is running still.
         self.peak = max(
             self.peak, count_peak_agents((self.running | {call.key: call for call in calls}).values())
         )
@@ -80,7 +84,7 @@ class Tally:
 
 
 def count_peak_agents(calls: Iterable[Call]) -> int:
-    """The most agents in flight at one moment."""
+    """Return the largest number of agents that ran at the same time."""
     steps = [
         (moment, step)
         for call in calls
@@ -92,16 +96,17 @@ def count_peak_agents(calls: Iterable[Call]) -> int:
 
 
 def format_state_counts(counts: Mapping[CallState, int]) -> str:
-    """Such as "2 failed, 5 done". Failures come first, so that a line cut short keeps them."""
+    """Format counts as in "2 failed, 5 done". Failures come first, so that a truncated line keeps them."""
     order = sorted(CallState, key=lambda state: state is not CallState.FAILED)
     return ", ".join(f"{counts[state]:,} {state}" for state in order if counts.get(state))
 
 
 def describe_state(call: Call) -> str:
+    """Return the call's state, or "replayed" if its result came from the journal."""
     return "replayed" if call.cached else call.state
 
 
 def elapsed_seconds(call: Call, now: float) -> float | None:
-    """None for a call that never started in this attempt, or whose end a kill left unknown."""
+    """Return how long a call has run, or None if it did not start in this attempt or its end is unknown."""
     ended = now if call.state is CallState.RUNNING else call.ended
     return ended - call.started if call.started and ended else None

@@ -11,7 +11,10 @@ from bot.report.summary import read_job_fields
 
 
 def withhold_security_findings(assessment: Assessment) -> Assessment:
-    """Without its security findings, and any others on the same lines, which may tell the same story."""
+    """Return the assessment without its security findings, and count them as withheld.
+
+    Other findings on the same lines are removed too, since they may reveal the same flaw.
+    """
     secret = [each for each in assessment.findings if each.is_about_security]
     public = tuple(each for each in assessment.findings if not any(map(each.overlaps, secret)))
     shown = replace(assessment, findings=public)
@@ -19,13 +22,17 @@ def withhold_security_findings(assessment: Assessment) -> Assessment:
 
 
 def must_withhold(journal: Journal) -> bool:
-    """In a public repository's CI the count is not enough: an audit that stopped early has none."""
+    """Tell whether the run's report must leave out text that could reveal a security finding.
+
+    An audit in a public repository's CI always must, since one that stopped early has counted no findings.
+    """
     return bool(read_job_fields(journal).get("withheld")) or (
         journal.record.job == "audit" and _in_public_ci()
     )
 
 
 def in_actions() -> bool:
+    """Tell whether this process runs in GitHub Actions."""
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 

@@ -1,4 +1,6 @@
+import os
 from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -21,6 +23,8 @@ async def test_the_target_is_the_default_branch_and_nothing_is_written(hosted, g
     root = hosted()
     github.commit("trunk", {"later.py": ""})
     monkeypatch.delenv("GITHUB_REPOSITORY")
+    monkeypatch.setenv("GH_HOST", urlsplit(os.environ["GITHUB_API_URL"]).netloc)
+    monkeypatch.setenv("GH_ENTERPRISE_TOKEN", github.token())
     monkeypatch.delenv("GITHUB_API_URL")
     assert await target_of(root) == "trunk"
     assert (list(github.branches), github.writes) == (["trunk"], [])
@@ -32,6 +36,13 @@ async def test_the_target_is_the_default_branch_and_nothing_is_written(hosted, g
 async def test_a_token_that_cannot_push_is_refused(hosted, github, monkeypatch, token, message):
     monkeypatch.setenv("GITHUB_TOKEN", github.token(**token))
     with pytest.raises(Refused, match=message):
+        await target_of(hosted())
+
+
+@pytest.mark.parametrize("variable", ["GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN"])
+async def test_an_expired_token_is_reported_with_its_own_variable(hosted, github, monkeypatch, variable):
+    monkeypatch.setenv(variable, github.token(uses=0))
+    with pytest.raises(Refused, match=f"Put a new one in {variable}"):
         await target_of(hosted())
 
 

@@ -1,4 +1,4 @@
-"""The one issue that audits keep current."""
+"""Keeps the findings of audits in one issue."""
 
 import asyncio
 from dataclasses import replace
@@ -16,12 +16,16 @@ TITLE = "wf-bot audit"
 
 
 async def fetch_audit_record(connection: GitHubConnection) -> FindingRecord:
+    """Fetch the record of earlier audits from the audit issue. It is empty if there is none."""
     issue = await find_issue(connection, SUBJECT)
     return (issue and read_record(issue.body or "")) or FindingRecord()
 
 
 async def post_audit(connection: GitHubConnection, assessment: Assessment, record: FindingRecord) -> str:
-    """Returns the issue's URL. One that a person closed opens again only for a new finding."""
+    """Create or update the audit issue, and return its URL.
+
+    An issue that a person closed is reopened only for a new finding.
+    """
     issue = await find_issue(connection, SUBJECT)
     before = (issue and issue.body) or ""
     posted = (read_record(before) or FindingRecord()).findings
@@ -43,5 +47,5 @@ async def post_audit(connection: GitHubConnection, assessment: Assessment, recor
 
 
 def _extract_notices(body: str) -> list[str]:
-    """What the record does not hold: that something is withheld or was not reviewed."""
+    """Return the lines that say what was withheld or not reviewed, which the record does not hold."""
     return [line for line in body.splitlines() if line.startswith("> ")]

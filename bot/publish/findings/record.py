@@ -1,4 +1,4 @@
-"""A record as the hidden line of a comment or an issue, which is all that a fresh machine knows."""
+"""Stores the findings of a review or an audit in a hidden line of its post, for later runs to read."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -15,13 +15,17 @@ KIND = "record"
 
 
 def write_record(record: FindingRecord) -> str:
+    """Encode a record as a hidden line, with secrets redacted, shrinking it until it fits."""
     while len(packed := pack(dump_json(redact_data(record)).encode())) > MAX_PACKED_LENGTH:
         record = _shrink(record)
     return format_hidden_line(KIND, packed)
 
 
 def read_record(body: str) -> FindingRecord | None:
-    """None if it is missing or damaged. A finding whose box a person has ticked is dismissed."""
+    """Decode the record in a post, or return None if it is missing or damaged.
+
+    A finding whose box a person has ticked is marked as dismissed.
+    """
     try:
         record = load_json(read_hidden_line(KIND, body).decode(), FindingRecord)
     except ValueError:
@@ -32,6 +36,7 @@ def read_record(body: str) -> FindingRecord | None:
 
 
 def mark_dismissed(record: FindingRecord, ids: Collection[str]) -> FindingRecord:
+    """Return the record with the unresolved findings among `ids` marked as dismissed."""
     findings = (
         replace(each, status=FindingStatus.DISMISSED) if each.is_open and each.id in ids else each
         for each in record.findings
@@ -40,7 +45,10 @@ def mark_dismissed(record: FindingRecord, ids: Collection[str]) -> FindingRecord
 
 
 def _shrink(record: FindingRecord) -> FindingRecord:
-    """What was read is forgotten before any finding is, so a later run does more work and misses nothing."""
+    """Return a smaller record: shorten its texts, else forget what was read, else drop findings.
+
+    In that order, a later run does more work but misses nothing.
+    """
     short = tuple(
         replace(
             each,

@@ -1,4 +1,4 @@
-"""A review on a pull request: one capped set of inline comments, and one summary that is kept current."""
+"""Posts a review on a pull request, as a limited number of inline comments and one updated summary."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -25,7 +25,7 @@ SUMMARY_MARKER, INLINE_MARKER = "<!-- wf-bot:review -->", "<!-- wf-bot:finding -
 
 @dataclass(frozen=True)
 class ReviewPosts:
-    """Ours on one pull request."""
+    """wf-bot's comments on one pull request, and the record that they hold."""
 
     summary: Comment | None
     inline: Mapping[str, Comment]
@@ -34,13 +34,13 @@ class ReviewPosts:
 
 
 async def fetch_review_record(connection: GitHubConnection, number: int) -> FindingRecord:
-    """What earlier reviews found, less what people have dismissed since."""
+    """Fetch what earlier reviews of a pull request found, and mark what people have dismissed since."""
     posts = await _fetch_posts(connection, number)
     record = mark_dismissed(posts.record, await _fetch_dismissed_ids(connection, number, posts))
     if record.reviewed:
         try:
             await connection.remote.fetch(record.reviewed.base, record.reviewed.head)
-        except GitError:  # A force push has cost us that commit, so everything is read again.
+        except GitError:  # A force push removed that commit, so everything is read again.
             return replace(record, reviewed=None)
     return record
 
@@ -48,7 +48,10 @@ async def fetch_review_record(connection: GitHubConnection, number: int) -> Find
 async def post_review(
     connection: GitHubConnection, number: int, patch: Patch, assessment: Assessment, record: FindingRecord
 ) -> str:
-    """Returns the summary's URL. The summary goes last, since it says that this commit is done."""
+    """Post new findings as inline comments, create or update the summary, and return its URL.
+
+    The summary is written last, because it records that this commit has been reviewed.
+    """
     github = connection.github
     posts = await _fetch_posts(connection, number)  # Again, for what happened while the agents worked.
     if posts.summary and await _is_later_commit_reviewed(connection, number, posts.record, assessment.commit):
@@ -85,7 +88,7 @@ async def post_review(
 
 
 def is_up_to_date(body: str, marker: str) -> bool:
-    """Whether a repeated command has nothing to add to a post."""
+    """Tell whether a post already holds the record in `marker`, so that it needs no edit."""
 
     def gist(of: FindingRecord) -> object:
         findings = (each for each in of.findings if each.status is not FindingStatus.FIXED)
@@ -96,7 +99,10 @@ def is_up_to_date(body: str, marker: str) -> bool:
 
 
 def build_inline_comments(findings: Iterable[Finding], patch: Patch) -> list[dict[str, object]]:
-    """GitHub refuses the whole review for one comment that is not within a single hunk."""
+    """Build the API's review comments for the findings that lie in the diff.
+
+    Each is clipped to one hunk, because GitHub refuses the whole review if a comment is not within one.
+    """
     hunks = {file.path: file.hunks for file in patch.files}
     comments: list[dict[str, object]] = []
     for finding in findings:
@@ -128,7 +134,7 @@ async def _fetch_posts(connection: GitHubConnection, number: int) -> ReviewPosts
         None,
     )
     record = (summary and read_record(summary.body)) or FindingRecord()
-    # Inline comments tell of their findings too, in case a run died before its summary.
+    # Inline comments record their findings too, in case a run died before its summary.
     findings, inline = {}, {}
     for comment in reviews.select_own_comments(
         await reviews.fetch_inline_comments(github, number), INLINE_MARKER, login
@@ -140,7 +146,10 @@ async def _fetch_posts(connection: GitHubConnection, number: int) -> ReviewPosts
 
 
 async def _fetch_dismissed_ids(connection: GitHubConnection, number: int, posts: ReviewPosts) -> set[str]:
-    """Only write access counts, as for ticking a box: GitHub lets a fork's author resolve threads too."""
+    """Fetch the ids of findings whose thread was resolved or whose comment got a thumbs-down.
+
+    Only people with write access count, because GitHub also lets a fork's author resolve threads.
+    """
     github = connection.github
     standing = {
         each.id: posts.inline[each.id]

@@ -1,4 +1,4 @@
-"""Publishes a sweep's batches: a branch and a pull request each."""
+"""Publishes a migration's batches, each as a branch and a pull request."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -36,13 +36,15 @@ ADVICE = {
 
 @dataclass(frozen=True)
 class PublishResult:
+    """The outcome of each batch after publishing, with any warnings and error."""
+
     batches: tuple[Batch, ...]
     earlier: tuple[EarlierPull, ...]
     """The pull requests of earlier runs that no batch of this one belongs to."""
     issue: str | None
     warnings: tuple[str, ...]
     error: RunError | None
-    """For the caller to raise, once it has recorded what did go out."""
+    """The caller raises this after it has recorded what was published."""
 
 
 async def publish(
@@ -53,7 +55,10 @@ async def publish(
     draft: bool = False,
     finish: str = "wf-bot publish",
 ) -> PublishResult:
-    """`finish` is the command to try again."""
+    """Push each batch, open or update its pull request, and update the tracking issue.
+
+    An error is returned in the result, not raised. Its message names `finish` as the command to run next.
+    """
     publisher = _Publisher(destination, surveyed, sweep, draft)
     try:
         await publisher.run()
@@ -64,20 +69,25 @@ async def publish(
         tuple(publisher.others),
         publisher.tracker.issue.html_url if publisher.tracker.issue else None,
         tuple(publisher.warnings),
-        _combine_errors(publisher.errors, finish) if publisher.errors else None,
+        _combine_errors(publisher.errors, finish, destination.github.renewal_advice)
+        if publisher.errors
+        else None,
     )
 
 
-def _combine_errors(errors: list[RunError], finish: str) -> RunError:
+def _combine_errors(errors: list[RunError], finish: str, renewal_advice: str) -> RunError:
+    """Join errors into one, with advice on how to fix them and finish publishing."""
     problems = " ".join(f"{str(error).rstrip('.')}." for error in errors)
     advice = [f"{remedy}." for words, remedy in ADVICE.items() if words in problems]
     if isinstance(errors[-1], AccessDenied):
-        advice.append("Put a new one in GITHUB_TOKEN.")
+        advice.append(renewal_advice)
     kind = Stopped if isinstance(errors[-1], Stopped) else RunError
     return kind(" ".join([problems, *advice, f"The work is kept: `{finish}` finishes the job."]))
 
 
 class _Publisher:
+    """Publishes one migration, and keeps the outcomes so far in case it fails partway."""
+
     def __init__(self, destination: Destination, surveyed: Survey, sweep: Sweep, draft: bool) -> None:
         self._destination = destination
         self._survey = surveyed
@@ -91,7 +101,7 @@ class _Publisher:
         self.tracker = TrackingIssue(destination, sweep, surveyed.unedited, self.warnings)
 
     async def run(self) -> None:
-        # People have had the whole run in which to merge, close and push.
+        # Survey again, since people may have merged, closed or pushed during the run.
         old = self._survey
         now = await fetch_survey(self._destination, old.name, old.base, reopen=old.reopen)
         now = self._survey = now.mark_outgrown() if old.outgrown else now
@@ -128,6 +138,7 @@ class _Publisher:
             return replace(batch, outcome=PullOutcome.FAILED)
 
     async def _write(self, batch: Batch, earlier: EarlierPull | None) -> str:
+        """Push a batch and open or update its pull request. Return the pull request's URL."""
         github, remote, config = self._destination.github, self._destination.remote, self._destination.config
         repo = self._destination.repo
         entries, files = await entries_between(repo, batch.base, batch.commit), await repo.files(batch.base)
@@ -161,7 +172,7 @@ class _Publisher:
         return f"{words}\n\n{marker}"
 
     async def _close_superseded(self) -> None:
-        """When the files of two conflicted pull requests are batched together, one of them is not needed."""
+        """Close the pull requests that needed redoing and whose files are now all in other ones."""
         fresh = [
             batch for batch in self.batches if batch.outcome in (PullOutcome.OPENED, PullOutcome.UPDATED)
         ]

@@ -15,6 +15,8 @@ from bot.publish.pulls.outcomes import PullOutcome
 
 @dataclass(frozen=True)
 class EarlierPull:
+    """A pull request that an earlier run of the migration opened, with its state and its edits."""
+
     pull: Pull
     outcome: PullOutcome
     marker: Marker | None
@@ -34,11 +36,11 @@ class EarlierPull:
 
     @cached_property
     def migrated(self) -> dict[str, int]:
-        """How many sites, by path."""
+        """The number of sites that this pull request migrates, by path."""
         return dict(zip(self.files, self.marker.migrated if self.marker else (), strict=False))
 
     def rows_for_changed_file(self, unit: Unit) -> tuple[LedgerRow, ...]:
-        """For a file that it changes, and that no other pull request may therefore change."""
+        """Return the ledger rows for a file that this pull request changes, and so no other may."""
         reason = f"In pull request {self.pull.number}, which is {self.outcome}."
         if self.outcome is PullOutcome.CLOSED:
             return tuple(LedgerRow(site, SiteStatus.LEFT, reason=reason) for site in unit.sites)
@@ -52,7 +54,7 @@ class EarlierPull:
         )
 
     def rows_for_left_sites(self, unit: Unit, file: File | None) -> tuple[LedgerRow, ...] | None:
-        """If every one of the sites was rightly left, in just this content."""
+        """Return the ledger rows if all of the sites were left on purpose in this content, else None."""
         notes = self._notes_by_site(unit.path)
         entry = self.files.get(unit.path)
         if entry and entry.new == file and len(notes) == len(unit.sites):
@@ -66,12 +68,14 @@ class EarlierPull:
         return tuple(map(_row_from_note, unit.sites, found))
 
     def records_as_unchanged(self, path: str, file: File | None) -> bool:
+        """Tell whether the marker explains why this version of the file was left unchanged."""
         judged = self.marker.judged.get(path) if self.marker else None
         return path not in self.files and judged is not None and judged.matches(file)
 
     def find_reusable_changes(
         self, base: str, files: Mapping[str, File], units: Mapping[str, Unit]
     ) -> list[ReusableChange]:
+        """Return this pull request's changes that still apply to `base` and cover their files' sites."""
         kept = []
         for made in self.marker.changes if self.marker else ():
             entries = tuple(self.entries[index] for index in made.files)
@@ -104,6 +108,7 @@ class EarlierPull:
         return {path + note.place: note for note in judged.notes} if judged else {}
 
     def _accounts_for(self, unit: Unit) -> bool:
+        """Tell whether the marker counts every site of the unit, as migrated or with a note."""
         notes = self._notes_by_site(unit.path)
         return sum(site.id not in notes for site in unit.sites) == self.migrated.get(unit.path)
 

@@ -7,7 +7,6 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import chain, count
-from typing import TYPE_CHECKING
 
 from bot.core.changes import entries_apply_to
 from bot.core.sweeps import Batch, SiteStatus, Sweep
@@ -15,13 +14,11 @@ from bot.git.content.diffs import entries_between
 from bot.git.refs import PREFIX, list_branches
 from bot.git.refs.branches import BranchTaken, read_request, set_branch
 from bot.git.repo import Repo
-
-if TYPE_CHECKING:
-    from bot.publish.pulls.survey import Survey  # GitHub's library is slow to load.
+from bot.publish.pulls.survey import Survey
 
 
 async def save_branches(
-    repo: Repo, sweep: Sweep, request: str, survey: "Survey | None"
+    repo: Repo, sweep: Sweep, request: str, survey: Survey | None
 ) -> tuple[Sweep, list[str]]:
     """Write each batch's branch. Return the sweep with the final names, and a note for each one not written.
 

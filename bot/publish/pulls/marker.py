@@ -23,24 +23,27 @@ KIND = "pull"
 
 
 class SiteNote(Struct, frozen=True, array_like=True):
-    """A site that was not migrated."""
+    """The status of a site that was not migrated, and the reason."""
 
     place: str
-    """Its id without the path."""
+    """The site's id without the path."""
     status: SiteStatus
     reason: str
 
 
 class FileNotes(Struct, frozen=True, array_like=True):
+    """The notes on one file's sites, and the start of the id of the blob that they describe."""
+
     blob: str
     notes: tuple[SiteNote, ...]
 
     def matches(self, file: File | None) -> bool:
+        """Tell whether the notes describe this version of the file."""
         return file is not None and file.blob.startswith(self.blob)
 
 
 class RecordedChange(Struct, frozen=True, array_like=True):
-    """One change, whose files are kept or redone together."""
+    """One change, whose files are kept or redone together. `files` are indexes into the diff."""
 
     files: tuple[int, ...]
     by: By
@@ -48,6 +51,8 @@ class RecordedChange(Struct, frozen=True, array_like=True):
 
 
 class Marker(Struct, frozen=True):
+    """What a pull request records for later runs: its commits, its changes and the sites that it left."""
+
     base: str
     pushed: str
     migrated: tuple[int, ...] = ()
@@ -64,7 +69,10 @@ class Marker(Struct, frozen=True):
 def build_marker(
     sweep: Sweep, batch: Batch, entries: Sequence[Entry], files: Mapping[str, File], left: Collection[str]
 ) -> Marker:
-    """`entries` is the batch's diff, `files` its base, and `left` the unchanged files to account for."""
+    """Build the marker for a batch's pull request.
+
+    `entries` is the batch's diff, `files` its base, and `left` the unchanged files to account for.
+    """
     index = {entry.path: number for number, entry in enumerate(entries)}
     migrated = [0] * len(entries)
     notes: dict[str, list[SiteNote]] = defaultdict(list)
@@ -84,7 +92,10 @@ def build_marker(
 
 
 def write_marker(marker: Marker) -> str:
-    """What does not fit is forgotten, which makes a later run judge it again and never makes it wrong."""
+    """Encode a marker as a hidden line, dropping details until it fits.
+
+    A later run redoes the work whose details were dropped, so its result is still right.
+    """
     while len(packed := pack(msgspec.json.encode(marker))) > MAX_PACKED_LENGTH:
         if marker.judged:
             marker = replace(marker, judged=dict(list(marker.judged.items())[: len(marker.judged) * 3 // 4]))
@@ -96,7 +107,7 @@ def write_marker(marker: Marker) -> str:
 
 
 def read_marker(body: str) -> Marker | None:
-    """None if it is missing, damaged or of another version."""
+    """Decode the marker in a body, or return None if it is missing, damaged or of another version."""
     try:
         return msgspec.json.decode(read_hidden_line(KIND, body), type=Marker)
     except (ValueError, msgspec.DecodeError):
@@ -106,7 +117,7 @@ def read_marker(body: str) -> Marker | None:
 def _record_changes(
     changes: Sequence[Change], index: Mapping[str, int], reviewers: Mapping[str, str | None]
 ) -> list[RecordedChange]:
-    """The diff does not show where one change to a file ended and the next began, so they count as one."""
+    """Record the approved changes, merging those that share a file, since the diff cannot separate them."""
     holders: dict[int, RecordedChange] = {}
     for change in (change for change in changes if change.id in reviewers):
         files = {index[path] for path in change.files if path in index}

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 
 class PullOutcome(StrEnum):
+    """The state of a batch's pull request, or what publishing did with it."""
+
     OPENED = "opened"
     UPDATED = "updated"
     CURRENT = "current"
@@ -20,12 +22,12 @@ class PullOutcome(StrEnum):
 
 
 NEEDS_REDO = (PullOutcome.CONFLICTED, PullOutcome.UNFINISHED)
-"""The pull requests that are still ours to rewrite."""
+"""The states in which the next run rewrites a pull request."""
 
 
 @dataclass(frozen=True)
 class RemoteBranch:
-    """A branch of ours as the remote has it."""
+    """The state of one of wf-bot's branches on the remote."""
 
     head: str | None = None
     receipt: str | None = None
@@ -34,13 +36,17 @@ class RemoteBranch:
 
     @property
     def unfinished(self) -> bool:
+        """Whether a run pushed the branch and stopped before its pull request was complete."""
         return self.head is not None and self.head == self.receipt
 
 
 def classify_earlier_pull(
     *, is_open: bool, merged: bool, branch: RemoteBranch, pushed: str | None, applies: bool
 ) -> PullOutcome:
-    """Of an earlier pull request, whose marker says that we last `pushed` that commit."""
+    """Return the state of an earlier run's pull request.
+
+    `pushed` is the commit that its marker records, and `applies` says whether its edits fit the base.
+    """
     if not is_open:
         return PullOutcome.MERGED if merged else PullOutcome.CLOSED
     if branch.unfinished and pushed:
@@ -53,8 +59,11 @@ def classify_earlier_pull(
 def decide_batch_outcome(
     *, earlier: PullOutcome | None, covered: bool, branch: RemoteBranch, commit: str, room: int
 ) -> PullOutcome:
-    """For a batch. `earlier` is the standing of its branch's pull request, which has all of the batch's
-    files if `covered`; `room` is how many more pull requests may be open."""
+    """Decide whether to open, update, hold back or leave alone a batch's pull request.
+
+    `earlier` is the state of the branch's existing pull request, and `covered` says whether that has all of
+    the batch's files. `room` is how many more pull requests may be opened.
+    """
     if earlier in NEEDS_REDO:
         return PullOutcome.UPDATED
     if earlier is not None:

@@ -1,4 +1,4 @@
-"""A migration's earlier pull requests, from GitHub alone, and what they leave for this run to do."""
+"""Reads a migration's earlier pull requests from GitHub, and works out what is left to do."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,11 +27,13 @@ RECEIPTS = "refs/wf-bot-receipts/"
 
 @dataclass(frozen=True)
 class Survey:
+    """A snapshot of a migration's pull requests and branches on GitHub, compared with the base."""
+
     name: str
     base: str
     reopen: bool
     files: Mapping[str, File]
-    """The base's."""
+    """The files of the base commit."""
     earlier: tuple[EarlierPull, ...]
     """Newest first."""
     refs: Mapping[str, str]
@@ -45,7 +47,10 @@ class Survey:
     """The migration is atomic, and has sites that its open pull request lacks."""
 
     def mark_outgrown(self) -> "Survey":
-        """Such a pull request would break the target, so it is redone as a conflicted one is."""
+        """Return the survey with its up-to-date pull requests marked to be redone.
+
+        An atomic migration's pull request that lacks some sites would break the target if it were merged.
+        """
         earlier = (
             replace(each, outcome=PullOutcome.CONFLICTED) if each.outcome is PullOutcome.CURRENT else each
             for each in self.earlier
@@ -69,7 +74,7 @@ class Survey:
         )
 
     def find_settled_rows(self, unit: Unit) -> tuple[LedgerRow, ...] | None:
-        """The ledger's rows for a file that needs no work now. None if it does."""
+        """Return the ledger rows of a file that earlier pull requests settle, or None if it needs work."""
         if holder := self.holders.get(unit.path):
             return None if holder.outcome in NEEDS_REDO else holder.rows_for_changed_file(unit)
         file = self.files.get(unit.path)
@@ -79,7 +84,7 @@ class Survey:
         return next(filter(None, answers), None)
 
     def find_reusable_changes(self, units: Iterable[Unit]) -> list[ReusableChange]:
-        """What need not be redone of the pull requests that must be."""
+        """Return the changes that are still valid in the pull requests that must be redone."""
         by_path = {unit.path: unit for unit in units}
         return [
             kept
@@ -90,7 +95,7 @@ class Survey:
         ]
 
     def assign_branches(self, sweep: Sweep) -> tuple[Batch, ...]:
-        """Names each batch for the pull request that has its files, or else gives it an unused name."""
+        """Give each batch the branch of the pull request that has its files, or else an unused name."""
         batches, protected = sweep.batches, self._find_branches_with_other_work(sweep)
         placed: list[Batch] = []
         asked = {batch.branch for batch in batches}
@@ -132,18 +137,19 @@ class Survey:
         }
 
     def find_holder(self, paths: Iterable[str]) -> EarlierPull | None:
-        """A pull request that has one of the files and is no longer ours to rewrite."""
+        """Return a pull request that changes one of the files and that this run will not rewrite."""
         holders = (self.holders[path] for path in paths if path in self.holders)
         return next((holder for holder in holders if holder.outcome not in NEEDS_REDO), None)
 
     def count_free_slots(self, max_prs: int) -> int:
+        """Return how many more pull requests may be opened before `max_prs` are open."""
         return max(max_prs - sum(earlier.pull.open for earlier in self.earlier), 0)
 
     def branch(self, name: str) -> RemoteBranch:
         return _look_up_branch(self.refs, name)
 
     def find_recording_branch(self, path: str) -> str | None:
-        """The branch whose marker already says why this file was left as it is."""
+        """Return the branch whose marker already says why this file was left unchanged."""
         file = self.files.get(path)
         return next(
             (
@@ -156,11 +162,12 @@ class Survey:
 
     @property
     def searches(self) -> list[str]:
+        """The searches for sites that earlier pull requests recorded, newest first."""
         return [each.marker.search for each in self.earlier if each.marker and each.marker.search]
 
     @cached_property
     def holders(self) -> dict[str, EarlierPull]:
-        """For each file, the pull request that speaks for it: an open one, or else the newest."""
+        """For each changed file, the pull request that changes it: an open one, or else the newest."""
         ranked = sorted(self._respected, key=lambda each: (not each.pull.open, each.outcome in NEEDS_REDO))
         claims = {path: earlier for earlier in reversed(ranked) for path in earlier.files}
         # A merge holds a file only while the base has its old content: a stale checkout, or a revert.
@@ -182,11 +189,15 @@ class Survey:
 
     @cached_property
     def _respected(self) -> list[EarlierPull]:
+        """The earlier pull requests, without the closed ones if `reopen` is set."""
         return [each for each in self.earlier if not (self.reopen and each.outcome is PullOutcome.CLOSED)]
 
 
 async def fetch_survey(destination: Destination, name: str, base: str, *, reopen: bool = False) -> Survey:
-    """With `reopen`, work that people closed or reverted is done again."""
+    """Fetch the migration's pull requests and branches, and classify each against `base`.
+
+    With `reopen`, work that people closed or reverted counts as still to do.
+    """
     prefix = f"{PREFIX}{name}"
     pulls = await fetch_pulls_by_prefix(destination.github, prefix)
     refs = await destination.remote.refs(f"{HEADS}{prefix}*", f"{RECEIPTS}{prefix}*")
@@ -232,6 +243,7 @@ async def fetch_survey(destination: Destination, name: str, base: str, *, reopen
 async def _read_unopened_edits(
     destination: Destination, base: str, refs: Mapping[str, str], used: frozenset[str]
 ) -> dict[str, tuple[Entry, ...]]:
+    """Return the edits on each branch that was pushed but never got a pull request."""
     edits = {}
     for ref, tip in refs.items():
         name = ref.removeprefix(RECEIPTS)
@@ -242,7 +254,7 @@ async def _read_unopened_edits(
 
 
 async def _fetch_marker_commits(destination: Destination, markers: Sequence[Marker]) -> None:
-    """One request for all, unless a commit is gone."""
+    """Fetch the markers' commits in one request, or marker by marker if a commit is gone."""
     try:
         await destination.remote.fetch(*(commit for each in markers for commit in (each.base, each.pushed)))
     except GitError:
@@ -258,7 +270,10 @@ def _look_up_branch(refs: Mapping[str, str], name: str) -> RemoteBranch:
 async def _read_pull_edits(
     destination: Destination, pull: Pull, marker: Marker | None
 ) -> tuple[Marker | None, tuple[Entry, ...]]:
-    """What we pushed. If that is unknown or gone, what the pull request has now, and no marker."""
+    """Return the marker and the edits that wf-bot pushed.
+
+    If the marker is missing or unusable, return None and the pull request's current edits.
+    """
     repo, remote = destination.repo, destination.remote
     if marker:
         with suppress(GitError):

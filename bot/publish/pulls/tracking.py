@@ -43,6 +43,8 @@ async def fetch_unedited_paths(destination: Destination, name: str) -> tuple[str
 
 
 class TrackingIssue:
+    """Creates and updates the issue that lists a migration's batches. A refusal becomes a warning."""
+
     def __init__(
         self, destination: Destination, sweep: Sweep, unedited: Sequence[str], warnings: list[str]
     ) -> None:
@@ -55,7 +57,7 @@ class TrackingIssue:
         self.issue: Issue | None = None
 
     async def start(self, batches: Sequence[Batch], earlier: Sequence[EarlierPull]) -> None:
-        """Before any pull request is written, so that each can link to it."""
+        """Find or create the issue before any pull request is written, so that each can link to it."""
         if batches or earlier or self._unedited_line:
             try:
                 self.issue = await find_issue(self._destination, self._subject)
@@ -65,6 +67,7 @@ class TrackingIssue:
             await self.update(batches, earlier)
 
     async def update(self, batches: Sequence[Batch], earlier: Sequence[EarlierPull]) -> None:
+        """Write the current state of the batches, and close the issue if nothing is left to do."""
         parts = [_ChecklistItem(batch.branch, batch.pr, len(batch.files), batch.outcome) for batch in batches]
         parts += [_ChecklistItem(each.branch, each.url, len(each.files), each.outcome) for each in earlier]
         sweep = self._sweep
@@ -95,6 +98,8 @@ class TrackingIssue:
 
 
 class _ChecklistItem(NamedTuple):
+    """One batch's line in the tracking issue."""
+
     branch: str
     url: str | None
     files: int

@@ -19,6 +19,7 @@ SCRIPTS = ("elements.js", "agents.js", "work.js", "page.js")
 
 
 async def write_page(page: TextIO, repo: Repo, journal: Journal, *, withhold: bool) -> None:
+    """Write a run's HTML report. With `withhold`, leave out what could reveal a security finding."""
     assets = files("bot.report.html") / "assets"
     style = (assets / "page.css").read_text("utf-8")
     script = "\n".join(['"use strict"; {', *((assets / name).read_text("utf-8") for name in SCRIPTS), "}"])
@@ -42,7 +43,10 @@ async def write_page(page: TextIO, repo: Repo, journal: Journal, *, withhold: bo
 
 
 def _write_transcripts(page: TextIO, journal: Journal) -> None:
-    """Each is parsed only when opened. Agents of one role share a system prompt and tools, written once."""
+    """Embed each agent's transcript as JSON, which the page parses only when it is opened.
+
+    A system prompt and tools that several agents share are written once.
+    """
     written = set()
     for call in journal.calls():
         conversation = journal.transcript(call.key)

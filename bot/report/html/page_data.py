@@ -1,4 +1,4 @@
-"""What the HTML report's script is given to draw."""
+"""Builds the JSON data that the HTML report's script displays."""
 
 import time
 from collections import defaultdict
@@ -24,7 +24,10 @@ Data = dict[str, Any]
 
 
 async def build_page_data(repo: Repo, journal: Journal, *, withhold: bool) -> Data:
-    """With `withhold`, its only text from a model is the findings that the job made public."""
+    """Collect a run's agents, costs, findings and changes for the HTML report.
+
+    With `withhold`, the only text from a model is the findings that the job made public.
+    """
     record, calls, fields = journal.record, journal.calls(), read_job_fields(journal)
     if withhold:
         calls = [replace(call, label=f"agent {call.number}", error=None, worktree=None) for call in calls]

@@ -1,4 +1,4 @@
-"""One agent's conversation, as the steps that a reader follows."""
+"""Turns an agent's conversation into a readable transcript."""
 
 import json
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from bot.core.wording import format_value
 
 @dataclass(frozen=True)
 class TranscriptStep:
+    """One prompt, reply, tool call or tool result in a transcript."""
+
     kind: str
     """prompt, reply, call or result."""
     title: str
@@ -20,7 +22,7 @@ class TranscriptStep:
 
 
 def split_into_steps(conversation: Conversation) -> Iterator[TranscriptStep]:
-    """Leaves out a provider's opaque parts, which only it can read."""
+    """Yield a conversation's steps, without the opaque parts that only the provider can read."""
     tools: dict[str, str] = {}
     for message in conversation.messages:
         match message:
@@ -42,7 +44,7 @@ def split_into_steps(conversation: Conversation) -> Iterator[TranscriptStep]:
 
 
 def format_transcript(conversation: Conversation) -> list[str]:
-    """Every text is indented, so that none can pass for a heading."""
+    """Format a conversation for a terminal. All text is indented, so none can pass for a heading."""
     tools = ", ".join(tool.name for tool in conversation.tools) or "none"
     parts = [("System prompt", conversation.system), ("Tools offered", tools)]
     parts += [(step.title, step.text) for step in split_into_steps(conversation)]
@@ -50,7 +52,7 @@ def format_transcript(conversation: Conversation) -> list[str]:
 
 
 def _format_arguments(written: str) -> str:
-    """An argument a line, with text as it is, since code is unreadable behind JSON's escapes."""
+    """Format a tool call's JSON arguments one per line, unescaped so that code stays readable."""
     try:
         arguments = json.loads(written).items()
     except (ValueError, AttributeError, RecursionError):

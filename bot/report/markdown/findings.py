@@ -31,6 +31,7 @@ FULL_OUTPUT_HINT = "The job's `--json` or `--sarif` output has everything."
 
 
 def format_comment(finding: Finding) -> str:
+    """Format a finding as an inline review comment, with its suggested change if that is safe."""
     blocks = [f"**{escape_line(finding.title)}** ({_format_tags(finding)})", escape_paragraphs(finding.body)]
     if finding.suggestion and len(finding.suggestion) <= MAX_SUGGESTION_LENGTH:
         block = code_block(finding.suggestion, "suggestion")
@@ -44,7 +45,10 @@ def format_comment(finding: Finding) -> str:
 def format_summary(
     assessment: Assessment, limit: int, *, links: Mapping[str, str] | None = None, boxes: bool = False
 ) -> str:
-    """`links` lead to the findings that have an inline comment. With `boxes`, people can dismiss any."""
+    """Format the summary of a review or an audit in at most `limit` bytes.
+
+    `links` maps finding ids to their inline comments. `boxes` adds a checkbox that dismisses each finding.
+    """
     blocks = [
         f"### wf-bot {assessment.job} of {assessment.commit[:10]}",
         f"**{format_headline(assessment)}** {format_coverage(assessment)}",
@@ -79,7 +83,7 @@ def format_summary(
 
 
 def find_ticked_ids(markdown: str) -> set[str]:
-    """The ids of the findings whose box is ticked."""
+    """Return the ids of the findings whose checkbox is ticked."""
     return set(TICKED.findall(markdown))
 
 

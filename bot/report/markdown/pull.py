@@ -39,6 +39,7 @@ HEADINGS = {
 
 
 def format_title(template: str, sweep: Sweep, batch: Batch) -> str:
+    """Fill in the template of a pull request's title, adding the batch's name if there are several."""
     part = batch.branch.removeprefix(f"{PREFIX}{sweep.name}").lstrip("/")
     goal = first_sentence(sweep.goal.strip() or sweep.name, 150)
     filled = fill_template(template, goal=goal, name=sweep.name, batch=part).strip() or sweep.name
@@ -48,6 +49,7 @@ def format_title(template: str, sweep: Sweep, batch: Batch) -> str:
 
 
 def format_body(sweep: Sweep, batch: Batch, *, issue: int | None = None, limit: int = BODY_LIMIT) -> str:
+    """Format the description of a batch's pull request in at most `limit` bytes."""
     own = set(batch.files) | {site.path for change in batch.changes for site in change.sites}
     elsewhere = {path for other in sweep.batches for path in other.files} - own
     migrated = [row for row in sweep.ledger if row.site.path in own and row.status is SiteStatus.MIGRATED]
@@ -70,7 +72,7 @@ def format_body(sweep: Sweep, batch: Batch, *, issue: int | None = None, limit: 
 
 
 def format_unmigrated_sites(ledger: Sequence[LedgerRow]) -> list[str]:
-    """A section for each status, with the sites grouped by reason."""
+    """Format a section each for the failed, pending and left sites, grouped by reason."""
     sections = []
     for status, heading in HEADINGS.items():
         rows = [row for row in ledger if row.status is status]
@@ -89,7 +91,10 @@ def format_unmigrated_sites(ledger: Sequence[LedgerRow]) -> list[str]:
 
 
 def _format_reason(reason: str, rows: Sequence[LedgerRow], *, output: bool) -> str:
-    """A failure's later lines are a command's output, whose start names the tests and whose end the error."""
+    """Format a reason and its sites. With `output`, show its later lines as a command's output.
+
+    Long output keeps its start, which names the tests, and its end, which has the error.
+    """
     places = _format_locations([row.site for row in rows])
     first, *later = filter(str.strip, reason.splitlines())
     if not (output and later):
@@ -117,7 +122,7 @@ def _format_summary(
 
 
 def _format_fixed(migrated: Sequence[LedgerRow]) -> str:
-    """What the findings, or a compiler or linter, said of the sites."""
+    """List the findings or the compiler's or linter's messages that the migrated sites had."""
     groups = _group_by([row.site for row in migrated if row.site.note], lambda site: site.note)
     items = [f"{escape_line(note, 300)} — {_format_locations(sites)}" for note, sites in groups]
     return format_bullets(items, 20, "finding")
@@ -161,6 +166,7 @@ def _format_checks(checks: Sequence[CheckResult]) -> str:
 
 
 def _format_read_first(sweep: Sweep, batch: Batch, migrated: Sequence[LedgerRow]) -> str:
+    """List the files that most need a maintainer's attention, with the reasons."""
     shapes = Counter(row.site.shape for row in sweep.ledger if row.status is SiteStatus.MIGRATED)
     common = shapes.total() >= MIN_SITES_FOR_RARITY and len(shapes) < shapes.total() / 2
     rare = {row.site.path: row.site for row in migrated if common and shapes[row.site.shape] == 1}
@@ -170,7 +176,7 @@ def _format_read_first(sweep: Sweep, batch: Batch, migrated: Sequence[LedgerRow]
     by_agent = {path for change in batch.changes if mixed and change.by is By.AGENT for path in change.files}
 
     def reasons(path: str) -> list[str]:
-        """Weightiest first."""
+        """List the reasons to read this file, the most important first."""
         return [
             f"needed a repair ({escape_line(sweep.repaired[path], 200)})" if path in sweep.repaired else "",
             "has no site of its own" if sited and path not in sited else "",
@@ -215,7 +221,7 @@ def _format_locations(sites: Sequence[Site]) -> str:
 
 
 def _group_by(items: Iterable[T], key: Callable[[T], str]) -> list[tuple[str, list[T]]]:
-    """Largest first."""
+    """Group items by key, with the largest group first."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -33,6 +33,8 @@ Result = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Annotation:
+    """A message that GitHub Actions shows on a run. `str` gives its workflow command."""
+
     level: str
     message: str
     title: str = "wf-bot"
@@ -46,7 +48,7 @@ class Annotation:
 
 
 def build_annotations(result: Result) -> list[Annotation]:
-    """The most important of each level. The last says how many more there are."""
+    """Build a step's annotations, up to GitHub's limit for each level. The last counts any that are cut."""
     shown = []
     found = list(_list_all_annotations(result))
     for level in "error", "warning", "notice":
@@ -59,6 +61,7 @@ def build_annotations(result: Result) -> list[Annotation]:
 
 
 def format_step_summary(result: Result, limit: int = SUMMARY_LIMIT) -> str:
+    """Format a command's `--json` result as Markdown for GITHUB_STEP_SUMMARY."""
     status = result["status"]
     headline = HEADLINES.get(status, status.capitalize())
     blocks = [
@@ -72,6 +75,7 @@ def format_step_summary(result: Result, limit: int = SUMMARY_LIMIT) -> str:
 
 
 def build_outputs(result: Result) -> dict[str, object]:
+    """Return the Action's outputs, by name, from a command's `--json` result."""
     usage = result.get("usage", {})
     return {
         "status": result["status"],
@@ -85,7 +89,7 @@ def build_outputs(result: Result) -> dict[str, object]:
 
 
 def format_output_file(values: Mapping[str, object]) -> str:
-    """For the file GITHUB_OUTPUT. Each value is kept to one line, so that none can set another."""
+    """Format values for GITHUB_OUTPUT. Each is kept to one line, so that none can set another."""
     return "".join(f"{name}={line('' if value is None else str(value))}\n" for name, value in values.items())
 
 

@@ -10,6 +10,8 @@ from bot.workflow.catalogue.listing import SavedWorkflow
 
 
 def describe_catalogue(saved: Sequence[SavedWorkflow], skipped: Sequence[Skipped], root: Path) -> str:
+    """Format the saved and built-in workflows as a table, followed by the files that were skipped."""
+
     def short(text: str) -> str:
         return text.replace(f"{root}/", "")
 

@@ -25,6 +25,8 @@ WIDTH = 100
 
 
 def assessment_to_json(assessment: Assessment) -> dict[str, object]:
+    """Return the `--json` keys of a review or an audit."""
+
     def shown(findings: Sequence[Finding]) -> list[dict[str, object]]:
         return [{name: getattr(finding, name) for name in JSON_FIELDS} for finding in findings]
 
@@ -47,6 +49,7 @@ def assessment_to_json(assessment: Assessment) -> dict[str, object]:
 
 
 def describe_assessment(assessment: Assessment) -> str:
+    """Format the findings and the coverage of a review or an audit for a terminal."""
     fixed = [f"{format_location(each)}: {each.title}" for each in assessment.with_status(FindingStatus.FIXED)]
     unreviewed = [
         f"{join_first(paths, 5)}: {reason}"
@@ -65,6 +68,7 @@ def describe_assessment(assessment: Assessment) -> str:
 
 
 def format_headline(assessment: Assessment) -> str:
+    """Say in one sentence how many findings there are of each severity."""
     counts = Counter(finding.severity for finding in assessment.standing)
     if counts:
         each = ", ".join(f"{counts[severity]:,} {severity}" for severity in Severity if counts[severity])
@@ -77,6 +81,7 @@ def format_headline(assessment: Assessment) -> str:
 
 
 def format_coverage(assessment: Assessment) -> str:
+    """Say how many files were reviewed or skipped, and how many findings were dismissed or dropped."""
     earlier = f" ({assessment.unchanged:,} unchanged since an earlier {assessment.job})"
     skipped = ", ".join(
         f"{len(paths):,} {reason}" for reason, paths in group_by_reason(assessment.skipped).items()
@@ -94,6 +99,7 @@ def format_coverage(assessment: Assessment) -> str:
 
 
 def format_withheld_notice(assessment: Assessment) -> str:
+    """Say how many security findings were withheld, or return "" if none were."""
     if not assessment.withheld:
         return ""
     return (
@@ -107,6 +113,7 @@ def format_location(finding: Finding) -> str:
 
 
 def group_by_reason(files: Sequence[Skipped]) -> dict[str, list[str]]:
+    """Group the paths of skipped files by the reason for skipping them."""
     paths = defaultdict(list)
     for file in files:
         paths[file.reason].append(file.path)

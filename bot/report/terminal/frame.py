@@ -1,4 +1,4 @@
-"""One picture of the live view, laid out to fit a terminal."""
+"""Lays out one frame of the live progress view to fit a terminal."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,12 +27,14 @@ MARKS = {
 
 @dataclass(frozen=True)
 class Frame:
+    """The progress of a run at one moment, for a terminal of a given size."""
+
     tally: Tally
     width: int
     height: int
     now: float
     last: bool = False
-    """The run is over, and this picture stays."""
+    """Whether the run is over, so that this frame stays on the screen."""
 
     def lines(self) -> list[Text]:
         record = self.tally.record
@@ -44,7 +46,7 @@ class Frame:
         return lines
 
     def _draw_body(self, room: int) -> list[Text]:
-        """What does not fit is given up in turn: closed phases' quiet rows, other rows, whole phases."""
+        """Draw the phases in `room` lines. To fit, drop finished phases' rows, other rows, then phases."""
         phases = list(self.tally.phases.values())
         if len(phases) > room:
             return self._draw_folded(phases, room)
@@ -60,7 +62,7 @@ class Frame:
         return [self._draw_heading(phase) for phase in phases]
 
     def _draw_folded(self, phases: Sequence[PhaseTally], room: int) -> list[Text]:
-        """Keeps the headings of running phases, then of those with failures, then the latest."""
+        """Draw only the headings that fit: running phases first, then failed ones, then the latest."""
         ranked = sorted(
             phases, key=lambda each: (bool(each.calls[CallState.RUNNING]), bool(each.calls[CallState.FAILED]))
         )
@@ -75,7 +77,7 @@ class Frame:
         return not self.last and (phase.busy or phase is self.tally.current)
 
     def _choose_calls(self, phase: PhaseTally, max_rows: int, thin: bool) -> list[Call]:
-        """The rows that matter most. Neither failed nor running agents can crowd the others out."""
+        """Choose the calls to show for a phase, so that neither failed nor running ones fill every row."""
         quiet = self.width >= NARROW_WIDTH and (self._is_open(phase) or not thin)
         failed = iter(phase.calls[CallState.FAILED].values())
         ranked: list[Iterator[Call]] = [
@@ -108,7 +110,7 @@ class Frame:
         return self._justify(Text(title, "bold" if is_open else ""), "─", right)
 
     def _draw_row(self, call: Call) -> list[Text]:
-        """A reason stands beside the label, or under it if it would be cut short there."""
+        """Draw a call's row. An error goes beside the label, or under it if it does not fit there."""
         mark, colour = MARKS[call.state]
         seconds = elapsed_seconds(call, self.now)
         time = "" if seconds is None else format_duration(seconds)
@@ -125,13 +127,14 @@ class Frame:
         return [self._justify(left, filler, right)]
 
     def _justify(self, left: Text, filler: str, right: Text) -> Text:
+        """Put `left` and `right` at the two ends of a line, with `filler` between them."""
         room = max(self.width - right.cell_len - 1, 3)
         left.truncate(room, overflow="ellipsis")
         gap = (filler * self.width)[left.cell_len + 1 : room]
         return Text.assemble(left, " " if left.cell_len < room else "", (gap, "dim"), " ", right)
 
     def _draw_footer(self) -> list[Text]:
-        """The closing line that follows the last picture gives the status and the cost."""
+        """Draw the run's totals. The last frame omits status and cost, which the closing lines give."""
         tally, usage = self.tally, self.tally.record.usage
         agents, failed = tally.counts.total(), tally.counts[CallState.FAILED]
         phases = len(tally.phases) - (None in tally.phases)

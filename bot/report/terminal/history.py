@@ -60,12 +60,13 @@ def format_run_name(record: RunRecord) -> str:
 
 
 def format_run_duration(record: RunRecord) -> str:
-    """Of the latest attempt. A kill leaves no time of ending."""
+    """Format how long the latest attempt took, or "-" if it was killed and so has no end time."""
     ended = time.time() if record.status is Status.RUNNING else record.ended
     return format_duration(ended - record.attempt_started) if ended else "-"
 
 
 def describe_run(journal: Journal, calls: Sequence[Call], *, every: bool) -> list[str]:
+    """Format a run for `wf-bot runs show`. With `every`, long lists are not shortened."""
     record = journal.record
     attempt = f" · attempt {record.attempt}" if record.attempt > 1 else ""
     lines = [
@@ -87,6 +88,7 @@ def describe_run(journal: Journal, calls: Sequence[Call], *, every: bool) -> lis
 
 
 def describe_call(call: Call) -> list[str]:
+    """Format one agent call's state, model, duration and cost for a terminal."""
     seconds = elapsed_seconds(call, time.time())
     facts = [
         call.phase and f"phase {one_line(call.phase)}",
@@ -103,7 +105,7 @@ def describe_call(call: Call) -> list[str]:
 
 
 def find_call(journal: Journal, name: str) -> Call:
-    """By number, else by label, step id or node."""
+    """Find a call by its number, or else by label, step id or node. Refuse unless exactly one matches."""
     calls = journal.calls()
     found = [call for call in calls if str(call.number) == name.removeprefix("#")]
     found = found or [call for call in calls if name in (call.label, call.step_id, call.node)]
@@ -129,7 +131,7 @@ def _format_phases(calls: Sequence[Call]) -> list[str]:
 
 
 def _format_agents(calls: Sequence[Call], most: int) -> list[str]:
-    """If not all fit, those that need attention are the ones shown."""
+    """Format a table of up to `most` agents, preferring those that failed, wait or still run."""
     if not calls:
         return []
     first = (CallState.FAILED, CallState.WAITING, CallState.RUNNING)

@@ -15,6 +15,8 @@ MAX_WIDTH = 110
 
 
 class LiveView:
+    """Shows progress in an interactive terminal, redrawing it in place."""
+
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
         self._console = Console(stderr=True, force_terminal=True, force_interactive=True)

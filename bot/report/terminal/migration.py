@@ -1,4 +1,4 @@
-"""A sweep as the terminal and `--json` show it."""
+"""Formats a migration's result for the terminal and for `--json`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,6 +14,7 @@ UNREVIEWED = "Unreviewed: no model is configured, so no reviewer read these chan
 
 
 def sweep_to_json(sweep: Sweep) -> dict[str, object]:
+    """Return the `--json` keys of a migration: its sites, batches and skipped files."""
     return {
         "name": sweep.name,
         "sites": [
@@ -46,12 +47,13 @@ def sweep_to_json(sweep: Sweep) -> dict[str, object]:
 
 
 def format_status_counts(ledger: Iterable[LedgerRow], shown: Iterable[SiteStatus] = SiteStatus) -> str:
-    """As in "40 migrated, 2 left"."""
+    """Count ledger rows by status, as in "40 migrated, 2 left"."""
     counts = Counter(row.status for row in ledger)
     return ", ".join(f"{counts[status]:,} {status}" for status in shown if counts[status])
 
 
 def describe_sweep(sweep: Sweep) -> str:
+    """Format a migration's result for a terminal: totals, sites not migrated, and branches."""
     lines = [_format_headline(sweep)] if sweep.ledger or not sweep.batches else []
     for status in SiteStatus.FAILED, SiteStatus.PENDING, SiteStatus.LEFT:
         lines += format_list(

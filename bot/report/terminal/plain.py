@@ -13,6 +13,8 @@ LOGGED_STATES = (CallState.DONE, CallState.FAILED, CallState.WAITING)
 
 
 class PlainView:
+    """Shows progress as plain log lines, for CI and pipes."""
+
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
         self._last_printed = tally.record.attempt_started

@@ -12,6 +12,7 @@ from bot.workflow.run import Run
 
 
 async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
+    """Format a migration's sites, checks and cost forecast, for the user to approve."""
     recipe, spent = plan.recipe, run.journal.record.spent
     sites = [site for unit in plan.units for site in unit.sites]
     lines = [f"Migration {recipe.name}, from {plan.start.commit[:10]}: {describe_site_count(sites)} to do."]

@@ -19,7 +19,7 @@ NO_MODEL = "no model yet"
 
 
 def describe_workflow_briefly(workflow: Workflow, config: Config) -> str:
-    """The short form, for the question before a run."""
+    """Format the outline of a workflow that is shown when asking whether to run it."""
     steps = _format_section("Nodes", map(_format_outline, workflow.steps))
     return "\n".join(
         [
@@ -32,6 +32,7 @@ def describe_workflow_briefly(workflow: Workflow, config: Config) -> str:
 
 
 def describe_workflow(workflow: Workflow, config: Config, *, diagram: bool = False) -> str:
+    """Format a workflow's arguments, nodes, warnings and limits in full."""
     parts = [
         _format_header(workflow, config),
         _format_section("Args", _format_args(workflow)),
@@ -45,11 +46,13 @@ def describe_workflow(workflow: Workflow, config: Config, *, diagram: bool = Fal
 
 
 def suggest_save_command(reference: str, workflow: Workflow, folder: Path) -> str:
+    """Return a hint with the command that saves exactly this version of the workflow."""
     command = format_command(folder, "workflows", "save", reference, "--fingerprint", workflow.fingerprint)
     return f"To keep exactly this: {command}"
 
 
 def format_mermaid(workflow: Workflow) -> str:
+    """Format a graph workflow's nodes and dependencies as a Mermaid flowchart."""
     # A node's own name could be one of Mermaid's words, such as `end`.
     ids = {step.name: f"n{number}" for number, step in enumerate(workflow.steps, 1)}
     lines = ["flowchart TD"]

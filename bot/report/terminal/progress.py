@@ -6,28 +6,27 @@ import sys
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING
 
 from bot.core.terminal import printable
 from bot.journal.journal import Journal
 from bot.journal.records import Call, Event
 from bot.report.tally import Tally
+from bot.report.terminal.live import LiveView
 from bot.report.terminal.plain import PlainView
-
-if TYPE_CHECKING:
-    from bot.report.terminal.live import LiveView
 
 INTERVAL = 0.2
 
 
 class Progress:
+    """Displays a run's progress, and pauses the display to ask the user a question."""
+
     def __init__(self, journal: Journal) -> None:
         self._tally = Tally(journal)
         self._view = _choose_view(self._tally)
         self._screen = asyncio.Lock()
 
     async def ask(self, question: str) -> str:
-        """A line typed by the person at the terminal. Nothing else is shown, or asked, until then."""
+        """Ask a question and return the line typed. Nothing else is shown or asked meanwhile."""
         async with self._screen:
             self._show(self._view.pause)
             print(printable(question), end=" ", file=sys.stderr, flush=True)
@@ -43,6 +42,7 @@ class Progress:
             return line.strip()
 
     async def follow(self) -> None:
+        """Redraw the progress at intervals until cancelled."""
         while True:
             await asyncio.sleep(INTERVAL)
             async with self._screen:
@@ -58,6 +58,7 @@ class Progress:
 
 @asynccontextmanager
 async def show_progress(journal: Journal) -> AsyncIterator[Progress]:
+    """Display the run's progress on stderr for the duration of the block."""
     progress = Progress(journal)
     task = asyncio.create_task(progress.follow())
     try:
@@ -67,11 +68,9 @@ async def show_progress(journal: Journal) -> AsyncIterator[Progress]:
         progress.finish()
 
 
-def _choose_view(tally: Tally) -> "LiveView | PlainView":
+def _choose_view(tally: Tally) -> LiveView | PlainView:
     in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
     dumb = os.environ.get("TERM", "").lower() in ("dumb", "unknown")
     if in_ci or dumb or not sys.stderr.isatty() or not sys.stderr.encoding.lower().startswith("utf"):
         return PlainView(tally)
-    from bot.report.terminal.live import LiveView  # rich is slow to load.
-
     return LiveView(tally)

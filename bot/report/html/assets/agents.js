@@ -2,8 +2,8 @@
 
 const TICKS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400];
 const COST_COLUMNS = [
-  ["Requests", (row) => number(row.requests), ".right"],
-  ["Tokens", (row) => number(row.tokens), ".right"],
+  ["Requests", (row) => formatNumber(row.requests), ".right"],
+  ["Tokens", (row) => formatNumber(row.tokens), ".right"],
   ["Cost", (row) => row.cost, ".right"],
 ];
 
@@ -11,7 +11,7 @@ function agentsTab(run) {
   const columns = [
     ["#", (agent) => agent.number, ".right.muted"],
     ["State", (agent) => badge(agent.state)],
-    ["Agent", (agent) => [button(".link", () => openAgent(agent), agent.label), reason(agent.error)], ".wide"],
+    ["Agent", (agent) => [button(".link", () => openAgent(agent), agent.label), drawReason(agent.error)], ".wide"],
     ["Phase", (agent) => agent.phase, ".clipped"],
     ["Time", (agent) => agent.took, ".right"],
     ...COST_COLUMNS,
@@ -19,26 +19,26 @@ function agentsTab(run) {
   const costs = (heading, rows) =>
     table(rows, [
       [heading, (row) => row.name ?? "(none)", ".wide"],
-      ["Agents", (row) => number(row.agents), ".right"],
+      ["Agents", (row) => formatNumber(row.agents), ".right"],
       ...COST_COLUMNS,
     ]);
   const replayed = run.agents.some((agent) => agent.state === "replayed");
   const textOf = (agent) => [agent.label, agent.error];
   return [
-    section("Timeline", timeline(run.agents)),
+    section("Timeline", drawTimeline(run.agents)),
     section(
       "Cost",
       replayed && el("p.muted", "Replayed agents count what they cost when they ran; agents made again, their last try."),
       el("div.pair", costs("Phase", run.phases), costs("Model", run.models)),
     ),
-    section("Agents", filtered(run.agents, "agent", ["state", "phase"], textOf, (found) => table(found, columns))),
+    section("Agents", drawWithFilters(run.agents, "agent", ["state", "phase"], textOf, (found) => table(found, columns))),
   ];
 }
 
-const reason = (text) => text && el("div.reason", text);
-const share = (seconds, span) => `${(100 * seconds) / span}%`;
+const drawReason = (text) => text && el("div.reason", text);
+const formatPercent = (seconds, span) => `${(100 * seconds) / span}%`;
 
-function timeline(agents) {
+function drawTimeline(agents) {
   const span = agents.reduce((end, agent) => Math.max(end, agent.start + agent.seconds), 0.1);
   const phases = new Map();
   for (const agent of agents) phases.get(agent.phase)?.push(agent) ?? phases.set(agent.phase, [agent]);
@@ -46,17 +46,17 @@ function timeline(agents) {
     const timed = members.filter((agent) => agent.start !== null);
     const untimed = members.filter((agent) => agent.start === null);
     const replayed = untimed.filter((agent) => agent.state === "replayed").length;
-    const about = dotted(counted(members.length, "agent"), replayed && `${number(replayed)} replayed`);
+    const about = joinWithDots(counted(members.length, "agent"), replayed && `${formatNumber(replayed)} replayed`);
     const name = el("div", el("strong.clipped", title ?? "Agents"), el("small.muted", about));
-    const dots = untimed.length && el("div.dots", untimed.map((agent) => mark(".dot", agent)));
-    return el("div.phase", name, el("div", dots, track(timed, span)));
+    const dots = untimed.length && el("div.dots", untimed.map((agent) => drawAgentButton(".dot", agent)));
+    return el("div.phase", name, el("div", dots, drawLanes(timed, span)));
   };
   const timed = agents.some((agent) => agent.start !== null);
-  return el("div.panel.timeline", list([...phases], row), timed && el("div.phase", el("div"), axis(span)));
+  return el("div.panel.timeline", list([...phases], row), timed && el("div.phase", el("div"), drawAxis(span)));
 }
 
-/** Each agent takes the first lane that is free, so a phase is as tall as it was wide. */
-function track(agents, span) {
+/** Draws each agent as a bar in the first free lane, so the lanes show how many ran at once. */
+function drawLanes(agents, span) {
   const laneEnds = [];
   const placed = agents.toSorted((a, b) => a.start - b.start).map((agent) => {
     const free = laneEnds.findIndex((end) => end <= agent.start + 0.001);
@@ -66,8 +66,8 @@ function track(agents, span) {
   });
   const height = Math.max(4, Math.min(22, Math.floor(180 / laneEnds.length)));
   const bars = placed.map(([agent, lane]) => {
-    const bar = mark(".bar", agent, height >= 18 && agent.seconds > span / 12 && agent.label);
-    const box = { left: share(agent.start, span), width: share(agent.seconds, span), top: `${lane * height}px` };
+    const bar = drawAgentButton(".bar", agent, height >= 18 && agent.seconds > span / 12 && agent.label);
+    const box = { left: formatPercent(agent.start, span), width: formatPercent(agent.seconds, span), top: `${lane * height}px` };
     set(bar.style, box, { height: `${height - (height > 8 ? 2 : 1)}px` });
     return bar;
   });
@@ -76,19 +76,19 @@ function track(agents, span) {
   return lanes;
 }
 
-/** The table of agents is the way in by keyboard, so a thousand marks stay out of the tab order. */
-function mark(selector, agent, label) {
-  const title = dotted(agent.label, agent.state, agent.took);
-  return set(toned(button(selector, () => openAgent(agent), label), agent.state), { title, tabIndex: -1 });
+/** Draws a button that opens an agent. It is not in the tab order, since the table of agents is. */
+function drawAgentButton(selector, agent, label) {
+  const title = joinWithDots(agent.label, agent.state, agent.took);
+  return set(applyTone(button(selector, () => openAgent(agent), label), agent.state), { title, tabIndex: -1 });
 }
 
-function axis(span) {
+function drawAxis(span) {
   const step = TICKS.find((each) => span / each <= 7) ?? span / 7;
   const [size, unit] = step >= 3600 ? [3600, "h"] : step >= 60 ? [60, "m"] : [1, "s"];
   const ticks = [];
   for (let at = 0; at < span * 0.95; at += step) {
     ticks.push(el("small", `${+(at / size).toFixed(1)}${unit}`));
-    ticks.at(-1).style.left = share(at, span);
+    ticks.at(-1).style.left = formatPercent(at, span);
   }
   return el("div.axis", ticks);
 }
@@ -98,27 +98,27 @@ function openAgent(agent) {
   const dialog = el(
     "dialog",
     el("header", el("h2", agent.label), badge(agent.state), button(".close", () => dialog.close(), "Close")),
-    el("p.muted", dotted(`Agent ${agent.number}`, agent.phase, agent.model, agent.took, tokens, agent.cost)),
-    agent.error && toned(el("p.notice", agent.error), "failed"),
+    el("p.muted", joinWithDots(`Agent ${agent.number}`, agent.phase, agent.model, agent.took, tokens, agent.cost)),
+    agent.error && applyTone(el("p.notice", agent.error), "failed"),
     agent.worktree && el("p", "Worktree: ", el("code", agent.worktree)),
-    transcript(embedded(`agent-${agent.number}`)),
+    drawTranscript(readEmbeddedJson(`agent-${agent.number}`)),
   );
   document.body.append(set(dialog, { closedBy: "any", onclose: () => dialog.remove() }));
   dialog.showModal();
 }
 
-function transcript(said) {
+function drawTranscript(said) {
   if (!said && document.readyState === "loading") return el("p.muted", "The page is still loading.");
   if (!said) return el("p.muted", "This page has no transcript of this agent.");
-  const { system, tools } = embedded(said.opening);
+  const { system, tools } = readEmbeddedJson(said.opening);
   const described = (tool) => `${tool.name}: ${tool.description}\n${JSON.stringify(tool.parameters)}`;
   const names = tools.map((tool) => tool.name).join(", ") || "none";
   const step = ({ kind, title, text, failed }) =>
-    toned(folded(title, () => el("pre", text), kind !== "result" || text.length < 1500), failed ? "failed" : kind);
+    applyTone(drawCollapsible(title, () => el("pre", text), kind !== "result" || text.length < 1500), failed ? "failed" : kind);
   return el(
     "div.transcript",
-    folded("System prompt", () => el("pre", system)),
-    folded(["Tools offered: ", el("span.muted", names)], () => el("pre", tools.map(described).join("\n\n"))),
+    drawCollapsible("System prompt", () => el("pre", system)),
+    drawCollapsible(["Tools offered: ", el("span.muted", names)], () => el("pre", tools.map(described).join("\n\n"))),
     said.steps.map(step),
   );
 }

@@ -4,10 +4,10 @@ const PAGE_ROWS = 100;
 // Bidirectional overrides would show code in another order than it runs in.
 const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069]/g;
 
-const embedded = (name) => JSON.parse(document.getElementById(`data-${name}`)?.textContent ?? "null");
-const number = (value) => value.toLocaleString("en-US");
-const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+const readEmbeddedJson = (name) => JSON.parse(document.getElementById(`data-${name}`)?.textContent ?? "null");
+const formatNumber = (value) => value.toLocaleString("en-US");
+const counted = (value, noun) => `${formatNumber(value)} ${noun}${value === 1 ? "" : "s"}`;
+const joinWithDots = (...parts) => parts.filter(Boolean).join(" · ");
 
 /** `el("td.right", "text", child)`. Empty children are left out, and lists are spread. */
 function el(selector, ...children) {
@@ -24,15 +24,15 @@ const set = Object.assign;
 const button = (selector, onclick, ...children) => set(el(`button${selector}`, children), { onclick });
 const section = (title, ...children) => el("section", el("h2", title), children);
 
-function toned(element, tone) {
+function applyTone(element, tone) {
   element.dataset.tone = tone;
   return element;
 }
 
-const badge = (word, tone = word) => toned(el("span.badge", word), tone);
+const badge = (word, tone = word) => applyTone(el("span.badge", word), tone);
 
 /** `<details>` whose content is built when first opened. */
-function folded(summary, content, open = false) {
+function drawCollapsible(summary, content, open = false) {
   const details = el("details", el("summary", summary));
   const fill = () => details.open && details.children.length === 1 && details.append(el("div", content()));
   set(details, { open, ontoggle: fill });
@@ -41,11 +41,11 @@ function folded(summary, content, open = false) {
 }
 
 /** Draws `items` into `body` a hundred at a time. Returns the button that adds the next. */
-function paged(body, items, draw) {
+function drawInPages(body, items, draw) {
   let shown = 0;
   const next = () => {
     body.append(...items.slice(shown, (shown += PAGE_ROWS)).map((item) => draw(item, items.length)));
-    set(more, { hidden: shown >= items.length, textContent: `Show more (${number(items.length - shown)} left)` });
+    set(more, { hidden: shown >= items.length, textContent: `Show more (${formatNumber(items.length - shown)} left)` });
   };
   const more = button(".more", next);
   next();
@@ -54,7 +54,7 @@ function paged(body, items, draw) {
 
 function list(items, draw) {
   const body = el("div.list");
-  return el("div", body, paged(body, items, draw));
+  return el("div", body, drawInPages(body, items, draw));
 }
 
 /** A column is `[heading, cell, classes]`. */
@@ -62,32 +62,32 @@ function table(items, columns) {
   const head = el("tr", columns.map(([heading, , classes = ""]) => el(`th${classes}`, heading)));
   const row = (item) => el("tr", columns.map(([, cell, classes = ""]) => el(`td${classes}`, cell(item))));
   const body = el("tbody");
-  return el("div", el("div.panel", el("table", el("thead", head), body)), paged(body, items, row));
+  return el("div", el("div.panel", el("table", el("thead", head), body)), drawInPages(body, items, row));
 }
 
 /** A search box and a menu for each facet, over whatever `draw` makes of the items that match. */
-function filtered(items, noun, facets, textOf, draw) {
+function drawWithFilters(items, noun, facets, textOf, draw) {
   const texts = items.map((item) => textOf(item).join("\n").toLowerCase());
   const search = set(el("input"), { type: "search", placeholder: "Search", ariaLabel: "Search" });
-  const menus = facets.map((facet) => menu(items, facet));
+  const menus = facets.map((facet) => drawFacetMenu(items, facet));
   const [count, results] = [el("output.muted"), el("div")];
   const update = () => {
     const query = search.value.trim().toLowerCase();
     const chosen = menus.filter((each) => each.value);
     const fits = (item, at) => texts[at].includes(query) && chosen.every((each) => item[each.name] === each.value);
     const found = items.filter(fits);
-    count.value = `${number(found.length)} of ${counted(items.length, noun)}`;
+    count.value = `${formatNumber(found.length)} of ${counted(items.length, noun)}`;
     results.replaceChildren(found.length ? draw(found) : el("p.muted", "Nothing matches."));
   };
   update();
   return el("div", set(el("div.filters", search, menus, count), { oninput: update }), results);
 }
 
-function menu(items, facet) {
+function drawFacetMenu(items, facet) {
   const counts = new Map();
   for (const { [facet]: value } of items) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
   const option = (value, text) => set(el("option", text), { value });
-  const options = [...counts].map(([value, count]) => option(value, `${value} (${number(count)})`));
+  const options = [...counts].map(([value, count]) => option(value, `${value} (${formatNumber(count)})`));
   const any = option("", `${facet[0].toUpperCase()}${facet.slice(1)}: any`);
   return set(el("select", any, options), { name: facet, ariaLabel: facet, hidden: !counts.size });
 }

@@ -1,26 +1,26 @@
 // The page: its heading, its figures and its tabs. The address's fragment names the tab.
 
-const run = { ledger: [], skipped: [], changes: [], batches: [], log: [], ...embedded("run") };
+const run = { ledger: [], skipped: [], changes: [], batches: [], log: [], ...readEmbeddedJson("run") };
 const WITHHELD =
   "Transcripts, labels, logs and diffs are left out of this page, since they could reveal security findings.";
 
-function figures() {
+function drawFigures() {
   const among = (items, key, words) =>
     words.map((word) => {
       const count = items.filter((item) => item[key] === word).length;
-      return count && `${number(count)} ${word}`;
+      return count && `${formatNumber(count)} ${word}`;
     });
   const figure = (title, value, ...notes) =>
-    el("div.panel", el("small.muted", title), el("strong", value), el("small.muted", dotted(...notes.flat())));
+    el("div.panel", el("small.muted", title), el("strong", value), el("small.muted", joinWithDots(...notes.flat())));
   const { ledger, findings, agents, spent } = run;
   return el(
     "div.figures",
     ledger.length &&
-      figure("Sites", number(ledger.length), among(ledger, "status", ["migrated", "left", "failed", "pending"])),
+      figure("Sites", formatNumber(ledger.length), among(ledger, "status", ["migrated", "left", "failed", "pending"])),
     findings.length &&
-      figure("Findings", number(findings.length), among(findings, "severity", ["critical", "high", "medium", "low"])),
-    figure("Agents", number(agents.length), among(agents, "state", ["failed", "replayed"]), `${run.peak} wide`),
-    figure("Tokens", number(spent.tokens), counted(spent.requests, "request")),
+      figure("Findings", formatNumber(findings.length), among(findings, "severity", ["critical", "high", "medium", "low"])),
+    figure("Agents", formatNumber(agents.length), among(agents, "state", ["failed", "replayed"]), `${run.peak} wide`),
+    figure("Tokens", formatNumber(spent.tokens), counted(spent.requests, "request")),
     figure("Cost", spent.cost, run.attempt > 1 && `in ${run.attempt} attempts`),
     figure("Time", run.took, run.attempt > 1 && "of the last attempt"),
   );
@@ -38,7 +38,7 @@ const tabs = [
   ["Agents", run.agents.length, agentsTab],
   ["Ledger", run.ledger.length + run.skipped.length, ledgerTab],
   ["Changes", run.changes.length, changesTab],
-  ["Unreviewed", run.unreviewed.length, () => fileReasons("Not reviewed", run.unreviewed)],
+  ["Unreviewed", run.unreviewed.length, () => drawFileReasons("Not reviewed", run.unreviewed)],
   ["Output", run.result || run.log.length, outputTab],
 ]
   .filter(([, present]) => present)
@@ -56,11 +56,11 @@ document.body.append(
   el(
     "header",
     el("div.title", el("h1", run.name), badge(run.status)),
-    el("p.muted", dotted(`wf-bot run ${run.run_id}`, new Date(run.started).toLocaleString())),
+    el("p.muted", joinWithDots(`wf-bot run ${run.run_id}`, new Date(run.started).toLocaleString())),
     run.goal && el("p", run.goal),
-    run.error && toned(el("p.notice", run.error), run.status),
-    run.withheld && toned(el("p.notice", WITHHELD), "waiting"),
-    figures(),
+    run.error && applyTone(el("p.notice", run.error), run.status),
+    run.withheld && applyTone(el("p.notice", WITHHELD), "waiting"),
+    drawFigures(),
     el("nav", tabs.map((tab) => tab.link)),
   ),
   main,

@@ -13,12 +13,12 @@ function ledgerTab(run) {
   ];
   const textOf = (row) => [row.id, row.text, row.reason];
   return [
-    filtered(run.ledger, "site", ["status", "by"], textOf, (found) => table(found, columns)),
-    fileReasons("Not looked at", run.skipped),
+    drawWithFilters(run.ledger, "site", ["status", "by"], textOf, (found) => table(found, columns)),
+    drawFileReasons("Not looked at", run.skipped),
   ];
 }
 
-function fileReasons(title, files) {
+function drawFileReasons(title, files) {
   const columns = [
     ["File", (file) => el("code", file.path), ".site"],
     ["Reason", (file) => file.reason, ".wide"],
@@ -29,40 +29,40 @@ function fileReasons(title, files) {
 function changesTab(run) {
   const columns = [
     ["Branch", (batch) => el("code", batch.branch), ".site"],
-    ["Files", (batch) => number(batch.files), ".right"],
-    ["Checks", (batch) => (batch.checks.length ? batch.checks.map(check) : "No check ran"), ".wide"],
+    ["Files", (batch) => formatNumber(batch.files), ".right"],
+    ["Checks", (batch) => (batch.checks.length ? batch.checks.map(drawCheck) : "No check ran"), ".wide"],
     ["Pull request", (batch) => [batch.outcome, " ", batch.pr ? link(batch.pr) : !batch.outcome && "none"]],
   ];
   const textOf = (each) => [...each.files, each.summary, each.diff, ...each.verdicts.map((one) => one.reason)];
-  const changes = filtered(run.changes, "change", ["state", "by", "branch"], textOf, (found) => list(found, change));
+  const changes = drawWithFilters(run.changes, "change", ["state", "by", "branch"], textOf, (found) => list(found, drawChange));
   return [run.batches.length && section("Batches", table(run.batches, columns)), section("Changes", changes)];
 }
 
-function check({ command, passed, detail, uncovered }) {
-  const gap = uncovered.length && reason(`It does not cover ${uncovered.join(", ")}`);
+function drawCheck({ command, passed, detail, uncovered }) {
+  const gap = uncovered.length && drawReason(`It does not cover ${uncovered.join(", ")}`);
   return el("div", badge(passed ? "passed" : "failed"), " ", el("code", command), " ", el("span.muted", detail), gap);
 }
 
 const link = (url) => (/^https?:\/\//.test(url) ? set(el("a", `#${url.split("/").at(-1)}`), { href: url }) : url);
 
-function change(each, among) {
-  const about = dotted(`by ${each.by}`, each.branch ?? "in no batch");
+function drawChange(each, among) {
+  const about = joinWithDots(`by ${each.by}`, each.branch ?? "in no batch");
   const summary = [badge(each.state), " ", el("code", each.files.join(", ")), " ", el("span.muted", about)];
   const content = () => [
     each.summary && el("p", each.summary),
-    each.verdicts.map(verdict),
+    each.verdicts.map(drawVerdict),
     each.left.map((left) => el("p", badge("left"), " ", el("code", left.site), " ", left.reason)),
-    each.diff ? patch(each.diff) : el("p.muted", "Nothing was edited."),
+    each.diff ? drawDiff(each.diff) : el("p.muted", "Nothing was edited."),
   ];
-  return folded(summary, content, among <= OPEN_UP_TO);
+  return drawCollapsible(summary, content, among <= OPEN_UP_TO);
 }
 
-function verdict({ approved, reason, model }) {
+function drawVerdict({ approved, reason, model }) {
   const state = !model ? "unreviewed" : approved ? "approved" : "rejected";
-  return toned(el("p.notice", el("strong", model ? `${model} ${state}: ` : "Unreviewed: "), reason), state);
+  return applyTone(el("p.notice", el("strong", model ? `${model} ${state}: ` : "Unreviewed: "), reason), state);
 }
 
-function patch(diff) {
+function drawDiff(diff) {
   const lines = diff.replace(/\n$/, "").split("\n");
   let inHunk = false;
   const drawn = lines.slice(0, DIFF_LINES).map((line) => {
@@ -77,13 +77,13 @@ function findingsTab(run) {
     const where = el("code.muted", each.line ? `${each.path}:${each.line}` : each.path);
     const summary = [badge(each.severity), " ", el("strong", each.title), " ", where];
     const content = () => [
-      el("p.muted", dotted(each.category, each.status)),
+      el("p.muted", joinWithDots(each.category, each.status)),
       el("p", each.body),
       each.suggestion && [el("p.muted", "Suggestion"), el("pre.diff", el("span.added", each.suggestion))],
     ];
-    return folded(summary, content, among <= OPEN_UP_TO);
+    return drawCollapsible(summary, content, among <= OPEN_UP_TO);
   };
   const textOf = (each) => [each.path, each.title, each.body];
   const facets = ["severity", "category", "status"];
-  return filtered(run.findings, "finding", facets, textOf, (found) => list(found, finding));
+  return drawWithFilters(run.findings, "finding", facets, textOf, (found) => list(found, finding));
 }
