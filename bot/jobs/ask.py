@@ -18,7 +18,7 @@ from bot.jobs.ask_planning import (
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.run import launch_workflow
 from bot.migrate.request import Publishing
-from bot.report.terminal import preview
+from bot.report.terminal import workflows as preview
 from bot.workflow.catalogue.revisions import check_workflow_name, describe_saved_revision, save_revision
 from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.js.driver import UNDEFINED

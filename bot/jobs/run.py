@@ -12,7 +12,7 @@ from bot.jobs.destinations import ResultDestination, open_destination
 from bot.jobs.graph import require_models, run_graph
 from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.migrate.scripts import finish_script_changes
-from bot.report.terminal import preview
+from bot.report.terminal import workflows as preview
 from bot.verify.verifier import Verifier
 from bot.workflow.catalogue.context import ValidationContext
 from bot.workflow.catalogue.workflow import Workflow

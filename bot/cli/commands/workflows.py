@@ -39,7 +39,7 @@ def list_(folder: Path, as_json: bool) -> None:
     from bot.cli.output import show_result
     from bot.core.library import Library
     from bot.git.locate import locate
-    from bot.report.terminal.catalogue import describe_catalogue
+    from bot.report.terminal.workflows import describe_catalogue
     from bot.workflow.catalogue.listing import list_workflows
 
     library = Library(locate(folder).root)
@@ -60,7 +60,7 @@ def show_(workflow: str, folder: Path, as_json: bool) -> None:
       wf-bot workflows show survey > .wf-bot/workflows/risks.yml
     """
     from bot.cli.output import show, show_result
-    from bot.report.terminal.preview import workflow_to_json
+    from bot.report.terminal.workflows import workflow_to_json
     from bot.workflow.catalogue.revisions import resolve_workflow
 
     found = resolve_workflow(workflow, _load_surroundings(folder, {}))
@@ -123,7 +123,7 @@ def preview(workflow: str, folder: Path, as_json: bool, **flags: Any) -> None:
       wf-bot workflows preview survey --policy read-only
     """
     from bot.cli.output import show_result
-    from bot.report.terminal.preview import describe_workflow, suggest_save_command, workflow_to_json
+    from bot.report.terminal.workflows import describe_workflow, suggest_save_command, workflow_to_json
     from bot.workflow.catalogue.revisions import resolve_workflow
 
     surroundings = _load_surroundings(folder, flags)

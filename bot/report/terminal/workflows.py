@@ -1,21 +1,46 @@
-"""What a person reads before approving a workflow."""
+"""Formats workflows for the terminal and `--json`: the list of saved ones, and a preview of one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from textwrap import indent
 
 from bot.core.serial import dump_json
 from bot.core.settings.config import Config
-from bot.core.terminal import format_command
+from bot.core.sites import Skipped
+from bot.core.terminal import align_columns, format_command, format_list
 from bot.core.usage import Usage
 from bot.core.wording import counted
 from bot.models.names import choose_model
 from bot.workflow.budget import Budget
+from bot.workflow.catalogue.listing import SavedWorkflow
 from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.graph.steps import GraphStep
 
 NO_MODEL = "no model yet"
+
+
+def describe_catalogue(saved: Sequence[SavedWorkflow], skipped: Sequence[Skipped], root: Path) -> str:
+    """Format the saved and built-in workflows as a table, followed by the files that were skipped."""
+
+    def short(text: str) -> str:
+        return text.replace(f"{root}/", "")
+
+    own = [each for each in saved if not (each.internal and each.built_in)]
+    rows = [
+        (
+            each.name + (f" @{each.revisions[-1]}" if each.revisions else ""),
+            each.kind,
+            "built in" if each.built_in else short(each.path),
+            " ".join(each.description.split()),
+        )
+        for each in own
+    ]
+    lines = align_columns(rows)
+    if internal := [each.name for each in saved if each.internal and each.built_in]:
+        lines += ["", f"Parts of wf-bot's own commands: {', '.join(internal)}"]
+    reasons = [short(f"{each.path}: {each.reason}") for each in skipped]
+    return "\n".join([*lines, *format_list(f"Skipped {counted(len(skipped), 'file')}", reasons)])
 
 
 def describe_workflow_briefly(workflow: Workflow, config: Config) -> str:
