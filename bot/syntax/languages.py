@@ -11,6 +11,7 @@ The rest is optional:
 - For rules to require, add and remove imports, add a reader to `IMPORT_READERS` in
   bot/rewrite/imports/read.py, and a branch to `add_import` in bot/rewrite/imports/add.py.
 - For rules to notice shadowed names, extend the node kinds in bot/rewrite/imports/names.py.
+- For the gates to recognize the language's test files, see `is_test` in bot/core/testfiles.py.
 """
 
 import ast
