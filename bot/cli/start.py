@@ -21,6 +21,7 @@ from bot.core.settings.loading import load_config
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.jobs.conclusion import Conclusion
+from bot.journal.checkpoints import RESULT_FIELDS, RESULT_TEXT, Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.runs import Runs
 from bot.report import summary
@@ -30,6 +31,8 @@ from bot.workflow.session import open_session
 
 CANCEL_POLL_SECONDS = 0.2
 Job = Callable[[Run], Awaitable[Conclusion]]
+_CHECKOUT_ROOT = Checkpoint("root", str)
+"""The checkout in which the run works."""
 
 
 def start(job: Job, *, settings_root: Path | None = None) -> Status:
@@ -87,14 +90,14 @@ def _require_resumable(journal: Journal, config: Config, root: Path) -> None:
 
     A repository's worktrees share one journal, but not the edits that agents made in them.
     """
-    record, began = journal.record, Path(journal.facts.get("root", str) or root)
+    record, began = journal.record, Path(journal.checkpoints.get(_CHECKOUT_ROOT) or root)
     if began != root and began.is_dir() and locate(began).state_dir == locate(root).state_dir:
         raise Refused(f"Run {record.id} works in {began}: {resume_command(record.id, began)}")
     if config.max_cost is not None and record.spent.cost_usd is None:
         raise Refused(
             "--max-cost cannot be kept: the price of an earlier attempt is not known. Use --budget."
         )
-    journal.facts.put("root", str(root))
+    journal.checkpoints.put(_CHECKOUT_ROOT, str(root))
 
 
 @asynccontextmanager
@@ -123,8 +126,8 @@ def _save_and_print_result(journal: Journal, conclusion: Conclusion, params: dic
     kept = journal.stored and not journal.idle
     with suppress(Stopped):  # The disk may be full. The run then reads as killed, and can be resumed.
         if kept:
-            journal.facts.put("fields", conclusion.fields)
-            journal.facts.put("text", conclusion.text)
+            journal.checkpoints.put(RESULT_FIELDS, conclusion.fields)
+            journal.checkpoints.put(RESULT_TEXT, conclusion.text)
         journal.end(status, str(error) if error else None)
     if params["as_json"]:
         show_json(summary.summarize_run(journal) | conclusion.fields | ({} if kept else {"run_id": None}))

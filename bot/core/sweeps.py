@@ -8,8 +8,6 @@ from bot.core.sites import Site, Skipped
 
 SINGLE_BATCH_NAME = "all"
 """The name of a sweep's only batch."""
-SWEEP_FACT = "sweep"
-"""The fact of a run's journal that holds its `Sweep`."""
 
 
 class SiteStatus(StrEnum):

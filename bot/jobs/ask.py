@@ -17,6 +17,7 @@ from bot.jobs.ask_planning import (
 )
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.run import launch_workflow
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.request import Publishing
 from bot.report.terminal import workflows as preview
 from bot.workflow.catalogue.revisions import check_workflow_name, describe_saved_revision, save_revision
@@ -24,7 +25,10 @@ from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.js.driver import UNDEFINED
 from bot.workflow.run import Run
 
-APPROVED = "approved"
+_PLAN = Checkpoint("plan", AskPlan)
+"""The plan that the model made for the request."""
+_APPROVED_PLAN = Checkpoint("approved", str)
+"""The digest of the plan that a person approved."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
     run.session.require_model(run.session.model)
     if request.save_as:
         check_workflow_name(run.library, request.save_as)
-    plan = await run.decided("plan", AskPlan, lambda: ask_model_for_plan(run, request.words, check_command))
+    plan = await run.load_or_compute(_PLAN, lambda: ask_model_for_plan(run, request.words, check_command))
     if request.dry_run:  # No run is kept, so nothing else would say it.
         run.note(f"Planning took {format_usage(run.journal.record.spent)}")
     fields: dict[str, object] = {"kind": plan.kind, "reason": plan.reason}
@@ -76,12 +80,12 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
 
 async def _approved(run: Run, request: AskRequest, proposal: str, identity: str) -> bool:
     """An approval holds for later resumes, until the draft, a role or a policy changes."""
-    if run.journal.facts.get(APPROVED, str) != identity:
+    if run.journal.checkpoints.get(_APPROVED_PLAN) != identity:
         if request.yes:
             run.note(proposal)
         elif not await run.session.confirm(f"\n{proposal}\n\nRun it?"):
             return False
-        run.journal.facts.put(APPROVED, identity)
+        run.journal.checkpoints.put(_APPROVED_PLAN, identity)
     run.session.approved = True
     return True
 

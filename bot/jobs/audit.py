@@ -9,6 +9,7 @@ from bot.core.findings import Assessment, FindingRecord
 from bot.core.globs import path_filter
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
+from bot.journal.checkpoints import EARLIER_FINDINGS, Checkpoint
 from bot.migrate.request import Publishing
 from bot.report.withholding import in_actions, withhold_security_findings
 from bot.review.diff.passages import pack_into_units
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
     from bot.github.connection import GitHubConnection
 
 MOST_ROUNDS = 4
-RECORD, ANSWERS = "audit/record", "audit/answers"
+_AUDIT_RECORD = Checkpoint("audit/record", FindingRecord)
+"""What this clone's audits have found and read."""
+_AUDIT_ANSWERS = Checkpoint("audit/answers", dict[str, Answers])
+"""The agents' answers that the next audit can reuse."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,8 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
             stack.enter_context(closing(connection))
         # What a workflow prints is as public as its repository.
         public = not connection.repository.private if connection else in_actions()
-        earlier = await run.decided(
-            "earlier", FindingRecord, lambda: _recall(run, commit, connection, outputs)
+        earlier = await run.load_or_compute(
+            EARLIER_FINDINGS, lambda: _recall(run, commit, connection, outputs)
         )
         read = set() if request.full else set(earlier.audited)
         units = pack_into_units(passage for key, passage in scouted.passages.items() if key not in read)
@@ -112,7 +116,7 @@ async def _recall(
 
         posted = await fetch_audit_record(connection)
     return merge_audit_records(
-        run.memory.get(RECORD, FindingRecord) or FindingRecord(), posted, await run.repo.files(commit)
+        run.memory.get(_AUDIT_RECORD) or FindingRecord(), posted, await run.repo.files(commit)
     )
 
 
@@ -128,7 +132,7 @@ async def _examine(
     keys = {passage: key for key, passage in scouted.passages.items()}
     audited = dict.fromkeys(earlier.audited)
     record = earlier
-    examination.answers = memory.get(ANSWERS, dict[str, Answers]) or {}
+    examination.answers = memory.get(_AUDIT_ANSWERS) or {}
     async for examined in examination.of(tasks):
         await casebook.enter(examined)
         done = (each.task for each in examined if not each.problem)
@@ -136,8 +140,8 @@ async def _examine(
             keys[passage]: None for task in done if isinstance(task, FindTask) for passage in task.passages
         }
         record = FindingRecord(casebook.findings, audited=tuple(audited))
-        memory.put(RECORD, record)
-        memory.put(ANSWERS, examination.answered)
+        memory.put(_AUDIT_RECORD, record)
+        memory.put(_AUDIT_ANSWERS, examination.answered)
     return record
 
 

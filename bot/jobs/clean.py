@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from bot.core.errors import Refused, RunError, Status
-from bot.core.sweeps import SWEEP_FACT, Sweep
 from bot.git.errors import GitError
 from bot.git.files.disk import erase
 from bot.git.refs import release_blobs
 from bot.git.repo import Repo
+from bot.journal.checkpoints import SWEEP
 from bot.journal.journal import Journal
 from bot.journal.runs import Runs
 from bot.workspace.git_folder import GitFolder
@@ -49,7 +49,7 @@ async def clean(repo: Repo, runs: Runs, run_ids: Iterable[str], *, force: bool) 
 
 def _published(runs: Runs) -> set[str]:
     """The commits that are in pull requests. `wf-bot publish` records another run's in its own."""
-    sweeps = (runs.find(record.id).facts.get(SWEEP_FACT, Sweep) for record in runs.all())
+    sweeps = (runs.find(record.id).checkpoints.get(SWEEP) for record in runs.all())
     return {batch.commit for sweep in sweeps if sweep for batch in sweep.batches if batch.pr}
 
 
@@ -62,7 +62,7 @@ async def _require_finished(repo: Repo, journal: Journal, published: set[str]) -
 
 
 async def _unpublished(repo: Repo, journal: Journal, published: set[str]) -> bool:
-    if (sweep := journal.facts.get(SWEEP_FACT, Sweep)) is None:
+    if (sweep := journal.checkpoints.get(SWEEP)) is None:
         return any(change.entries for change in journal.changes())
     local = {batch.commit for batch in sweep.batches} - published
     return any([not await _merged(repo, commit) for commit in local])

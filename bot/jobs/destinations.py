@@ -10,15 +10,16 @@ from typing import Protocol
 
 from bot.core.errors import RunError, Stopped
 from bot.core.ids import digest
-from bot.core.sweeps import SWEEP_FACT, Cause, SiteStatus, Sweep
+from bot.core.sweeps import Cause, SiteStatus, Sweep
 from bot.core.terminal import format_command, format_list
 from bot.core.wording import counted
 from bot.git.refs import PREFIX, list_branches
 from bot.git.refs.branches import require_usable_prefix
 from bot.jobs.conclusion import Conclusion
+from bot.journal.checkpoints import SWEEP, Checkpoint
 from bot.migrate.ledger import withdraw
 from bot.migrate.plan import EarlierWork, Plan
-from bot.migrate.request import MigrateRequest, identify_request
+from bot.migrate.request import MigrateRequest, Publishing, identify_request
 from bot.migrate.result import MigrationResult
 from bot.migrate.shards.files import VERSION, Shard, require_shared_sites, require_writable, save_shard
 from bot.publish.destination import Destination, connect_for_publishing, require_usable_remote_prefix
@@ -29,6 +30,9 @@ from bot.publish.pulls.survey import Survey, fetch_survey
 from bot.report.terminal.migration import describe_sweep, sweep_to_json
 from bot.sites.units import group_into_units
 from bot.workflow.run import Run
+
+PUBLISHING = Checkpoint("publishing", Publishing)
+"""How the run was told to open its pull requests."""
 
 
 class ResultDestination(Protocol):
@@ -79,7 +83,7 @@ async def _open_branches(
         await connect_for_publishing(run.repo, run.config, base, publishing.target, writes=writes)
     ) as remote:
         await require_usable_remote_prefix(remote, name)
-        run.journal.facts.put("publishing", publishing)
+        run.journal.checkpoints.put(PUBLISHING, publishing)
         # Two runs of one migration would both pay for it. The second waits, and then finds the work done.
         async with run.alone(f"working on {name}") if writes else nullcontext():
             earlier = await fetch_survey(remote, name, base, reopen=publishing.reopen)
@@ -134,30 +138,30 @@ class PullRequests:
         return self.survey.summarize(units, self.run.config.max_prs)
 
     def find_undelivered(self) -> MigrationResult | None:
-        sweep = self.run.journal.facts.get(self._finished_key, Sweep)
+        sweep = self.run.journal.checkpoints.get(self._undelivered)
         return MigrationResult(sweep) if sweep else None
 
     async def deliver(self, result: MigrationResult) -> Conclusion:
         # The result is journaled until it is published. Planned anew around the pull requests that it has
         # opened so far, it would get another pilot, and a resume would pay for the rest again.
-        facts = self.run.journal.facts
+        checkpoints = self.run.journal.checkpoints
         if not (result.error or self.run.stopped or self.survey.outgrown):
-            facts.put(self._finished_key, result.sweep)
+            checkpoints.put(self._undelivered, result.sweep)
         conclusion = await self._publish(result)
         if not isinstance(conclusion.error, Stopped):
-            facts.drop(self._finished_key)  # A resume now means another try at what failed.
+            checkpoints.drop(self._undelivered)  # A resume now means another try at what failed.
         return conclusion
 
     @property
-    def _finished_key(self) -> str:
-        return f"finished {digest(self.request)}"
+    def _undelivered(self) -> Checkpoint[Sweep]:
+        return Checkpoint(f"finished {digest(self.request)}", Sweep)
 
     async def _publish(self, result: MigrationResult) -> Conclusion:
         run, draft = self.run, bool(self.request.publishing and self.request.publishing.draft)
         sweep, notes = await _write_branches(run, result.sweep, self.request_id, self.survey)
         out = await publish(self.remote, self.survey, sweep, draft=draft, finish=_publish_command(run))
         sweep = replace(sweep, batches=out.batches)
-        run.journal.facts.put(SWEEP_FACT, sweep)
+        run.journal.checkpoints.put(SWEEP, sweep)
         held = (
             change
             for batch in out.batches
@@ -196,7 +200,7 @@ class ShardFolder:
     async def deliver(self, result: MigrationResult) -> Conclusion:
         run, sweep = self.run, result.sweep
         await _require_approved(run, sweep)
-        run.journal.facts.put(SWEEP_FACT, sweep)
+        run.journal.checkpoints.put(SWEEP, sweep)
         index, total = self.request.shard or (1, 1)
         shard = Shard(VERSION, index, total, await run.base(), result.prepared, sweep)
         path = await save_shard(run.repo, shard, Path(self.request.out or ""))
@@ -211,10 +215,10 @@ async def _write_branches(
 ) -> tuple[Sweep, list[str]]:
     """Put each batch on a local branch. Return the sweep with the final branch names, and any notes."""
     await _require_approved(run, sweep)
-    run.journal.facts.put(SWEEP_FACT, sweep)  # Saved first, so that `publish` has it even if git fails.
+    run.journal.checkpoints.put(SWEEP, sweep)  # Saved first, so that `publish` has it even if git fails.
     named, notes = await save_branches(run.repo, sweep, request_id, earlier)
     if named != sweep:
-        run.journal.facts.put(SWEEP_FACT, named)
+        run.journal.checkpoints.put(SWEEP, named)
     return named, notes
 
 

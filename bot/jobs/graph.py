@@ -28,9 +28,9 @@ def require_models(run: Run, workflow: Workflow) -> None:
 async def run_graph(
     run: Run, verifier: Verifier, graph: Graph, steps: list[GraphStep], args: object
 ) -> Conclusion:
-    if not run.journal.facts.get(NEEDS, object):  # A resume may have nothing left that needs these.
+    if not run.journal.checkpoints.get(NEEDS):  # A resume may have nothing left that needs these.
         await _check_early(run, verifier, steps)
-    run.journal.facts.put(NEEDS, {step.name: step.node.needs for step in steps})
+    run.journal.checkpoints.put(NEEDS, {step.name: step.node.needs for step in steps})
     given = {
         "nodes": [_node(graph, step) for step in steps],
         "given": args,

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from bot.core.errors import Refused, Status
 from bot.core.recipes import Recipe
-from bot.core.sweeps import SWEEP_FACT, Sweep
 from bot.jobs.conclusion import Conclusion
-from bot.jobs.destinations import ResultDestination, open_destination
+from bot.jobs.destinations import PUBLISHING, ResultDestination, open_destination
+from bot.journal.checkpoints import SWEEP
 from bot.journal.journal import Journal
 from bot.migrate.request import MigrateRequest, Publishing
 from bot.migrate.result import MigrationResult
@@ -15,7 +15,7 @@ from bot.migrate.shards.files import require_shared_sites
 from bot.migrate.shards.merge import merge_shards
 from bot.report.terminal.migration import describe_sweep, sweep_to_json
 from bot.verify.verifier import save_change
-from bot.workflow.run import Run
+from bot.workflow.run import BASE_COMMIT, Run
 
 
 async def publish_run(run: Run, source: Journal, publishing: Publishing, *, dry_run: bool) -> Conclusion:
@@ -23,7 +23,7 @@ async def publish_run(run: Run, source: Journal, publishing: Publishing, *, dry_
     name = source.record.id
     if source.record.status is Status.RUNNING:
         raise Refused(f"Run {name} is still running. Wait for it to end.")
-    sweep, base = source.facts.get(SWEEP_FACT, Sweep), source.facts.get("base", str)
+    sweep, base = source.checkpoints.get(SWEEP), source.checkpoints.get(BASE_COMMIT)
     if sweep is None or base is None:
         stopped = source.record.status in (Status.STOPPED, Status.WAITING, Status.CANCELLED)
         advice = f"`wf-bot runs resume {name}` finishes it." if stopped else "See `wf-bot runs list`."
@@ -33,7 +33,7 @@ async def publish_run(run: Run, source: Journal, publishing: Publishing, *, dry_
         if source.approved(change.id):
             await save_change(run.repo, run.journal, change)
             run.journal.add_verdicts(name, source.verdicts(change.id))
-    run.journal.facts.put("base", base)
+    run.journal.checkpoints.put(BASE_COMMIT, base)
     request = MigrateRequest(
         Recipe(sweep.goal, sweep.name), base, publishing=_merge_options(source, publishing)
     )
@@ -67,10 +67,7 @@ def merge_conclusions(conclusions: Sequence[Conclusion]) -> Conclusion:
 
 def _merge_options(source: Journal, now: Publishing) -> Publishing:
     """What the run was told about its pull requests holds unless it is said anew."""
-    options = source.record.options
-    then = source.facts.get("publishing", Publishing) or Publishing(
-        options.get("target"), bool(options.get("draft")), bool(options.get("reopen"))
-    )
+    then = source.checkpoints.get(PUBLISHING) or source.record.publish_options
     return Publishing(now.target or then.target, now.draft or then.draft, now.reopen or then.reopen)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.core.findings import Assessment, FindingRecord, ReviewedCommits
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
+from bot.journal.checkpoints import EARLIER_FINDINGS
 from bot.migrate.request import Publishing
 from bot.review.diff.callers import find_symbol_uses, format_callers
 from bot.review.diff.passages import pack_into_units
@@ -41,8 +42,8 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
             from bot.publish.findings.reviews import fetch_review_record, post_review
 
             connection = stack.enter_context(closing(await connect(run.repo, run.config)))
-            earlier = await run.decided(
-                "earlier", FindingRecord, lambda: fetch_review_record(connection, pull.number)
+            earlier = await run.load_or_compute(
+                EARLIER_FINDINGS, lambda: fetch_review_record(connection, pull.number)
             )
         recipes, notes = await load_ratchets(run.repo, run.library, subject.head)
         since = None if request.full else earlier.reviewed

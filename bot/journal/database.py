@@ -4,10 +4,15 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from bot.core.errors import DiskFull, Refused, Stopped
+from bot.core.secrets import may_hold_secret, redact_data
+from bot.core.serial import dump_json, load_json
 
+T = TypeVar("T")
 # `user_version` counts the migrations applied. Append; never edit a released one.
 MIGRATIONS = {
     "runs, calls, changes, verdicts, events and facts": (
@@ -80,3 +85,37 @@ class Database:
             raise Stopped(f"Cannot use the journal {self.path}: {error}.") from error
         except sqlite3.DatabaseError as error:
             raise Refused(f"The journal {self.path} is damaged ({error}). Move it away.") from error
+
+
+class Table:
+    """One run's rows in a table, as JSON values by key."""
+
+    def __init__(self, database: Database, run_id: str, table: str) -> None:
+        self._database, self._run_id, self._table = database, run_id, table
+
+    def put(self, key: str, value: object) -> None:
+        statement = f"INSERT INTO {self._table} VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3"
+        self._database.run(statement, self._run_id, key, to_redacted_json(value))
+
+    def get(self, key: str, type_: type[T]) -> T | None:
+        return next(iter(self._select(type_, "AND key = ?", key)), None)
+
+    def all(self, type_: type[T], prefix: str = "") -> list[T]:
+        """Return the values whose keys start with `prefix`, in the order they were first stored."""
+        return self._select(type_, "AND key >= ? AND key < ? ORDER BY rowid", prefix, prefix + "\U0010ffff")
+
+    def drop(self, key: str) -> None:
+        self._database.run(f"DELETE FROM {self._table} WHERE run = ? AND key = ?", self._run_id, key)
+
+    def _select(self, type_: type[T], clause: str, *values: str) -> list[T]:
+        statement = f"SELECT record FROM {self._table} WHERE run = ? {clause}"
+        return [load_json(text, type_) for (text,) in self._database.run(statement, self._run_id, *values)]
+
+
+def to_redacted_json(value: object) -> str:
+    """Encode a value as JSON, with any secrets in it hidden."""
+    try:
+        text = msgspec.json.encode(value).decode()  # several times faster than `dump`
+    except UnicodeEncodeError:
+        text = dump_json(value)
+    return dump_json(redact_data(value)) if may_hold_secret(text) else text

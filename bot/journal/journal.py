@@ -2,44 +2,17 @@
 
 import time
 from collections.abc import Iterable
-from typing import TypeVar
-
-import msgspec
 
 from bot.core.changes import Change, Verdict
 from bot.core.conversation import Conversation
 from bot.core.errors import Status
-from bot.core.secrets import may_hold_secret, redact_data
-from bot.core.serial import dump_json, load_json
-from bot.journal.database import Database
+from bot.core.serial import load_json
+from bot.journal.checkpoints import Checkpoint, CheckpointStore
+from bot.journal.database import Database, Table, to_redacted_json
 from bot.journal.records import Call, CallState, Event, EventKind, Result, RunRecord
 
-T = TypeVar("T")
-
-
-class Facts:
-    """A key-value store of typed values, kept in one table for one run."""
-
-    def __init__(self, database: Database, run_id: str, table: str = "facts") -> None:
-        self._database, self._run_id, self._table = database, run_id, table
-
-    def put(self, key: str, value: object) -> None:
-        statement = f"INSERT INTO {self._table} VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3"
-        self._database.run(statement, self._run_id, key, _to_redacted_json(value))
-
-    def get(self, key: str, type_: type[T]) -> T | None:
-        return next(iter(self._select(type_, "AND key = ?", key)), None)
-
-    def all(self, type_: type[T], prefix: str = "") -> list[T]:
-        """Return the values whose keys start with `prefix`, in the order they were first stored."""
-        return self._select(type_, "AND key >= ? AND key < ? ORDER BY rowid", prefix, prefix + "\U0010ffff")
-
-    def drop(self, key: str) -> None:
-        self._database.run(f"DELETE FROM {self._table} WHERE run = ? AND key = ?", self._run_id, key)
-
-    def _select(self, type_: type[T], clause: str, *values: str) -> list[T]:
-        statement = f"SELECT record FROM {self._table} WHERE run = ? {clause}"
-        return [load_json(text, type_) for (text,) in self._database.run(statement, self._run_id, *values)]
+_CANCELLED_ATTEMPT = Checkpoint("cancel", int)
+"""The attempt that `wf-bot runs cancel` has asked to stop."""
 
 
 class Journal:
@@ -47,19 +20,19 @@ class Journal:
 
     def __init__(self, database: Database, record: RunRecord) -> None:
         self.record = record
-        self.facts = Facts(database, record.id)
-        """The job's checkpoints: what it decided and needs again on a resume."""
+        self.checkpoints = CheckpointStore(database, record.id)
+        """What the job decided and needs again on a resume."""
         self.stored = database.path is not None
         self._database = database
-        self._results = Facts(database, record.id, "results")
-        self._transcripts = Facts(database, record.id, "transcripts")
-        self._changes = Facts(database, record.id, "changes")
-        self._verdicts = Facts(database, record.id, "verdicts")
+        self._results = Table(database, record.id, "results")
+        self._transcripts = Table(database, record.id, "transcripts")
+        self._changes = Table(database, record.id, "changes")
+        self._verdicts = Table(database, record.id, "verdicts")
         self._revision = 0
 
     def save(self) -> None:
         statement = "INSERT INTO runs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2"
-        self._database.run(statement, self.record.id, _to_redacted_json(self.record))
+        self._database.run(statement, self.record.id, to_redacted_json(self.record))
 
     def end(self, status: Status, error: str | None) -> None:
         self.record.status, self.record.error, self.record.ended = status, error, time.time()
@@ -76,13 +49,13 @@ class Journal:
 
         A signal could reach an unrelated process that now has the run's old process id.
         """
-        self.facts.put("cancel", self.record.attempt)
+        self.checkpoints.put(_CANCELLED_ATTEMPT, self.record.attempt)
 
     def cancel_requested(self) -> bool:
-        return self.facts.get("cancel", int) == self.record.attempt
+        return self.checkpoints.get(_CANCELLED_ATTEMPT) == self.record.attempt
 
     def add_event(self, kind: EventKind, text: str) -> None:
-        event = _to_redacted_json(Event(time.time(), kind, text))
+        event = to_redacted_json(Event(time.time(), kind, text))
         self._database.run("INSERT INTO events VALUES (?, ?, ?)", self.record.id, self.record.attempt, event)
 
     def events(self, skip: int = 0) -> list[Event]:
@@ -93,7 +66,7 @@ class Journal:
 
     def save_call(self, call: Call) -> None:
         self._revision += 1
-        row = self.record.id, call.key, self.record.attempt, self._revision, _to_redacted_json(call)
+        row = self.record.id, call.key, self.record.attempt, self._revision, to_redacted_json(call)
         self._database.run("INSERT OR REPLACE INTO calls VALUES (?, ?, ?, ?, ?)", *row)
 
     def save_calls(self, calls: Iterable[Call]) -> None:
@@ -134,7 +107,7 @@ class Journal:
         return calls
 
     def calls_of_every_attempt(self) -> list[Call]:
-        return Facts(self._database, self.record.id, "calls").all(Call)
+        return Table(self._database, self.record.id, "calls").all(Call)
 
     def calls_since(self, revision: int) -> tuple[list[Call], int]:
         """Return the calls that changed after `revision`, and the revision to pass next time."""
@@ -179,11 +152,3 @@ class Journal:
         """Tell whether a change passed its gates and checks, has an approval and has no rejection."""
         verdicts = self.verdicts(change_id)
         return bool(verdicts) and all(v.approved for v in verdicts) and self.change(change_id) is not None
-
-
-def _to_redacted_json(value: object) -> str:
-    try:
-        text = msgspec.json.encode(value).decode()  # several times faster than `dump`
-    except UnicodeEncodeError:
-        text = dump_json(value)
-    return dump_json(redact_data(value)) if may_hold_secret(text) else text

@@ -6,12 +6,21 @@ A new field needs a default, and any other change a migration in `database.py`.
 from enum import StrEnum
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from bot.core.changes import Change
 from bot.core.conversation import Conversation
 from bot.core.errors import Status
 from bot.core.usage import Usage
+
+
+class PublishOptions(Struct, frozen=True):
+    """The options of a run that `wf-bot publish` inherits from it."""
+
+    target: str | None = None
+    draft: bool = False
+    reopen: bool = False
+    max_prs: int | None = None
 
 
 class RunRecord(Struct):
@@ -35,6 +44,11 @@ class RunRecord(Struct):
     """What all earlier attempts used together."""
     resumed: float | None = None
     """When the latest attempt started, if it is not the first."""
+
+    @property
+    def publish_options(self) -> PublishOptions:
+        """Return the options about pull requests, with defaults for those that the command lacks."""
+        return convert(self.options, PublishOptions)
 
     @property
     def attempt_started(self) -> float:

@@ -12,8 +12,9 @@ from typing import Any
 from bot.core.errors import Refused, Status, refuse_if_read_only
 from bot.core.serial import load_json
 from bot.core.usage import Usage
+from bot.journal.checkpoints import CheckpointStore
 from bot.journal.database import RUN_TABLES, Database
-from bot.journal.journal import Facts, Journal
+from bot.journal.journal import Journal
 from bot.journal.records import RunRecord
 
 
@@ -33,7 +34,7 @@ class Runs:
             # SQLite does not wait for another process that is switching a new file to WAL.
             with self._locked("journal", fcntl.LOCK_EX):
                 self._database = Database(state_dir / "journal.db")
-        self.memory = Facts(self._database, "")
+        self.memory = CheckpointStore(self._database, "")
         """Values that all runs share, such as which files an audit has read."""
 
     def all(self) -> list[RunRecord]:

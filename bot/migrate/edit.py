@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bot.core.sites import Unit
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.combine.atomic import find_drafts_failing_alone, retry_drafts_together
 from bot.migrate.forecast import estimate, forecast_from_pilot
 from bot.migrate.learn import pilot
@@ -12,6 +13,9 @@ from bot.migrate.rewrite import apply_rules, draft_with_rules
 from bot.rewrite.rules import Rewriter
 from bot.rewrite.unless import select_applicable_rules
 from bot.workflow.schedule.failures import FailureWatch
+
+_EXAMPLES = Checkpoint("examples", list[str])
+"""The pilot's edits that later authors are shown."""
 
 
 async def edit_units(migration: Migration, *, learn: bool) -> None:
@@ -63,9 +67,7 @@ async def _run_pilot(migration: Migration, learn: bool) -> tuple[list[Task], lis
     if not (run.stopped or migration.pilot_failure):
         evidence = select_evidence(approved)
         # A resume may finish a unit that failed, which must not alter the prompts that are already paid for.
-        migration.examples += await run.decided(
-            "examples", list[str], lambda: pilot.pick_examples(run, evidence)
-        )
+        migration.examples += await run.load_or_compute(_EXAMPLES, lambda: pilot.pick_examples(run, evidence))
         if learn and is_worth_learning(migration, evidence, rest):
             migration.learned_rules = await learn_rules(migration, evidence, rest)
     return tasks, rest

@@ -9,6 +9,7 @@ from bot.core.recipes import Recipe
 from bot.core.terminal import format_list
 from bot.git.content.commits import commit
 from bot.git.repo import Repo
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.ledger import NO_VERDICT, approve_unreviewed, find_rejection
 from bot.syntax.file_kinds import is_lock_file
 from bot.verify.checks.commands import Checks
@@ -20,6 +21,8 @@ from bot.workflow.schedule.dispatch import run_saved
 
 LOCK_FILE_GATES = ("secrets", "mode")
 """A lock file may be of any size and form, but a registry's token is easily written into one."""
+_PREPARED = Checkpoint("prepare {}", Change)
+"""By its command, what the prepare step changed."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ async def run_prepare_command(run: Run, recipe: Recipe, checks: Checks, base: st
         await save_change(run.repo, run.journal, change)
         return change
 
-    start = await apply_prepared(run.repo, base, await run.decided(f"prepare {command}", Change, run_command))
+    start = await apply_prepared(
+        run.repo, base, await run.load_or_compute(_PREPARED.of(command), run_command)
+    )
     files = start.prepared.files if start.prepared else []
     run.note("\n".join(format_list("--prepare changed", files, most=5)) or "--prepare changed nothing")
     return start

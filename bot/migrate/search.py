@@ -19,6 +19,7 @@ from bot.core.serial import load_json
 from bot.core.sites import Site, describe_site_count
 from bot.core.terminal import one_line
 from bot.git.errors import TreeError
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.sites.search import find_sites
 from bot.syntax.patterns import compile_regex
@@ -71,6 +72,14 @@ class SavedSearch:
     """Identifies the goal and options that it was written for."""
 
 
+_REMEMBERED_SEARCH = Checkpoint("{}", SavedSearch)
+"""By its `key`, a search that an earlier run in this clone used."""
+
+
+_SEARCH = Checkpoint("search", SavedSearch)
+"""The search that finds this run's sites."""
+
+
 async def find_or_write_search(
     run: Run, recipe: Recipe, checks: Checks, commit: str, published: Iterable[str]
 ) -> SavedSearch:
@@ -79,11 +88,11 @@ async def find_or_write_search(
     async def find() -> SavedSearch:
         key = _key(recipe)
         recorded = (each for each in _parse_searches(published) if each.key == key)
-        if earlier := next(recorded, None) or run.memory.get(key, SavedSearch):
+        if earlier := next(recorded, None) or run.memory.get(_REMEMBERED_SEARCH.of(key)):
             return replace(earlier, key=key)
         return SavedSearch(await _write_search(run, recipe, checks, commit), run.journal.record.id, key)
 
-    return await run.decided("search", SavedSearch, find)
+    return await run.load_or_compute(_SEARCH, find)
 
 
 def _parse_searches(published: Iterable[str]) -> Iterator[SavedSearch]:
@@ -94,7 +103,7 @@ def _parse_searches(published: Iterable[str]) -> Iterator[SavedSearch]:
 
 def remember_search(run: Run, saved: SavedSearch) -> None:
     """Keep the search for later runs of the same goal in this clone."""
-    run.memory.put(saved.key, saved)
+    run.memory.put(_REMEMBERED_SEARCH.of(saved.key), saved)
 
 
 def describe_search(run: Run, saved: SavedSearch) -> list[str]:

@@ -8,6 +8,7 @@ from bot.core.errors import Status
 from bot.core.terminal import format_cost, format_list, format_usage, one_line
 from bot.core.usage import Usage
 from bot.core.wording import counted
+from bot.journal.checkpoints import RESULT_FIELDS
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState, Event, EventKind
 from bot.report.tally import count_peak_agents
@@ -25,7 +26,7 @@ def read_job_fields(journal: Journal) -> dict[str, Any]:
 
     There are none while an attempt is running, because those on record are from an earlier attempt.
     """
-    return (journal.facts.get("fields", dict[str, Any]) or {}) if journal.record.ended else {}
+    return (journal.checkpoints.get(RESULT_FIELDS) or {}) if journal.record.ended else {}
 
 
 def build_summary(

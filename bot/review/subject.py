@@ -14,6 +14,7 @@ from bot.git.content.secret_files import find_secret_files
 from bot.git.refs.remote import Remote, origin_url
 from bot.git.repo import Repo
 from bot.github.access import find_access, web_host
+from bot.journal.checkpoints import Checkpoint
 from bot.workspace.folder_tree import FolderTree
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ class ReviewSubject:
     """Whether the head is a commit that we made of the checkout."""
     secret_files: tuple[str, ...] = ()
     """The uncommitted files that may hold secrets, which were kept out of that commit."""
+
+
+REVIEW_SUBJECT = Checkpoint("subject", ReviewSubject)
+"""What the run reviews. A resume keeps it, even if the branch has moved."""
 
 
 async def resolve_local_subject(

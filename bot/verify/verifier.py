@@ -8,10 +8,14 @@ from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
 from bot.git.refs import keep_blobs
 from bot.git.repo import Repo
+from bot.journal.checkpoints import Checkpoint
 from bot.journal.journal import Journal
 from bot.sites.matcher import Matcher
 from bot.verify.checks.commands import Checks, FormatFailed
 from bot.verify.gates import Gates
+
+_UNFORMATTED = Checkpoint("unformatted {}", bool)
+"""By a change's id, whether its formatter has to wait for the review."""
 
 
 class VerificationFailed(Exception):
@@ -43,7 +47,7 @@ class Verifier:
         change = formatted or draft
         await self._require_gates(change)
         if formatted is None:  # The checks wait too, since they may expect formatted code.
-            self.journal.facts.put(_unformatted_key(change), True)
+            self.journal.checkpoints.put(_UNFORMATTED.of(change.id), True)
         elif not self.recipe.atomic:
             for result in await self.checks.run_file_checks(change.base, change.entries, offline=not trusted):
                 if not result.passed:
@@ -56,11 +60,11 @@ class Verifier:
     async def format_approved(self, change: Change) -> Change:
         """Runs a formatter that had to wait for the review. Its result keeps the change's verdicts."""
         journal = self.journal
-        if not (journal.facts.get(_unformatted_key(change), bool) and journal.approved(change.id)):
+        if not (journal.checkpoints.get(_UNFORMATTED.of(change.id)) and journal.approved(change.id)):
             return change
         formatted = await self._format(change, offline=False) or change
         if formatted.id == change.id:
-            journal.facts.drop(_unformatted_key(change))
+            journal.checkpoints.drop(_UNFORMATTED.of(change.id))
             return change
         await self._require_gates(formatted)
         await save_change(self.repo, journal, formatted)
@@ -80,10 +84,6 @@ class Verifier:
     async def _require_gates(self, change: Change) -> None:
         if failures := await self.gates.find_failures(change):
             raise VerificationFailed("\n".join(map(str, failures)))
-
-
-def _unformatted_key(change: Change) -> str:
-    return f"unformatted {change.id}"
 
 
 def build_gates(repo: Repo, recipe: Recipe) -> Gates:

@@ -19,7 +19,8 @@ from bot.core.recipes import Recipe
 from bot.core.settings.config import Config
 from bot.git.files.locks import FileLock
 from bot.git.repo import Repo
-from bot.journal.journal import Facts, Journal
+from bot.journal.checkpoints import Checkpoint, CheckpointStore
+from bot.journal.journal import Journal
 from bot.journal.records import EventKind
 from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.commands import Checks
@@ -30,13 +31,21 @@ from bot.workspace.checkouts import CheckoutPool
 from bot.workspace.worktrees import remove_leftovers
 
 T = TypeVar("T")
+BASE_COMMIT = Checkpoint("base", str)
+"""The commit that the run's changes start from."""
 
 
 class Run:
     """A repository with its settings and journal, and the checkouts, commands and agents that work in it."""
 
     def __init__(
-        self, session: Session, repo: Repo, config: Config, library: Library, journal: Journal, memory: Facts
+        self,
+        session: Session,
+        repo: Repo,
+        config: Config,
+        library: Library,
+        journal: Journal,
+        memory: CheckpointStore,
     ) -> None:
         self.session = session
         self.repo, self.config, self.library, self.journal = repo, config, library, journal
@@ -80,16 +89,18 @@ class Run:
         result: T = await asyncio.shield(self._tasks[name])
         return result
 
-    async def decided(self, name: str, type_: type[T], work: Callable[[], Awaitable[T]]) -> T:
-        """Does the work in the run's first attempt; a resume gets the same result."""
-        if (value := self.journal.facts.get(name, type_)) is None:
+    async def load_or_compute(self, checkpoint: Checkpoint[T], work: Callable[[], Awaitable[T]]) -> T:
+        """Return the checkpoint's stored value, or else do the work and store its result for a resume."""
+        if (value := self.journal.checkpoints.get(checkpoint)) is None:
             value = await work()
-            self.journal.facts.put(name, value)
+            self.journal.checkpoints.put(checkpoint, value)
         return value
 
     async def base(self, ref: str = "HEAD") -> str:
         """The commit that changes start from. The first caller names it."""
-        return await self.once("base", lambda: self.decided("base", str, lambda: self.repo.resolve(ref)))
+        return await self.once(
+            "base", lambda: self.load_or_compute(BASE_COMMIT, lambda: self.repo.resolve(ref))
+        )
 
     def create_verifier(self, recipe: Recipe | None = None) -> Verifier:
         """Return a verifier for the recipe, or for the commands in the settings. It runs nothing yet."""
@@ -105,7 +116,7 @@ def recipe_from_settings(config: Config, name: str = "", goal: str = "") -> Reci
 
 @asynccontextmanager
 async def open_run(
-    session: Session, repo: Repo, config: Config, library: Library, journal: Journal, memory: Facts
+    session: Session, repo: Repo, config: Config, library: Library, journal: Journal, memory: CheckpointStore
 ) -> AsyncIterator[Run]:
     """Open a run, and close its agents, checkouts and repository afterwards. The session stays open."""
     async with AsyncExitStack() as stack:

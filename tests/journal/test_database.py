@@ -7,6 +7,7 @@ import pytest
 from bot.core.errors import Refused, Status
 from bot.journal.database import MIGRATIONS
 from bot.journal.runs import Runs
+from bot.workflow.run import BASE_COMMIT
 
 
 def store(folder, script):
@@ -26,7 +27,7 @@ def test_a_stored_journal_of_format_1_opens_and_resumes(tmp_path):
         assert journal.approved(change.id)
         with runs.resume("0a1b", {}) as resumed:
             assert resumed.result(call.key).value == {"ok": True}
-            assert (resumed.record.spent.tokens, resumed.facts.get("base", str)) == (100, "b")
+            assert (resumed.record.spent.tokens, resumed.checkpoints.get(BASE_COMMIT)) == (100, "b")
 
 
 def test_a_newer_journal_is_refused_and_left_as_it_is(tmp_path):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from bot.core.changes import Change, Verdict
 from bot.core.conversation import Conversation, Prompt
 from bot.core.errors import Status
+from bot.journal.checkpoints import RESULT_FIELDS, RESULT_TEXT
 from bot.journal.records import Call, EventKind, Result
 from bot.journal.runs import Runs
 
@@ -19,8 +20,8 @@ def test_a_key_reaches_no_file_of_the_journal(runs, tmp_path, monkeypatch, key):
         journal.end_call(Call("k", 1, key), Result([key]), Conversation(key, [], [Prompt(key)]))
         journal.add_change(Change("base", (), summary=key))
         journal.add_verdicts("k", [Verdict("change", True, key, "model")])
-        journal.facts.put("fields", {"result": key})
-        runs.memory.put("seen", key)
+        journal.checkpoints.put(RESULT_FIELDS, {"result": key})
+        runs.memory.put(RESULT_TEXT, key)
         journal.end(Status.FAILED, key)
 
     stored = b"".join(path.read_bytes() for path in tmp_path.glob("journal.db*"))
@@ -31,8 +32,8 @@ def test_a_key_reaches_no_file_of_the_journal(runs, tmp_path, monkeypatch, key):
 @given(st.text(st.characters(exclude_categories=())))
 def test_any_text_comes_back_as_json_would_give_it(text):
     with Runs(None).start("run", {}) as journal:
-        journal.facts.put("text", text)
-        assert journal.facts.get("text", str) == json.loads(json.dumps(text))
+        journal.checkpoints.put(RESULT_TEXT, text)
+        assert journal.checkpoints.get(RESULT_TEXT) == json.loads(json.dumps(text))
 
 
 def test_a_call_that_cannot_be_stored_whole_is_not_stored(journal):

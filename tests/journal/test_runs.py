@@ -2,7 +2,10 @@ import pytest
 
 from bot.core.errors import Refused, Status
 from bot.core.usage import Usage
+from bot.journal.checkpoints import Checkpoint
 from bot.journal.records import Call, CallState
+
+NUMBER = Checkpoint("number", int)
 
 
 def test_a_run_is_found_by_last_or_an_unambiguous_prefix(runs):
@@ -48,11 +51,13 @@ def test_a_resume_inherits_the_spending_but_not_a_request_to_cancel(runs):
 
 
 def test_deleting_a_run_spares_other_runs_and_the_memory(runs, journal):
-    journal.facts.put("a", 1)
-    runs.memory.put("a", 2)
+    journal.checkpoints.put(NUMBER, 1)
+    runs.memory.put(NUMBER, 2)
     with runs.start("run", {}) as other:
-        other.facts.put("a", 3)
+        other.checkpoints.put(NUMBER, 3)
 
     runs.delete(other.record.id)
 
-    assert [facts.get("a", int) for facts in (journal.facts, runs.memory, other.facts)] == [1, 2, None]
+    assert [
+        checkpoints.get(NUMBER) for checkpoints in (journal.checkpoints, runs.memory, other.checkpoints)
+    ] == [1, 2, None]

@@ -10,6 +10,7 @@ from bot.core.conversation import Conversation, Prompt, Reply, ToolCall, ToolSpe
 from bot.core.errors import Status
 from bot.core.sites import Site
 from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
+from bot.journal.checkpoints import RESULT_FIELDS, RESULT_TEXT, SWEEP
 from bot.journal.records import EventKind
 from tests.crew import MIGRATE, Crew, modules
 from tests.journals import agent, recorded
@@ -74,9 +75,9 @@ def test_a_large_hostile_run_is_paged_filtered_and_stays_text(project, wf):
         journal.add_change(change)
         journal.add_verdicts("k", [Verdict(change.id, False, HOSTILE, "model")])
         batch = Batch(HOSTILE, "base", "commit", (change,), pr="javascript:alert(1)")
-        journal.facts.put("sweep", Sweep("name", HOSTILE, tuple(ledger), (batch,)))
+        journal.checkpoints.put(SWEEP, Sweep("name", HOSTILE, tuple(ledger), (batch,)))
         finding = dict.fromkeys(["path", "severity", "category", "title", "body"], HOSTILE)
-        journal.facts.put("fields", {"findings": [finding]})
+        journal.checkpoints.put(RESULT_FIELDS, {"findings": [finding]})
 
     with opened(wf) as page:
         assert HOSTILE[:40] in page.title()
@@ -102,8 +103,8 @@ def audit(project, status=Status.DONE, **fields):
         journal.end_call(call, None, Conversation("", [], [Prompt("SECRET")]))
         journal.add_event(EventKind.LOG, "SECRET")
         journal.add_change(Change("base", (), summary="SECRET"))
-        journal.facts.put("text", "SECRET")
-        journal.facts.put("fields", fields)
+        journal.checkpoints.put(RESULT_TEXT, "SECRET")
+        journal.checkpoints.put(RESULT_FIELDS, fields)
 
 
 def page_of(wf, *options):

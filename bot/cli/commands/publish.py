@@ -44,7 +44,7 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
         journals = [runs.find(name) for name, folder in places.items() if not folder]
         params["sources"] = (*(journal.record.id for journal in journals), *map(str, folders))
         if len(places) == len(journals) == 1:
-            params["max_prs"] = params["max_prs"] or journals[0].record.options.get("max_prs")
+            params["max_prs"] = params["max_prs"] or journals[0].record.publish_options.max_prs
 
         async def job(run: Run) -> Conclusion:
             conclusions = []

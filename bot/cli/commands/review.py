@@ -36,7 +36,7 @@ def command(**given: Any) -> Status:
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
     from bot.jobs.review import ReviewRequest, review
-    from bot.review.subject import ReviewSubject
+    from bot.review.subject import REVIEW_SUBJECT, ReviewSubject
     from bot.workflow.run import Run
 
     if given["pr"] and (given["base"] or given["head"]):
@@ -49,7 +49,7 @@ def command(**given: Any) -> Status:
         async def present() -> ReviewSubject:
             return found
 
-        subject = await run.decided("subject", ReviewSubject, present)
+        subject = await run.load_or_compute(REVIEW_SUBJECT, present)
         run.journal.record.title = subject.name
         request = ReviewRequest(subject, outputs, given["full"], given["recipes_only"], given["dry_run"])
         return await review(run, request)

@@ -7,6 +7,7 @@ from bot.core.changes import Change, stack_changes
 from bot.core.ids import digest
 from bot.core.recipes import Recipe
 from bot.core.sweeps import CheckResult
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.prepare import Start
 from bot.verify.checks.commands import Checks
 from bot.verify.verifier import describe_failed_check
@@ -15,6 +16,12 @@ from bot.workflow.run import Run
 Results = tuple[CheckResult, ...]
 Uncovered = dict[str, tuple[str, ...]]
 """By check command, the changed files that it does not exercise."""
+_PASSED = Checkpoint("passed {}", Results)
+"""The check results of a set of changes that passed."""
+_FAILURE = Checkpoint("failed {} {}", str)
+"""How one check failed on a set of changes."""
+_UNCOVERED = Checkpoint("proof {}", Uncovered)
+"""The files in a set of changes that the suites do not exercise."""
 
 
 class CombinedChecks:
@@ -27,8 +34,8 @@ class CombinedChecks:
 
     async def run(self, changes: Sequence[Change], *, retry: bool = True) -> Results:
         """Run the `{files}` checks on the changes, and the suites if those pass."""
-        key, facts = self._key(changes), self._run.journal.facts
-        if (results := facts.get(f"passed {key}", Results)) is not None:
+        key, checkpoints = self._key(changes), self._run.journal.checkpoints
+        if (results := checkpoints.get(_PASSED.of(key))) is not None:
             return results
         await self._checks.run_baseline(self._start.base)
         if key not in self._per_change_results:
@@ -41,7 +48,7 @@ class CombinedChecks:
                 self._start.base, self._start.entries(changes), retry=retry
             )
         if all(result.passed for result in results):
-            facts.put(f"passed {key}", results)
+            checkpoints.put(_PASSED.of(key), results)
         return results
 
     async def failure(self, changes: Sequence[Change], retry: bool = True) -> str | None:
@@ -54,7 +61,7 @@ class CombinedChecks:
             return describe_failed_check(failed)
 
         # Output holds times and addresses. With other words, a resume would pay for the repair again.
-        return await self._run.decided(f"failed {self._key(changes)} {failed.command}", str, describe)
+        return await self._run.load_or_compute(_FAILURE.of(self._key(changes), failed.command), describe)
 
     async def find_uncovered(self, changes: Sequence[Change]) -> Uncovered:
         """Break the changed files on purpose, to find those that a suite does not exercise."""
@@ -65,7 +72,7 @@ class CombinedChecks:
                 self._run.note("Proving that the checks see the changed files")
             return await self._checks.prove(self._start.base, self._start.entries(changes))
 
-        return await self._run.decided(f"proof {self._key(changes)}", Uncovered, prove)
+        return await self._run.load_or_compute(_UNCOVERED.of(self._key(changes)), prove)
 
     async def results_with_coverage(self, changes: Sequence[Change], uncovered: Uncovered) -> Results:
         """Return the results of changes that have passed, each with their files that it does not exercise."""

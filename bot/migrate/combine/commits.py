@@ -10,12 +10,15 @@ from bot.core.sweeps import SINGLE_BATCH_NAME, Batch
 from bot.core.wording import counted
 from bot.git.content.commits import commit, read_identity
 from bot.git.refs import PREFIX
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.combine.groups import CheckedGroup
 from bot.migrate.combine.owners import Owners
 from bot.migrate.prepare import Start
 from bot.workflow.run import Run
 
 LONGEST_SUBJECT = 100
+_COMMIT = Checkpoint("commit {}", str)
+"""The commit that was made for a parent, its edits and a message."""
 
 
 async def commit_batch(run: Run, recipe: Recipe, start: Start, group: CheckedGroup, owners: Owners) -> Batch:
@@ -50,8 +53,7 @@ async def _commit(run: Run, parent: str, changes: Sequence[Change], subject: str
         parts.append("Signed-off-by: {} <{}>".format(*await read_identity(run.repo)))
     entries, message = stack_changes(changes), "\n\n".join(parts)
     # A commit carries the time, so a resume reuses the one that it may already have pushed.
-    return await run.decided(
-        f"commit {digest(parent, entries, message)}",
-        str,
+    return await run.load_or_compute(
+        _COMMIT.of(digest(parent, entries, message)),
         lambda: commit(run.repo, parent, entries, message, publish=True),
     )

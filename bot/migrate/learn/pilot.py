@@ -13,6 +13,7 @@ from bot.core.sweeps import SiteStatus
 from bot.core.terminal import format_command, format_list, one_line
 from bot.core.wording import counted
 from bot.git.content.diffs import diff
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.shapes import group_by_shape
 from bot.migrate.migration import Migration, Task
 from bot.migrate.plan import Plan
@@ -39,7 +40,7 @@ def choose_pilot(run: Run, plan: Plan) -> tuple[list[Unit], list[Change], list[U
 
     A run that stops publishes what it has. Its resume has fewer units, and must not pay for another pilot.
     """
-    if (record := run.journal.facts.get(_key(plan), _SavedPilot)) is None:
+    if (record := run.journal.checkpoints.get(_pilot_checkpoint(plan))) is None:
         first, rest = split_pilot(plan.units)
         return first, [], rest
     done = {site for site, row in plan.settled.items() if row.status is not SiteStatus.PENDING}
@@ -53,11 +54,13 @@ def choose_pilot(run: Run, plan: Plan) -> tuple[list[Unit], list[Change], list[U
 
 def remember_pilot(run: Run, plan: Plan, begun: Sequence[Change], approved: Sequence[Change]) -> None:
     paths = [change.sites[0].path for change in begun]
-    run.journal.facts.put(_key(plan), _SavedPilot(paths, [change.id for change in approved]))
+    run.journal.checkpoints.put(
+        _pilot_checkpoint(plan), _SavedPilot(paths, [change.id for change in approved])
+    )
 
 
-def _key(plan: Plan) -> str:
-    return f"pilot {digest([site.id for site in plan.found.sites])}"
+def _pilot_checkpoint(plan: Plan) -> Checkpoint[_SavedPilot]:
+    return Checkpoint(f"pilot {digest([site.id for site in plan.found.sites])}", _SavedPilot)
 
 
 def split_pilot(units: Sequence[Unit]) -> tuple[list[Unit], list[Unit]]:

@@ -12,6 +12,7 @@ from bot.core.sites import Site, Unit
 from bot.core.terminal import format_list, one_line
 from bot.core.wording import counted
 from bot.git.content.diffs import diff
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.migrate.learn.trial import MIN_SITES, RuleTrial, try_rules
 from bot.migrate.migration import Migration
@@ -26,6 +27,10 @@ MIN_UNITS = 3
 MAX_FILES, MAX_FAULTS, MAX_LEFT = 12, 8, 5
 DIFF_CHARACTERS, IMPORT_CHARACTERS = 2500, 800
 SAMPLES = 8
+_LEARNED_RULES = Checkpoint("learned", RuleTrial)
+"""The rules that were learned from approved edits."""
+_GUESSED_RULES = Checkpoint("guessed", RuleTrial)
+"""The rules that were learned from edits that had no review yet."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ async def learn_rules(
     if len(authored) < MIN_SITES:
         return ()
     run = migration.run
-    best = await run.decided("learned", RuleTrial, lambda: _propose_and_test(migration, changes, rest))
+    best = await run.load_or_compute(_LEARNED_RULES, lambda: _propose_and_test(migration, changes, rest))
     if best.rules:
         title = (
             f"Learned {counted(len(best.rules), 'rule')}, true to {counted(best.reproduced, 'approved edit')}"
@@ -78,8 +83,8 @@ async def guess_rules(migration: Migration, drafts: Sequence[Change], rest: Sequ
     if not is_worth_learning(migration, evidence := select_evidence(drafts), rest):
         return []
     return (
-        await migration.run.decided(
-            "guessed", RuleTrial, lambda: _propose_and_test(migration, evidence, rest)
+        await migration.run.load_or_compute(
+            _GUESSED_RULES, lambda: _propose_and_test(migration, evidence, rest)
         )
     ).rules
 

@@ -11,6 +11,7 @@ from bot.core.library import Kind
 from bot.core.recipes import Recipe, Rule
 from bot.core.wording import counted
 from bot.git.files.disk import overwrite
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.rules import learn_rules, select_evidence
 from bot.migrate.learn.trial import assign_sites_to_rules
 from bot.migrate.migration import Migration
@@ -19,6 +20,8 @@ from bot.syntax.shapes import is_pattern_match
 from bot.workflow.run import Run
 
 HEADER = "# Written by wf-bot migrate --save-recipe, which may replace it while this line is here.\n"
+_RECIPE_PATH = Checkpoint("recipe file {}", str)
+"""The absolute path that `--save-recipe` meant in the first attempt."""
 
 
 async def check_recipe_path(run: Run, name: str) -> Path:
@@ -27,7 +30,7 @@ async def check_recipe_path(run: Run, name: str) -> Path:
     async def absolute() -> str:
         return str(Path(name).absolute())
 
-    path = Path(await run.decided(f"recipe file {name}", str, absolute))
+    path = Path(await run.load_or_compute(_RECIPE_PATH.of(name), absolute))
     if path.suffix.lower() not in Kind.RECIPE.suffixes:
         raise Refused(f"--save-recipe {name}: the name of a recipe ends in .yml.")
     if not next(folder for folder in path.parents if folder.exists()).is_dir():

@@ -8,11 +8,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.core.errors import RunError
-from bot.core.sweeps import SWEEP_FACT, Sweep
+from bot.core.sweeps import Sweep
 from bot.core.terminal import format_cost, format_duration
 from bot.core.usage import Usage
 from bot.git.content.diffs import diff
 from bot.git.repo import Repo
+from bot.journal.checkpoints import RESULT_TEXT, SWEEP
 from bot.journal.journal import Journal
 from bot.journal.records import Call, EventKind
 from bot.report.causes import explain
@@ -48,10 +49,10 @@ async def build_page_data(repo: Repo, journal: Journal, *, withhold: bool) -> Da
 
 
 async def _build_work_data(repo: Repo, journal: Journal) -> Data:
-    sweep = journal.facts.get(SWEEP_FACT, Sweep) or Sweep("", "", ())
+    sweep = journal.checkpoints.get(SWEEP) or Sweep("", "", ())
     return {
         "goal": sweep.goal,
-        "result": journal.record.ended and journal.facts.get("text", str),
+        "result": journal.record.ended and journal.checkpoints.get(RESULT_TEXT),
         "log": [event.text for event in journal.events() if event.kind is not EventKind.PHASE],
         "ledger": [
             {"id": row.site.id, "path": row.site.path, "text": row.site.text}

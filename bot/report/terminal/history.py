@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from bot.core.errors import Refused, Status
 from bot.core.terminal import align_columns, format_cost, format_duration, format_list, format_usage, one_line
 from bot.core.wording import counted
+from bot.journal.checkpoints import RESULT_TEXT
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState, RunRecord
 from bot.report.summary import format_agent_count, format_worktrees, usage_to_json
@@ -82,7 +83,7 @@ def describe_run(journal: Journal, calls: Sequence[Call], *, every: bool) -> lis
         format_list("Phases", _format_phases(calls), most=len(calls) if every else MAX_ROWS),
         _format_agents(calls, len(calls) if every else MAX_ROWS),
         format_list("Worktrees", format_worktrees(calls), most=len(calls) if every else 10),
-        [f"Result:\n{text}"] if record.ended and (text := journal.facts.get("text", str)) else [],
+        [f"Result:\n{text}"] if record.ended and (text := journal.checkpoints.get(RESULT_TEXT)) else [],
     ]
     return lines + [line for section in sections if section for line in ("", *section)]
 

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from bot.core.errors import Refused
-from bot.core.sweeps import SWEEP_FACT
 from bot.core.wording import did_you_mean
+from bot.journal.checkpoints import SWEEP, Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState
 from bot.workflow.questions.waits import FLAGS, STEERED, Answer, Reason, Wait, name_of, save_wait, waits_among
 
-NEEDS = "needs"
-"""The fact that holds what each node of a run's graph needs."""
+NEEDS = Checkpoint("needs", dict[str, tuple[str, ...]])
+"""For each node of the run's graph, the nodes that it depends on."""
 STANDING = {
     CallState.DONE: "has ended: it is done",
     CallState.FAILED: "has ended: it failed",
@@ -54,15 +54,15 @@ def forget(journal: Journal, node: str) -> list[str]:
     needs = _needs(journal)
     later = _dependents(needs, node.partition(".")[0])
     calls = [c for c in journal.calls() if c.key in chosen or name_of(c).partition(".")[0] in later]
-    journal.facts.put(STEERED, True)
+    journal.checkpoints.put(STEERED, True)
     for call in calls:
         journal.forget_result(call.key)
-    journal.facts.drop(SWEEP_FACT)  # Or `wf-bot publish` would send out the work that is being redone.
+    journal.checkpoints.drop(SWEEP)  # Or `wf-bot publish` would send out the work that is being redone.
     return [node, *(name for name in needs if name in later)]
 
 
-def _needs(journal: Journal) -> dict[str, list[str]]:
-    return journal.facts.get(NEEDS, dict[str, list[str]]) or {}
+def _needs(journal: Journal) -> dict[str, tuple[str, ...]]:
+    return journal.checkpoints.get(NEEDS) or {}
 
 
 def _calls_of(journal: Journal, node: str) -> list[Call]:
@@ -77,7 +77,7 @@ def _calls_of(journal: Journal, node: str) -> list[Call]:
     raise Refused(f'Run {journal.record.id} has no node "{node}".{advice}')
 
 
-def _dependents(needs: dict[str, list[str]], node: str) -> Collection[str]:
+def _dependents(needs: dict[str, tuple[str, ...]], node: str) -> Collection[str]:
     needed_by = defaultdict(list)
     for name, needed in needs.items():
         for each in needed:

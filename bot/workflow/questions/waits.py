@@ -8,12 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from bot.core.wording import quote_lines
+from bot.journal.checkpoints import Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState
 
 SHOWN_CHARACTERS = 4000
-STEERED = "steered"
-"""The fact that a run has waited for a person, or been told by one to retry a node."""
+STEERED = Checkpoint("steered", bool)
+"""Whether the run has waited for a person, or been told by one to retry a node."""
 
 
 class Reason(StrEnum):
@@ -76,6 +77,10 @@ class Wait(Struct):
         return {"node": self.node, "reason": self.reason, "question": self.question, "commands": commands}
 
 
+_WAIT = Checkpoint("wait:{}", Wait)
+"""By a call's key, its latest question."""
+
+
 def name_of(call: Call) -> str:
     return call.node or call.step_id or str(call.number)
 
@@ -86,16 +91,16 @@ def answering(run_id: str, node: str, root: Path) -> str:
 
 
 def wait_of(journal: Journal, key: str) -> Wait | None:
-    return journal.facts.get(f"wait:{key}", Wait)
+    return journal.checkpoints.get(_WAIT.of(key))
 
 
 def save_wait(journal: Journal, wait: Wait) -> None:
-    journal.facts.put(STEERED, True)
-    journal.facts.put(f"wait:{wait.call}", wait)
+    journal.checkpoints.put(STEERED, True)
+    journal.checkpoints.put(_WAIT.of(wait.call), wait)
 
 
 def forget_wait(journal: Journal, key: str) -> None:
-    journal.facts.drop(f"wait:{key}")
+    journal.checkpoints.drop(_WAIT.of(key))
 
 
 def waits_among(journal: Journal, calls: Sequence[Call]) -> list[Wait]:

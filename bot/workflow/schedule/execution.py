@@ -13,6 +13,7 @@ from bot.core.ids import digest
 from bot.git.content.diffs import diff
 from bot.git.errors import GitError
 from bot.git.refs import keep_blobs
+from bot.journal.checkpoints import Checkpoint
 from bot.journal.records import Call, Effect, Result
 from bot.models.names import ModelName
 from bot.verify.verifier import Verifier
@@ -29,6 +30,9 @@ from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
 from bot.workspace.trees import Tree
 from bot.workspace.worktrees import FILL_COMMAND, MAX_FILES_IN_ALL, Worktree, is_sparse, save_worktree
+
+_WORKTREE_RESTORED = Checkpoint("restored {}", int)
+"""By a worktree's path, the attempt that last had to create it again."""
 
 
 class Execution:
@@ -93,7 +97,7 @@ class Execution:
 
     async def replay(self, effect: Effect | None) -> bool:
         """Leaves what the call left before. False if that cannot be done, so that it must be made again."""
-        places, facts = self._run.scheduler.places, self._run.journal.facts
+        places, checkpoints = self._run.scheduler.places, self._run.journal.checkpoints
         if effect is None:
             return True
         if not places.fits(effect):
@@ -102,10 +106,10 @@ class Execution:
             path = Worktree.parse(self.record.worktree).path
             if not path.is_dir():
                 # It comes back without what later agents did there, so they must get new keys.
-                facts.put(f"restored {path}", self._run.journal.record.attempt)
+                checkpoints.put(_WORKTREE_RESTORED.of(path), self._run.journal.record.attempt)
                 with suppress(GitError):
                     await self._preserved(None, effect.change)
-            if restored := facts.get(f"restored {path}", int):
+            if restored := checkpoints.get(_WORKTREE_RESTORED.of(path)):
                 places.advance(Effect(str(path), str(restored)))
             if not path.is_dir():
                 return False

@@ -8,6 +8,7 @@ from typing import Any
 from bot.core.errors import Status, Stopped
 from bot.core.ids import digest
 from bot.core.recipes import Recipe
+from bot.journal.checkpoints import Checkpoint
 from bot.journal.records import Call
 from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
@@ -17,6 +18,8 @@ WINDOW, FAILING_SHARE, FEWEST_UNITS = 20, 0.75, 5
 LONGEST_REASON = 300
 LAST_REJECTION = 3
 """A reviewer's rejection is a failure only when no repair is left."""
+_HALTED = Checkpoint("halted {}", bool)
+"""Whether failing agents have already stopped the run with these models and this recipe."""
 
 
 class TooManyFailures(Stopped):
@@ -33,10 +36,10 @@ class _Failure:
 
 def stop_once(run: Run, recipe: Recipe | None) -> bool:
     """Records that failures stop the run. False if they did so before: its resume goes on regardless."""
-    key = f"halted {digest(str(run.session.model), str(run.session.review_model), recipe)}"
-    if run.journal.facts.get(key, bool):
+    halted = _HALTED.of(digest(str(run.session.model), str(run.session.review_model), recipe))
+    if run.journal.checkpoints.get(halted):
         return False
-    run.journal.facts.put(key, True)
+    run.journal.checkpoints.put(halted, True)
     return True
 
 

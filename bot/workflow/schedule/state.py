@@ -9,10 +9,14 @@ from bot.core.library import REPOSITORY_FOLDERS, Library
 from bot.git.content.diffs import entries_between
 from bot.git.errors import GitError
 from bot.git.repo import Repo
+from bot.journal.checkpoints import Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.records import EventKind
 from bot.workflow.questions.waits import STEERED
 from bot.workflow.schedule.places import Places
+
+_HEAD_TREE = Checkpoint("head tree", str)
+"""The tree that stood for HEAD in the last attempt's resume keys."""
 
 
 class SchedulerState:
@@ -48,17 +52,17 @@ class SchedulerState:
 
         A person's commits must not undo the answers that they gave.
         """
-        facts, now = self._journal.facts, await self._repo.head_tree()
-        if (before := facts.get("head tree", str)) and before != now:
+        checkpoints, now = self._journal.checkpoints, await self._repo.head_tree()
+        if (before := checkpoints.get(_HEAD_TREE)) and before != now:
             if await self._has_same_code(before, now):
                 return before
-            if facts.get(STEERED, bool):
+            if checkpoints.get(STEERED):
                 note = "HEAD has moved. Finished agents stand, and others see the files as they are now."
                 self._journal.add_event(EventKind.NOTE, note)
                 return before
             note = "HEAD has moved since the last attempt, so the agents that started from it run again."
             self._journal.add_event(EventKind.NOTE, note)
-        facts.put("head tree", now)
+        checkpoints.put(_HEAD_TREE, now)
         return now
 
     async def _has_same_code(self, before: str, now: str) -> bool:
