@@ -19,7 +19,7 @@ from bot.workflow.catalogue.revisions import check_workflow_name
 from bot.workflow.catalogue.workflow import Workflow, inspect_workflow
 from bot.workflow.js.driver import UNDEFINED
 from bot.workflow.run import Run
-from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.schedule.dispatch import run_named_workflow
 
 ATTEMPTS = 4
 SUFFIXES = {"graph": ".yml", "script": ".js"}
@@ -50,7 +50,7 @@ async def ask_model_for_plan(run: Run, request: str, check_command: CheckCommand
         "formats": {kind: run.library.prompt(f"{kind}-format") for kind in SUFFIXES},
     }
     for _ in range(ATTEMPTS):
-        if (answer := await run_saved(run, "ask", given)) is None:
+        if (answer := await run_named_workflow(run, "ask", given)) is None:
             raise RunError("The agent that makes the plan failed, so nothing was run.")
         plan, redraft = msgspec.convert(answer, AskPlan), False
         try:

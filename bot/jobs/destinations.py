@@ -85,7 +85,7 @@ async def _open_branches(
         await require_usable_remote_prefix(remote, name)
         run.journal.checkpoints.put(PUBLISHING, publishing)
         # Two runs of one migration would both pay for it. The second waits, and then finds the work done.
-        async with run.alone(f"working on {name}") if writes else nullcontext():
+        async with run.lock_work(f"working on {name}") if writes else nullcontext():
             earlier = await fetch_survey(remote, name, base, reopen=publishing.reopen)
             yield PullRequests(run, request, request_id, remote, earlier)
 

@@ -17,7 +17,7 @@ from bot.workflow.js.script import load_script
 from bot.workflow.questions.controls import NEEDS
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_workflow
-from bot.workflow.schedule.workspaces import clean_head
+from bot.workflow.schedule.workspaces import require_clean_head
 
 
 def require_models(run: Run, workflow: Workflow) -> None:
@@ -54,7 +54,7 @@ async def _check_early(run: Run, verifier: Verifier, steps: list[GraphStep]) -> 
     """Finds what would fail a late node before the first is paid for."""
     if isolated := next((step.name for step in steps if step.node.isolation and not step.node.verify), None):
         try:
-            await clean_head(run)
+            await require_clean_head(run)
         except Refused as error:
             raise Refused(f"{isolated} needs a worktree, but {error}") from error
     if any(step.node.verify for step in steps):

@@ -17,7 +17,7 @@ from bot.verify.verifier import Verifier
 from bot.workflow.catalogue.context import ValidationContext
 from bot.workflow.catalogue.workflow import Workflow
 from bot.workflow.js.driver import UNDEFINED
-from bot.workflow.questions.waits import waits_among
+from bot.workflow.questions.waits import load_waits
 from bot.workflow.run import Run, recipe_from_settings
 from bot.workflow.schedule.dispatch import run_workflow
 
@@ -84,12 +84,14 @@ async def _performed(run: Run, verifier: Verifier, workflow: Workflow, args: obj
 
 def _with_waits(run: Run, ended: Conclusion) -> Conclusion:
     """A run in which a call waits is not done, even if its script caught that."""
-    waits = waits_among(run.journal, run.journal.calls())
+    waits = load_waits(run.journal, run.journal.calls())
     open_waits = [wait for wait in waits if wait.answer is None]
-    fields = ended.fields | {"waiting": [wait.fields() for wait in open_waits]}
+    fields = ended.fields | {"waiting": [wait.to_json() for wait in open_waits]}
     if not waits:
         return replace(ended, fields=fields)
-    lines = [wait.explained() for wait in open_waits[:MOST_WAITS_SHOWN]] or ["Every question has its answer."]
+    lines = [wait.format_with_command() for wait in open_waits[:MOST_WAITS_SHOWN]] or [
+        "Every question has its answer."
+    ]
     if more := len(open_waits[MOST_WAITS_SHOWN:]):
         lines.append(f"+ {more:,} more (`wf-bot runs show {run.journal.record.id}` lists all)")
     if ended.error and not isinstance(ended.error, Waiting):

@@ -11,8 +11,8 @@ from bot.migrate.learn.pilot import PHASE, split_pilot
 from bot.migrate.migration import Task
 from bot.migrate.plan import Plan
 from bot.sites.units import CONTEXT_LINES
-from bot.workflow.changes.authoring import undone
-from bot.workflow.changes.briefs import FEW_SITES
+from bot.workflow.changes.authoring import list_unfinished_sites
+from bot.workflow.changes.rendering import MAX_SITES_IN_SMALL_CHANGE
 from bot.workflow.run import Run
 
 # Sizes in tokens, from runs in which each agent answered in one reply.
@@ -85,7 +85,7 @@ def _time_in_tokens(usage: Usage) -> int:
 def _estimate_tasks(tasks: Sequence[Task]) -> Usage:
     usage = _shared_reviews([task.start.sites for task in tasks if task.verified])
     for task in (task for task in tasks if not task.verified):
-        usage += _author_and_review(undone(task.start), task.start.sites)
+        usage += _author_and_review(list_unfinished_sites(task.start), task.start.sites)
     return usage
 
 
@@ -112,7 +112,7 @@ def _shared_reviews(units: Sequence[Sequence[Site]]) -> Usage:
 
 
 def _diff_tokens(sites: Sequence[Site], by: By) -> int:
-    if len(sites) <= FEW_SITES[by]:
+    if len(sites) <= MAX_SITES_IN_SMALL_CHANGE[by]:
         return REPLY + 2 * _text_tokens(sites) + AROUND * len(sites)
     distinct = {" ".join(site.text.split()) or site.id: site for site in sites}
     # Most edits share a form, and are shown only as they end up.

@@ -16,9 +16,9 @@ from bot.journal.records import CallState
 from bot.migrate.ledger import NO_VERDICT, Ledger, find_rejection
 from bot.migrate.plan import Plan
 from bot.verify.verifier import Verifier
-from bot.workflow.changes.authoring import shown
+from bot.workflow.changes.authoring import describe_change_for_script
 from bot.workflow.run import Run
-from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.schedule.dispatch import run_named_workflow
 from bot.workflow.schedule.failures import FailureWatch
 
 TASKS_PER_WORKFLOW = 1000
@@ -108,9 +108,13 @@ class Migration:
 
     async def _describe(self, task_id: str, task: Task) -> dict[str, object]:
         """Return the task as `workflows/migrate.js` takes it."""
-        place = self.run.scheduler.places.open(task.start)
+        place = self.run.scheduler.folders.register_change(task.start)
         if task.verified:
-            return {"id": task_id, "label": task.label, "change": await shown(self.run, task.start, place)}
+            return {
+                "id": task_id,
+                "label": task.label,
+                "change": await describe_change_for_script(self.run, task.start, place),
+            }
         return {"id": task_id, "label": task.label, "workingDir": place, "instruction": task.instruction}
 
     async def _run_workflow(self, tasks: Sequence[object], phase: str) -> dict[str, list[str]]:
@@ -128,7 +132,9 @@ class Migration:
         }
         with run.until_stopped():
             try:
-                made = await run_saved(run, "migrate", args, verifier=self.verifier, watch=self.watch)
+                made = await run_named_workflow(
+                    run, "migrate", args, verifier=self.verifier, watch=self.watch
+                )
                 return msgspec.convert(made, dict[str, list[str]])
             except msgspec.ValidationError as error:
                 raise RunError(f"The migrate workflow must return change ids by task id: {error}") from error

@@ -15,9 +15,9 @@ from bot.syntax.file_kinds import is_lock_file
 from bot.verify.checks.commands import Checks
 from bot.verify.gates import GATE_NAMES, GateFailure, Gates
 from bot.verify.verifier import save_change
-from bot.workflow.changes.authoring import shown
+from bot.workflow.changes.authoring import describe_change_for_script
 from bot.workflow.run import Run
-from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.schedule.dispatch import run_named_workflow
 
 LOCK_FILE_GATES = ("secrets", "mode")
 """A lock file may be of any size and form, but a registry's token is easily written into one."""
@@ -90,8 +90,10 @@ async def gate_prepared(repo: Repo, recipe: Recipe, change: Change) -> list[Gate
 async def review_prepared(run: Run, recipe: Recipe, change: Change) -> None:
     """Pay a reviewer to judge the prepared change. Raises unless it is approved, since every batch has it."""
     if run.session.model:
-        given = await shown(run, change, run.scheduler.places.open(change))
-        await run_saved(run, "prepare", {"goal": recipe.goal, "command": recipe.prepare, "change": given})
+        given = await describe_change_for_script(run, change, run.scheduler.folders.register_change(change))
+        await run_named_workflow(
+            run, "prepare", {"goal": recipe.goal, "command": recipe.prepare, "change": given}
+        )
     else:
         approve_unreviewed(run.journal, change)
     if not run.journal.approved(change.id):

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from bot.core.changes import By, Change, LeftSite, stack_changes
 from bot.migrate.migration import Migration, Task
-from bot.workflow.changes.briefs import diff_of
+from bot.workflow.changes.rendering import render_diff
 
 NOT_DONE = "not done yet"
 
@@ -33,7 +33,7 @@ class Feedback:
 async def repair(migration: Migration, change: Change, feedback: Feedback) -> Task:
     """Take the change out of the ledger, and return the task in which an author mends it."""
     run, ledger = migration.run, migration.ledger
-    diff = await diff_of(run.repo, change) if feedback.overlaps else ""
+    diff = await render_diff(run.repo, change) if feedback.overlaps else ""
     instruction = run.library.prompt(feedback.kind, failure=feedback.text, diff=diff)
     match feedback.kind:
         case FeedbackKind.RULE_FAILED:

@@ -18,7 +18,7 @@ from bot.migrate.ledger import Rows, withdraw
 from bot.migrate.migration import Migration
 from bot.migrate.rescan import find_remaining_sites
 from bot.migrate.rounds import AtomicMigrationFailed, finish_atomic, repair_until_passing, resolve_overlaps
-from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.schedule.dispatch import run_named_workflow
 
 AFTER_SUFFIX = " after"
 """Ends the id of a site in the result, which must not be taken for one on the same line of the base."""
@@ -119,7 +119,9 @@ async def _summarize_verdicts(migration: Migration) -> str:
                 {"files": files, "approved": verdict.approved, "state": state, "reason": verdict.reason}
             )
     with suppress(Stopped):
-        text = await run_saved(run, "synthesize", {"goal": migration.recipe.goal, "verdicts": verdicts})
+        text = await run_named_workflow(
+            run, "synthesize", {"goal": migration.recipe.goal, "verdicts": verdicts}
+        )
         return text if isinstance(text, str) else ""
     run.stopped = None  # The work is complete without a summary.
     return ""

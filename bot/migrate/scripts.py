@@ -17,7 +17,9 @@ from bot.workflow.run import Run
 async def finish_script_changes(run: Run, verifier: Verifier) -> MigrationResult:
     """Check and commit the last change of each worktree. An earlier one was repaired or built upon."""
     changes = {
-        change.id: change for change in run.scheduler.places.changes.values() if run.journal.change(change.id)
+        change.id: change
+        for change in run.scheduler.folders.changes.values()
+        if run.journal.change(change.id)
     }
     sites = tuple({site.id: site for change in changes.values() for site in change.sites}.values())
     approved = [change for change in changes.values() if run.journal.approved(change.id)]

@@ -25,7 +25,7 @@ from bot.sites.search import find_sites
 from bot.syntax.patterns import compile_regex
 from bot.verify.checks.commands import Checks
 from bot.workflow.run import Run
-from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.schedule.dispatch import run_named_workflow
 from bot.workflow.session import NO_MODEL
 from bot.workspace.lazy_tree import LazyTree
 from bot.workspace.trees import GrepHit
@@ -136,12 +136,12 @@ async def _write_search(run: Run, recipe: Recipe, checks: Checks, base: str) -> 
         "goal": recipe.goal,
         "guidance": recipe.guidance,
         "files": await _describe_file_types(run, recipe, base),
-        "workingDir": run.scheduler.places.open(Change(base, ())),
+        "workingDir": run.scheduler.folders.register_change(Change(base, ())),
         "attempts": attempts,
     }
     usable: Search | None = None
     trouble = "it gave no answer"
-    while len(attempts) < ROUNDS and (answer := await run_saved(run, "search", args)):
+    while len(attempts) < ROUNDS and (answer := await run_named_workflow(run, "search", args)):
         try:
             search = msgspec.convert(answer, Search)
             search = replace(search, langs=recipe.langs or search.langs)
@@ -186,7 +186,9 @@ async def _find_missed_lines(run: Run, base: str, clues: str, sites: tuple[Site,
     """List lines that hold a clue and are no site: one for each spelling, so that a rare alias stands out."""
     regex = compile_regex(clues)
     covered = {(site.path, line) for site in sites for line in range(site.line, site.end_line + 1)}
-    hits = await LazyTree(run.repo, run.checkouts, base, root=Path(run.scheduler.places.shared)).grep(clues)
+    hits = await LazyTree(run.repo, run.checkouts, base, root=Path(run.scheduler.folders.checkout)).grep(
+        clues
+    )
 
     def grouped() -> list[list[GrepHit]]:
         spellings = defaultdict(list)

@@ -17,7 +17,7 @@ from bot.review.forecast import count_affordable_units
 from bot.syntax.file_kinds import is_prose
 from bot.syntax.source import Source
 from bot.workflow.run import Run
-from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.schedule.dispatch import run_named_workflow
 from bot.workflow.schedule.failures import FailureWatch
 
 FEWEST_UNITS, UNITS_A_SLOT, MOST_UNITS = 64, 4, 256
@@ -143,7 +143,7 @@ class ReviewRunner:
         run = self.run
         searched = [task for task in tasks.values() if isinstance(task, FindTask)]
         args = {
-            "workingDir": run.scheduler.places.open(Change(self.commit, ())),
+            "workingDir": run.scheduler.folders.register_change(Change(self.commit, ())),
             "brief": self.brief,
             "phase": self.phase,
             "focus": self.focus,
@@ -156,7 +156,7 @@ class ReviewRunner:
             "units": [self._given(key, task) for key, task in tasks.items()],
         }
         with run.until_stopped():
-            returned = await run_saved(
+            returned = await run_named_workflow(
                 run, "review", msgspec.to_builtins(args), discreet=self.discreet, watch=watch
             )
             try:

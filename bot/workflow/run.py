@@ -70,7 +70,7 @@ class Run:
         except Stopped as stop:
             self.stopped = self.stopped or stop
 
-    def alone(self, work: str) -> AbstractAsyncContextManager[None]:
+    def lock_work(self, work: str) -> AbstractAsyncContextManager[None]:
         """Keeps this repository's other runs from doing the same `work` meanwhile."""
         path = self.repo.location.state_dir / "locks" / f"work-{digest(work)}"
         note = f"Waiting for another run, which is {work} (see `wf-bot runs list`)"

@@ -17,9 +17,9 @@ from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.shapes import group_by_shape
 from bot.migrate.migration import Migration, Task
 from bot.migrate.plan import Plan
-from bot.workflow.changes.briefs import gist
+from bot.workflow.changes.rendering import summarize_site
 from bot.workflow.run import Run
-from bot.workflow.schedule.failures import stop_once
+from bot.workflow.schedule.failures import record_first_halt
 
 PHASE = "Pilot"
 MIN_UNITS = 20
@@ -90,7 +90,7 @@ def judge_pilot(migration: Migration, tasks: Sequence[Task], rest: int) -> str:
     """Return why the migration must stop, if most of the pilot failed. A resume goes on regardless."""
     run = migration.run
     failures = [f"{task.label}: {one_line(why)}" for task in tasks if (why := _find_failure(migration, task))]
-    if 2 * len(failures) <= len(tasks) or not stop_once(run, migration.plan.recipe):
+    if 2 * len(failures) <= len(tasks) or not record_first_halt(run, migration.plan.recipe):
         return ""
     remedy = "the rules" if migration.recipe_rules else "the goal or a recipe's guidance"
     return "\n".join(
@@ -117,7 +117,7 @@ async def pick_examples(run: Run, changes: Sequence[Change]) -> list[str]:
         for site in change.sites:
             reason = reasons.get(site.id)
             candidates[site.shape].append(
-                f"<left>{gist(site)}: {one_line(reason)}</left>" if reason else edits
+                f"<left>{summarize_site(site)}: {one_line(reason)}</left>" if reason else edits
             )
     commonest = sorted(candidates.values(), key=len, reverse=True)
     shortest = dict.fromkeys(min(filter(None, texts), key=len, default="") for texts in commonest)

@@ -17,9 +17,9 @@ from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.migrate.learn.trial import MIN_SITES, RuleTrial, try_rules
 from bot.migrate.migration import Migration
 from bot.sites.units import format_imports
-from bot.workflow.changes.briefs import gist
+from bot.workflow.changes.rendering import summarize_site
 from bot.workflow.run import Run
-from bot.workflow.schedule.dispatch import run_saved
+from bot.workflow.schedule.dispatch import run_named_workflow
 
 ROUNDS = 3
 MIN_UNITS = 3
@@ -106,7 +106,7 @@ async def _propose_and_test(
     args = {
         "goal": migration.recipe.goal,
         "guidance": migration.recipe.guidance,
-        "workingDir": run.scheduler.places.open(Change(changes[0].base, ())),
+        "workingDir": run.scheduler.folders.register_change(Change(changes[0].base, ())),
         "evidence": "\n".join([await _describe_change(run, change) for change in changes[:MAX_FILES]]),
         "shapes": describe_shapes((site for unit in rest for site in unit.sites), SAMPLES),
         "attempts": attempts,
@@ -125,7 +125,7 @@ async def _propose_and_test(
 
 
 async def _ask_for_rules(run: Run, args: object) -> tuple[Rule, ...]:
-    answer = await run_saved(run, "learn", args)
+    answer = await run_named_workflow(run, "learn", args)
     try:
         return msgspec.convert(answer, RuleProposal).rules if answer else ()
     except msgspec.ValidationError as error:
@@ -140,6 +140,9 @@ async def _describe_change(run: Run, change: Change) -> str:
     parts = [
         f"Its imports before:\n{format_imports(path, before)[:IMPORT_CHARACTERS] or '(none)'}",
         (patch[1] + patch[2])[:DIFF_CHARACTERS].rstrip(),
-        *(f"Left: {gist(sites[left.site])}: {left.reason}" for left in sample_evenly(change.left, MAX_LEFT)),
+        *(
+            f"Left: {summarize_site(sites[left.site])}: {left.reason}"
+            for left in sample_evenly(change.left, MAX_LEFT)
+        ),
     ]
     return "\n".join([f'<file path="{path}">', *filter(None, parts), "</file>"])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from bot.core.sites import Site, describe_site_count
-from bot.workflow.changes.briefs import gist
+from bot.workflow.changes.rendering import summarize_site
 
 T = TypeVar("T")
 MOST_SHAPES = 15
@@ -30,8 +30,8 @@ def describe_shapes(sites: Iterable[Site], samples: int) -> str:
     lines = []
     for shape, members in groups[:MOST_SHAPES]:
         lines.append(f"{shape.partition(': ')[2]}: {describe_site_count(members)}")
-        distinct = list({gist(site): site for site in members}.values())
-        lines += (f"  {site.id}: {gist(site)}" for site in sample_evenly(distinct, samples))
+        distinct = list({summarize_site(site): site for site in members}.values())
+        lines += (f"  {site.id}: {summarize_site(site)}" for site in sample_evenly(distinct, samples))
     if rare := [site for _, members in groups[MOST_SHAPES:] for site in members]:
         lines.append(f"{len(groups) - MOST_SHAPES:,} rarer shapes: {describe_site_count(rare)}")
     return "\n".join(lines)

@@ -17,7 +17,7 @@ from bot.rewrite.compare import matches_approved_edit
 from bot.rewrite.rules import Rewriter
 from bot.syntax.source import Source
 from bot.verify.checks.commands import FormatFailed
-from bot.workflow.changes.briefs import gist
+from bot.workflow.changes.rendering import summarize_site
 
 MIN_SITES = 2
 """One edit does not show what is incidental in it."""
@@ -53,7 +53,9 @@ async def try_rules(migration: Migration, proposed: Sequence[Rule], changes: Seq
             )
             left, doubts = ({left.site: left.reason for left in each.left} for each in (change, draft))
             undone = [site for site in change.sites if site.id in doubts and site.id not in left]
-            trial.undone += (f"No rule did {site.id} ({gist(site)}): {doubts[site.id]}" for site in undone)
+            trial.undone += (
+                f"No rule did {site.id} ({summarize_site(site)}): {doubts[site.id]}" for site in undone
+            )
             owned = await assign_sites_to_rules(migration, rules, change)
             if touching := _find_rules_changing_left_sites(rules, owned, left, trial):
                 faulty |= touching
@@ -115,7 +117,10 @@ def _find_rules_changing_left_sites(
 ) -> set[int]:
     touched = {index: site for index, sites in owned.items() for site in sites if site.id in reasons}
     trial.faults += (
-        f"`{rules[index].pattern}` changes {site.id} ({gist(site)}), which must be left: {reasons[site.id]}"
+        (
+            f"`{rules[index].pattern}` changes {site.id} ("
+            f"{summarize_site(site)}), which must be left: {reasons[site.id]}"
+        )
         for index, site in touched.items()
     )
     return set(touched)

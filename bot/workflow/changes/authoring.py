@@ -11,25 +11,31 @@ from bot.core.secrets import redact
 from bot.core.sites import Site
 from bot.syntax.source import Source
 from bot.verify.verifier import VerificationFailed, Verifier
-from bot.workflow.changes.briefs import diff_of, edits_of, is_large, shortened, sites_in_place
+from bot.workflow.changes.rendering import (
+    condense_if_large,
+    is_large,
+    render_diff,
+    render_edits_for_model,
+    render_sites_with_code,
+)
 from bot.workflow.js.options import Verify
 from bot.workflow.run import Run
 from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
 
 MAX_EXTRA_FILES = 10
-LONGEST_DIFF = 8000
-Ask = Callable[[Assignment], Awaitable[object]]
+MAX_DIFF_LENGTH = 8000
+RunAgent = Callable[[Assignment], Awaitable[object]]
 
 
-async def author(
+async def run_author(
     run: Run,
     verifier: Verifier,
     assignment: Assignment,
     verify: Verify,
     start: Change | None,
     tree: LazyTree | FolderTree,
-    ask: Ask,
+    run_agent: RunAgent,
 ) -> Change:
     """`start` is what the place holds, whose scope and sites are inherited."""
     verifier.checks.require_sandbox()
@@ -38,7 +44,7 @@ async def author(
     task = replace(
         start,
         scope=start.scope if verify.scope is None else verify.scope,
-        sites=start.sites if verify.sites is None else await _with_text(run, start.base, verify.sites),
+        sites=start.sites if verify.sites is None else await _fill_site_text(run, start.base, verify.sites),
         by=By.AGENT,
     )
     made: list[Change] = []
@@ -51,7 +57,7 @@ async def author(
             task,
             entries=entries,
             scope=(*task.scope, *(entry.path for entry in entries if entry.path in asked)),
-            left=_left(task, output),
+            left=_read_left_sites(task, output),
             summary=output["summary"],
         )
         try:
@@ -62,30 +68,30 @@ async def author(
 
     # An author that only finishes a rule's work is told of the rule's doubts, and not of all that it did.
     finishing = start.by is By.RULE and bool(start.left) and is_large(task)
-    prompt = f"{assignment.prompt}\n\n{await _brief(run, task, verify, finishing)}"
-    schema = _schema(undone(task) if finishing else task.sites, verify)
-    output = await ask(replace(assignment, prompt=prompt, schema=schema, accept=accept))
+    prompt = f"{assignment.prompt}\n\n{await _render_task(run, task, verify, finishing)}"
+    schema = _build_output_schema(list_unfinished_sites(task) if finishing else task.sites, verify)
+    output = await run_agent(replace(assignment, prompt=prompt, schema=schema, accept=accept))
     # A call that was paused after its result was accepted gives that result back unchecked.
     if not made and (failure := await accept(output)):
         raise AgentFailed(failure)
     return made[-1]
 
 
-async def shown(run: Run, change: Change, place: str) -> dict[str, object]:
+async def describe_change_for_script(run: Run, change: Change, place: str) -> dict[str, object]:
     """The change as a script gets it."""
-    diff = await diff_of(run.repo, change)
+    diff = await render_diff(run.repo, change)
     return {
         "id": change.id,
         "path": place,
         "files": change.files,
         "diff": diff,
-        "size": len(await shortened(change, diff)),
+        "size": len(await condense_if_large(change, diff)),
         "summary": change.summary,
         "left": [{"site": left.site, "reason": left.reason} for left in change.left],
     }
 
 
-async def _with_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[Site, ...]:
+async def _fill_site_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[Site, ...]:
     """A script may name only lines. The gates hold an author to the lines of a site that has text."""
     files = await run.repo.files(base)
     paths = {site.path for site in sites if not site.text and site.path in files}
@@ -100,35 +106,35 @@ async def _with_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[Site, 
     return tuple(replace(site, text=site.text or text(site)) for site in sites)
 
 
-def _left(task: Change, output: dict[str, Any]) -> tuple[LeftSite, ...]:
+def _read_left_sites(task: Change, output: dict[str, Any]) -> tuple[LeftSite, ...]:
     # A change's id is made from these reasons, so they must already be as the journal will store them.
     reasons = {left["site"]: redact(left["reason"]) for left in output.get("left", ())}
     return tuple(LeftSite(site.id, reasons[site.id]) for site in task.sites if site.id in reasons)
 
 
-def undone(task: Change) -> list[Site]:
+def list_unfinished_sites(task: Change) -> list[Site]:
     left = {left.site for left in task.left}
     return [site for site in task.sites if site.id in left or not task.entries]
 
 
-async def _brief(run: Run, task: Change, verify: Verify, finishing: bool) -> str:
+async def _render_task(run: Run, task: Change, verify: Verify, finishing: bool) -> str:
     prompt, parts = run.library.prompt, []
     if task.scope:
         parts.append(prompt("scope-widen" if verify.widen else "scope", scope=", ".join(task.scope)))
-    if to_do := undone(task):
+    if to_do := list_unfinished_sites(task):
         reasons = {left.site: left.reason for left in task.left}
-        sites = await sites_in_place(run.repo, task.base, to_do, reasons, task.entries)
+        sites = await render_sites_with_code(run.repo, task.base, to_do, reasons, task.entries)
         parts.append(prompt("sites", sites=sites))
     if task.entries:
-        edits = "" if finishing else await edits_of(run.repo, task)
-        if finishing or (is_large(task) and len(edits) > LONGEST_DIFF):
+        edits = "" if finishing else await render_edits_for_model(run.repo, task)
+        if finishing or (is_large(task) and len(edits) > MAX_DIFF_LENGTH):
             parts.append(prompt("so-far-long", count=len(task.sites) - len(to_do)))
         else:
             parts += [prompt("condensed")] * is_large(task) + [prompt("so-far", diff=edits)]
     return "\n\n".join(parts)
 
 
-def _schema(sites: Sequence[Site], verify: Verify) -> dict[str, Any]:
+def _build_output_schema(sites: Sequence[Site], verify: Verify) -> dict[str, Any]:
     text = {"type": "string", "minLength": 1}
     site = {"type": "string", "enum": [site.id for site in sites]} if sites else text
     left = {"type": "object", "properties": {"site": site, "reason": text}, "required": ["site", "reason"]}

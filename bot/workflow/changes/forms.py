@@ -7,23 +7,23 @@ from typing import NamedTuple
 TOKEN = re.compile(r"\w+|\s+|.")
 PART = re.compile(r"[^\s,].*[^\s,]|\w", re.DOTALL)
 """What an edit keeps, without the gaps at its edges. A lone bracket is rather part of the form."""
-MOST_TOKENS, MOST_CHARACTERS = 200, 4000
+MAX_TOKENS, MAX_CHARACTERS = 200, 4000
 """Comparing takes more than linear time."""
 
 
-class Form(NamedTuple):
+class EditForm(NamedTuple):
     """An edit, with «1», «2» and so on in place of the parts that it keeps."""
 
     old: str
     new: str
 
 
-def form_of(old: str, new: str) -> Form | None:
+def extract_form(old: str, new: str) -> EditForm | None:
     """None unless the form and the new code leave no doubt of what the old code was."""
-    if "«" in old + new or max(len(old), len(new)) > MOST_CHARACTERS:
+    if "«" in old + new or max(len(old), len(new)) > MAX_CHARACTERS:
         return None
     before, after = TOKEN.findall(old), TOKEN.findall(new)
-    if max(len(before), len(after)) > MOST_TOKENS:
+    if max(len(before), len(after)) > MAX_TOKENS:
         return None
     matcher = SequenceMatcher(None, before, after, autojunk=False)
     shown_old, shown_new, number = "", "", 0
@@ -33,17 +33,17 @@ def form_of(old: str, new: str) -> Form | None:
             number += 1
             removed = added = PART.sub(f"«{number}»", added)
         shown_old, shown_new = shown_old + removed, shown_new + added
-    return Form(shown_old, shown_new) if number and _fits_one_way(shown_new, new) else None
+    return EditForm(shown_old, shown_new) if number and _is_unambiguous(shown_new, new) else None
 
 
-def _fits_one_way(form: str, code: str) -> bool:
+def _is_unambiguous(form: str, code: str) -> bool:
     """No text between two parts occurs anywhere else among them."""
     first, *between, last = re.split(r"«\d+»", form)
     middle = code[len(first) : len(code) - len(last)]
     return all(len(re.findall(f"(?={re.escape(text)})", middle)) == between.count(text) for text in between)
 
 
-def statements(code: list[str]) -> list[list[str]]:
+def split_statements(code: list[str]) -> list[list[str]]:
     """Runs of lines that close the brackets they open. A guess will do: it only decides what is compared."""
     found: list[list[str]] = []
     depth = 0

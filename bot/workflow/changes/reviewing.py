@@ -7,12 +7,14 @@ from typing import Any, cast
 
 from bot.agent.assignment import Assignment
 from bot.core.changes import Change, Verdict
-from bot.workflow.changes.authoring import Ask
-from bot.workflow.changes.briefs import edits_of, is_large, sites_in_place
+from bot.workflow.changes.authoring import RunAgent
+from bot.workflow.changes.rendering import is_large, render_edits_for_model, render_sites_with_code
 from bot.workflow.run import Run
 
 
-async def review(run: Run, assignment: Assignment, changes: Sequence[Change], key: str, ask: Ask) -> object:
+async def run_reviewer(
+    run: Run, assignment: Assignment, changes: Sequence[Change], key: str, run_agent: RunAgent
+) -> object:
     ids = [change.id for change in changes]
 
     async def accept(output: Any) -> str | None:
@@ -21,10 +23,12 @@ async def review(run: Run, assignment: Assignment, changes: Sequence[Change], ke
         return run.library.prompt("verdict-each", changes=", ".join(wrong)) if wrong else None
 
     last_word = {path: change.id for change in changes for path in change.files}
-    shown = "\n\n".join([await _shown(run, change, last_word) for change in changes])
+    shown = "\n\n".join([await _render_change(run, change, last_word) for change in changes])
     legend = [run.library.prompt("condensed")] if any(map(is_large, changes)) else []
     prompt = "\n\n".join([assignment.prompt, *legend, run.library.prompt("changes", changes=shown)])
-    output = await ask(replace(assignment, prompt=prompt, schema=_schema(ids), accept=accept))
+    output = await run_agent(
+        replace(assignment, prompt=prompt, schema=_build_output_schema(ids), accept=accept)
+    )
     answers = {answer["change"]: answer for answer in cast(dict[str, Any], output)["verdicts"]}
     verdicts = [
         Verdict(each, answers[each]["approved"], answers[each]["reason"], str(assignment.model))
@@ -34,12 +38,17 @@ async def review(run: Run, assignment: Assignment, changes: Sequence[Change], ke
     return [{"change": each.change, "approved": each.approved, "reason": each.reason} for each in verdicts]
 
 
-async def _shown(run: Run, change: Change, last_word: dict[str, str]) -> str:
+async def _render_change(run: Run, change: Change, last_word: dict[str, str]) -> str:
     """Never the author's summary: the reviewer forms its own view."""
-    prompt, parts = run.library.prompt, [await edits_of(run.repo, change) or "(nothing was edited)"]
+    prompt, parts = (
+        run.library.prompt,
+        [await render_edits_for_model(run.repo, change) or "(nothing was edited)"],
+    )
     if reasons := {left.site: left.reason for left in change.left}:
         left = [site for site in change.sites if site.id in reasons]
-        parts.append(prompt("sites-left", sites=await sites_in_place(run.repo, change.base, left, reasons)))
+        parts.append(
+            prompt("sites-left", sites=await render_sites_with_code(run.repo, change.base, left, reasons))
+        )
     if noted := [site for site in change.sites if site.note and site.id not in reasons]:
         parts.append(prompt("to-settle", notes="\n".join(f"- {site.id}: {site.note}" for site in noted)))
     if covered := [path for path in change.files if last_word[path] != change.id]:
@@ -48,7 +57,7 @@ async def _shown(run: Run, change: Change, last_word: dict[str, str]) -> str:
     return f'<change id="{change.id}">\n{body}\n</change>'
 
 
-def _schema(ids: list[str]) -> dict[str, Any]:
+def _build_output_schema(ids: list[str]) -> dict[str, Any]:
     # The reason comes first, so that a model gives it before it commits to a verdict.
     properties = {
         "change": {"type": "string", "enum": ids},

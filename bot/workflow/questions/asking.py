@@ -16,38 +16,40 @@ from bot.core.errors import AgentFailed, Waiting
 from bot.core.wording import format_value
 from bot.journal.records import Call
 from bot.workflow.questions.waits import (
-    Answer,
-    Reason,
     Wait,
-    answering,
+    WaitAnswer,
+    WaitReason,
     forget_wait,
-    name_of,
+    format_answer_command,
+    get_node_name,
+    load_wait,
     save_wait,
-    wait_of,
 )
 from bot.workflow.run import Run
 
-INVITATIONS = {
-    Reason.PERMISSION: "Allow? [y]es, [n]o, or a message that denies it and says why. Enter answers later:",
-    Reason.MESSAGE: "Your message. Enter answers later:",
-    Reason.ACCEPTANCE: "Accept? [y]es, [n]o, or a message that sends it back. Enter answers later:",
+TERMINAL_PROMPTS = {
+    WaitReason.PERMISSION: (
+        "Allow? [y]es, [n]o, or a message that denies it and says why. Enter answers later:"
+    ),
+    WaitReason.MESSAGE: "Your message. Enter answers later:",
+    WaitReason.ACCEPTANCE: "Accept? [y]es, [n]o, or a message that sends it back. Enter answers later:",
 }
 Work = Callable[[Assignment], Awaitable[object]]
 
 
-class Rejected(AgentFailed):
+class ResultRejected(AgentFailed):
     """Stands on a resume, until the node is retried."""
 
 
-class Questions:
+class CallQuestions:
     def __init__(self, run: Run, record: Call, conversation: Conversation) -> None:
         self._run, self._record, self._conversation = run, record, conversation
 
     async def permit(self, call: ToolCall) -> bool:
         if call.name == ASK_USER:
             return True
-        answer = self._answer(
-            Reason.PERMISSION, f"{call.name} {format_value(json.loads(call.arguments.strip() or '{}'))}"
+        answer = self._require_answer(
+            WaitReason.PERMISSION, f"{call.name} {format_value(json.loads(call.arguments.strip() or '{}'))}"
         )
         if answer.message:
             raise ToolError(self._run.library.prompt("denied", tool=call.name, message=answer.message))
@@ -56,8 +58,8 @@ class Questions:
             forget_wait(self._run.journal, self._record.key)
         return answer.granted
 
-    def ask_user(self) -> Tool:
-        answer = self._answer
+    def create_ask_user_tool(self) -> Tool:
+        answer = self._require_answer
 
         class AskUser(ToolDefinition):
             """Ask the person who started this run, and get their reply. It may take hours, so ask once."""
@@ -66,23 +68,25 @@ class Questions:
             question: str
 
             async def run(self, place: ToolContext) -> str:
-                return answer(Reason.MESSAGE, self.question).message or ""
+                return answer(WaitReason.MESSAGE, self.question).message or ""
 
         return AskUser.tool()
 
-    async def accepted(
+    async def run_until_accepted(
         self, assignment: Assignment, work: Work, edits: Callable[[], Awaitable[str]]
     ) -> object:
         """The work's result, once a person has accepted it."""
         granted = False
 
-        async def amendment(value: object) -> str | None:
+        async def ask_for_feedback(value: object) -> str | None:
             nonlocal granted
             if granted:
                 return None
-            answer = self._answer(Reason.ACCEPTANCE, f"{format_value(value)}\n\n{await edits()}".strip())
+            answer = self._require_answer(
+                WaitReason.ACCEPTANCE, f"{format_value(value)}\n\n{await edits()}".strip()
+            )
             if not (answer.granted or answer.message):
-                raise Rejected("a person rejected its result")
+                raise ResultRejected("a person rejected its result")
             granted = answer.granted
             return answer.message and self._run.library.prompt("sent-back", message=answer.message)
 
@@ -90,42 +94,42 @@ class Questions:
             if assignment.accept and (failure := await assignment.accept(value)) is not None:
                 return failure
             # Raised and not returned, which would count against the agent's three repairs.
-            if message := await amendment(value):
+            if message := await ask_for_feedback(value):
                 raise ToolError(message)
             return None
 
         if assignment.schema is not None:
             return await work(replace(assignment, accept=accept))
-        while message := await amendment(value := await work(assignment)):
+        while message := await ask_for_feedback(value := await work(assignment)):
             self._conversation.messages.append(Prompt(message))
         return value
 
-    async def answered_in_terminal(self) -> bool:
+    async def ask_in_terminal(self) -> bool:
         run, key = self._run, self._record.key
         if run.session.ask is None:
             return False
         async with run.session.terminal_lock:
             # Another process may have answered while this question stood in line.
-            if (wait := wait_of(run.journal, key)) and wait.answer is None:
-                typed = await run.session.ask(f"\n{wait.asked()}\n{INVITATIONS[wait.reason]}")
+            if (wait := load_wait(run.journal, key)) and wait.answer is None:
+                typed = await run.session.ask(f"\n{wait.format_question()}\n{TERMINAL_PROMPTS[wait.reason]}")
                 if typed:
-                    wait.answer = _typed_answer(wait.reason, typed)
+                    wait.answer = _parse_typed_answer(wait.reason, typed)
                     save_wait(run.journal, wait)
         return bool(wait and wait.answer)
 
-    def _answer(self, reason: Reason, question: str) -> Answer:
+    def _require_answer(self, reason: WaitReason, question: str) -> WaitAnswer:
         journal, key, position = self._run.journal, self._record.key, len(self._conversation.messages)
-        wait = wait_of(journal, key)
+        wait = load_wait(journal, key)
         if wait and wait.answer and (wait.reason, wait.position) == (reason, position):
             return wait.answer
-        node = name_of(self._record)
-        command = answering(journal.record.id, node, self._run.repo.root)
+        node = get_node_name(self._record)
+        command = format_answer_command(journal.record.id, node, self._run.repo.root)
         wait = Wait(key, node, reason, question, position, command, self._record.label)
         save_wait(journal, wait)
-        raise Waiting(wait.explained())
+        raise Waiting(wait.format_with_command())
 
 
-def _typed_answer(reason: Reason, typed: str) -> Answer:
-    if reason is not Reason.MESSAGE and typed.lower() in ("y", "yes", "n", "no"):
-        return Answer(typed.lower().startswith("y"))
-    return Answer(message=typed)
+def _parse_typed_answer(reason: WaitReason, typed: str) -> WaitAnswer:
+    if reason is not WaitReason.MESSAGE and typed.lower() in ("y", "yes", "n", "no"):
+        return WaitAnswer(typed.lower().startswith("y"))
+    return WaitAnswer(message=typed)

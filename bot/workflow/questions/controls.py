@@ -8,52 +8,63 @@ from bot.core.wording import did_you_mean
 from bot.journal.checkpoints import SWEEP, Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState
-from bot.workflow.questions.waits import FLAGS, STEERED, Answer, Reason, Wait, name_of, save_wait, waits_among
+from bot.workflow.questions.waits import (
+    ANSWER_FLAGS,
+    STEERED,
+    Wait,
+    WaitAnswer,
+    WaitReason,
+    get_node_name,
+    load_waits,
+    save_wait,
+)
 
 NEEDS = Checkpoint("needs", dict[str, tuple[str, ...]])
 """For each node of the run's graph, the nodes that it depends on."""
-STANDING = {
+STATE_DESCRIPTIONS = {
     CallState.DONE: "has ended: it is done",
     CallState.FAILED: "has ended: it failed",
     CallState.STOPPED: "was stopped, and goes on when the run is resumed",
 }
 
 
-def waits_at(journal: Journal, node: str) -> list[Wait]:
+def find_node_waits(journal: Journal, node: str) -> list[Wait]:
     """A fan-out's name stands for all of its items."""
-    calls = _calls_of(journal, node)
-    if waits := waits_among(journal, calls):
+    calls = _find_node_calls(journal, node)
+    if waits := load_waits(journal, calls):
         return waits
     states = {call.state for call in calls}
-    if not states <= STANDING.keys():
+    if not states <= STATE_DESCRIPTIONS.keys():
         raise Refused(f"{node} is still at work, and waits for nothing.")
-    state = next(state for state in reversed(STANDING) if state in states)
+    state = next(state for state in reversed(STATE_DESCRIPTIONS) if state in states)
     again = f"`wf-bot runs retry {journal.record.id} {node}` does it again."
-    raise Refused(f"{node} {STANDING[state]}. It waits for nothing. {again}")
+    raise Refused(f"{node} {STATE_DESCRIPTIONS[state]}. It waits for nothing. {again}")
 
 
-def answer(journal: Journal, node: str, reason: Reason | None, given: Answer) -> list[Wait]:
+def answer_node(journal: Journal, node: str, reason: WaitReason | None, given: WaitAnswer) -> list[Wait]:
     """`reason` is None for a message alone. Until the run is resumed, an item can be answered anew."""
-    waits = waits_at(journal, node)
+    waits = find_node_waits(journal, node)
     if len(waits) > 1:
         waits = [wait for wait in waits if wait.answer is None]
         if not waits:
             raise Refused(f"Every item of {node} has its answer. To change one, name it, as in {node}.1.")
-    fitting = [w for w in waits if (w.reason is reason if reason else w.reason is not Reason.PERMISSION)]
+    fitting = [w for w in waits if (w.reason is reason if reason else w.reason is not WaitReason.PERMISSION)]
     if not fitting:
-        raise Refused(f"{waits[0].heading()}. Answer with {' or '.join(FLAGS[waits[0].reason])}.")
+        raise Refused(
+            f"{waits[0].format_heading()}. Answer with {' or '.join(ANSWER_FLAGS[waits[0].reason])}."
+        )
     for wait in fitting:
         wait.answer = given
         save_wait(journal, wait)
     return fitting
 
 
-def forget(journal: Journal, node: str) -> list[str]:
+def reset_node(journal: Journal, node: str) -> list[str]:
     """Makes the next resume do the node again, and all that depends on it. Gives their names."""
-    chosen = {call.key for call in _calls_of(journal, node)}
-    needs = _needs(journal)
-    later = _dependents(needs, node.partition(".")[0])
-    calls = [c for c in journal.calls() if c.key in chosen or name_of(c).partition(".")[0] in later]
+    chosen = {call.key for call in _find_node_calls(journal, node)}
+    needs = _load_needs(journal)
+    later = _find_dependents(needs, node.partition(".")[0])
+    calls = [c for c in journal.calls() if c.key in chosen or get_node_name(c).partition(".")[0] in later]
     journal.checkpoints.put(STEERED, True)
     for call in calls:
         journal.forget_result(call.key)
@@ -61,23 +72,27 @@ def forget(journal: Journal, node: str) -> list[str]:
     return [node, *(name for name in needs if name in later)]
 
 
-def _needs(journal: Journal) -> dict[str, tuple[str, ...]]:
+def _load_needs(journal: Journal) -> dict[str, tuple[str, ...]]:
     return journal.checkpoints.get(NEEDS) or {}
 
 
-def _calls_of(journal: Journal, node: str) -> list[Call]:
-    calls, needs = journal.calls(), _needs(journal)
-    named = [call for call in calls if node in (name_of(call), needs and name_of(call).partition(".")[0])]
+def _find_node_calls(journal: Journal, node: str) -> list[Call]:
+    calls, needs = journal.calls(), _load_needs(journal)
+    named = [
+        call
+        for call in calls
+        if node in (get_node_name(call), needs and get_node_name(call).partition(".")[0])
+    ]
     if found := named or [call for call in calls if not needs and node == call.label]:
         return found
     if node in needs:
         before = f" It needs {', '.join(needs[node])}." if needs[node] else ""
         raise Refused(f"{node} has started no agent in run {journal.record.id}.{before}")
-    advice = did_you_mean(node, {*needs, *map(name_of, calls)})
+    advice = did_you_mean(node, {*needs, *map(get_node_name, calls)})
     raise Refused(f'Run {journal.record.id} has no node "{node}".{advice}')
 
 
-def _dependents(needs: dict[str, tuple[str, ...]], node: str) -> Collection[str]:
+def _find_dependents(needs: dict[str, tuple[str, ...]], node: str) -> Collection[str]:
     needed_by = defaultdict(list)
     for name, needed in needs.items():
         for each in needed:

@@ -16,20 +16,20 @@ from bot.workflow.catalogue.lookup import find_script
 from bot.workflow.js.driver import CallOutcome, run_script
 from bot.workflow.js.options import AgentCall
 from bot.workflow.js.script import Script, load_script
-from bot.workflow.questions.asking import Rejected
+from bot.workflow.questions.asking import ResultRejected
 from bot.workflow.run import Run
-from bot.workflow.schedule.execution import Execution
+from bot.workflow.schedule.execution import CallExecution
 from bot.workflow.schedule.failures import FailureWatch, TooManyFailures
-from bot.workflow.schedule.keys import key_of
+from bot.workflow.schedule.keys import compute_resume_key
 
 LABEL_LENGTH = 40
 ADMITTED_AT_ONCE = 100
 """Then the event loop gets a turn, so that a wide fan-out holds up neither replies nor Ctrl-C."""
 PROGRESS_SECONDS = 1
 """How often transcripts that have grown are saved. A quick agent's is written only once."""
-WITHHELD = "the reason is withheld, since it may quote a finding"
+REASON_WITHHELD = "the reason is withheld, since it may quote a finding"
 _STATES = {Status.FAILED: CallState.FAILED, Status.WAITING: CallState.WAITING}
-Ended = tuple[CallOutcome, Call, Result]
+EndedCall = tuple[CallOutcome, Call, Result]
 
 
 async def run_workflow(
@@ -61,7 +61,7 @@ async def run_workflow(
         await dispatcher.cancel()
 
 
-async def run_saved(
+async def run_named_workflow(
     run: Run,
     name: str,
     args: object,
@@ -82,12 +82,12 @@ class Dispatcher:
         self._run, self._verifier, self._discreet, self._watch = run, verifier, discreet, watch
         self._admitted = 0
         self._submitted: deque[tuple[int, AgentCall]] = deque()
-        self._replays: list[tuple[int, int, Execution, Result]] = []
+        self._replays: list[tuple[int, int, CallExecution, Result]] = []
         """A heap, by the order in which they ended and then by ticket."""
         self._replayed = asyncio.Event()
         """Set while no replay is due, so that places hold all the work that is finished."""
-        self._ended: asyncio.Queue[CallOutcome | asyncio.Task[Ended]] = asyncio.Queue()
-        self._tasks: dict[asyncio.Task[Ended], Execution] = {}
+        self._ended: asyncio.Queue[CallOutcome | asyncio.Task[EndedCall]] = asyncio.Queue()
+        self._tasks: dict[asyncio.Task[EndedCall], CallExecution] = {}
         self._unjournaled: Stopped | None = None
         """Why a call's end was not recorded. Another call would be paid for and lost too."""
 
@@ -120,7 +120,7 @@ class Dispatcher:
             del self._tasks[ended]
             outcome, record, result = ended.result()
         if result.effect and outcome.stop is None:  # A paused call counts when it ends.
-            self._run.scheduler.places.advance(result.effect)
+            self._run.scheduler.folders.advance_version(result.effect)
         if isinstance(outcome.stop, Stopped):
             self._run.stopped = outcome.stop
         self._run.scheduler.returned_tokens += record.usage.tokens
@@ -154,7 +154,7 @@ class Dispatcher:
                 record.state, record.ended = CallState.STOPPED, record.started and time.time()
                 self._save_progress(execution)
 
-    def _save_progress(self, execution: Execution) -> None:
+    def _save_progress(self, execution: CallExecution) -> None:
         """A journal that cannot be written is reported by the next write that matters."""
         with suppress(Stopped):
             self._run.journal.save_progress(execution.record, execution.conversation)
@@ -166,7 +166,10 @@ class Dispatcher:
             cap = f"The workflow passed its cap of {run.config.max_agents:,} agents (the max_agents setting)."
             self._ended.put_nowait(CallOutcome(ticket, stop=RunError(cap)))
             return None
-        key, number = await key_of(run, call, self._verifier.recipe), next(run.scheduler.call_numbers)
+        key, number = (
+            await compute_resume_key(run, call, self._verifier.recipe),
+            next(run.scheduler.call_numbers),
+        )
         label = call.label or f"#{number} {call.prompt.strip().splitlines()[0][:LABEL_LENGTH]}"
         record = Call(key, number, label, call.phase, call.step_id, call.node)
         result = run.journal.result(key)
@@ -176,13 +179,14 @@ class Dispatcher:
             record.state = CallState.FAILED if result.rejection else CallState.DONE
             record.cached, record.error = True, result.rejection
             heapq.heappush(
-                self._replays, (result.order, ticket, Execution(run, self._verifier, call, record), result)
+                self._replays,
+                (result.order, ticket, CallExecution(run, self._verifier, call, record), result),
             )
         else:
-            self._start(ticket, Execution(run, self._verifier, call, record, paused=result))
+            self._start(ticket, CallExecution(run, self._verifier, call, record, paused=result))
         return record
 
-    async def _next_replay(self) -> Ended | None:
+    async def _next_replay(self) -> EndedCall | None:
         while self._replays:
             _, ticket, execution, result = heapq.heappop(self._replays)
             if await execution.replay(result.effect):
@@ -192,25 +196,25 @@ class Dispatcher:
             )
             self._run.journal.forget_result(afresh.key)
             self._run.journal.save_call(afresh)
-            self._start(ticket, Execution(self._run, self._verifier, execution.call, afresh))
+            self._start(ticket, CallExecution(self._run, self._verifier, execution.call, afresh))
         self._replayed.set()
         return None
 
-    def _start(self, ticket: int, execution: Execution) -> None:
+    def _start(self, ticket: int, execution: CallExecution) -> None:
         task = asyncio.create_task(self._execute(ticket, execution))
         task.add_done_callback(self._ended.put_nowait)
         self._tasks[task] = execution
 
-    async def _execute(self, ticket: int, execution: Execution) -> Ended:
+    async def _execute(self, ticket: int, execution: CallExecution) -> EndedCall:
         """A question is put to a person with the call journaled and its slot free."""
         if execution.call.working_dir:
             await self._replayed.wait()
         while True:
             ended = await self._attempt(ticket, execution)
-            if not (isinstance(ended[0].stop, Waiting) and await execution.answered()):
+            if not (isinstance(ended[0].stop, Waiting) and await execution.ask_in_terminal()):
                 return ended
 
-    async def _attempt(self, ticket: int, execution: Execution) -> Ended:
+    async def _attempt(self, ticket: int, execution: CallExecution) -> EndedCall:
         run, record, rejection = self._run, execution.record, None
         async with run.session.slots:
             try:
@@ -225,7 +229,7 @@ class Dispatcher:
             except AgentFailed as error:
                 outcome = CallOutcome(ticket, error=str(error))
                 record.state, record.error = CallState.FAILED, str(error)
-                rejection = str(error) if isinstance(error, Rejected) else None
+                rejection = str(error) if isinstance(error, ResultRejected) else None
             except TooManyFailures as error:  # The run fails, but this call was never started.
                 outcome, record.state = CallOutcome(ticket, stop=error), CallState.STOPPED
             except RunError as error:
@@ -233,7 +237,7 @@ class Dispatcher:
                 record.state = _STATES.get(error.status, CallState.STOPPED)
             record.ended = record.started and time.time()
         if self._discreet and record.state is CallState.FAILED:
-            record.error = WITHHELD
+            record.error = REASON_WITHHELD
         if self._watch and not outcome.stop:
             self._watch.record(execution.call, record, outcome.value)
         done = record.state is CallState.DONE or rejection is not None

@@ -18,14 +18,14 @@ from bot.journal.records import Call, Effect, Result
 from bot.models.names import ModelName
 from bot.verify.verifier import Verifier
 from bot.workflow.budget import CallMeter
-from bot.workflow.changes.authoring import author, shown
-from bot.workflow.changes.reviewing import review
+from bot.workflow.changes.authoring import describe_change_for_script, run_author
+from bot.workflow.changes.reviewing import run_reviewer
 from bot.workflow.js.options import AgentCall
-from bot.workflow.questions.asking import Questions
+from bot.workflow.questions.asking import CallQuestions
 from bot.workflow.questions.waits import forget_wait
 from bot.workflow.run import Run
-from bot.workflow.schedule.workers import model_of, policies_of, role_of
-from bot.workflow.schedule.workspaces import Workspace, reviewed, workspace_of
+from bot.workflow.schedule.call_settings import choose_call_model, load_call_policies, load_call_role
+from bot.workflow.schedule.workspaces import CallWorkspace, find_workspace, load_reviewed_changes
 from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
 from bot.workspace.trees import Tree
@@ -35,7 +35,7 @@ _WORKTREE_RESTORED = Checkpoint("restored {}", int)
 """By a worktree's path, the attempt that last had to create it again."""
 
 
-class Execution:
+class CallExecution:
     def __init__(
         self, run: Run, verifier: Verifier, call: AgentCall, record: Call, paused: Result | None = None
     ) -> None:
@@ -47,29 +47,29 @@ class Execution:
         self._run = run
         self._verifier = verifier
         self._after: str | None = None
-        self._questions = Questions(run, record, self.conversation)
+        self._questions = CallQuestions(run, record, self.conversation)
 
-    async def answered(self) -> bool:
+    async def ask_in_terminal(self) -> bool:
         """Asks what the call waits for, if there is a terminal. With an answer, it can be performed again."""
-        return await self._questions.answered_in_terminal()
+        return await self._questions.ask_in_terminal()
 
     async def perform(self) -> object:
         run, call = self._run, self.call
-        model = model_of(run, call)
+        model = choose_call_model(run, call)
         self.record.model = str(model)
         async with AsyncExitStack() as stack:
-            finding = workspace_of(
+            finding = find_workspace(
                 run, call, self.record.key, self._verifier.recipe.name, begun=bool(self.conversation.messages)
             )
             if call.isolation:  # Git looks at the checkout while the SDK loads.
                 workspace, _ = await asyncio.gather(finding, run.session.models.prepare(model))
             else:
                 workspace = await finding
-            assignment = self._assignment(model, workspace)
+            assignment = self._build_assignment(model, workspace)
             if call.working_dir and workspace.start and run.agents.can_write(assignment):
                 # Each agent has its own view of a change, so writers take turns lest one undo another.
-                await stack.enter_async_context(run.scheduler.places.writers[workspace.place])
-                held = run.scheduler.places.changes[workspace.place]
+                await stack.enter_async_context(run.scheduler.folders.write_locks[workspace.place])
+                held = run.scheduler.folders.changes[workspace.place]
                 workspace, self._after = replace(workspace, start=held), held.id
             if self.effect and self.effect.after != self._after:  # Another writer came during the pause.
                 self.effect, self.conversation.messages, self.conversation.seconds = None, [], 0
@@ -77,30 +77,30 @@ class Execution:
                 forget_wait(run.journal, self.record.key)  # An answer belongs to the conversation that asked.
             if self.effect and self.effect.change:
                 workspace = replace(workspace, start=self.effect.change)
-            tree = workspace.tree(run)
+            tree = workspace.open_tree(run)
             stack.push_async_callback(tree.close)
             try:
-                value = await self._work(replace(assignment, tree=tree), workspace, tree)
+                value = await self._run_by_kind(replace(assignment, tree=tree), workspace, tree)
             except (RunError, OSError) as error:
-                await self._note_edits(workspace, tree)
+                await self._record_edits(workspace, tree)
                 DiskFull.raise_for(error)
                 raise
             except AgentFailed:
                 if isinstance(tree, FolderTree):  # A failed agent's edits to a real folder stay there.
-                    await self._note_edits(workspace, tree)
+                    await self._record_edits(workspace, tree)
                 else:
                     self.effect = None
                 raise
             if self.effect:
-                run.scheduler.places.hold(self.effect)
+                run.scheduler.folders.store_change(self.effect)
             return value
 
     async def replay(self, effect: Effect | None) -> bool:
         """Leaves what the call left before. False if that cannot be done, so that it must be made again."""
-        places, checkpoints = self._run.scheduler.places, self._run.journal.checkpoints
+        folders, checkpoints = self._run.scheduler.folders, self._run.journal.checkpoints
         if effect is None:
             return True
-        if not places.fits(effect):
+        if not folders.can_replay(effect):
             return False
         if self.record.worktree and effect.change:
             path = Worktree.parse(self.record.worktree).path
@@ -108,63 +108,69 @@ class Execution:
                 # It comes back without what later agents did there, so they must get new keys.
                 checkpoints.put(_WORKTREE_RESTORED.of(path), self._run.journal.record.attempt)
                 with suppress(GitError):
-                    await self._preserved(None, effect.change)
+                    await self._preserve_worktree(None, effect.change)
             if restored := checkpoints.get(_WORKTREE_RESTORED.of(path)):
-                places.advance(Effect(str(path), str(restored)))
+                folders.advance_version(Effect(str(path), str(restored)))
             if not path.is_dir():
                 return False
-        places.hold(effect)
+        folders.store_change(effect)
         return True
 
-    def _assignment(self, model: ModelName, workspace: Workspace) -> Assignment:
+    def _build_assignment(self, model: ModelName, workspace: CallWorkspace) -> Assignment:
         run, call = self._run, self.call
-        role = role_of(run, call)
+        role = load_call_role(run, call)
         if call.ask_user:
             role = replace(role, prompt=f"{role.prompt}\n\n{run.library.prompt('ask-user')}")
         return Assignment(
             call.prompt,
             role,
             model,
-            workspace.tree(run),
+            workspace.open_tree(run),
             effort=call.effort,
             schema=call.schema,
-            restrictions=(call.restriction, *policies_of(run, call)),
+            restrictions=(call.restriction, *load_call_policies(run, call)),
             limits=Limits(**call.limits),
             stall_seconds=None if call.stall_ms is None else call.stall_ms / 1000,
             permit=self._questions.permit,
-            extra_tools=(self._questions.ask_user(),) if call.ask_user else (),
+            extra_tools=(self._questions.create_ask_user_tool(),) if call.ask_user else (),
         )
 
-    async def _work(
-        self, assignment: Assignment, workspace: Workspace, tree: LazyTree | FolderTree
+    async def _run_by_kind(
+        self, assignment: Assignment, workspace: CallWorkspace, tree: LazyTree | FolderTree
     ) -> object:
         run, call = self._run, self.call
         if call.reviews:
-            return await review(run, assignment, reviewed(run, call.reviews), self.record.key, self._ask)
-        if call.verify:
-            change = await author(
-                run, self._verifier, assignment, call.verify, workspace.start, tree, self._ask
+            return await run_reviewer(
+                run,
+                assignment,
+                load_reviewed_changes(run, call.reviews),
+                self.record.key,
+                self._run_with_acceptance,
             )
-            self._leave(workspace, change if workspace.start else None)
-            return await shown(run, change, workspace.place)
-        value = await self._ask(assignment)
-        await self._note_edits(workspace, tree)
+        if call.verify:
+            change = await run_author(
+                run, self._verifier, assignment, call.verify, workspace.start, tree, self._run_with_acceptance
+            )
+            self._set_effect(workspace, change if workspace.start else None)
+            return await describe_change_for_script(run, change, workspace.place)
+        value = await self._run_with_acceptance(assignment)
+        await self._record_edits(workspace, tree)
         if call.isolation and self.effect and self.effect.change and self.effect.change.entries:
-            return await self._preserved(value, self.effect.change)
+            return await self._preserve_worktree(value, self.effect.change)
         return value
 
-    async def _ask(self, assignment: Assignment) -> object:
+    async def _run_with_acceptance(self, assignment: Assignment) -> object:
         if self.call.acceptance:
-            return await self._questions.accepted(
-                assignment, self._converse, lambda: self._edits(assignment.tree)
+            return await self._questions.run_until_accepted(
+                assignment, self._run_agent, lambda: self._describe_edits(assignment.tree)
             )
-        return await self._converse(assignment)
+        return await self._run_agent(assignment)
 
-    async def _converse(self, assignment: Assignment) -> object:
+    async def _run_agent(self, assignment: Assignment) -> object:
         meter = CallMeter(self._run.session.budget, self._run.journal, self.record)
         return await self._run.agents.run(assignment, self.conversation, meter)
 
-    async def _edits(self, tree: Tree) -> str:
+    async def _describe_edits(self, tree: Tree) -> str:
         """What a person accepts along with the result."""
         if isinstance(tree, LazyTree):
             return await diff(self._run.repo, await tree.entries())
@@ -174,21 +180,23 @@ class Execution:
             else ""
         )
 
-    async def _note_edits(self, workspace: Workspace, tree: LazyTree | FolderTree) -> None:
+    async def _record_edits(self, workspace: CallWorkspace, tree: LazyTree | FolderTree) -> None:
         if isinstance(tree, FolderTree):
             if tree.wrote:
-                self._leave(workspace, None)
+                self._set_effect(workspace, None)
         elif tree.wrote and workspace.start:
             change = replace(workspace.start, entries=await tree.entries())
-            self._leave(workspace, change)  # First, lest a resume have the conversation without its edits.
+            self._set_effect(
+                workspace, change
+            )  # First, lest a resume have the conversation without its edits.
             await keep_blobs(self._run.repo, self._run.journal.record.id, change.entries)
 
-    def _leave(self, workspace: Workspace, change: Change | None) -> None:
+    def _set_effect(self, workspace: CallWorkspace, change: Change | None) -> None:
         """What a real folder holds is not known, so each run of a writer makes it a new version."""
         version = change.id if change else digest(self.record.key, self._run.journal.record.attempt)
         self.effect = Effect(workspace.place, version, change, self._after)
 
-    async def _preserved(self, value: object, change: Change) -> object:
+    async def _preserve_worktree(self, value: object, change: Change) -> object:
         name = f"agent-{digest(self._run.journal.record.id, self.record.key)}"
         try:
             worktree = await save_worktree(self._run.repo, name, change.base, change.entries)

@@ -13,10 +13,10 @@ from bot.journal.records import Call
 from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
 
-WINDOW, FAILING_SHARE, FEWEST_UNITS = 20, 0.75, 5
+WINDOW, FAILING_SHARE, MIN_FAILING_UNITS = 20, 0.75, 5
 """A role is failing when that share of its last agents failed, on at least that many units of work."""
-LONGEST_REASON = 300
-LAST_REJECTION = 3
+MAX_REASON_LENGTH = 300
+MAX_REJECTIONS = 3
 """A reviewer's rejection is a failure only when no repair is left."""
 _HALTED = Checkpoint("halted {}", bool)
 """Whether failing agents have already stopped the run with these models and this recipe."""
@@ -34,7 +34,7 @@ class _Failure:
     reason: str
 
 
-def stop_once(run: Run, recipe: Recipe | None) -> bool:
+def record_first_halt(run: Run, recipe: Recipe | None) -> bool:
     """Records that failures stop the run. False if they did so before: its resume goes on regardless."""
     halted = _HALTED.of(digest(str(run.session.model), str(run.session.review_model), recipe))
     if run.journal.checkpoints.get(halted):
@@ -57,26 +57,29 @@ class FailureWatch:
         unit, reason = call.step_id or record.key, record.error
         if call.reviews and value and not any(verdict["approved"] for verdict in value):
             self._rejections[unit] += 1
-            if self._rejections[unit] < LAST_REJECTION:
+            if self._rejections[unit] < MAX_REJECTIONS:
                 return
-            reason = f"the change was rejected {LAST_REJECTION} times: {value[0]['reason']}"
-        self._recent[_role_of(call)].append(_Failure(unit, reason) if reason else None)
+            reason = f"the change was rejected {MAX_REJECTIONS} times: {value[0]['reason']}"
+        self._recent[_get_role_name(call)].append(_Failure(unit, reason) if reason else None)
 
     def check(self, call: AgentCall) -> None:
         """Raises TooManyFailures if the call's role is failing. Other roles may finish what is begun."""
-        role = _role_of(call)
+        role = _get_role_name(call)
         recent = self._recent[role]
         failures = [failure for failure in recent if failure]
-        if len(failures) < FAILING_SHARE * len(recent) or len({it.unit for it in failures}) < FEWEST_UNITS:
+        if (
+            len(failures) < FAILING_SHARE * len(recent)
+            or len({it.unit for it in failures}) < MIN_FAILING_UNITS
+        ):
             return
-        self._stopped = self._stopped or stop_once(self._run, self._recipe)
+        self._stopped = self._stopped or record_first_halt(self._run, self._recipe)
         if self._stopped:
             raise TooManyFailures(
                 f"{len(failures)} of the last {len(recent)} {role} agents did not succeed, so no more were "
                 "started. Mend the cause, or try another model; a resume goes on regardless. "
-                f"The last failure: {shorten(failures[-1].reason, LONGEST_REASON)}"
+                f"The last failure: {shorten(failures[-1].reason, MAX_REASON_LENGTH)}"
             )
 
 
-def _role_of(call: AgentCall) -> str:
+def _get_role_name(call: AgentCall) -> str:
     return call.agent_type or "general-purpose"

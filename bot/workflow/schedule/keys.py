@@ -9,10 +9,10 @@ from bot.core.ids import digest
 from bot.core.recipes import Recipe
 from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
-from bot.workflow.schedule.workers import model_of, policies_of, role_of
+from bot.workflow.schedule.call_settings import choose_call_model, load_call_policies, load_call_role
 
 
-async def key_of(run: Run, call: AgentCall, recipe: Recipe) -> str:
+async def compute_resume_key(run: Run, call: AgentCall, recipe: Recipe) -> str:
     """Each call of this counts: identical calls get different keys, the same ones in every attempt."""
     written = replace(
         call,
@@ -20,31 +20,33 @@ async def key_of(run: Run, call: AgentCall, recipe: Recipe) -> str:
         label=None,
         phase=None,
         stall_ms=None,
-        tools=call.tools and _normalized(call.tools),
-        disallowed_tools=_normalized(call.disallowed_tools or ()),
+        tools=call.tools and _normalize_tools(call.tools),
+        disallowed_tools=_normalize_tools(call.disallowed_tools or ()),
     )
-    identity = digest(written, _worker(run, call), await _starting_tree(run, call, recipe), length=24)
+    identity = digest(
+        written, _describe_agent(run, call), await _describe_starting_tree(run, call, recipe), length=24
+    )
     run.scheduler.identical_calls[identity] += 1
     return f"{identity}-{run.scheduler.identical_calls[identity]}"
 
 
-def _normalized(tools: Iterable[str]) -> tuple[str, ...]:
+def _normalize_tools(tools: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({normalize_tool_name(name) for name in tools}))
 
 
-def _worker(run: Run, call: AgentCall) -> object:
+def _describe_agent(run: Run, call: AgentCall) -> object:
     try:
-        return role_of(run, call), str(model_of(run, call)), policies_of(run, call)
+        return load_call_role(run, call), str(choose_call_model(run, call)), load_call_policies(run, call)
     except (AgentFailed, Refused):
         return None  # The call fails when it runs, and failures are not replayed.
 
 
-async def _starting_tree(run: Run, call: AgentCall, recipe: Recipe) -> object:
+async def _describe_starting_tree(run: Run, call: AgentCall, recipe: Recipe) -> object:
     standard = call.verify and (recipe.checks, recipe.format, recipe.allow)
     if call.working_dir:
-        return run.scheduler.places.versions[run.scheduler.places.of(call.working_dir)], standard
+        return run.scheduler.folders.versions[run.scheduler.folders.resolve(call.working_dir)], standard
     if call.verify or call.reviews:
         return standard  # These start from the run's base, which a resume keeps.
-    return await run.scheduler.pin_head_tree(), call.isolation or run.scheduler.places.versions[
-        run.scheduler.places.shared
+    return await run.scheduler.pin_head_tree(), call.isolation or run.scheduler.folders.versions[
+        run.scheduler.folders.checkout
     ]

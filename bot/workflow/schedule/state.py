@@ -13,7 +13,7 @@ from bot.journal.checkpoints import Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.records import EventKind
 from bot.workflow.questions.waits import STEERED
-from bot.workflow.schedule.places import Places
+from bot.workflow.schedule.folders import WorkingFolders
 
 _HEAD_TREE = Checkpoint("head tree", str)
 """The tree that stood for HEAD in the last attempt's resume keys."""
@@ -23,7 +23,7 @@ class SchedulerState:
     """The working folders, roles and counters that one run's `agent()` calls share."""
 
     def __init__(self, repo: Repo, library: Library, journal: Journal) -> None:
-        self.places = Places(repo)
+        self.folders = WorkingFolders(repo)
         self.call_numbers = count(1)
         self.identical_calls: Counter[str] = Counter()
         """How many calls with the same content have been made, so that each gets its own resume key."""

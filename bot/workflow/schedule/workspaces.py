@@ -16,53 +16,57 @@ from bot.workspace.worktrees import open_linked_worktree, prepare_index
 
 
 @dataclass(frozen=True)
-class Workspace:
+class CallWorkspace:
     place: str
     start: Change | None = None
     """What the place holds. None for a real folder."""
 
-    def tree(self, run: Run) -> LazyTree | FolderTree:
+    def open_tree(self, run: Run) -> LazyTree | FolderTree:
         if self.start is None:
             return FolderTree(run.repo, Path(self.place))
         return LazyTree(run.repo, run.checkouts, self.start.base, self.start.entries, root=Path(self.place))
 
 
-async def workspace_of(run: Run, call: AgentCall, key: str, migration: str, *, begun: bool) -> Workspace:
+async def find_workspace(
+    run: Run, call: AgentCall, key: str, migration: str, *, begun: bool
+) -> CallWorkspace:
     """A call that has `begun` keeps its work, even if the checkout has become dirty since."""
-    own = run.scheduler.places.named(key)
+    own = run.scheduler.folders.make_path(key)
     if call.isolation == "remote":
         raise AgentFailed("agent({isolation:'remote'}) is not available in this build")
     try:
         if call.reviews:
-            changes = reviewed(run, call.reviews)
+            changes = load_reviewed_changes(run, call.reviews)
             entries = {entry.path: entry for change in changes for entry in change.entries}
-            return Workspace(own, Change(changes[0].base, tuple(entries.values())))
+            return CallWorkspace(own, Change(changes[0].base, tuple(entries.values())))
         if call.working_dir:
-            return await _existing(run, run.scheduler.places.of(call.working_dir))
+            return await _find_existing_workspace(run, run.scheduler.folders.resolve(call.working_dir))
         if call.isolation:
             name = migration if call.verify else ""
             await run.once(f"branch prefix {name}", lambda: require_usable_prefix(run.repo, name))
-            base = run.base() if call.verify else run.repo.resolve("HEAD") if begun else clean_head(run)
-            return Workspace(own, Change(await base, ()))
+            base = (
+                run.base() if call.verify else run.repo.resolve("HEAD") if begun else require_clean_head(run)
+            )
+            return CallWorkspace(own, Change(await base, ()))
     except (Refused, GitError, TreeError) as error:
         raise AgentFailed(f"agent({{{'isolation' if call.isolation else 'workingDir'}}}): {error}") from error
-    return Workspace(run.scheduler.places.shared)
+    return CallWorkspace(run.scheduler.folders.checkout)
 
 
-def reviewed(run: Run, ids: tuple[str, ...]) -> list[Change]:
+def load_reviewed_changes(run: Run, ids: tuple[str, ...]) -> list[Change]:
     changes = {change_id: run.journal.change(change_id) for change_id in ids}
     if unknown := [change_id for change_id, change in changes.items() if change is None]:
         raise AgentFailed(f"agent({{reviews}}): this run has verified no change with the id '{unknown[0]}'")
     return [change for change in changes.values() if change]
 
 
-async def _existing(run: Run, place: str) -> Workspace:
-    if place not in run.scheduler.places.changes:
+async def _find_existing_workspace(run: Run, place: str) -> CallWorkspace:
+    if place not in run.scheduler.folders.changes:
         await run.once(f"worktree {place}", lambda: open_linked_worktree(run.repo, Path(place)))
-    return Workspace(place, run.scheduler.places.changes.get(place))
+    return CallWorkspace(place, run.scheduler.folders.changes.get(place))
 
 
-async def clean_head(run: Run) -> str:
+async def require_clean_head(run: Run) -> str:
     async def look() -> str:
         head = await run.repo.resolve("HEAD")
         if run.repo.location.linked:
@@ -72,4 +76,6 @@ async def clean_head(run: Run) -> str:
         await prepare_index(run.repo, head)
         return head
 
-    return await run.once(f"clean head {run.scheduler.places.versions[run.scheduler.places.shared]}", look)
+    return await run.once(
+        f"clean head {run.scheduler.folders.versions[run.scheduler.folders.checkout]}", look
+    )

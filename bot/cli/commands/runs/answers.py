@@ -27,25 +27,37 @@ def answer(run: str, node: str, message: str | None, folder: Path, as_json: bool
     from bot.cli.journals import open_runs
     from bot.cli.output import resume_command, show, show_json
     from bot.workflow.questions import controls
-    from bot.workflow.questions.waits import Answer, Reason, waiting
+    from bot.workflow.questions.waits import WaitAnswer, WaitReason, find_unanswered_waits
 
     chosen = [flag for flag, given in flags.items() if given]
     if len(chosen) > 1:
         raise click.UsageError(f"Give one of --{' and --'.join(chosen)}.")
     if message is not None and (flags["allow"] or not message.strip()):
         raise click.UsageError("--allow takes no message." if flags["allow"] else "The message is empty.")
-    reason = Reason.PERMISSION if flags["allow"] or flags["deny"] else Reason.ACCEPTANCE if chosen else None
+    reason = (
+        WaitReason.PERMISSION
+        if flags["allow"] or flags["deny"]
+        else WaitReason.ACCEPTANCE
+        if chosen
+        else None
+    )
     with open_runs(folder) as runs:
         journal = runs.find(run)
         if not chosen and message is None:
-            raise Waiting("\n".join(wait.explained(whole=True) for wait in controls.waits_at(journal, node)))
-        answered = controls.answer(journal, node, reason, Answer(flags["allow"] or flags["accept"], message))
-        left = waiting(journal)
+            raise Waiting(
+                "\n".join(
+                    wait.format_with_command(whole=True) for wait in controls.find_node_waits(journal, node)
+                )
+            )
+        answered = controls.answer_node(
+            journal, node, reason, WaitAnswer(flags["allow"] or flags["accept"], message)
+        )
+        left = find_unanswered_waits(journal)
     run_id, names = journal.record.id, [wait.node for wait in answered]
     if as_json:
-        show_json({"run_id": run_id, "answered": names, "waiting": [wait.fields() for wait in left]})
+        show_json({"run_id": run_id, "answered": names, "waiting": [wait.to_json() for wait in left]})
         return
-    lines = [f"Answered {', '.join(names)}.", *(f"{wait.heading()}." for wait in left)]
+    lines = [f"Answered {', '.join(names)}.", *(f"{wait.format_heading()}." for wait in left)]
     show("\n".join([*lines, f"To continue: {resume_command(run_id, folder)}"]))
 
 
@@ -74,7 +86,7 @@ def retry(run: str, node: str, more: tuple[str, ...], folder: Path, as_json: boo
         if context.params.get("dry_run"):
             raise Refused("A retry has no --dry-run.")
         with runs.hold(record.id):
-            redone = controls.forget(journal, node)
+            redone = controls.reset_node(journal, node)
     show(f"Doing again: {', '.join(redone)}", err=True)
     with context:
         status: Status = context.command.invoke(context)

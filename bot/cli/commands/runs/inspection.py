@@ -12,12 +12,12 @@ from bot.journal.runs import Runs
 from bot.report.html.transcript import format_transcript, split_into_steps
 from bot.report.summary import read_job_fields, summarize_run
 from bot.report.terminal.history import call_to_json, describe_call, describe_run, find_call, run_to_json
-from bot.workflow.questions.waits import waiting
+from bot.workflow.questions.waits import find_unanswered_waits
 
 
 def show_overview(journal: Journal, folder: Path, *, every: bool, as_json: bool) -> None:
     """Print a run's status, its calls, the answers it waits for, and how to resume it."""
-    record, calls, waits = journal.record, journal.calls(), waiting(journal)
+    record, calls, waits = journal.record, journal.calls(), find_unanswered_waits(journal)
     results = (journal.result(call.key) for call in calls if call.state is CallState.FAILED)
     failed = any(not (result and result.rejection) for result in results)  # A resume keeps a rejection.
     resumable = record.unfinished or (failed and record.status is not Status.RUNNING)
@@ -25,13 +25,13 @@ def show_overview(journal: Journal, folder: Path, *, every: bool, as_json: bool)
     if as_json:
         details = {
             "calls": [call_to_json(call) for call in calls],
-            "waiting": [wait.fields() for wait in waits],
+            "waiting": [wait.to_json() for wait in waits],
             "resume": command,
         }
         show_json(summarize_run(journal) | read_job_fields(journal) | run_to_json(record) | details)
         return
     lines = describe_run(journal, calls, every=every)
-    lines += [f"\n{wait.explained()}" for wait in waits]
+    lines += [f"\n{wait.format_with_command()}" for wait in waits]
     if command:
         lines += ["", f"To {'continue' if record.unfinished else 'try the failed agents again'}: {command}"]
     show("\n".join(lines))

@@ -14,37 +14,37 @@ from bot.git.repo import Repo
 from bot.journal.records import Effect
 
 
-class Places:
+class WorkingFolders:
     def __init__(self, repo: Repo) -> None:
-        self.shared = str(repo.root)
+        self.checkout = str(repo.root)
         self.changes: dict[str, Change] = {}
         self.versions: defaultdict[str, str] = defaultdict(str)
         """Stands for each place's content in resume keys, as far as the script has heard of it."""
-        self.writers: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.write_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._repo = repo
 
-    def named(self, key: str) -> str:
+    def make_path(self, key: str) -> str:
         return str(self._repo.location.cache_dir / "changes" / digest(key))
 
-    def of(self, working_dir: str) -> str:
+    def resolve(self, working_dir: str) -> str:
         return os.path.normpath(self._repo.root / working_dir)
 
-    def open(self, change: Change) -> str:
+    def register_change(self, change: Change) -> str:
         """A `workingDir` that holds the change. With no entries, it is pinned to the change's base."""
-        place = self.named(digest(change))
+        place = self.make_path(digest(change))
         self.changes[place] = change
         return place
 
-    def fits(self, effect: Effect) -> bool:
+    def can_replay(self, effect: Effect) -> bool:
         """Whether the place is as the writer found it. If not, its content would undo another's work."""
         if effect.after is None:
             return True
         held = self.changes.get(effect.place)
-        return held is not None and held.id == effect.after and not self.writers[effect.place].locked()
+        return held is not None and held.id == effect.after and not self.write_locks[effect.place].locked()
 
-    def advance(self, effect: Effect) -> None:
+    def advance_version(self, effect: Effect) -> None:
         self.versions[effect.place] = digest(self.versions[effect.place], effect.version)
 
-    def hold(self, effect: Effect) -> None:
+    def store_change(self, effect: Effect) -> None:
         if effect.change:
             self.changes[effect.place] = effect.change

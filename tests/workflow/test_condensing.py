@@ -4,8 +4,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.workflow.changes.forms import MOST_CHARACTERS
-from bot.workflow.changes.hunks import condensed, line_mover
+from bot.workflow.changes.condensing import build_line_mapper, condense_diff
+from bot.workflow.changes.forms import MAX_CHARACTERS
 
 
 def diff_between(old, new):
@@ -17,14 +17,17 @@ def test_identical_edits_are_shown_once_and_a_change_of_indentation_still_shows(
     old = ["  a", "x", "    a", "y", "  b", "z"]
     new = ["  A", "x", "    A", "y", "    b", "z", "    added"]
 
-    assert condensed(diff_between(old, new)) == "+++ b/f\n@@ 1, 3\n-a\n+A\n@@ 5\n-b\n+  b\n@@ 7\n+    added\n"
+    assert (
+        condense_diff(diff_between(old, new))
+        == "+++ b/f\n@@ 1, 3\n-a\n+A\n@@ 5\n-b\n+  b\n@@ 7\n+    added\n"
+    )
 
 
 def test_edits_of_one_form_share_their_old_side_and_an_odd_one_stands_first():
     old = ["  eq(a, 1)", "  eq(b[0], 2)", "x", "eq(a, 1)", "y", "eq(c, 3)", "z", "eq(d == e, 4)"]
     new = ["  is a == 1", "  is b[0] == 2", "x", "is a == 1", "y", "is c != 3", "z", "is d == e == 4"]
 
-    assert condensed(diff_between(old, new)).splitlines() == [
+    assert condense_diff(diff_between(old, new)).splitlines() == [
         "+++ b/f",
         *("@@ 6", "-eq(c, 3)", "+is c != 3"),
         *("@@ 8", "-eq(d == e, 4)", "+is d == e == 4"),
@@ -33,21 +36,21 @@ def test_edits_of_one_form_share_their_old_side_and_an_odd_one_stands_first():
 
 
 def test_code_that_takes_the_place_of_a_blank_line_keeps_its_indentation():
-    assert condensed(diff_between([""], ["    return"])) == "+++ b/f\n@@ 1\n-\n+    return\n"
+    assert condense_diff(diff_between([""], ["    return"])) == "+++ b/f\n@@ 1\n-\n+    return\n"
 
 
 def test_only_indentation_is_taken_from_a_line_that_looks_blank():
     old = ["  f(a)", "x", "  f(b)", "y", "  c"]
     new = ["  g(a", "\xa0", "  )", "x", "  g(b", "\xa0", "  )", "y", "  C", "\f"]
 
-    shown = condensed(diff_between(old, new))
+    shown = condense_diff(diff_between(old, new))
 
     assert "\n1: g(a\n+\xa0\n+)\n" in shown and "\n+C\n+\f\n" in shown
 
 
 def test_a_long_statement_is_shown_whole_however_few_its_tokens():
-    old = [f"f({name * MOST_CHARACTERS})" for name in "ab"]
-    assert "@@ form" not in condensed(diff_between(old, [f"g{line[1:]}" for line in old]))
+    old = [f"f({name * MAX_CHARACTERS})" for name in "ab"]
+    assert "@@ form" not in condense_diff(diff_between(old, [f"g{line[1:]}" for line in old]))
 
 
 def readings(texts, code):
@@ -85,7 +88,7 @@ def test_each_old_text_can_be_told_from_the_condensed_diff(edits):
         old += [*before.split("\n"), f"# {number}"]
         new += [after, f"# {number}"]
 
-    assert dict(old_sides(condensed(diff_between(old, new)))) == expected
+    assert dict(old_sides(condense_diff(diff_between(old, new)))) == expected
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 2)), max_size=12))
@@ -94,6 +97,6 @@ def test_a_line_that_stays_is_found_after_the_edits(steps):
     for line, (kept, added) in zip(old, steps, strict=True):
         new += [line] * kept + ["added"] * added
 
-    moved = line_mover(diff_between(old, new))
+    moved = build_line_mapper(diff_between(old, new))
 
     assert all(new[moved(number) - 1] == line for number, line in enumerate(old, 1) if line in new)

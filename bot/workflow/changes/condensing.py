@@ -8,84 +8,86 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from bot.git.content.diffs import HUNK
-from bot.workflow.changes.forms import Form, form_of, statements
+from bot.workflow.changes.forms import EditForm, extract_form, split_statements
 
 FILE = re.compile(r"^(?=diff --git )", re.MULTILINE)
 REDUNDANT = re.compile(r"^(diff --git |index |--- a/).*\n", re.MULTILINE)
 
 
 class _Edit(NamedTuple):
-    form: Form
+    form: EditForm
     line: int
     result: str
 
 
-def condensed(diff: str) -> str:
+def condense_diff(diff: str) -> str:
     """Every edit in few tokens, under its new line numbers and not indented.
 
     Identical edits appear once. So does the form that several share, over the result of each.
     """
-    return "".join(_file(file) for file in FILE.split(diff) if file)
+    return "".join(_condense_file(file) for file in FILE.split(diff) if file)
 
 
-def _file(diff: str) -> str:
-    hunks = [(hunk, _edits(int(hunk["new"]), hunk["body"])) for hunk in HUNK.finditer(diff)]
+def _condense_file(diff: str) -> str:
+    hunks = [(hunk, _split_hunk(int(hunk["new"]), hunk["body"])) for hunk in HUNK.finditer(diff)]
     uses = Counter(form for form, _ in {(edit.form, edit.result) for _, edits in hunks for edit in edits})
     whole: dict[str, list[str]] = defaultdict(list)
-    alike: dict[Form, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    alike: dict[EditForm, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for hunk, edits in hunks:
         if edits and all(uses[edit.form] > 1 for edit in edits):
             for form, line, result in edits:
                 alike[form][result].append(str(line))
         else:
-            whole[_dedented(hunk["body"])].append(hunk["new"])
+            whole[_dedent_hunk(hunk["body"])].append(hunk["new"])
     header = diff.partition("\n@@ ")[0] + "\n"
     parts = [REDUNDANT.sub("", header) if "\n+++ b/" in header else header]
     parts += (f"@@ {', '.join(lines)}\n{body}" for body, lines in whole.items())
     for form, results in alike.items():
-        parts.append(f"@@ form\n{_marked('-', form.old)}{_marked('+', form.new)}")
-        parts += (f"{', '.join(lines)}: {_marked('+', result)[1:]}" for result, lines in results.items())
+        parts.append(f"@@ form\n{_prefix_lines('-', form.old)}{_prefix_lines('+', form.new)}")
+        parts += (
+            f"{', '.join(lines)}: {_prefix_lines('+', result)[1:]}" for result, lines in results.items()
+        )
     return "".join(parts)
 
 
-def _edits(line: int, body: str) -> list[_Edit]:
+def _split_hunk(line: int, body: str) -> list[_Edit]:
     """A hunk as one edit to each of its statements. Empty unless all of them have a form."""
     rows = body.split("\n")[:-1]
-    old, new = (statements([row[1:] for row in rows if row[0] == mark]) for mark in "-+")
+    old, new = (split_statements([row[1:] for row in rows if row[0] == mark]) for mark in "-+")
     if len(old) != len(new) or "\n\\" in body:
         return []
     edits = []
     for before, after in zip(old, new, strict=True):
-        indent = _indent([*before, *after])
+        indent = _find_common_indent([*before, *after])
         removed, result = ("\n".join(code.removeprefix(indent) for code in side) for side in (before, after))
-        if (form := form_of(removed, result)) is None:
+        if (form := extract_form(removed, result)) is None:
             return []
         edits.append(_Edit(form, line, result))
         line += len(after)
     return edits
 
 
-def _marked(mark: str, code: str) -> str:
+def _prefix_lines(mark: str, code: str) -> str:
     return "".join(f"{mark}{row}\n" for row in code.split("\n"))
 
 
-def _dedented(body: str) -> str:
+def _dedent_hunk(body: str) -> str:
     rows = body.split("\n")[:-1]
     # Where code is only added or removed, its indentation is all that says which block it is in.
     if not {"-", "+"} <= {row[0] for row in rows if row[1:].strip()}:
         return body
-    indent = _indent([row[1:] for row in rows if row[0] != "\\"])
+    indent = _find_common_indent([row[1:] for row in rows if row[0] != "\\"])
     return "".join(
         f"{row}\n" if row[0] == "\\" else f"{row[0]}{row[1:].removeprefix(indent)}\n" for row in rows
     )
 
 
-def _indent(codes: list[str]) -> str:
+def _find_common_indent(codes: list[str]) -> str:
     indents = [code[: len(code) - len(code.lstrip(" \t"))] for code in codes if code.strip()]
     return commonprefix(indents)  # noqa: RUF071  These are not paths.
 
 
-def line_mover(diff: str) -> Callable[[int], int]:
+def build_line_mapper(diff: str) -> Callable[[int], int]:
     """For one file's diff: from a line's number before it to its number after."""
     ends, shifts = [], [0]
     for hunk in HUNK.finditer(diff):

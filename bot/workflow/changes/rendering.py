@@ -13,61 +13,69 @@ from bot.git.content.secret_files import find_secret_files, omit_secret_files
 from bot.git.repo import Repo
 from bot.sites.units import format_excerpt, group_into_units
 from bot.syntax.file_kinds import is_lock_file
-from bot.workflow.changes.hunks import condensed, line_mover
+from bot.workflow.changes.condensing import build_line_mapper, condense_diff
 
-SITE_TEXT = 120
-LOCK_LINES = 200
-FEW_SITES = {By.AGENT: 20, By.RULE: 3}
+MAX_SITE_LENGTH = 120
+MAX_LOCK_FILE_LINES = 200
+MAX_SITES_IN_SMALL_CHANGE = {By.AGENT: 20, By.RULE: 3}
 
 
 def is_large(change: Change) -> bool:
     """Many like edits need less code around each than a few do."""
-    return len(change.sites) > FEW_SITES[change.by]
+    return len(change.sites) > MAX_SITES_IN_SMALL_CHANGE[change.by]
 
 
-async def diff_of(repo: Repo, change: Change) -> str:
+async def render_diff(repo: Repo, change: Change) -> str:
     # Only what was secret before is left out, so that an author cannot hide a new file by its name.
     secret = await find_secret_files(repo, ((entry.path, entry.old) for entry in change.entries))
     shown, notes = omit_secret_files(change.entries, secret)
     return notes + redact_for_model(await diff(repo, shown, context=0 if is_large(change) else 3))
 
 
-async def shortened(change: Change, its_diff: str) -> str:
+async def condense_if_large(change: Change, its_diff: str) -> str:
     """The prompt `condensed` says how to read a large change's."""
-    return await asyncio.to_thread(condensed, its_diff) if is_large(change) else its_diff
+    return await asyncio.to_thread(condense_diff, its_diff) if is_large(change) else its_diff
 
 
-async def edits_of(repo: Repo, change: Change) -> str:
+async def render_edits_for_model(repo: Repo, change: Change) -> str:
     """The diff, for a model to read."""
     locks = [entry for entry in change.entries if is_lock_file(entry.path)]
-    text = await diff_of(repo, replace(change, entries=tuple(e for e in change.entries if e not in locks)))
-    parts = [await shortened(change, text)]
+    text = await render_diff(
+        repo, replace(change, entries=tuple(e for e in change.entries if e not in locks))
+    )
+    parts = [await condense_if_large(change, text)]
     for entry in locks:
         lines = (await diff(repo, [entry], context=1)).split("\n")[:-1]
-        parts += (f"{line}\n" for line in lines[:LOCK_LINES])
-        if (more := len(lines) - LOCK_LINES) > 0:
+        parts += (f"{line}\n" for line in lines[:MAX_LOCK_FILE_LINES])
+        if (more := len(lines) - MAX_LOCK_FILE_LINES) > 0:
             parts.append(
                 f"({more:,} more lines of this lock file's diff are not shown. You can read the file.)\n"
             )
     return "".join(parts)
 
 
-async def sites_in_place(
+async def render_sites_with_code(
     repo: Repo, base: str, sites: Sequence[Site], reasons: Mapping[str, str], entries: Sequence[Entry] = ()
 ) -> str:
     """Each file's sites, with the reasons for leaving any, and the code around them after `entries`."""
     edited = {entry.path: entry for entry in entries}
     return "\n\n".join(
-        [await _unit(repo, base, unit, reasons, edited.get(unit.path)) for unit in group_into_units(sites)]
+        [
+            await _render_unit(repo, base, unit, reasons, edited.get(unit.path))
+            for unit in group_into_units(sites)
+        ]
     )
 
 
-async def _unit(repo: Repo, base: str, unit: Unit, reasons: Mapping[str, str], entry: Entry | None) -> str:
+async def _render_unit(
+    repo: Repo, base: str, unit: Unit, reasons: Mapping[str, str], entry: Entry | None
+) -> str:
     file = entry.new if entry else (await repo.files(base)).get(unit.path)
-    moved = line_mover(await diff(repo, [entry], context=0) if entry else "")
+    moved = build_line_mapper(await diff(repo, [entry], context=0) if entry else "")
     sites = [replace(site, line=moved(site.line), end_line=moved(site.end_line)) for site in unit.sites]
     listed = "\n".join(
-        _site(site, now.line, reasons.get(site.id)) for site, now in zip(unit.sites, sites, strict=True)
+        _render_site(site, now.line, reasons.get(site.id))
+        for site, now in zip(unit.sites, sites, strict=True)
     )
     code = "(no such file)"
     if await find_secret_files(repo, [(unit.path, file)]):
@@ -77,12 +85,16 @@ async def _unit(repo: Repo, base: str, unit: Unit, reasons: Mapping[str, str], e
     return f'{listed}\n<code path="{unit.path}">\n{code}\n</code>'
 
 
-def gist(site: Site) -> str:
+def summarize_site(site: Site) -> str:
     text = " ".join(redact_for_model(site.text).split()) or "(the whole file)"
-    return text if len(text) <= SITE_TEXT else f"{text[:SITE_TEXT]}…"
+    return text if len(text) <= MAX_SITE_LENGTH else f"{text[:MAX_SITE_LENGTH]}…"
 
 
-def _site(site: Site, line: int, reason: str | None) -> str:
+def _render_site(site: Site, line: int, reason: str | None) -> str:
     now = f" (now line {line})" if site.text and line != site.line else ""
-    parts = [gist(site) if site.text or not site.note else "", site.note, reason and f"left: {reason}"]
+    parts = [
+        summarize_site(site) if site.text or not site.note else "",
+        site.note,
+        reason and f"left: {reason}",
+    ]
     return f"- {site.id}{now}: {' | '.join(part for part in parts if part)}"

@@ -8,22 +8,24 @@ from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
 
 
-def role_of(run: Run, call: AgentCall) -> Role:
+def load_call_role(run: Run, call: AgentCall) -> Role:
     return run.scheduler.load_role(call.agent_type or DEFAULT_ROLE)
 
 
-def policies_of(run: Run, call: AgentCall) -> tuple[Restriction, ...]:
+def load_call_policies(run: Run, call: AgentCall) -> tuple[Restriction, ...]:
     """The role's, the call's and the launch's. One that only this call names fails only this call."""
     try:
-        named = dict.fromkeys(filter(None, (role_of(run, call).policy, call.policy, run.config.policy)))
+        named = dict.fromkeys(
+            filter(None, (load_call_role(run, call).policy, call.policy, run.config.policy))
+        )
         return tuple(resolve_policy(name, run.config) for name in named)
     except Refused as error:
         raise AgentFailed(str(error)) from error
 
 
-def model_of(run: Run, call: AgentCall) -> ModelName:
+def choose_call_model(run: Run, call: AgentCall) -> ModelName:
     """A model that only this call names fails only this call."""
-    named = call.model or role_of(run, call).model
+    named = call.model or load_call_role(run, call).model
     if not named:
         return run.session.require_model(run.session.review_model if call.reviews else run.session.model)
     try:
