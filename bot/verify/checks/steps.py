@@ -5,7 +5,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,9 @@ _QUERY = re.compile(r"(test|[ef]?grep|rg|git grep|which|type|command -v)\s")
 _OPERATOR = re.compile(r"[\s\\]*(\|\||&&|\||&|)")
 _COMPOUND = ("program", "list", "pipeline", "subshell", "compound_statement", "redirected_statement")
 _BODIES = ("if_statement", "elif_clause", "else_clause", "for_statement", "while_statement", "do_group")
+_BLOCK_PREFIX = re.compile(r"(?<![^\s;&|(])(?:(?:!|time|-p)[ \t]+)+(?=(?:\{|if|for|while|until|case)\s)")
+"""`!` or `time` before a block. The grammar misreads these, and takes the block's keywords for commands."""
+_KEYWORDS = ("}", "then", "elif", "else", "fi", "do", "done", "esac")
 _KILLED_BY_CLOSED_PIPE = 141
 _READ_REST_OF_PIPE = "head -c 4194304 >/dev/null"
 """Lets the command before `| head` finish and give its real exit code. The limit ends an endless one."""
@@ -66,10 +69,13 @@ def parse_steps(command: str) -> list[CheckStep]:
         return whole
     from ast_grep_py import SgRoot
 
-    root = SgRoot(command, "bash").root()
-    if root.find(kind="ERROR"):
-        return whole
-    spans = ((node.range().start.index, _find_end(node)) for node in _find_commands(root))
+    negated = {prefix.end() for prefix in _BLOCK_PREFIX.finditer(command) if "!" in prefix[0]}
+    root = SgRoot(_BLOCK_PREFIX.sub(lambda prefix: " " * len(prefix[0]), command), "bash").root()
+    if root.find(kind="ERROR") or any(
+        name.text() in _KEYWORDS for name in root.find_all(kind="command_name")
+    ):
+        return whole  # Rewriting a check that was misread would break it.
+    spans = ((node.range().start.index, _find_end(node)) for node in _find_commands(root, negated))
     steps = (
         CheckStep(command[start:end], start, end, command[:start], command[end:]) for start, end in spans
     )
@@ -111,7 +117,10 @@ def is_expected_to_fail(step: CheckStep, steps: Sequence[CheckStep]) -> bool:
     return step.operator == "||" and any(other.checks_something and other.code == 0 for other in later)
 
 
-def _find_commands(node: "SgNode") -> Iterator["SgNode"]:
+def _find_commands(node: "SgNode", negated: Container[int]) -> Iterator["SgNode"]:
+    """Yield the commands whose failure counts. `negated` has the offsets of the blocks that follow a `!`."""
+    if node.range().start.index in negated and node.kind() not in ("program", "list", "redirected_statement"):
+        return
     children = node.children()
     kinds = [child.kind() for child in children]
     if node.kind() == "command":
@@ -121,7 +130,7 @@ def _find_commands(node: "SgNode") -> Iterator["SgNode"]:
             return
         condition_end = next((kinds.index(kind) for kind in ("then", "do_group") if kind in kinds), 0)
         for child in children[condition_end:]:
-            yield from _find_commands(child)
+            yield from _find_commands(child, negated)
 
 
 def _find_end(command: "SgNode") -> int:
