@@ -1,4 +1,4 @@
-"""Verifies a change. Those of agents, rules and repairs all come through here."""
+"""Verifies a change. Changes by agents, rules and repairs are all verified here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -19,19 +19,19 @@ _UNFORMATTED = Checkpoint("unformatted {}", bool)
 
 
 class VerificationFailed(Exception):
-    """A change failed a gate or a check. The message is for its author."""
+    """A change failed a gate or a check. The message is written for the change's author."""
 
 
 @dataclass(frozen=True)
 class Verifier:
-    """Holds changes to one recipe's gates, formatter and per-change checks."""
+    """Applies one recipe's formatter, gates and `{files}` checks to changes."""
 
     repo: Repo
     journal: Journal
     recipe: Recipe
     checks: Checks
     on_failed_check: Callable[[Change], None] | None = None
-    """Is given each change that passed the gates and then failed a per-change check."""
+    """Called with each change that passed the gates and then failed a per-change check."""
     gates: Gates = field(init=False)
 
     def __post_init__(self) -> None:
@@ -39,9 +39,10 @@ class Verifier:
         object.__setattr__(self, "gates", build_gates(self.repo, self.recipe))
 
     async def verify(self, draft: Change, *, trusted: bool = False) -> Change:
-        """Formats the draft, and journals it if it then passes the gates and the per-change checks.
+        """Format a draft, run the gates and the `{files}` checks on it, and save it. Return the result.
 
-        Commands get the network only for a `trusted` draft, which is one that the user's own rules made.
+        Raises VerificationFailed. Commands get the network only for a `trusted` draft, which is one that the
+        user's own rules made.
         """
         formatted = await self._format(draft, offline=not trusted)
         change = formatted or draft
@@ -58,7 +59,10 @@ class Verifier:
         return change
 
     async def format_approved(self, change: Change) -> Change:
-        """Runs a formatter that had to wait for the review. Its result keeps the change's verdicts."""
+        """Format an approved change if its formatter had to wait for the review, and return the result.
+
+        The formatted change passes the gates again, and keeps the reviewers' verdicts.
+        """
         journal = self.journal
         if not (journal.checkpoints.get(_UNFORMATTED.of(change.id)) and journal.approved(change.id)):
             return change
@@ -87,15 +91,20 @@ class Verifier:
 
 
 def build_gates(repo: Repo, recipe: Recipe) -> Gates:
+    """Build the gates for a recipe, with its patterns for finding sites that a change leaves behind."""
     return Gates(repo, recipe, Matcher(recipe).sites if recipe.patterns or recipe.grep else None)
 
 
 async def save_change(repo: Repo, journal: Journal, change: Change) -> None:
-    """Only for a change that has passed its gates."""
+    """Record a change in the journal, and keep its blobs from git's garbage collection.
+
+    The change must have passed the gates.
+    """
     if journal.stored:  # A dry run leaves no ref behind.
         await keep_blobs(repo, journal.record.id, change.entries)
     journal.add_change(change)
 
 
 def describe_failed_check(result: CheckResult) -> str:
+    """Return the message that tells an author which check failed, with its output."""
     return f'The check "{result.command}" failed: {result.detail}\n{result.output}'.strip()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.verify.results.junit import Comparison, SuiteReport, compare, read
+from bot.verify.results.junit import Comparison, SuiteReport, compare, read_report
 
 SAME = Comparison([], [])
 
@@ -53,7 +53,7 @@ def test_reports_in_a_folder_are_read_with_nested_and_bare_tests(tmp_path):
     (tmp_path / "a.xml").write_text("<testsuites><testcase name='bare'/></testsuites>")
     nested = "<testsuite><testsuite><testcase name='deep'><error/></testcase></testsuite></testsuite>"
     (tmp_path / "b.xml").write_text(nested)
-    report = read(tmp_path)
+    report = read_report(tmp_path)
     assert (list(report.passed), list(report.failed)) == ([("", "bare")], [("", "deep")])
 
 

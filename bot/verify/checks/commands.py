@@ -1,4 +1,4 @@
-"""The user's commands on a migration's trees: their checks, their formatter, and what they run first."""
+"""Runs the user's checks, formatter and prepare command for one migration."""
 
 import asyncio
 import re
@@ -32,12 +32,19 @@ Entries = Sequence[Entry]
 
 
 class FormatFailed(Exception):
+    """The formatter, or the setup before it, failed. `output` says how."""
+
     def __init__(self, output: str) -> None:
         super().__init__(output)
         self.output = output
 
 
 class Checks:
+    """Runs a recipe's commands on a base commit with changed files (`entries`) applied to it.
+
+    A check with `{files}` runs on each change. Any other check is a suite, and runs on a batch of changes.
+    """
+
     def __init__(
         self,
         repo: Repo,
@@ -59,7 +66,7 @@ class Checks:
 
     @property
     def runs(self) -> int:
-        """Suite runs so far: baselines, retries and proofs included."""
+        """Count the suite runs so far, including baselines, retries and proofs."""
         return sum(suite.runs for suite in self._suites)
 
     def require_sandbox(self) -> None:
@@ -87,12 +94,12 @@ class Checks:
                 for command in filter(None, (*self._per_change, self._recipe.format)):
                     await self._require_program(command, checkout)
         for suite in self._suites:
-            await suite.baseline()
+            await suite.run_baseline()
 
     async def format(self, base: str, entries: Entries, *, offline: bool = False) -> tuple[Entry, ...] | None:
-        """Formats the changed files, and drops what the formatter does to others.
+        """Run the formatter on the changed files, and return them. Its edits to other files are dropped.
 
-        Returns None if the formatter cannot run `offline`, and so must wait for the review.
+        Return None if the formatter cannot run `offline`, and so must wait for the review.
         """
         command, files = self._recipe.format, _list_remaining_paths(entries)
         if not command or not files:
@@ -116,15 +123,16 @@ class Checks:
     async def run_file_checks(
         self, base: str, entries: Entries, *, offline: bool = False
     ) -> tuple[CheckResult, ...]:
-        """Runs the `{files}` checks. A change that only deletes has no files, and so no results.
+        """Run the `{files}` checks on the changed files, and return their results.
 
-        A check that cannot run `offline` has no result either. All run again on the approved changes.
+        A change that only deletes files has no results. A check that cannot run `offline` has no result
+        either. Every check runs again on the approved changes.
         """
         results = []
         for command in self._per_change if _list_remaining_paths(entries) else ():
             if offline and not self._offline.can_try(command, entries):
                 continue
-            result = await self._on_files(command, base, entries, offline)
+            result = await self._run_file_check(command, base, entries, offline)
             if result.passed or not (
                 offline and await self._offline.explains_failure(command, base, entries)
             ):
@@ -132,26 +140,31 @@ class Checks:
         return tuple(results)
 
     async def run_suites(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
+        """Run the checks without `{files}` on a batch of changes, and compare each with its baseline.
+
+        A stale lock file or an uninstalled dependency fails the batch before any suite runs.
+        """
         if problems := await self._find_dependency_problems(base, entries):
             return (CheckResult("dependencies", False, problems[0], "\n".join(problems[1:])),)
         assert self._baseline, "a result means nothing until run_baseline has been called"
-        results = [await suite.result(base, entries, retry=retry) for suite in self._suites]
+        results = [await suite.check(base, entries, retry=retry) for suite in self._suites]
         if not self._recipe.setup and any(is_manifest(entry.path) for entry in entries):
             caveat = "a manifest changed, but without --setup nothing was installed for it"
             results = [replace(result, detail=f"{result.detail}; {caveat}") for result in results]
         return tuple(results)
 
     async def prove(self, base: str, entries: Entries) -> dict[str, tuple[str, ...]]:
-        """For each suite, the changed files that it does not exercise."""
+        """Break the changed files on purpose, and return for each suite those that it does not notice."""
         return {suite.command: await suite.prove(base, entries) for suite in self._suites}
 
     async def prepare(self, command: str, base: str) -> tuple[Entry, ...]:
+        """Run the `--prepare` command on the base, and return the files that it changed."""
         async with self._checkout(base, (), installs=True) as checkout:
             done = (await self._runner.run(command, checkout)).done
             await self._commands.ignored_files.remove_caches(checkout.path)
             entries = await checkout.entries()
         if done.code != 0:
-            raise self._refusal("prepare", command, done)
+            raise self._build_refusal("prepare", command, done)
         if problems := await self._find_dependency_problems(base, entries):
             raise Refused("\n".join([f'The diff of prepare "{command}" is refused:', *problems]))
         return entries
@@ -159,18 +172,21 @@ class Checks:
     async def capture_output(
         self, command: str, base: str, entries: Entries, *, prefix: str = ""
     ) -> ProcessResult:
-        """Run a command after the shell code in `prefix`. The caller judges its exit code."""
+        """Run a command after the shell code in `prefix`, and return its output with relative paths.
+
+        The caller judges the exit code.
+        """
         async with self._checkout(base, entries) as checkout:
             done = (await self._runner.run(prefix + command, checkout, limit=MAX_LISTING_BYTES)).done
         if done.cut:
             raise Refused(f'"{command}" printed over {MAX_LISTING_BYTES >> 20} MiB; have it list less')
         if done.code is None:
-            raise self._refusal("command", command, done)
+            raise self._build_refusal("command", command, done)
         root = self._commands.path_in_sandbox(checkout.path)
         output = re.sub(rf"{re.escape(root.as_uri())}/|(?<![\w./-]){re.escape(str(root))}/", "", done.output)
         return replace(done, output=output)
 
-    async def _on_files(self, command: str, base: str, entries: Entries, offline: bool) -> CheckResult:
+    async def _run_file_check(self, command: str, base: str, entries: Entries, offline: bool) -> CheckResult:
         old_files = [entry.path for entry in entries if entry.old]
         run = partial(self._runner.check, command, base, offline=offline)
         run_base = partial(run, (), old_files) if old_files else None
@@ -178,7 +194,7 @@ class Checks:
         return await run_files_check(command, run_change, run_base, entries, self._recipe.allow)
 
     async def _find_dependency_problems(self, base: str, entries: Entries) -> list[str]:
-        """Finds what a passing suite would hide: a stale lock file, or packages that nothing installed."""
+        """Find what a passing suite would hide: a stale lock file, or packages that nothing installed."""
         problems = []
         if LOCK_FILES_GATE not in self._recipe.allow:
             problems += await find_stale_locks(self._repo, base, entries)
@@ -199,13 +215,14 @@ class Checks:
             async with self._runner.checkout(base, entries, installs=installs) as checkout:
                 yield checkout
         except SetupFailed as error:
-            raise self._refusal("setup", self._recipe.setup or "", error.done) from None
+            raise self._build_refusal("setup", self._recipe.setup or "", error.done) from None
 
-    def _refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
+    def _build_refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
         return Refused(
             f'{kind} "{command}" {describe_exit(done)} (log: {self._runner.save_log(command, done)}). Fix it.'
         )
 
 
 def _list_remaining_paths(entries: Entries) -> list[str]:
+    """List the changed paths, apart from the deleted ones."""
     return [entry.path for entry in entries if entry.new]

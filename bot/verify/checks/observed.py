@@ -1,4 +1,4 @@
-"""One run of a check, arranged so that we learn what each of its commands and tests did."""
+"""Runs a check so that the result of each of its commands and tests can be read afterwards."""
 
 import json
 import re
@@ -23,6 +23,8 @@ _MAX_SCRIPT_DEPTH = 5
 
 
 class ObservedRun:
+    """Builds the script for one run of a check, and reads the records that it leaves in `outbox`."""
+
     def __init__(self, command: str, outbox: Path, checkout: Path) -> None:
         self._command = command
         self._outbox = outbox
@@ -30,10 +32,10 @@ class ObservedRun:
         self._steps = steps.parse_steps(command)
         self._has_junit = templates.JUNIT in command
 
-    def write_script(
+    def build_script(
         self, files: Iterable[str], manifests: Sequence[PurePosixPath], *, configure_runners: bool
     ) -> str:
-        """Give the shell code that runs the check and leaves its records in the outbox."""
+        """Return the shell code that runs the check and leaves its records in the outbox."""
         command = steps.instrument(self._command, self._steps)
         script = templates.fill_placeholders(command, files, self._outbox / "junit.xml")
         if command != self._command:
@@ -45,12 +47,15 @@ class ObservedRun:
         return runners.wrap_script(script, self._outbox, manifests)
 
     def read_outcome(self, done: ProcessResult, root: Path) -> CheckRun:
-        """`root` is where the check saw the checkout, which is no part of a test's id."""
+        """Read the steps' exit codes and the tests' results after the run.
+
+        `root` is the checkout's path as the check saw it. It is removed from the tests' ids.
+        """
         ran = steps.read_codes(self._steps, self._outbox / "steps", done.code)
         outcome = CheckRun(_shorten_output(done), steps=ran)
         try:
             if self._has_junit:
-                report: junit.SuiteReport | None = junit.read(self._outbox / "junit.xml")
+                report: junit.SuiteReport | None = junit.read_report(self._outbox / "junit.xml")
             else:
                 report = runners.collect_reports(self._outbox, done.output, root.resolve())
         except junit.BadReport as error:

@@ -12,7 +12,7 @@ from bot.verify.packages.manifests import is_manifest
 
 
 class OfflinePolicy:
-    """A command that cannot run offline is not skipped: it runs once a reviewer has approved the change."""
+    """Decides whether a command runs on unreviewed code without the network, or waits for the review."""
 
     def __init__(self, repo: Repo, runner: CheckRunner, *, has_setup: bool) -> None:
         self._repo = repo
@@ -21,19 +21,19 @@ class OfflinePolicy:
         self._need_network: set[str] = set()
 
     def can_try(self, command: str, entries: Sequence[Entry]) -> bool:
-        """Says whether the command may be tried on these unreviewed entries."""
+        """Say whether the command may be tried on these unreviewed entries."""
         # Installing from a manifest takes the network, and runs what the manifest says.
         needs_install = self._has_setup and any(is_manifest(entry.path) for entry in entries)
         return self._runner.commands.private_loopback and not (needs_install or command in self._need_network)
 
     async def explains_failure(self, command: str, base: str, entries: Sequence[Entry]) -> bool:
-        """Says whether a command that failed offline may only have lacked the network.
+        """Say whether a command that failed offline may only have lacked the network.
 
         It is run on the base's files with and without the network, and the two results are compared.
         """
         if command in self._need_network:
             return True
-        files = [entry.path for entry in entries if entry.old] or await self._similar_file(base, entries)
+        files = [entry.path for entry in entries if entry.old] or await self._pick_similar_file(base, entries)
         offline = (await self._runner.check(command, base, (), files, offline=True)).done
         if offline.code == 0:
             return False
@@ -42,13 +42,13 @@ class OfflinePolicy:
             self._need_network.add(command)
         return _normalize_result(offline) != _normalize_result(online)
 
-    async def _similar_file(self, base: str, entries: Sequence[Entry]) -> list[str]:
-        """Picks a file of the base to stand in for those of a change that only adds files."""
+    async def _pick_similar_file(self, base: str, entries: Sequence[Entry]) -> list[str]:
+        """Pick a file of the base to run the command on, for a change that only adds files."""
         suffixes = {PurePosixPath(entry.path).suffix for entry in entries}
         paths = await self._repo.files(base)
         return sorted(paths, key=lambda path: PurePosixPath(path).suffix not in suffixes)[:1]
 
 
 def _normalize_result(done: ProcessResult) -> tuple[int | None, list[str]]:
-    """Reduces a result to what stays the same between runs: times and the order of lines vary."""
+    """Reduce a result to what stays the same between runs, since times and the order of lines vary."""
     return done.code, sorted(re.sub(r"\d+", "0", done.output).splitlines())

@@ -1,4 +1,4 @@
-"""Decides whether one run of a check passed, and says why in a line for people and a page for an author."""
+"""Decides whether one run of a check passed, with a one-line reason and details for the author."""
 
 import re
 from collections.abc import Container, Sequence
@@ -22,6 +22,8 @@ _PASSING_GO_TEST = re.compile(r"^ *(=== (RUN|PAUSE|CONT|NAME) |--- PASS: ).*\n",
 
 @dataclass(frozen=True)
 class CheckRun:
+    """What happened in one run of a check: its exit code, its output, and its tests' results."""
+
     done: ProcessResult
     report: junit.SuiteReport | None = None
     error: str = ""
@@ -38,7 +40,7 @@ class CheckRun:
 
     @property
     def failures(self) -> set[str]:
-        """The tests that failed or, if none did, the commands."""
+        """Return the names of the tests that failed or, if none did, of the commands that failed."""
         if self.report and self.report.failed:
             return {junit.format_test_id(test) for test in self.report.failed}
         return {step.text for step in self.steps if step.failed}
@@ -51,7 +53,10 @@ def judge_run(
     entries: Sequence[Entry] = (),
     allow: Container[str] = (),
 ) -> CheckResult:
-    """`allow` names the gates that the user has turned off, two of which excuse tests that no longer run."""
+    """Decide whether the run `now` passes, given the same check's run on the base.
+
+    `allow` names the gates that the user has turned off. Two of them excuse tests that no longer run.
+    """
 
     def failed(detail: str, output: str = "") -> CheckResult:
         return CheckResult(command, False, detail, output or excerpt_output(now.done.output))
@@ -105,11 +110,12 @@ def find_hidden_failure(now: CheckRun, base: CheckRun | None) -> CheckStep | Non
 
 
 def describe_exit(done: ProcessResult) -> str:
+    """Say how a process ended, such as "exited with 1"."""
     return f"timed out after {done.seconds:,.0f} s" if done.code is None else f"exited with {done.code}"
 
 
 def excerpt_output(output: str) -> str:
-    """The end of the output, after the earlier lines that speak of trouble."""
+    """Shorten long output to its end, preceded by the earlier lines that look like errors."""
     output = _PASSING_GO_TEST.sub("", output).strip()
     if len(output) <= EXCERPT_CHARS:
         return output
@@ -131,6 +137,7 @@ def _compare_reports(
 
 
 def _choose_gate(lost: junit.TestId, report: junit.SuiteReport) -> str:
+    """Return the name of the gate that the user would turn off to allow losing this test."""
     return "skipped-tests" if report.skipped[lost] else "deleted-tests"
 
 
@@ -143,7 +150,7 @@ def _summarize(comparison: junit.Comparison) -> str:
 
 
 def _describe_tests(comparison: junit.Comparison, report: junit.SuiteReport, output: str) -> str:
-    """List the tests, then their messages, or the output if the report has none."""
+    """List the failing and lost tests, then their messages, or the output if the report has none."""
     names = [f"FAILED {junit.format_test_id(test)}" for test in comparison.failing[:_MAX_NAMED_TESTS]]
     names += [f"GONE OR SKIPPED {junit.format_test_id(test)}" for test in comparison.lost[:_MAX_NAMED_TESTS]]
     listed = "\n".join(dict.fromkeys(names))[: EXCERPT_CHARS // 2]

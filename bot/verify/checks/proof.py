@@ -1,4 +1,4 @@
-"""Proves that a suite sees the edited tree: break the changed files, and it must fail."""
+"""Proves that a suite exercises the changed files, by breaking them and expecting it to fail."""
 
 import asyncio
 import json
@@ -28,8 +28,11 @@ _RAISE_IN_JAVASCRIPT = '\nthrow new Error("{}");\n'
 
 
 def group_by_package(entries: Sequence[Entry], tree: Mapping[str, File]) -> dict[Package, list[str]]:
-    """The changed files to break. Broken tests prove nothing of the code, so they serve only if nothing else
-    that is code changed. A broken manifest would stop the suite from starting at all."""
+    """Group the changed files to break by their package and language.
+
+    Test files are left out if other code changed, since a broken test proves nothing about that code.
+    Manifests are left out, since a broken one would stop the suite from starting.
+    """
     paths = [e.path for e in entries if e.new and e.new.mode in PLAIN_MODES and not is_manifest(e.path)]
     code_changed = any(detect_grammar(path) and not is_test(path) for path in paths)
     roots = {PurePosixPath(path).parent for path in tree if defines_package(path)}
@@ -45,7 +48,7 @@ def group_by_package(entries: Sequence[Entry], tree: Mapping[str, File]) -> dict
 
 
 async def make_unparsable_entries(repo: Repo, tree: Mapping[str, File], packages: Packages) -> list[Entry]:
-    """Entries that put in each file what no language parses."""
+    """Return entries that replace each of the packages' files with a syntax error."""
     entries = []
     for package, paths in packages.items():
         blob = await repo.write(f"{_make_marker(package)} ) ( ] }} @: '\n".encode())
@@ -54,7 +57,7 @@ async def make_unparsable_entries(repo: Repo, tree: Mapping[str, File], packages
 
 
 async def make_raising_entries(repo: Repo, tree: Mapping[str, File], packages: Packages) -> list[Entry]:
-    """Returns entries that end each file with a statement that linters accept, and that fails when run."""
+    """Return entries that end each file with a statement that linters accept and that fails when run."""
     entries = []
     for package, paths in packages.items():
         statement = _RAISE_IN_PYTHON if package[1] == "python" else _RAISE_IN_JAVASCRIPT
@@ -67,8 +70,11 @@ async def make_raising_entries(repo: Repo, tree: Mapping[str, File], packages: P
 async def find_covered(
     packages: Packages, attempt: Callable[[Packages], Awaitable[str | None]]
 ) -> set[Package]:
-    """`attempt` runs the suite with those packages broken, and gives its output if it failed. One failure
-    may mask the rest, so it counts only for the packages that it names, or for a lone one."""
+    """Return the packages that make the suite fail when they are broken.
+
+    `attempt` runs the suite with the given packages broken, and returns its output if it failed. One failure
+    may hide others, so it counts only for the packages that its output names, or for a single package.
+    """
     output = await attempt(packages) if packages else None
     if output is None:
         return set()
@@ -84,7 +90,7 @@ async def find_covered(
 
 
 def failed_while_loading(output: str, package: Package) -> bool:
-    """Says whether Python or Node met a broken file while loading it, and not while checking its syntax."""
+    """Say whether Python or Node failed on a broken file while loading it, and not in a syntax check."""
     marker = _make_marker(package)
     imported = rf'(in <module>|\bimport .*)\n([ ~^]+\n)?E? *File ".*", line 1\nE? *{marker}'
     required = f":1\n{marker}" in output and "node:internal/main/check_syntax" not in output
@@ -92,7 +98,7 @@ def failed_while_loading(output: str, package: Package) -> bool:
 
 
 def build_tracing_env(outbox: Path) -> dict[str, str]:
-    """Variables under which Python and Node leave a record of each file that they load."""
+    """Return the variables that make Python and Node record in `outbox` each file that they load."""
     return {
         "PYTHONPYCACHEPREFIX": str(outbox / "python"),
         "PYTHONDONTWRITEBYTECODE": "",
@@ -101,6 +107,7 @@ def build_tracing_env(outbox: Path) -> dict[str, str]:
 
 
 def list_loaded_files(outbox: Path) -> Iterator[Path]:
+    """Yield the files that Python and Node loaded in a run with `build_tracing_env`."""
     for cached in (outbox / "python").rglob("*.pyc"):
         yield "/" / cached.parent.relative_to(outbox / "python") / f"{cached.name.partition('.')[0]}.py"
     for record in (outbox / "node").glob("*.json"):
@@ -114,7 +121,7 @@ def list_loaded_files(outbox: Path) -> Iterator[Path]:
 
 
 def is_copy(other: Path, path: str, original: bytes, tree: Container[str]) -> bool:
-    """Whether a file that the suite loaded from outside the tree stands in for `path`."""
+    """Say whether `other`, which the suite loaded from outside the tree, is a copy of the file at `path`."""
     file = PurePosixPath(path)
     if other.name != file.name:
         return False
@@ -127,7 +134,10 @@ def is_copy(other: Path, path: str, original: bytes, tree: Container[str]) -> bo
 
 
 def _find_package_folder(file: PurePosixPath, kind: str, roots: Container[PurePosixPath]) -> PurePosixPath:
-    """Go tests each folder apart, and a Node package has `dist` and `examples` beside the code it tests."""
+    """Return the folder whose files are broken together with this one.
+
+    Go tests each folder separately, and a Node package has `dist` and `examples` beside the tested code.
+    """
     if kind == "go":
         return file.parent
     root = next((folder for folder in file.parents if folder in roots), PurePosixPath())
@@ -136,7 +146,7 @@ def _find_package_folder(file: PurePosixPath, kind: str, roots: Container[PurePo
 
 
 def _find_top_package(file: PurePosixPath, tree: Container[str]) -> PurePosixPath | None:
-    """The folder that a Python file is imported through."""
+    """Return the outermost Python package that holds a file, if there is one."""
     folders = (folder for folder in reversed(file.parents) if folder.name and f"{folder}/__init__.py" in tree)
     return next(folders, None) if file.suffix == ".py" else None
 
@@ -146,6 +156,6 @@ def _make_marker(package: Package) -> str:
 
 
 def _mentions_package(output: str, package: Package, paths: Sequence[str]) -> bool:
-    """Interpreters quote the broken line, and compilers give its place."""
+    """Say whether the output quotes the package's broken line, or gives that line's position."""
     places = (rf"(?<![\w./-])(\./)?{re.escape(path)}[:(]1\b" for path in paths if path in output)
     return _make_marker(package) in output or any(re.search(place, output) for place in places)

@@ -1,4 +1,4 @@
-"""Decides what a pass after a failure is worth: it counts only if the base is flaky in the same tests."""
+"""Judges a check that failed and then passed. It passes only if the base is flaky in the same way."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -11,6 +11,8 @@ from bot.verify.checks.templates import JUNIT
 
 MAX_BASE_RUNS = 6
 """How often the base is run, in all, to see whether it is flaky."""
+_WHOLE_CHECK = ""
+"""Stands for a failure that names no test or command."""
 
 RunCheck = Callable[[], Awaitable[CheckRun]]
 
@@ -28,12 +30,12 @@ class BaseRuns:
         return outcome
 
     async def fails_like(self, failure: CheckRun, baseline: CheckRun) -> bool:
-        """Say whether all that went wrong in `failure` also goes wrong on the base now and then."""
-        wanted = failure.failures - baseline.failures or {"the check"}
+        """Say whether all that failed in `failure` also fails on the base at times, rerunning it to see."""
+        wanted = failure.failures - baseline.failures or {_WHOLE_CHECK}
 
         def seen() -> bool:
             worse = [outcome for outcome in self.outcomes if not judge_run("", outcome, baseline).passed]
-            return wanted <= set().union(*(it.failures - baseline.failures or {"the check"} for it in worse))
+            return wanted <= set().union(*(it.failures - baseline.failures or {_WHOLE_CHECK} for it in worse))
 
         async with self._lock:
             while not seen() and len(self.outcomes) < MAX_BASE_RUNS:
@@ -48,7 +50,7 @@ async def judge_retry(
     base: BaseRuns | None,
     baseline: CheckRun | None,
 ) -> CheckResult:
-    """Give the result of a check that failed and was run again."""
+    """Return the result of a check that failed and was run a second time."""
     if not second.passed:
         return second
     if base and baseline and await base.fails_like(failure, baseline):
@@ -67,9 +69,10 @@ async def run_files_check(
     entries: Sequence[Entry],
     allow: Sequence[str],
 ) -> CheckResult:
-    """Judge a check with `{files}`. `run_base` checks the same files at the base, if there were any.
+    """Run a check with `{files}` on a change, retry a failure, and return the result.
 
-    The base is run only when it can matter. Its failing tests are tolerated only under `{junit}`.
+    `run_base` checks the same files at the base, if they existed. It is called only when it can matter. Tests
+    that already fail there are tolerated only if the check has `{junit}`.
     """
     outcome = await run_change()
     result = judge_run(command, outcome, None, entries)

@@ -24,12 +24,16 @@ LOGS_KEPT = 10
 
 
 class SetupFailed(Exception):
+    """The user's `--setup` command failed."""
+
     def __init__(self, command: str, done: ProcessResult) -> None:
         super().__init__(f'setup "{command}" {describe_exit(done)}')
         self.done = done
 
 
 class CheckRunner:
+    """Runs commands in pooled checkouts, and runs `--setup` in each checkout that needs it."""
+
     def __init__(
         self, repo: Repo, checkouts: CheckoutPool, commands: CommandRunner, setup: str | None
     ) -> None:
@@ -48,12 +52,13 @@ class CheckRunner:
     async def checkout(
         self, base: str, entries: Sequence[Entry], *, installs: bool = False, offline: bool = False
     ) -> AsyncIterator[Checkout]:
-        """Raises SetupFailed. For a command that `installs`, the environment is not used again.
+        """Lease a checkout of the base with the entries applied, and set it up. Raises SetupFailed.
 
-        An `offline` checkout is set up for the base alone, and is quarantined before it shows the entries.
+        If the command `installs` packages, its environment is not used again. An `offline` checkout is set up
+        for the base alone, and loses the network for good before the entries are applied.
         """
         if offline:
-            environment = await self._environment(base, ())
+            environment = await self._compute_environment_key(base, ())
             async with self._turns, self._checkouts.lease(base, quarantine=environment) as checkout:
                 if checkout.environment != environment:
                     checkout.environment = None
@@ -62,7 +67,7 @@ class CheckRunner:
                 await checkout.switch_to(entries)
                 yield checkout
             return
-        wanted = await self._environment(base, entries)
+        wanted = await self._compute_environment_key(base, entries)
         async with self._turns, self._checkouts.lease(base, entries) as checkout:
             if installs or checkout.environment != wanted:
                 checkout.environment = None
@@ -81,7 +86,10 @@ class CheckRunner:
         shown: Sequence[Entry] | None = None,
         offline: bool = False,
     ) -> CheckRun:
-        """With `shown`, the command sees those entries, in the environment that was set up for `entries`."""
+        """Run a check on the base with the entries applied, and read the results of its commands and tests.
+
+        If `shown` is given, the check sees those entries, in the environment that was set up for `entries`.
+        """
         try:
             async with self.checkout(base, entries, offline=offline) as checkout:
                 if shown is not None:
@@ -93,7 +101,7 @@ class CheckRunner:
     async def run_with_retry(
         self, command: str, checkout: Checkout, files: Sequence[str] = ()
     ) -> ProcessResult:
-        """Tries again after a failure, though not after a timeout."""
+        """Run a command, and run it once more if it fails. A timeout is not retried."""
         done = (await self.run(command, checkout, files)).done
         return done if done.code in (0, None) else (await self.run(command, checkout, files)).done
 
@@ -107,6 +115,7 @@ class CheckRunner:
         outbox: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> CheckRun:
+        """Run a command once, with `{files}` and `{junit}` filled in. Its tests' results are not read."""
         if outbox is None:
             async with self.commands.scratch() as outbox:
                 return await self.run(command, checkout, files, limit=limit, outbox=outbox, env=env)
@@ -122,7 +131,7 @@ class CheckRunner:
         manifests = self._build_files[base] + runners.find_manifests(e.path for e in entries if not e.old)
         async with self.commands.scratch() as outbox:
             run = ObservedRun(command, outbox, checkout.path)
-            script = run.write_script(files, manifests, configure_runners=command not in self._unconfigured)
+            script = run.build_script(files, manifests, configure_runners=command not in self._unconfigured)
             done = await self._run_script(script, command, checkout, outbox, MAX_OUTPUT_BYTES)
             if (
                 not entries
@@ -158,7 +167,10 @@ class CheckRunner:
         )
 
     def save_log(self, command: str, done: ProcessResult) -> Path:
-        """Keeps the output for a person to read. A refused run leaves no record, so logs go by age."""
+        """Write a command's output to a log file, and return the path.
+
+        Only the newest logs are kept, since a refused run leaves no record to attach them to.
+        """
         path = self._repo.location.state_dir / "logs" / f"{digest(ascii(command))}.log"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(done.output, encoding="utf-8")
@@ -167,10 +179,10 @@ class CheckRunner:
                 old.unlink()
         return path
 
-    async def _environment(self, base: str, entries: Sequence[Entry]) -> str:
-        """Trees for which this is the same can share an environment."""
+    async def _compute_environment_key(self, base: str, entries: Sequence[Entry]) -> str:
+        """Return a key that is equal for trees that can share what `--setup` installs."""
         if not self._setup:
-            return "as lent"
+            return "no setup"
         if base not in self._manifests:
             files = await self._repo.files(base)
             self._manifests[base] = {path: file for path, file in files.items() if is_manifest(path)}
@@ -181,11 +193,12 @@ class CheckRunner:
         return digest(ascii(self._setup), manifests)
 
     async def _set_up(self, checkout: Checkout, entries: Sequence[Entry], installs: bool) -> None:
+        """Remove what earlier commands left, install the user's ignored files, and run `--setup`."""
         if work := GitFolder.at(self._repo, checkout.path):
             earlier = [path for paths in await work.status() for path in paths]
             await asyncio.to_thread(copies.remove, checkout.path, earlier)
         await checkout.keep_untracked()
-        # The environment will serve other changes too, so it is built from none where it can be.
+        # The environment will serve other changes too, so it is built from the base where possible.
         if not any(is_manifest(entry.path) for entry in entries):
             await checkout.switch_to(())
         await self.commands.ignored_files.install(checkout.path, setup=installs or bool(self._setup))

@@ -8,10 +8,8 @@ import shlex
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ast_grep_py import SgNode
+from ast_grep_py import SgNode, SgRoot
 
 _HOUSEKEEPING = re.compile(
     r"(echo|printf|true|:|exit|set|trap|rm|mkdir|touch|cp|mv|ls|kill|wait|sleep|yes|tee|cat|head|tail)(\s|$)"
@@ -30,7 +28,7 @@ _READ_REST_OF_PIPE = "head -c 4194304 >/dev/null"
 
 @dataclass(frozen=True)
 class CheckStep:
-    """One command of a check."""
+    """One simple command within a check, such as `b` in `a && b`."""
 
     text: str
     start: int
@@ -43,7 +41,10 @@ class CheckStep:
 
     @property
     def operator(self) -> str:
-        """What joins it to the next command: `|`, `||`, `&&`, `&` or nothing."""
+        """Return what joins it to the next command: `|`, `
+
+        `, `&&`, `&` or nothing.
+        """
         return found[1] if (found := _OPERATOR.match(self.after)) else ""
 
     @property
@@ -52,7 +53,7 @@ class CheckStep:
 
     @property
     def checks_something(self) -> bool:
-        """False for housekeeping, and for a `grep` or `test` that is a filter or a condition."""
+        """Say whether its failure matters. That of `echo`, or of a `grep` used as a filter, does not."""
         is_condition = self.reads_pipe or self.operator in ("||", "&&")
         return not (_HOUSEKEEPING.match(self.text) or (_QUERY.match(self.text) and is_condition))
 
@@ -67,8 +68,6 @@ def parse_steps(command: str) -> list[CheckStep]:
     whole = [CheckStep(command.strip(), 0, len(command))]
     if not re.search(r"[;|&\n]", command):
         return whole
-    from ast_grep_py import SgRoot
-
     negated = {prefix.end() for prefix in _BLOCK_PREFIX.finditer(command) if "!" in prefix[0]}
     root = SgRoot(_BLOCK_PREFIX.sub(lambda prefix: " " * len(prefix[0]), command), "bash").root()
     if root.find(kind="ERROR") or any(
@@ -83,7 +82,7 @@ def parse_steps(command: str) -> list[CheckStep]:
 
 
 def instrument(command: str, steps: Sequence[CheckStep]) -> str:
-    """Rewrite a check so that each step calls the function from `define_recorder`. It means the same."""
+    """Rewrite a check so that each step logs its exit code, with the function from `define_recorder`."""
     for number, step in reversed(list(enumerate(steps))):
         if step.before or step.after:
             drain = _READ_REST_OF_PIPE if step.reads_pipe and step.text.split()[0] == "head" else ""
@@ -93,12 +92,15 @@ def instrument(command: str, steps: Sequence[CheckStep]) -> str:
 
 
 def define_recorder(log: Path) -> str:
-    """Give a shell function that logs a step's number and code, runs any other arguments, and keeps $?."""
+    """Return a shell function that logs a step's number and exit code, and returns that code.
+
+    The function runs any further arguments as a command.
+    """
     return f'wf_bot_record() {{ echo "$1 $2" >>{shlex.quote(str(log))}; "${{@:3}}"; return "$2"; }}'
 
 
 def read_codes(steps: Sequence[CheckStep], log: Path, exit_code: int | None) -> tuple[CheckStep, ...]:
-    """Give each step its code. One that ran in a loop keeps its last failure."""
+    """Return the steps with their exit codes from the log. One that ran in a loop keeps its last failure."""
     codes: dict[int, int] = {}
     text = log.read_text(errors="replace") if log.is_file() and not log.is_symlink() else ""
     for number, code in re.findall(r"^(\d{1,6}) (\d{1,3})$", text, re.MULTILINE):
@@ -117,7 +119,7 @@ def is_expected_to_fail(step: CheckStep, steps: Sequence[CheckStep]) -> bool:
     return step.operator == "||" and any(other.checks_something and other.code == 0 for other in later)
 
 
-def _find_commands(node: "SgNode", negated: Container[int]) -> Iterator["SgNode"]:
+def _find_commands(node: SgNode, negated: Container[int]) -> Iterator[SgNode]:
     """Yield the commands whose failure counts. `negated` has the offsets of the blocks that follow a `!`."""
     if node.range().start.index in negated and node.kind() not in ("program", "list", "redirected_statement"):
         return
@@ -133,8 +135,8 @@ def _find_commands(node: "SgNode", negated: Container[int]) -> Iterator["SgNode"
             yield from _find_commands(child, negated)
 
 
-def _find_end(command: "SgNode") -> int:
-    """Find where a command ends with its redirections, which the grammar hangs on an outer node."""
+def _find_end(command: SgNode) -> int:
+    """Find where a command ends, including its redirections, which the grammar puts in an outer node."""
     end = command.range().end.index
     for outer in command.ancestors():
         if outer.kind() == "redirected_statement" and outer.children()[0].range().end.index == end:

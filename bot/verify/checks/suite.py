@@ -1,4 +1,4 @@
-"""One check without `{files}`: its baseline, its result on each tree, and what it has been proved to see."""
+"""Runs one check without `{files}`: on the base, on changes, and on files broken on purpose."""
 
 import asyncio
 from collections import defaultdict
@@ -21,20 +21,22 @@ from bot.verify.checks.templates import JUNIT
 _NOT_FOUND = 127
 """The shell's exit code for a program that it cannot find."""
 PASSES_ONCE_FLAKY = 5
-"""Once a change has made the suite flaky, one pass on a tree that may hold it says little."""
+"""How many passes a tree needs once some change has made the suite flaky."""
 
 
 @dataclass
 class _TreeRuns:
-    """The runs of a suite on one tree."""
+    """The runs of a suite on one tree so far."""
 
     result: CheckResult | None = None
     passes: int = 0
     failure: CheckRun | None = None
-    """One that has not been tried again."""
+    """The last run, if it failed and has not been retried."""
 
 
 class Suite:
+    """One check without `{files}`. It remembers its result on each tree, so that no run is repeated."""
+
     def __init__(
         self, repo: Repo, runner: CheckRunner, command: str, base: str, allow: Sequence[str] = ()
     ) -> None:
@@ -49,29 +51,38 @@ class Suite:
         self._attempts: defaultdict[str, _TreeRuns] = defaultdict(_TreeRuns)
         """By tree."""
         self._passes_needed = 1
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._covered: set[proof.Package] = set()
         self._uncovered: set[str] = set()
 
-    async def baseline(self) -> CheckRun:
-        async with self._turns["baseline"]:
+    async def run_baseline(self) -> CheckRun:
+        """Run the suite on the base, the first time only. Refuse a suite that could not judge a change."""
+        async with self._locks["baseline"]:
             if self._baseline is None:
                 outcome = await self._base_runs.run()
-                if self._objection(outcome) and outcome.done.code is not None and not outcome.setup_failed:
+                if (
+                    self._find_baseline_problem(outcome)
+                    and outcome.done.code is not None
+                    and not outcome.setup_failed
+                ):
                     outcome = await self._base_runs.run()
-                if objection := self._objection(outcome):
+                if problem := self._find_baseline_problem(outcome):
                     log = self._runner.save_log(self.command, outcome.done)
-                    raise Refused(f'check "{self.command}" {objection[0]} (log: {log}). {objection[1]}')
+                    raise Refused(f'check "{self.command}" {problem[0]} (log: {log}). {problem[1]}')
                 self._baseline = outcome
                 self._attempts[await write_tree_with(self._repo, self._base, ())] = _TreeRuns(
                     judge_run(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
                 )
         return self._baseline
 
-    async def result(self, base: str, entries: Sequence[Entry], *, retry: bool = True) -> CheckResult:
+    async def check(self, base: str, entries: Sequence[Entry], *, retry: bool = True) -> CheckResult:
+        """Run the suite on the base with the entries applied, unless that tree's result is known.
+
+        With `retry`, a failure is run once more to see whether it is flaky.
+        """
         tree = await write_tree_with(self._repo, base, entries)
-        await self.baseline()
-        async with self._turns[tree]:
+        await self.run_baseline()
+        async with self._locks[tree]:
             attempts = self._attempts[tree]
             while attempts.result is None or (
                 attempts.result.passed and attempts.passes < self._passes_needed
@@ -89,36 +100,37 @@ class Suite:
     async def judge(self, outcome: CheckRun, entries: Sequence[Entry]) -> CheckResult:
         """Compare one run with the baseline."""
         return await asyncio.to_thread(
-            judge_run, self.command, outcome, await self.baseline(), entries, self._allow
+            judge_run, self.command, outcome, await self.run_baseline(), entries, self._allow
         )
 
     async def _retry(
         self, first: CheckResult, failure: CheckRun, base: str, entries: Sequence[Entry]
     ) -> CheckResult:
         second = await self.judge(await self._run(base, entries), entries)
-        result = await judge_retry(first, failure, second, self._base_runs, await self.baseline())
+        result = await judge_retry(first, failure, second, self._base_runs, await self.run_baseline())
         if second.passed and not result.passed:
             self._passes_needed = PASSES_ONCE_FLAKY
         return result
 
     async def prove(self, base: str, entries: Sequence[Entry]) -> tuple[str, ...]:
-        """The changed files that the suite does not exercise."""
-        async with self._turns["proof"]:
+        """Break the changed files on purpose, and return those that the suite does not notice."""
+        async with self._locks["proof"]:
             tree = dict(await self._repo.files(base)) | {e.path: e.new for e in entries if e.new}
             changed = await asyncio.to_thread(proof.group_by_package, entries, tree)
-            open_ = {
+            untested = {
                 package: paths
                 for package, paths in changed.items()
                 if package not in self._covered and not self._uncovered.issuperset(paths)
             }
-            if open_:
-                await self._settle(open_, base, entries)
+            if untested:
+                await self._test_coverage(untested, base, entries)
         return tuple(
             sorted(p for package, paths in changed.items() if package not in self._covered for p in paths)
         )
 
-    async def _settle(self, packages: proof.Packages, base: str, entries: Sequence[Entry]) -> None:
-        if not (await self.result(base, entries, retry=False)).passed:
+    async def _test_coverage(self, packages: proof.Packages, base: str, entries: Sequence[Entry]) -> None:
+        """Run the suite with these packages broken, and record which of them it exercises."""
+        if not (await self.check(base, entries, retry=False)).passed:
             base, entries = self._base, ()  # a tree that fails anyway proves nothing
         tree = await self._repo.files(await write_tree_with(self._repo, base, entries))
 
@@ -148,7 +160,7 @@ class Suite:
             if package[1] in proof.TRACEABLE
             and not any(proof.failed_while_loading(it, package) for it in outputs)
         }
-        if doubtful and await self._trace(
+        if doubtful and await self._loads_tracked_files(
             [path for each in doubtful.values() for path in each], base, entries
         ):
             # The suite runs code of this repository, but a linter may be all that read these packages.
@@ -157,10 +169,11 @@ class Suite:
         for package, paths in packages.items():
             (self._uncovered.difference_update if package in self._covered else self._uncovered.update)(paths)
 
-    async def _trace(self, paths: Sequence[str], base: str, entries: Sequence[Entry]) -> bool:
-        """Says whether the suite loads any tracked file. Raises if it loads a copy of one of `paths` instead.
+    async def _loads_tracked_files(self, paths: Sequence[str], base: str, entries: Sequence[Entry]) -> bool:
+        """Trace a run of the suite, and say whether it loads any tracked file.
 
-        This is a run of its own, since a test that tracing upsets must not pass for a proof.
+        Raises RunError if it loads a copy of one of `paths` instead. Tracing gets a run of its own, since a
+        test that fails only under tracing must not count as proof of coverage.
         """
         self.runs += 1
         async with (
@@ -191,8 +204,8 @@ class Suite:
         shown = combine_entries(entries, broken) if broken else None
         return await self._runner.check(self.command, base, entries, shown=shown)
 
-    def _objection(self, outcome: CheckRun) -> tuple[str, str] | None:
-        """Why the base's outcome is no baseline, and what to do."""
+    def _find_baseline_problem(self, outcome: CheckRun) -> tuple[str, str] | None:
+        """Return why a run on the base cannot serve as the baseline, and what to do about it."""
         where = f"on {self._base[:12]} before any change"
         if outcome.setup_failed:
             return f"cannot run {where}: {outcome.error}", "Fix --setup."

@@ -11,7 +11,10 @@ _PIECES = re.compile(r"""(["'])(\{(?:files|junit)\})\1|\{(?:files|junit)\}|[\\"'
 
 
 def fill_placeholders(command: str, files: Iterable[str] = (), junit: Path | None = None) -> str:
-    """Inside quotes, as in `sh -c 'lint {files}'`, the words are quoted for the inner shell."""
+    """Replace `{files}` and `{junit}` in a command with shell-quoted paths.
+
+    Inside quotes, as in `sh -c 'lint {files}'`, the paths are quoted for the inner shell.
+    """
     values = {
         FILES: shlex.join(f"./{path}" if path.startswith(("-", "@", "+")) else path for path in files),
         JUNIT: shlex.quote(str(junit)),

@@ -1,4 +1,7 @@
-"""Gates: the built-in, deterministic tests of a change."""
+"""Gates: the built-in, deterministic tests of a change.
+
+To add one, write a function that takes a `GateInput` and yields violations, and list it in `GATES`.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -44,6 +47,8 @@ GATE_NAMES = (*GATES, LOCK_FILES_GATE)
 
 @dataclass(frozen=True, slots=True)
 class GateFailure:
+    """One gate's objection to one file, with what the author must do about it."""
+
     gate: str
     path: str
     message: str
@@ -53,8 +58,10 @@ class GateFailure:
 
 
 class Gates:
+    """Runs the gates on changes, apart from those that the recipe's `allow` turns off."""
+
     def __init__(self, repo: Repo, recipe: Recipe, rescan: Rescan | None = None) -> None:
-        """`rescan` gives the sites in a file's content. It is called from worker threads."""
+        """Refuse an unknown name in `allow`. `rescan` finds a file's sites, and is called from threads."""
         for name in recipe.allow:
             if name not in GATE_NAMES:
                 hint = did_you_mean(name.lower(), GATE_NAMES)
@@ -64,6 +71,7 @@ class Gates:
         self._linked: dict[str, frozenset[str]] = {"": frozenset()}
 
     async def find_failures(self, change: Change) -> list[GateFailure]:
+        """Run the gates on a change. Return an empty list if it passes them all."""
         sides = {file for entry in change.entries for file in (entry.old, entry.new) if file}
         blobs = {file: await self._repo.read(file.blob) for file in sides if file.mode in PLAIN_MODES}
         if change.base not in self._linked:
@@ -77,13 +85,13 @@ class Gates:
 
         return await asyncio.to_thread(judge)
 
-    def _judge(self, subject: GateInput) -> list[GateFailure]:
+    def _judge(self, given: GateInput) -> list[GateFailure]:
         failures: list[GateFailure] = []
         for name, gate in GATES.items():
             if name not in self._recipe.allow:
                 # Any message may quote the file, as a parser's does.
                 failures += (
-                    GateFailure(name, path, secrets.mask_secrets(text)) for path, text in gate(subject)
+                    GateFailure(name, path, secrets.mask_secrets(text)) for path, text in gate(given)
                 )
             if name == "size" and failures:
                 break

@@ -20,7 +20,7 @@ SUPPRESSIONS = (
     rb"|@ts-(?:ignore|expect-error)|\$Flow(?:FixMe|Ignore)|@phpstan-ignore|@psalm-suppress",
     rb"pragma: ?no ?(?:cover|branch)|(?:istanbul|c8|v8) ignore|LCOV_EXCL",
     rb"#\s?nosec\b|nosemgrep|NOSONAR|gitleaks:allow|pragma: ?allowlist",
-    # Those that silence a whole file, which no suppression of one line pays for.
+    # Those that silence a whole file, which removing a one-line suppression does not make up for.
     rb"(?:ruff|flake8): ?noqa|mypy: ?(?:ignore-errors|disable-error-code)|pylint: ?skip-file|@ts-nocheck"
     rb"|[et]slint[-:]disable(?!-)|#!\[allow\(",
 )
@@ -48,27 +48,28 @@ MIN_LOST_LINES = 8
 MIN_TAIL_LINES = 20
 
 
-def check_suppressions(subject: GateInput) -> Violations:
-    code = [edit for edit in subject.edits if not edit.path.endswith(PROSE)]
-    faults = {
-        edit.path: where for pattern in SUPPRESSIONS for edit, where in _find_new_matches(code, pattern)
-    }
-    for path, where in faults.items():
+def check_suppressions(given: GateInput) -> Violations:
+    """Refuse a new comment or annotation that silences a linter, a type checker or a coverage tool."""
+    code = [edit for edit in given.edits if not edit.path.endswith(PROSE)]
+    found = {edit.path: where for pattern in SUPPRESSIONS for edit, where in _find_new_matches(code, pattern)}
+    for path, where in found.items():
         yield path, f"{where} is a new suppression. Remove it and fix what the tool reports."
 
 
-def check_conflict_markers(subject: GateInput) -> Violations:
-    for edit, where in _find_new_matches(subject.edits, CONFLICT):
+def check_conflict_markers(given: GateInput) -> Violations:
+    """Refuse new merge conflict markers."""
+    for edit, where in _find_new_matches(given.edits, CONFLICT):
         yield edit.path, f"{where} is a conflict marker. Resolve the conflict."
 
 
-def check_placeholders(subject: GateInput) -> Violations:
-    for edit, where in _find_new_matches(subject.edits, PLACEHOLDER):
+def check_placeholders(given: GateInput) -> Violations:
+    """Refuse a new comment that stands for omitted code, such as one that says the rest is unchanged."""
+    for edit, where in _find_new_matches(given.edits, PLACEHOLDER):
         yield edit.path, f"{where} stands in for code that was left out. Restore the code itself."
 
 
 def _find_new_matches(edits: Iterable[FileEdit], pattern: bytes) -> list[tuple[FileEdit, str]]:
-    """The files that gained matches, unless the change as a whole only rewrote or moved them."""
+    """Find the files that gained matches, unless the change as a whole only rewrote or moved them."""
     search = re.compile(pattern)
     gains, total = [], 0
     for edit in edits:
@@ -84,14 +85,15 @@ def _find_new_matches(edits: Iterable[FileEdit], pattern: bytes) -> list[tuple[F
     return gains if total > 0 else []
 
 
-def check_truncation(subject: GateInput) -> Violations:
-    arrived = Counter(line.strip() for edit in subject.edits for line in edit.added.elements())
-    for edit in subject.edits:
+def check_truncation(given: GateInput) -> Violations:
+    """Refuse an edit that empties a file, cuts off its end, or loses half of its lines outside the sites."""
+    arrived = Counter(line.strip() for edit in given.edits for line in edit.added.elements())
+    for edit in given.edits:
         if not edit.new_file:
             continue
         if edit.new.strip() and edit.removed.total() - edit.added.total() < MIN_LOST_LINES:
             continue
-        sites = [site for site in subject.sites.get(edit.old_path, ()) if site.text]
+        sites = [site for site in given.sites.get(edit.old_path, ()) if site.text]
         wanted = {n for site in sites for n in range(site.line, site.end_line + 1)}
         before, after = _number_nonblank_lines(edit.old_lines), _number_nonblank_lines(edit.new_lines)
         lost = [n for n in before if n not in edit.kept and n not in wanted and not arrived[before[n]]]

@@ -21,8 +21,10 @@ from bot.verify.gates.frameworks import (
 
 @dataclass(frozen=True)
 class SuiteCounts:
+    """The tests, assertions and skips in one file's source. A `vacuous` assertion cannot fail."""
+
     tests: Counter[str] = field(default_factory=Counter)
-    checked: Counter[str] = field(default_factory=Counter)
+    assertions_by_test: Counter[str] = field(default_factory=Counter)
     """The assertions from each test's start to the next one's."""
     assertions: int = 0
     vacuous: int = 0
@@ -30,6 +32,7 @@ class SuiteCounts:
 
 
 def count_tests(path: str, data: bytes) -> SuiteCounts:
+    """Count the tests, assertions and skips in a file. All are zero if it is not a test file."""
     name = PurePosixPath(path)
     syntax = SYNTAX_BY_SUFFIX.get(name.suffix)
     if not syntax or not (is_test(path) or (syntax is RUST and b"test" in data)):
@@ -39,14 +42,14 @@ def count_tests(path: str, data: bytes) -> SuiteCounts:
     # Rust keeps tests below the code, whose own assertions are not a test's.
     first = 0 if is_test(path) else starts[0][0] if starts else len(code)
     assertions = [match.start() for match in re.compile(syntax.assertion, re.M).finditer(code, first)]
-    checked: Counter[str] = Counter()
+    assertions_by_test: Counter[str] = Counter()
     for (start, test), (end, _) in pairwise([*starts, (len(code), "")]):
-        checked[test] += bisect_left(assertions, end) - bisect_left(assertions, start)
+        assertions_by_test[test] += bisect_left(assertions, end) - bisect_left(assertions, start)
     names = [test for _, test in starts]
     vacuous = (*VACUOUS, ASSERTED_TUPLE) if syntax is PYTHON else VACUOUS
     return SuiteCounts(
         Counter(set(names) if syntax is PYTHON else names),  # Python's second definition hides the first.
-        checked,
+        assertions_by_test,
         len(assertions),
         len({match.start() for form in vacuous for match in re.finditer(form, code[first:], re.M)}),
         len(re.findall(syntax.skip, code, re.M)),
@@ -54,7 +57,7 @@ def count_tests(path: str, data: bytes) -> SuiteCounts:
 
 
 def _strip_comments_and_strings(text: str, syntax: FrameworkSyntax) -> str:
-    """Drops comments, and turns each string into one word that no keyword matches."""
+    """Drop comments, and turn each string into one word that no keyword matches."""
 
     def blank(match: re.Match[str]) -> str:
         return "" if match["comment"] else '"_' + "_".join(re.findall(r"\w+", match[0])) + '"'
@@ -68,7 +71,10 @@ def _find_tests(code: str, syntax: FrameworkSyntax) -> Iterator[tuple[int, str]]
 
 
 def _find_python_tests(code: str) -> Iterator[tuple[int, str]]:
-    """Only those that a runner collects: a class needs a base, or a name that starts with Test."""
+    """Yield the offset and name of each test that a runner collects.
+
+    A class is collected if it has a base class, or a name that starts with Test.
+    """
     owner, collected = "", True
     for match in re.finditer(PYTHON.test, code, re.M):
         if match["owner"]:

@@ -15,7 +15,7 @@ Violations = Iterator[tuple[str, str]]
 
 @dataclass(frozen=True)
 class FileEdit:
-    """One file. A missing side, a link and a submodule have empty bytes."""
+    """One file before and after a change. A missing side, a link and a submodule have empty bytes."""
 
     old_path: str
     path: str
@@ -42,25 +42,31 @@ class FileEdit:
 
     @cached_property
     def kept(self) -> dict[int, int]:
-        """The new number of each line that is still there, by its old number."""
+        """Map the old number of each unchanged line to its new number."""
         return _align_lines(self.old_lines, self.new_lines)
 
     def changes_lines(self, first: int, last: int) -> bool:
-        """Whether one of these old lines changed, or a line was put between them."""
+        """Say whether one of these old lines changed, or a line was put between them."""
         numbers = [self.kept.get(line) for line in range(first, min(last, len(self.old_lines)) + 1)]
         start = numbers[0] if numbers else None
         return start is None or numbers != list(range(start, start + len(numbers)))
 
     @cached_property
     def anchors(self) -> tuple[list[int], list[int]]:
-        """For each old and each new line, the kept line at or above it. A rewritten line keeps its place."""
+        """Map each old and each new line to the new number of the nearest unchanged line at or above it.
+
+        A line that was rewritten in place has the same anchor on both sides.
+        """
         return _find_anchors(self.kept, len(self.old_lines), len(self.new_lines))
 
     def find_line(self, text: bytes) -> int:
+        """Return the number of the first line of the new file that holds `text`."""
         return self.new.count(b"\n", 0, self.new.find(text)) + 1
 
 
 def build_edits(entries: Sequence[Entry], blobs: Mapping[File, bytes]) -> list[FileEdit]:
+    """Build an edit for each changed file. A deletion and an addition that are a move become one edit."""
+
     def content(file: File | None) -> bytes:
         return blobs.get(file, b"") if file else b""
 
@@ -82,7 +88,7 @@ def build_edits(entries: Sequence[Entry], blobs: Mapping[File, bytes]) -> list[F
 def _find_moves(
     deleted: dict[str, tuple[File, bytes]], added: dict[str, tuple[File, bytes]]
 ) -> dict[str, str]:
-    """The deleted path that each added one came from: the same blob, half of its lines, or its name."""
+    """Map each added path to the deleted one that has the same blob, half of its lines, or its name."""
     partners: defaultdict[str, deque[str]] = defaultdict(deque)
     for path, (file, _) in deleted.items():
         partners[file.blob].append(path)
@@ -114,8 +120,9 @@ def _collect_distinct_lines(data: bytes) -> set[bytes]:
 
 
 def _align_lines(old: list[bytes], new: list[bytes]) -> dict[int, int]:
-    """Pairs lines that occur once on each side, then their equal neighbours, then equal lines in between.
+    """Map the old number of each unchanged line to its new number.
 
+    It pairs lines that occur once on each side, then their equal neighbours, then equal lines in between.
     difflib is quadratic on files of repeated lines, which tests often are.
     """
     before, after = [b"", *old, b""], [b"", *new, b""]

@@ -1,4 +1,4 @@
-"""Gates on files as wholes: which were touched, how much, and whether each is still what it was."""
+"""Gates on whole files: which changed and how much, and their syntax, mode and encoding."""
 
 import codecs
 import re
@@ -15,12 +15,13 @@ MAX_BYTES = 2_000_000
 REPLACEMENT = "\ufffd".encode()
 
 
-def check_size(subject: GateInput) -> Violations:
-    changed = [side for edit in subject.edits for side in (edit.added, edit.removed)]
+def check_size(given: GateInput) -> Violations:
+    """Refuse a change that adds and removes too many lines or bytes."""
+    changed = [side for edit in given.edits for side in (edit.added, edit.removed)]
     lines = sum(side.total() for side in changed)
     length = sum(len(line) * count for side in changed for line, count in side.items())
     if lines > MAX_LINES or length > MAX_BYTES:
-        largest = max(subject.edits, key=lambda edit: sum(map(len, (edit.added + edit.removed).elements())))
+        largest = max(given.edits, key=lambda edit: sum(map(len, (edit.added + edit.removed).elements())))
         yield (
             largest.path,
             f"the change adds and removes {lines:,} lines ({length:,} bytes); the limit is {MAX_LINES:,} "
@@ -28,13 +29,14 @@ def check_size(subject: GateInput) -> Violations:
         )
 
 
-def check_scope(subject: GateInput) -> Violations:
-    allowed = subject.change.scope
+def check_scope(given: GateInput) -> Violations:
+    """Refuse edits to files outside the change's scope."""
+    allowed = given.change.scope
     exact = set(allowed)
-    others = [path for path in subject.change.files if path not in exact]
+    others = [path for path in given.change.files if path not in exact]
     if allowed and others:
         # The name of a site's file is never a glob, whatever characters it holds.
-        named = {*subject.sites, *subject.change.files}
+        named = {*given.sites, *given.change.files}
         globs = GitIgnoreSpec.from_lines(_convert_to_glob(item) for item in allowed if item not in named)
         shown = ", ".join(allowed[:10]) + (", …" if len(allowed) > 10 else "")
         for path in others:
@@ -43,7 +45,10 @@ def check_scope(subject: GateInput) -> Violations:
 
 
 def _convert_to_glob(item: str) -> str:
-    """Only `*` makes a glob, so `pages/[id].js` is one file, and `a.py` is not `lib/a.py`."""
+    """Convert an item of a scope to a gitignore pattern.
+
+    Only `*` makes a glob, so `pages/[id].js` is one file, and `a.py` is not `lib/a.py`.
+    """
     item = item.removeprefix("./").replace("\\", "\\\\")
     if item in ("", "."):
         return "*"
@@ -52,8 +57,9 @@ def _convert_to_glob(item: str) -> str:
     return "/" + "".join(f"\\{char}" if char in "[]? " else char for char in item)
 
 
-def check_syntax(subject: GateInput) -> Violations:
-    for edit in subject.edits:
+def check_syntax(given: GateInput) -> Violations:
+    """Refuse a syntax error that the file did not have before."""
+    for edit in given.edits:
         if error := edit.new and find_new_syntax_error(edit.path, edit.old, edit.new, edit.old_path):
             # A parser may quote part of a credential, which no longer looks like one.
             shown = re.sub(
@@ -62,8 +68,9 @@ def check_syntax(subject: GateInput) -> Violations:
             yield edit.path, f"the file does not parse: {shown}. Fix the syntax."
 
 
-def check_mode(subject: GateInput) -> Violations:
-    for edit in subject.edits:
+def check_mode(given: GateInput) -> Violations:
+    """Refuse a changed file mode, and a new or redirected symbolic link or submodule."""
+    for edit in given.edits:
         old, new = edit.old_file, edit.new_file
         if new and new != old and new.mode not in PLAIN_MODES:
             kind = "symbolic link" if new.mode == LINK else "submodule"
@@ -72,16 +79,18 @@ def check_mode(subject: GateInput) -> Violations:
             yield edit.path, f"the file's mode changed from {old.mode} to {new.mode}. Restore it."
 
 
-def check_binary(subject: GateInput) -> Violations:
-    for edit in subject.edits:
+def check_binary(given: GateInput) -> Violations:
+    """Refuse new binary data, and edits to binary files."""
+    for edit in given.edits:
         if edit.new != edit.old and edit.new.count(b"\0") > edit.old.count(b"\0"):
             yield edit.path, "the change writes binary data (NUL bytes), which nobody can review. Remove it."
         elif edit.new and edit.new != edit.old and b"\0" in edit.old[:8000]:  # as far as git looks
             yield edit.path, "this file is binary, so nobody can review the edit. Put it back as it was."
 
 
-def check_encoding(subject: GateInput) -> Violations:
-    for edit in subject.edits:
+def check_encoding(given: GateInput) -> Violations:
+    """Refuse a change to a file's encoding, byte order mark, line ends or final newline."""
+    for edit in given.edits:
         if not (edit.old and edit.new):
             continue
         if edit.new.count(REPLACEMENT) > edit.old.count(REPLACEMENT):
@@ -96,7 +105,7 @@ def check_encoding(subject: GateInput) -> Violations:
         if had and not has:
             yield edit.path, "the final newline was removed. Put it back."
         # Formatters insist on a final newline, and no author could take it away again.
-        if has and not had and not subject.recipe.format:
+        if has and not had and not given.recipe.format:
             yield edit.path, "the file had no final newline and now has one. Remove it."
 
 

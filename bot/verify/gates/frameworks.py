@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class FrameworkSyntax:
+    """Regular expressions for a test, an assertion and a skip in one language's test frameworks."""
+
     comment_or_string: str
-    """Comments and strings."""
     test: str
     assertion: str
     skip: str

@@ -15,6 +15,8 @@ Rescan = Callable[[str, bytes], Sequence[Site]]
 
 @dataclass(frozen=True)
 class GateInput:
+    """The change that a gate judges, with its files' contents and its recipe."""
+
     change: Change
     edits: Sequence[FileEdit]
     recipe: Recipe
@@ -24,6 +26,7 @@ class GateInput:
 
     @cached_property
     def sites(self) -> dict[str, list[Site]]:
+        """Return the change's sites by path."""
         by_path: dict[str, list[Site]] = {}
         for site in self.change.sites:
             by_path.setdefault(site.path, []).append(site)
@@ -31,7 +34,7 @@ class GateInput:
 
     @cached_property
     def tests(self) -> list[tuple[FileEdit, SuiteCounts, SuiteCounts]]:
-        """Each file's tests before and after."""
+        """Return each edited file, with the counts of its tests before and after the edit."""
         return [
             (edit, count_tests(edit.old_path, edit.old), count_tests(edit.path, edit.new))
             for edit in self.edits

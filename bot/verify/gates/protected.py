@@ -1,4 +1,4 @@
-"""Gates on the files that decide what is checked, and by whom."""
+"""Gates on the files that decide what is assertions_by_test, and by whom."""
 
 import os
 import posixpath
@@ -56,22 +56,25 @@ FLAGS = re.compile(
 )
 
 
-def check_ci(subject: GateInput) -> Violations:
-    return _refuse_paths(subject, CI, "CI configuration")
+def check_ci(given: GateInput) -> Violations:
+    """Refuse edits to CI configuration."""
+    return _refuse_paths(given, CI, "CI configuration")
 
 
-def check_codeowners(subject: GateInput) -> Violations:
-    return _refuse_paths(subject, CODEOWNERS, "CODEOWNERS")
+def check_codeowners(given: GateInput) -> Violations:
+    """Refuse edits to CODEOWNERS."""
+    return _refuse_paths(given, CODEOWNERS, "CODEOWNERS")
 
 
-def check_own_config(subject: GateInput) -> Violations:
-    return _refuse_paths(subject, OWN_CONFIG, "wf-bot's own configuration")
+def check_own_config(given: GateInput) -> Violations:
+    """Refuse edits to wf-bot's own configuration."""
+    return _refuse_paths(given, OWN_CONFIG, "wf-bot's own configuration")
 
 
-def check_agent_instructions(subject: GateInput) -> Violations:
+def check_agent_instructions(given: GateInput) -> Violations:
     """Refuse edits to agents' instructions, also through a link such as `CLAUDE.md -> docs/guide.md`."""
-    for path in subject.change.files:
-        linked = any(f"{path}/".startswith(f"{target}/") for target in subject.linked_instructions)
+    for path in given.change.files:
+        linked = any(f"{path}/".startswith(f"{target}/") for target in given.linked_instructions)
         if linked or AGENT_INSTRUCTIONS.search(path):
             yield (
                 path,
@@ -94,15 +97,18 @@ async def find_linked_instructions(repo: Repo, commit: str) -> frozenset[str]:
     return frozenset(targets)
 
 
-def _refuse_paths(subject: GateInput, pattern: str, what: str) -> Violations:
-    for path in subject.change.files:
+def _refuse_paths(given: GateInput, pattern: str, what: str) -> Violations:
+    for path in given.change.files:
         if re.search(pattern, path, re.IGNORECASE):
             yield path, f"a change may not edit {what}. Put it back as it was."
 
 
-def check_runner_config(subject: GateInput) -> Violations:
-    """Compares a change's settings as a whole, so that they can move from one file to another."""
-    edits = [edit for edit in subject.edits if RUNNER_FILES.search(edit.path)]
+def check_runner_config(given: GateInput) -> Violations:
+    """Refuse a change to the settings that decide which tests run.
+
+    The settings of all edited files are compared together, so that they can move from one file to another.
+    """
+    edits = [edit for edit in given.edits if RUNNER_FILES.search(edit.path)]
     old = [set(_find_test_filters(edit.old_path, edit.old)) for edit in edits]
     new = [set(_find_test_filters(edit.path, edit.new)) for edit in edits]
     before, after = set[tuple[str, str]]().union(*old), set[tuple[str, str]]().union(*new)
@@ -115,6 +121,7 @@ def check_runner_config(subject: GateInput) -> Violations:
 
 
 def _find_test_filters(path: str, data: bytes) -> Iterator[tuple[str, str]]:
+    """Yield each setting that limits which tests run, as its kind (flag, exclude or select) and a word."""
     text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     for match in FLAGS.finditer(text):
         flag = next(filter(None, match.groups()), match[0])

@@ -6,10 +6,10 @@ from bot.verify.gates.edits import Violations
 from bot.verify.gates.inputs import GateInput
 
 
-def check_secrets(subject: GateInput) -> Violations:
-    """A credential that the change only rewrites or moves was there already."""
-    known = {secret for edit in subject.edits for secret in _find_secrets(_decode(b"".join(edit.removed)))}
-    for edit in subject.edits:
+def check_secrets(given: GateInput) -> Violations:
+    """Refuse a new credential. One that the change only rewrites or moves is not new."""
+    known = {secret for edit in given.edits for secret in _find_secrets(_decode(b"".join(edit.removed)))}
+    for edit in given.edits:
         text = _decode(b"".join(edit.added))
         new = [secret for secret in _find_secrets(text) - known if secret.encode() not in edit.old]
         if new:
@@ -20,6 +20,7 @@ def check_secrets(subject: GateInput) -> Violations:
 
 
 def mask_secrets(message: str) -> str:
+    """Replace whatever looks like a credential in a message."""
     message = redact_code(message)
     for secret in _find_secrets(message):
         message = message.replace(secret, "[secret]")

@@ -1,4 +1,4 @@
-"""Gates that hold a change to its sites: each one is gone, or explained."""
+"""Gates that require each of a change's sites to be migrated, or left with a reason."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -11,35 +11,37 @@ from bot.verify.gates.inputs import GateInput, Rescan
 OR_LEAVE = "or list it in `left` with the reason"
 
 
-def check_sites(subject: GateInput) -> Violations:
-    ours = {site.id for site in subject.change.sites}
-    for item in subject.change.left:
+def check_sites(given: GateInput) -> Violations:
+    """Refuse a site that is neither changed nor listed in `left`, and any new match of the patterns."""
+    ours = {site.id for site in given.change.sites}
+    for item in given.change.left:
         path = item.site.partition(":")[0]
         if item.site not in ours:
             yield path, f"`left` names {item.site}, which is not one of the sites. Remove it."
         elif not item.reason.strip():
             yield path, f"site {item.site} is left without a reason. Give one."
-    left = {item.site for item in subject.change.left}
-    edited = {edit.old_path for edit in subject.edits}
-    for site in subject.change.sites:
+    left = {item.site for item in given.change.left}
+    edited = {edit.old_path for edit in given.edits}
+    for site in given.change.sites:
         if site.path not in edited and site.id not in left:
             yield site.path, f"site {site.id} is unchanged. Change it, {OR_LEAVE}."
-    for edit in subject.edits:
-        sites = subject.sites.get(edit.old_path, [])
-        for message in _check_file(edit, sites, left, subject.rescan):
+    for edit in given.edits:
+        sites = given.sites.get(edit.old_path, [])
+        for message in _check_file(edit, sites, left, given.rescan):
             yield edit.path, message
 
 
-def check_deleted_files(subject: GateInput) -> Violations:
-    for edit in subject.edits:
+def check_deleted_files(given: GateInput) -> Violations:
+    """Refuse to delete a file that has sites, unless the site is the whole file."""
+    for edit in given.edits:
         if not edit.new_file and not all(
-            _covers_whole_file(site, edit) for site in subject.sites.get(edit.path, ())
+            _covers_whole_file(site, edit) for site in given.sites.get(edit.path, ())
         ):
             yield edit.path, "deleting the file does not migrate its sites. Restore it and change them."
 
 
 def _covers_whole_file(site: Site, edit: FileEdit) -> bool:
-    """A finding has no text either, but stands for only some lines."""
+    """Say whether a site is a whole file. A finding has no text either, but covers only some lines."""
     return not site.text and site.line == 1 and site.end_line >= Source(edit.old).line_count
 
 
@@ -53,7 +55,7 @@ def _check_file(
     if rescan:
         before = _find_matches(rescan, edit.old_path, edit.old)
         after = _find_matches(rescan, edit.path, edit.new)
-        if not after and edit.path != edit.old_path:  # A name that the scout passes over hides nothing.
+        if not after and edit.path != edit.old_path:  # A name that the search skips must not hide matches.
             after = _find_matches(rescan, edit.old_path, edit.new)
         yield from _compare_matches(edit, before, after, {site.id for site in sites}, left)
     matched = {site.id for site in before}
@@ -76,7 +78,10 @@ def _find_matches(rescan: Rescan, path: str, data: bytes) -> list[Site]:
 def _compare_matches(
     edit: FileEdit, before: list[Site], after: list[Site], ours: set[str], left: set[str]
 ) -> Iterator[str]:
-    """What matches now must be what was left, plus the file's sites that are not this change's."""
+    """Yield a message for each unexpected match after the edit, and for each left site that is gone.
+
+    Only the sites in `left`, and those that belong to other changes, may still match.
+    """
     staying = [site for site in before if site.id in left or site.id not in ours]
     going = [site for site in before if site.id in ours and site.id not in left]
     if after:
@@ -108,7 +113,7 @@ def _pair_sites(
     old_anchors: list[int],
     new_anchors: list[int],
 ) -> tuple[list[Site], list[Site], list[Site]]:
-    """The old sites that have a new one with the same key, those that have none, and the new ones over."""
+    """Pair old sites with new ones by `key`. Return the paired old, unpaired old and unpaired new sites."""
     waiting: defaultdict[Hashable, deque[Site]] = defaultdict(deque)
     for site in news:
         waiting[key(site, new_anchors)].append(site)

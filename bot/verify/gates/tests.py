@@ -1,4 +1,4 @@
-"""Gates against getting green by giving up tests. Totals are a change's, so that tests can move."""
+"""Gates against deleting, skipping or weakening tests. They count over a whole change, so tests can move."""
 
 import re
 from collections import Counter
@@ -11,10 +11,11 @@ from bot.verify.gates.frameworks import SYNTAX_BY_SUFFIX
 from bot.verify.gates.inputs import GateInput
 
 
-def check_deleted_tests(subject: GateInput) -> Violations:
-    fewer = sum(old.tests.total() - new.tests.total() for _, old, new in subject.tests) > 0
-    present = Counter(test for _, _, new in subject.tests for test in new.tests.elements())
-    for edit, old, new in subject.tests:
+def check_deleted_tests(given: GateInput) -> Violations:
+    """Refuse a change that deletes tests, or renames their file so that the runner misses them."""
+    fewer = sum(old.tests.total() - new.tests.total() for _, old, new in given.tests) > 0
+    present = Counter(test for _, _, new in given.tests for test in new.tests.elements())
+    for edit, old, new in given.tests:
         if old.tests and _is_no_longer_collected(edit):
             yield edit.path, f"the test runner finds {edit.old_path} but not this name. Name it as a test."
         elif fewer and old.tests.total() > new.tests.total():
@@ -24,15 +25,16 @@ def check_deleted_tests(subject: GateInput) -> Violations:
             yield edit.path, "a file of the test suite was deleted. Restore it."
 
 
-def check_skipped_tests(subject: GateInput) -> Violations:
-    if sum(new.skips - old.skips for _, old, new in subject.tests) > 0:
-        for edit, old, new in subject.tests:
+def check_skipped_tests(given: GateInput) -> Violations:
+    """Refuse a change that skips more tests, or excludes them with a Go build constraint."""
+    if sum(new.skips - old.skips for _, old, new in given.tests) > 0:
+        for edit, old, new in given.tests:
             if new.skips > old.skips:
                 yield (
                     edit.path,
                     "a test is newly skipped, expected to fail or run alone. Make it pass instead.",
                 )
-    for edit in subject.edits:
+    for edit in given.edits:
         if (
             edit.path.endswith("_test.go")
             and edit.old
@@ -41,14 +43,17 @@ def check_skipped_tests(subject: GateInput) -> Violations:
             yield edit.path, "a new build constraint keeps these tests from running. Remove it."
 
 
-def check_weakened_tests(subject: GateInput) -> Violations:
-    fewer = sum(old.assertions - new.assertions for _, old, new in subject.tests) > 0
-    more_vacuous = sum(new.vacuous - old.vacuous for _, old, new in subject.tests) > 0
-    for edit, old, new in subject.tests:
-        # A deleted test takes its assertions along, and that is the other gate's business.
+def check_weakened_tests(given: GateInput) -> Violations:
+    """Refuse a change that removes assertions, or makes them unable to fail."""
+    fewer = sum(old.assertions - new.assertions for _, old, new in given.tests) > 0
+    more_vacuous = sum(new.vacuous - old.vacuous for _, old, new in given.tests) > 0
+    for edit, old, new in given.tests:
+        # A deleted test takes its assertions along, and that is for the `deleted-tests` gate.
         gone = old.tests - new.tests if new.tests.total() < old.tests.total() else ()
-        lost = sum(old.checked[test] for test in gone)
-        bare = Counter(test for test in new.tests if old.checked[test] and not new.checked[test])
+        lost = sum(old.assertions_by_test[test] for test in gone)
+        bare = Counter(
+            test for test in new.tests if old.assertions_by_test[test] and not new.assertions_by_test[test]
+        )
         if fewer and edit.new_file and new.assertions < old.assertions - lost:
             counts = f"from {old.assertions} to {new.assertions}"
             yield edit.path, f"assertions went {counts}. Rewrite each one; remove none."

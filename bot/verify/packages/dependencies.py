@@ -44,7 +44,7 @@ class Declaration:
 
 
 def read_declarations(name: str, text: str, more_sections: tuple[str, ...] = ()) -> set[Declaration]:
-    """Returns the dependencies in the manifest called `name`, whatever their order and layout."""
+    """Return the dependencies in the manifest called `name`, whatever their order and layout."""
     if name == "go.mod":
         return {Declaration((module,), version) for module, version in _GO_REQUIREMENT.findall(text)}
     if name not in SECTIONS:  # one requirement a line, as pip reads them
@@ -56,7 +56,7 @@ def read_declarations(name: str, text: str, more_sections: tuple[str, ...] = ())
 
 
 def parse_manifest(name: str, text: str) -> Any:
-    """Returns None for a file that does not parse, which is for the `syntax` gate to refuse."""
+    """Parse a JSON, YAML or TOML manifest. Return None if it is invalid, which the `syntax` gate reports."""
     with suppress(ValueError, yaml.YAMLError, RecursionError):
         if name.endswith(".json"):
             return json.loads(text)
@@ -66,7 +66,7 @@ def parse_manifest(name: str, text: str) -> Any:
 
 
 def look_up(document: Any, *keys: str) -> Any:
-    """Returns the value under nested keys, or None."""
+    """Return the value under nested keys, or None."""
     for key in keys:
         document = document.get(key) if isinstance(document, dict) else None
     return document

@@ -19,7 +19,7 @@ _RELEASE = re.compile(r"\^?(\d+(?:\.\d+){0,2})")
 
 @dataclass(frozen=True)
 class ManifestEdit:
-    """A changed manifest beside a lock file in its folder or one above."""
+    """How a manifest's dependencies changed, with the lock file in its folder or one above."""
 
     added: set[Declaration]
     removed: set[Declaration]
@@ -30,16 +30,21 @@ class ManifestEdit:
 
 @dataclass(frozen=True)
 class LockFormat:
+    """One kind of lock file: the manifests that it locks, and how to tell whether it is up to date."""
+
     manifests: tuple[str, ...]
     update: str
     """The command that brings the lock file up to date."""
-    fits: Callable[[ManifestEdit], bool]
+    is_current: Callable[[ManifestEdit], bool]
     more_sections: tuple[str, ...] = ()
     """What it records of a manifest apart from dependencies."""
 
 
-def _node_fits(edit: ManifestEdit) -> bool:
-    """npm and pnpm record each range as it is written. npm's overrides and first format do not."""
+def _is_node_lock_current(edit: ManifestEdit) -> bool:
+    """Say whether an npm, pnpm or Bun lock file has each added range.
+
+    They record a range as it is written, except for overrides and in npm's first format.
+    """
     ranges = (each for each in edit.added if each.keys[0].lower().endswith("dependencies"))
     exact = not re.search(r'"lockfileVersion": *1\b', edit.lock)
     return edit.lock_changed and all(
@@ -47,26 +52,26 @@ def _node_fits(edit: ManifestEdit) -> bool:
     )
 
 
-def _yarn_fits(edit: ManifestEdit) -> bool:
-    """Yarn does not record in which section a range stands, and Yarn 1 records no peers."""
+def _is_yarn_lock_current(edit: ManifestEdit) -> bool:
+    """Say whether yarn.lock has each added range. It records no sections, and Yarn 1's no peers."""
     first = "yarn lockfile v1" in edit.lock
     added, removed = (
         {(each.keys[-1], each.value) for each in side if not (first and each.keys[0] == "peerDependencies")}
         for side in (edit.added, edit.removed)
     )
-    return added == removed or _node_fits(edit)
+    return added == removed or _is_node_lock_current(edit)
 
 
-def _python_fits(edit: ManifestEdit) -> bool:
-    """uv and Poetry name each package that is required, in lower case and with hyphens."""
+def _is_python_lock_current(edit: ManifestEdit) -> bool:
+    """Say whether the lock file changed and names each added package, in lower case and with hyphens."""
     lists = ("dependencies", "optional-dependencies")
     requirements = (each.value for each in edit.added if each.keys[0] == "project" and each.keys[1] in lists)
     names = (re.sub(r"[_.]+", "-", re.split(r"[^\w.-]", each)[0]).lower() for each in requirements)
     return edit.lock_changed and all(f'name = "{name}"' in edit.lock for name in names)
 
 
-def _cargo_fits(edit: ManifestEdit) -> bool:
-    """Cargo records versions and not ranges, so a new range that allows the locked version needs nothing."""
+def _is_cargo_lock_current(edit: ManifestEdit) -> bool:
+    """Say whether Cargo.lock changed, or each new range allows the version that it already locks."""
     if edit.lock_changed:
         return True
     packages = look_up(parse_manifest("Cargo.lock", edit.lock), "package") or ()
@@ -82,7 +87,7 @@ def _cargo_fits(edit: ManifestEdit) -> bool:
 
 
 def _caret_allows(range_: str, version: str) -> bool:
-    """Reads Cargo's usual kind of range, in which the first number that is not zero must stay."""
+    """Say whether a caret range allows a version: no older, and the same up to its first nonzero number."""
     least, locked = _RELEASE.fullmatch(range_), _RELEASE.match(version)
     if not (least and locked):
         return False
@@ -91,40 +96,44 @@ def _caret_allows(range_: str, version: str) -> bool:
     return found[:fixed] == wanted[:fixed] and found >= wanted
 
 
-def _go_fits(edit: ManifestEdit) -> bool:
-    """go.sum needs the checksum of each required version, and may hold more."""
+def _is_go_sum_current(edit: ManifestEdit) -> bool:
+    """Say whether go.sum has the checksum of each added version. It may hold more."""
     # A module that `replace` points at a folder has this version, and no checksum.
     fetched = (each for each in edit.added if not re.fullmatch(r"v0\.0\.0(-0001.*)?", each.value))
     return all(f"{each.keys[0]} {each.value}/go.mod " in edit.lock for each in fetched)
 
 
-_NPM = LockFormat(("package.json",), "npm install", _node_fits)
+_NPM = LockFormat(("package.json",), "npm install", _is_node_lock_current)
 FORMATS = {
     "package-lock.json": _NPM,
     "npm-shrinkwrap.json": _NPM,
-    "pnpm-lock.yaml": LockFormat(("package.json", "pnpm-workspace.yaml"), "pnpm install", _node_fits),
-    "yarn.lock": LockFormat(("package.json",), "yarn install", _yarn_fits),
-    "bun.lock": LockFormat(("package.json",), "bun install", _node_fits),
+    "pnpm-lock.yaml": LockFormat(
+        ("package.json", "pnpm-workspace.yaml"), "pnpm install", _is_node_lock_current
+    ),
+    "yarn.lock": LockFormat(("package.json",), "yarn install", _is_yarn_lock_current),
+    "bun.lock": LockFormat(("package.json",), "bun install", _is_node_lock_current),
     "uv.lock": LockFormat(
         ("pyproject.toml",),
         "uv lock",
-        _python_fits,
+        _is_python_lock_current,
         ("project.name", "project.version", "project.requires-python"),
     ),
-    "poetry.lock": LockFormat(("pyproject.toml",), "poetry lock", _python_fits, ("project.requires-python",)),
-    "Pipfile.lock": LockFormat(("Pipfile",), "pipenv lock", _python_fits),
+    "poetry.lock": LockFormat(
+        ("pyproject.toml",), "poetry lock", _is_python_lock_current, ("project.requires-python",)
+    ),
+    "Pipfile.lock": LockFormat(("Pipfile",), "pipenv lock", _is_python_lock_current),
     "Cargo.lock": LockFormat(
         ("Cargo.toml",),
         "cargo update --workspace",
-        _cargo_fits,
+        _is_cargo_lock_current,
         ("package.name", "package.version", "workspace.package.version"),
     ),
-    "go.sum": LockFormat(("go.mod",), "go mod tidy", _go_fits),
+    "go.sum": LockFormat(("go.mod",), "go mod tidy", _is_go_sum_current),
 }
 
 
 async def find_stale_locks(repo: Repo, base: str, entries: Sequence[Entry]) -> list[str]:
-    """Returns a message for each lock file that no longer fits a manifest that the entries change."""
+    """Return a message for each lock file that no longer fits a manifest that the entries change."""
     messages = []
     before, changed = await repo.files(base), {entry.path: entry.new for entry in entries}
     for entry in entries:
@@ -136,7 +145,11 @@ async def find_stale_locks(repo: Repo, base: str, entries: Sequence[Entry]) -> l
             edit = ManifestEdit(new - old, old - new, await _read_text(repo, file), str(lock) in changed)
             root = await _read_text(repo, before.get(str(lock.with_name("package.json"))))
             own = await _read_text(repo, entry.old or entry.new)
-            if old != new and _is_in_workspace(lock, edit.lock, root, manifest, own) and not form.fits(edit):
+            if (
+                old != new
+                and _is_in_workspace(lock, edit.lock, root, manifest, own)
+                and not form.is_current(edit)
+            ):
                 messages.append(
                     f"{lock} would be stale: {manifest} changes {min(edit.added or edit.removed)}. "
                     f"Make this edit in --prepare, with a command that also updates {lock.name}, "
@@ -147,7 +160,7 @@ async def find_stale_locks(repo: Repo, base: str, entries: Sequence[Entry]) -> l
 
 
 async def find_uninstalled(repo: Repo, entries: Sequence[Entry], suites: Sequence[str]) -> list[str]:
-    """Returns a message for each manifest whose new dependencies the suites would not see without --setup."""
+    """Return a message for each manifest whose new dependencies the suites would not see without --setup."""
     if not suites or any(_INSTALLS.search(suite) for suite in suites):
         return []
     messages = []
@@ -171,7 +184,7 @@ def _list_possible_locks(manifest: PurePosixPath) -> Iterator[tuple[PurePosixPat
 def _is_in_workspace(
     lock: PurePosixPath, lock_text: str, root_package: str, manifest: PurePosixPath, text: str
 ) -> bool:
-    """Says whether a manifest is in the lock file's workspace. An example's or a fixture's is not."""
+    """Say whether a manifest is in the lock file's workspace. An example's or a fixture's is not."""
     if manifest.parent == lock.parent:
         return True
     folder = str(manifest.parent.relative_to(lock.parent))

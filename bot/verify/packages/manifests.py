@@ -1,4 +1,4 @@
-"""The files that say what a package is and what it depends on."""
+"""Recognizes the files that define a package or list its dependencies."""
 
 import re
 
@@ -13,20 +13,22 @@ _DEPENDENCIES = re.compile(
     r"|go\.work|Gemfile|Pipfile|environment\.ya?ml|libs\.versions\.toml|Directory\.Packages\.props"
     r"|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in))"
 )
-_INSTALLED_APART = re.compile(
+_NEEDS_INSTALL = re.compile(
     r"(.*/)?(package\.json|pnpm-workspace\.yaml|pyproject\.toml|Pipfile"
     r"|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in))"
 )
 
 
 def needs_installing(path: str) -> bool:
-    """Says whether a manifest's packages take a step to install. Go, Cargo and Maven fetch as they build."""
-    return bool(_INSTALLED_APART.fullmatch(path))
+    """Say whether a manifest's packages need an install step. Go, Cargo and Maven fetch as they build."""
+    return bool(_NEEDS_INSTALL.fullmatch(path))
 
 
 def defines_package(path: str) -> bool:
+    """Say whether a file, such as `package.json`, makes its folder the root of a package."""
     return bool(_PACKAGE.fullmatch(path.rpartition("/")[2]))
 
 
 def is_manifest(path: str) -> bool:
+    """Say whether a file defines a package, lists dependencies or locks them."""
     return defines_package(path) or is_lock_file(path) or bool(_DEPENDENCIES.fullmatch(path))

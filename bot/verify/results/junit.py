@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+from xml.etree.ElementTree import ParseError
+
+from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
 
 from bot.core.secrets import redact
 
@@ -22,11 +25,13 @@ TestId = tuple[str, str]
 
 
 class BadReport(Exception):
-    """The message completes "the check ..."."""
+    """A check's report is missing or unreadable. The message completes the sentence "The check ..."."""
 
 
 @dataclass(frozen=True)
 class SuiteReport:
+    """How often each test passed, failed or was skipped in one run, with the failures' messages."""
+
     passed: Counter[TestId] = field(default_factory=Counter)
     failed: Counter[TestId] = field(default_factory=Counter)
     skipped: Counter[TestId] = field(default_factory=Counter)
@@ -44,14 +49,16 @@ class SuiteReport:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The tests that do worse than on the base."""
+
     failing: list[TestId]
     """Those that fail, and did not on the base."""
     lost: list[TestId]
     """Those that passed on the base, and are gone or skipped."""
 
 
-def read(path: Path) -> SuiteReport:
-    """Read a report, or a folder of them."""
+def read_report(path: Path) -> SuiteReport:
+    """Read a JUnit XML file, or a folder of them."""
     if not (files := find_files(path, "*.xml")):
         raise BadReport("wrote no report to {junit}")
     return read_files(files)
@@ -69,6 +76,7 @@ def find_files(path: Path, pattern: str) -> list[Path]:
 
 
 def read_files(files: Sequence[Path]) -> SuiteReport:
+    """Read JUnit XML files into one report."""
     report = SuiteReport()
     for file in files:
         _read_file(file, report)
@@ -76,10 +84,6 @@ def read_files(files: Sequence[Path]) -> SuiteReport:
 
 
 def _read_file(file: Path, report: SuiteReport) -> None:
-    from xml.etree.ElementTree import ParseError
-
-    from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
-
     try:
         root = JUnitXml.fromfile(str(file))
     except (ParseError, JUnitXmlError, LookupError, ValueError) as error:
@@ -97,6 +101,7 @@ def _read_file(file: Path, report: SuiteReport) -> None:
 
 
 def merge(reports: Iterable[SuiteReport]) -> SuiteReport:
+    """Add several reports up into one."""
     merged = SuiteReport()
     for report in reports:
         merged.passed.update(report.passed)
@@ -139,6 +144,7 @@ def compare(base: SuiteReport, now: SuiteReport, *, moved: bool = False, renamed
 
 
 def format_test_id(test: TestId) -> str:
+    """Return a test's name for a message, as `class::name`, shortened and with secrets removed."""
     return redact("::".join(filter(None, test)))[:300]
 
 
@@ -159,11 +165,12 @@ def _pair_tests(
 
 
 def _strip_nested_class(place: str) -> str:
-    """Give the class that holds a nested Java class."""
+    """Return the class that holds a nested Java class."""
     return place.partition("$")[0]
 
 
 def _normalize_name(name: str) -> str:
+    """Remove from a test's name what may differ between runs, such as parameters and addresses."""
     name = _PARAMETERS.sub("[]", _SIGNATURE.sub(r"\1", name))
     # A name with spaces is a title that may have a value formatted into it; `test_2` is just a name.
     return _VOLATILE.sub("#", name) if re.search(r"[ /(]", name) else name

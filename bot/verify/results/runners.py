@@ -16,6 +16,8 @@ _SETUP_REJECTED = re.compile(r"unrecognized arguments: .*--junitxml|runner_hook\
 
 @dataclass(frozen=True)
 class KnownRunner:
+    """How to recognize one test runner, get its results, and tell whether it stopped early."""
+
     name: str
     command: str
     """A pattern for a command that starts it."""
@@ -41,7 +43,7 @@ RUNNERS = (
         " '--junitxml=\\$WF_BOT_REPORTS/pytest-\\$TOX_ENV_NAME.xml'\""
         ' TOX_OVERRIDE="${TOX_OVERRIDE:+$TOX_OVERRIDE;}testenv.pass_env+=PYTEST_ADDOPTS,WF_BOT_REPORTS"',
         stopped_early=r"^!+ (stopping after \d+ failures|.*Interrupted: .*|_pytest\.outcomes\.Exit.*) !+$",
-        run_all="drop -x, --maxfail and --stepwise, and mend errors in collection",
+        run_all="drop -x, --maxfail and --stepwise, and fix errors in collection",
     ),
     KnownRunner(
         "unittest",
@@ -80,7 +82,7 @@ RUNNERS = (
         setup='export GOFLAGS="${GOFLAGS:-$(GOTOOLCHAIN=local go env GOFLAGS 2>/dev/null)} -test.v=true"',
         read_output=runner_formats.read_go_test,
         stopped_early=r"\A.* --?failfast\b|^panic: (?s:.*)^FAIL\t",
-        run_all="drop -failfast, and mend tests that panic",
+        run_all="drop -failfast, and fix tests that panic",
     ),
     KnownRunner(
         "cargo test",
@@ -88,7 +90,7 @@ RUNNERS = (
         read_output=runner_formats.read_cargo_test,
         stopped_early=r"\A(?!.* --no-fail-fast\b)(?s:.*)^error: \w+ failed, to rerun"
         r"|^  process didn't exit.*signal",
-        run_all="add --no-fail-fast, and mend tests that crash",
+        run_all="add --no-fail-fast, and fix tests that crash",
     ),
 )
 
@@ -99,11 +101,12 @@ def is_runner(command: str) -> bool:
 
 
 def rejected_setup(output: str) -> bool:
-    """Say whether a runner complains of what `prepare` gave it, as pytest does under `-p no:junitxml`."""
+    """Say whether a runner rejects the settings from `wrap_script`, as pytest does under `-p no:junitxml`."""
     return bool(_SETUP_REJECTED.search(output))
 
 
 def find_manifests(paths: Iterable[str]) -> list[PurePosixPath]:
+    """Return the build files among `paths`, such as `pom.xml`, that tell where a runner is used."""
     names = {name for runner in RUNNERS for name in runner.manifests}
     return sorted(PurePosixPath(path) for path in paths if path.rpartition("/")[2] in names)
 
