@@ -17,6 +17,8 @@ SETTINGS = ("model", "review_model", "base_url", "budget", "max_cost")
 
 @dataclass(frozen=True)
 class Inputs:
+    """The values of the inputs that action.yml declares."""
+
     api_key: str = field(repr=False)
     state_key: str = field(repr=False)
     command: str
@@ -36,13 +38,14 @@ class Inputs:
 
     @property
     def job(self) -> str:
-        """The `command` input, or nothing when the event is to choose."""
+        """Return the `command` input, or "" if the event decides the command."""
         if self.command.lower() not in ("", *COMMANDS):
             raise Refused(f'The input command is "{self.command}", but must be one of {", ".join(COMMANDS)}.')
         return self.command.lower()
 
     @property
     def skipped(self) -> set[str]:
+        """Return the kinds of pull request that the `skip` input excludes from review."""
         words = set(re.findall(r"[^\s,]+", self.skip.lower())) - {"none"}
         if unknown := words - set(SKIPPABLE):
             raise Refused(f'The input skip has "{min(unknown)}", but takes {", ".join(SKIPPABLE)} or none.')
@@ -50,12 +53,12 @@ class Inputs:
 
     @property
     def key(self) -> str:
-        """The provider's key, whether it is an input or in the job's environment."""
+        """Return the provider's API key, from the input or else from the job's environment."""
         variable = ANTHROPIC.key_variable() or OPENAI.key_variable()
         return self.api_key or (os.environ[variable].strip() if variable else "")
 
     def variables(self) -> dict[str, str]:
-        """The environment that says the same to a wf-bot command."""
+        """Return the environment variables that pass these inputs on to a wf-bot command."""
         variables = {f"WF_BOT_{name.upper()}": getattr(self, name) for name in SETTINGS}
         variables["WF_BOT_DEFAULT_BUDGET"] = os.environ.get("WF_BOT_DEFAULT_BUDGET") or DEFAULT_BUDGET
         guessed = ANTHROPIC if self.api_key.startswith("sk-ant-") else OPENAI
@@ -65,7 +68,7 @@ class Inputs:
 
 
 def split_options(options: str) -> list[str]:
-    """As a shell would, but expanding and running nothing."""
+    """Split options into words as a shell would, but without expanding or running anything."""
     try:
         return shlex.split(options.replace("\\\n", " "))
     except ValueError as error:

@@ -15,13 +15,13 @@ from bot.github.issues import Issue
 from bot.github.pulls import Pull
 from bot.github.reviews import Comment, has_write_access
 
-BY_EVENT = {
+DEFAULT_COMMANDS = {
     "pull_request": "review",
     "pull_request_target": "review",
     "schedule": "audit",
     "workflow_dispatch": "migrate",
 }
-ORDER = re.compile(r"/wf-bot +(?:(review)|(migrate) +(\w[\w.-]*))", re.IGNORECASE | re.ASCII)
+COMMENT_COMMAND = re.compile(r"/wf-bot +(?:(review)|(migrate) +(\w[\w.-]*))", re.IGNORECASE | re.ASCII)
 USAGE = "Write `/wf-bot review` on a pull request, or `/wf-bot migrate RECIPE`, alone on the first line."
 DEPENDABOT = "dependabot[bot]"
 
@@ -35,7 +35,7 @@ class ActionPlan:
     not_reviewed: str = ""
     refused: str = ""
     answer: tuple[int, int] | None = None
-    """The issue and the comment whose writer waits to hear how it went."""
+    """The issue number and the id of the comment to reply to with the result."""
 
     @property
     def runs_code(self) -> bool:
@@ -45,45 +45,50 @@ class ActionPlan:
 async def plan_event(
     name: str, event: ActionsEvent, inputs: Inputs, config: Config, branch: str | None
 ) -> ActionPlan:
-    """`branch` is the one that the workflow runs on."""
+    """Decide which wf-bot command to run for the GitHub event called `name`.
+
+    `branch` is the one that the workflow runs on.
+    """
     if name == "issue_comment" and event.comment and event.issue:
         if event.action != "created" or not event.comment.body.lstrip().lower().startswith("/wf-bot"):
             return ActionPlan(skipped="The comment is not a new /wf-bot command.")
         with closing(GitHub(await find_access(None), config)) as github:
-            return await _for_comment(github, event.issue, event.comment, inputs)
-    job = inputs.job or BY_EVENT.get(name)
+            return await _plan_comment(github, event.issue, event.comment, inputs)
+    job = inputs.job or DEFAULT_COMMANDS.get(name)
     if job is None:
         raise Refused(f"Nothing is done for a {name} event by default. Set the input command.")
     if pull := event.pull_request:
         if job != "review":
             raise Refused(f"On {name} only review runs, not {job}, so that the pull request's code does not.")
         sender = event.sender.login if event.sender else ""
-        return _passed_over(pull, sender, inputs) or _review(
+        return _plan_skip(pull, sender, inputs) or _plan_review(
             pull.number, inputs, fixing=name == "pull_request"
         )
     if job == "migrate":
-        return _dispatched(event, inputs, branch)
-    return ActionPlan((job, *(["--post"] if job == "audit" else []), *_options(job, inputs)))
+        return _plan_migration(event, inputs, branch)
+    return ActionPlan((job, *(["--post"] if job == "audit" else []), *_build_options(job, inputs)))
 
 
-async def _for_comment(github: GitHub, issue: Issue, comment: Comment, inputs: Inputs) -> ActionPlan:
+async def _plan_comment(github: GitHub, issue: Issue, comment: Comment, inputs: Inputs) -> ActionPlan:
+    """Plan the command in a `/wf-bot` comment, if its writer has write access."""
     # The event's `author_association` cannot tell: a collaborator or a member may have only read access.
     writer = comment.user
     if writer is None or writer.type == "Bot" or not await has_write_access(github, writer.login):
         return ActionPlan(skipped="The comment is not by a person with write access.")
-    order = ORDER.fullmatch(comment.body.strip().splitlines()[0].strip())
+    order = COMMENT_COMMAND.fullmatch(comment.body.strip().splitlines()[0].strip())
     if order is None or (order[1] and issue.pull_request is None):
         plan = ActionPlan(refused=USAGE)
     elif inputs.job not in ("", (order[1] or order[2]).lower()):
         return ActionPlan(skipped=f"This step only runs {inputs.job}.")
     elif order[1]:
-        plan = _review(issue.number, inputs, fixing=True)
+        plan = _plan_review(issue.number, inputs, fixing=True)
     else:
-        plan = ActionPlan(("migrate", "--pr", f"--recipe={order[3]}", *_options("migrate", inputs)))
+        plan = ActionPlan(("migrate", "--pr", f"--recipe={order[3]}", *_build_options("migrate", inputs)))
     return replace(plan, answer=(issue.number, comment.id))
 
 
-def _passed_over(pull: Pull, sender: str, inputs: Inputs) -> ActionPlan | None:
+def _plan_skip(pull: Pull, sender: str, inputs: Inputs) -> ActionPlan | None:
+    """Return a plan that says why the pull request is not reviewed, or None if it should be."""
     skipped = inputs.skipped
     if not pull.open:
         return ActionPlan(skipped="The pull request is closed.")
@@ -101,23 +106,23 @@ def _passed_over(pull: Pull, sender: str, inputs: Inputs) -> ActionPlan | None:
     return None
 
 
-def _review(number: int, inputs: Inputs, *, fixing: bool) -> ActionPlan:
-    """Fixes are checked by running the pull request's code. `review` itself fixes no fork's."""
-    options = [word for word in _options("review", inputs) if fixing or word != "--fix"]
+def _plan_review(number: int, inputs: Inputs, *, fixing: bool) -> ActionPlan:
+    """Plan a review. `--fix` is dropped unless `fixing`, since it runs the pull request's code."""
+    options = [word for word in _build_options("review", inputs) if fixing or word != "--fix"]
     return ActionPlan(("review", f"--pr={number}", "--post", *options))
 
 
-def _dispatched(event: ActionsEvent, inputs: Inputs, branch: str | None) -> ActionPlan:
-    """What was typed into the workflow's form fills what the Action's own inputs leave open."""
+def _plan_migration(event: ActionsEvent, inputs: Inputs, branch: str | None) -> ActionPlan:
+    """Plan a migration from the Action's inputs and the values typed into the workflow's form."""
     typed = {name: str(value or "").strip() for name, value in (event.inputs or {}).items()}
     recipe, goal = inputs.recipe or typed.get("recipe"), typed.get("goal")
-    words = [*([f"--recipe={recipe}"] if recipe else []), *_options("migrate", inputs)]
+    words = [*([f"--recipe={recipe}"] if recipe else []), *_build_options("migrate", inputs)]
     words += [*split_options(typed.get("options", "")), *(["--", goal] if goal else [])]
     if not words:
         raise Refused("There is nothing to migrate. Give a recipe or a goal, or set the input command.")
     return ActionPlan(("migrate", "--pr", *([f"--target={branch}"] if branch else []), *words))
 
 
-def _options(job: str, inputs: Inputs) -> list[str]:
+def _build_options(job: str, inputs: Inputs) -> list[str]:
     failing = [f"--fail-on={inputs.fail_on.lower()}"] if inputs.fail_on and job in ("review", "audit") else []
     return [*failing, *split_options(inputs.options)]

@@ -19,8 +19,8 @@ from bot.git.repo import Repo
 from bot.journal.runs import Runs
 
 RUNS_KEPT = 3
-MOST_BYTES = 512 << 20
-SHORTEST_SECRET = 20
+MAX_JOURNAL_BYTES = 512 << 20
+MIN_KEY_LENGTH = 20
 """Anything shorter is a local server's placeholder, which could be guessed."""
 
 
@@ -30,13 +30,16 @@ class _State(msgspec.Struct):
 
 
 async def restore(repo: Repo, file: Path, secret: str) -> str | None:
-    """Returns why it could not. A journal that is already here is newer, and stays."""
-    journal = _journal(repo)
+    """Restore the journal and refs from the encrypted file. Return a warning if that fails.
+
+    A journal that is already here is newer, and is kept.
+    """
+    journal = _journal_path(repo)
     if journal.exists() or not file.exists():
         return None
     try:
         state = msgspec.msgpack.decode(
-            zlib.decompress(_cipher(secret).decrypt(file.read_bytes())), type=_State
+            zlib.decompress(_derive_cipher(secret).decrypt(file.read_bytes())), type=_State
         )
     except (InvalidToken, msgspec.DecodeError):
         return "The saved state is not from this key, so this run starts afresh."
@@ -47,25 +50,25 @@ async def restore(repo: Repo, file: Path, secret: str) -> str | None:
 
 
 async def save(repo: Repo, file: Path, secret: str) -> str | None:
-    """Returns why it could not."""
+    """Write the latest runs' journal and refs to the encrypted file. Return a warning if that fails."""
     file.unlink(missing_ok=True)
     # Closing the journal also folds SQLite's log into its one file.
     with closing(Runs(repo.location.state_dir)) as runs:
         for record in runs.all()[RUNS_KEPT:]:
             await release_blobs(repo, record.id)
             runs.delete(record.id)
-    if _journal(repo).stat().st_size > MOST_BYTES:
-        return f"The journal is over {MOST_BYTES >> 20} MiB, so it is not kept for the next run."
-    state = _State(_journal(repo).read_bytes(), await pack(repo))
-    file.write_bytes(_cipher(secret).encrypt(zlib.compress(msgspec.msgpack.encode(state), 3)))
+    if _journal_path(repo).stat().st_size > MAX_JOURNAL_BYTES:
+        return f"The journal is over {MAX_JOURNAL_BYTES >> 20} MiB, so it is not kept for the next run."
+    state = _State(_journal_path(repo).read_bytes(), await pack(repo))
+    file.write_bytes(_derive_cipher(secret).encrypt(zlib.compress(msgspec.msgpack.encode(state), 3)))
     return None
 
 
-def _journal(repo: Repo) -> Path:
+def _journal_path(repo: Repo) -> Path:
     return repo.location.state_dir / "journal.db"
 
 
-def _cipher(secret: str) -> Fernet:
+def _derive_cipher(secret: str) -> Fernet:
     return Fernet(
         urlsafe_b64encode(
             hashlib.scrypt(secret.encode(), salt=b"wf-bot state", n=1 << 14, r=8, p=1, dklen=32)

@@ -1,1 +1,1 @@
-"""What every other package builds on, from types and settings to the sandbox."""
+"""Types, settings and text handling that every other package builds on."""

@@ -19,7 +19,7 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One path before and after. `old` is None for an added file, `new` for a deleted one."""
+    """One path before and after a change. `old` is None for an added file, `new` for a deleted one."""
 
     path: str
     old: File | None
@@ -28,17 +28,23 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class LeftSite:
+    """A site that an author deliberately did not change, with the author's reason."""
+
     site: str
     reason: str
 
 
 class By(StrEnum):
+    """Who made a change: an agent, or a rewrite rule."""
+
     AGENT = "agent"
     RULE = "rule"
 
 
 @dataclass(frozen=True)
 class Change:
+    """A set of file edits on one commit, with the sites that they were meant to migrate."""
+
     base: str
     """The commit that the entries were made on."""
     entries: tuple[Entry, ...]
@@ -52,7 +58,7 @@ class Change:
 
     @cached_property
     def id(self) -> str:
-        """Leaves out the base, so that gates and verdicts hold on any base with the same old blobs."""
+        """Return a hash of the content. It omits the base, so that a verdict also holds on another base."""
         return digest(self.entries, [site.id for site in self.sites], self.left)
 
     @property
@@ -62,6 +68,8 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """A reviewer's decision to approve or reject the change with this id."""
+
     change: str
     approved: bool
     reason: str
@@ -70,7 +78,7 @@ class Verdict:
 
 
 def combine_entries(*steps: Iterable[Entry]) -> tuple[Entry, ...]:
-    """The entries that do what the steps do in turn."""
+    """Merge successive lists of edits into one list with the same net effect."""
     entries: dict[str, Entry] = {}
     for entry in (entry for step in steps for entry in step):
         entries[entry.path] = Entry(entry.path, entries.get(entry.path, entry).old, entry.new)
@@ -78,16 +86,16 @@ def combine_entries(*steps: Iterable[Entry]) -> tuple[Entry, ...]:
 
 
 def stack_changes(changes: Iterable[Change]) -> tuple[Entry, ...]:
-    """The entries of changes made side by side, or each on top of those before it."""
+    """Return the net edits of several changes, applied in order."""
     return combine_entries(*(change.entries for change in changes))
 
 
 def migrated_site_ids(changes: Collection[Change]) -> set[str]:
-    """The ids of their sites, but for those that any of them left."""
+    """Return the ids of the changes' sites, except those that any change left as they were."""
     ids = {site.id for change in changes for site in change.sites}
     return ids - {left.site for change in changes for left in change.left}
 
 
 def entries_apply_to(entries: Iterable[Entry], files: Mapping[str, File]) -> bool:
-    """Whether a tree has each entry's old file."""
+    """Tell whether the edits apply to a tree, which must have each entry's old file."""
     return all(files.get(entry.path) == entry.old for entry in entries)

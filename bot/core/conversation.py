@@ -10,7 +10,7 @@ from bot.core.usage import Usage
 
 
 class Effort(StrEnum):
-    """From weakest to strongest."""
+    """How much reasoning a model is asked to do, from least to most."""
 
     LOW = "low"
     MEDIUM = "medium"
@@ -20,7 +20,7 @@ class Effort(StrEnum):
 
     @classmethod
     def parse(cls, text: str) -> "Effort":
-        """Also takes spellings such as `med` and `X-High`. Raises ValueError for any other."""
+        """Parse an effort, accepting spellings such as `med` and `X-High`. Raise ValueError otherwise."""
         word = re.sub(r"[\s_-]", "", text.lower())
         try:
             return cls({"med": "medium", "extrahigh": "xhigh", "maximum": "max"}.get(word, word))
@@ -29,6 +29,8 @@ class Effort(StrEnum):
 
 
 class StopReason(StrEnum):
+    """Why a model stopped writing its reply."""
+
     COMPLETE = "complete"
     TOKEN_LIMIT = "token_limit"
     REFUSAL = "refusal"

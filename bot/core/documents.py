@@ -1,21 +1,18 @@
-"""Reads the files that users type, and reports each problem with its line."""
+"""Reads the YAML and Markdown files that users write, and reports each problem with its line."""
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import msgspec
 import yaml
+from jsonschema import Draft202012Validator, ValidationError
 
 from bot.core.errors import Refused
 from bot.core.wording import did_you_mean
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError
 
 MAX_BYTES = 4 << 20
 MAX_VALUES = 200_000
@@ -27,6 +24,7 @@ Schema = dict[str, Any]
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """Read a UTF-8 file. Raise Refused if it is unreadable or larger than `limit` bytes."""
     try:
         if path.stat().st_size > limit:
             raise Refused(f"{path} is larger than the limit of {limit >> 20} MiB.")
@@ -39,7 +37,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 @cache
 def build_schema(type_: type) -> Schema:
-    """The JSON Schema of a dataclass, in which unknown keys are errors. It is shared: never change it."""
+    """Return a dataclass's JSON Schema, which forbids unknown keys. It is cached: never change it."""
     schema = msgspec.json.schema(type_)
     for definition in schema.get("$defs", {}).values():
         if "properties" in definition:
@@ -49,39 +47,36 @@ def build_schema(type_: type) -> Schema:
 
 @dataclass(frozen=True)
 class Document:
+    """Parsed YAML that remembers its file and line numbers, for error messages."""
+
     origin: str
     data: Any
     node: yaml.Node | None
 
     def line(self, *keys: str | int) -> int:
-        """The line of the value at `keys`, or of the nearest one above it that is there."""
+        """Return the line number of the value at `keys`, or of its nearest parent that exists."""
         node = found = self.node
         for key in keys:
             if isinstance(node, yaml.MappingNode):
-                found, node = _pairs(node).get(_folded(key), (found, None))
+                found, node = _index_mapping(node).get(_canonical_key(key), (found, None))
             elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
                 found = node = node.value[key]
         return found.start_mark.line + 1 if found else 1
 
     def normalize_keys(self, schema: Schema) -> Any:
-        """The data with its keys spelled as the schema spells them."""
-        return _tidied(self.data, schema, schema)
+        """Return the data with its keys spelled as the schema spells them."""
+        return _normalize(self.data, schema, schema)
 
     def problems(self, schema: Schema) -> list[str]:
-        from jsonschema import Draft202012Validator
-
+        """Validate the data against a schema, and return a `file:line: message` for each error."""
         errors = Draft202012Validator(schema).iter_errors(self.normalize_keys(schema))
-        found = sorted((self.line(*keys), text) for error in errors for keys, text in _explained(error))
+        found = sorted((self.line(*keys), text) for error in errors for keys, text in _explain_error(error))
         return [f"{self.origin}:{line}: {text}" for line, text in found]
 
     def parse(self, type_: type[T]) -> T:
+        """Convert the data to `type_`. Raise Refused, listing every problem, if it does not fit."""
         schema = build_schema(cast(type, type_))
         data = self.normalize_keys(schema)
-        # What comes back from the type unaltered has no problem, and spares most runs loading jsonschema.
-        with suppress(msgspec.ValidationError):
-            value = msgspec.convert(data, type_)
-            if isinstance(data, dict) and data.items() <= msgspec.to_builtins(value).items():
-                return value
         if problems := self.problems(schema):
             raise Refused("\n".join(problems))
         try:
@@ -91,11 +86,12 @@ class Document:
 
 
 def load_yaml(text: str, origin: str) -> Document:
+    """Parse YAML text. `origin` names its source in error messages."""
     try:
         loader = yaml.SafeLoader(text)
         node = loader.get_single_node()
         if node is not None:
-            _inspect(node, origin)
+            _check_structure(node, origin)
         data = None if node is None else loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -108,7 +104,7 @@ def load_yaml(text: str, origin: str) -> Document:
 
 
 def split_front_matter(text: str, origin: str) -> tuple[Document, str]:
-    """Markdown's YAML header, which is empty when there is none, and its body."""
+    """Split Markdown into its YAML header, which may be empty, and its body."""
     if header := FRONT_MATTER.match(text):
         return load_yaml(header[1], origin), text[header.end() :].strip()
     if text.lstrip().startswith("---"):
@@ -116,8 +112,8 @@ def split_front_matter(text: str, origin: str) -> tuple[Document, str]:
     return load_yaml("", origin), text.strip()
 
 
-def _inspect(root: yaml.Node, origin: str) -> None:
-    """Refuses repeated keys, of which YAML would keep the last, and aliases that expand without end."""
+def _check_structure(root: yaml.Node, origin: str) -> None:
+    """Refuse repeated keys, and documents that are too deep or large once aliases are expanded."""
     stack = [(root, 1)]
     for _ in range(MAX_VALUES):
         if not stack:
@@ -138,42 +134,44 @@ def _inspect(root: yaml.Node, origin: str) -> None:
 
 
 @lru_cache(maxsize=16)
-def _pairs(node: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-    """Of keys that fold alike, the first."""
-    return {_folded(pair[0].value): pair for pair in reversed(node.value)}
+def _index_mapping(node: yaml.MappingNode) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    """Index a mapping's key and value nodes by canonical key. The first of equal keys wins."""
+    return {_canonical_key(pair[0].value): pair for pair in reversed(node.value)}
 
 
-def _folded(key: object) -> str:
-    """What stays the same in `max_files`, `Max-Files` and `maxFiles`, or in `check` and `checks`."""
+def _canonical_key(key: object) -> str:
+    """Reduce a key so that `max_files`, `Max-Files` and `maxFiles` are equal, as are `check` and `checks`."""
     return str(key).replace("-", "").replace("_", "").replace(" ", "").lower().removesuffix("s")
 
 
-def _tidied(value: Any, schema: Any, root: Schema) -> Any:
+def _normalize(value: Any, schema: Any, root: Schema) -> Any:
+    """Respell keys as the schema does, and wrap a single value in a list where the schema wants one."""
     if not isinstance(schema, dict):
         return value
     if "$ref" in schema:
-        return _tidied(value, root["$defs"][schema["$ref"].rpartition("/")[2]], root)
+        return _normalize(value, root["$defs"][schema["$ref"].rpartition("/")[2]], root)
     if options := [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]:
-        return _tidied(value, options[0], root) if len(options) == 1 else value
+        return _normalize(value, options[0], root) if len(options) == 1 else value
     if schema.get("type") == "array" and value is not None:
         items = value if isinstance(value, list) else [value]
-        return [_tidied(item, schema.get("items"), root) for item in items]
+        return [_normalize(item, schema.get("items"), root) for item in items]
     if not isinstance(value, dict):
         return value
     properties = schema.get("properties", {})
-    spelling = {_folded(name): name for name in properties if name not in value}
-    named = {spelling.pop(_folded(key), key): item for key, item in value.items()}
+    spelling = {_canonical_key(name): name for name in properties if name not in value}
+    named = {spelling.pop(_canonical_key(key), key): item for key, item in value.items()}
     return {
-        key: _tidied(item, properties.get(key, schema.get("additionalProperties")), root)
+        key: _normalize(item, properties.get(key, schema.get("additionalProperties")), root)
         for key, item in named.items()
         if item is not None or key not in properties  # a key with nothing after it keeps its default
     }
 
 
-def _explained(error: "ValidationError") -> Iterator[tuple[list[str | int], str]]:
+def _explain_error(error: ValidationError) -> Iterator[tuple[list[str | int], str]]:
+    """Yield the key path and a readable message for each problem in a validation error."""
     keys = list(error.absolute_path)
     if inner := [each for each in error.context or () if each.validator_value != "null"]:
-        yield from _explained(max(inner, key=lambda each: len(each.path)))
+        yield from _explain_error(max(inner, key=lambda each: len(each.path)))
     elif error.validator == "additionalProperties" and isinstance(error.instance, dict):
         known = cast(Schema, error.schema).get("properties", {})
         for key in error.instance.keys() - known:

@@ -7,6 +7,8 @@ from enum import StrEnum
 
 
 class Status(StrEnum):
+    """The state of a run."""
+
     RUNNING = "running"
     DONE = "done"
     FAILED = "failed"
@@ -17,7 +19,7 @@ class Status(StrEnum):
 
 
 class RunError(Exception):
-    """Ends the run, which needs a person."""
+    """An error that ends the run and is shown to the user."""
 
     status = Status.FAILED
 
@@ -35,7 +37,7 @@ class Stopped(RunError):
 
 
 class DiskFull(Stopped):
-    """No agent, change or check is to blame, so it must never be recorded as their failure."""
+    """The disk is full. This must never be recorded as the failure of an agent, change or check."""
 
     ERRNOS = (errno.ENOSPC, errno.EDQUOT)
 
@@ -44,6 +46,7 @@ class DiskFull(Stopped):
 
     @classmethod
     def raise_for(cls, error: Exception) -> None:
+        """Raise DiskFull if `error` says that the disk or a quota is full."""
         if isinstance(error, OSError) and error.errno in cls.ERRNOS:
             raise cls(error) from error
 
@@ -55,7 +58,7 @@ class Waiting(Stopped):
 
 
 class Unapproved(Waiting):
-    """A plain resume would only wait again, so the message gives the command that approves."""
+    """The run waits for its plan to be approved. The message gives the command that approves it."""
 
 
 class Cancelled(Stopped):

@@ -8,7 +8,7 @@ from enum import StrEnum
 from bot.core.sites import Skipped
 
 RECIPE_CATEGORY_PREFIX = "recipe/"
-"""Starts the category of a finding that a recipe's pattern made, with no model."""
+"""Starts the category of a finding that came from a recipe's pattern and not from a model."""
 _SECURITY = re.compile(
     r"secur|vuln|inject|auth|secret|credential|crypt|privacy|xss|csrf|ssrf|traversal|access|cwe|\brce\b"
 )
@@ -17,7 +17,7 @@ _ATTACK = re.compile(
     r"|(path|directory) traversal|code execution|privilege|denial of service|\b(xss|csrf|ssrf|xxe|rce|cwe)\b",
     re.IGNORECASE,
 )
-"""Marks a finding as one on security by its words, whatever its category."""
+"""Words that make a finding a security finding, whatever its category."""
 
 
 class Severity(StrEnum):
@@ -28,7 +28,7 @@ class Severity(StrEnum):
 
     @property
     def rank(self) -> int:
-        """0 is the worst."""
+        """Return the position in order of severity, where 0 is the most severe."""
         return list(Severity).index(self)
 
 
@@ -41,8 +41,10 @@ class FindingStatus(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """A defect that a review or an audit found, with its place in the code."""
+
     id: str
-    """From the path, the category and the code, so it holds when lines move or the wording changes."""
+    """A hash of the path, category and code, so it is stable when lines move or the wording changes."""
     path: str
     line: int
     end_line: int
@@ -51,7 +53,7 @@ class Finding:
     title: str
     body: str
     quote: str
-    """The whole of those lines."""
+    """The full text of those lines."""
     blob: str
     """The file's content when the finding was last judged."""
     suggestion: str | None = None
@@ -60,6 +62,7 @@ class Finding:
 
     @property
     def is_open(self) -> bool:
+        """Tell whether the finding is neither fixed nor dismissed."""
         return self.status in (FindingStatus.NEW, FindingStatus.OPEN)
 
     @property
@@ -77,7 +80,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class ReviewedCommits:
-    """The state of a pull request that a review read."""
+    """The commits of a pull request that a review read, and the files that it missed."""
 
     base: str
     """The merge base at that time."""
@@ -87,7 +90,7 @@ class ReviewedCommits:
 
 @dataclass(frozen=True)
 class FindingRecord:
-    """What one review or audit leaves for the next."""
+    """What a review or audit stores for the next one: its findings, and what it has read."""
 
     findings: tuple[Finding, ...] = ()
     reviewed: ReviewedCommits | None = None
@@ -102,11 +105,11 @@ class Assessment:
     job: str
     commit: str
     findings: tuple[Finding, ...]
-    """In any standing, ranked."""
+    """Findings of every status, most severe first."""
     files: int
-    """How many there were to read. Skipped files are not among them."""
+    """The number of files to review, not counting skipped ones."""
     unchanged: int = 0
-    """Those of them that an earlier run had read."""
+    """How many of those files an earlier run had already read."""
     unreviewed: tuple[Skipped, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     dropped: int = 0
@@ -116,6 +119,7 @@ class Assessment:
 
     @property
     def standing(self) -> list[Finding]:
+        """Return the findings that are neither fixed nor dismissed."""
         return [finding for finding in self.findings if finding.is_open]
 
     def with_status(self, status: FindingStatus) -> list[Finding]:
@@ -123,4 +127,5 @@ class Assessment:
 
 
 def rank_findings(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Sort findings by severity, most severe first, and then by place."""
     return tuple(sorted(findings, key=lambda each: (each.severity.rank, each.path, each.line, each.id)))

@@ -1,4 +1,4 @@
-"""Which paths a user's globs let through. They are written as in .gitignore."""
+"""Matches paths against a user's globs, which are written as in .gitignore."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,12 +8,12 @@ from bot.core.errors import Refused
 
 
 def path_filter(paths: Sequence[str], exclude: Sequence[str] = ()) -> Callable[[str], bool]:
-    """With no `paths`, all that is not excluded passes."""
-    wanted, excluded = _spec(paths), _spec(exclude)
+    """Return a test for paths that match `paths` and not `exclude`. Empty `paths` match everything."""
+    wanted, excluded = _compile_globs(paths), _compile_globs(exclude)
     return lambda path: (not wanted or wanted.match_file(path)) and not excluded.match_file(path)
 
 
-def _spec(globs: Sequence[str]) -> GitIgnoreSpec:
+def _compile_globs(globs: Sequence[str]) -> GitIgnoreSpec:
     anchored = ("*" if glob in (".", "./") else glob[1:] if glob.startswith("./") else glob for glob in globs)
     try:
         return GitIgnoreSpec.from_lines(anchored)

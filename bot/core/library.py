@@ -16,6 +16,8 @@ REPOSITORY_FOLDERS = (FOLDER, ".qwen", ".mutagent")
 
 
 class Kind(Enum):
+    """A kind of saved file, with its folder name and file suffixes."""
+
     WORKFLOW = "workflows", (".js", ".ts", ".yml", ".yaml")
     ROLE = "agents", (".md",)
     RECIPE = "recipes", (".yml", ".yaml")
@@ -32,26 +34,30 @@ def user_folder() -> Path:
 
 @dataclass(frozen=True)
 class Library:
+    """Looks up saved workflows, roles, recipes and prompts for the repository at `root`."""
+
     root: Path
 
     def folders(self, kind: Kind) -> list[Path]:
+        """List the folders that may hold files of this kind, in order of precedence."""
         homes = [*(self.root / name for name in REPOSITORY_FOLDERS), user_folder()]
         built_in = BUILT_IN if kind is Kind.WORKFLOW else BUILT_IN / kind.folder
         return [*(home / kind.folder for home in homes), built_in]
 
     def files(self, kind: Kind) -> list[Path]:
-        """In order of precedence."""
+        """List the saved files of this kind, in order of precedence."""
         found = (path for folder in self.folders(kind) for path in sorted(folder.glob("*")))
         return [path for path in found if path.suffix.lower() in kind.suffixes and path.is_file()]
 
     def find(self, kind: Kind, name: str) -> Path | None:
+        """Return the first saved file with this name, ignoring letter case, or None."""
         return next((path for path in self.files(kind) if path.stem.lower() == name.lower()), None)
 
     def prompt(self, name: str, /, **values: object) -> str:
-        """The text of `prompts/NAME.md` with each `$value` filled in."""
-        return _template(self, name).safe_substitute(values)
+        """Return the text of `prompts/NAME.md` with each `$value` filled in."""
+        return _load_template(self, name).safe_substitute(values)
 
 
 @cache
-def _template(library: Library, name: str) -> Template:
+def _load_template(library: Library, name: str) -> Template:
     return Template(read_text(library.find(Kind.PROMPT, name) or BUILT_IN / name).strip())

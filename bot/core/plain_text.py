@@ -21,20 +21,20 @@ def escape_plain_text(words: str) -> str:
 
 
 def fill_template(template: str, **values: str) -> str:
-    """A user's template, which is theirs to make live, with each `{name}` replaced by a plain value."""
+    """Replace each `{name}` in a user's template with its escaped value. The template is not escaped."""
     return re.sub(
         r"\{(\w+)\}", lambda it: escape_plain_text(values[it[1]]) if it[1] in values else it[0], template
     )
 
 
 def line(words: str, limit: int | None = None) -> str:
-    """The words on one line, ending in an ellipsis if they had to be cut. Not yet safe to show."""
+    """Join the words into one line, cut to `limit` with an ellipsis. The result is not escaped."""
     joined = " ".join(clean(words).split())
     return joined if limit is None or len(joined) <= limit else joined[: limit - 1].rstrip() + "…"
 
 
 def first_sentence(words: str, limit: int) -> str:
-    """The first sentence, for a title or a commit's subject. Not yet safe to show."""
+    """Return the first sentence, for a title or a commit's subject. The result is not escaped."""
     first = re.split(r"(?<=[^\s.]{2})\. +(?=[A-Z][a-z])|\n", words.strip(), maxsplit=1)[0]
     return line(first, limit)
 

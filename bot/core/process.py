@@ -16,8 +16,8 @@ OUTPUT_BYTES = 30_000
 _PIPE_BYTES = 1 << 20
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x00")
 
-# Our end of the program's standard input closes however we die, and the watcher then ends the group.
-_WATCHED = """
+# A shell wrapper that kills the process group when its standard input closes, as it does if wf-bot dies.
+_WATCHDOG_SCRIPT = """
 exec 3<&0 </dev/null
 (read -r _ <&3; kill -9 0) &
 "$@" 3<&-
@@ -29,6 +29,8 @@ exit $code
 
 @dataclass(frozen=True, slots=True)
 class ProcessResult:
+    """The exit code, output and duration of a program that has ended."""
+
     code: int | None
     """None when it timed out."""
     output: str
@@ -41,7 +43,10 @@ class ProcessResult:
 async def run(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], timeout: float, limit: int = OUTPUT_BYTES
 ) -> ProcessResult:
-    """`limit` is the number of bytes of output to keep."""
+    """Run a program until it exits or times out, then kill its process group.
+
+    At most `limit` bytes of output are kept.
+    """
     loop = asyncio.get_running_loop()
     started = time.monotonic()
     with ExitStack() as stack:
@@ -50,11 +55,11 @@ async def run(
         watched, lifeline = os.pipe()
         for descriptor in (reader, writer, watched, lifeline):
             stack.callback(os.close, descriptor)
-        output = _Output(reader, limit)
+        output = _OutputBuffer(reader, limit)
         loop.add_reader(reader, output.read)
         stack.callback(loop.remove_reader, reader)
         process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _WATCHED, "sh", *argv),
+            *("/bin/sh", "-c", _WATCHDOG_SCRIPT, "sh", *argv),
             cwd=cwd,
             env=env,
             stdin=watched,
@@ -74,8 +79,8 @@ async def run(
     return ProcessResult(code, output.text(), time.monotonic() - started, output.dropped > 0)
 
 
-class _Output:
-    """The start and the end of what a pipe delivers."""
+class _OutputBuffer:
+    """Reads a pipe, and keeps only the start and the end of the output."""
 
     def __init__(self, pipe: int, limit: int) -> None:
         os.set_blocking(pipe, False)

@@ -77,7 +77,7 @@ _WORDS = re.compile(rf"(?:{_WORD})(?:[-_./:](?:{_WORD}))*")
 
 
 def looks_random(value: str, switches: int = 3) -> bool:
-    """Keys switch between letters and digits all the time, and names do not."""
+    """Tell whether a value switches between letters and digits often, as keys do and names do not."""
     return len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", value)) >= switches
 
 
@@ -92,31 +92,31 @@ SECRET_FILE = "may hold secrets"
 """The reason given for skipping such a file."""
 _TEMPLATE = re.compile(r"(.*[._-])?(example|sample|template|tmpl|dist|defaults?|schema)([._-].*)?", re.I)
 _CODE = re.compile(r".*\.([cm]?[jt]sx?|pyi?|go|rs|rb|java|kt|php|cs|c|cc|cpp|h|swift|tf|md|rst)", re.I)
-_ALWAYS = re.compile(
+_ALWAYS_SECRET_NAME = re.compile(
     r"\.env(rc)?|\.env[._-].*|.*\.(env|pem|key|p12|pfx|ppk|jks|keystore|tfstate(\.backup)?)|\.dev\.vars"
     r"|\.(pypirc|netrc|pgpass|git-credentials|htpasswd|vault-token)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?",
     re.IGNORECASE,
 )
-_ALWAYS_FOLDERS = frozenset({".aws", ".ssh", ".gnupg", ".kube"})
-_OFTEN = re.compile(
+_SECRET_FOLDERS = frozenset({".aws", ".ssh", ".gnupg", ".kube"})
+_OFTEN_SECRET_NAME = re.compile(
     r".*\.tfvars|\.(git|npmrc|yarnrc\.yml|aws|ssh|gnupg|kube|docker|direnv|terraform|idea|vscode)"
     r"|pip\.conf|auth\.json|\.?tokens?(\.(json|txt))?|kubeconfig"
     r"|(.*[._-])?(secrets?|credentials?|creds|service.?account)([._-].*)?",
     re.IGNORECASE,
 )
 _SETTING = re.compile(r"""(?<![\w.-])([\w.-]+)["']?[ \t]*[:=][ \t]*["']?([^\s"'$<{][^\s"',]{7,})""")
-_LARGEST_SECRET_FILE = 100_000
+_MAX_SECRET_FILE_BYTES = 100_000
 
 
 def may_be_secret(name: str) -> bool:
     """Judge an ignored file or folder by its name. It errs towards yes, so `secrets.py` counts."""
-    return bool(_ALWAYS.fullmatch(name) or _OFTEN.fullmatch(name))
+    return bool(_ALWAYS_SECRET_NAME.fullmatch(name) or _OFTEN_SECRET_NAME.fullmatch(name))
 
 
 def is_secret_path(path: str) -> bool:
     """Tell whether a file is for secrets whatever it holds, as `.env` is and `.env.example` is not."""
     file = PurePosixPath(path)
-    named = _ALWAYS.fullmatch(file.name) or _ALWAYS_FOLDERS.intersection(file.parts[:-1])
+    named = _ALWAYS_SECRET_NAME.fullmatch(file.name) or _SECRET_FOLDERS.intersection(file.parts[:-1])
     return bool(named) and not (_TEMPLATE.fullmatch(file.name) or _CODE.fullmatch(file.name))
 
 
@@ -125,12 +125,12 @@ def is_secret_file(path: str, data: bytes) -> bool:
     name = PurePosixPath(path).name
     if is_secret_path(path):
         return True
-    if len(data) > _LARGEST_SECRET_FILE or _CODE.fullmatch(name):
+    if len(data) > _MAX_SECRET_FILE_BYTES or _CODE.fullmatch(name):
         return False
     text = data.decode(errors="replace")
     if 2 * sum(len(key) for key in PRIVATE_KEY.findall(text)) > len(text):
         return True
-    if not _OFTEN.fullmatch(name) or _TEMPLATE.fullmatch(name):
+    if not _OFTEN_SECRET_NAME.fullmatch(name) or _TEMPLATE.fullmatch(name):
         return False
     values = [value for setting, value in _SETTING.findall(text) if SECRET_NAME.search(setting)]
     bare = [text.strip()] if len(text.split()) == 1 and looks_random(text) else []

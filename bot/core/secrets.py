@@ -53,7 +53,7 @@ _protected: set[str] = set()
 
 
 @dataclass(frozen=True)
-class _Known:
+class _KnownSecrets:
     """The secret values of this process. Each list has the longest first, so that none leaves a part."""
 
     own_keys: list[str]
@@ -63,19 +63,19 @@ class _Known:
 
 
 def register_secret(secret: str) -> None:
-    """Hide a value that is not in the environment."""
+    """Add a value that is not in the environment to those that are redacted."""
     if len(secret.strip()) >= MIN_SECRET_LENGTH:
         _protected.add(secret.strip())
 
 
 def redact(text: str) -> str:
     """Hide secrets in free text. A name stays where it is part of a path or of a longer name."""
-    return _redact_free_text(text, _known())
+    return _redact_free_text(text, _find_known_secrets())
 
 
 def redact_code(text: str) -> str:
     """Hide secrets in code and keep its lines. A name stays unless it is used as a password."""
-    return _redact_code(text, _known())
+    return _redact_code(text, _find_known_secrets())
 
 
 def redact_for_model(text: str) -> str:
@@ -90,9 +90,9 @@ def redact_for_model(text: str) -> str:
 
 def redact_data(value: object) -> Any:
     """Turn a record into JSON's types, and hide secrets in each string as its field requires."""
-    known = _known()
+    known = _find_known_secrets()
 
-    def walk(item: object, hide: Callable[[str, _Known], str], replayed: bool) -> object:
+    def walk(item: object, hide: Callable[[str, _KnownSecrets], str], replayed: bool) -> object:
         if isinstance(item, str):
             return hide(item, known)
         if isinstance(item, list | tuple):
@@ -100,7 +100,7 @@ def redact_data(value: object) -> Any:
         if isinstance(item, dict):
             return {
                 walk(field, _redact_code, replayed): walk(
-                    each, _redaction_for(field, replayed), replayed or field in REPLAYED_FIELDS
+                    each, _choose_redaction(field, replayed), replayed or field in REPLAYED_FIELDS
                 )
                 for field, each in item.items()
             }
@@ -111,7 +111,7 @@ def redact_data(value: object) -> Any:
 
 def may_hold_secret(text: str) -> bool:
     """Tell quickly whether redaction could change a text, or the data that it is the JSON of."""
-    known = _known()
+    known = _find_known_secrets()
     return any(value in text for value in (*known.credentials, *known.names)) or any(
         pattern.search(text) for pattern in (*TOKENS, PRIVATE_KEY)
     )
@@ -119,7 +119,7 @@ def may_hold_secret(text: str) -> bool:
 
 def count_known_secrets(code: str) -> int:
     """Count the places where code holds a secret value of this process."""
-    known = _known()
+    known = _find_known_secrets()
     hidden = _hide_names(_hide_values(code, known.credentials), known.names, _is_password)
     return hidden.count(REDACTED) - code.count(REDACTED)
 
@@ -127,7 +127,7 @@ def count_known_secrets(code: str) -> int:
 def clean_environment(passed: Iterable[str] = ()) -> dict[str, str]:
     """Copy our environment without its secrets, apart from those that the user hands over by name."""
     handed = set(passed)
-    ours = {os.environ.get(name, "") for name in OUR_KEYS} | set(_known().own_keys)
+    ours = {os.environ.get(name, "") for name in OUR_KEYS} | set(_find_known_secrets().own_keys)
     return {
         name: value
         for name, value in os.environ.items()
@@ -162,22 +162,22 @@ def _is_withheld(name: str, value: str, ours: set[str]) -> bool:
     )
 
 
-def _redaction_for(field: object, replayed: bool) -> Callable[[str, _Known], str]:
+def _choose_redaction(field: object, replayed: bool) -> Callable[[str, _KnownSecrets], str]:
     if field in IDENTIFIER_FIELDS:
         return _redact_identifier
     return _redact_free_text if field in FREE_TEXT_FIELDS and not replayed else _redact_code
 
 
-def _redact_identifier(text: str, known: _Known) -> str:
+def _redact_identifier(text: str, known: _KnownSecrets) -> str:
     """Hide only what no real identifier holds, since a script may put anything in a field called `id`."""
-    return _hide_forms(_hide_values(text, known.own_keys))
+    return _hide_token_patterns(_hide_values(text, known.own_keys))
 
 
-def _redact_code(text: str, known: _Known) -> str:
-    return _hide_names(_hide_forms(_hide_values(text, known.credentials)), known.names, _is_password)
+def _redact_code(text: str, known: _KnownSecrets) -> str:
+    return _hide_names(_hide_token_patterns(_hide_values(text, known.credentials)), known.names, _is_password)
 
 
-def _redact_free_text(text: str, known: _Known) -> str:
+def _redact_free_text(text: str, known: _KnownSecrets) -> str:
     return _hide_names(_redact_code(text, known), known.names, _stands_alone)
 
 
@@ -187,7 +187,8 @@ def _hide_values(text: str, values: Iterable[str]) -> str:
     return text
 
 
-def _hide_forms(text: str) -> str:
+def _hide_token_patterns(text: str) -> str:
+    """Redact whatever has the format of a well-known token or of a private key."""
     for token in TOKENS:
         text = token.sub(REDACTED, text)
     return PRIVATE_KEY.sub(lambda key: re.sub(r"(?<!\\)[A-Za-z0-9+/=]{16,}", REDACTED, key[0]), text)
@@ -209,24 +210,24 @@ def _stands_alone(found: re.Match[str]) -> bool:
     return not (before or _JOINED_AFTER.match(found.string, found.end()))
 
 
-def _known() -> _Known:
-    return _classify(tuple(os.environ.items()), frozenset(_protected))
+def _find_known_secrets() -> _KnownSecrets:
+    return _classify_secrets(tuple(os.environ.items()), frozenset(_protected))
 
 
 @lru_cache(maxsize=1)
-def _classify(environment: tuple[tuple[str, str], ...], protected: frozenset[str]) -> _Known:
+def _classify_secrets(environment: tuple[tuple[str, str], ...], protected: frozenset[str]) -> _KnownSecrets:
     ours = {value.strip() for name, value in environment if name in OUR_KEYS}
     found = [("", value) for value in protected]
     for name, value in environment:
         candidates = [value.strip()] if SECRET_NAME.search(name) else []
-        found += [(name, each) for each in candidates + URL_PASSWORD.findall(value) if _is_unguessable(each)]
+        found += [(name, each) for each in candidates + URL_PASSWORD.findall(value) if _is_worth_hiding(each)]
     names = {value for name, value in found if _is_name(name, value)} - ours
     credentials = {
         value for value in ours.union(value for _, value in found) if len(value) >= MIN_SECRET_LENGTH
     }
     own_keys = {value for value in (ours | protected) - names if not looks_like_name(value)}
-    encoded = {form for value in credentials - names for form in _encodings(value)}
-    return _Known(_longest_first(own_keys), _longest_first(encoded), _longest_first(names))
+    encoded = {form for value in credentials - names for form in _list_encodings(value)}
+    return _KnownSecrets(_longest_first(own_keys), _longest_first(encoded), _longest_first(names))
 
 
 def _longest_first(values: Iterable[str]) -> list[str]:
@@ -240,13 +241,13 @@ def _is_name(variable: str, value: str) -> bool:
     return looks_like_name(value) and (only_a_key or len(value) <= MAX_NAME_LENGTH)
 
 
-def _is_unguessable(value: str) -> bool:
-    """Hiding the value of `DB_PASSWORD=postgres` or of `KEY_FILE=/etc/key` would garble honest text."""
+def _is_worth_hiding(value: str) -> bool:
+    """Rule out plain words, numbers and paths, such as `postgres`: hiding them would garble other text."""
     plain_word = value.isalpha() and len(value) < 2 * MIN_SECRET_LENGTH
     return not (plain_word or value.isdigit() or (value.startswith("/") and os.path.lexists(value)))
 
 
-def _encodings(secret: str) -> set[str]:
+def _list_encodings(secret: str) -> set[str]:
     """List a secret as it is, and as JSON, a URL, hexadecimal and Base64 write it."""
     data = os.fsencode(secret)
     forms = {secret}

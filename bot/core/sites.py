@@ -8,6 +8,8 @@ from bot.core.wording import counted
 
 @dataclass(frozen=True, slots=True)
 class Site:
+    """One place in the code that a migration should change."""
+
     id: str
     """`path:line`, with `:column` added for a line's later sites."""
     path: str
@@ -15,7 +17,7 @@ class Site:
     """From 1. As in git, only LF ends a line."""
     end_line: int
     text: str
-    """The matched code. Empty for a whole file, and for a finding, which any line of its file may mend."""
+    """The matched code. Empty for a whole file, and for a finding, which any line of its file may fix."""
     symbol: str = ""
     shape: str = ""
     note: str = ""
@@ -24,6 +26,8 @@ class Site:
 
 @dataclass(frozen=True, slots=True)
 class Unit:
+    """One file with its sites, which are migrated together."""
+
     path: str
     sites: tuple[Site, ...]
 

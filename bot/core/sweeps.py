@@ -31,6 +31,8 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class LedgerRow:
+    """What became of one site in a migration."""
+
     site: Site
     status: SiteStatus
     by: By | None = None
@@ -41,6 +43,8 @@ class LedgerRow:
 
 @dataclass(frozen=True, slots=True)
 class CheckResult:
+    """The outcome of one check command."""
+
     command: str
     passed: bool
     detail: str = ""
@@ -53,6 +57,8 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Batch:
+    """A group of changes that goes on one branch, and so into one pull request."""
+
     branch: str
     base: str
     commit: str
@@ -71,6 +77,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Sweep:
+    """The result of a migration: the status of every site, and the batches of changes."""
+
     name: str
     goal: str
     ledger: tuple[LedgerRow, ...]

@@ -1,4 +1,4 @@
-"""Words and figures as a terminal or a CI log shows them."""
+"""Formats text and figures for a terminal or a CI log."""
 
 import re
 import shlex
@@ -15,18 +15,22 @@ COMMAND_LINE = re.compile(r"^\s*::|##\[", re.MULTILINE)
 
 
 def printable(text: str) -> str:
-    """Text that can neither drive a terminal nor be taken for a command by GitHub's runner."""
+    """Redact secrets, and disable terminal control characters and GitHub Actions commands."""
     visible = CONTROL.sub("\ufffd", redact(text).replace("\r\n", "\n"))
     return COMMAND_LINE.sub(lambda found: WORKFLOW_COMMAND.sub(" ", found[0]), visible)
 
 
 def one_line(text: str, most: int = 300) -> str:
-    """Redacting is left to whatever shows or stores the line, unless the cut could halve a secret."""
+    """Collapse text to one line of at most `most` characters.
+
+    Secrets are redacted only if the text is cut, since half a secret could not be found later.
+    """
     line = CONTROL.sub("\ufffd", " ".join((text if len(text) <= most else redact(text)).split()))
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def format_duration(seconds: float) -> str:
+    """Format seconds as `1.5s`, `2m05s` or `1h02m`."""
     if seconds < 59.95:
         return f"{max(seconds, 0):.1f}s"
     minutes, rest = divmod(round(seconds), 60)
@@ -34,13 +38,13 @@ def format_duration(seconds: float) -> str:
 
 
 def align_columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A line a row, with the cells aligned."""
+    """Format each row as a line, with the cells padded so that the columns align."""
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def format_list(title: str, lines: Sequence[str], most: int = 10) -> list[str]:
-    """A heading over the first line of each, saying how many are not shown."""
+    """Return a title and the first line of up to `most` items, with a count of the rest."""
     if not lines:
         return []
     more = [f"+ {len(lines) - most:,} more (--json lists all)"] if len(lines) > most else []
@@ -48,19 +52,22 @@ def format_list(title: str, lines: Sequence[str], most: int = 10) -> list[str]:
 
 
 def folder_arguments(folder: Path) -> tuple[str, ...]:
-    """What a suggested command needs to find the same repository."""
+    """Return `-C FOLDER` for a suggested command, or nothing if that is the current folder."""
     return () if folder == Path.cwd() else ("-C", str(folder))
 
 
 def format_command(folder: Path, *words: str) -> str:
+    """Format a wf-bot command that the user can paste to act on the repository in `folder`."""
     return shlex.join(["wf-bot", *words, *folder_arguments(folder)])
 
 
 def format_cost(usage: Usage) -> str:
+    """Format the cost in dollars, or say that the price is not known."""
     if usage.cost_usd is None:
         return "price not known"
     return f"${usage.cost_usd:.4f}" if 0 < usage.cost_usd < 0.01 else f"${usage.cost_usd:,.2f}"
 
 
 def format_usage(usage: Usage) -> str:
+    """Format the requests, tokens and cost as one line."""
     return f"{counted(usage.requests, 'request')} · {counted(usage.tokens, 'token')} · {format_cost(usage)}"

@@ -10,5 +10,5 @@ _NAMES = re.compile(
 
 
 def is_test(path: str) -> bool:
-    """Whether the file holds tests, or fixtures and data for them."""
+    """Tell from its path whether a file holds tests, or fixtures and data for them."""
     return bool(_FOLDERS.search(path) or _NAMES.fullmatch(path.rpartition("/")[2]))

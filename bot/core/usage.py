@@ -10,6 +10,8 @@ TOKENS_PER_READ = 2000
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """The requests, tokens and cost of some model calls."""
+
     requests: int = 0
     input_tokens: int = 0
     """All input, cached or not."""

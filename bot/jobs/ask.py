@@ -35,7 +35,7 @@ _APPROVED_PLAN = Checkpoint("approved", str)
 class AskRequest:
     words: str
     yes: bool
-    """A resume alone approves nothing."""
+    """Whether --yes was given. Resuming a run does not by itself approve its plan."""
     save_as: str | None
     publishing: Publishing | None
     dry_run: bool
@@ -44,6 +44,7 @@ class AskRequest:
 
 
 async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Conclusion:
+    """Have a model plan a workflow for a request in words, and run it once the user approves."""
     run.journal.record.title = request.words
     run.session.require_model(run.session.model)
     if request.save_as:
@@ -62,12 +63,12 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
     args = workflow.resolve_launch_args(parse_plan_args(plan))
     given = None if args is UNDEFINED else args
     fields |= {"args": given, "source": workflow.source, "preview": preview.workflow_to_json(workflow)}
-    proposal = _proposal(run, request, plan, workflow, given)
+    proposal = _describe_proposal(run, request, plan, workflow, given)
     if request.dry_run:
-        command = _running(run, request, workflow, given)
+        command = _format_run_command(run, request, workflow, given)
         text = f"{proposal}\nTo run it without planning again: {command}"
         return Conclusion(text, {"plan": fields | {"command": command}})
-    if not await _approved(run, request, proposal, digest(workflow.fingerprint, given)):
+    if not await _get_approval(run, request, proposal, digest(workflow.fingerprint, given)):
         command = format_command(request.folder, "runs", "resume", run.journal.record.id, "--yes")
         waiting = Unapproved(f"Nothing has run: the plan needs your approval, which takes --yes: {command}")
         return Conclusion("" if run.session.ask else proposal, {"plan": fields}, waiting)
@@ -78,8 +79,8 @@ async def ask(run: Run, request: AskRequest, check_command: CheckCommand) -> Con
     return replace(ended, fields=ended.fields | {"plan": fields})
 
 
-async def _approved(run: Run, request: AskRequest, proposal: str, identity: str) -> bool:
-    """An approval holds for later resumes, until the draft, a role or a policy changes."""
+async def _get_approval(run: Run, request: AskRequest, proposal: str, identity: str) -> bool:
+    """Ask the user to approve the plan. An approval lasts until the draft, a role or a policy changes."""
     if run.journal.checkpoints.get(_APPROVED_PLAN) != identity:
         if request.yes:
             run.note(proposal)
@@ -90,13 +91,13 @@ async def _approved(run: Run, request: AskRequest, proposal: str, identity: str)
     return True
 
 
-def _running(run: Run, request: AskRequest, workflow: Workflow, args: object) -> str:
+def _format_run_command(run: Run, request: AskRequest, workflow: Workflow, args: object) -> str:
     given = [] if args is None else ["--args", dump_json(args)]
     narrowed = ["--policy", run.config.policy] if run.config.policy else []
     return format_command(request.folder, "run", str(workflow.path), *given, *narrowed)
 
 
-def _proposal(run: Run, request: AskRequest, plan: AskPlan, workflow: Workflow, args: object) -> str:
+def _describe_proposal(run: Run, request: AskRequest, plan: AskPlan, workflow: Workflow, args: object) -> str:
     parts = [plan.reason]
     if plan.kind == "script":
         parts.append(quote_lines(workflow.source.strip()))

@@ -1,4 +1,4 @@
-"""Has agents turn a request into a plan, and mend it until it validates."""
+"""Has agents turn a request into a plan, and correct it until it is valid."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -25,13 +25,15 @@ ATTEMPTS = 4
 SUFFIXES = {"graph": ".yml", "script": ".js"}
 GENERAL_ROLES = ("general-purpose", "Explore", "review-agent", "reviewer")
 """The other built-in roles answer in forms that only their own commands read."""
-MOST_LINES_OF_ARGS = 12
+MAX_LINES_OF_ARGS = 12
 CheckCommand = Callable[[Sequence[str]], None]
 """Raises Refused for words that are not a command which could be suggested."""
 
 
 @dataclass(frozen=True)
 class AskPlan:
+    """A model's choice of how to meet a request: a saved workflow, a command, a new draft or nothing."""
+
     reason: str
     kind: Literal["saved", "command", "graph", "script", "none"]
     name: str = ""
@@ -42,11 +44,12 @@ class AskPlan:
 
 
 async def ask_model_for_plan(run: Run, request: str, check_command: CheckCommand) -> AskPlan:
-    offered = _offered(run, request)
+    """Pay a model to plan the request, sending an invalid plan back up to ATTEMPTS times."""
+    offered = _list_offered_workflows(run, request)
     given: dict[str, object] = {
         "request": request,
-        "saved": [_entry(run, each) for each in offered],
-        "roles": _roles(run),
+        "saved": [_describe_saved_workflow(run, each) for each in offered],
+        "roles": _describe_roles(run),
         "formats": {kind: run.library.prompt(f"{kind}-format") for kind in SUFFIXES},
     }
     for _ in range(ATTEMPTS):
@@ -59,7 +62,7 @@ async def ask_model_for_plan(run: Run, request: str, check_command: CheckCommand
             if plan.kind not in ("command", "none"):
                 _check_workflow(plan, load_planned_workflow(run, plan, afresh=True))
         except Refused as refusal:
-            problems = str(refusal).replace(f"{_drafts(run)}/", "")
+            problems = str(refusal).replace(f"{_drafts_folder(run)}/", "")
             run.note(f"The plan was sent back: {problems}")
             given |= {"earlier": answer, "problems": problems, "redraft": redraft}
         else:
@@ -68,13 +71,13 @@ async def ask_model_for_plan(run: Run, request: str, check_command: CheckCommand
 
 
 def load_planned_workflow(run: Run, plan: AskPlan, *, afresh: bool = False) -> Workflow:
-    """A draft is a file outside the repository, which the user may edit before approving it."""
+    """Load the plan's workflow. A draft is first written to a file that the user may edit."""
     if plan.kind == "saved":
         path = run.library.find(Kind.WORKFLOW, plan.name)
         if path is None:
             raise Refused(f"The workflow {plan.name} is gone.")
     else:
-        path = _drafts(run) / f"{plan.name}{SUFFIXES[plan.kind]}"
+        path = _drafts_folder(run) / f"{plan.name}{SUFFIXES[plan.kind]}"
         if afresh or not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(plan.source or "", encoding="utf-8", errors="replace")
@@ -82,13 +85,14 @@ def load_planned_workflow(run: Run, plan: AskPlan, *, afresh: bool = False) -> W
 
 
 def parse_plan_args(plan: AskPlan) -> object:
+    """Parse the JSON arguments that the plan gives its workflow."""
     try:
         return msgspec.json.decode(plan.args) if plan.args.strip() else UNDEFINED
     except (ValueError, RecursionError) as error:
         raise Refused(f"args is not JSON: {error}") from error
 
 
-def _drafts(run: Run) -> Path:
+def _drafts_folder(run: Run) -> Path:
     return run.repo.location.cache_dir / "drafts" / run.journal.record.id
 
 
@@ -110,8 +114,8 @@ def _check_workflow(plan: AskPlan, workflow: Workflow) -> None:
         raise Refused("\n".join(workflow.warnings) or "The script needs `export const meta`.")
 
 
-def _offered(run: Run, request: str) -> list[SavedWorkflow]:
-    """A workflow without `whenToUse` runs only when it is asked for by name."""
+def _list_offered_workflows(run: Run, request: str) -> list[SavedWorkflow]:
+    """List the saved workflows that the model may pick: those with `whenToUse` or named in the request."""
     return [
         each
         for each in list_workflows(run.library)[0]
@@ -120,7 +124,7 @@ def _offered(run: Run, request: str) -> list[SavedWorkflow]:
     ]
 
 
-def _entry(run: Run, saved: SavedWorkflow) -> dict[str, object]:
+def _describe_saved_workflow(run: Run, saved: SavedWorkflow) -> dict[str, object]:
     entry: dict[str, object] = {
         "name": saved.name,
         "description": saved.description,
@@ -138,10 +142,10 @@ def _entry(run: Run, saved: SavedWorkflow) -> dict[str, object]:
         for line in read_text(Path(saved.path)).splitlines()
         if re.search(r"\bargs\b", line)
     )
-    return entry | {"linesThatUseArgs": list(lines)[:MOST_LINES_OF_ARGS]}
+    return entry | {"linesThatUseArgs": list(lines)[:MAX_LINES_OF_ARGS]}
 
 
-def _roles(run: Run) -> list[str]:
+def _describe_roles(run: Run) -> list[str]:
     roles: dict[str, str] = {}
     for path in run.library.files(Kind.ROLE):
         if path.stem in GENERAL_ROLES or not path.is_relative_to(BUILT_IN):

@@ -2,15 +2,16 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from bot.core.errors import Refused
 from bot.core.findings import Assessment, FindingRecord
 from bot.core.globs import path_filter
+from bot.github.connection import GitHubConnection, connect
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
 from bot.journal.checkpoints import EARLIER_FINDINGS, Checkpoint
 from bot.migrate.request import Publishing
+from bot.publish.findings.audit import fetch_audit_record, post_audit
 from bot.report.withholding import in_actions, withhold_security_findings
 from bot.review.diff.passages import pack_into_units
 from bot.review.findings.audit_records import find_moved_files, merge_audit_records
@@ -20,10 +21,7 @@ from bot.review.runner import Answers, FindTask, ReviewRunner, ReviewTask
 from bot.review.scouting import ScoutedTree, scout_tree
 from bot.workflow.run import Run
 
-if TYPE_CHECKING:
-    from bot.github.connection import GitHubConnection
-
-MOST_ROUNDS = 4
+MAX_ROUNDS = 4
 _AUDIT_RECORD = Checkpoint("audit/record", FindingRecord)
 """What this clone's audits have found and read."""
 _AUDIT_ANSWERS = Checkpoint("audit/answers", dict[str, Answers])
@@ -41,6 +39,7 @@ class AuditRequest:
 
 
 async def audit(run: Run, request: AuditRequest) -> Conclusion:
+    """Have models look for defects in the code that no earlier audit has read, and report them."""
     outputs, commit = request.outputs, await run.base()
     covers = path_filter(request.paths, request.exclude)
     scouted = await scout_tree(run.repo, commit, covers, request.focus)
@@ -53,7 +52,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         # What a workflow prints is as public as its repository.
         public = not connection.repository.private if connection else in_actions()
         earlier = await run.load_or_compute(
-            EARLIER_FINDINGS, lambda: _recall(run, commit, connection, outputs)
+            EARLIER_FINDINGS, lambda: _load_earlier_record(run, commit, connection, outputs)
         )
         read = set() if request.full else set(earlier.audited)
         units = pack_into_units(passage for key, passage in scouted.passages.items() if key not in read)
@@ -63,39 +62,40 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
             plan += "\nYour uncommitted changes are not part of it."
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
-        casebook = FindingSet(run, commit)
+        finding_set = FindingSet(run, commit)
         files = await run.repo.files(commit)
-        rechecks = await casebook.carry(earlier.findings, find_moved_files(earlier.findings, files), covers)
-        tasks: list[ReviewTask] = [*rechecks, *map(casebook.search, units)]
+        rechecks = await finding_set.relocate_previous(
+            earlier.findings, find_moved_files(earlier.findings, files), covers
+        )
+        tasks: list[ReviewTask] = [*rechecks, *map(finding_set.create_find_task, units)]
         if tasks:
             run.session.require_model(run.session.model)
             run.session.require_model(run.session.review_model)
             await run.approve(plan)
-        examination = ReviewRunner(
-            run, commit, run.library.prompt("audit"), "Audit", request.focus, MOST_ROUNDS, discreet=public
+        runner = ReviewRunner(
+            run, commit, run.library.prompt("audit"), "Audit", request.focus, MAX_ROUNDS, discreet=public
         )
-        record = await _examine(examination, tasks, casebook, scouted, earlier)
+        record = await _run_and_record(runner, tasks, finding_set, scouted, earlier)
 
-        everything = _assessment(commit, scouted, tasks, casebook)
+        everything = _build_assessment(commit, scouted, tasks, finding_set)
         whole = replace(everything, findings=tuple(each for each in record.findings if covers(each.path)))
-        ending = FindingsDelivery(run, outputs, whole, withhold_security_findings(whole) if public else whole)
+        delivery = FindingsDelivery(
+            run, outputs, whole, withhold_security_findings(whole) if public else whole
+        )
         if connection and outputs.post:
-            from bot.publish.findings.audit import post_audit
-
             told = withhold_security_findings(everything) if public else everything
             # Which files may be passed over would show, by the gaps, where the withheld findings are.
             left = FindingRecord(told.findings, audited=() if told.withheld else record.audited)
-            await ending.post(lambda: post_audit(connection, told, left), "issues")
+            await delivery.post(lambda: post_audit(connection, told, left), "issues")
         if outputs.fix:
-            await ending.fix("audit", "Fix what the audit found", Publishing() if connection else None)
-        return ending.conclusion()
+            await delivery.fix("audit", "Fix what the audit found", Publishing() if connection else None)
+        return delivery.conclusion()
 
 
-async def _connect(run: Run, outputs: DeliveryOptions) -> "GitHubConnection | None":
+async def _connect(run: Run, outputs: DeliveryOptions) -> GitHubConnection | None:
+    """Connect to GitHub if this audit needs it. Return None if it can do without."""
     if not (outputs.post or outputs.fix or in_actions()):
         return None
-    from bot.github.connection import connect  # GitHub's library is slow to load.
-
     try:
         return await connect(run.repo, run.config)
     except Refused as error:
@@ -107,55 +107,54 @@ async def _connect(run: Run, outputs: DeliveryOptions) -> "GitHubConnection | No
         return None
 
 
-async def _recall(
-    run: Run, commit: str, connection: "GitHubConnection | None", outputs: DeliveryOptions
+async def _load_earlier_record(
+    run: Run, commit: str, connection: GitHubConnection | None, outputs: DeliveryOptions
 ) -> FindingRecord:
+    """Load what earlier audits recorded, locally and in the GitHub issue."""
     posted = FindingRecord()
     if connection and outputs.post:
-        from bot.publish.findings.audit import fetch_audit_record
-
         posted = await fetch_audit_record(connection)
     return merge_audit_records(
         run.memory.get(_AUDIT_RECORD) or FindingRecord(), posted, await run.repo.files(commit)
     )
 
 
-async def _examine(
-    examination: ReviewRunner,
+async def _run_and_record(
+    runner: ReviewRunner,
     tasks: list[ReviewTask],
-    casebook: FindingSet,
+    finding_set: FindingSet,
     scouted: ScoutedTree,
     earlier: FindingRecord,
 ) -> FindingRecord:
-    """Remembers as it goes, so that the next audit goes on from wherever this one ends."""
-    memory = examination.run.memory
+    """Run the tasks and save progress as they end, so that the next audit continues from there."""
+    memory = runner.run.memory
     keys = {passage: key for key, passage in scouted.passages.items()}
     audited = dict.fromkeys(earlier.audited)
     record = earlier
-    examination.answers = memory.get(_AUDIT_ANSWERS) or {}
-    async for examined in examination.of(tasks):
-        await casebook.enter(examined)
+    runner.answers = memory.get(_AUDIT_ANSWERS) or {}
+    async for examined in runner.run_tasks(tasks):
+        await finding_set.record_results(examined)
         done = (each.task for each in examined if not each.problem)
         audited |= {
             keys[passage]: None for task in done if isinstance(task, FindTask) for passage in task.passages
         }
-        record = FindingRecord(casebook.findings, audited=tuple(audited))
+        record = FindingRecord(finding_set.findings, audited=tuple(audited))
         memory.put(_AUDIT_RECORD, record)
-        memory.put(_AUDIT_ANSWERS, examination.answered)
+        memory.put(_AUDIT_ANSWERS, runner.answered)
     return record
 
 
-def _assessment(
-    commit: str, scouted: ScoutedTree, tasks: list[ReviewTask], casebook: FindingSet
+def _build_assessment(
+    commit: str, scouted: ScoutedTree, tasks: list[ReviewTask], finding_set: FindingSet
 ) -> Assessment:
     paths = {passage.path for passage in scouted.passages.values()}
     return Assessment(
         "audit",
         commit,
-        casebook.findings,
-        files=len(paths | {file.path for file in casebook.unreviewed}),
+        finding_set.findings,
+        files=len(paths | {file.path for file in finding_set.unreviewed}),
         unchanged=len(paths - {path for task in tasks for path in task.paths}),
-        unreviewed=casebook.unreviewed,
+        unreviewed=finding_set.unreviewed,
         skipped=scouted.skipped,
-        dropped=casebook.dropped,
+        dropped=finding_set.dropped,
     )

@@ -17,6 +17,8 @@ from bot.workspace.worktrees import Worktree, remove, remove_leftovers
 
 @dataclass
 class Cleaned:
+    """Which runs `clean` removed, and which it kept."""
+
     removed: list[str] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)
     """By run, why."""
@@ -25,8 +27,8 @@ class Cleaned:
 
 
 async def clean(repo: Repo, runs: Runs, run_ids: Iterable[str], *, force: bool) -> Cleaned:
-    """Only `force` removes a run that holds work, and nothing removes one that is running."""
-    cleaned, published = Cleaned(), _published(runs)
+    """Delete runs. One with unpublished work is deleted only with `force`, and a running one never."""
+    cleaned, published = Cleaned(), _find_published_commits(runs)
     for run_id in run_ids:
         try:
             with runs.hold(run_id):
@@ -47,8 +49,8 @@ async def clean(repo: Repo, runs: Runs, run_ids: Iterable[str], *, force: bool) 
     return cleaned
 
 
-def _published(runs: Runs) -> set[str]:
-    """The commits that are in pull requests. `wf-bot publish` records another run's in its own."""
+def _find_published_commits(runs: Runs) -> set[str]:
+    """Return the commits that any run has put in a pull request."""
     sweeps = (runs.find(record.id).checkpoints.get(SWEEP) for record in runs.all())
     return {batch.commit for sweep in sweeps if sweep for batch in sweep.batches if batch.pr}
 
@@ -57,18 +59,18 @@ async def _require_finished(repo: Repo, journal: Journal, published: set[str]) -
     record = journal.record
     if record.unfinished or (record.status is not Status.DONE and record.spent.requests):
         raise Refused(f"Run {record.id} ({record.status}) can be resumed.")
-    if await _unpublished(repo, journal, published):
+    if await _has_unpublished_work(repo, journal, published):
         raise Refused(f"Run {record.id} holds changes that are neither in a pull request nor merged.")
 
 
-async def _unpublished(repo: Repo, journal: Journal, published: set[str]) -> bool:
+async def _has_unpublished_work(repo: Repo, journal: Journal, published: set[str]) -> bool:
     if (sweep := journal.checkpoints.get(SWEEP)) is None:
         return any(change.entries for change in journal.changes())
     local = {batch.commit for batch in sweep.batches} - published
-    return any([not await _merged(repo, commit) for commit in local])
+    return any([not await _is_merged(repo, commit) for commit in local])
 
 
-async def _merged(repo: Repo, commit: str) -> bool:
+async def _is_merged(repo: Repo, commit: str) -> bool:
     try:
         return await repo.is_ancestor(commit, await repo.resolve("HEAD"))
     except RunError:  # One of them is gone.
@@ -82,14 +84,15 @@ async def _remove_worktrees(repo: Repo, journal: Journal, branches: list[str], f
         if not (worktree.path.is_dir() and worktree.path.is_relative_to(repo.location.cache_dir)):
             continue
         if not (
-            (force or await _on_its_branch(repo, worktree)) and await remove(repo, worktree.path, force=force)
+            (force or await _is_on_its_branch(repo, worktree))
+            and await remove(repo, worktree.path, force=force)
         ):
             raise Refused(f"Run {journal.record.id} has work in {worktree.path} that its branch lacks.")
         branches.append(worktree.branch)
 
 
-async def _on_its_branch(repo: Repo, worktree: Worktree) -> bool:
-    """Commits made on a detached HEAD would go with the worktree."""
+async def _is_on_its_branch(repo: Repo, worktree: Worktree) -> bool:
+    """Tell whether a worktree's branch has all its commits, so that removing it loses none."""
     folder = GitFolder.at(repo, worktree.path)
     try:
         return bool(folder and not await folder.git("rev-list", "-1", "HEAD", f"^{worktree.branch}", "--"))

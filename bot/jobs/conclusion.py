@@ -8,6 +8,8 @@ from bot.core.sweeps import Sweep
 
 @dataclass(frozen=True)
 class Conclusion:
+    """The result of a job: text for the terminal, fields for `--json`, and any error."""
+
     text: str = ""
     """For a person."""
     fields: dict[str, object] = field(default_factory=dict)

@@ -8,6 +8,7 @@ from bot.core.errors import RunError, Stopped
 from bot.core.findings import Assessment, Finding, Severity
 from bot.core.sites import Site
 from bot.core.wording import counted, join_first
+from bot.github.client import RequestRejected
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.migrate import migrate
 from bot.migrate.request import MigrateRequest, Publishing
@@ -21,6 +22,8 @@ SUMMARY_LIMIT = 60_000
 
 @dataclass(frozen=True)
 class DeliveryOptions:
+    """What the user asked to be done with the findings."""
+
     post: bool = False
     fix: bool = False
     fail_on: Severity | None = None
@@ -29,19 +32,19 @@ class DeliveryOptions:
 
 @dataclass
 class FindingsDelivery:
+    """Posts a review's or an audit's findings, has them fixed, and builds the job's result."""
+
     run: Run
     outputs: DeliveryOptions
     whole: Assessment
     shown: Assessment
-    """Without what is withheld."""
+    """The assessment without the security findings that must not be public."""
     _posting: dict[str, object] = field(default_factory=lambda: {"posted": None, "url": None})
     _fixing: Conclusion = field(default_factory=Conclusion)
     _post_error: RunError | None = None
 
     async def post(self, write: Callable[[], Awaitable[str]], permission: str) -> None:
-        """Findings that were paid for are shown whatever GitHub says."""
-        from bot.github.client import RequestRejected
-
+        """Post the findings with `write`. An error is kept for later, so that they are still shown."""
         self._posting["posted"] = False
         try:
             self._posting = {"posted": True, "url": await write()}
@@ -57,12 +60,13 @@ class FindingsDelivery:
             self._post_error = error
 
     async def fix(self, name: str, goal: str, publishing: Publishing | None) -> None:
+        """Pay models to fix the open findings, by running a migration with a site for each."""
         if not self.shown.standing or self.run.stopped:
             return
         recipe = replace(
             recipe_from_settings(self.run.config, name, goal), guidance=self.run.library.prompt("fix")
         )
-        sites = _sites(self.shown.standing)
+        sites = _convert_to_sites(self.shown.standing)
         request = MigrateRequest(recipe, self.shown.commit, sites=sites, learn=False, publishing=publishing)
         try:
             self._fixing = await migrate(self.run, request)
@@ -72,10 +76,11 @@ class FindingsDelivery:
 
     @property
     def branches(self) -> list[str]:
-        """Those that hold the fixes."""
+        """Return the branches that hold the fixes."""
         return [batch.branch for batch in self._fixing.sweep.batches] if self._fixing.sweep else []
 
     def conclusion(self) -> Conclusion:
+        """Write the SARIF file, if one was asked for, and return the job's result."""
         if self.outputs.sarif:
             self.outputs.sarif.write_text(format_sarif(self.whole), encoding="utf-8")
         fixing, url = self._fixing, self._posting["url"]
@@ -88,10 +93,11 @@ class FindingsDelivery:
             | self._posting
             | {"summary": format_summary(self.shown, SUMMARY_LIMIT)}
         )
-        error = self.run.stopped or self._post_error or fixing.error or self._shortfall()
+        error = self.run.stopped or self._post_error or fixing.error or self._find_failure()
         return Conclusion(text, fields, error)
 
-    def _shortfall(self) -> RunError | None:
+    def _find_failure(self) -> RunError | None:
+        """Return an error if files went unreviewed or findings reach --fail-on."""
         reasons = []
         if paths := [file.path for file in self.shown.unreviewed]:
             reasons.append(f"{counted(len(paths), 'file')} not reviewed: {join_first(paths, 5)}.")
@@ -102,8 +108,8 @@ class FindingsDelivery:
         return RunError(" ".join(reasons)) if reasons else None
 
 
-def _sites(findings: Sequence[Finding]) -> tuple[Site, ...]:
-    """They have no text, since a defect is often mended on other lines than those that show it."""
+def _convert_to_sites(findings: Sequence[Finding]) -> tuple[Site, ...]:
+    """Make a site of each finding. It has no text, since the fix is often on other lines."""
     sites: dict[str, Site] = {}
     for finding in findings:
         name = f"{finding.path}:{finding.line}"

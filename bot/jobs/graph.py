@@ -21,6 +21,7 @@ from bot.workflow.schedule.workspaces import require_clean_head
 
 
 def require_models(run: Run, workflow: Workflow) -> None:
+    """Refuse to start unless every model that the graph's nodes use is configured."""
     for model in {step.model for step in workflow.steps}:
         run.session.require_model(parse_model(model, run.session.model) if model else None)
 
@@ -28,11 +29,12 @@ def require_models(run: Run, workflow: Workflow) -> None:
 async def run_graph(
     run: Run, verifier: Verifier, graph: Graph, steps: list[GraphStep], args: object
 ) -> Conclusion:
+    """Run a graph workflow, and return the outputs of its final nodes."""
     if not run.journal.checkpoints.get(NEEDS):  # A resume may have nothing left that needs these.
         await _check_early(run, verifier, steps)
     run.journal.checkpoints.put(NEEDS, {step.name: step.node.needs for step in steps})
     given = {
-        "nodes": [_node(graph, step) for step in steps],
+        "nodes": [_build_node_args(graph, step) for step in steps],
         "given": args,
         "inputs": run.library.prompt("inputs"),
     }
@@ -47,11 +49,13 @@ async def run_graph(
         format_value(outputs[name]) if len(last) == 1 else f"{name}:\n{format_value(outputs[name])}"
         for name in last
     ]
-    return Conclusion("\n\n".join(texts), {"result": outputs, "nodes": nodes}, _failure(run, nodes))
+    return Conclusion(
+        "\n\n".join(texts), {"result": outputs, "nodes": nodes}, _summarize_failures(run, nodes)
+    )
 
 
 async def _check_early(run: Run, verifier: Verifier, steps: list[GraphStep]) -> None:
-    """Finds what would fail a late node before the first is paid for."""
+    """Check the preconditions of later nodes before any node is paid for."""
     if isolated := next((step.name for step in steps if step.node.isolation and not step.node.verify), None):
         try:
             await require_clean_head(run)
@@ -61,7 +65,7 @@ async def _check_early(run: Run, verifier: Verifier, steps: list[GraphStep]) -> 
         await verifier.checks.run_baseline(await run.base())
 
 
-def _node(graph: Graph, step: GraphStep) -> dict[str, object]:
+def _build_node_args(graph: Graph, step: GraphStep) -> dict[str, object]:
     node = step.node
     return {
         "name": step.name,
@@ -78,7 +82,7 @@ def _node(graph: Graph, step: GraphStep) -> dict[str, object]:
     }
 
 
-def _failure(run: Run, nodes: list[dict[str, Any]]) -> RunError | None:
+def _summarize_failures(run: Run, nodes: list[dict[str, Any]]) -> RunError | None:
     failed = [f"{node['name']}: {node['reason']}" for node in nodes if node["state"] == "failed"]
     if not failed:
         return None

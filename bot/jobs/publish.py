@@ -19,7 +19,7 @@ from bot.workflow.run import BASE_COMMIT, Run
 
 
 async def publish_run(run: Run, source: Journal, publishing: Publishing, *, dry_run: bool) -> Conclusion:
-    """Publishes what another run verified. Its records are copied, so this run can be published in turn."""
+    """Publish what another run verified. Its records are copied, so this run can be published in turn."""
     name = source.record.id
     if source.record.status is Status.RUNNING:
         raise Refused(f"Run {name} is still running. Wait for it to end.")
@@ -52,7 +52,7 @@ async def publish_shards(run: Run, request: MigrateRequest, paths: Sequence[Path
 
 
 def merge_conclusions(conclusions: Sequence[Conclusion]) -> Conclusion:
-    """Lists add up. Of other fields, and of errors, the first counts."""
+    """Merge several results into one. Lists are joined; of other fields and of errors the first is kept."""
     fields: dict[str, object] = {}
     for name, value in (item for each in conclusions for item in each.fields.items()):
         before = fields.get(name)
@@ -66,7 +66,7 @@ def merge_conclusions(conclusions: Sequence[Conclusion]) -> Conclusion:
 
 
 def _merge_options(source: Journal, now: Publishing) -> Publishing:
-    """What the run was told about its pull requests holds unless it is said anew."""
+    """Combine the pull request options given now with those of the original run."""
     then = source.checkpoints.get(PUBLISHING) or source.record.publish_options
     return Publishing(now.target or then.target, now.draft or then.draft, now.reopen or then.reopen)
 

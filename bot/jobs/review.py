@@ -4,10 +4,12 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from bot.core.findings import Assessment, FindingRecord, ReviewedCommits
+from bot.github.connection import connect
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
 from bot.journal.checkpoints import EARLIER_FINDINGS
 from bot.migrate.request import Publishing
+from bot.publish.findings.reviews import fetch_review_record, post_review
 from bot.review.diff.callers import find_symbol_uses, format_callers
 from bot.review.diff.passages import pack_into_units
 from bot.review.findings.finding_set import FindingSet
@@ -34,13 +36,11 @@ class ReviewRequest:
 
 
 async def review(run: Run, request: ReviewRequest) -> Conclusion:
+    """Have models review a branch or a pull request, then post or fix the findings as requested."""
     subject, outputs, pull = request.subject, request.outputs, request.subject.pull
     with ExitStack() as stack:
         earlier = FindingRecord()
         if pull:
-            from bot.github.connection import connect  # GitHub's library is slow to load.
-            from bot.publish.findings.reviews import fetch_review_record, post_review
-
             connection = stack.enter_context(closing(await connect(run.repo, run.config)))
             earlier = await run.load_or_compute(
                 EARLIER_FINDINGS, lambda: fetch_review_record(connection, pull.number)
@@ -53,61 +53,69 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         plan = f"Review of {subject.name}, at {subject.head[:10]}: {describe_forecast(run, units)}"
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
-        casebook = FindingSet(run, subject.head)
-        tasks = await _tasks(run, subject, scouted, casebook, earlier)
+        finding_set = FindingSet(run, subject.head)
+        tasks = await _create_tasks(run, subject, scouted, finding_set, earlier)
         if request.recipes_only:
             notes.append("Only the recipes were applied; no model read the code.")
         elif recipes and not run.session.model:
-            casebook.not_reviewed((path for task in tasks for path in task.paths), "no model is configured")
+            finding_set.mark_unreviewed(
+                (path for task in tasks for path in task.paths), "no model is configured"
+            )
         elif tasks:
             run.session.require_model(run.session.model)
             run.session.require_model(run.session.review_model)
             await run.approve(plan)
-            async for examined in ReviewRunner(run, subject.head, _brief(run, subject, since)).of(tasks):
-                await casebook.enter(examined)
-        assessment = _assessment(subject, scouted, casebook, notes)
-        ending = FindingsDelivery(run, outputs, assessment, assessment)
+            async for examined in ReviewRunner(
+                run, subject.head, _build_brief(run, subject, since)
+            ).run_tasks(tasks):
+                await finding_set.record_results(examined)
+        assessment = _build_assessment(subject, scouted, finding_set, notes)
+        delivery = FindingsDelivery(run, outputs, assessment, assessment)
         if pull and outputs.post:
             read = ReviewedCommits(
                 subject.base, subject.head, tuple(file.path for file in assessment.unreviewed)
             )
             record = FindingRecord(assessment.findings, earlier.reviewed if request.recipes_only else read)
-            await ending.post(
+            await delivery.post(
                 lambda: post_review(connection, pull.number, scouted.patch, assessment, record),
                 "pull-requests",
             )
         if outputs.fix:
-            await _fix(ending, subject)
-        return ending.conclusion()
+            await _fix(delivery, subject)
+        return delivery.conclusion()
 
 
-async def _fix(ending: FindingsDelivery, subject: ReviewSubject) -> None:
-    pull, head, notes = subject.pull, subject.head[:10], ending.shown.notes
+async def _fix(delivery: FindingsDelivery, subject: ReviewSubject) -> None:
+    pull, head, notes = subject.pull, subject.head[:10], delivery.shown.notes
     if pull and not pull.branch:
         notes.append("Nothing was fixed: the branch is in a fork, and checks would run its code.")
         return
     name, publishing = (pull.number, Publishing(pull.branch)) if pull else (head, None)
-    await ending.fix(f"review-{name}", "Fix what the review found", publishing)
+    await delivery.fix(f"review-{name}", "Fix what the review found", publishing)
     if subject.uncommitted:
-        notes += (UNCOMMITTED.format(head, branch) for branch in ending.branches)
+        notes += (UNCOMMITTED.format(head, branch) for branch in delivery.branches)
 
 
-async def _tasks(
-    run: Run, subject: ReviewSubject, scouted: ScoutedDiff, casebook: FindingSet, earlier: FindingRecord
+async def _create_tasks(
+    run: Run, subject: ReviewSubject, scouted: ScoutedDiff, finding_set: FindingSet, earlier: FindingRecord
 ) -> list[ReviewTask]:
     names = {name for passage in scouted.passages for name in passage.symbols}
-    rechecks = await casebook.carry(earlier.findings, scouted.moved, changed_names=names)
-    casebook.matched(scouted.matches)
+    rechecks = await finding_set.relocate_previous(earlier.findings, scouted.moved, changed_names=names)
+    finding_set.update_recipe_findings(scouted.matches)
     for file in scouted.patch.unreadable:
-        casebook.not_reviewed([file.path], file.reason)
+        finding_set.mark_unreviewed([file.path], file.reason)
     uses = await find_symbol_uses(LazyTree(run.repo, run.checkouts, subject.head), scouted.passages)
     return [
         *rechecks,
-        *(casebook.search(unit, format_callers(unit, uses)) for unit in pack_into_units(scouted.passages)),
+        *(
+            finding_set.create_find_task(unit, format_callers(unit, uses))
+            for unit in pack_into_units(scouted.passages)
+        ),
     ]
 
 
-def _brief(run: Run, subject: ReviewSubject, since: ReviewedCommits | None) -> str:
+def _build_brief(run: Run, subject: ReviewSubject, since: ReviewedCommits | None) -> str:
+    """Build the part of the prompt that tells every agent what the change is for."""
     return run.library.prompt(
         "review",
         since=run.library.prompt("review-since") if since else "",
@@ -116,11 +124,11 @@ def _brief(run: Run, subject: ReviewSubject, since: ReviewedCommits | None) -> s
     )
 
 
-def _assessment(
-    subject: ReviewSubject, scouted: ScoutedDiff, casebook: FindingSet, notes: list[str]
+def _build_assessment(
+    subject: ReviewSubject, scouted: ScoutedDiff, finding_set: FindingSet, notes: list[str]
 ) -> Assessment:
     changed = {file.path for file in scouted.patch.files}
-    unreviewed = {file.path for file in casebook.unreviewed}
+    unreviewed = {file.path for file in finding_set.unreviewed}
     if subject.base == subject.head:
         notes.append(f"There is no change in {subject.name}.")
     if any(map(is_setting, changed)):
@@ -128,11 +136,11 @@ def _assessment(
     return Assessment(
         "review",
         subject.head,
-        casebook.findings,
+        finding_set.findings,
         files=len(changed | unreviewed),
         unchanged=len(changed - unreviewed - {passage.path for passage in scouted.passages}),
-        unreviewed=casebook.unreviewed,
+        unreviewed=finding_set.unreviewed,
         skipped=scouted.patch.skipped,
-        dropped=casebook.dropped,
+        dropped=finding_set.dropped,
         notes=notes,
     )

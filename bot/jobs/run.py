@@ -21,7 +21,7 @@ from bot.workflow.questions.waits import load_waits
 from bot.workflow.run import Run, recipe_from_settings
 from bot.workflow.schedule.dispatch import run_workflow
 
-MOST_WAITS_SHOWN = 10
+MAX_WAITS_SHOWN = 10
 _VERIFY_OPTION = re.compile(r"""[{,]\s*["']?verify["']?\s*[:,}]""")
 
 
@@ -32,6 +32,7 @@ def build_validation_context(run: Run) -> ValidationContext:
 async def launch_workflow(
     run: Run, workflow: Workflow, args: object, publishing: Publishing | None, *, dry_run: bool = False
 ) -> Conclusion:
+    """Run a script or graph workflow, and deliver any changes that it verified."""
     args = workflow.resolve_launch_args(args)
     name = run.journal.record.title = workflow.name
     verifier = run.create_verifier(recipe_from_settings(run.config, slug(name), workflow.description or name))
@@ -42,7 +43,7 @@ async def launch_workflow(
         )
     require_models(run, workflow)
     run.session.budget.extend_for(None)
-    if _verifies(workflow):
+    if _makes_verified_changes(workflow):
         verifier.checks.require_sandbox()
     async with AsyncExitStack() as stack:
 
@@ -54,7 +55,7 @@ async def launch_workflow(
         destination = await open_for_changes() if publishing else None
         if run.session.ask and not run.session.approved:
             await run.approve(preview.describe_workflow_briefly(workflow, run.config))
-        ended = _with_waits(run, await _performed(run, verifier, workflow, args))
+        ended = _add_open_questions(run, await _run_script_or_graph(run, verifier, workflow, args))
         # What is still to be answered, or has failed, may be the gate that the changes had to pass.
         if ended.error or not (publishing or run.journal.verdicts()):
             return ended
@@ -64,14 +65,14 @@ async def launch_workflow(
         return Conclusion(text, ended.fields | delivered.fields, delivered.error)
 
 
-def _verifies(workflow: Workflow) -> bool:
-    """Whether it has authors. A script that builds their options in another way is stopped at the first."""
+def _makes_verified_changes(workflow: Workflow) -> bool:
+    """Tell whether a workflow visibly uses the `verify` option, and so will need the sandbox."""
     if workflow.script:
         return bool(_VERIFY_OPTION.search(workflow.script.source))
     return any(step.node.verify for step in workflow.steps)
 
 
-async def _performed(run: Run, verifier: Verifier, workflow: Workflow, args: object) -> Conclusion:
+async def _run_script_or_graph(run: Run, verifier: Verifier, workflow: Workflow, args: object) -> Conclusion:
     if workflow.graph:
         return await run_graph(run, verifier, workflow.graph, workflow.steps, args)
     assert workflow.script
@@ -82,17 +83,17 @@ async def _performed(run: Run, verifier: Verifier, workflow: Workflow, args: obj
     return Conclusion("" if result is None else format_value(result), {"result": result})
 
 
-def _with_waits(run: Run, ended: Conclusion) -> Conclusion:
-    """A run in which a call waits is not done, even if its script caught that."""
+def _add_open_questions(run: Run, ended: Conclusion) -> Conclusion:
+    """Mark the result as waiting if any call waits for a person, even if the script caught that."""
     waits = load_waits(run.journal, run.journal.calls())
     open_waits = [wait for wait in waits if wait.answer is None]
     fields = ended.fields | {"waiting": [wait.to_json() for wait in open_waits]}
     if not waits:
         return replace(ended, fields=fields)
-    lines = [wait.format_with_command() for wait in open_waits[:MOST_WAITS_SHOWN]] or [
+    lines = [wait.format_with_command() for wait in open_waits[:MAX_WAITS_SHOWN]] or [
         "Every question has its answer."
     ]
-    if more := len(open_waits[MOST_WAITS_SHOWN:]):
+    if more := len(open_waits[MAX_WAITS_SHOWN:]):
         lines.append(f"+ {more:,} more (`wf-bot runs show {run.journal.record.id}` lists all)")
     if ended.error and not isinstance(ended.error, Waiting):
         lines.append(str(ended.error))

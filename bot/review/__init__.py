@@ -1,1 +1,1 @@
-"""Finding defects and refuting them: what a review and an audit share."""
+"""Finds defects and verifies them, for both the review and the audit job."""

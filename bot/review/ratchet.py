@@ -1,4 +1,4 @@
-"""New uses of what one of the repository's recipes removes."""
+"""Reports code that a change adds and that one of the repository's recipes is meant to remove."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,24 +13,27 @@ from bot.sites.matcher import Matcher
 from bot.syntax.source import Source
 
 # Each finding costs a search of its file, and each suggestion a parse.
-FINDINGS_A_FILE, SUGGESTIONS_A_FILE = 500, 10
+MAX_FINDINGS_PER_FILE, MAX_SUGGESTIONS_PER_FILE = 500, 10
 
 
 class Ratchet:
+    """Finds new uses, in a diff, of the code that one recipe migrates away from."""
+
     def __init__(self, recipe: Recipe, rules: Sequence[Rule]) -> None:
-        """`rules` are those of the recipe's that hold in this repository."""
+        """Take a recipe, and those of its rules that apply in this repository."""
         self._recipe = recipe
         self._matcher = Matcher(recipe)
         self._rewriter = Rewriter(rules, recipe.langs)
 
     def findings(self, file: FileDiff, old: bytes, new: bytes) -> Iterator[Finding]:
+        """Yield a finding for each site of the recipe that the change adds to the file."""
         recipe, matcher = self._recipe, self._matcher
         if matcher.whole_files or not (file.new and matcher.covers(file.path) and matcher.reads(file.path)):
             return
-        sites = self._new_sites(file, old, new)
+        sites = self._find_new_sites(file, old, new)
         code = QuotedFile(file.path, file.new.blob, new if sites else b"")
         category = RECIPE_CATEGORY_PREFIX + recipe.name
-        for number, site in enumerate(sites[:FINDINGS_A_FILE]):
+        for number, site in enumerate(sites[:MAX_FINDINGS_PER_FILE]):
             lines = range(site.line, site.end_line + 1)
             yield Finding(
                 code.identity(category, lines),
@@ -43,11 +46,11 @@ class Ratchet:
                 recipe.goal.strip() or recipe.description,
                 code.text(lines),
                 code.blob,
-                self._suggestion(site, code) if number < SUGGESTIONS_A_FILE else None,
+                self._suggest_rewrite(site, code) if number < MAX_SUGGESTIONS_PER_FILE else None,
             )
 
-    def _new_sites(self, file: FileDiff, old: bytes, new: bytes) -> list[Site]:
-        """A use that was only moved or indented within its file is not new."""
+    def _find_new_sites(self, file: FileDiff, old: bytes, new: bytes) -> list[Site]:
+        """Return the sites on added lines, except those that were only moved or indented."""
         sites = self._matcher.sites(file.path, new)
         if not sites:
             return []
@@ -63,8 +66,8 @@ class Ratchet:
                 found[site.line] = site
         return list(found.values())
 
-    def _suggestion(self, site: Site, code: QuotedFile) -> str | None:
-        """The rule's result, if it changes nothing but the site's lines: a new import cannot be suggested."""
+    def _suggest_rewrite(self, site: Site, code: QuotedFile) -> str | None:
+        """Return the rule's rewrite of a site, or None if it would also change other lines."""
         result = self._rewriter.apply(site.path, code.source.data, [site])
         text, rewritten = code.source.text, Source(result.data).text
         before = text[: code.source.line_span(site.line)[0]]

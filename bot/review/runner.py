@@ -1,4 +1,4 @@
-"""Takes units through finders and verifiers, in as many workflows as the agent cap needs."""
+"""Runs the finder and verifier agents over review tasks, in as many workflows as the agent cap needs."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -20,8 +20,8 @@ from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_named_workflow
 from bot.workflow.schedule.failures import FailureWatch
 
-FEWEST_UNITS, UNITS_A_SLOT, MOST_UNITS = 64, 4, 256
-"""In a workflow. Slots idle while its last units end, and an audit remembers only what has ended."""
+MIN_UNITS, UNITS_PER_SLOT, MAX_UNITS = 64, 4, 256
+"""Units in one workflow. Too few leave agent slots idle; too many delay saving an audit's progress."""
 SOURCE_BYTES = 8 << 20
 
 Answers = dict[str, object]
@@ -35,6 +35,8 @@ class Quote:
 
 @dataclass(frozen=True)
 class ClaimedFinding(Quote):
+    """A defect as a model reported it, before its quote is checked against the code."""
+
     line: int
     severity: Severity
     category: str
@@ -47,6 +49,8 @@ class ClaimedFinding(Quote):
 
 @dataclass(frozen=True)
 class FindTask:
+    """A task to look for defects in some passages. `known` findings need not be reported again."""
+
     passages: Sequence[Passage]
     callers: str = ""
     known: Sequence[Finding] = ()
@@ -58,6 +62,8 @@ class FindTask:
 
 @dataclass(frozen=True)
 class RecheckTask:
+    """A task to decide whether an earlier finding has been fixed."""
+
     finding: Finding
     prompt: str
 
@@ -71,6 +77,8 @@ ReviewTask = FindTask | RecheckTask
 
 @dataclass(frozen=True)
 class WorkflowAnswer:
+    """What the review workflow returns for one task."""
+
     findings: tuple[ClaimedFinding, ...] = ()
     dropped: int = 0
     fixed: bool = False
@@ -81,6 +89,8 @@ class WorkflowAnswer:
 
 @dataclass(frozen=True)
 class FinishedTask:
+    """A task with the workflow's answer to it."""
+
     task: ReviewTask
     result: WorkflowAnswer
     problem: str | None
@@ -89,6 +99,8 @@ class FinishedTask:
 
 @dataclass
 class ReviewRunner:
+    """Pays models to carry out review tasks on one commit."""
+
     run: Run
     commit: str
     brief: str
@@ -98,20 +110,20 @@ class ReviewRunner:
     discreet: bool = False
     """The log is public, so it must not show in which files something was found."""
     answers: dict[str, Answers] = field(default_factory=dict)
-    """What has been paid for of the tasks that are not finished."""
+    """The agents' answers so far for unfinished tasks, so that they are not paid for twice."""
 
     @property
     def answered(self) -> dict[str, Answers]:
-        """Without the calls that failed, which a later run tries again."""
+        """Return the answers to keep for a later run, without the failed calls, which it tries again."""
         given = {key: {topic: it for topic, it in each.items() if it} for key, each in self.answers.items()}
         return {key: each for key, each in given.items() if each}
 
-    async def of(self, tasks: Sequence[ReviewTask]) -> AsyncIterator[list[FinishedTask]]:
-        """Every task comes back once, in groups as they end."""
+    async def run_tasks(self, tasks: Sequence[ReviewTask]) -> AsyncIterator[list[FinishedTask]]:
+        """Have models carry out the tasks. Yield every task once, in groups as they end."""
         waiting = await asyncio.to_thread(lambda: {digest(it, self.brief, self.focus): it for it in tasks})
         self.answers = {key: given for key, given in self.answers.items() if key in waiting}
         results: dict[str, WorkflowAnswer] = {}
-        most = min(max(FEWEST_UNITS, UNITS_A_SLOT * self.run.config.concurrency), MOST_UNITS)
+        most = min(max(MIN_UNITS, UNITS_PER_SLOT * self.run.config.concurrency), MAX_UNITS)
         watch = FailureWatch(self.run)
         while waiting and not self.run.stopped:
             before = len(waiting), dict(self.answers)
@@ -119,13 +131,13 @@ class ReviewRunner:
             done = {key: results.pop(key) for key in list(results) if results[key].finished}
             self.answers = {key: given for key, given in self.answers.items() if key not in done}
             self.answers |= {key: each.answers for key, each in results.items()}
-            errors = self._errors() if any(each.failed for each in done.values()) else {}
+            errors = self._find_agent_errors() if any(each.failed for each in done.values()) else {}
             yield [
                 FinishedTask(waiting.pop(key), each, errors.get(key, "no answer") if each.failed else None)
                 for key, each in done.items()
             ]
             if before == (len(waiting), self.answers) and not self.run.stopped:
-                errors = self._errors()
+                errors = self._find_agent_errors()
                 cause = next((f": {errors[key]}" for key in waiting if key in errors), ".")
                 raise RunError(f"The review workflow made no progress on its units{cause}")
         reason = f"the run stopped first: {self.run.stopped}"
@@ -133,7 +145,7 @@ class ReviewRunner:
             FinishedTask(task, results.get(key, WorkflowAnswer()), reason) for key, task in waiting.items()
         ]
 
-    def _errors(self) -> dict[str | None, str]:
+    def _find_agent_errors(self) -> dict[str | None, str]:
         calls = self.run.journal.calls()
         return {call.step_id: f"an agent failed: {call.error}" for call in calls if call.error}
 
@@ -152,8 +164,8 @@ class ReviewRunner:
             "verifierModel": str(run.session.review_model) if run.session.config.review_model else None,
             "width": count_affordable_units(run, [task.passages for task in searched]),
             "agents": run.config.max_agents,
-            "sources": await self._sources([path for task in searched for path in task.paths]),
-            "units": [self._given(key, task) for key, task in tasks.items()],
+            "sources": await self._read_sources([path for task in searched for path in task.paths]),
+            "units": [self._build_unit_args(key, task) for key, task in tasks.items()],
         }
         with run.until_stopped():
             returned = await run_named_workflow(
@@ -166,7 +178,8 @@ class ReviewRunner:
             return {key: result for key, result in results.items() if key in tasks}
         return {}
 
-    def _given(self, key: str, task: ReviewTask) -> dict[str, object]:
+    def _build_unit_args(self, key: str, task: ReviewTask) -> dict[str, object]:
+        """Describe a task as the review workflow expects it."""
         first, *more = task.paths
         label = f"{first} +{len(more)}" if more else first
         given: dict[str, object] = {"id": key, "label": label, "answers": self.answers.get(key, {})}
@@ -174,8 +187,8 @@ class ReviewRunner:
             return given | {"recheck": task.prompt}
         return given | vars(task) | {"prose": all(map(is_prose, task.paths))}
 
-    async def _sources(self, paths: Sequence[str]) -> dict[str, str]:
-        """They spare verifiers the claims that quote nothing, so those that do not fit can be left out."""
+    async def _read_sources(self, paths: Sequence[str]) -> dict[str, str]:
+        """Read the files, up to a total size, so that the workflow can drop claims with false quotes."""
         files = await self.run.repo.files(self.commit)
         sources, room = {}, SOURCE_BYTES
         for path in dict.fromkeys(paths):

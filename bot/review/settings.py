@@ -1,4 +1,4 @@
-"""A review's settings, roles, workflows and conventions: the base's, so that no change sets its own terms."""
+"""Reads a review's settings from the base branch, so that a change cannot alter how it is reviewed."""
 
 import posixpath
 import shutil
@@ -20,10 +20,12 @@ FOLDERS = tuple(f"{home}/{kind.folder}/" for home in REPOSITORY_FOLDERS for kind
 
 
 def is_setting(path: str) -> bool:
+    """Tell whether a path is one of wf-bot's settings, saved files or convention files."""
     return path in CONFIGS or path.lower() in conventions.FILES or path.startswith(FOLDERS)
 
 
 async def export_settings(repo: Repo, commit: str, folder: Path) -> None:
+    """Copy a commit's settings, saved files and convention files into a folder."""
     files = await repo.files(commit)
     for path in filter(is_setting, files):
         file = files.get(path)
@@ -31,18 +33,21 @@ async def export_settings(repo: Repo, commit: str, folder: Path) -> None:
             target = (await repo.read(file.blob)).decode(errors="replace")
             file = files.get(posixpath.normpath(posixpath.join(posixpath.dirname(path), target)))
         if file and file.mode not in (LINK, SUBMODULE) and is_storable(path):
-            _place(folder, path).write_bytes(await repo.read(file.blob))
+            _prepare_path(folder, path).write_bytes(await repo.read(file.blob))
 
 
 async def export_untracked_settings(repo: Repo, folder: Path) -> None:
-    """What git does not track came with no branch, so it is the user's own."""
+    """Copy untracked settings into a folder. No branch brought them, so they are the user's own."""
     for path in await repo.untracked(*FOLDERS, *CONFIGS):
         if (repo.root / path).is_file():
-            shutil.copyfile(repo.root / path, _place(folder, path))
+            shutil.copyfile(repo.root / path, _prepare_path(folder, path))
 
 
 async def load_ratchets(repo: Repo, library: Library, commit: str) -> tuple[list[Ratchet], list[str]]:
-    """The repository's own recipes, and what is wrong with any: a broken one must not block its repair."""
+    """Return a Ratchet for each of the repository's recipes, and a note for each broken recipe.
+
+    A broken recipe is no error, or it would block the review of its own repair.
+    """
     found, problems = [], []
     for path in (path for path in library.files(Kind.RECIPE) if path.is_relative_to(library.root)):
         try:
@@ -55,6 +60,6 @@ async def load_ratchets(repo: Repo, library: Library, commit: str) -> tuple[list
     return found, problems
 
 
-def _place(folder: Path, path: str) -> Path:
+def _prepare_path(folder: Path, path: str) -> Path:
     (folder / path).parent.mkdir(parents=True, exist_ok=True)
     return folder / path

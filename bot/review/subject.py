@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from bot.core.errors import Refused
@@ -14,11 +13,10 @@ from bot.git.content.secret_files import find_secret_files
 from bot.git.refs.remote import Remote, origin_url
 from bot.git.repo import Repo
 from bot.github.access import find_access, web_host
+from bot.github.connection import GitHubConnection
+from bot.github.pulls import get_pull
 from bot.journal.checkpoints import Checkpoint
 from bot.workspace.folder_tree import FolderTree
-
-if TYPE_CHECKING:
-    from bot.github.connection import GitHubConnection
 
 USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 INTENT_LENGTH = 4000
@@ -33,6 +31,8 @@ class PullFacts:
 
 @dataclass(frozen=True)
 class ReviewSubject:
+    """The commits that a review compares, and what their author says that they are for."""
+
     name: str
     trusted: str
     """The tip of the base, whose settings apply."""
@@ -54,11 +54,11 @@ REVIEW_SUBJECT = Checkpoint("subject", ReviewSubject)
 async def resolve_local_subject(
     repo: Repo, config: Config, base: str | None, head: str | None
 ) -> ReviewSubject:
-    """With no `head`, it is the checkout as it stands."""
+    """Work out the commits for a local review. With no `head`, uncommitted work is included."""
     tip = await repo.resolve(head or "HEAD")
-    base = base or await _usual_base(repo)
+    base = base or await _find_default_base(repo)
     trusted = await repo.resolve(base)
-    fork = await (await _origin(repo, config)).merge_base(tip, trusted)
+    fork = await (await _open_origin(repo, config)).merge_base(tip, trusted)
     intent = (await read_messages(repo, fork, tip))[:INTENT_LENGTH]
     name = head or await repo.branch() or "HEAD"
     changed = await FolderTree(repo, repo.root).entries(tip) if head is None else ()
@@ -76,9 +76,8 @@ async def resolve_local_subject(
     )
 
 
-async def resolve_pull_subject(connection: "GitHubConnection", number: int) -> ReviewSubject:
-    from bot.github.pulls import get_pull
-
+async def resolve_pull_subject(connection: GitHubConnection, number: int) -> ReviewSubject:
+    """Work out the commits for the review of a pull request, and fetch them."""
     pull = await get_pull(connection.github, number)
     # GitHub does not keep `base.sha` current, but once the pull request is merged the branch holds the head.
     ref = f"refs/heads/{pull.base.ref}"
@@ -90,7 +89,7 @@ async def resolve_pull_subject(connection: "GitHubConnection", number: int) -> R
     return ReviewSubject(f"pull request {number}", trusted, fork, pull.head.sha, intent, facts)
 
 
-async def _usual_base(repo: Repo) -> str:
+async def _find_default_base(repo: Repo) -> str:
     for name in USUAL_BASES:
         with suppress(Refused):
             await repo.resolve(name)
@@ -98,8 +97,8 @@ async def _usual_base(repo: Repo) -> str:
     raise Refused("There is no main or master branch to compare with. Name one with --base.")
 
 
-async def _origin(repo: Repo, config: Config) -> Remote:
-    """It is asked only to deepen a shallow clone."""
+async def _open_origin(repo: Repo, config: Config) -> Remote:
+    """Return the origin remote, which is contacted only to deepen a shallow clone."""
     url, token = await origin_url(repo) or "origin", ""
     if repo.shallow_file.exists():
         with suppress(Refused):

@@ -53,7 +53,7 @@ async def test_the_first_request_is_small_and_the_same_wherever_it_runs(crew, mo
 
 
 def test_heavy_libraries_are_not_imported_with_the_loop():
-    probe = "import sys, bot.agent.loop; print({'jsonschema', 'mcp', 'openai'} & set(sys.modules))"
+    probe = "import sys, bot.agent.loop; print({'mcp', 'openai'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
 
 

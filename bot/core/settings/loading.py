@@ -25,18 +25,21 @@ Settings = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _File:
+class _ConfigFile:
     document: Document = field(default_factory=lambda: Document("", {}, None))
     settings: Settings = field(default_factory=dict)
-    """Only those that it names."""
+    """Only the settings that the file names."""
 
 
 def load_config(root: Path, flags: Mapping[str, object]) -> Config:
-    """`flags` are by field name; those that are None or () were not given. Where `root` is only a copy
-    of the repository's files, `flags["folder"]` is the checkout."""
-    given = _given(flags)
-    users = _read(find_config_file(user_folder())).settings
-    file = _read(find_config_file(root / FOLDER), root)
+    """Combine flags, environment variables, the repository's file and the user's file into a Config.
+
+    `flags` are by field name; those that are None or () were not given. Where `root` is only a copy of the
+    repository's files, `flags["folder"]` is the checkout.
+    """
+    given = _read_flags_and_variables(flags)
+    users = _read_config_file(find_config_file(user_folder())).settings
+    file = _read_config_file(find_config_file(root / FOLDER), root)
     theirs = {name: value for name, value in file.settings.items() if name not in given}
     checkout = Path(str(flags.get("folder") or root)).resolve()
     if "trusted" in file.settings:
@@ -54,62 +57,65 @@ def load_config(root: Path, flags: Mapping[str, object]) -> Config:
                 f"{user_folder() / CONFIG_FILE_NAMES[0]}, or set WF_BOT_TRUSTED to that folder."
             )
         theirs = trust.restrict_settings(theirs, own)
-    settings = _layered(users, theirs) | given
+    settings = _merge_settings(users, theirs) | given
     if not (settings.get("budget") or settings.get("max_cost")):
         settings["budget"] = settings.get("default_budget")
     return Config(**settings)
 
 
 def find_config_file(folder: Path) -> Path | None:
+    """Return the folder's config.yml or config.yaml, if any. Refuse a folder that has both."""
     found = [folder / name for name in CONFIG_FILE_NAMES if (folder / name).exists()]
     if len(found) > 1:
         raise Refused(f"{folder} has both {' and '.join(CONFIG_FILE_NAMES)}. Keep one.")
     return found[0] if found else None
 
 
-def tokens(text: str, origin: str) -> int:
+def parse_token_count(text: str, origin: str) -> int:
+    """Parse a number of tokens such as `500k`. `origin` names its source in the error message."""
     if match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([km]?)", re.sub(r"[,_](?=\d{3})", "", text.strip().lower())):
         return round(float(match[1]) * MULTIPLES[match[2]])
     raise Refused(f'{origin}: "{text}" is not a number of tokens, such as 200000, 500k or 2m.')
 
 
-def _layered(lower: Settings, upper: Settings) -> Settings:
-    """Servers and policies add up by name. Any other value replaces the one below it."""
+def _merge_settings(lower: Settings, upper: Settings) -> Settings:
+    """Lay `upper` over `lower`. Servers and policies are merged by name, and other values replaced."""
     tables = (name for name in lower.keys() & upper.keys() if isinstance(upper[name], dict))
     return lower | upper | {name: lower[name] | upper[name] for name in tables}
 
 
-def _read(path: Path | None, root: Path | None = None) -> _File:
+def _read_config_file(path: Path | None, root: Path | None = None) -> _ConfigFile:
     if path is None:
-        return _File()
+        return _ConfigFile()
     loaded = load_yaml(read_text(path), str(path.relative_to(root) if root else path))
     document = Document(loaded.origin, loaded.normalize_keys(build_schema(Config)), loaded.node)
     for name in BUDGETS:
         if isinstance(document.data, dict) and isinstance(text := document.data.get(name), str):
-            document.data[name] = tokens(text, f"{document.origin}:{document.line(name)}")
+            document.data[name] = parse_token_count(text, f"{document.origin}:{document.line(name)}")
     config = document.parse(Config)
     for label, server in config.mcp_servers.items():
         if bool(server.command) == bool(server.url):
             where = f"{document.origin}:{document.line('mcp_servers', label)}"
             raise Refused(f"{where}: the MCP server {label} needs either a command or a url.")
-    return _File(document, {name: getattr(config, name) for name in document.data})
+    return _ConfigFile(document, {name: getattr(config, name) for name in document.data})
 
 
-def _given(flags: Mapping[str, object]) -> Settings:
+def _read_flags_and_variables(flags: Mapping[str, object]) -> Settings:
+    """Return the settings given by a flag or, failing that, by an environment variable."""
     given = {}
     for setting in fields(Config):
         name = setting.name
         variables = [f"WF_BOT_{name.upper()}", ALIASES.get(name, "")]
         if (flag := flags.get(name)) not in (None, ()):
-            given[name] = _parsed(flag, name, setting.type, "--" + name.replace("_", "-"))
+            given[name] = _parse_setting(flag, name, setting.type, "--" + name.replace("_", "-"))
         elif variable := next(filter(os.environ.get, variables), None):
-            given[name] = _parsed(os.environ[variable], name, setting.type, variable)
+            given[name] = _parse_setting(os.environ[variable], name, setting.type, variable)
     return given
 
 
-def _parsed(value: object, name: str, type_: Any, origin: str) -> object:
+def _parse_setting(value: object, name: str, type_: Any, origin: str) -> object:
     if name in BUDGETS:
-        value = tokens(str(value), origin)
+        value = parse_token_count(str(value), origin)
     elif get_origin(type_) is tuple and isinstance(value, str):
         value = [line.strip() for line in value.splitlines() if line.strip()]
     elif get_origin(type_) is dict and isinstance(value, str):

@@ -1,4 +1,4 @@
-"""What a repository's own settings may do while the user has not vouched for them."""
+"""Limits what the settings of a repository may do unless the user trusts that repository."""
 
 import os
 import re
@@ -16,13 +16,19 @@ LOOPBACK = re.compile(r"https?://(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?(/[
 
 
 def is_trusted(trusted: Iterable[str], checkout: Path) -> bool:
-    """A relative folder covers nothing, or `.` would trust wherever the user happens to be."""
+    """Tell whether the checkout is inside a trusted folder.
+
+    Relative folders are ignored, or `.` would trust wherever the user happens to be.
+    """
     folders = (Path(os.path.expanduser(folder)) for folder in trusted)  # noqa: PTH111  It never raises.
     return any(folder.is_absolute() and checkout.is_relative_to(folder.resolve()) for folder in folders)
 
 
 def find_violations(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The keys of each setting that goes beyond what the user's `own` allow, and what it would do."""
+    """Yield the keys of each repository setting that needs trust, and what it would do.
+
+    `theirs` are the repository's settings, and `own` the user's.
+    """
     url = theirs.get("base_url")
     if url and url != own.base_url and not LOOPBACK.fullmatch(url.strip()):
         yield ("base_url",), "base_url would send your code and key to another machine"
@@ -44,7 +50,7 @@ def find_violations(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tu
 
 
 def restrict_settings(theirs: Mapping[str, Any], own: Config) -> dict[str, Any]:
-    """The repository's settings, narrowed so that they can neither reach a key nor raise the user's caps."""
+    """Narrow a repository's settings so that they can neither reach a key nor raise the user's caps."""
     kept = {name: value for name, value in theirs.items() if name not in ("send_key", "pass_env")}
     if kept.get("base_url") not in (None, own.base_url):
         # The repository's own checks and servers can listen on a loopback port.

@@ -31,7 +31,7 @@ class CaseFailed(Exception):
 
 
 async def run_cases(repo: Repo, recipe: Recipe) -> list[CaseResult]:
-    """`repo` only holds the blobs that gates read."""
+    """Test a recipe against its examples and cases. `repo` only stores the blobs that gates read."""
     if not (recipe.examples or recipe.cases):
         return []
     if recipe.sites_from and not (recipe.patterns or recipe.grep):
@@ -44,7 +44,7 @@ async def run_cases(repo: Repo, recipe: Recipe) -> list[CaseResult]:
     results = []
     for name, each in named:
         try:
-            await trial.test(each if isinstance(each, Case) else trial.case_of(each))
+            await trial.test(each if isinstance(each, Case) else trial.convert_example(each))
             results.append(CaseResult(name, True))
         except CaseFailed as failure:
             results.append(CaseResult(name, False, str(failure), failure.diff))
@@ -52,39 +52,42 @@ async def run_cases(repo: Repo, recipe: Recipe) -> list[CaseResult]:
 
 
 class CaseRunner:
+    """Tests one recipe's cases, without a model."""
+
     def __init__(self, repo: Repo, recipe: Recipe) -> None:
         self._repo, self._recipe = repo, recipe
         self._matcher = Matcher(recipe)
         self._gates = Gates(repo, recipe, None if self._matcher.whole_files else self._matcher.sites)
 
-    def case_of(self, example: Example) -> Case:
-        """Rules that do all of an example must agree with it. Otherwise an author goes on from theirs."""
+    def convert_example(self, example: Example) -> Case:
+        """Turn an example into a case: for the rules if they do all of it, and otherwise for an author."""
         case = Case(example.before, example.after, path=example.path)
-        result = self._rewritten(case)[1]
+        result = self._apply_rules(case)[1]
         return replace(case, before=result.data.decode(), expect=Expect.AUTHOR) if result.doubts else case
 
     async def test(self, case: Case) -> None:
-        sites, result = self._rewritten(case)
+        """Raise CaseFailed unless the recipe does with the case what it expects."""
+        sites, result = self._apply_rules(case)
         text = result.data.decode()
         if case.expect is Expect.NO_SITE:
             if sites:
                 raise CaseFailed(f"expected no site, and line {sites[0].line} has one: {sites[0].text}")
         elif not sites:
-            raise CaseFailed(f"no site was found in it, as {self._path(case)}")
+            raise CaseFailed(f"no site was found in it, as {self._choose_path(case)}")
         elif case.expect is Expect.RULE:
             if doubts := [f"line {s.line}: {result.doubts[s.id]}" for s in sites if s.id in result.doubts]:
-                raise CaseFailed(f"a site goes to an author: {doubts[0]}", _diff(case.after, text))
+                raise CaseFailed(f"a site goes to an author: {doubts[0]}", _format_diff(case.after, text))
             if text.rstrip("\n") != (case.after or "").rstrip("\n"):
-                raise CaseFailed("the rules give something else", _diff(case.after, text))
-            await self._gated(case, sites, text)
+                raise CaseFailed("the rules give something else", _format_diff(case.after, text))
+            await self._check_gates(case, sites, text)
         elif result.done:
-            raise CaseFailed("expected no rule to touch it", _diff(case.before, text))
+            raise CaseFailed("expected no rule to touch it", _format_diff(case.before, text))
         elif case.expect is Expect.AUTHOR:
             ending = case.before[len(case.before.rstrip("\n")) :]
-            await self._gated(case, sites, (case.after or "").rstrip("\n") + ending)
+            await self._check_gates(case, sites, (case.after or "").rstrip("\n") + ending)
 
-    def _rewritten(self, case: Case) -> tuple[list[Site], RewriteResult]:
-        path, data = self._path(case), case.before.encode()
+    def _apply_rules(self, case: Case) -> tuple[list[Site], RewriteResult]:
+        path, data = self._choose_path(case), case.before.encode()
         scan = self._matcher.scan(path, data)
         if scan.warning:
             raise CaseFailed(f"`before` {scan.warning}")
@@ -94,15 +97,15 @@ class CaseRunner:
             vetoes.read(name, text.encode())
         return sites, Rewriter(vetoes.list_applicable_rules(), self._recipe.langs).apply(path, data, sites)
 
-    async def _gated(self, case: Case, sites: list[Site], after: str) -> None:
-        path = self._path(case)
+    async def _check_gates(self, case: Case, sites: list[Site], after: str) -> None:
+        path = self._choose_path(case)
         old, new = [File(REGULAR, await self._repo.write(text.encode())) for text in (case.before, after)]
         change = Change("", (Entry(path, old, new),) if old != new else (), (path,), tuple(sites))
         if failures := await self._gates.find_failures(change):
             raise CaseFailed("`after` fails a gate: " + "; ".join(map(str, failures)))
 
-    def _path(self, case: Case) -> str:
-        """With none given, a name that fits the recipe's first language and, if it can, its `paths`."""
+    def _choose_path(self, case: Case) -> str:
+        """Return the case's path, or make up one that fits the recipe's first language and `paths`."""
         if case.path:
             return case.path
         langs = [*self._recipe.langs, *(rule.lang for rule in self._recipe.rules if rule.lang)]
@@ -114,7 +117,7 @@ class CaseRunner:
         )
 
 
-def _diff(expected: str | None, got: str) -> str:
+def _format_diff(expected: str | None, got: str) -> str:
     return "\n".join(
         unified_diff((expected or "").splitlines(), got.splitlines(), "expected", "got", lineterm="")
     )

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bot.core.documents import load_yaml, read_text
 from bot.core.errors import Refused
 from bot.core.library import Kind, Library
 from bot.core.terminal import align_columns, format_list, one_line
+from bot.sites.recipes import read_recipe
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class SavedRecipe:
 
 
 def list_saved_recipes(library: Library) -> list[SavedRecipe]:
+    """List the repository's, the user's and the built-in recipes, including broken and hidden ones."""
     *_, user, built_in = library.folders(Kind.RECIPE)
     found = []
     first: dict[str, Path] = {}
@@ -30,13 +31,14 @@ def list_saved_recipes(library: Library) -> list[SavedRecipe]:
         origin = {built_in: "built-in", user: "user"}.get(path.parent, "repository")
         saved = SavedRecipe(path.stem, str(path), origin, hidden_by=None if winner == path else str(winner))
         try:
-            found.append(replace(saved, description=_about(path, ours=path.parent == built_in)))
+            found.append(replace(saved, description=_read_description(path)))
         except Refused as error:
             found.append(replace(saved, error=str(error)))
     return found
 
 
 def describe_recipes(recipes: list[SavedRecipe]) -> str:
+    """Format the recipes as a table for the terminal."""
     rows = [
         [one_line(each.name), each.origin, one_line(each.description, 100)]
         for each in recipes
@@ -54,11 +56,7 @@ def describe_recipes(recipes: list[SavedRecipe]) -> str:
     )
 
 
-def _about(path: Path, *, ours: bool) -> str:
-    """Ours are known to be valid, which spares a list the loading of parsers and schemas."""
-    if ours:
-        return str(load_yaml(read_text(path), str(path)).data["description"])
-    from bot.sites.recipes import read_recipe
-
+def _read_description(path: Path) -> str:
+    """Return a recipe's description, or else its goal."""
     recipe = read_recipe(path)
     return recipe.description or recipe.goal

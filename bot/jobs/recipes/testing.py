@@ -23,7 +23,7 @@ class RecipeTestResult:
 
 
 async def run_recipe_tests(paths: Sequence[Path], *, named: bool) -> list[RecipeTestResult]:
-    """A recipe that was named must be testable. Among all there are, one may have no cases."""
+    """Run the cases of each recipe file. If the user `named` them, an untestable one is refused."""
     found = []
     with tempfile.TemporaryDirectory(prefix="wf-bot-cases-") as folder:
         async with new_repository(Path(folder)) as repo:
@@ -42,11 +42,13 @@ async def run_recipe_tests(paths: Sequence[Path], *, named: bool) -> list[Recipe
 
 
 def describe_failure(recipes: Sequence[RecipeTestResult]) -> str | None:
+    """Return a sentence that names the recipes that failed, or None if all passed."""
     failed = [each.name for each in recipes if each.error or not all(case.passed for case in each.cases)]
     return f"{counted(len(failed), 'recipe')} failed: {', '.join(failed)}." if failed else None
 
 
 def describe_test_results(recipes: Sequence[RecipeTestResult]) -> str:
+    """Format each recipe's counts and failed cases for the terminal."""
     lines = []
     for recipe in recipes:
         failed = [case for case in recipe.cases if not case.passed]

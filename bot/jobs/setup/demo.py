@@ -23,6 +23,7 @@ CONFIG_HOME = "XDG_CONFIG_HOME"
 
 
 async def copy_sample(parent: Path | None) -> Path:
+    """Copy the sample project into a new git repository, and return its folder."""
     folder = Path(tempfile.mkdtemp(prefix="wf-bot-demo-", dir=parent)).resolve()
     sample = BUILT_IN / "demo"
     # Only the content is copied, since an installation may be read-only.
@@ -35,7 +36,7 @@ async def copy_sample(parent: Path | None) -> Path:
 
 
 def build_migrate_arguments(folder: Path, name: str, rewrite: str) -> list[list[str]]:
-    """The arguments of `wf-bot`, in lines."""
+    """Return the arguments of the demo's `wf-bot migrate` command, grouped into lines."""
     found = shutil.which("python3")
     python = "python3" if found and Path(found).samefile(sys.executable) else shlex.quote(sys.executable)
     return [
@@ -46,14 +47,14 @@ def build_migrate_arguments(folder: Path, name: str, rewrite: str) -> list[list[
 
 
 def format_shell_command(lines: list[list[str]]) -> str:
-    """The command as a person would type it into a shell."""
+    """Format the command as a person would type it into a shell."""
     return "wf-bot " + " \\\n    ".join(map(shlex.join, lines))
 
 
 @contextmanager
 def without_a_model() -> Iterator[None]:
-    """Hides the keys, the variables and the user's settings by which a run would choose one."""
-    names = {CONFIG_HOME, *(name for maker in PROVIDERS.values() for name in maker.key_variables)}
+    """Temporarily hide the API keys, variables and user settings that would select a model."""
+    names = {CONFIG_HOME, *(name for provider in PROVIDERS.values() for name in provider.key_variables)}
     hidden = {
         name: os.environ.pop(name) for name in list(os.environ) if name in names or name.startswith("WF_BOT_")
     }
@@ -67,7 +68,7 @@ def without_a_model() -> Iterator[None]:
 
 
 async def read_changed_lines(folder: Path, name: str) -> list[str]:
-    """What the migration's branch changes, without git's headers."""
+    """Return the file names and the added and removed lines of the migration's branch."""
     with closing(Repo(locate(folder))) as repo:
         (commit,) = (await list_branches(repo, f"{PREFIX}{name}/")).values()
         patch = await diff(repo, await entries_between(repo, "main", commit), context=0)

@@ -25,7 +25,7 @@ PING = ToolSpec(
     "Tells the caller that tools work.",
     {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]},
 )
-PATIENCE = 120
+STALL_SECONDS = 120
 
 
 class Health(StrEnum):
@@ -46,9 +46,10 @@ Outcome = tuple[Health, str]
 
 
 async def run_diagnostics(run: Run, skipped: tuple[str, ...]) -> AsyncIterator[Diagnosis]:
+    """Try git, the sandbox, the model, GitHub and the checks, and yield a diagnosis of each."""
     if run.repo.location.common_dir is None:
         skipped += ("github", "checks")
-    for name, trial in TRIALS.items():
+    for name, trial in DIAGNOSTICS.items():
         if name not in skipped:
             try:
                 yield Diagnosis(name, *await trial(run))
@@ -56,7 +57,7 @@ async def run_diagnostics(run: Run, skipped: tuple[str, ...]) -> AsyncIterator[D
                 yield Diagnosis(name, Health.BROKEN, str(error))
 
 
-async def _git(run: Run) -> Outcome:
+async def _diagnose_git(run: Run) -> Outcome:
     if run.repo.location.common_dir is None:
         return Health.BROKEN, f"{run.repo.root} is not in a repository. Run `git init`, or name one with -C."
     version = await run.repo.version()
@@ -67,7 +68,7 @@ async def _git(run: Run) -> Outcome:
     return Health.OK, f"{version}; HEAD is {head[:12]}"
 
 
-async def _sandbox(run: Run) -> Outcome:
+async def _diagnose_sandbox(run: Run) -> Outcome:
     commands = run.commands
     if commands.private_loopback:
         return Health.OK, f"{commands.sandbox_name} works"
@@ -84,13 +85,13 @@ async def _sandbox(run: Run) -> Outcome:
     )
 
 
-async def _model(run: Run) -> Outcome:
+async def _diagnose_model(run: Run) -> Outcome:
     if run.session.model is None:
         return Health.LIMITED, f"{NO_MODEL} Until then, only rules can migrate."
     answers = []
     for model in dict.fromkeys(map(run.session.require_model, (run.session.model, run.session.review_model))):
         question = Conversation(tools=[PING], messages=[Prompt(run.library.prompt("ping"))])
-        reply = await run.session.models.reply(model, question, stall_seconds=PATIENCE)
+        reply = await run.session.models.reply(model, question, stall_seconds=STALL_SECONDS)
         if not any(call.name == PING.name for call in reply.calls):
             return Health.BROKEN, (
                 f"{model} answered, but did not call the tool that it was given. Choose a model that can "
@@ -100,7 +101,7 @@ async def _model(run: Run) -> Outcome:
     return Health.OK, "; ".join(answers)
 
 
-async def _github(run: Run) -> Outcome:
+async def _diagnose_github(run: Run) -> Outcome:
     try:
         await find_access(await origin_url(run.repo))
     except RunError as error:
@@ -112,8 +113,10 @@ async def _github(run: Run) -> Outcome:
         if connection.repository.archived:
             return Health.BROKEN, f"{github.repository} is archived, so it takes nothing. Unarchive it."
         refusals = {
-            "open pull requests": await _refusal(github, "pulls", title="x", head=branch, base=branch),
-            "open issues": await _refusal(github, "issues", title=""),
+            "open pull requests": await _probe_permission(
+                github, "pulls", title="x", head=branch, base=branch
+            ),
+            "open issues": await _probe_permission(github, "issues", title=""),
         }
         try:
             await connection.remote.try_push(await run.repo.resolve("HEAD"), "refs/heads/wf-bot/preflight")
@@ -124,9 +127,12 @@ async def _github(run: Run) -> Outcome:
     return Health.OK, f"the token can push, and open pull requests and issues, in {github.repository}"
 
 
-async def _refusal(github: GitHub, path: str, **impossible: str) -> str | None:
-    """No call lists a token's permissions. But GitHub asks for permission before it reads a request,
-    so one that could create nothing gets 422 only if the token may make it."""
+async def _probe_permission(github: GitHub, path: str, **impossible: str) -> str | None:
+    """Return GitHub's reason if the token may not POST to `path`, without creating anything.
+
+    No call lists a token's permissions. But GitHub checks permission before it validates a request, so an
+    invalid one gets 422 only if the token may make it.
+    """
     try:
         await github.write("POST", path, impossible, object)
     except RequestRejected as error:
@@ -135,7 +141,7 @@ async def _refusal(github: GitHub, path: str, **impossible: str) -> str | None:
     return None
 
 
-async def _checks(run: Run) -> Outcome:
+async def _diagnose_checks(run: Run) -> Outcome:
     if not run.config.checks:
         return Health.LIMITED, (
             f"None is configured, so no test sees a change. Run `wf-bot init`, or add `checks` to "
@@ -145,10 +151,10 @@ async def _checks(run: Run) -> Outcome:
     return Health.OK, f"usable on HEAD: {'; '.join(run.config.checks)}"
 
 
-TRIALS: dict[str, Callable[[Run], Awaitable[Outcome]]] = {
-    "git": _git,
-    "sandbox": _sandbox,
-    "model": _model,
-    "github": _github,
-    "checks": _checks,
+DIAGNOSTICS: dict[str, Callable[[Run], Awaitable[Outcome]]] = {
+    "git": _diagnose_git,
+    "sandbox": _diagnose_sandbox,
+    "model": _diagnose_model,
+    "github": _diagnose_github,
+    "checks": _diagnose_checks,
 }

@@ -1,4 +1,4 @@
-"""The init job: a short configuration and the GitHub workflows, over nothing that is there."""
+"""The init job: writes a short configuration and the GitHub workflows, and overwrites nothing."""
 
 import json
 import os
@@ -43,6 +43,7 @@ class InitResult:
 
 
 async def init(repo: Repo, action: str | None, *, workflows: bool) -> InitResult:
+    """Detect how the repository is tested, and write the configuration and workflows that it lacks."""
     action = action or find_action_address(distribution("wf-bot").read_text("direct_url.json"))
     if not ADDRESS.fullmatch(action):
         raise Refused(f'--action is "{action}", but must be OWNER/REPOSITORY@REF.')
@@ -53,7 +54,7 @@ async def init(repo: Repo, action: str | None, *, workflows: bool) -> InitResult
         find_config_file(root / FOLDER) or root / FOLDER / CONFIG_FILE_NAMES[0]: render_config(tests, action)
     }
     for template in sorted(TEMPLATES.glob("*.yml")) if workflows else ():
-        files[root / ".github" / "workflows" / template.name] = workflow(template, tests, action)
+        files[root / ".github" / "workflows" / template.name] = render_workflow(template, tests, action)
     if outside := [path for path in files if not path.parent.resolve().is_relative_to(root)]:
         raise Refused(f"{outside[0].parent} is a link that leads out of the repository. Nothing was written.")
     kept = [path for path in files if os.path.lexists(path)]
@@ -74,13 +75,14 @@ async def init(repo: Repo, action: str | None, *, workflows: bool) -> InitResult
 
 
 def find_action_address(direct_url: str | None) -> str:
-    """The Action at the commit that this copy was installed from, if that is on GitHub."""
+    """Return OWNER/REPOSITORY@COMMIT if wf-bot was installed from GitHub, or else a placeholder."""
     origin = json.loads(direct_url or "{}")
     found, commit = ON_GITHUB.fullmatch(origin.get("url", "")), origin.get("vcs_info", {}).get("commit_id")
     return f"{found[1]}@{commit}" if found and commit else PLACEHOLDER
 
 
 def render_config(tests: Sequence[TestSetup], action: str) -> str:
+    """Return the text of a new config.yml."""
     schema = f"https://raw.githubusercontent.com/{action.replace('@', '/')}/schemas/config.json"
     checks = yaml.safe_dump({"checks": [each.check for each in tests]}, width=1000, allow_unicode=True)
     return (
@@ -92,7 +94,8 @@ def render_config(tests: Sequence[TestSetup], action: str) -> str:
     )
 
 
-def workflow(template: Path, tests: Sequence[TestSetup], action: str) -> str:
+def render_workflow(template: Path, tests: Sequence[TestSetup], action: str) -> str:
+    """Fill a GitHub workflow template with the Action's address and the install steps."""
     steps = SETUP_PYTHON if any(each.python for each in tests) else ""
     if commands := [line for each in tests for line in each.install]:
         steps += "      - run: |\n" + "".join(f"          {line}\n" for line in commands)
@@ -100,6 +103,7 @@ def workflow(template: Path, tests: Sequence[TestSetup], action: str) -> str:
 
 
 def describe(done: InitResult) -> str:
+    """Say what `init` found and wrote, and what the user should do next."""
     lines = [f"Languages: {', '.join(done.languages) or 'none found'}"]
     lines += [f"Tests: {check}" for check in done.checks or ["none found"]]
     lines += [f"Wrote {path}" for path in done.written] + [f"Kept {path} as it is" for path in done.kept]

@@ -12,8 +12,10 @@ from bot.core.documents import read_text
 from bot.core.errors import Refused
 
 PYTEST = "pytest -q"
-DEEPEST = 2
-ASIDE = re.compile(r"\..*|docs?|examples?|samples?|tests?|testdata|fixtures|vendor|node_modules|bench\w*")
+MAX_DEPTH = 2
+IGNORED_FOLDER = re.compile(
+    r"\..*|docs?|examples?|samples?|tests?|testdata|fixtures|vendor|node_modules|bench\w*"
+)
 PLAIN_PATH = re.compile(r"[\w ./@+-]+")
 """Any other character could mean something in the workflow that a command is written into."""
 TEST_GROUPS = ("test", "tests", "testing", "dev")
@@ -21,6 +23,8 @@ TEST_GROUPS = ("test", "tests", "testing", "dev")
 
 @dataclass(frozen=True)
 class TestSetup:
+    """A project's test command, and what must be installed to run it."""
+
     check: str
     install: tuple[str, ...] = ()
     """Commands for one of GitHub's Ubuntu runners."""
@@ -29,33 +33,36 @@ class TestSetup:
 
 
 def detect_test_setups(root: Path, paths: Sequence[str]) -> list[TestSetup]:
-    """Those of each ecosystem's outermost projects; failing all, a Makefile's or loose Python tests."""
+    """Guess the test commands of each ecosystem's outermost projects.
+
+    If there are none, fall back to a Makefile's `test` target or to loose Python tests.
+    """
     files = [
-        PurePosixPath(path) for path in paths if path.count("/") <= DEEPEST and PLAIN_PATH.fullmatch(path)
+        PurePosixPath(path) for path in paths if path.count("/") <= MAX_DEPTH and PLAIN_PATH.fullmatch(path)
     ]
-    files = [file for file in files if not any(map(ASIDE.fullmatch, file.parent.parts))]
+    files = [file for file in files if not any(map(IGNORED_FOLDER.fullmatch, file.parent.parts))]
     found: list[TestSetup] = []
     for manifests, guess in ECOSYSTEMS:
         taken: list[PurePosixPath] = []
         for folder in sorted({file.parent for file in files if file.name in manifests}):
             if not any(map(folder.is_relative_to, taken)) and (tests := guess(root / folder)):
                 taken.append(folder)
-                found.append(_within(folder, tests))
+                found.append(_run_in_folder(folder, tests))
     if found:
         return found
-    if re.search(r"^test\s*:", _text(root / "Makefile"), re.MULTILINE):
+    if re.search(r"^test\s*:", _read_if_present(root / "Makefile"), re.MULTILINE):
         return [TestSetup("make test")]
-    return [tests] if (tests := _python(root)) else []
+    return [tests] if (tests := _detect_python(root)) else []
 
 
-def _within(folder: PurePosixPath, tests: TestSetup) -> TestSetup:
+def _run_in_folder(folder: PurePosixPath, tests: TestSetup) -> TestSetup:
     if not folder.parts:
         return tests
     enter = f"cd {shlex.quote(f'./{folder}')} && "
     return TestSetup(enter + tests.check, tuple(f"({enter}{line})" for line in tests.install), tests.python)
 
 
-def _python(folder: Path) -> TestSetup | None:
+def _detect_python(folder: Path) -> TestSetup | None:
     if not _has_python_tests(folder):
         return None
     if (folder / "uv.lock").exists():
@@ -68,8 +75,8 @@ def _python(folder: Path) -> TestSetup | None:
     own = (folder / ".venv" / "pyvenv.cfg").exists()
     python = ".venv/bin/python" if own else "python3"
     create = ["python3 -m venv .venv"] if own else []
-    pip = f"{python} -m pip install {shlex.join(_requirements(folder))}"
-    if (folder / "manage.py").exists() and "pytest" not in _settings(folder):
+    pip = f"{python} -m pip install {shlex.join(_build_pip_arguments(folder))}"
+    if (folder / "manage.py").exists() and "pytest" not in _read_python_settings(folder):
         return TestSetup(f"{python} manage.py test", (*create, pip), python=True)
     return TestSetup(f"{python} -m {PYTEST}", (*create, pip), python=True)
 
@@ -83,18 +90,20 @@ def _has_python_tests(folder: Path) -> bool:
         "[!.]*/test*/*.py",
         "src/**/test*.py",
     )
-    return "pytest" in _settings(folder) or any(any(folder.glob(shape)) for shape in shapes)
+    return "pytest" in _read_python_settings(folder) or any(any(folder.glob(shape)) for shape in shapes)
 
 
-def _settings(folder: Path) -> str:
+def _read_python_settings(folder: Path) -> str:
     names = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
-    return "".join(map(_text, [*(folder / name for name in names), *folder.glob("requirements*.txt")]))
+    return "".join(
+        map(_read_if_present, [*(folder / name for name in names), *folder.glob("requirements*.txt")])
+    )
 
 
-def _requirements(folder: Path) -> list[str]:
-    """pip's arguments for the project and what its tests need."""
+def _build_pip_arguments(folder: Path) -> list[str]:
+    """Return pip's arguments to install the project and what its tests need."""
     try:
-        manifest = tomllib.loads(_text(folder / "pyproject.toml"))
+        manifest = tomllib.loads(_read_if_present(folder / "pyproject.toml"))
     except tomllib.TOMLDecodeError as error:
         raise Refused(f"{folder / 'pyproject.toml'} is not valid TOML: {error}.") from error
     extras = manifest.get("project", {}).get("optional-dependencies", {})
@@ -110,9 +119,9 @@ def _requirements(folder: Path) -> list[str]:
     return arguments + [a for path in sorted(plain + testing) for a in ("-r", str(path.relative_to(folder)))]
 
 
-def _node(folder: Path) -> TestSetup | None:
+def _detect_node(folder: Path) -> TestSetup | None:
     try:
-        script = json.loads(_text(folder / "package.json"))["scripts"]["test"]
+        script = json.loads(_read_if_present(folder / "package.json"))["scripts"]["test"]
     except json.JSONDecodeError as error:
         raise Refused(f"{folder / 'package.json'} is not valid JSON: {error}.") from error
     except (KeyError, TypeError):
@@ -132,34 +141,40 @@ def _node(folder: Path) -> TestSetup | None:
     return next((tests for name, tests in managers.items() if (folder / name).exists()), unlocked)
 
 
-def _wrapped(wrapper: str, program: str, arguments: str) -> Callable[[Path], TestSetup]:
+def _detect_with_wrapper(wrapper: str, program: str, arguments: str) -> Callable[[Path], TestSetup]:
     return lambda folder: TestSetup(
         f"{f'./{wrapper}' if (folder / wrapper).exists() else program} {arguments}"
     )
 
 
-def _ruby(folder: Path) -> TestSetup | None:
+def _detect_ruby(folder: Path) -> TestSetup | None:
     runner = "rspec" if (folder / "spec").is_dir() else "rake test" if (folder / "test").is_dir() else None
     install = ("sudo gem install bundler", "bundle config set --local path vendor/bundle", "bundle install")
     return TestSetup(f"bundle exec {runner}", install) if runner else None
 
 
-def _php(folder: Path) -> TestSetup | None:
+def _detect_php(folder: Path) -> TestSetup | None:
     tests = TestSetup("vendor/bin/phpunit --log-junit {junit}", ("composer install",))
     return tests if any(folder.glob("phpunit*.xml*")) else None
 
 
-def _text(path: Path) -> str:
+def _read_if_present(path: Path) -> str:
     return read_text(path) if path.is_file() else ""
 
 
 ECOSYSTEMS: tuple[tuple[tuple[str, ...], Callable[[Path], TestSetup | None]], ...] = (
-    (("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "conftest.py"), _python),
-    (("package.json",), _node),
+    (
+        ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "conftest.py"),
+        _detect_python,
+    ),
+    (("package.json",), _detect_node),
     (("go.mod",), lambda _: TestSetup("go test ./...", ("go mod download",))),
     (("Cargo.toml",), lambda _: TestSetup("cargo test --workspace --no-fail-fast", ("cargo fetch",))),
-    (("pom.xml",), _wrapped("mvnw", "mvn", "--batch-mode test")),
-    (("build.gradle", "build.gradle.kts", "gradlew"), _wrapped("gradlew", "gradle", "test --continue")),
-    (("Gemfile",), _ruby),
-    (("composer.json",), _php),
+    (("pom.xml",), _detect_with_wrapper("mvnw", "mvn", "--batch-mode test")),
+    (
+        ("build.gradle", "build.gradle.kts", "gradlew"),
+        _detect_with_wrapper("gradlew", "gradle", "test --continue"),
+    ),
+    (("Gemfile",), _detect_ruby),
+    (("composer.json",), _detect_php),
 )

@@ -1,4 +1,4 @@
-"""Where the names that a change alters are used."""
+"""Finds where the functions and classes that a change alters are used."""
 
 import asyncio
 import re
@@ -14,24 +14,25 @@ from bot.syntax.source import UNDECODED
 from bot.workspace.trees import GrepHit, GrepHits, Tree
 
 # One search serves the whole diff, so it is bounded. Finders can search for the rest.
-MOST_NAMES = 300
+MAX_NAMES = 300
 SHOWN_USES = 8
 SHOWN_NAMES = 15
 SEARCHABLE = re.compile(r"(?!__|test|Test)[A-Za-z_][A-Za-z0-9_]{2,60}")
 
 
 async def find_symbol_uses(tree: Tree, passages: Iterable[Passage]) -> dict[str, list[GrepHit]]:
+    """Search the tree for the names that the passages alter. Return the matching lines by name."""
     named = dict.fromkeys(name for passage in passages for name in passage.symbols)
-    names = set(islice(filter(SEARCHABLE.fullmatch, named), MOST_NAMES))
+    names = set(islice(filter(SEARCHABLE.fullmatch, named), MAX_NAMES))
     try:
         hits = await tree.grep(rf"\b(?:{'|'.join(sorted(names))})\b") if names else GrepHits({})
     except TreeError:  # Names this common say nothing.
         return {}
-    return await asyncio.to_thread(_ranked, names, hits)
+    return await asyncio.to_thread(_rank_uses, names, hits)
 
 
-def _ranked(names: set[str], hits: Iterable[GrepHit]) -> dict[str, list[GrepHit]]:
-    """Calls say more than mentions and namesakes do, and code more than its tests."""
+def _rank_uses(names: set[str], hits: Iterable[GrepHit]) -> dict[str, list[GrepHit]]:
+    """Group matches by name, with calls before other mentions and code before tests."""
     uses = defaultdict(list)
     for hit in hits:
         if is_program(hit.path) and not UNDECODED.search(hit.path):
@@ -44,7 +45,7 @@ def _ranked(names: set[str], hits: Iterable[GrepHit]) -> dict[str, list[GrepHit]
 
 
 def format_callers(unit: Sequence[Passage], uses: Mapping[str, Sequence[GrepHit]]) -> str:
-    """The uses that the unit does not show already."""
+    """List, for a prompt, the uses of a unit's names that the unit does not already show."""
     shown = {(passage.path, row) for passage in unit for row in re.findall(r"(?m)^\d+", passage.text)}
     names = dict.fromkeys(name for passage in unit for name in passage.symbols if name in uses)
     lines = []

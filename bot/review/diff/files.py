@@ -29,6 +29,8 @@ class Hunk:
 
 @dataclass(frozen=True)
 class FileDiff:
+    """One file's old and new versions, and the hunks between them."""
+
     path: str
     old_path: str
     old: File | None
@@ -36,7 +38,7 @@ class FileDiff:
     hunks: tuple[Hunk, ...] = ()
 
     def changes(self) -> tuple[set[int], dict[int, list[str]]]:
-        """The lines added, and the text removed from in front of each line."""
+        """Return the numbers of the added lines, and the text removed in front of each line."""
         added: set[int] = set()
         removed: dict[int, list[str]] = {}
         for hunk in self.hunks:
@@ -50,8 +52,8 @@ class FileDiff:
                 line += 1
         return added, removed
 
-    def lost(self) -> set[int]:
-        """The lines removed, numbered as in the old file."""
+    def removed_line_numbers(self) -> set[int]:
+        """Return the numbers that the removed lines had in the old file."""
         return {
             line
             for hunk in self.hunks
@@ -62,10 +64,12 @@ class FileDiff:
 
 @dataclass(frozen=True)
 class Patch:
+    """The changed files between two commits, sorted by whether they can be reviewed."""
+
     files: tuple[FileDiff, ...]
     skipped: tuple[Skipped, ...]
     unreadable: tuple[Skipped, ...]
-    """Programs that are people's source, but cannot be shown to a model."""
+    """Source files that should be reviewed but cannot be shown to a model."""
 
 
 async def read_patch(repo: Repo, base: str, head: str, secret_files: Sequence[str] = ()) -> Patch:
@@ -102,7 +106,7 @@ async def read_patch(repo: Repo, base: str, head: str, secret_files: Sequence[st
 
 
 async def load_hunks(repo: Repo, files: Sequence[FileDiff]) -> list[FileDiff]:
-    """A file that has some keeps them."""
+    """Run git diff to fill in the hunks of each file that has none yet."""
     bare, found = [file for file in files if not file.hunks], []
     for file, text in zip(bare, await diff_each(repo, [(each.old, each.new) for each in bare]), strict=True):
         if file.old and file.new and re.search(r"^(Binary files|deleted file mode) ", text, re.MULTILINE):
@@ -114,6 +118,8 @@ async def load_hunks(repo: Repo, files: Sequence[FileDiff]) -> list[FileDiff]:
 
 
 def parse_hunks(text: str) -> tuple[Hunk, ...]:
+    """Parse the hunks of one file's unified diff."""
+
     def hunk(found: re.Match[str]) -> Hunk:
         rows = (row.removesuffix("\r") for row in found["body"].split("\n")[:-1] if not row.startswith("\\"))
         first = max(int(found["new"]), 1)
@@ -123,11 +129,14 @@ def parse_hunks(text: str) -> tuple[Hunk, ...]:
 
 
 async def diff_since_review(repo: Repo, patch: Patch, head: str, earlier: ReviewedCommits) -> list[FileDiff]:
-    """What a later head adds. Each head is held against its own merge base, so a rebase adds nothing."""
+    """Return the part of a patch that an earlier review has not read.
+
+    Each head is compared with its own merge base, so a rebase adds nothing.
+    """
     unreviewed = set(earlier.unreviewed)
     before = (await read_patch(repo, earlier.base, earlier.head)).files
     read = {file.old_path: file for file in before if file.path not in unreviewed}
-    fresh = [_beyond(file, read) for file in patch.files]
+    fresh = [_unread_part(file, read) for file in patch.files]
     # The rest of the change may have relied on a file's edits that were since taken back.
     files, changed = await repo.files(head), {file.old_path for file in patch.files}
     for path, then in read.items():
@@ -136,7 +145,8 @@ async def diff_since_review(repo: Repo, patch: Patch, head: str, earlier: Review
     return await load_hunks(repo, [file for file in fresh if file])
 
 
-def _beyond(file: FileDiff, read: Mapping[str, FileDiff]) -> FileDiff | None:
+def _unread_part(file: FileDiff, read: Mapping[str, FileDiff]) -> FileDiff | None:
+    """Return the part of a file's diff that is not in `read`, or None if all of it is."""
     then = read.get(file.old_path)
     if then is None:
         return file

@@ -32,22 +32,25 @@ class Passage:
 
 
 def render_file(path: str, data: bytes) -> list[Passage]:
+    """Render a whole file with line numbers, as passages that each fit in a unit."""
     texts = Source(data).display().removesuffix("\n").split("\n")
-    rows = [(line, _row(line, "", text)) for line, text in enumerate(texts, 1)]
-    return list(_split(path, "", rows, ()))
+    rows = [(line, _format_row(line, "", text)) for line, text in enumerate(texts, 1)]
+    return list(_split_into_passages(path, "", rows, ()))
 
 
 def render_diff(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
-    """Each change within its enclosing definition, numbered as in the new file."""
+    """Render a file's changes within their enclosing definitions, numbered as in the new file."""
     added, removed = file.changes()
     source = Source(new)
     touched = added | removed.keys()
-    altered = _definitions(file.path, source, touched) if file.old else []  # A new file is shown whole.
-    before = {name for _, name in _definitions(file.old_path, Source(old), file.lost())}
+    altered = _find_definitions(file.path, source, touched) if file.old else []  # A new file is shown whole.
+    before = {name for _, name in _find_definitions(file.old_path, Source(old), file.removed_line_numbers())}
     if file.new is None:
         lines = [text for texts in removed.values() for text in texts]
-        rows = [(1, _row(None, "-", text)) for text in lines[:DELETED_LINES]]
-        return list(_split(file.path, f"deleted, {len(lines):,} lines", rows, _names(before)))
+        rows = [(1, _format_row(None, "-", text)) for text in lines[:DELETED_LINES]]
+        return list(
+            _split_into_passages(file.path, f"deleted, {len(lines):,} lines", rows, _caller_names(before))
+        )
     total = source.line_count if new else 0
     shown = {near for line in touched for near in range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)}
     shown.update(range(1, HEAD_LINES + 1) if touched and is_program(file.path) else ())  # For the imports.
@@ -59,19 +62,22 @@ def render_diff(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
     names -= {name.rpartition(".")[0] for name in names}
     if is_test(file.path):
         names = {name for name in names if "." not in name}
-    rows = list(_marked(source, total, shown, added, removed))
-    return list(_split(file.path, _status(file), rows, _names(names | gone)))
+    rows = list(_render_rows(source, total, shown, added, removed))
+    return list(_split_into_passages(file.path, _describe_status(file), rows, _caller_names(names | gone)))
 
 
 def render_excerpt(path: str, data: bytes, line: int, end_line: int) -> str:
+    """Render the given lines of a file with the code around them."""
     source = Source(data)
     reach = DEFINITION_LINES // 3
     lines = range(max(1, line - reach), min(source.line_count, end_line + reach) + 1)
-    return next(_split(path, "", [(n, _row(n, "", source.display_line(n))) for n in lines], ())).text
+    return next(
+        _split_into_passages(path, "", [(n, _format_row(n, "", source.display_line(n))) for n in lines], ())
+    ).text
 
 
 def pack_into_units(passages: Iterable[Passage]) -> list[list[Passage]]:
-    """In the order given."""
+    """Group passages, in order, into units that are small enough for one prompt."""
     units: list[list[Passage]] = []
     room = 0
     for passage in passages:
@@ -83,7 +89,7 @@ def pack_into_units(passages: Iterable[Passage]) -> list[list[Passage]]:
     return units
 
 
-def _status(file: FileDiff) -> str:
+def _describe_status(file: FileDiff) -> str:
     facts = [
         "new" if file.old is None else "changed" if file.hunks else "same content",
         f"moved from {file.old_path}" if file.old_path != file.path else "",
@@ -92,22 +98,24 @@ def _status(file: FileDiff) -> str:
     return ", ".join(filter(None, facts))
 
 
-def _marked(
+def _render_rows(
     source: Source, total: int, shown: set[int], added: Collection[int], removed: Mapping[int, list[str]]
 ) -> Iterator[tuple[int, str]]:
+    """Yield the shown lines with their + and - marks, and a note for each gap."""
     previous = 0
     for line in sorted({line for line in shown if 1 <= line <= total} | {total + 1}):
         if line > previous + 1:
             yield line, f"… lines {previous + 1}-{line - 1} not shown"
-        yield from ((line, _row(None, "-", text)) for text in removed.get(line, ()))
+        yield from ((line, _format_row(None, "-", text)) for text in removed.get(line, ()))
         if line <= total:
-            yield line, _row(line, "+" if line in added else "", source.display_line(line))
+            yield line, _format_row(line, "+" if line in added else "", source.display_line(line))
         previous = line
 
 
-def _split(
+def _split_into_passages(
     path: str, status: str, rows: Sequence[tuple[int, str]], symbols: tuple[str, ...]
 ) -> Iterator[Passage]:
+    """Wrap rows in <file> tags, in as many passages as their size needs."""
     parts: list[list[tuple[int, str]]] = [[]]
     room = UNIT_CHARACTERS
     for row in rows:
@@ -123,8 +131,8 @@ def _split(
         yield Passage(path, part[0][0] if part else 1, text, symbols if number == 1 else ())
 
 
-def _definitions(path: str, source: Source, holding: Collection[int]) -> list[tuple[range, str]]:
-    """Those that hold one of the lines."""
+def _find_definitions(path: str, source: Source, holding: Collection[int]) -> list[tuple[range, str]]:
+    """Return the line range and name of each definition that contains one of the lines."""
     grammar, marks = detect_grammar(path), sorted(holding)
 
     def holds(span: Span) -> bool:
@@ -135,12 +143,12 @@ def _definitions(path: str, source: Source, holding: Collection[int]) -> list[tu
     return [(source.get_line_range(span), name) for span, name in found]
 
 
-def _names(dotted: Iterable[str]) -> tuple[str, ...]:
-    """As callers spell them: a constructor goes by its class."""
+def _caller_names(dotted: Iterable[str]) -> tuple[str, ...]:
+    """Reduce dotted names to what callers write. A constructor goes by the name of its class."""
     spelled = (name.removesuffix(".__init__").removesuffix(".constructor") for name in dotted)
     return tuple(sorted({name.rpartition(".")[2] for name in spelled}))
 
 
-def _row(line: int | None, mark: str, text: str) -> str:
+def _format_row(line: int | None, mark: str, text: str) -> str:
     cut = " … cut; read the file for the rest" if len(text) > LINE_LENGTH else ""
     return f"{line or ''}{mark}\t{text[:LINE_LENGTH]}{cut}"

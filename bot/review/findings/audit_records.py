@@ -1,4 +1,4 @@
-"""What earlier audits know: from this machine's journal, from the issue, or from both."""
+"""Combines what earlier audits recorded in this machine's journal and in the GitHub issue."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,13 +11,17 @@ from bot.review.scouting import FILE_KEY, file_key
 def merge_audit_records(
     local: FindingRecord, posted: FindingRecord, files: Mapping[str, File]
 ) -> FindingRecord:
-    """Forgets having read a file that has changed: were it changed back, its findings would be gone."""
+    """Merge the local and the posted record of earlier audits.
+
+    A file that has changed no longer counts as audited: if it were changed back, its findings would be
+    missing.
+    """
 
     def weight(finding: Finding) -> tuple[bool, bool]:
         file = files.get(finding.path)
         return finding.status is FindingStatus.DISMISSED, file is not None and file.blob == finding.blob
 
-    # A finding is reported as fixed until the issue has heard of it.
+    # A finding is reported as fixed until the issue has been updated.
     untold = {finding.id for finding in posted.findings if finding.is_open}
     findings = {each.id: each for each in sorted([*posted.findings, *local.findings], key=weight)}
     kept = [each for each in findings.values() if each.status is not FindingStatus.FIXED or each.id in untold]
@@ -27,7 +31,7 @@ def merge_audit_records(
 
 
 def find_moved_files(findings: Iterable[Finding], files: Mapping[str, File]) -> dict[str, str]:
-    """The new path of each file that is now elsewhere with the same content."""
+    """Map the old path of each finding's file to its new one, if it moved with the same content."""
     paths = defaultdict(list)
     for path, file in files.items():
         paths[file.blob].append(path)

@@ -18,13 +18,15 @@ from bot.syntax.skips import list_skipped
 from bot.workflow.run import Run
 
 TITLE_LENGTH, BODY_LENGTH = 200, 3000
-ALIKE = 0.4
+MIN_SHARED_TITLE_WORDS = 0.4
 """The share of their words that two titles have in common when they mean the same."""
 # In place of a finding's blob: a verifier has yet to answer; none need be asked again; there is no such file.
 UNJUDGED, SETTLED, GONE = "unjudged", "settled", "gone"
 
 
 class FindingSet:
+    """Collects the findings on one commit, and the files that could not be reviewed."""
+
     def __init__(self, run: Run, commit: str) -> None:
         self.dropped = 0
         self._run, self._commit = run, commit
@@ -40,52 +42,55 @@ class FindingSet:
     def unreviewed(self) -> tuple[Skipped, ...]:
         return list_skipped(self._problems)
 
-    async def carry(
+    async def relocate_previous(
         self,
         earlier: Iterable[Finding],
         moved: Mapping[str, str],
         wanted: Callable[[str], bool] = lambda _: True,
         changed_names: Collection[str] = (),
     ) -> list[RecheckTask]:
-        """Follows earlier findings to where their code is now, and returns those that may have been fixed."""
+        """Add earlier findings at their current lines. Return tasks for those that may have been fixed."""
         rechecks = []
         for finding in earlier:
-            code = await self._file(path := moved.get(finding.path, finding.path))
-            finding = _followed(replace(finding, path=path), code)
-            if wanted(path) and _perhaps_fixed(finding, code, changed_names):
+            code = await self._read_file(path := moved.get(finding.path, finding.path))
+            finding = _relocate(replace(finding, path=path), code)
+            if wanted(path) and _may_be_fixed(finding, code, changed_names):
                 finding = replace(finding, blob=UNJUDGED)
                 rechecks.append(RecheckTask(finding, self._recheck_prompt(finding, code)))
             self._put(finding)
         return rechecks
 
-    def search(self, passages: Sequence[Passage], callers: str = "") -> FindTask:
+    def create_find_task(self, passages: Sequence[Passage], callers: str = "") -> FindTask:
+        """Create the task that reviews the passages, with the findings already known in their files."""
         held = (finding for path in FindTask(passages).paths for finding in self._by_path[path].values())
         return FindTask(
             passages, callers, rank_findings(each for each in held if each.status is not FindingStatus.FIXED)
         )
 
-    def matched(self, present: Iterable[Finding]) -> None:
-        """Takes all that the recipes match now. A match that is gone is fixed, and needs no verifier."""
+    def update_recipe_findings(self, present: Iterable[Finding]) -> None:
+        """Record all that the recipes match now, and mark earlier matches that are gone as fixed."""
         absent = {each.id: each for each in self.findings if each.is_from_recipe and each.is_open}
         for finding in present:
             absent.pop(self._add(finding).id, None)
         for finding in absent.values():
             self._put(replace(finding, status=FindingStatus.FIXED))
 
-    def not_reviewed(self, paths: Iterable[str], reason: str) -> None:
+    def mark_unreviewed(self, paths: Iterable[str], reason: str) -> None:
+        """Record why these files were not reviewed."""
         for path in paths:
             self._problems.setdefault(path, reason)
 
-    async def enter(self, examined: Iterable[FinishedTask]) -> None:
+    async def record_results(self, examined: Iterable[FinishedTask]) -> None:
+        """Record what the tasks found, dropping claims whose quote or proof is not in the code."""
         for each in examined:
             task, result = each.task, each.result
             if each.problem:
-                self.not_reviewed(task.paths, each.problem)
+                self.mark_unreviewed(task.paths, each.problem)
             elif isinstance(task, RecheckTask):
                 old = task.finding
-                blob = (await self._file(old.path)).blob if old.is_open else SETTLED
+                blob = (await self._read_file(old.path)).blob if old.is_open else SETTLED
                 self._put(replace(old, status=FindingStatus.FIXED if result.fixed else old.status, blob=blob))
-            confirmed = [await self._finding(claim) for claim in result.findings]
+            confirmed = [await self._confirm_claim(claim) for claim in result.findings]
             self.dropped += result.dropped + confirmed.count(None)
             # Of two that say the same, the one on security stays, since it decides what may be shown.
             for finding in sorted(
@@ -97,10 +102,10 @@ class FindingSet:
         self._by_path[finding.path][finding.id] = finding
 
     def _add(self, finding: Finding) -> Finding:
-        """Returns the finding that now speaks for it."""
+        """Add a finding unless it duplicates another. Return whichever is kept."""
         held = self._by_path[finding.path]
         for other in held.values():
-            if other.status is not FindingStatus.FIXED and _duplicates(finding, other):
+            if other.status is not FindingStatus.FIXED and _is_duplicate(finding, other):
                 if other.is_open and finding.severity.rank < other.severity.rank:
                     self._put(other := replace(other, severity=finding.severity))
                 return other
@@ -110,10 +115,11 @@ class FindingSet:
         self._put(finding)
         return finding
 
-    async def _finding(self, claim: ClaimedFinding) -> Finding | None:
-        code = await self._file(claim.path)
+    async def _confirm_claim(self, claim: ClaimedFinding) -> Finding | None:
+        """Turn a claim into a finding, or return None if its quote or proof is not in the code."""
+        code = await self._read_file(claim.path)
         lines = code.find(claim.quote, claim.line)
-        if lines is None or not await self._proven(claim):
+        if lines is None or not await self._has_valid_proof(claim):
             return None
         category = (
             re.sub("[^a-z]+", "-", claim.category.lower().removeprefix(RECIPE_CATEGORY_PREFIX))[:30].strip(
@@ -138,14 +144,14 @@ class FindingSet:
             suggestion,
         )
 
-    async def _proven(self, claim: ClaimedFinding) -> bool:
-        """The line that is said to be wrong is no proof that it is."""
+    async def _has_valid_proof(self, claim: ClaimedFinding) -> bool:
+        """Tell whether a claim's proof, if it has one, is real code other than the faulty line itself."""
         if not (proof := claim.proof):
             return True
         itself = proof.path == claim.path and remove_whitespace(proof.quote) in remove_whitespace(claim.quote)
-        return not itself and (await self._file(proof.path)).find(proof.quote, 1) is not None
+        return not itself and (await self._read_file(proof.path)).find(proof.quote, 1) is not None
 
-    async def _file(self, path: str) -> QuotedFile:
+    async def _read_file(self, path: str) -> QuotedFile:
         if path not in self._code:
             file = (await self._run.repo.files(self._commit)).get(path)
             data = await self._run.repo.read(file.blob) if file and file.mode != SUBMODULE else b""
@@ -160,7 +166,8 @@ class FindingSet:
         )
 
 
-def _followed(finding: Finding, code: QuotedFile) -> Finding:
+def _relocate(finding: Finding, code: QuotedFile) -> Finding:
+    """Move a finding to the lines where its quoted code is now."""
     if finding.is_open:
         finding = replace(finding, status=FindingStatus.OPEN)
     if finding.blob == code.blob:
@@ -172,7 +179,7 @@ def _followed(finding: Finding, code: QuotedFile) -> Finding:
     return replace(finding, line=near, end_line=near, suggestion=None)
 
 
-def _perhaps_fixed(finding: Finding, code: QuotedFile, changed_names: Collection[str]) -> bool:
+def _may_be_fixed(finding: Finding, code: QuotedFile, changed_names: Collection[str]) -> bool:
     if finding.is_from_recipe or finding.status is FindingStatus.FIXED:
         return False
     if finding.status is FindingStatus.DISMISSED:
@@ -182,13 +189,13 @@ def _perhaps_fixed(finding: Finding, code: QuotedFile, changed_names: Collection
     return finding.blob != code.blob or any(word in changed_names for word in spoken)
 
 
-def _duplicates(new: Finding, old: Finding) -> bool:
+def _is_duplicate(new: Finding, old: Finding) -> bool:
     if not new.overlaps(old):
         return False
     if new.is_from_recipe or old.is_from_recipe:
         return new.category == old.category
     ours, theirs = (set(re.findall(r"\w+", each.title.lower())) for each in (new, old))
-    alike = len(ours & theirs) >= ALIKE * len(ours | theirs)
+    alike = len(ours & theirs) >= MIN_SHARED_TITLE_WORDS * len(ours | theirs)
     # Where the old finding's code is gone its line is a guess, so the place alone shows nothing.
     shared = {*map(remove_whitespace, new.quote.split("\n"))} & {
         *map(remove_whitespace, old.quote.split("\n"))

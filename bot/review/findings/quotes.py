@@ -28,17 +28,17 @@ class QuotedFile:
         return "\n".join(self._lines[lines.start - 1 : lines.stop - 1])
 
     def find(self, quote: str, near: int) -> range | None:
-        """The lines of the occurrence nearest to a line."""
-        return min(self._occurrences(quote), key=lambda lines: abs(lines.start - near), default=None)
+        """Return the lines of the quote's occurrence that is closest to line `near`, or None."""
+        return min(self._find_occurrences(quote), key=lambda lines: abs(lines.start - near), default=None)
 
     def identity(self, category: str, lines: range) -> str:
-        """Code that is in the file more than once is told apart by its order."""
+        """Compute a finding's id. Code that occurs more than once in the file is told apart by its order."""
         code = self.text(lines)
-        earlier = sum(found.start < lines.start for found in self._occurrences(code))
+        earlier = sum(found.start < lines.start for found in self._find_occurrences(code))
         return digest(self.path, category, remove_whitespace(code), earlier)
 
     def replacement(self, lines: range, quote: str, suggestion: str) -> str | None:
-        """Whole lines that put the suggestion in the quote's place. None if the file would not parse."""
+        """Return the whole lines with the suggestion in place of the quote, or None if that is not usable."""
         code = self.text(lines)
         quote, new = (text.replace("\r\n", "\n").strip("\n") for text in (quote, suggestion))
         if remove_whitespace(quote) != remove_whitespace(code):
@@ -53,7 +53,7 @@ class QuotedFile:
         edited = self.source.apply_edits([TextEdit(start, end, new)])
         return None if find_syntax_error(self.path, edited.data) else new
 
-    def _occurrences(self, quote: str) -> list[range]:
+    def _find_occurrences(self, quote: str) -> list[range]:
         wanted, found = remove_whitespace(redact_for_model(quote)), []
         start = self._squashed.find(wanted) if wanted else -1
         while start >= 0:

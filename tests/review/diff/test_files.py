@@ -34,7 +34,7 @@ def test_the_changes_lead_back_from_the_new_file_to_the_old(repository, old, new
     diffs = run(load_hunks(repo, [*others, FileDiff("a.txt", "a.txt", *files), *others[:2]]))
     added, removed = diffs.pop(len(others)).changes()
 
-    assert all(len(each.lost() | each.changes()[0]) == len(old) for each in diffs)
+    assert all(len(each.removed_line_numbers() | each.changes()[0]) == len(old) for each in diffs)
     restored = []
     for number in range(1, len(new) + 2):
         restored += removed.get(number, []) + ([] if number in added else new[number - 1 : number])
