@@ -1,4 +1,4 @@
-"""What goes wrong with git and with files."""
+"""The errors raised by git commands and by an agent's file operations."""
 
 from bot.core.errors import RunError
 
@@ -8,4 +8,4 @@ class GitError(RunError):
 
 
 class TreeError(Exception):
-    """A tree refuses a path or a request. The message is written for the model."""
+    """An agent's file operation was refused. The message is written for the model."""

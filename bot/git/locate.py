@@ -11,8 +11,7 @@ from platformdirs import user_cache_path
 
 from bot.core.errors import Refused
 from bot.core.ids import digest
-from bot.git.environment import git_environment
-from bot.git.processes import IsolatedGit
+from bot.git.processes import IsolatedGit, git_environment
 
 OLDEST_GIT = (2, 34)
 """The version in Ubuntu 22.04."""
@@ -21,6 +20,8 @@ _CONFIG_VARIABLES = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
 
 @dataclass(frozen=True)
 class Location:
+    """The folders of a repository, and those where wf-bot keeps its state and cache for it."""
+
     root: Path
     common_dir: Path | None
     """None for a plain folder."""

@@ -14,17 +14,52 @@ from typing import IO, Any, TypeVar
 from git import Git
 
 from bot.core.errors import DiskFull, RunError
-from bot.core.secrets import redact
-from bot.git.environment import OPTIONS
+from bot.core.secrets import clean_environment, redact
 from bot.git.errors import GitError
 from bot.git.files.disk import is_disk_full
 
 T = TypeVar("T")
 GRACE_SECONDS = 2
 # What the server says of its own disk starts with "remote:".
-_FULL = re.compile(r"(?m)^(fatal|error):.*(No space left on device|quota exceeded|Out of diskspace)$")
+_DISK_FULL = re.compile(r"(?m)^(fatal|error):.*(No space left on device|quota exceeded|Out of diskspace)$")
 # Git gives no reason when it cannot write a checkout's file, an index or a ref.
-_UNWRITTEN = re.compile(r"(?mi)^(fatal|error):.*(unable to|couldn't|could not|failed to) (write|close).*")
+_WRITE_FAILED = re.compile(r"(?mi)^(fatal|error):.*(unable to|couldn't|could not|failed to) (write|close).*")
+
+# How the user's git finds its configuration, its signing key and its remotes.
+_PASSED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CEILING_DIRECTORIES", "GIT_SSH", "SSH_AUTH_SOCK")
+
+_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "",  # Before 2.36, git takes "false" for the name of a program to run.
+    "core.fsync": "loose-object,reference",  # The journal refers to these, so they must survive a power cut.
+    "core.quotePath": "false",
+    "core.safecrlf": "false",
+    # These would write files of their own beside the user's index, or hide part of ours.
+    "core.splitIndex": "false",
+    "core.untrackedCache": "false",
+    "core.sparseCheckout": "false",
+    "index.sparse": "false",
+    "color.ui": "false",
+    "diff.suppressBlankEmpty": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "submodule.recurse": "false",
+    "log.showSignature": "false",
+    "i18n.commitEncoding": "UTF-8",
+    "i18n.logOutputEncoding": "UTF-8",
+}
+OPTIONS = ("--no-pager", *(word for key, value in _SETTINGS.items() for word in ("-c", f"{key}={value}")))
+
+
+def git_environment() -> dict[str, str]:
+    """Build git's environment, without secrets or the variables, such as GIT_DIR, that a hook inherits."""
+    return clean_environment(name for name in os.environ if name.startswith(_PASSED)) | {
+        "LC_ALL": "C",
+        "GIT_LITERAL_PATHSPECS": "1",
+        "GIT_NO_REPLACE_OBJECTS": "1",
+        "GIT_OPTIONAL_LOCKS": "0",  # or `git status` rewrites the user's index
+        "GIT_TERMINAL_PROMPT": "0",
+    }
 
 
 class IsolatedGit(Git):
@@ -60,6 +95,7 @@ class Process:
         self.popen: subprocess.Popen[bytes] = self._handle.proc
 
     def finish(self, input: bytes | None, ok: Sequence[int], timeout: float | None) -> bytes:
+        """Send the input, wait for git, and return its output. Raise unless its exit code is in `ok`."""
         try:
             output, stderr = self.popen.communicate(input, timeout)
         except subprocess.TimeoutExpired:
@@ -80,6 +116,7 @@ class Process:
         return output
 
     def kill(self) -> None:
+        """Stop git and its child processes."""
         if self.popen.returncode is None:
             with suppress(ProcessLookupError, subprocess.TimeoutExpired):
                 os.killpg(self.popen.pid, signal.SIGTERM)  # unlike SIGKILL, lets git remove its lock files
@@ -88,10 +125,11 @@ class Process:
                 os.killpg(self.popen.pid, signal.SIGKILL)
 
     def failure(self, stderr: bytes) -> RunError:
+        """Build the error to raise for git's error output, with secrets redacted."""
         message = stderr.decode(errors="replace").strip()[-2000:]
-        full = _FULL.search(message)
+        full = _DISK_FULL.search(message)
         if not full and any(map(is_disk_full, self._places)):
-            full = _UNWRITTEN.search(message)
+            full = _WRITE_FAILED.search(message)
         if full:
             return DiskFull(redact(f"git: {full[0]}"))
         return GitError(redact(f"git {self._name} failed: {message}"))
@@ -110,6 +148,7 @@ class Pipe:
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *args)
 
     def ask(self, request: bytes, read: Callable[[IO[bytes]], T]) -> T:
+        """Send a request, starting git if needed, and parse its answer with `read`."""
         process = self._process = self._process or self._start()
         assert process.popen.stdin and process.popen.stdout
         try:
@@ -128,6 +167,7 @@ class Pipe:
 
 
 def next_line(stream: IO[bytes]) -> bytes:
+    """Read one line, or raise EOFError if the stream has ended."""
     if line := stream.readline():
         return line
     raise EOFError

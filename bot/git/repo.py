@@ -12,12 +12,11 @@ from typing import Any, TypeVar
 from bot.core.changes import File
 from bot.core.errors import Refused
 from bot.git.content.objects import ObjectStore
-from bot.git.environment import git_environment
 from bot.git.errors import GitError
 from bot.git.files.locks import FileLock, ScratchFolder
 from bot.git.files.paths import join_nul, split_nul
 from bot.git.locate import Location
-from bot.git.processes import Pipe, Process
+from bot.git.processes import Pipe, Process, git_environment
 
 T = TypeVar("T")
 Environment = Mapping[str, str]
@@ -37,33 +36,35 @@ class Repo:
         self._parts: dict[type, Any] = {}
         self._listings: dict[str, asyncio.Future[Mapping[str, File]]] = {}
         self._running: set[Process] = set()
-        self._claim: ScratchFolder | None = None
+        self._scratch_folder: ScratchFolder | None = None
 
     def close(self) -> None:
+        """Stop this repository's git processes and delete its scratch folder."""
         for process in list(self._running):
             process.kill()
         self._threads.shutdown(cancel_futures=True)
         for pipe in self._pipes.values():
             pipe.close()
-        if self._claim:
-            self._claim.release()
+        if self._scratch_folder:
+            self._scratch_folder.release()
 
     @property
     def common_dir(self) -> Path:
+        """The git directory that all worktrees share. Raises Refused outside a repository."""
         if self.location.common_dir is None:
             raise Refused(f"{self.root} is not a git repository")
         return self.location.common_dir
 
     @property
     def shallow_file(self) -> Path:
-        """Only a shallow clone has it. It lists the commits whose parents are missing."""
+        """The file in which a shallow clone lists the commits whose parents are missing."""
         return self.common_dir / "shallow"
 
     @property
     def scratch(self) -> Path:
-        """A folder of this process's own, which `close`, or `tidy` after a kill, removes."""
-        self._claim = self._claim or ScratchFolder(self.location.cache_dir)
-        return self._claim.folder
+        """This process's temporary folder, created on first use and removed by `close`."""
+        self._scratch_folder = self._scratch_folder or ScratchFolder(self.location.cache_dir)
+        return self._scratch_folder.folder
 
     @cached_property
     def objects(self) -> ObjectStore:
@@ -83,6 +84,7 @@ class Repo:
         return part
 
     def pipe(self, *args: str, cwd: Path | None = None, env: Environment | None = None) -> Pipe:
+        """Return the shared long-running git process for these arguments."""
         if args not in self._pipes:
             self._pipes[args] = Pipe(lambda: self._start(args, cwd, env))
         return self._pipes[args]
@@ -111,9 +113,11 @@ class Repo:
         return await self.thread(run)
 
     async def line(self, *args: str, **options: Any) -> str:
+        """Run git and return its output as text, without the final line break."""
         return os.fsdecode(await self.git(*args, **options)).removesuffix("\n")
 
     async def thread(self, function: Callable[..., T], *args: object) -> T:
+        """Run a blocking function on one of the repository's threads."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *args)
 
     def _start(self, args: Sequence[str], cwd: Path | None, env: Environment | None) -> Process:
@@ -123,7 +127,7 @@ class Repo:
             env = {"GIT_DIR": str(own), "GIT_WORK_TREE": str(self.root), **(env or {})}
         return Process(args, cwd or self.root, {**self._environment, **(env or {})})
 
-    def apart(self, folder: Path, index: Path | None = None) -> dict[str, str]:
+    def env_for_folder(self, folder: Path, index: Path | None = None) -> dict[str, str]:
         """Return the variables that point git at another folder and index than the user's."""
         return {
             "GIT_DIR": str(self.common_dir),
@@ -136,6 +140,7 @@ class Repo:
         return await self.line("version")
 
     async def resolve(self, ref: str) -> str:
+        """Return the id of the commit that `ref` names, or raise Refused."""
         command = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         found = "" if "\0" in ref else await self.line(*command, ok=(0, 1, 128))
         if found.isalnum():
@@ -163,6 +168,7 @@ class Repo:
         return await self.line("rev-parse", "--verify", "--quiet", "HEAD^{tree}", ok=(0, 1))
 
     async def tree_of(self, commit: str) -> str:
+        """Return the id of a commit's tree."""
         return self.objects.id_of("tree", await self.read(f"{commit}^{{tree}}"))
 
     async def files(self, commit: str) -> Mapping[str, File]:
@@ -187,6 +193,7 @@ class Repo:
         return await self.thread(parse, await self.git("ls-tree", "-r", "-z", "--full-tree", commit))
 
     async def read(self, blob: str) -> bytes:
+        """Return the content of a blob or other git object."""
         return await self.objects.pipe.call(self.objects.read, blob)
 
     async def write(self, data: bytes) -> str:
@@ -213,7 +220,7 @@ class Repo:
             return found
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             folder = Path(name)
-            env = self.apart(folder, folder / "index")
+            env = self.env_for_folder(folder, folder / "index")
             await self.git("read-tree", commit, cwd=folder, env=env)
             command = ("check-attr", "--cached", "-z", "--stdin", *names)
             fields = split_nul(await self.git(*command, input=join_nul(list(found)), cwd=folder, env=env))
@@ -231,6 +238,7 @@ class Repo:
         return [name.removeprefix(f"{commit}:") for name in found]
 
     async def is_ancestor(self, a: str, b: str) -> bool:
+        """Tell whether commit `a` is `b` or one of its ancestors."""
         return not await self.git("rev-list", "--max-count=1", "--end-of-options", a, f"^{b}", "--")
 
     async def merge_base(self, a: str, b: str) -> str:

@@ -1,4 +1,4 @@
-"""Repositories of our own, for work that has none of the user's."""
+"""Creates temporary repositories, for the demo and for testing recipes."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -20,7 +20,7 @@ def folder_name(label: str, identity: object) -> str:
     return f"wf-bot-{re.sub(r'[^A-Za-z0-9]+', '-', label)[:40]}-{digest(identity)}"
 
 
-def records(repo: Repo) -> dict[Path, Path | None]:
+def list_records(repo: Repo) -> dict[Path, Path | None]:
     """Map each record to its worktree, or to None if git was killed before it wrote that."""
     return {record: _read_worktree_path(record / "gitdir") for record in repo.common_dir.glob("worktrees/*")}
 
@@ -30,7 +30,7 @@ def find_record(repo: Repo, folder: Path) -> Path | None:
     likely = repo.common_dir / "worktrees" / folder.name
     if _read_worktree_path(likely / "gitdir") == folder:
         return likely
-    return next((record for record, place in records(repo).items() if place == folder), None)
+    return next((record for record, place in list_records(repo).items() if place == folder), None)
 
 
 def find_git_dir(repo: Repo, folder: Path) -> Path | None:
@@ -41,10 +41,12 @@ def find_git_dir(repo: Repo, folder: Path) -> Path | None:
 
 
 def is_ours(record: Path) -> bool:
+    """Tell from its name whether a worktree's record was made by wf-bot."""
     return bool(_OURS.fullmatch(record.name))
 
 
 def is_half_made(record: Path) -> bool:
+    """Tell whether `git worktree add` has not finished writing this record."""
     with suppress(OSError):
         return (record / "locked").read_bytes().strip() == b"initializing"
     return not (record / "commondir").exists()

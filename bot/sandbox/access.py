@@ -23,37 +23,37 @@ _SYSTEM_SECRETS = """
 """
 
 
-def system_folders(*, agent: bool) -> list[Path]:
-    """An agent reads the operating system's folders, and the user's commands the whole machine."""
+def list_system_folders(*, agent: bool) -> list[Path]:
+    """List the readable system folders: the operating system's for an agent, or else all of `/`."""
     return [Path(name) for name in _SYSTEM.split() if os.path.lexists(name)] if agent else [Path("/")]
 
 
-def always_hidden(repo: Repo, settings: git_access.GitSettings | None) -> list[Path]:
-    """Our own state, git's settings and the system's keys."""
+def list_hidden_paths(repo: Repo, settings: git_access.GitSettings | None) -> list[Path]:
+    """List the paths that no command may read: wf-bot's state, git's settings and the system's keys."""
     ours = [repo.location.cache_dir.parent, *filter(None, [repo.location.common_dir])]
     return [*ours, *map(Path, _SYSTEM_SECRETS.split()), *(settings.files if settings else ())]
 
 
-def credentials_in(folder: Path) -> list[Path]:
-    """The entries at the top of a toolchain or an environment that may hold a credential."""
+def find_credentials(folder: Path) -> list[Path]:
+    """List the entries at the top of a toolchain or an environment that may hold a credential."""
     if not (folder.is_dir() and os.access(folder, os.R_OK)):
         return []
     suspects = (child for child in folder.iterdir() if child.name.startswith((".", "credentials", "pip.")))
     return [child for child in suspects if may_be_secret(child.name)]
 
 
-def paths_in_variables(values: Iterable[str]) -> list[Path]:
-    """The paths in the variables that the user hands over."""
+def find_paths_in_variables(values: Iterable[str]) -> list[Path]:
+    """Return the absolute paths in the values of environment variables."""
     entries = (entry for value in values for entry in value.removeprefix("unix://").split(os.pathsep))
     return [Path(entry) for entry in entries if entry.startswith("/")]
 
 
-def paths_in_command(command: str, toolchains: Toolchains) -> Iterator[Path]:
-    """The absolute paths that the user's command names, with the installation of each program among them."""
+def find_paths_in_command(command: str, toolchains: Toolchains) -> Iterator[Path]:
+    """Yield the absolute paths in the user's command, and each named program's installation."""
     expanded = re.sub(r"(?<![^\s=])~(?=/)|\$HOME\b|\$\{HOME\}", lambda _: str(Path.home()), command)
     for path in map(Path, re.findall(r"(?<![^\s='\"])/[^\s'\";|&<>()]+", expanded)):
         if path.parent.name == "bin":
-            yield from toolchains.behind(path.parent)
+            yield from toolchains.find_installations(path.parent)
         # The command may be a stranger's, and a home folder keeps its tokens under hidden names.
         real = os.path.realpath(path)
         if not (real.startswith(f"{Path.home().resolve()}/.") or any(map(is_dot_secret, path.parts))):

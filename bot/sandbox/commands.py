@@ -1,4 +1,4 @@
-"""Runs a shell command in a folder: an agent's, or one of the user's on code that a model wrote."""
+"""Runs agents' and users' shell commands in the best sandbox that works on this machine."""
 
 import asyncio
 import os
@@ -17,25 +17,27 @@ from bot.core.settings.config import Config
 from bot.git.files.disk import erase, is_disk_full
 from bot.git.repo import Repo
 from bot.sandbox.backends import bubblewrap, nono
-from bot.sandbox.backends.launch import Launch, in_bubblewrap, in_nono, uncontained
+from bot.sandbox.backends.launch import Launch, in_bubblewrap, in_nono, without_sandbox
 from bot.sandbox.ignored.provider import IgnoredFiles
 
 BUBBLEWRAP = "bubblewrap"
-_BACKENDS = {BUBBLEWRAP: in_bubblewrap, nono.NAME: in_nono, None: uncontained}
+_BACKENDS = {BUBBLEWRAP: in_bubblewrap, nono.NAME: in_nono, None: without_sandbox}
 
 
 class CommandRunner:
+    """Runs shell commands in a sandbox, at most one for each core at a time."""
+
     def __init__(self, repo: Repo, config: Config) -> None:
         self.config = config
         self._repo = repo
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.cores = cores
-        self._turns = asyncio.Semaphore(cores)
-        self._busy: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._slots = asyncio.Semaphore(cores)
+        self._folder_locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @cached_property
     def sandbox_name(self) -> str | None:
-        """The sandbox that works here, which is found by trying each."""
+        """The name of the sandbox that works here, or None. The first use tries each."""
         if bubblewrap.problem() is None:
             return BUBBLEWRAP
         return None if self.config.no_sandbox or nono.problem() else nono.NAME
@@ -46,13 +48,15 @@ class CommandRunner:
 
     @property
     def private_loopback(self) -> bool:
-        """Whether a command that is run with `network=False` is cut off from everything but a loopback of
-        its own. Where this is false, unreviewed code must not be run."""
+        """Whether a command run with `network=False` reaches only a loopback of its own.
+
+        Where this is false, unreviewed code must not be run.
+        """
         return self.sandbox_name == BUBBLEWRAP
 
     @property
     def may_run_uncontained(self) -> bool:
-        """Whether the user has agreed to it. Giving agents a shell with no sandbox agrees to more."""
+        """Whether the user allows commands to run without a sandbox."""
         return self.config.no_sandbox or self.config.unsandboxed_shell
 
     @cached_property
@@ -60,11 +64,12 @@ class CommandRunner:
         return IgnoredFiles(self._repo, sandboxed=self.sandboxed, can_mount=self.sandbox_name == BUBBLEWRAP)
 
     def why_no_sandbox(self) -> str:
+        """Explain why neither sandbox can be used."""
         second = f"no_sandbox turns {nono.NAME} off" if self.config.no_sandbox else nono.problem()
         return f"{second}, and {bubblewrap.problem()}"
 
     def require_sandbox(self, what: str) -> None:
-        """Refuses `what` if no sandbox works, unless the user has agreed to do without one."""
+        """Refuse the action that `what` describes if it needs a sandbox and none works."""
         if not (self.may_run_uncontained or self.sandboxed):
             raise Refused(
                 f"{what}, and there is no sandbox: {self.why_no_sandbox()}. "
@@ -85,17 +90,21 @@ class CommandRunner:
         env: Mapping[str, str] | None = None,
         template: str | None = None,
     ) -> ProcessResult:
-        """An agent's command has no network and sees no ignored file but what is installed or built.
+        """Run a shell command in a folder, and return its exit code and output.
+
+        An agent's command has no network and sees no ignored file but what is installed or built.
         The user's has the network unless `network` is false (see `private_loopback`), and never writes to
         their checkout. Neither gets a secret.
+
         `outbox` is a folder that the command may also write to. `template` is the command as the user wrote
-        it, if file names that a model chose have been filled in."""
+        it, if file names that a model chose have been filled in.
+        """
         if agent and not self.sandboxed and not self.config.unsandboxed_shell:
             raise Refused(f"agents get no shell without a sandbox: {self.why_no_sandbox()}")
         folder = folder.resolve()
         async with (
-            nullcontext() if folder == self._repo.root else self._busy[folder],
-            self._turns,
+            nullcontext() if folder == self._repo.root else self._folder_locks[folder],
+            self._slots,
             self.launch(
                 command,
                 folder,
@@ -125,19 +134,24 @@ class CommandRunner:
         env: Mapping[str, str] | None = None,
         template: str | None = None,
     ) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
-        """The arguments and variables that start a command as `run` would, good until the context ends."""
+        """Yield the arguments and environment that start a command as `run` would.
+
+        They are valid until the context ends.
+        """
         variables = clean_environment(() if agent else self.config.pass_env)
         # Python trusts bytecode whose source has the same size and was written in the same second.
         variables |= {"PYTHONDONTWRITEBYTECODE": "1", "NO_COLOR": "1", **(env or {})}
         backend = _BACKENDS[self.sandbox_name]
         async with (
             self.scratch() as scratch,
-            self.ignored_files.visit(folder, scratch) if agent else self.ignored_files.stay(folder) as lent,
+            self.ignored_files.for_agent(folder, scratch)
+            if agent
+            else self.ignored_files.for_check(folder) as provided,
         ):
             launch = Launch(
                 repo=self._repo,
                 ignored_files=self.ignored_files,
-                lent=lent,
+                provided=provided,
                 command=command,
                 folder=folder,
                 variables=variables,
@@ -153,11 +167,12 @@ class CommandRunner:
                 yield started
 
     def path_in_sandbox(self, folder: Path) -> Path:
-        """Where one of the user's commands finds its folder."""
+        """Return the path at which a user's command sees the folder that it runs in."""
         return self._repo.root if self.sandbox_name == BUBBLEWRAP else folder
 
     @asynccontextmanager
     async def scratch(self) -> AsyncIterator[Path]:
+        """Yield a temporary folder, and delete it afterwards."""
         folder = Path(tempfile.mkdtemp(prefix="command-", dir=self._repo.scratch))
         try:
             yield folder

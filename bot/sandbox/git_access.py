@@ -1,4 +1,4 @@
-"""What a sandbox needs to know of git in the folder that a command runs in."""
+"""Finds the parts of git's data and settings that a sandboxed command may read."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from bot.git.files.paths import split_nul
 from bot.git.repo import Repo
 from bot.workspace.git_folder import GitFolder
 
-_HARMLESS = re.compile(
+_SAFE_SETTINGS = re.compile(
     r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|autocrlf|eol)"
     r"|extensions\.(objectformat|refstorage)"
 )
@@ -18,38 +18,42 @@ _HARMLESS = re.compile(
 
 @dataclass(frozen=True)
 class GitSettings:
-    harmless: str
+    """The git configuration to give a sandboxed command, and the files to hide from it."""
+
+    safe_config: str
     """A configuration file with only what git needs to read the repository."""
     files: tuple[Path, ...]
     """Every file that the real settings come from, any of which may hold a token."""
 
 
-async def settings(repo: Repo) -> GitSettings:
+async def read_settings(repo: Repo) -> GitSettings:
+    """Read git's configuration, and reduce it to the settings that a sandboxed command may see."""
     fields = split_nul(await repo.git("config", "--list", "--includes", "--show-origin", "-z"))
     lines = ["[diff]\nignoreSubmodules = all\n"]
     for name, _, value in (field.partition("\n") for field in fields[1::2]):
-        if _HARMLESS.fullmatch(name) and value.isalnum():
+        if _SAFE_SETTINGS.fullmatch(name) and value.isalnum():
             lines.append("[{}]\n{} = {}\n".format(*name.split("."), value))
     files = {repo.root / origin.removeprefix("file:") for origin in fields[::2] if origin.startswith("file:")}
     return GitSettings("".join(lines), tuple(path.resolve() for path in files))
 
 
-async def submodules(repo: Repo) -> list[str]:
+async def list_submodules(repo: Repo) -> list[str]:
+    """List the paths of the checkout's submodules."""
     if not (repo.root / ".gitmodules").is_file():
         return []
     rows = split_nul(await repo.git("ls-files", "--stage", "-z"))
     return [row.partition("\t")[2] for row in rows if row.startswith(SUBMODULE)]
 
 
-def borrowed_objects(repo: Repo) -> list[Path]:
-    """The object folders of what this repository was cloned from with `--shared` or `--reference`."""
+def list_alternates(repo: Repo) -> list[Path]:
+    """List the alternate object folders of a clone made with `--shared` or `--reference`."""
     listing = repo.common_dir / "objects/info/alternates"
     lines = os.fsdecode(listing.read_bytes()).splitlines() if listing.is_file() else []
     return [Path(line) for line in lines if line.startswith("/")]
 
 
-def readable(folder: GitFolder) -> list[Path]:
-    """The parts of a git directory that history is read from: no settings, hooks or journal."""
+def list_history_paths(folder: GitFolder) -> list[Path]:
+    """List the parts of a git directory that hold history, leaving out settings, hooks and the journal."""
     git_dir, shared = Path(folder.env["GIT_DIR"]), folder.repo.common_dir
     parts = [shared / name for name in ("objects", "refs", "packed-refs", "reftable", "shallow", "info")]
     parts += [git_dir / "HEAD", git_dir / "index", *git_dir.glob("sharedindex.*")]

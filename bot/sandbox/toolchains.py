@@ -1,4 +1,4 @@
-"""The parts of the user's home folder that commands need, which are all that they get of it."""
+"""Finds the compilers, interpreters and package caches that commands need from the user's home folder."""
 
 import os
 import pwd
@@ -44,31 +44,40 @@ _SEARCHED_NAMES = re.compile(
 )
 _CACHE_NAMES = re.compile(r"GO(MOD)?CACHE|(UV|PIP)_CACHE_DIR|(?i:npm_config_cache)|CARGO_TARGET_DIR")
 _PRIVATE_NAMES = re.compile(r"XDG_\w+_(HOME|DIR)|(CARGO|GRADLE_USER)_HOME|GNUPGHOME|RUNNER_TEMP|GOPATH")
-_MOVED = {".cargo": "CARGO_HOME", "go": "GOPATH", ".gradle": "GRADLE_USER_HOME", ".cache": "XDG_CACHE_HOME"}
-_MOVED |= {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME"}
+_OVERRIDES = {
+    ".cargo": "CARGO_HOME",
+    "go": "GOPATH",
+    ".gradle": "GRADLE_USER_HOME",
+    ".cache": "XDG_CACHE_HOME",
+}
+_OVERRIDES |= {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME"}
 
 
 class Toolchains:
+    """The locations of the installed development tools, their caches and their settings."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self.env = env
         # HOME may have been pointed away from the account's own folder, which still holds its keys.
-        account = os.path.expanduser(f"~{_account()}")  # noqa: PTH111
-        self.homes = [home for home in _paths([str(Path.home()), account]) if home != Path("/")]
-        self.private = [*self.homes, *self._named(_PRIVATE_NAMES)]
+        account = os.path.expanduser(f"~{_account_name()}")  # noqa: PTH111
+        self.homes = [home for home in _existing_paths([str(Path.home()), account]) if home != Path("/")]
+        self.private = [*self.homes, *self._paths_from_variables(_PRIVATE_NAMES)]
         """Folders that may hold credentials."""
-        programs = _paths([env.get("PATH", "")])
+        programs = _existing_paths([env.get("PATH", "")])
         self.installed = [
-            *self._at_home(_INSTALLED.split()),
-            *self._named(_INSTALLED_NAMES),
-            *(folder for entry in programs for folder in self.behind(entry)),
-            *_paths([sys.prefix, sys.base_prefix]),
+            *self._paths_in_home(_INSTALLED.split()),
+            *self._paths_from_variables(_INSTALLED_NAMES),
+            *(folder for entry in programs for folder in self.find_installations(entry)),
+            *_existing_paths([sys.prefix, sys.base_prefix]),
         ]
-        self.searched = self._named(_SEARCHED_NAMES)
-        self.caches = [*self._at_home(_CACHES.split()), *self._named(_CACHE_NAMES)]
-        self.stores = {path: manifest for name, manifest in _STORES.items() for path in self._at_home([name])}
+        self.searched = self._paths_from_variables(_SEARCHED_NAMES)
+        self.caches = [*self._paths_in_home(_CACHES.split()), *self._paths_from_variables(_CACHE_NAMES)]
+        self.stores = {
+            path: manifest for name, manifest in _STORES.items() for path in self._paths_in_home([name])
+        }
 
-    def behind(self, programs: Path) -> Iterator[Path]:
-        """What a folder of programs needs: its installation, and that of a virtual environment's Python."""
+    def find_installations(self, programs: Path) -> Iterator[Path]:
+        """Yield the installations that a `bin` folder needs: its own, and that of its Python."""
         python = programs / "python3"
         folders = [programs]
         if python.is_symlink():
@@ -83,9 +92,9 @@ class Toolchains:
             installation = has_files and not (prefix / ".git").exists()
             yield prefix if folder.name == "bin" and installation and not shared else folder
 
-    def settings(self) -> Iterator[tuple[Path, str]]:
-        """The files that name a package mirror or a version, without their credentials."""
-        for path in self._at_home(_SETTINGS.split()):
+    def read_settings(self) -> Iterator[tuple[Path, str]]:
+        """Yield the path and text of each package manager's settings file, without credentials."""
+        for path in self._paths_in_home(_SETTINGS.split()):
             if os.access(path, os.R_OK) and path.is_file():
                 text = path.read_text(errors="replace")
                 cleaned = strip_secret_settings(text)
@@ -94,32 +103,32 @@ class Toolchains:
                     yield path, cleaned
 
     def writable_variables(self) -> dict[str, str]:
-        """The variables that name a folder in which tools keep their state or their caches."""
+        """Return the variables that name a folder where tools keep state or caches."""
         patterns = (_PRIVATE_NAMES, _CACHE_NAMES)
         return {name: value for name, value in self.env.items() if any(p.fullmatch(name) for p in patterns)}
 
-    def _named(self, names: re.Pattern[str]) -> list[Path]:
-        return _paths(value for name, value in self.env.items() if names.fullmatch(name))
+    def _paths_from_variables(self, names: re.Pattern[str]) -> list[Path]:
+        return _existing_paths(value for name, value in self.env.items() if names.fullmatch(name))
 
-    def _at_home(self, names: Iterable[str]) -> list[Path]:
+    def _paths_in_home(self, names: Iterable[str]) -> list[Path]:
         places = []
         for name in names:
             places += [str(home / name) for home in self.homes]
-            for usual, variable in _MOVED.items():
+            for usual, variable in _OVERRIDES.items():
                 if name.startswith(f"{usual}/") and self.env.get(variable):
                     places.append(self.env[variable] + name.removeprefix(usual))
-        return _paths(places)
+        return _existing_paths(places)
 
 
-def _account() -> str:
+def _account_name() -> str:
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:
         return ""
 
 
-def _paths(values: Iterable[str]) -> list[Path]:
-    """Those that exist, of paths and lists of paths."""
+def _existing_paths(values: Iterable[str]) -> list[Path]:
+    """Return the existing absolute paths among the values, each of which may be a list like PATH."""
     entries = (os.path.normpath(entry) for value in values for entry in value.split(os.pathsep))
     return [
         Path(entry) for entry in dict.fromkeys(entries) if entry.startswith("/") and os.access(entry, os.F_OK)

@@ -20,17 +20,20 @@ _PLAIN_OUTPUT = ("--no-color", "--no-column", "--no-textconv", "-z", "-n", "-I")
 async def grep(
     repo: Repo, regex: str, path: str, glob: str, *, source: str | None, cwd: Path, env: Environment
 ) -> GrepHits:
-    """`source` is a tree's id, `--untracked`, or None for the tracked files of `cwd`."""
+    """Return the lines that match a regular expression, under `path` and in files that match `glob`.
+
+    `source` is a tree's id, `--untracked`, or None for the tracked files of `cwd`.
+    """
     if "\0" in regex + glob or "\n" in regex:
         raise TreeError("A search matches within one line, so it cannot hold a line break or NUL.")
     # PCRE takes the CR of a CRLF file for text, which would keep `$` from matching.
     # Git 2.34 reads files as UTF-8 only if the pattern is not ASCII, hence the comment with an accent.
-    asked = ("grep", *_PLAIN_OUTPUT, "-P", "-e", f"(*ANYCRLF)(?#é){regex}", *filter(None, [source]))
+    command = ("grep", *_PLAIN_OUTPUT, "-P", "-e", f"(*ANYCRLF)(?#é){regex}", *filter(None, [source]))
     try:
         output = await repo.git(
-            *asked,
+            *command,
             "--",
-            *_pathspecs(path, glob),
+            *_build_pathspecs(path, glob),
             cwd=cwd,
             env={**env, "GIT_LITERAL_PATHSPECS": "0", "LC_ALL": "C.UTF-8"},
             ok=(0, 1),
@@ -40,10 +43,10 @@ async def grep(
         raise TreeError(f"Cannot search for {regex!r}: {str(error).rpartition(': ')[2]}") from error
     if len(output) == MAX_OUTPUT_BYTES:
         raise TreeError(f"Over {MAX_OUTPUT_BYTES >> 20} MiB of lines match. Narrow the pattern or the path.")
-    return await repo.thread(_by_file, output, f"{source}:" if source else "")
+    return await repo.thread(_group_by_file, output, f"{source}:" if source else "")
 
 
-def _by_file(output: bytes, prefix: str) -> GrepHits:
+def _group_by_file(output: bytes, prefix: str) -> GrepHits:
     printed = {}
     for found in _FILE.finditer(output):
         rows, name = found[0], found[1]
@@ -51,8 +54,8 @@ def _by_file(output: bytes, prefix: str) -> GrepHits:
     return GrepHits(printed)
 
 
-def _pathspecs(path: str, glob: str) -> list[str]:
-    """As in .gitignore, a glob with no slash matches at any depth."""
+def _build_pathspecs(path: str, glob: str) -> list[str]:
+    """Turn a path and glob into git pathspecs. As in .gitignore, a glob with no slash matches anywhere."""
     if not glob:
         return [f":(literal){path}"] if path else []
     folder = re.sub(r"[*?\[\\]", r"\\\g<0>", f"{path}/") if path else ""
@@ -63,13 +66,15 @@ def _pathspecs(path: str, glob: str) -> list[str]:
 
 
 def expand_braces(glob: str) -> list[str]:
-    """Models write `*.{ts,tsx}`, which git's patterns lack."""
+    """Expand a glob such as `*.{ts,tsx}` into one glob for each choice, since git has no braces."""
     done: list[str] = []
-    ahead = [glob]
-    while ahead:
-        one = ahead.pop()
+    pending = [glob]
+    while pending:
+        one = pending.pop()
         if braces := _BRACES.search(one):
-            ahead += [one[: braces.start()] + choice + one[braces.end() :] for choice in braces[1].split(",")]
+            pending += [
+                one[: braces.start()] + choice + one[braces.end() :] for choice in braces[1].split(",")
+            ]
         else:
             done.append(one)
         if len(done) > MAX_GLOBS:

@@ -1,4 +1,4 @@
-"""A commit plus edits, which needs no checkout until a command does."""
+"""A tree that is a commit plus edits, and is checked out only when a command must run in it."""
 
 import asyncio
 import os
@@ -24,6 +24,8 @@ from bot.workspace.trees import GrepHits, HistoryKind
 
 
 class LazyTree:
+    """A Tree that keeps its edits as git objects on top of a commit, and changes no folder of the user's."""
+
     def __init__(
         self,
         repo: Repo,
@@ -41,9 +43,10 @@ class LazyTree:
         self._edits = {entry.path: entry.new for entry in entries}
         self._checkout: Checkout | None = None
         self._lease = AsyncExitStack()
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def entries(self) -> tuple[Entry, ...]:
+        """Return the files that differ from the base commit."""
         if not self._edits:
             return ()
         files = await self._repo.files(self._base)
@@ -56,7 +59,7 @@ class LazyTree:
 
     async def read(self, path: str) -> bytes:
         path = await self._resolve(path)
-        data = await self._repo.read((await self._existing(path)).blob)
+        data = await self._repo.read((await self._require_file(path)).blob)
         trees.require_small(path, len(data))
         require_no_secrets(path, data)
         return data
@@ -64,8 +67,8 @@ class LazyTree:
     async def write(self, path: str, data: bytes) -> None:
         trees.require_small(path, len(data))
         path = await self._resolve(path)
-        if await self._file(path):
-            mode = (await self._existing(path)).mode
+        if await self._find_file(path):
+            mode = (await self._require_file(path)).mode
         else:
             await self._require_vacant(path)
             mode = REGULAR
@@ -73,36 +76,41 @@ class LazyTree:
 
     async def delete(self, path: str) -> None:
         path = await self._resolve(path, follow=False)
-        await self._existing(path)
+        await self._require_file(path)
         self._edit({path: None})
 
     async def move(self, path: str, new_path: str) -> None:
         path, new_path = await self._resolve(path, follow=False), await self._resolve(new_path, follow=False)
-        file = await self._existing(path)
-        if await self._file(new_path):
-            raise trees.taken(new_path)
+        file = await self._require_file(path)
+        if await self._find_file(new_path):
+            raise trees.taken_error(new_path)
         await self._require_vacant(new_path)
         self._edit({path: None, new_path: file})
 
     async def grep(self, regex: str, path: str = "", glob: str = "") -> GrepHits:
         path = await self._resolve(path)
-        if await self._file(path):
+        if await self._find_file(path):
             glob = ""
         elif not await self._is_folder(path):
-            raise trees.missing(path)
+            raise trees.missing_error(path)
         tree = await write_tree_with(self._repo, self._base, await self.entries())
-        nowhere = self._repo.scratch
+        scratch = self._repo.scratch
         return await grep(
-            self._repo, regex, path, glob, source=tree, cwd=nowhere, env=self._repo.apart(nowhere)
+            self._repo, regex, path, glob, source=tree, cwd=scratch, env=self._repo.env_for_folder(scratch)
         )
 
     async def history(self, kind: HistoryKind, ref: str = "", path: str = "") -> str:
-        return await History(self._repo, self._base, self.entries).tell(kind, ref, await self._resolve(path))
+        return await History(self._repo, self._base, self.entries).answer(
+            kind, ref, await self._resolve(path)
+        )
 
     @asynccontextmanager
     async def on_disk(self) -> AsyncIterator[Path]:
-        """The checkout stays ours until `close`, so that build outputs last from one command to the next."""
-        async with self._turn:
+        """Yield a checkout of the tree, and record what the caller changes in it as edits.
+
+        The checkout is held until `close`, so that build outputs last from one command to the next.
+        """
+        async with self._lock:
             before = await self.entries()
             if self._checkout:
                 await self._checkout.switch_to(before)
@@ -129,10 +137,10 @@ class LazyTree:
         return await resolve_inside(self.root, path, self._link_target, follow=follow)
 
     async def _link_target(self, path: str) -> str | None:
-        file = await self._file(path)
+        file = await self._find_file(path)
         return os.fsdecode(await self._repo.read(file.blob)) if file and file.mode == LINK else None
 
-    async def _file(self, path: str) -> File | None:
+    async def _find_file(self, path: str) -> File | None:
         return self._edits[path] if path in self._edits else (await self._repo.files(self._base)).get(path)
 
     async def _is_folder(self, path: str) -> bool:
@@ -140,29 +148,29 @@ class LazyTree:
         inside = (other for other in chain(self._edits, files) if other.startswith(start))
         return not path or any(self._edits.get(other, True) for other in inside)
 
-    async def _existing(self, path: str) -> File:
-        file = await self._file(path)
+    async def _require_file(self, path: str) -> File:
+        file = await self._find_file(path)
         if file is None:
-            raise trees.not_a_file(path) if await self._is_folder(path) else trees.missing(path)
+            raise trees.not_a_file_error(path) if await self._is_folder(path) else trees.missing_error(path)
         if file.mode == SUBMODULE:
             raise TreeError(f"{path} is a submodule, whose files are not in this tree.")
         return file
 
     async def _require_vacant(self, path: str) -> None:
         if await self._is_folder(path):
-            raise trees.not_a_file(path)
+            raise trees.not_a_file_error(path)
         for folder in parents(path):
-            if await self._file(folder):
+            if await self._find_file(folder):
                 raise TreeError(f"{path} cannot be made, because {folder} is a file or a submodule.")
         if path not in await self._repo.files(self._base) and await self._is_ignored(path):
-            raise trees.ignored(path)
+            raise trees.ignored_error(path)
 
     async def _is_ignored(self, path: str) -> bool:
-        """Asks git in a folder that holds just the .gitignore files above the path."""
+        """Tell whether git would ignore the path, given the tree's .gitignore files above it."""
         with tempfile.TemporaryDirectory(dir=self._repo.scratch) as name:
             folder = Path(name)
             for rules in (".gitignore", *(f"{above}/.gitignore" for above in parents(path))):
                 (folder / rules).parent.mkdir(exist_ok=True)
-                if (file := await self._file(rules)) and file.mode not in (LINK, SUBMODULE):
+                if (file := await self._find_file(rules)) and file.mode not in (LINK, SUBMODULE):
                     (folder / rules).write_bytes(await self._repo.read(file.blob))
-            return await GitFolder(self._repo, folder, self._repo.apart(folder)).is_ignored(path)
+            return await GitFolder(self._repo, folder, self._repo.env_for_folder(folder)).is_ignored(path)

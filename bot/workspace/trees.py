@@ -1,4 +1,4 @@
-"""An agent's view of files, and the refusals that its two kinds share."""
+"""The interface through which an agent reads and edits files, and the errors of its implementations."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -14,6 +14,8 @@ HistoryKind = Literal["log", "show", "diff", "blame"]
 
 @dataclass(frozen=True, slots=True)
 class GrepHit:
+    """One line that matched a search."""
+
     path: str
     line: int
     text: str
@@ -21,7 +23,7 @@ class GrepHit:
 
 @dataclass(frozen=True)
 class GrepHits:
-    """Read one by one and only when asked for, since an agent is shown few of a common word's lines."""
+    """The lines that matched a search. They are parsed lazily, since an agent is shown only the first."""
 
     printed: Mapping[str, bytes]
     """By path: for each line a NUL, its number, a NUL, its text and a line break."""
@@ -37,9 +39,10 @@ class GrepHits:
 
 
 class Tree(Protocol):
-    """Paths are as a model writes them: relative, or absolute under `root`.
+    """The files that an agent reads and edits.
 
-    One that is outside, leaves through a link, is in `.git` or is ignored raises TreeError.
+    A path is relative, or absolute under `root`. One that is outside, leaves through a link, is in `.git`
+    or is ignored raises TreeError.
     """
 
     root: Path
@@ -60,27 +63,28 @@ class Tree(Protocol):
     async def history(self, kind: HistoryKind, ref: str = "", path: str = "") -> str: ...
 
     def on_disk(self) -> AbstractAsyncContextManager[Path]:
-        """A full folder for a command. What the command changes there is kept."""
+        """Provide the tree as a real folder for a command. What the command changes there is kept."""
 
     async def close(self) -> None: ...
 
 
 def require_small(path: str, size: int) -> None:
+    """Raise TreeError if a file is too large for an agent to read or write."""
     if size > MAX_FILE_BYTES:
         raise TreeError(f"{path} is {size:,} bytes, over the limit of {MAX_FILE_BYTES >> 20} MiB for a file.")
 
 
-def missing(path: str) -> TreeError:
+def missing_error(path: str) -> TreeError:
     return TreeError(f"{path} does not exist.")
 
 
-def not_a_file(path: str) -> TreeError:
+def not_a_file_error(path: str) -> TreeError:
     return TreeError(f"{path or 'The root'} is a folder or something else that is not a file.")
 
 
-def ignored(path: str) -> TreeError:
+def ignored_error(path: str) -> TreeError:
     return TreeError(f"{path} is ignored by git, so it is not yours to read or change.")
 
 
-def taken(path: str) -> TreeError:
+def taken_error(path: str) -> TreeError:
     return TreeError(f"{path} already exists. Delete it first, or choose another name.")

@@ -36,11 +36,13 @@ MAX_PATHSPECS = 100
 
 @dataclass(frozen=True)
 class Worktree:
+    """A worktree's folder and branch."""
+
     path: Path
     branch: str
 
     def __str__(self) -> str:
-        """As scripts see it and the journal stores it."""
+        """Return the form that scripts see and the journal stores."""
         return f"{self.path} (branch {self.branch})"
 
     @classmethod
@@ -49,20 +51,20 @@ class Worktree:
         return cls(Path(path), branch)
 
 
-class _Templates:
-    """For each base, an index in which every file is marked as left out."""
+class _SparseIndexes:
+    """Caches, for each base commit, an index in which every file is marked skip-worktree."""
 
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
         self.made: set[str] = set()
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
 
     async def of(self, base: str) -> Path:
         repo = self.repo
         index = repo.scratch / f"{await repo.tree_of(base)}.index"
-        async with self.turn:
+        async with self.lock:
             if index.name not in self.made:
-                folder = GitFolder(repo, repo.scratch, repo.apart(repo.scratch, index))
+                folder = GitFolder(repo, repo.scratch, repo.env_for_folder(repo.scratch, index))
                 await folder.git("-c", "index.version=4", "read-tree", base)
                 paths = join_nul(list(await repo.files(base)))
                 await folder.git("update-index", "--skip-worktree", "-z", "--stdin", input=paths)
@@ -84,37 +86,39 @@ class _FileCount:
 
 
 async def prepare_index(repo: Repo, base: str) -> None:
-    """Does now what the first `preserve` on this base would have the others wait for."""
-    await repo.part(_Templates).of(base)
+    """Build the index that worktrees of this base start from, so `save_worktree` need not wait."""
+    await repo.part(_SparseIndexes).of(base)
 
 
 async def save_worktree(repo: Repo, name: str, base: str, entries: Iterable[Entry]) -> Worktree:
-    """Commits the entries on the branch wf-bot/NAME and gives it a worktree.
+    """Commit the entries on the branch wf-bot/NAME, and return a worktree of that branch.
 
-    A repeat finds the same one, with whatever has been done there since. Other entries under the same name
-    replace it, unless that would lose somebody's work, which raises BranchTaken.
+    Repeating the call returns the same worktree, with whatever has been done there since. Other entries
+    under the same name replace it, unless that would lose somebody's work, which raises BranchTaken.
     """
     try:
-        return await _preserved(repo, name, base, tuple(entries))
+        return await _save_worktree(repo, name, base, tuple(entries))
     except OSError as error:
         DiskFull.raise_for(error)
         raise GitError(str(error)) from error
 
 
-async def _preserved(repo: Repo, name: str, base: str, entries: Sequence[Entry]) -> Worktree:
-    worktree = Worktree(_home(repo) / worktree_records.folder_name(name, name), refs.PREFIX + name)
+async def _save_worktree(repo: Repo, name: str, base: str, entries: Sequence[Entry]) -> Worktree:
+    worktree = Worktree(
+        _worktrees_folder(repo) / worktree_records.folder_name(name, name), refs.PREFIX + name
+    )
     wanted = await commit(repo, base, entries, f"Keep the work of {name}")
-    template = await repo.part(_Templates).of(base)
+    template = await repo.part(_SparseIndexes).of(base)
     async with repo.lock:
         tip = await refs.read_ref(repo, f"refs/heads/{worktree.branch}")
         if tip and tip != wanted and await repo.is_ancestor(wanted, tip):
             wanted, entries = tip, await entries_between(repo, base, tip)
-        record = await _linked(repo, worktree, wanted, tip)
+        record = await _link_worktree(repo, worktree, wanted, tip)
     async with FileLock(record / "wf-bot.lock"):
         if not (record / "index").exists():
             (record / _SPARSE).touch()
-            await _check_out(await _drafted(repo, worktree.path, record, template), wanted, entries)
-            _adopt_draft(record)
+            await _check_out(await _start_draft_index(repo, worktree.path, record, template), wanted, entries)
+            _finish_draft_index(record)
     if (record / _SPARSE).exists() and repo.part(_FileCount).try_add(len(await repo.files(base))):
         with suppress(GitError):  # A filter such as Git LFS may fail. The edits are safe without the rest.
             await _fill(repo, worktree.path, record)
@@ -127,14 +131,14 @@ def is_sparse(repo: Repo, worktree: Worktree) -> bool:
     return record is not None and (record / _SPARSE).exists()
 
 
-async def _linked(repo: Repo, worktree: Worktree, wanted: str, tip: str | None) -> Path:
-    """The record of the worktree, once its branch is at the wanted commit."""
+async def _link_worktree(repo: Repo, worktree: Worktree, wanted: str, tip: str | None) -> Path:
+    """Point the branch at the wanted commit, add its worktree if needed, and return the worktree's record."""
     path, branch = worktree.path, worktree.branch
     record = worktree_records.find_record(repo, path) if tip or path.exists() else None
     if record and path.is_dir() and not worktree_records.is_half_made(record):
         if tip == wanted:
             return record
-        if not (tip and await branches.is_own_commit(repo, branch, tip)) or await _has_own_work(
+        if not (tip and await branches.is_own_commit(repo, branch, tip)) or await _has_uncommitted_work(
             repo, path, record
         ):
             raise branches.BranchTaken(
@@ -161,7 +165,10 @@ async def _check_out(folder: GitFolder, source: str, entries: Sequence[Entry]) -
 
 
 async def open_linked_worktree(repo: Repo, path: Path | str) -> Path:
-    """Checks that a workingDir is a linked worktree of this repository, and fills it if we left it sparse."""
+    """Return the real path of a linked worktree, checking out any files that were left out.
+
+    Raises TreeError if the path is not a linked worktree of this repository.
+    """
     refusal = f"{path} is not a linked worktree of {repo.root}"
     if repo.location.common_dir is None or "\0" in str(path):
         raise TreeError(refusal)
@@ -181,68 +188,70 @@ async def _fill(repo: Repo, path: Path, record: Path) -> None:
     async with FileLock(record / "wf-bot.lock"):
         if not (record / _SPARSE).exists():
             return
-        folder = await _drafted(repo, path, record, record / "index")
-        skipped = await _left_out(folder)
+        folder = await _start_draft_index(repo, path, record, record / "index")
+        skipped = await _list_skipped_files(folder)
         await folder.git("update-index", "--no-skip-worktree", "-z", "--stdin", input=join_nul(skipped))
         absent = await repo.thread(lambda: [name for name in skipped if not os.path.lexists(path / name)])
         await folder.git("checkout-index", "-u", "-z", "--stdin", input=join_nul(absent))
-        _adopt_draft(record)
+        _finish_draft_index(record)
         erase(record / _SPARSE)
 
 
-async def _left_out(folder: GitFolder) -> list[str]:
-    return [row[2:] for row in await folder.listed("-t") if row.startswith("S ")]
+async def _list_skipped_files(folder: GitFolder) -> list[str]:
+    return [row[2:] for row in await folder.ls_files("-t") if row.startswith("S ")]
 
 
-async def _drafted(repo: Repo, path: Path, record: Path, start: Path) -> GitFolder:
-    """Work goes into a copy of the index, so that after a kill it is simply done again."""
+async def _start_draft_index(repo: Repo, path: Path, record: Path, start: Path) -> GitFolder:
+    """Return the folder with a copy of an index, so that work cut off by a kill can be done again."""
     draft = record / "wf-bot-draft"
     erase(draft.with_suffix(".lock"))
     await repo.thread(shutil.copy2, start, draft)
-    return GitFolder(repo, path, repo.apart(path, draft))
+    return GitFolder(repo, path, repo.env_for_folder(path, draft))
 
 
-def _adopt_draft(record: Path) -> None:
+def _finish_draft_index(record: Path) -> None:
     (record / "wf-bot-draft").replace(record / "index")
 
 
 async def remove(repo: Repo, path: Path, *, force: bool = False) -> bool:
-    """Removes a preserved worktree and leaves its branch. False if it stays for its uncommitted work."""
+    """Remove a saved worktree but not its branch. Return False if uncommitted work keeps it in place."""
     path = path.resolve()
-    if path.parent != _home(repo):
+    if path.parent != _worktrees_folder(repo):
         raise GitError(f"{path} is not a worktree that wf-bot made")
     async with repo.lock:
         record = worktree_records.find_record(repo, path)
-        if not force and record and path.is_dir() and await _has_own_work(repo, path, record):
+        if not force and record and path.is_dir() and await _has_uncommitted_work(repo, path, record):
             return False
         await worktree_records.drop(repo, path)
     return True
 
 
-async def _has_own_work(repo: Repo, path: Path, record: Path) -> bool:
+async def _has_uncommitted_work(repo: Repo, path: Path, record: Path) -> bool:
     if not (record / "index").exists():
         return False
     if (record / _SPARSE).exists():
         # Git does not see a write to a path that was left out.
-        skipped = await _left_out(GitFolder(repo, path, repo.apart(path, record / "index")))
+        skipped = await _list_skipped_files(
+            GitFolder(repo, path, repo.env_for_folder(path, record / "index"))
+        )
         if await repo.thread(lambda: any(os.path.lexists(f"{path}/{name}") for name in skipped)):
             return True
     return bool(await FolderTree(repo, path).entries("HEAD"))
 
 
 async def remove_leftovers(repo: Repo) -> None:
-    """Removes the checkouts, half-made worktrees and ref locks of dead processes."""
+    """Remove the checkouts, half-made worktrees and ref locks of dead processes."""
     for left in await repo.thread(lambda: list(find_abandoned_scratch(repo.location.cache_dir))):
         await repo.thread(erase, left)
     if repo.location.common_dir is None:
         return
     # Whoever adds a worktree or moves a branch holds this lock, so what is half done is a dead process's.
     async with repo.lock:
-        await repo.thread(_tidy_records, repo)
+        await repo.thread(_remove_stale_records, repo)
 
 
-def _tidy_records(repo: Repo) -> None:
-    for record, folder in worktree_records.records(repo).items():
+def _remove_stale_records(repo: Repo) -> None:
+    for record, folder in worktree_records.list_records(repo).items():
         if not worktree_records.is_ours(record):
             continue
         if (
@@ -256,5 +265,5 @@ def _tidy_records(repo: Repo) -> None:
             erase(lock)
 
 
-def _home(repo: Repo) -> Path:
+def _worktrees_folder(repo: Repo) -> Path:
     return repo.location.cache_dir / "worktrees"

@@ -242,10 +242,10 @@ import asyncio, sys
 from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.repo import Repo
-from bot.sandbox.commands import Commands
+from bot.sandbox.commands import CommandRunner
 
 repo = Repo(locate(sys.argv[1]))
-commands = Commands(repo, Config(unsandboxed_shell=True))
+commands = CommandRunner(repo, Config(unsandboxed_shell=True))
 asyncio.run(commands.run("(echo up; exec sleep 60) > pipe & wait", repo.root, agent=True, timeout=60))
 """
 

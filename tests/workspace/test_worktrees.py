@@ -29,7 +29,7 @@ from bot.git import repo
 
 async def hold():
     opened = repo.Repo(locate.locate("."))
-    async with checkouts.Checkouts(opened).lease(await opened.resolve("HEAD")) as checkout, opened.lock:
+    async with checkouts.CheckoutPool(opened).lease(await opened.resolve("HEAD")) as checkout, opened.lock:
         print(checkout.path, flush=True)
         input()
 

@@ -1,4 +1,4 @@
-"""Turns entries into trees and commits, with no checkout."""
+"""Builds trees and commits from changed files, with no checkout."""
 
 import os
 import re
@@ -17,7 +17,10 @@ _MODES = (*PLAIN_MODES, LINK, SUBMODULE)
 
 
 async def write_tree_with(repo: Repo, base: str, entries: Iterable[Entry]) -> str:
-    """Write the base's tree with the entries applied. Only the folders that they touch are read."""
+    """Write the base's tree with the entries applied, and return its id.
+
+    Only the folders that the entries touch are read.
+    """
     edits = {entry.path: entry.new for entry in entries}
     objects = repo.objects
     blob_id = re.compile(f"[0-9a-f]{{{len(objects.id_of('blob', b''))}}}")
@@ -54,7 +57,7 @@ def _apply_edits(objects: ObjectStore, tree: str, edits: Mapping[str, File | Non
 async def commit(
     repo: Repo, base: str, entries: Iterable[Entry], message: str, *, publish: bool = False
 ) -> str:
-    """Commit the entries on top of the base.
+    """Commit the entries on top of the base, and return the commit's id. No branch moves.
 
     A commit to publish has the user's identity and signature. Any other depends only on its input.
     """
@@ -86,6 +89,7 @@ class _SettingsCache:
         self._answers: dict[tuple[str, ...], str] = {}
 
     async def ask(self, *args: str, unset: int) -> str:
+        """Run a git command once and cache its output. `unset` is its exit code for a missing setting."""
         if args not in self._answers:
             self._answers[args] = await self._repo.line(*args, ok=(0, unset))
         return self._answers[args]

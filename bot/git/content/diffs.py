@@ -18,10 +18,10 @@ HUNK = re.compile(
     re.MULTILINE,
 )
 """Matches one hunk of a unified diff. Git leaves out a length of 1."""
-PAIRS_AT_ONCE = 200
+MAX_PAIRS_PER_DIFF = 200
 
 # `diff-tree --stdin` echoes a line that names no object, and no line of a diff starts like this one.
-_END = b"#\n"
+_END_MARKER = b"#\n"
 
 
 class _Differ:
@@ -36,20 +36,20 @@ class _Differ:
         self.folder.mkdir()
         self.objects = ObjectStore(self.folder, repo.location.object_format, repo.objects.pipe, durable=False)
         quoted = str(self.folder).replace("\\", "\\\\").replace('"', '\\"')
-        self.env = repo.apart(self.folder) | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
+        self.env = repo.env_for_folder(self.folder) | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
 
     def diff(self, pipe: Pipe, entries: Sequence[Entry]) -> str:
         old = self.objects.write_tree({entry.path: entry.old for entry in entries if entry.old})
         new = self.objects.write_tree({entry.path: entry.new for entry in entries if entry.new})
         try:
-            return pipe.ask(f"{old} {new}\n".encode() + _END, _read_patch).decode(errors="replace")
+            return pipe.ask(f"{old} {new}\n".encode() + _END_MARKER, _read_patch).decode(errors="replace")
         finally:
             for tree in (old, new):
                 erase(self.folder / tree[:2] / tree[2:])
 
 
 def _read_patch(stream: IO[bytes]) -> bytes:
-    lines = list(iter(lambda: next_line(stream), _END))
+    lines = list(iter(lambda: next_line(stream), _END_MARKER))
     if not lines:
         raise EOFError
     return b"".join(lines[1:])  # the first repeats the request
@@ -63,8 +63,8 @@ async def diff(repo: Repo, entries: Iterable[Entry], context: int = 3) -> str:
 async def diff_each(repo: Repo, pairs: Sequence[tuple[File | None, File | None]]) -> list[str]:
     """Return the diff of each pair of files, without its first line and with a number as its path."""
     entries, texts = [Entry(str(number), *pair) for number, pair in enumerate(pairs)], [""] * len(pairs)
-    for start in range(0, len(entries), PAIRS_AT_ONCE):
-        text = await _run_diff(repo, entries[start : start + PAIRS_AT_ONCE], "--no-renames", "-U3")
+    for start in range(0, len(entries), MAX_PAIRS_PER_DIFF):
+        text = await _run_diff(repo, entries[start : start + MAX_PAIRS_PER_DIFF], "--no-renames", "-U3")
         _, *parts = re.split(r"\ndiff --git a/(\d+) .*", f"\n{text}".removesuffix("\n"))
         for number, part in zip(parts[::2], parts[1::2], strict=True):
             texts[int(number)] += f"{part[1:]}\n"  # A change of type comes in two parts.
@@ -93,11 +93,11 @@ def parse_raw_diff(output: bytes) -> tuple[Entry, ...]:
     entries = []
     for about, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_blob, new_blob, _ = about[1:].split()
-        entries.append(Entry(path, _file(old_mode, old_blob), _file(new_mode, new_blob)))
+        entries.append(Entry(path, _parse_file(old_mode, old_blob), _parse_file(new_mode, new_blob)))
     return tuple(sorted(entries, key=lambda entry: entry.path))
 
 
-def _file(mode: str, blob: str) -> File | None:
+def _parse_file(mode: str, blob: str) -> File | None:
     return File(mode, blob) if int(mode) else None
 
 

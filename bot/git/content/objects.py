@@ -24,7 +24,7 @@ Rows = dict[bytes, bytes]
 
 
 class ObjectStore:
-    """An object database. Its methods block, and `read` and `rows` must run on the pipe's thread."""
+    """A folder of git objects. Its methods block, and `read` and `rows` must run on the pipe's thread."""
 
     def __init__(self, folder: Path, algorithm: str, pipe: Pipe, *, durable: bool = True) -> None:
         self.folder = folder
@@ -35,19 +35,23 @@ class ObjectStore:
         self._row = re.compile(rb"0*((\d+) ([^\0]+)\0.{%d})" % size, re.DOTALL)
 
     def read(self, name: str) -> bytes:
+        """Return the content of the object with this id or revision name."""
         data = None if "\n" in name else self.pipe.ask(os.fsencode(f"{name}\n"), _read_content)
         if data is None:
             raise GitError(f"the repository has no object {name!r}")
         return data
 
     def rows(self, tree: str) -> Rows:
+        """Read a tree's entries without decoding them."""
         found, folder = self._row.findall(self.read(tree)), FOLDER.encode()
         return {name + b"/" * (mode == folder): row for row, mode, name in found}
 
     def id_of(self, kind: str, data: bytes) -> str:
+        """Compute the id that git gives to an object of this kind and content."""
         return hashlib.new(self.algorithm, _with_header(kind, data), usedforsecurity=False).hexdigest()
 
     def write(self, kind: str, data: bytes) -> str:
+        """Store an object unless it exists, and return its id."""
         name = self.id_of(kind, data)
         path = self.folder / name[:2] / name[2:]
         try:
@@ -57,9 +61,11 @@ class ObjectStore:
         return name
 
     def write_tree(self, listing: Mapping[str, File]) -> str:
+        """Store a tree of the named files, and return its id."""
         return self.write_rows(dict(encode_row(name, file) for name, file in listing.items()))
 
     def write_rows(self, rows: Rows) -> str:
+        """Store a tree of already encoded entries, and return its id."""
         return self.write("tree", b"".join(rows[key] for key in sorted(rows)))
 
     def _store(self, path: Path, content: bytes) -> None:

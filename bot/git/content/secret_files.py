@@ -14,6 +14,7 @@ class SecretFile(TreeError):
 
 
 def require_no_secrets(path: str, data: bytes) -> None:
+    """Raise SecretFile if the file's name or content shows that it may hold secrets."""
     if is_secret_file(path, data):
         raise SecretFile(f"{path} {SECRET_FILE}, so it is not yours to read or change.")
 

@@ -13,10 +13,10 @@ MAX_FREED_BYTES = 1 << 30
 """How much a compiler or installer may have freed again, by cleaning up after the disk filled."""
 
 
-def is_disk_full(place: Path, said: str = "") -> bool:
+def is_disk_full(place: Path, output: str = "") -> bool:
     """Tell whether the disk is so full that it may be why a process failed with this output."""
-    least = MAX_FREED_BYTES if "no space left on device" in said.lower() else MIN_FREE_BYTES
-    return place.exists() and shutil.disk_usage(place).free < least
+    needed = MAX_FREED_BYTES if "no space left on device" in output.lower() else MIN_FREE_BYTES
+    return place.exists() and shutil.disk_usage(place).free < needed
 
 
 def erase(path: Path) -> None:
@@ -53,14 +53,14 @@ def overwrite(place: Path, data: bytes) -> None:
         Path(name).unlink(missing_ok=True)
 
 
-def files_under(root: Path, paths: Iterable[str]) -> Iterator[str]:
+def walk_files(root: Path, paths: Iterable[str]) -> Iterator[str]:
     """Yield the files at or under the paths, without following links."""
-    ahead = list(paths)
-    while ahead:
-        path = ahead.pop()
+    pending = list(paths)
+    while pending:
+        path = pending.pop()
         with suppress(OSError):
             if stat.S_ISDIR(os.lstat(f"{root}/{path}").st_mode):
-                ahead += (f"{path}/{inner.name}" for inner in (root / path).iterdir())
+                pending += (f"{path}/{inner.name}" for inner in (root / path).iterdir())
             else:
                 yield path
 
@@ -70,6 +70,6 @@ def stat_files(root: Path, paths: Iterable[str]) -> dict[str, tuple[int, int, in
     found = {}
     for path in paths:
         with suppress(OSError):
-            about = os.lstat(f"{root}/{path}")
-            found[path] = about.st_ctime_ns, about.st_size, about.st_mode
+            status = os.lstat(f"{root}/{path}")
+            found[path] = status.st_ctime_ns, status.st_size, status.st_mode
     return found

@@ -1,4 +1,4 @@
-"""Which paths may be in a tree, and where a path as a model wrote it really leads."""
+"""Validates paths for git trees, resolves the paths that a model gives, and handles NUL-separated lists."""
 
 import os
 import re
@@ -18,10 +18,12 @@ _GIT = re.compile(r"(?:^|[/\\])(?:\.git|git~1)[. ]*(?:$|[/\\:])", re.IGNORECASE)
 
 
 def is_in_git_dir(path: str) -> bool:
+    """Tell whether any part of the path could mean `.git` on some file system."""
     return bool(_GIT.search(_SKIPPED.sub("", path)))
 
 
 def is_storable(path: str) -> bool:
+    """Tell whether a git tree may safely hold a file at this path."""
     return not ("\0" in path or is_in_git_dir(path) or {"", ".", ".."} & set(path.split("/")))
 
 
@@ -31,44 +33,44 @@ def parents(path: str) -> list[str]:
 
 
 async def resolve_inside(
-    root: Path, written: str, link_target: Callable[[str], Awaitable[str | None]], *, follow: bool = True
+    root: Path, given: str, link_target: Callable[[str], Awaitable[str | None]], *, follow: bool = True
 ) -> str:
     """Resolve a path's links (the last only if `follow`), and refuse one that leaves `root`.
 
     The result is relative to `root`, which itself is "".
     """
-    _require_well_formed(written)
-    outside = TreeError(f"{written} is outside the working tree. Use a path relative to its root.")
+    _require_well_formed(given)
+    outside = TreeError(f"{given} is outside the working tree. Use a path relative to its root.")
     done: list[str] = []
-    ahead = [written]
+    pending = [given]
     links = 0
-    while ahead:
-        name = ahead.pop()
+    while pending:
+        name = pending.pop()
         if name.startswith("/"):
             if not Path(name).is_relative_to(root):
                 raise outside
             done = []
-            ahead += reversed(Path(name).relative_to(root).parts)
+            pending += reversed(Path(name).relative_to(root).parts)
         elif "/" in name:
-            ahead += reversed(Path(name).parts)
+            pending += reversed(Path(name).parts)
         elif name == "..":
             if not done:
                 raise outside
             done.pop()
         elif is_in_git_dir(name):
-            raise TreeError(f"{written} is in .git, which is not yours to read or change.")
+            raise TreeError(f"{given} is in .git, which is not yours to read or change.")
         elif name not in ("", "."):
-            target = await link_target("/".join([*done, name])) if follow or ahead else None
+            target = await link_target("/".join([*done, name])) if follow or pending else None
             links += target is not None
-            (done if target is None else ahead).append(target or name)
+            (done if target is None else pending).append(target or name)
         if links > MAX_LINKS:
-            raise TreeError(f"{written} leads through a loop of symbolic links.")
+            raise TreeError(f"{given} leads through a loop of symbolic links.")
     return "/".join(done)
 
 
-def _require_well_formed(written: str) -> None:
+def _require_well_formed(given: str) -> None:
     try:
-        raw = os.fsencode(written)
+        raw = os.fsencode(given)
     except UnicodeEncodeError:
         raw = b"\0"
     if b"\0" in raw:

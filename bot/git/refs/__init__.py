@@ -46,35 +46,37 @@ class _KeptBlobs:
 
 class _KeptBlobsByRun:
     def __init__(self, repo: Repo) -> None:
-        self.of_run: dict[str, _KeptBlobs] = {}
+        self.by_run: dict[str, _KeptBlobs] = {}
 
 
 async def keep_blobs(repo: Repo, run_id: str, entries: Iterable[Entry]) -> None:
-    """Make the entries' blobs reachable, so that `git gc` keeps them until `forget`."""
-    store = repo.part(_KeptBlobsByRun).of_run.setdefault(run_id, _KeptBlobs(_run_prefix(run_id)))
+    """Make the entries' blobs reachable, so that `git gc` keeps them until `release_blobs`."""
+    store = repo.part(_KeptBlobsByRun).by_run.setdefault(run_id, _KeptBlobs(_run_prefix(run_id)))
     files = (file for entry in entries for file in (entry.old, entry.new) if file)
     if blobs := {file.blob for file in files if file.mode != SUBMODULE} - store.kept:
         store.waiting |= blobs
-        pipe = _updater(repo)
+        pipe = _update_pipe(repo)
         await pipe.call(store.flush, repo.objects, pipe)
 
 
 async def release_blobs(repo: Repo, run_id: str) -> None:
     """Delete the refs that keep a run's blobs."""
     folder = _run_prefix(run_id)
-    repo.part(_KeptBlobsByRun).of_run.pop(run_id, None)
+    repo.part(_KeptBlobsByRun).by_run.pop(run_id, None)
     for lock in (repo.common_dir / folder).glob("*.lock"):  # left by a kill
         erase(lock)
     await update(repo, *(f"delete {ref}" for ref in await _list_refs(repo, folder)))
 
 
 async def list_branches(repo: Repo, prefix: str) -> dict[str, str]:
+    """Map each local branch whose name starts with the prefix to its commit."""
     found = await _list_refs(repo, f"refs/heads/{prefix[: prefix.rfind('/') + 1]}")
     named = {ref.removeprefix("refs/heads/"): commit for ref, commit in found.items()}
     return {name: commit for name, commit in named.items() if name.startswith(prefix)}
 
 
 async def read_ref(repo: Repo, ref: str) -> str | None:
+    """Return the id that a full ref name points to, or None if there is no such ref."""
     if _MALFORMED.search(ref):
         raise GitError(f"{ref!r} is not a name that git allows for a branch")
     pipe = repo.pipe("cat-file", "--batch-check=%(objectname)")
@@ -84,11 +86,11 @@ async def read_ref(repo: Repo, ref: str) -> str | None:
 
 async def update(repo: Repo, *commands: str) -> None:
     """Run commands of `git update-ref --stdin` as one transaction."""
-    pipe = _updater(repo)
+    pipe = _update_pipe(repo)
     await pipe.call(_transact, pipe, commands)
 
 
-def _updater(repo: Repo) -> Pipe:
+def _update_pipe(repo: Repo) -> Pipe:
     return repo.pipe("update-ref", "-m", "wf-bot", "--stdin")
 
 

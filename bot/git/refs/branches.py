@@ -48,7 +48,9 @@ async def set_branch(repo: Repo, branch: str, commit: str, request: str = "") ->
             raise BranchTaken(f"{branch} holds commits that wf-bot did not write. Rename or delete it.")
     blob = await repo.write(request.encode())
     # The records come first, so that a kill never leaves a commit of ours that looks like somebody else's.
-    await refs.update(repo, f"update {_record(branch, commit)} {blob}", f"update {_record(branch)} {blob}")
+    await refs.update(
+        repo, f"update {_record_ref(branch, commit)} {blob}", f"update {_record_ref(branch)} {blob}"
+    )
     await refs.update(
         repo, "option no-deref", f"update {ref} {commit} {tip}" if tip else f"create {ref} {commit}"
     )
@@ -56,14 +58,14 @@ async def set_branch(repo: Repo, branch: str, commit: str, request: str = "") ->
 
 async def is_own_commit(repo: Repo, branch: str, commit: str) -> bool:
     """Tell whether it was wf-bot that put this commit on the branch."""
-    return await refs.read_ref(repo, _record(branch, commit)) is not None
+    return await refs.read_ref(repo, _record_ref(branch, commit)) is not None
 
 
 async def read_request(repo: Repo, branch: str) -> str:
     """Return the id of the request that the branch was last written for, or "" if it is not known."""
-    blob = await refs.read_ref(repo, _record(branch))
+    blob = await refs.read_ref(repo, _record_ref(branch))
     return (await repo.read(blob)).decode() if blob else ""
 
 
-def _record(*key: str) -> str:
+def _record_ref(*key: str) -> str:
     return f"{WRITTEN}/{digest(*key, length=24)}"

@@ -10,6 +10,8 @@ from bot.git.repo import Repo
 
 @dataclass(frozen=True)
 class Pack:
+    """A git pack file, and the refs that point into it."""
+
     refs: dict[str, str]
     objects: bytes
 

@@ -1,4 +1,4 @@
-"""Fetching from and pushing to the repository on GitHub.
+"""Fetches from and pushes to the repository on GitHub.
 
 It is never named as `origin`, so the user's remote-tracking refs stay where they are.
 """
@@ -18,13 +18,13 @@ ATTEMPTS = 8
 FIRST_DEEPENING = 64
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
-PUSHED_TO = "wf-bot-pushes"
+PUSH_REMOTE = "wf-bot-pushes"
 """A remote that tracks nothing. Given a bare URL, git 2.56 pushes as the user's remote with that URL."""
 DENIED = re.compile(
     r"error: 40[134]|HTTP 40[13]|could not read Username|Authentication failed|repository '.*' not found"
 )
 REDIRECTED = re.compile(r"(error: |HTTP )30[12378]")
-PASSING = re.compile(
+TRANSIENT = re.compile(
     r"error: (5\d\d|429)|RPC failed|hung up|early EOF|unexpected disconnect|remote failure"
     r"|Empty reply|timed out|too slow|Failed to connect|Could not resolve|reset by peer|Recv failure"
     r"|Internal Server Error|expected flush|expected 'acknowledgments'|expected 'packfile'"
@@ -36,7 +36,7 @@ class AccessDenied(Stopped):
 
 
 class RefMoved(RunError):
-    """A ref is no longer where the lease says."""
+    """Someone else has moved a remote ref from the commit that a push expected."""
 
 
 class PushDeclined(RunError):
@@ -44,6 +44,7 @@ class PushDeclined(RunError):
 
 
 async def origin_url(repo: Repo) -> str | None:
+    """Return the URL of `origin`, or None, and register any password in it for redaction."""
     url = (await repo.git("remote", "get-url", "origin", ok=(0, 2))).decode().strip()
     for password in URL_PASSWORD.findall(url):
         register_secret(password)
@@ -51,7 +52,10 @@ async def origin_url(repo: Repo) -> str | None:
 
 
 def _token_settings(url: str, token: str) -> list[tuple[str, str]]:
-    """Have git send the token to this URL alone. One that `insteadOf` makes of it does not match."""
+    """Return the git settings that send the token to this URL alone.
+
+    A URL that `insteadOf` rewrites it to does not match them.
+    """
     if not is_safe_for_token(url):
         raise Refused(f"The repository's URL, {url}, would carry the token unencrypted. It must use https.")
     credentials = b64encode(f"x-access-token:{token}".encode()).decode()
@@ -66,13 +70,15 @@ def _token_settings(url: str, token: str) -> list[tuple[str, str]]:
 
 
 class Remote:
+    """A remote repository, reached by URL with a token. Transient network failures are retried."""
+
     def __init__(self, repo: Repo, url: str, token: str, retry_seconds: float) -> None:
         self._repo = repo
         self._url = url
         self._retry_seconds = retry_seconds
         settings = [
             *(_token_settings(url, token) if token else ()),
-            (f"remote.{PUSHED_TO}.url", url),
+            (f"remote.{PUSH_REMOTE}.url", url),
             ("credential.helper", ""),
             ("http.lowSpeedLimit", "1"),
             ("http.lowSpeedTime", "300"),
@@ -83,48 +89,53 @@ class Remote:
             self._env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
 
     async def refs(self, *patterns: str) -> dict[str, str]:
-        """The commit of each matching ref, by its full name."""
+        """Map the full name of each matching remote ref to its commit."""
         listed = (await self._git("ls-remote", "--refs", "--", self._url, *patterns)).splitlines()
         return {ref: commit for commit, ref in (line.split("\t") for line in listed)}
 
     async def fetch(self, *commits: str) -> None:
-        """Gets those that are not here yet. Raises GitError if the remote lacks one."""
+        """Fetch those of the commits that this clone lacks. Raise GitError if the remote lacks one."""
         if not commits:
             return
         listed = await self._repo.git("cat-file", "--batch-check", input="\n".join(commits).encode() + b"\n")
         missing = {line.split()[0] for line in listed.decode().splitlines() if line.endswith(" missing")}
         if missing:
             # Without a depth, a commit that forks below a shallow clone's edge brings all of history.
-            depth = ["--depth=1"] if await self._edge() else []
+            depth = ["--depth=1"] if await self._read_shallow_boundary() else []
             await self._git(*FETCH, *depth, "--", self._url, *sorted(missing))
 
     async def merge_base(self, ours: str, theirs: str) -> str:
-        """Fetches `theirs`, and deepens a shallow clone until no better answer can lie beyond its edge."""
+        """Fetch both commits and return their merge base, deepening a shallow clone as needed."""
         await self.fetch(ours, theirs)
         depth, before = FIRST_DEEPENING, None
         while True:
             bases = (await self._repo.git("merge-base", "--all", ours, theirs, ok=(0, 1))).decode().split()
-            cut = await self._edge()
-            if cut:
-                cut &= set((await self._repo.git("rev-list", ours, theirs, "--not", *bases)).decode().split())
-            if not cut or cut == before:
+            boundary = await self._read_shallow_boundary()
+            if boundary:
+                boundary &= set(
+                    (await self._repo.git("rev-list", ours, theirs, "--not", *bases)).decode().split()
+                )
+            if not boundary or boundary == before:
                 break
-            await self._git(*FETCH, f"--deepen={depth}", "--", self._url, *sorted(cut))
-            depth, before = depth * 4, cut
+            await self._git(*FETCH, f"--deepen={depth}", "--", self._url, *sorted(boundary))
+            depth, before = depth * 4, boundary
         if not bases:
             raise Refused(f"The commits {ours[:12]} and {theirs[:12]} have no history in common.")
         return bases[0]
 
     async def try_push(self, commit: str, ref: str) -> None:
-        """Raises Denied unless the token may push. Changes nothing."""
-        await self._git(*PUSH, "--dry-run", "--force", "--", PUSHED_TO, f"{commit}:{ref}")
+        """Do a dry run of a push, and raise AccessDenied if the token may not push."""
+        await self._git(*PUSH, "--dry-run", "--force", "--", PUSH_REMOTE, f"{commit}:{ref}")
 
     async def push(self, commit: str | None, leases: Mapping[str, str | None]) -> None:
-        """Moves all of the refs to `commit`, or none. Each must be where its lease says. None is absent."""
+        """Atomically move remote refs to `commit`, or delete them if it is None.
+
+        `leases` maps each ref to the commit that it must be at now, or to None if it must not exist.
+        """
         options = [f"--force-with-lease={ref}:{expected or ''}" for ref, expected in leases.items()]
         targets = [f"{commit or ''}:{ref}" for ref in leases]
         for attempt in range(ATTEMPTS):
-            report = await self._git(*PUSH, "--atomic", *options, "--", PUSHED_TO, *targets, ok=(0, 1))
+            report = await self._git(*PUSH, "--atomic", *options, "--", PUSH_REMOTE, *targets, ok=(0, 1))
             # git says "Done" even when the connection broke, but then has no line for the refs.
             results = [line.split("\t") for line in report.splitlines() if line[1:2] == "\t"]
             refusals = [summary for flag, _, summary in results if flag == "!"]
@@ -136,18 +147,19 @@ class Remote:
                 return
             if moved := [ref for ref, expected in leases.items() if present.get(ref) != expected]:
                 raise RefMoved(f"Someone else has changed {moved[0]}.")
-            if refusals and not PASSING.search(report):
+            if refusals and not TRANSIENT.search(report):
                 reason = min(refusals, key=lambda refusal: "atomic" in refusal)
                 raise PushDeclined(reason.partition("(")[2].removesuffix(")") or reason)
             await asyncio.sleep(self._retry_seconds * 2**attempt)
         raise Stopped(f"{self._url} is unavailable: a push broke off {ATTEMPTS} times.")
 
-    async def _edge(self) -> set[str]:
-        """The commits whose parents a shallow clone lacks."""
+    async def _read_shallow_boundary(self) -> set[str]:
+        """Return the commits whose parents a shallow clone lacks."""
         file = self._repo.shallow_file
         return set((await asyncio.to_thread(file.read_text)).split()) if file.exists() else set()
 
     async def _git(self, *args: str, ok: tuple[int, ...] = (0,)) -> str:
+        """Run a git command that uses the network, retrying transient failures."""
         for attempt in range(ATTEMPTS):
             try:
                 return (await self._repo.git(*args, env=self._env, ok=ok)).decode(errors="replace")
@@ -162,7 +174,7 @@ class Remote:
                         f"{self._url} redirects to another address, and the token does not follow. "
                         "If the repository has moved, give `origin` its new URL."
                     ) from None
-                if not PASSING.search(problem):
+                if not TRANSIENT.search(problem):
                     raise
             if attempt + 1 < ATTEMPTS:
                 await asyncio.sleep(self._retry_seconds * 2**attempt)

@@ -20,23 +20,23 @@ from bot.sandbox.backends.nono import NonoPolicy
 from bot.sandbox.backends.permissions import PolicyBuilder
 from bot.sandbox.backends.working_copy import WorkingCopy
 from bot.sandbox.ignored import copies, placement
-from bot.sandbox.ignored.classify import find_secret_paths, is_environment, is_offered, looks_secret
+from bot.sandbox.ignored.classify import find_secret_paths, is_environment, looks_secret, may_use
 from bot.sandbox.ignored.provider import IgnoredFiles, ProvidedFiles
 from bot.sandbox.toolchains import Toolchains
 from bot.workspace.git_folder import GitFolder
 
-_MOST_ARGUMENT_BYTES = 100_000
+_MAX_ARGUMENT_BYTES = 100_000
 Invocation = tuple[list[str], dict[str, str]]
 """The arguments and the environment of a process."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
-    """One command, and all that it is to be given."""
+    """A command to start, with its folder, environment and permissions."""
 
     repo: Repo
     ignored_files: IgnoredFiles
-    lent: ProvidedFiles
+    provided: ProvidedFiles
     command: str
     folder: Path
     variables: dict[str, str]
@@ -47,7 +47,7 @@ class Launch:
     network: bool
     writable: bool
     passed: list[str]
-    """The values of the variables that the user hands over. The paths in them may be read."""
+    """The values of the variables that the user passes on. The paths in them may be read."""
     template: str
     """The command as the user wrote it. The paths in it may be read."""
 
@@ -59,52 +59,52 @@ class Launch:
 
 @asynccontextmanager
 async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
-    """Mounts the folder at the checkout's path, among only what the command may see."""
-    repo, folder, lent, root = launch.repo, launch.folder, launch.lent, launch.repo.root
-    originals, own = await launch.ignored_files.originals(), await _guarded_files(launch)
+    """Yield an invocation that runs under bubblewrap, with the folder at the checkout's path."""
+    repo, folder, provided, root = launch.repo, launch.folder, launch.provided, launch.repo.root
+    snapshot, guarded = await launch.ignored_files.snapshot(), await _list_guarded_files(launch)
 
     def build() -> list[str]:
-        argv = _shell(launch.command, launch.scratch)
+        argv = _build_shell_argv(launch.command, launch.scratch)
         toolchains, overlays = Toolchains(clean_environment()), launch.ignored_files.overlays
-        cell = MountBuilder(repo, toolchains, launch.agent, overlays, launch.scratch, lent.private)
-        cell.add_system()
-        cell.add_toolchains(folder, _environments(launch, own))
-        for venv, copy in lent.venvs.items():
-            cell.view.bind(copy, cell.view.follow(venv), writable=True)
-        for path in lent.in_place:
+        mounts = MountBuilder(repo, toolchains, launch.agent, overlays, launch.scratch, provided.private)
+        mounts.add_system()
+        mounts.add_toolchains(folder, _list_environments(launch, guarded))
+        for venv, copy in provided.venvs.items():
+            mounts.table.bind(copy, mounts.table.follow(venv), writable=True)
+        for path in provided.in_place:
             if (folder / path).resolve() == folder / path:
                 (folder / path).mkdir(parents=True, exist_ok=True)
-                cell.lend((root / path).resolve(), root / path)
+                mounts.expose((root / path).resolve(), root / path)
         if launch.guards_ignored_files:
-            cell.guard(folder, [path for path in own if path not in lent.in_place])
-        for path in originals.submodules:
-            cell.mask(folder / path / ".git", root / path / ".git")
-        if (work := GitFolder.at(repo, folder)) and originals.settings:
-            cell.add_git(work, originals.settings)
-        cell.hide_ours(folder, originals.settings)
-        cell.add_tree(folder, writable=launch.writable)
+            mounts.guard(folder, [path for path in guarded if path not in provided.in_place])
+        for path in snapshot.submodules:
+            mounts.mask(folder / path / ".git", root / path / ".git")
+        if (work := GitFolder.at(repo, folder)) and snapshot.settings:
+            mounts.add_git(work, snapshot.settings)
+        mounts.hide_sensitive_paths(folder, snapshot.settings)
+        mounts.add_tree(folder, writable=launch.writable)
         for place in filter(None, (launch.outbox, launch.scratch / "script")):
             if place.exists():
-                cell.view.bind(place, place, writable=True)
-        cell.hand_over(launch.passed, launch.template)
-        return cell.view.command(argv, cwd=root, network=launch.network)
+                mounts.table.bind(place, place, writable=True)
+        mounts.add_user_paths(launch.passed, launch.template)
+        return mounts.table.command(argv, cwd=root, network=launch.network)
 
     yield await asyncio.to_thread(build), launch.variables | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), "/tmp")
 
 
 @asynccontextmanager
 async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
-    """Runs in the folder, or in a copy of it if it holds files that must be hidden."""
-    repo, lent = launch.repo, launch.lent
-    settings, own = (await launch.ignored_files.originals()).settings, await _guarded_files(launch)
-    borrowed = {path: repo.root / path for path in lent.in_place}
+    """Yield an invocation that runs under nono, in a copy of the folder if it has files to hide."""
+    repo, provided = launch.repo, launch.provided
+    settings, guarded = (await launch.ignored_files.snapshot()).settings, await _list_guarded_files(launch)
+    linked = {path: repo.root / path for path in provided.in_place}
     async with AsyncExitStack() as stack:
         tree = launch.folder
         if launch.guards_ignored_files:
             # A link is not followed, since an agent could have made it.
-            plain = (path for path in own if (tree / path).resolve() == tree / path)
-            borrowed |= {path: tree / path for path in plain if is_offered(tree / path, agent=launch.agent)}
-            tree = await stack.enter_async_context(_working_copy(launch, own, borrowed))
+            plain = (path for path in guarded if (tree / path).resolve() == tree / path)
+            linked |= {path: tree / path for path in plain if may_use(tree / path, agent=launch.agent)}
+            tree = await stack.enter_async_context(_working_copy(launch, guarded, linked))
         # Not in our cache: the path of a Unix socket, which tools make here, can be only 104 bytes long.
         temporary = Path(tempfile.mkdtemp(prefix="wf-bot-")).resolve()
         stack.push_async_callback(asyncio.to_thread, erase, temporary)
@@ -114,40 +114,50 @@ async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
             stack.enter_context(permissions.read_only_git(work, settings, launch.scratch / "git"))
 
         def build() -> list[str]:
-            redirected = placement.redirected(launch.variables, tree, {repo.root: tree, **lent.venvs})
+            redirected = placement.redirect_environment(
+                launch.variables, tree, {repo.root: tree, **provided.venvs}
+            )
             policy.variables |= dict(redirected.items() - launch.variables.items())
             policy.writable.update(
-                filter(None, [tree if launch.writable else None, launch.outbox]), lent.venvs.values()
+                filter(None, [tree if launch.writable else None, launch.outbox]), provided.venvs.values()
             )
             permissions.add_system(settings)
-            permissions.add_toolchains(_environments(launch, own))
-            permissions.lend(borrowed.values())
-            permissions.show(access.paths_in_command(launch.template, permissions.toolchains))
-            for path in access.paths_in_variables(launch.passed):
+            permissions.add_toolchains(_list_environments(launch, guarded))
+            permissions.expose(linked.values())
+            permissions.show(access.find_paths_in_command(launch.template, permissions.toolchains))
+            for path in access.find_paths_in_variables(launch.passed):
                 policy.readable.add(path)
                 if path.is_file():
                     policy.hidden.discard(path)
-            permissions.add_home(lent.private.resolve(), tree, temporary)
-            return policy.command(_shell(_redirected_command(launch, tree), launch.scratch), launch.scratch)
+            permissions.add_home(provided.private.resolve(), tree, temporary)
+            return policy.command(
+                _build_shell_argv(_redirect_command(launch, tree), launch.scratch), launch.scratch
+            )
 
         yield await asyncio.to_thread(build), launch.variables
 
 
 @asynccontextmanager
-async def uncontained(launch: Launch) -> AsyncIterator[Invocation]:
+async def without_sandbox(launch: Launch) -> AsyncIterator[Invocation]:
+    """Yield an invocation that runs the command with no sandbox."""
     root, variables = launch.repo.root, launch.variables
     if launch.folder != root:
-        variables = placement.redirected(variables, launch.folder, {root: launch.folder, **launch.lent.venvs})
-    yield _shell(launch.command, launch.scratch), variables
+        variables = placement.redirect_environment(
+            variables, launch.folder, {root: launch.folder, **launch.provided.venvs}
+        )
+    yield _build_shell_argv(launch.command, launch.scratch), variables
 
 
 @asynccontextmanager
-async def _working_copy(launch: Launch, ignored: list[str], borrowed: dict[str, Path]) -> AsyncIterator[Path]:
-    """Copies the folder without its ignored files, links those in `borrowed`, and writes changes back."""
+async def _working_copy(launch: Launch, ignored: list[str], linked: dict[str, Path]) -> AsyncIterator[Path]:
+    """Yield a copy of the folder without its ignored files, and write changes back afterwards.
+
+    The paths in `linked` are linked into the copy.
+    """
 
     def make() -> WorkingCopy:
-        copy = WorkingCopy(launch.folder, launch.scratch.resolve() / "tree", {*ignored, *borrowed})
-        for path, source in borrowed.items():
+        copy = WorkingCopy(launch.folder, launch.scratch.resolve() / "tree", {*ignored, *linked})
+        for path, source in linked.items():
             place = copy.path / path
             if place.resolve() == place and place.parent.is_dir() and not place.exists():
                 copies.link_into(source, place)
@@ -159,8 +169,8 @@ async def _working_copy(launch: Launch, ignored: list[str], borrowed: dict[str, 
         await asyncio.to_thread(copy.write_back)
 
 
-async def _guarded_files(launch: Launch) -> list[str]:
-    """Lists what the folder itself holds that is ignored or looks secret."""
+async def _list_guarded_files(launch: Launch) -> list[str]:
+    """List the folder's own files that are ignored or look secret."""
     folder = launch.folder
     work = GitFolder.at(launch.repo, folder)
     if work is None:
@@ -168,30 +178,32 @@ async def _guarded_files(launch: Launch) -> list[str]:
     ignored, others = await work.status()
     # An agent may have edited .gitignore, so what was ignored or looks secret stays guarded.
     earlier = (
-        path for path in (await launch.ignored_files.originals()).ignored if os.path.lexists(folder / path)
+        path for path in (await launch.ignored_files.snapshot()).ignored if os.path.lexists(folder / path)
     )
     untracked = (path for path in others if looks_secret(Path(path).name))
-    tracked = filter(is_secret_path, await work.listed("--cached")) if launch.agent else ()
+    tracked = filter(is_secret_path, await work.ls_files("--cached")) if launch.agent else ()
     return sorted({*ignored, *earlier, *untracked, *tracked})
 
 
-def _environments(launch: Launch, own: list[str]) -> list[Path]:
-    lent = [(launch.repo.root / path).resolve() for path in launch.lent.in_place]
-    return list(filter(is_environment, [*lent, *(launch.folder / path for path in own)]))
+def _list_environments(launch: Launch, guarded: list[str]) -> list[Path]:
+    provided = [(launch.repo.root / path).resolve() for path in launch.provided.in_place]
+    return list(filter(is_environment, [*provided, *(launch.folder / path for path in guarded)]))
 
 
-def _redirected_command(launch: Launch, tree: Path) -> str:
-    """Makes the paths into the checkout that the user's command names lead into the tree."""
+def _redirect_command(launch: Launch, tree: Path) -> str:
+    """Return the user's command with its paths into the checkout pointing into `tree`."""
     if launch.agent or shlex.quote(str(tree)) != str(tree):
         return launch.command
     cache = launch.repo.location.cache_dir  # It may lie within the checkout, and it holds the outbox.
-    return copies.replace_paths(launch.command, {launch.repo.root: tree, cache: cache, **launch.lent.venvs})
+    return copies.replace_paths(
+        launch.command, {launch.repo.root: tree, cache: cache, **launch.provided.venvs}
+    )
 
 
-def _shell(command: str, scratch: Path) -> list[str]:
+def _build_shell_argv(command: str, scratch: Path) -> list[str]:
     if "\0" in command:
         command = "echo 'a command cannot hold a NUL character'; exit 2"
-    if len(data := os.fsencode(command)) > _MOST_ARGUMENT_BYTES:  # Linux takes 128 KiB an argument
+    if len(data := os.fsencode(command)) > _MAX_ARGUMENT_BYTES:  # Linux takes 128 KiB an argument
         (scratch / "script").write_bytes(data)
         command = f". {shlex.quote(str(scratch / 'script'))}"
     return [shutil.which("bash", path=os.defpath) or "/bin/sh", "-c", command]

@@ -50,8 +50,8 @@ class NonoPolicy:
     """Set only once the process is restricted, since they may lead to code that a model wrote."""
 
     def command(self, argv: list[str], scratch: Path) -> list[str]:
-        """Returns the arguments that run `argv` under this policy. `scratch` must not be writable in it."""
-        hidden = _real(self.hidden)
+        """Return the arguments that run `argv` under this policy. `scratch` must not be writable."""
+        hidden = _resolve_all(self.hidden)
         around_hidden = {parent for path in hidden for parent in path.parents}
 
         def without_hidden(paths: Iterable[Path]) -> Iterator[str]:
@@ -66,8 +66,8 @@ class NonoPolicy:
                     yield from without_hidden(child for child in path.iterdir() if not child.is_symlink())
 
         policy = {
-            "readable": list(without_hidden(_real(self.readable))),
-            "writable": list(without_hidden(_real(self.writable))),
+            "readable": list(without_hidden(_resolve_all(self.readable))),
+            "writable": list(without_hidden(_resolve_all(self.writable))),
             "network": self.network,
             "cwd": str(self.cwd),
             "variables": self.variables,
@@ -78,13 +78,16 @@ class NonoPolicy:
 
 
 def problem() -> str | None:
-    """Returns None if a command is really contained here, and otherwise why it is not."""
+    """Return why nono cannot contain a command here, or None if it can."""
     return _probe(_import_path())
 
 
 @cache
 def _probe(_import_path: tuple[str, ...]) -> str | None:
-    """Tries what a command must not be able to do. The answer holds while nono is looked for in one place."""
+    """Try what a sandboxed command must be unable to do, and return the problem, if any.
+
+    The argument is only the cache's key: the result depends on where nono is imported from.
+    """
     with tempfile.TemporaryDirectory(prefix="wf-bot-") as name:
         scratch = Path(name)
         tree, secret, read_only = scratch / "tree", scratch / "secret", scratch / "read-only"
@@ -106,9 +109,9 @@ def _probe(_import_path: tuple[str, ...]) -> str | None:
 
 
 def _import_path() -> tuple[str, ...]:
-    """Where we find our libraries. The launcher ignores the environment, and looks in the same places."""
+    """Return this process's module search path, for the launcher, which ignores the environment."""
     return tuple(str(Path(entry).absolute()) for entry in sys.path)
 
 
-def _real(paths: Iterable[Path]) -> set[Path]:
+def _resolve_all(paths: Iterable[Path]) -> set[Path]:
     return {Path(os.path.realpath(path)) for path in paths}

@@ -20,6 +20,7 @@ _CAPABILITY_VERSION = 0x20080522
 
 
 def restrict(policy: dict[str, Any]) -> None:
+    """Apply the policy's file and network limits to this process, for good."""
     import nono_py  # Found only once `main` has set the search path.
 
     allowed = nono_py.CapabilitySet()
@@ -41,7 +42,7 @@ def restrict(policy: dict[str, Any]) -> None:
 
 
 def forbid_sockets_and_daemons() -> None:
-    """Closes what Landlock leaves open: UDP, Unix sockets such as Docker's, and outliving the command."""
+    """Block what Landlock allows: UDP, Unix sockets, and leaving the process group."""
     import pyseccomp
 
     rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
@@ -51,13 +52,14 @@ def forbid_sockets_and_daemons() -> None:
 
 
 def drop_capabilities() -> None:
-    """Takes away root's privileges, with which a command could read a disk or another process's keys."""
+    """Drop root's privileges, with which a command could read a disk or another process's keys."""
     header, empty_sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
     if ctypes.CDLL(None, use_errno=True).capset(header, empty_sets) != 0:
         raise OSError(ctypes.get_errno(), "cannot drop capabilities")
 
 
 def main(policy_file: str, *argv: str) -> None:
+    """Apply the policy in the file, then replace this process with the command."""
     policy = json.loads(Path(policy_file).read_text())
     sys.path += policy["import_from"]
     try:

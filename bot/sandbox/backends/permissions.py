@@ -27,32 +27,42 @@ _SHARED_DEVICES = ("/dev/shm", "/dev/ptmx", "/dev/pts")
 
 @dataclass
 class PolicyBuilder:
+    """Fills in the nono policy of one command."""
+
     repo: Repo
     toolchains: Toolchains
     agent: bool
     policy: NonoPolicy
 
     def add_system(self, settings: git_access.GitSettings | None) -> None:
+        """Allow reading the system, and hide the home folder, the checkout and wf-bot's state."""
         policy = self.policy
-        policy.readable |= {*access.system_folders(agent=self.agent), *access.NEEDED_FROM_RUN, Path("/proc")}
+        policy.readable |= {
+            *access.list_system_folders(agent=self.agent),
+            *access.NEEDED_FROM_RUN,
+            Path("/proc"),
+        }
         policy.writable |= set(map(Path, _DEVICES + (_SHARED_DEVICES if policy.network else ())))
         policy.hidden |= {*access.TEMPORARY, Path(tempfile.gettempdir()), Path("/run"), Path("/dev")}
         policy.hidden |= {
             *self.toolchains.private,
             self.repo.root,
-            *access.always_hidden(self.repo, settings),
+            *access.list_hidden_paths(self.repo, settings),
         }
 
     def add_toolchains(self, environments: Iterable[Path]) -> None:
+        """Allow reading the installed tools, and hide their settings files."""
         tools = self.toolchains
-        behind = (path for environment in environments for path in tools.behind(environment / "bin"))
+        behind = (
+            path for environment in environments for path in tools.find_installations(environment / "bin")
+        )
         self.show([*tools.installed, *behind, *tools.searched, *(self._caches if self.agent else ())])
-        self.policy.hidden |= {path for path, _ in tools.settings()}
+        self.policy.hidden |= {path for path, _ in tools.read_settings()}
 
     def add_home(self, private: Path, tree: Path, temporary: Path) -> None:
-        """Points the variables that name the home folder, caches and /tmp at folders of the command's own."""
+        """Give the command its own home, cache and temporary folders, through its variables."""
         tools, home = self.toolchains, private / "home"
-        outside = (path for path in (*tools.private, *tools.caches) if not _within(path, tools.homes))
+        outside = (path for path in (*tools.private, *tools.caches) if not _is_within(path, tools.homes))
         moves = {path: home / f".{digest(os.fsencode(path))}" for path in outside}
         moves |= dict.fromkeys(tools.homes, home)
         for folder in (home, *moves.values()):
@@ -74,16 +84,16 @@ class PolicyBuilder:
     def read_only_git(
         self, work: GitFolder, settings: git_access.GitSettings, git_dir: Path
     ) -> Iterator[None]:
-        """Points the tree's `.git` file at history without settings or hooks, and restores it afterwards."""
+        """Point the tree's `.git` file at history without settings or hooks, then restore it."""
         git_dir.mkdir()
-        parts = git_access.readable(work)
+        parts = git_access.list_history_paths(work)
         for part in parts:
             if part.name == "HEAD":  # Git would take a link for the name of a branch.
                 shutil.copyfile(part, git_dir / part.name)
             else:
                 (git_dir / part.name).symlink_to(part)
-        (git_dir / "config").write_text(settings.harmless)
-        self.policy.readable |= {git_dir, *parts, *git_access.borrowed_objects(self.repo)}
+        (git_dir / "config").write_text(settings.safe_config)
+        self.policy.readable |= {git_dir, *parts, *git_access.list_alternates(self.repo)}
         self.policy.variables["GIT_CONFIG_NOSYSTEM"] = "1"  # Git stops at a file that it may not read.
         pointer = self.policy.cwd / ".git"
         original = pointer.read_bytes() if pointer.exists() else None
@@ -96,36 +106,36 @@ class PolicyBuilder:
                 pointer.write_bytes(original)
 
     def show(self, paths: Iterable[Path]) -> None:
-        """Lets the command read paths outside the user's checkout."""
-        closed = (self.repo.root, *access.always_hidden(self.repo, None))
-        self.lend(path for path in paths if not _within(Path(os.path.realpath(path)), closed))
+        """Allow reading those of the paths that are outside the checkout and not always hidden."""
+        closed = (self.repo.root, *access.list_hidden_paths(self.repo, None))
+        self.expose(path for path in paths if not _is_within(Path(os.path.realpath(path)), closed))
 
-    def lend(self, paths: Iterable[Path]) -> None:
-        """Lets the command read the paths, apart from the credentials at their top."""
+    def expose(self, paths: Iterable[Path]) -> None:
+        """Allow reading the paths, apart from the credentials at their top."""
         for path in map(Path, map(os.path.realpath, paths)):
             # Like bubblewrap, show nothing that holds the checkout, the home folder or the devices.
             private = (self.repo.root, *self.toolchains.homes, Path("/dev"))
             if os.access(path, os.F_OK) and not any(place.is_relative_to(path) for place in private):
                 self.policy.readable.add(path)
-                self.policy.hidden.update(access.credentials_in(path))
+                self.policy.hidden.update(access.find_credentials(path))
 
     @property
     def _caches(self) -> list[Path]:
         return [*self.toolchains.caches, *self.toolchains.stores]
 
     def _fill_home(self, moves: Mapping[Path, Path], tree: Path) -> None:
-        """Writes the settings, copies the packages that the tree builds from, and links the toolchains."""
+        """Write the settings, copy the packages that the tree needs, and link the toolchains."""
         tools = self.toolchains
 
         def places(paths: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
-            """Those that are still free, and not behind a link that we or an earlier command made."""
-            for path in sorted(path for path in paths if _within(path, moves)):
+            """Yield each path with its new place, unless that exists or is behind a link."""
+            for path in sorted(path for path in paths if _is_within(path, moves)):
                 place = Path(copies.replace_paths(str(path), moves))
                 if not os.path.lexists(place) and os.path.realpath(place) == str(place):
                     place.parent.mkdir(parents=True, exist_ok=True)
                     yield path, place
 
-        settings = dict(tools.settings())
+        settings = dict(tools.read_settings())
         for path, place in places(settings):
             place.write_text(settings[path])
         if not self.agent:
@@ -138,5 +148,5 @@ class PolicyBuilder:
             place.symlink_to(path)
 
 
-def _within(path: Path, folders: Iterable[Path]) -> bool:
+def _is_within(path: Path, folders: Iterable[Path]) -> bool:
     return any(map(path.is_relative_to, folders))

@@ -1,4 +1,4 @@
-"""Sorts a checkout's ignored files: what a command needs, what is only litter, and what may be secret."""
+"""Classifies ignored files as installed packages, build outputs, caches or possible secrets."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bot.core.secret_patterns import is_secret_path, may_be_secret
 
-_LITTER = re.compile(
+_CACHE = re.compile(
     r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage(\.[^.]+\.(pid)?\d+\..*)?|htmlcov"
     r"|\.nyc_output|\.eslintcache|\.tox|\.nox|.*\.pyc|\.DS_Store"
 )
@@ -18,30 +18,32 @@ _BUILT = re.compile(
 
 
 def is_venv(path: Path) -> bool:
+    """Tell whether the folder is a Python virtual environment."""
     return os.access(path / "pyvenv.cfg", os.R_OK)
 
 
 def is_environment(path: Path) -> bool:
-    """A folder of installed packages."""
+    """Tell whether the folder holds installed packages: node_modules, a venv or a conda environment."""
     return path.resolve().name == "node_modules" or is_venv(path) or os.access(path / "conda-meta", os.R_OK)
 
 
 def is_cache(name: str) -> bool:
-    return bool(_LITTER.fullmatch(name))
+    """Tell whether a file or folder name is that of a tool's cache or report, such as `__pycache__`."""
+    return bool(_CACHE.fullmatch(name))
 
 
 def is_dot_secret(name: str) -> bool:
-    """The stricter test, for names that are not ignored, where `secrets.py` is just code."""
+    """Tell whether a name starts with a dot and suggests a secret: `.env`, but not `secrets.py`."""
     return name.startswith(".") and may_be_secret(name)
 
 
 def looks_secret(name: str) -> bool:
-    """For an untracked file that is not ignored, such as a stray `id_rsa`."""
+    """Tell whether an untracked file's name suggests a secret, such as `.env` or `id_rsa`."""
     return is_dot_secret(name) or is_secret_path(name)
 
 
 def find_secret_paths(folder: Path) -> Iterator[str]:
-    """Outside git nothing is ignored, so only names can tell."""
+    """Yield the paths whose names suggest a secret, in a folder that is outside git."""
     for parent, folders, files in os.walk(folder):
         hidden = [name for name in (*folders, *files) if looks_secret(name)]
         yield from (str(Path(parent, name).relative_to(folder)) for name in hidden)
@@ -50,8 +52,11 @@ def find_secret_paths(folder: Path) -> Iterator[str]:
         ]
 
 
-def is_offered(path: Path, *, agent: bool) -> bool:
-    """The user's commands get all but what looks secret; an agent's, only what looks installed or built."""
+def may_use(path: Path, *, agent: bool) -> bool:
+    """Tell whether a command may use this ignored path.
+
+    The user's commands get all but secrets and caches. An agent's get only what looks installed or built.
+    """
     if is_environment(path):
         return True
     if may_be_secret(path.name) or is_cache(path.name) or os.path.lexists(path / ".git"):
