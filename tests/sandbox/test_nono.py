@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bot.sandbox.backends import nono
-from tests.verify.test_commands import BOTH, FILES, plant
+from tests.sandbox.test_commands import BOTH, FILES, plant
 from tests.verify.workshop import PYTHON, on
 
 only_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
