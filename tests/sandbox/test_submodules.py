@@ -20,7 +20,7 @@ def cases(project, tmp_path):
 @on(*EVERYWHERE)
 async def test_a_reused_checkout_still_has_the_submodule(cases, shop):
     shop.open({"value": "1"})
-    checks = shop.checks(EACH_CASE, "cat cases/deep/two.txt")
+    checks = await shop.checks(EACH_CASE, "cat cases/deep/two.txt")
     wrong = await checks.run_suites(shop.base, await shop.edit({"value": "2"}))
     right = await checks.run_suites(shop.base, await shop.edit({"value": "1\n"}))
     assert [result.passed for result in (*wrong, *right)] == [False, True, True, True]
@@ -28,7 +28,7 @@ async def test_a_reused_checkout_still_has_the_submodule(cases, shop):
 
 async def test_a_formatter_and_a_list_of_sites_find_the_submodule_each_time(cases, shop):
     shop.open({"value": "1"})
-    checks = shop.checks(format="cat cases/one.txt >> {files}", setup="true")
+    checks = await shop.checks(format="cat cases/one.txt >> {files}", setup="true")
     for text in "ab":
         formatted = await checks.format(shop.base, await shop.edit({"value": text}))
         assert formatted == await shop.edit({"value": f"{text}1"})

@@ -69,8 +69,12 @@ class Workshop:
         self.checkouts = CheckoutPool(self.repo)
         self.commands = CommandRunner(self.repo, Config(**config))
 
-    def checks(self, *checks, **recipe):
-        return Checks(self.repo, self.checkouts, self.commands, Recipe(checks=checks, **recipe), self.base)
+    async def checks(self, *commands, **options):
+        """Return the checks for these commands, with their baseline run."""
+        recipe = Recipe(checks=commands, **options)
+        checks = Checks(self.repo, self.checkouts, self.commands, recipe, note=print)
+        await checks.run_baseline(self.base)
+        return checks
 
     async def edit(self, files):
         """Entries for new texts; None deletes."""

@@ -155,6 +155,7 @@ class Checks:
 
     async def prove(self, base: str, entries: Entries) -> dict[str, tuple[str, ...]]:
         """Break the changed files on purpose, and return for each suite those that it does not notice."""
+        assert self._baseline, "there are no suites until run_baseline has been called"
         return {suite.command: await suite.prove(base, entries) for suite in self._suites}
 
     async def prepare(self, command: str, base: str) -> tuple[Entry, ...]:

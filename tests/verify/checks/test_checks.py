@@ -22,7 +22,7 @@ def report(**results):
 async def test_a_check_that_fails_on_the_base_is_refused_with_its_log(shop):
     shop.open({"a": ""})
     with pytest.raises(Refused, match=r'check "echo why; false" fails on \w+ before any change') as raised:
-        await shop.checks("echo why; false").baseline()
+        await shop.checks("echo why; false")
     assert "write JUnit XML to {junit} so that only new failures count" in str(raised.value)
     assert Path(re.search(r"log: (\S+)\)", str(raised.value))[1]).read_text() == "why\n"
 
@@ -43,12 +43,12 @@ async def test_a_check_that_fails_on_the_base_is_refused_with_its_log(shop):
 async def test_a_command_that_could_pass_no_change_is_refused(shop, recipe, cause):
     shop.open(report(a="fail", b="skip"))
     with pytest.raises(Refused, match=cause):
-        await shop.checks(*recipe.pop("checks"), **recipe).baseline()
+        await shop.checks(*recipe.pop("checks"), **recipe)
 
 
 async def test_with_junit_only_what_is_worse_than_on_the_base_fails(shop):
     shop.open(report(a="pass", b="pass", old="fail"))
-    checks = shop.checks(REPORT)
+    checks = await shop.checks(REPORT)
 
     async def result(files):
         return (await checks.run_suites(shop.base, await shop.edit(files), retry=False))[0]
@@ -62,7 +62,7 @@ async def test_with_junit_only_what_is_worse_than_on_the_base_fails(shop):
 
 async def test_with_junit_a_failure_outside_the_tests_still_fails(shop):
     shop.open(report(a="pass"))
-    (result,) = await shop.checks(f"{REPORT} && test ! -e x").run_suites(
+    (result,) = await (await shop.checks(f"{REPORT} && test ! -e x")).run_suites(
         shop.base, await shop.edit({"x": ""})
     )
     assert (result.passed, result.detail) == (False, "exited with 1, though no test newly fails")
@@ -70,7 +70,7 @@ async def test_with_junit_a_failure_outside_the_tests_still_fails(shop):
 
 async def test_a_tree_is_checked_once_and_a_failure_once_more(shop):
     shop.open({"a": ""})
-    checks = shop.checks("test ! -e bad")
+    checks = await shop.checks("test ! -e bad")
     good, bad = await shop.edit({"good": ""}), await shop.edit({"bad": ""})
     runs = []
     for entries, retry in [(good, True), (good, True), (bad, False), (bad, True), (bad, True)]:
@@ -81,7 +81,7 @@ async def test_a_tree_is_checked_once_and_a_failure_once_more(shop):
 
 async def test_a_check_that_hangs_has_not_passed(shop):
     shop.open({"a": ""}, check_seconds=0.2)
-    (result,) = await shop.checks("sleep 60; : {files}").run_file_checks(
+    (result,) = await (await shop.checks("sleep 60; : {files}")).run_file_checks(
         shop.base, await shop.edit({"b": ""})
     )
     assert not result.passed
@@ -91,7 +91,7 @@ async def test_a_check_that_hangs_has_not_passed(shop):
 async def test_an_author_gets_the_useful_part_of_a_long_output(shop):
     shop.open({"a": ""})
     command = "seq 9000; echo 'error: the cause'; seq 9000; echo summary; false {files}"
-    (result,) = await shop.checks(command).run_file_checks(shop.base, await shop.edit({"b": ""}))
+    (result,) = await (await shop.checks(command)).run_file_checks(shop.base, await shop.edit({"b": ""}))
     assert result.output.startswith("error: the cause")
     assert result.output.endswith("summary")
     assert len(result.output) < 7000
@@ -100,7 +100,7 @@ async def test_an_author_gets_the_useful_part_of_a_long_output(shop):
 async def test_files_are_given_safely_and_deleted_ones_not_at_all(shop):
     shop.open({"gone": ""})
     names = ["-n", "a b", "it's", '"$(exit)"', "é*", "{junit}"]
-    checks = shop.checks("cat {files}; false")
+    checks = await shop.checks("cat {files}; false")
     (result,) = await checks.run_file_checks(
         shop.base, await shop.edit({"gone": None} | dict.fromkeys(names, "x"))
     )
@@ -113,14 +113,14 @@ async def test_a_path_is_shown_if_the_user_wrote_it_but_not_if_a_file_name_holds
     (home / "named").write_text("named ")
     (home / "private").write_text("private")
     shop.open({"a": ""})
-    checks = shop.checks(f"cd {home} && cat {home}/named private 2>/dev/null; false {{files}}")
+    checks = await shop.checks(f"cd {home} && cat {home}/named private 2>/dev/null; false {{files}}")
     (result,) = await checks.run_file_checks(shop.base, await shop.edit({f"x {home}/private": ""}))
     assert result.output == "named"
 
 
 async def test_a_files_check_that_already_failed_says_so_and_does_not_pass(shop):
     shop.open({"a": "bad", "b": "good"})
-    checks = shop.checks("! grep -q bad {files}")
+    checks = await shop.checks("! grep -q bad {files}")
     results = [
         (await checks.run_file_checks(shop.base, await shop.edit(files)))[0]
         for files in ({"a": "bad still"}, {"b": "bad"}, {"a": "mended"})
@@ -134,19 +134,19 @@ async def test_a_files_check_that_already_failed_says_so_and_does_not_pass(shop)
 
 async def test_formatting_keeps_only_what_it_did_to_the_change(shop):
     shop.open({"a": "", "other": ""})
-    checks = shop.checks(format="for f in {files} other .coverage; do echo formatted >> $f; done")
+    checks = await shop.checks(format="for f in {files} other .coverage; do echo formatted >> $f; done")
     assert await checks.format(shop.base, await shop.edit({"a": "new "})) == await shop.edit(
         {"a": "new formatted\n"}
     )
     with pytest.raises(FormatFailed, match="cannot parse"):
-        await shop.checks(format="echo cannot parse {files}; false").format(
+        await (await shop.checks(format="echo cannot parse {files}; false")).format(
             shop.base, await shop.edit({"a": "x"})
         )
 
 
 async def test_prepare_gives_its_own_diff_without_caches_or_what_setup_made(shop):
     shop.open({"requirements.txt": "1\n"})
-    checks = shop.checks(setup="echo x > installed; echo x >> requirements.txt")
+    checks = await shop.checks(setup="echo x > installed; echo x >> requirements.txt")
     entries = await checks.prepare("echo 2 >> requirements.txt; touch .coverage", shop.base)
     assert entries == await shop.edit({"requirements.txt": "1\n2\n"})
     with pytest.raises(Refused, match='prepare "false" exited with 1'):
@@ -156,7 +156,7 @@ async def test_prepare_gives_its_own_diff_without_caches_or_what_setup_made(shop
 @on("sandbox", "no sandbox")
 async def test_listed_sites_are_relative_to_the_tree(shop):
     shop.open({"a": ""})
-    checks = shop.checks()
+    checks = await shop.checks()
     assert (await checks.capture_output('echo "$PWD/a:1: x"; exit 1', shop.base, ())).output == "a:1: x\n"
     assert (await checks.capture_output("no-such-linter", shop.base, ())).code == 127
 
@@ -164,7 +164,7 @@ async def test_listed_sites_are_relative_to_the_tree(shop):
 @on(*EVERYWHERE)
 async def test_setup_runs_once_and_again_in_a_fresh_environment_when_a_manifest_changed(shop):
     shop.open({"package.json": "old ", ".gitignore": "node_modules/\n"}, {"node_modules/log": "users "})
-    checks = shop.checks(
+    checks = await shop.checks(
         setup="cat package.json >> node_modules/log; echo $RANDOM$RANDOM >> node_modules/log"
     )
     seen = [
@@ -189,7 +189,7 @@ async def test_setup_never_installs_into_the_users_active_environment(shop, home
     (env / "lib").mkdir(parents=True)
     (env / "pyvenv.cfg").touch()
     monkeypatch.setenv("VIRTUAL_ENV", str(env))
-    checks = shop.checks(setup="echo installed > $VIRTUAL_ENV/lib/x")
+    checks = await shop.checks(setup="echo installed > $VIRTUAL_ENV/lib/x")
     assert (await checks.capture_output("cat $VIRTUAL_ENV/lib/x", shop.base, ())).output == "installed\n"
     assert not (env / "lib/x").exists()
 
@@ -197,7 +197,9 @@ async def test_setup_never_installs_into_the_users_active_environment(shop, home
 @on(*EVERYWHERE)
 async def test_a_build_may_remove_its_output_folder_and_the_users_stays(shop):
     shop.open({".gitignore": "dist/\n"}, {"dist/old": "built "})
-    done = await shop.checks().capture_output("cat dist/old && rm -r dist && echo gone", shop.base, ())
+    done = await (await shop.checks()).capture_output(
+        "cat dist/old && rm -r dist && echo gone", shop.base, ()
+    )
     assert done.output == "built gone\n"
     assert (shop.root / "dist/old").exists()
 
@@ -208,5 +210,5 @@ async def test_a_check_finds_the_submodules(shop, tmp_path):
     inner.commit({"lib.txt": "from the submodule"})
     shop.project.git("-c", "protocol.file.allow=always", "submodule", "add", inner.root, "sub")
     shop.open({})
-    checks = shop.checks()
+    checks = await shop.checks()
     assert await checks.prepare(shlex.join(["grep", "submodule", "sub/lib.txt"]), shop.base) == ()

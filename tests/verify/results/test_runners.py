@@ -58,7 +58,7 @@ def exit_codes(*codes):
 )
 async def test_a_failure_counts_wherever_it_is_in_the_command(shop, command):
     shop.open({"run": "seq 50000"})
-    checks = shop.checks(command)
+    checks = await shop.checks(command)
     assert (await check(shop, checks, {"other": ""})).passed
     result = await check(shop, checks, {"run": "seq 50000; exit 3"})
     assert not result.passed
@@ -70,7 +70,7 @@ async def test_a_failure_counts_wherever_it_is_in_the_command(shop, command):
 )
 async def test_a_failure_that_the_command_expects_does_not_count(shop, command):
     shop.open({"run": "true"})
-    assert (await check(shop, shop.checks(command), {"other": ""})).passed
+    assert (await check(shop, await shop.checks(command), {"other": ""})).passed
 
 
 @pytest.mark.parametrize(
@@ -85,13 +85,13 @@ async def test_a_failure_that_the_command_expects_does_not_count(shop, command):
 async def test_a_failing_test_on_the_base_may_not_keep_the_rest_from_running(shop, command, cause):
     shop.open(python_tests(a="pass", b="1/0", c="pass") | {"lint": "", "all": f"{UNITTEST} && sh lint"})
     with pytest.raises(Refused, match=cause):
-        await shop.checks(command).baseline()
+        await shop.checks(command)
 
 
 async def test_pytest_runs_every_test_though_its_settings_say_to_stop(shop):
     tests = python_tests(a="pass", b="1/0", c="assert not os.path.exists('bad')")
     shop.open(tests | {"pytest.ini": "[pytest]\naddopts = -x\n"})
-    result = await check(shop, shop.checks(f"{PYTEST} | tee log.txt"), {"bad": ""})
+    result = await check(shop, await shop.checks(f"{PYTEST} | tee log.txt"), {"bad": ""})
     assert (result.passed, result.detail) == (False, "1 test newly fails")
     assert "test_c" in result.output
 
@@ -99,7 +99,7 @@ async def test_pytest_runs_every_test_though_its_settings_say_to_stop(shop):
 @pytest.mark.parametrize("command", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
 async def test_python_tests_may_not_go_missing_or_be_skipped(shop, command):
     shop.open(python_tests(a="pass", b="pass"))
-    checks = shop.checks(command)
+    checks = await shop.checks(command)
     for tests in (python_tests(a="pass"), python_tests(a="pass", b="self.skipTest('')")):
         result = await check(shop, checks, tests)
         assert (result.passed, result.detail) == (False, "1 test that passed is gone or skipped")
@@ -114,7 +114,7 @@ async def test_node_tests_are_counted_through_a_package_script(shop):
 
     manifest = json.dumps({"scripts": {"test": "node --test"}})
     shop.open(tests("test('b', () => {})") | {"package.json": manifest})
-    result = await check(shop, shop.checks("npm test"), tests("test.skip('b', () => {})"))
+    result = await check(shop, await shop.checks("npm test"), tests("test.skip('b', () => {})"))
     assert (result.passed, result.detail) == (False, "1 test that passed is gone or skipped")
 
 
@@ -124,7 +124,9 @@ async def test_reports_in_mavens_folder_are_compared_and_renamed_tests_pair_up(s
         return {"results": f"<testsuite>{cases}</testsuite>"}
 
     shop.open(results("m[1.2]", "m[1.3]", "n") | {"pom.xml": ""})
-    checks = shop.checks("mkdir -p target/surefire-reports && cp results target/surefire-reports/TEST-T.xml")
+    checks = await shop.checks(
+        "mkdir -p target/surefire-reports && cp results target/surefire-reports/TEST-T.xml"
+    )
     renamed = await check(shop, checks, results("m{String, int}[1]", "m{String, int}[2]", "n"))
     assert (renamed.passed, renamed.detail) == (True, "3 tests pass")
     assert (await check(shop, checks, results("n"))).detail == "2 tests that passed are gone or skipped"
@@ -146,14 +148,14 @@ async def test_reports_in_mavens_folder_are_compared_and_renamed_tests_pair_up(s
 )
 async def test_tests_are_counted_from_what_go_and_cargo_print(shop, before, after):
     shop.open({"output": before})
-    result = await check(shop, shop.checks("cat output"), {"output": after})
+    result = await check(shop, await shop.checks("cat output"), {"output": after})
     assert (result.passed, result.detail) == (False, "1 test that passed is gone or skipped")
 
 
 async def test_a_pass_after_a_failure_does_not_count_if_the_base_never_fails(shop):
     shop.open({"a": ""})
     with exit_codes(0, 1, 0) as command:
-        (result,) = await shop.checks(command).run_suites(shop.base, await shop.edit({"a": "x"}))
+        (result,) = await (await shop.checks(command)).run_suites(shop.base, await shop.edit({"a": "x"}))
     assert not result.passed
     assert "the base never failed this way" in result.detail
 
@@ -161,7 +163,7 @@ async def test_a_pass_after_a_failure_does_not_count_if_the_base_never_fails(sho
 async def test_a_pass_after_a_failure_counts_if_the_base_is_flaky_too(shop):
     shop.open({"a": ""})
     with exit_codes(0, 1, 0, 0, 1) as command:
-        (result,) = await shop.checks(command).run_suites(shop.base, await shop.edit({"a": "x"}))
+        (result,) = await (await shop.checks(command)).run_suites(shop.base, await shop.edit({"a": "x"}))
     assert result.passed
     assert "the base is flaky in the same way" in result.detail
 
@@ -170,9 +172,9 @@ async def test_a_files_check_may_not_lose_tests_unless_the_user_allows_it(shop):
     shop.open(python_tests(a="pass", b="pass"))
     entries = await shop.edit(python_tests(a="pass"))
     command = f"{UNITTEST} {{files}}"
-    (refused,) = await shop.checks(command).run_file_checks(shop.base, entries)
+    (refused,) = await (await shop.checks(command)).run_file_checks(shop.base, entries)
     assert not refused.passed
-    checks = shop.checks(command, UNITTEST, allow=("deleted-tests",))
+    checks = await shop.checks(command, UNITTEST, allow=("deleted-tests",))
     for (result,) in (
         await checks.run_file_checks(shop.base, entries),
         await checks.run_suites(shop.base, entries),
@@ -189,4 +191,4 @@ async def test_a_runner_is_found_in_a_conda_environment_with_no_lib_folder(shop,
     (home / "env/bin/runner").symlink_to("../go/runner")
     monkeypatch.setenv("PATH", str(home / "env/bin"), prepend=os.pathsep)
     shop.open({"a": ""})
-    assert (await check(shop, shop.checks("runner"), {"a": "x"})).passed
+    assert (await check(shop, await shop.checks("runner"), {"a": "x"})).passed

@@ -26,7 +26,7 @@ def touched(*names):
 async def test_an_editable_install_sees_the_edit(shop):
     venv.create(shop.root / ".venv", symlinks=True)
     shop.open(PACKAGE, {f"{SITE}/__editable__.pkg.pth": f"{shop.root}/src\n"})
-    checks = shop.checks(ASSERT)
+    checks = await shop.checks(ASSERT)
     (result,) = await checks.run_suites(
         shop.base, await shop.edit({"src/pkg/core.py": "VALUE = 2\n"}), retry=False
     )
@@ -39,7 +39,7 @@ async def test_an_environment_that_only_ignores_itself_is_lent(shop):
     venv.create(shop.root / ".venv", symlinks=True)
     (shop.root / ".venv/.gitignore").write_text("# Made by uv\n*\n")
     shop.open({"a.py": ""})
-    checks = shop.checks()
+    checks = await shop.checks()
     for text in "print(1)", "print(2)":
         entries = await shop.edit({"a.py": text})
         assert (
@@ -55,7 +55,7 @@ async def test_a_workspace_link_leads_to_the_edit(shop):
     (shop.root / "node_modules/lib").symlink_to("../packages/lib")
     entries = await shop.edit({"packages/lib/index.js": "exports.x = 2"})
     assert (
-        await shop.checks().capture_output("node -p 'require(\"lib\").x'", shop.base, entries)
+        await (await shop.checks()).capture_output("node -p 'require(\"lib\").x'", shop.base, entries)
     ).output == "2\n"
 
 
@@ -64,7 +64,7 @@ async def test_a_suite_that_reads_an_installed_copy_stops_the_run(shop):
     venv.create(shop.root / ".venv", symlinks=True)
     shop.open(PACKAGE, {f"{SITE}/pkg/__init__.py": "", f"{SITE}/pkg/core.py": "VALUE = 1\n"})
     with pytest.raises(RunError, match=r"reads \S+site-packages/pkg/core.py in place of src/pkg/core.py"):
-        await shop.checks(ASSERT).prove(shop.base, await shop.edit(HARMLESS))
+        await (await shop.checks(ASSERT)).prove(shop.base, await shop.edit(HARMLESS))
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
@@ -74,7 +74,7 @@ async def test_a_node_suite_that_reads_an_installed_copy_stops_the_run(shop):
     shop.open(
         {"lib/index.js": module, ".gitignore": "node_modules/\n"}, {"node_modules/lib/index.js": module}
     )
-    checks = shop.checks("node -e 'require(\"lib\").answer()'")
+    checks = await shop.checks("node -e 'require(\"lib\").answer()'")
     with pytest.raises(RunError, match=r"reads \S*node_modules/lib/index.js in place of lib/index.js"):
         await checks.prove(shop.base, await shop.edit({"lib/index.js": "exports.answer = () => 42;\n"}))
 
@@ -82,7 +82,7 @@ async def test_a_node_suite_that_reads_an_installed_copy_stops_the_run(shop):
 @on("no sandbox")
 async def test_a_suite_that_reads_the_users_checkout_stops_the_run(shop):
     shop.open(PACKAGE)
-    checks = shop.checks(f"cd {shop.root}/src && {PYTHON} -c 'import pkg.core'")
+    checks = await shop.checks(f"cd {shop.root}/src && {PYTHON} -c 'import pkg.core'")
     with pytest.raises(RunError, match="cannot see the change"):
         await checks.prove(shop.base, await shop.edit(HARMLESS))
     assert shop.project.git("status", "--porcelain", "--ignored") == ""
@@ -91,7 +91,7 @@ async def test_a_suite_that_reads_the_users_checkout_stops_the_run(shop):
 async def test_each_package_is_proved_once_and_one_that_is_never_loaded_is_reported(shop):
     shop.open(packages("a", "b", "unused"))
     command = f"{PYTHON} -c 'import a, b'"
-    checks = shop.checks(command)
+    checks = await shop.checks(command)
     entries = await shop.edit(touched("a", "b", "unused"))
     assert await checks.prove(shop.base, entries) == {command: ("unused/__init__.py",)}
     runs = checks.runs
@@ -102,7 +102,9 @@ async def test_each_package_is_proved_once_and_one_that_is_never_loaded_is_repor
 
 async def test_one_run_proves_all_the_packages_that_its_output_names(shop):
     shop.open(packages("a", "b", "c"))
-    checks = shop.checks(f"{PYTHON} -c 'import a' & {PYTHON} -c 'import b'; wait; {PYTHON} -c 'import c'")
+    checks = await shop.checks(
+        f"{PYTHON} -c 'import a' & {PYTHON} -c 'import b'; wait; {PYTHON} -c 'import c'"
+    )
     entries = await shop.edit(touched("a", "b", "c"))
     await checks.run_suites(shop.base, entries)
     runs = checks.runs
@@ -112,7 +114,7 @@ async def test_one_run_proves_all_the_packages_that_its_output_names(shop):
 
 async def test_a_silent_failure_counts_only_for_the_package_that_causes_it(shop):
     shop.open({"a.txt": "ok", "b.csv": "ok"})
-    uncovered = await shop.checks("grep -q ok a.txt").prove(
+    uncovered = await (await shop.checks("grep -q ok a.txt")).prove(
         shop.base, await shop.edit({"a.txt": "ok!", "b.csv": "!"})
     )
     assert list(uncovered.values()) == [("b.csv",)]
@@ -121,7 +123,7 @@ async def test_a_silent_failure_counts_only_for_the_package_that_causes_it(shop)
 async def test_a_broken_test_proves_a_change_to_tests_but_not_one_to_code(shop):
     shop.open({"tests/check.py": "", "code.py": ""})
     command = f"{PYTHON} tests/check.py"
-    checks = shop.checks(command)
+    checks = await shop.checks(command)
     assert await checks.prove(shop.base, await shop.edit({"tests/check.py": "x = 1"})) == {command: ()}
     both = await shop.edit({"tests/check.py": "x = 1", "code.py": "x = 1"})
     assert await checks.prove(shop.base, both) == {command: ("code.py",)}
@@ -129,7 +131,7 @@ async def test_a_broken_test_proves_a_change_to_tests_but_not_one_to_code(shop):
 
 async def test_a_tree_that_fails_anyway_is_no_proof(shop):
     shop.open({"a.txt": ""})
-    uncovered = await shop.checks("test ! -e bad.txt").prove(
+    uncovered = await (await shop.checks("test ! -e bad.txt")).prove(
         shop.base, await shop.edit({"a.txt": "x", "bad.txt": ""})
     )
     assert list(uncovered.values()) == [("a.txt", "bad.txt")]
@@ -140,7 +142,7 @@ async def test_a_real_pytest_suite_is_compared_across_a_move_and_changing_ids(sh
     shop.open({"test_old.py": f"{tests}def test_b(): assert 0\n"})
     pytest_ = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q --junitxml={{junit}}"
     moved = await shop.edit({"test_old.py": None, "test_new.py": f"{tests}def test_b(): assert 0\n"})
-    (result,) = await shop.checks(pytest_).run_suites(shop.base, moved)
+    (result,) = await (await shop.checks(pytest_)).run_suites(shop.base, moved)
     assert (result.passed, result.detail) == (True, "1 test passes; 1 fails as it does on the base")
 
 
@@ -150,9 +152,9 @@ async def test_a_linter_in_the_same_command_does_not_hide_tests_that_read_a_copy
     shop.open(PACKAGE, {f"{SITE}/pkg/__init__.py": "", f"{SITE}/pkg/core.py": "VALUE = 1\n"})
     lint, entries = "grep -q VALUE src/pkg/core.py", await shop.edit(HARMLESS)
     with pytest.raises(RunError, match="cannot see the change"):
-        await shop.checks(f"{lint} && {ASSERT}").prove(shop.base, entries)
+        await (await shop.checks(f"{lint} && {ASSERT}")).prove(shop.base, entries)
     both = f"{lint} && {ASSERT} && PYTHONPATH=src {ASSERT}"
-    assert await shop.checks(both).prove(shop.base, entries) == {both: ()}
+    assert await (await shop.checks(both)).prove(shop.base, entries) == {both: ()}
 
 
 @pytest.mark.parametrize(
@@ -162,7 +164,7 @@ async def test_a_linter_in_the_same_command_does_not_hide_tests_that_read_a_copy
 async def test_folders_under_one_manifest_are_proved_apart(shop, manifest, tested, untested):
     shop.open({manifest: "", tested: "// ok", untested: "// ok"})
     entries = await shop.edit({tested: "// ok!", untested: "// ok!"})
-    uncovered = await shop.checks(f"grep -q ok {tested}").prove(shop.base, entries)
+    uncovered = await (await shop.checks(f"grep -q ok {tested}")).prove(shop.base, entries)
     assert list(uncovered.values()) == [(untested,)]
 
 
@@ -178,7 +180,7 @@ REWRITTEN = {"src/index.js": "exports.answer = () => 42;\n"}
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 async def test_nodes_syntax_check_does_not_hide_tests_that_load_a_stale_copy(shop):
     shop.open(STALE, {"dist/index.js": STALE["src/index.js"]})
-    checks = shop.checks("node --check src/index.js && node test.js")
+    checks = await shop.checks("node --check src/index.js && node test.js")
     with pytest.raises(RunError, match=r"reads \S*dist/index.js in place of src/index.js"):
         await checks.prove(shop.base, await shop.edit(REWRITTEN))
 
@@ -190,11 +192,13 @@ async def test_nodes_syntax_check_does_not_hide_tests_that_load_a_stale_copy(sho
 async def test_tests_of_a_build_cover_the_source_only_if_the_check_builds_it(shop, build, uncovered):
     shop.open(STALE, {"dist/index.js": "exports.answer=()=>42"})
     command = f"node --check src/index.js && {build} && node test.js"
-    assert await shop.checks(command).prove(shop.base, await shop.edit(REWRITTEN)) == {command: uncovered}
+    assert await (await shop.checks(command)).prove(shop.base, await shop.edit(REWRITTEN)) == {
+        command: uncovered
+    }
 
 
 async def test_compiling_python_does_not_count_as_testing_it(shop):
     shop.open(packages("a", "b") | {"check.py": "import a\n"})
     command = f"{PYTHON} -m compileall -q a b && {PYTHON} check.py"
     entries = await shop.edit(touched("a", "b"))
-    assert await shop.checks(command).prove(shop.base, entries) == {command: ("b/__init__.py",)}
+    assert await (await shop.checks(command)).prove(shop.base, entries) == {command: ("b/__init__.py",)}

@@ -59,7 +59,7 @@ BUMP = ("migrate", "Bump ms", "--grep", '"ms": ?"2.0.0"', "--rewrite", '"ms": "2
 )
 async def test_a_lock_file_must_fit_its_manifest(shop, before, after, stale):
     shop.open(before)
-    results = await shop.checks().run_suites(shop.base, await shop.edit(after))
+    results = await (await shop.checks()).run_suites(shop.base, await shop.edit(after))
     found = [(result.passed, result.detail.split()[0]) for result in results]
     assert found == ([(False, stale)] if stale else [])
 
@@ -87,5 +87,5 @@ def test_a_prepare_command_that_leaves_the_lock_file_stale_is_refused(project, w
 async def test_a_suite_counts_only_if_something_installs_the_new_dependencies(shop, check, setup, passed):
     shop.open({"requirements.txt": "six==1\n"})
     entries = await shop.edit({"requirements.txt": "six==2\n"})
-    (result,) = await shop.checks(check, setup=setup).run_suites(shop.base, entries)
+    (result,) = await (await shop.checks(check, setup=setup)).run_suites(shop.base, entries)
     assert (result.passed, "Give --setup" in result.detail) == (passed, not passed)
