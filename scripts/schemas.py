@@ -7,8 +7,8 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
+from bot.core.data.recipes import Recipe
 from bot.core.documents import build_schema
-from bot.core.recipes import Recipe
 from bot.core.settings.config import Config
 from bot.core.settings.loading import BUDGETS
 from bot.workflow.graph.model import Graph

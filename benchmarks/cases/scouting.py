@@ -11,7 +11,7 @@ from ast_grep_py import SgRoot
 from benchmarks.bench import Bench
 from benchmarks.measure import require
 from benchmarks.rows import Comparison, seconds
-from bot.core.recipes import Recipe
+from bot.core.data.recipes import Recipe
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.sites.search import find_sites

@@ -8,8 +8,8 @@ from bot.agent.limits import Limits
 from bot.agent.policy import Restriction
 from bot.agent.roles import Role
 from bot.agent.tools.tool import Tool
-from bot.core.conversation import Effort, ToolCall
-from bot.core.usage import Usage
+from bot.core.data.conversation import Effort, ToolCall
+from bot.core.data.usage import Usage
 from bot.models.names import ModelName
 from bot.workspace.trees import Tree
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bot.core.secrets import redact_for_model
+from bot.core.secrets.redaction import redact_for_model
 
 FILES = ("agents.md", "claude.md", "qwen.md")
 MOST_CHARACTERS = 16_000

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from bot.core.conversation import Conversation, Reply
+from bot.core.data.conversation import Conversation, Reply
+from bot.core.data.usage import BYTES_PER_TOKEN
 from bot.core.errors import AgentFailed
 from bot.core.settings.config import Config
-from bot.core.usage import BYTES_PER_TOKEN
 
 REPLY_RESERVE = 256
 """The tokens that must be left for an answer, or a request is not worth sending."""

@@ -22,11 +22,11 @@ from bot.agent.transcript import (
     list_submission_errors,
     split_into_turns,
 )
-from bot.core.conversation import Conversation, Prompt, Reply, StopReason, ToolResult
+from bot.core.data.conversation import Conversation, Prompt, Reply, StopReason, ToolResult
 from bot.core.errors import AgentFailed
 from bot.core.library import Library
 from bot.core.settings.config import Config
-from bot.core.wording import counted
+from bot.core.text.wording import counted
 from bot.git.repo import Repo
 from bot.models.errors import ContextFull, Stalled
 from bot.models.names import ModelName

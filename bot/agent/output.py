@@ -13,7 +13,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from bot.agent.tools.names import OUTPUT
-from bot.core.conversation import ToolSpec
+from bot.core.data.conversation import ToolSpec
 from bot.core.errors import AgentFailed
 
 DESCRIPTION = "Deliver your result and finish. It may follow your edits in the same reply."

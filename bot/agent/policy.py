@@ -18,7 +18,7 @@ from bot.agent.tools.names import (
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
 from bot.core.settings.config import Config, McpServer
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 
 BUILT_IN_POLICIES = ("read-only", "edit", "shell")
 LONGEST_NAME = 64

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bot.agent.tools.names import MCP, READ, READERS, WRITE, WRITERS, normalize_tool_name
 from bot.agent.transcript import DROPPED, Turn, is_submission
-from bot.core.conversation import ToolCall, ToolResult
+from bot.core.data.conversation import ToolCall, ToolResult
 
 MOST_REPEATS, MOST_FRUITLESS = 3, 8
 """The turns since the last progress that end an agent. Several searches may well find nothing."""

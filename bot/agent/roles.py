@@ -19,12 +19,12 @@ from bot.agent.tools.names import (
     WRITERS,
     normalize_tool_name,
 )
-from bot.core.conversation import Effort
+from bot.core.data.conversation import Effort
 from bot.core.documents import FRONT_MATTER, Document, build_schema, read_text, split_front_matter
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Kind, Library
 from bot.core.settings.config import Count
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 
 DEFAULT_ROLE = "general-purpose"
 LONGEST_HEADER = 100_000

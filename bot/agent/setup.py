@@ -12,10 +12,10 @@ from bot.agent.roles import Role
 from bot.agent.tools import reading, writing
 from bot.agent.tools.names import SHELL
 from bot.agent.tools.tool import Tool
-from bot.core.conversation import Conversation, Prompt
+from bot.core.data.conversation import Conversation, Prompt
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Library
-from bot.core.secrets import redact_for_model
+from bot.core.secrets.redaction import redact_for_model
 from bot.core.settings.config import Config
 from bot.sandbox.commands import CommandRunner
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from bot.agent.tools.names import OUTPUT, normalize_tool_name
-from bot.core.conversation import Conversation, Prompt, Reply, StopReason, ToolCall, ToolResult
+from bot.core.data.conversation import Conversation, Prompt, Reply, StopReason, ToolCall, ToolResult
 
 INVALID = "Invalid result: "
 NOT_ACCEPTED = "Not accepted: "

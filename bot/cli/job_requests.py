@@ -3,8 +3,8 @@
 from dataclasses import fields, replace
 from typing import Any
 
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe
 from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.sites.recipes import add_rewrite_rules, load_recipe
 from bot.workflow.run import Run

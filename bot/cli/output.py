@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from bot.core.errors import RunError, Status
-from bot.core.secrets import redact_data
-from bot.core.terminal import format_command, printable
+from bot.core.secrets.redaction import redact_data
+from bot.core.text.terminal import format_command, printable
 from bot.report.summary import build_summary
 
 

@@ -12,7 +12,7 @@ import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
 from bot.core.errors import Refused
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 
 MAX_BYTES = 4 << 20
 MAX_VALUES = 200_000

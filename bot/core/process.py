@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.core.secrets import redact
+from bot.core.secrets.redaction import redact
 
 OUTPUT_BYTES = 30_000
 _PIPE_BYTES = 1 << 20

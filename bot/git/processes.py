@@ -14,7 +14,7 @@ from typing import IO, Any, TypeVar
 from git import Git
 
 from bot.core.errors import DiskFull, RunError
-from bot.core.secrets import clean_environment, redact
+from bot.core.secrets.redaction import clean_environment, redact
 from bot.git.errors import GitError
 from bot.git.files.disk import is_disk_full
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bot.core.changes import File
+from bot.core.data.changes import File
 from bot.core.errors import Refused
 from bot.git.content.objects import ObjectStore
 from bot.git.errors import GitError

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from bot.core.errors import Refused
-from bot.core.secrets import clean_environment, is_safe_for_token, register_secret
+from bot.core.secrets.redaction import clean_environment, is_safe_for_token, register_secret
 
 REMOTE = re.compile(
     r"(?:(?P<scheme>[a-z+]+)://)?(?:[^/]*@)?(?P<host>[\w.-]+)(?(scheme)(?P<port>:\d+)?/|:/?)"

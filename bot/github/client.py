@@ -14,7 +14,7 @@ from github3.exceptions import error_for
 from github3.session import GitHubSession
 
 from bot.core.errors import RunError, Stopped
-from bot.core.secrets import redact
+from bot.core.secrets.redaction import redact
 from bot.core.settings.config import Config
 from bot.github.access import Access
 from bot.github.pacing import WriteLimiter, read_rate_limit_wait

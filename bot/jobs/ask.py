@@ -6,8 +6,8 @@ from pathlib import Path
 from bot.core.errors import Unapproved
 from bot.core.ids import digest
 from bot.core.serial import dump_json
-from bot.core.terminal import format_command, format_usage
-from bot.core.wording import format_value, quote_lines
+from bot.core.text.terminal import format_command, format_usage
+from bot.core.text.wording import format_value, quote_lines
 from bot.jobs.ask_planning import (
     AskPlan,
     CheckCommand,

@@ -3,8 +3,8 @@
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
+from bot.core.data.findings import Assessment, FindingRecord
 from bot.core.errors import Refused
-from bot.core.findings import Assessment, FindingRecord
 from bot.core.globs import path_filter
 from bot.github.connection import GitHubConnection, connect
 from bot.jobs.conclusion import Conclusion

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from bot.core.data.sweeps import Sweep
 from bot.core.errors import RunError
-from bot.core.sweeps import Sweep
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+from bot.core.data.sweeps import Cause, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
 from bot.core.ids import digest
-from bot.core.sweeps import Cause, SiteStatus, Sweep
-from bot.core.terminal import format_command, format_list
-from bot.core.wording import counted
+from bot.core.text.terminal import format_command, format_list
+from bot.core.text.wording import counted
 from bot.git.refs import PREFIX, list_branches
 from bot.git.refs.branches import require_usable_prefix
 from bot.jobs.conclusion import Conclusion

@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bot.core.data.findings import Assessment, Finding, Severity
+from bot.core.data.sites import Site
 from bot.core.errors import RunError, Stopped
-from bot.core.findings import Assessment, Finding, Severity
-from bot.core.sites import Site
-from bot.core.wording import counted, join_first
+from bot.core.text.wording import counted, join_first
 from bot.github.client import RequestRejected
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.migrate import migrate

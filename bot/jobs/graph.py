@@ -4,8 +4,8 @@ from typing import Any, cast
 
 from bot.core.errors import Refused, RunError
 from bot.core.library import BUILT_IN
-from bot.core.terminal import format_list
-from bot.core.wording import counted, format_value
+from bot.core.text.terminal import format_list
+from bot.core.text.wording import counted, format_value
 from bot.jobs.conclusion import Conclusion
 from bot.models.names import parse_model
 from bot.verify.verifier import Verifier

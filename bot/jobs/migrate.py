@@ -1,7 +1,7 @@
 """The migrate job."""
 
+from bot.core.data.sweeps import LedgerRow, SiteStatus, Sweep
 from bot.core.errors import Refused
-from bot.core.sweeps import LedgerRow, SiteStatus, Sweep
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import open_destination
 from bot.migrate.edit import edit_units

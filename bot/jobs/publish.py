@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused, Status
-from bot.core.recipes import Recipe
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import PUBLISHING, ResultDestination, open_destination
 from bot.journal.checkpoints import SWEEP

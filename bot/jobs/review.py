@@ -3,7 +3,7 @@
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
-from bot.core.findings import Assessment, FindingRecord, ReviewedCommits
+from bot.core.data.findings import Assessment, FindingRecord, ReviewedCommits
 from bot.github.connection import connect
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.core.errors import Waiting
 from bot.core.ids import digest
-from bot.core.wording import format_value
+from bot.core.text.wording import format_value
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import ResultDestination, open_destination
 from bot.jobs.graph import require_models, run_graph

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from bot.core.findings import FindingRecord
-from bot.core.sweeps import Sweep
+from bot.core.data.findings import FindingRecord
+from bot.core.data.sweeps import Sweep
 from bot.journal.database import Database, Table
 
 T = TypeVar("T")

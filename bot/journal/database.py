@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from bot.core.errors import DiskFull, Refused, Stopped
-from bot.core.secrets import may_hold_secret, redact_data
+from bot.core.secrets.redaction import may_hold_secret, redact_data
 from bot.core.serial import dump_json, load_json
 
 T = TypeVar("T")

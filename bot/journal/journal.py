@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterable
 
-from bot.core.changes import Change, Verdict
-from bot.core.conversation import Conversation
+from bot.core.data.changes import Change, Verdict
+from bot.core.data.conversation import Conversation
 from bot.core.errors import Status
 from bot.core.serial import load_json
 from bot.journal.checkpoints import Checkpoint, CheckpointStore

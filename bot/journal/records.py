@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from bot.core.changes import Change
-from bot.core.conversation import Conversation
+from bot.core.data.changes import Change
+from bot.core.data.conversation import Conversation
+from bot.core.data.usage import Usage
 from bot.core.errors import Status
-from bot.core.usage import Usage
 
 
 class PublishOptions(Struct, frozen=True):

@@ -9,9 +9,9 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
+from bot.core.data.usage import Usage
 from bot.core.errors import Refused, Status, refuse_if_read_only
 from bot.core.serial import load_json
-from bot.core.usage import Usage
 from bot.journal.checkpoints import CheckpointStore
 from bot.journal.database import RUN_TABLES, Database
 from bot.journal.journal import Journal

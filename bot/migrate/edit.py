@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.core.sites import Unit
+from bot.core.data.sites import Unit
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.combine.atomic import find_drafts_failing_alone, retry_drafts_together
 from bot.migrate.forecast import estimate, forecast_from_pilot

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from bot.core.changes import By
-from bot.core.sites import Site, Unit
-from bot.core.terminal import format_duration, format_usage
-from bot.core.usage import BYTES_PER_TOKEN, TOKENS_PER_READ, Usage
+from bot.core.data.changes import By
+from bot.core.data.sites import Site, Unit
+from bot.core.data.usage import BYTES_PER_TOKEN, TOKENS_PER_READ, Usage
+from bot.core.text.terminal import format_duration, format_usage
 from bot.migrate.learn.pilot import PHASE, split_pilot
 from bot.migrate.migration import Task
 from bot.migrate.plan import Plan

@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from bot.core.changes import By, Change, Verdict
-from bot.core.sites import Site
-from bot.core.sweeps import Cause, LedgerRow, SiteStatus
+from bot.core.data.changes import By, Change, Verdict
+from bot.core.data.sites import Site
+from bot.core.data.sweeps import Cause, LedgerRow, SiteStatus
 from bot.journal.journal import Journal
 
 NO_VERDICT = "no reviewer gave a verdict"

@@ -7,10 +7,10 @@ from itertools import islice
 
 import msgspec
 
-from bot.core.changes import Change, stack_changes
+from bot.core.data.changes import Change, stack_changes
+from bot.core.data.recipes import Recipe, Rule
 from bot.core.errors import RunError
 from bot.core.ids import digest
-from bot.core.recipes import Recipe, Rule
 from bot.git.content.commits import commit
 from bot.journal.records import CallState
 from bot.migrate.ledger import NO_VERDICT, Ledger, find_rejection

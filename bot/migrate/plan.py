@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from bot.core.changes import Change, Verdict, entries_apply_to
+from bot.core.data.changes import Change, Verdict, entries_apply_to
+from bot.core.data.recipes import Recipe
+from bot.core.data.sites import Unit
+from bot.core.data.sweeps import SINGLE_BATCH_NAME, Cause, LedgerRow, SiteStatus
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe
-from bot.core.sites import Unit
-from bot.core.sweeps import SINGLE_BATCH_NAME, Cause, LedgerRow, SiteStatus
 from bot.migrate.combine.batches import BatchPlan, plan_batches, select_shard
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.owners import load_owners

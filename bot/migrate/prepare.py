@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from bot.core.changes import By, Change, Entry, stack_changes
+from bot.core.data.changes import By, Change, Entry, stack_changes
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused, RunError
-from bot.core.recipes import Recipe
-from bot.core.terminal import format_list
+from bot.core.text.terminal import format_list
 from bot.git.content.commits import commit
 from bot.git.repo import Repo
 from bot.journal.checkpoints import Checkpoint

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from bot.core.changes import By, Change, LeftSite, stack_changes
+from bot.core.data.changes import By, Change, LeftSite, stack_changes
 from bot.migrate.migration import Migration, Task
 from bot.workflow.changes.rendering import render_diff
 

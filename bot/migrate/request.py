@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.core.data.recipes import Recipe
+from bot.core.data.sites import Site
 from bot.core.ids import digest
-from bot.core.plain_text import first_sentence
-from bot.core.recipes import Recipe
-from bot.core.sites import Site
+from bot.core.text.plain_text import first_sentence
 from bot.git.repo import Repo
 from bot.sites.listed.commands import TRACE_PIPELINES
 from bot.sites.sources import CommandSource, ListSource, PatternSource, SiteSource

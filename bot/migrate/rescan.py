@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
-from bot.core.changes import Change, migrated_site_ids, stack_changes
-from bot.core.sites import Site
+from bot.core.data.changes import Change, migrated_site_ids, stack_changes
+from bot.core.data.sites import Site
 from bot.git.content.commits import commit
 from bot.migrate.migration import Migration
 

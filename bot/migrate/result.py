@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
+from bot.core.data.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
 from bot.core.serial import dump_json
-from bot.core.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
-from bot.core.terminal import format_command
-from bot.core.wording import counted
+from bot.core.text.terminal import format_command
+from bot.core.text.wording import counted
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.commits import commit_batch
 from bot.migrate.combine.groups import group_changes

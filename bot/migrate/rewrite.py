@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.changes import By, Change, Entry, LeftSite
-from bot.core.sites import Unit
+from bot.core.data.changes import By, Change, Entry, LeftSite
+from bot.core.data.sites import Unit
 from bot.git.repo import Repo
 from bot.migrate.migration import Migration, Task
 from bot.migrate.repair import Feedback, FeedbackKind, repair

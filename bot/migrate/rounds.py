@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.core.changes import By, Change
+from bot.core.data.changes import By, Change
+from bot.core.data.sweeps import SINGLE_BATCH_NAME
 from bot.core.errors import RunError
-from bot.core.sweeps import SINGLE_BATCH_NAME
 from bot.migrate.combine.bisection import bisect
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.groups import UNDECIDED, describe_culprit

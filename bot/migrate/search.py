@@ -11,13 +11,13 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
+from bot.core.data.recipes import Recipe
+from bot.core.data.sites import Site, describe_site_count
 from bot.core.errors import Refused, RunError
 from bot.core.ids import digest
-from bot.core.recipes import Recipe
 from bot.core.serial import load_json
-from bot.core.sites import Site, describe_site_count
-from bot.core.terminal import one_line
+from bot.core.text.terminal import one_line
 from bot.git.errors import TreeError
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractAsyncContextManager
 
-from bot.core.conversation import Conversation, Effort, Reply
+from bot.core.data.conversation import Conversation, Effort, Reply
+from bot.core.data.usage import Usage
 from bot.core.errors import AgentFailed
-from bot.core.secrets import redact
-from bot.core.usage import Usage
+from bot.core.secrets.redaction import redact
 from bot.models.endpoints import Endpoint
 from bot.models.errors import ContextFull, ErrorKind, ProviderError, Stalled
 from bot.models.names import ModelName

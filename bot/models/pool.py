@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from bot.core.conversation import Conversation, Effort, Reply
+from bot.core.data.conversation import Conversation, Effort, Reply
+from bot.core.data.usage import Usage
 from bot.core.errors import AgentFailed, Refused
 from bot.core.settings.config import Config
-from bot.core.usage import Usage
 from bot.models.endpoints import Endpoint, find_key_problem, resolve_endpoint
 from bot.models.names import ModelName, Provider, choose_model, choose_review_model
 from bot.models.prices import calculate_cost, find_price_list

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from bot.core.usage import Usage
+from bot.core.data.usage import Usage
 from bot.models.endpoints import Endpoint
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from bot.core.conversation import Effort
+from bot.core.data.conversation import Effort
 
 ALL_EFFORTS = tuple(Effort)
 COMMON_EFFORTS = (Effort.LOW, Effort.MEDIUM, Effort.HIGH)

@@ -12,8 +12,8 @@ import httpx2
 import msgspec
 from msgspec import structs
 
-from bot.core.conversation import Conversation, Effort, Reply
-from bot.core.usage import BYTES_PER_TOKEN, Usage
+from bot.core.data.conversation import Conversation, Effort, Reply
+from bot.core.data.usage import BYTES_PER_TOKEN, Usage
 from bot.models.endpoints import Endpoint
 from bot.models.errors import ErrorKind, ProviderError, Stalled, classify_error
 from bot.models.names import OPENAI

@@ -1,6 +1,6 @@
 """The sentence that explains a row of the ledger."""
 
-from bot.core.sweeps import Cause, LedgerRow
+from bot.core.data.sweeps import Cause, LedgerRow
 
 SENTENCES = {
     Cause.BEYOND_LIMIT: "beyond --limit",

@@ -4,8 +4,8 @@ import json
 from importlib.metadata import version
 from urllib.parse import quote
 
-from bot.core.findings import Assessment, Finding, Severity
-from bot.core.secrets import redact_data
+from bot.core.data.findings import Assessment, Finding, Severity
+from bot.core.secrets.redaction import redact_data
 
 LEVELS = {
     Severity.CRITICAL: "error",

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from bot.core.data.usage import Usage
 from bot.core.errors import Status
-from bot.core.terminal import format_cost, format_list, format_usage, one_line
-from bot.core.usage import Usage
-from bot.core.wording import counted
+from bot.core.text.terminal import format_cost, format_list, format_usage, one_line
+from bot.core.text.wording import counted
 from bot.journal.checkpoints import RESULT_FIELDS
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState, Event, EventKind

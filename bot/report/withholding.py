@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bot.core.findings import Assessment
+from bot.core.data.findings import Assessment
 from bot.journal.journal import Journal
 from bot.report.summary import read_job_fields
 

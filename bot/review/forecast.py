@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.terminal import format_usage
-from bot.core.usage import BYTES_PER_TOKEN, TOKENS_PER_READ, Usage
-from bot.core.wording import counted
+from bot.core.data.usage import BYTES_PER_TOKEN, TOKENS_PER_READ, Usage
+from bot.core.text.terminal import format_usage
+from bot.core.text.wording import counted
 from bot.review.diff.passages import Passage
 from bot.workflow.run import Run
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from bot.core.findings import RECIPE_CATEGORY_PREFIX, Finding, Severity
-from bot.core.recipes import Recipe, Rule
-from bot.core.sites import Site
+from bot.core.data.findings import RECIPE_CATEGORY_PREFIX, Finding, Severity
+from bot.core.data.recipes import Recipe, Rule
+from bot.core.data.sites import Site
 from bot.review.diff.files import FileDiff
 from bot.review.findings.quotes import QuotedFile, remove_whitespace
 from bot.rewrite.rules import Rewriter

@@ -7,11 +7,11 @@ from itertools import islice
 
 import msgspec
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
+from bot.core.data.findings import Finding, Severity
 from bot.core.errors import RunError
-from bot.core.findings import Finding, Severity
 from bot.core.ids import digest
-from bot.core.secrets import redact_for_model
+from bot.core.secrets.redaction import redact_for_model
 from bot.review.diff.passages import Passage
 from bot.review.forecast import count_affordable_units
 from bot.syntax.file_kinds import is_prose

@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bot.core.changes import File
-from bot.core.findings import Finding, ReviewedCommits
+from bot.core.data.changes import File
+from bot.core.data.findings import Finding, ReviewedCommits
+from bot.core.data.sites import Skipped
 from bot.core.ids import digest
-from bot.core.sites import Skipped
 from bot.core.testfiles import is_test
 from bot.git.content.diffs import find_renames
 from bot.git.content.log import count_recent_changes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from bot.core.errors import Refused
-from bot.core.secrets import is_safe_for_token
+from bot.core.secrets.redaction import is_safe_for_token
 from bot.core.settings.config import Config
 from bot.git.content.commits import commit
 from bot.git.content.log import read_messages

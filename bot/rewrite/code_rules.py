@@ -8,7 +8,7 @@ from functools import partial
 
 from ast_grep_py import SgNode
 
-from bot.core.recipes import Rule
+from bot.core.data.recipes import Rule
 from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.filling import FilledTemplate, TemplateFiller
 from bot.rewrite.imports.names import find_free_and_bound_names

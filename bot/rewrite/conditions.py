@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-from bot.core.recipes import Rule
+from bot.core.data.recipes import Rule
 from bot.rewrite.imports.names import NameBindings
 from bot.rewrite.imports.read import Import, list_imports, parse_imports
 from bot.rewrite.layout import UnsafeRewrite

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+from bot.core.data.recipes import Rule
+from bot.core.data.sites import Site
 from bot.core.errors import Refused
-from bot.core.recipes import Rule
-from bot.core.sites import Site
 from bot.rewrite.code_rules import CodeRule
 from bot.rewrite.conditions import ParsedFile, RuleMatch
 from bot.rewrite.imports.add import add_import

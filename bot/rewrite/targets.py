@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
-from bot.core.sites import Site
+from bot.core.data.sites import Site
 from bot.rewrite.conditions import RuleMatch
 from bot.syntax.shapes import is_pattern_match
 from bot.syntax.source import Source, Span

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from bot.core.recipes import Rule
+from bot.core.data.recipes import Rule
 from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.layout import UnsafeRewrite
 from bot.rewrite.replacements import Replacement

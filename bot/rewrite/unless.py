@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
+from bot.core.data.recipes import Rule
 from bot.core.globs import path_filter
-from bot.core.recipes import Rule
-from bot.core.wording import join_first
+from bot.core.text.wording import join_first
 from bot.git.repo import Repo
 from bot.syntax.patterns import compile_regex
 from bot.syntax.skips import scan_source_files

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bot.core.secret_patterns import may_be_secret
+from bot.core.secrets.patterns import may_be_secret
 from bot.git.repo import Repo
 from bot.sandbox import git_access
 from bot.sandbox.ignored.classify import is_dot_secret

@@ -12,7 +12,7 @@ from pathlib import Path
 from bot.core import process
 from bot.core.errors import DiskFull, Refused
 from bot.core.process import ProcessResult
-from bot.core.secrets import clean_environment
+from bot.core.secrets.redaction import clean_environment
 from bot.core.settings.config import Config
 from bot.git.files.disk import erase, is_disk_full
 from bot.git.repo import Repo

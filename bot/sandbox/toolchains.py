@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from bot.core.secrets import strip_secret_settings
+from bot.core.secrets.redaction import strip_secret_settings
 
 _INSTALLED = """
     .asdf .bun .cargo/bin .deno .gem/ruby .goenv .jenv .nodenv .nvm .pyenv .rbenv .rustup .sdkman .volta

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from bot.core.data.recipes import Recipe
+from bot.core.data.sites import Site
 from bot.core.globs import path_filter
-from bot.core.recipes import Recipe
-from bot.core.sites import Site
 from bot.syntax.languages import detect_grammar, find_syntax_error, list_grammars
 from bot.syntax.nodes import find_enclosing_symbol, find_first_error, get_span, list_definitions, parse
 from bot.syntax.patterns import Pattern, compile_pattern, compile_regex, find_required_words

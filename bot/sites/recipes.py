@@ -8,12 +8,12 @@ from pathlib import Path
 
 import yaml
 
+from bot.core.data.recipes import Case, Expect, Recipe, Rule
 from bot.core.documents import Document, load_yaml, read_text
 from bot.core.errors import Refused
 from bot.core.globs import path_filter
 from bot.core.library import Kind, Library
-from bot.core.recipes import Case, Expect, Recipe, Rule
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 from bot.rewrite.rules import Rewriter
 from bot.rewrite.unless import UnlessChecker
 from bot.syntax.languages import parse_language

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from bot.core.data.recipes import Recipe
+from bot.core.data.sites import Site, Skipped
 from bot.core.errors import Refused
 from bot.core.globs import path_filter
-from bot.core.recipes import Recipe
-from bot.core.sites import Site, Skipped
 from bot.git.content.diffs import entries_between
 from bot.git.repo import Repo
 from bot.sites.matcher import Matcher

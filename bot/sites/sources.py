@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from bot.core.data.recipes import Recipe
+from bot.core.data.sites import Site
 from bot.core.documents import read_text
 from bot.core.errors import Refused, RunError
 from bot.core.process import ProcessResult
-from bot.core.recipes import Recipe
-from bot.core.sites import Site
 from bot.git.repo import Repo
 from bot.sites.listed.lists import find_sites_by_command, read_site_list
 from bot.sites.matcher import Matcher

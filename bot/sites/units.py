@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ast_grep_py import SgNode
 
-from bot.core.sites import Site, Unit
+from bot.core.data.sites import Site, Unit
 from bot.syntax.languages import detect_grammar
 from bot.syntax.nodes import get_span, list_definitions, parse
 from bot.syntax.source import Source

@@ -27,7 +27,7 @@ from pathlib import PurePosixPath
 import yaml
 
 from bot.core.errors import Refused
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 from bot.syntax.nodes import find_first_error, parse
 from bot.syntax.source import Source
 

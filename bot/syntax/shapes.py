@@ -4,7 +4,7 @@ import re
 
 from ast_grep_py import SgNode
 
-from bot.core.sites import Site
+from bot.core.data.sites import Site
 from bot.syntax.nodes import get_span, is_comment, walk_leaves
 from bot.syntax.patterns import Captures, get_captured_spans
 

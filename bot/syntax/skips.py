@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-from bot.core.secret_patterns import SECRET_FILE, is_secret_file
-from bot.core.sites import Skipped
+from bot.core.data.sites import Skipped
+from bot.core.secrets.patterns import SECRET_FILE, is_secret_file
 from bot.git.content.objects import LINK, SUBMODULE
 from bot.git.repo import Repo
 from bot.syntax.file_kinds import is_lock_file

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bot.core.changes import Change
-from bot.core.recipes import Recipe
-from bot.core.sweeps import CheckResult
+from bot.core.data.changes import Change
+from bot.core.data.recipes import Recipe
+from bot.core.data.sweeps import CheckResult
 from bot.git.refs import keep_blobs
 from bot.git.repo import Repo
 from bot.journal.checkpoints import Checkpoint

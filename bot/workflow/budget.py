@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from bot.core.data.usage import Usage
 from bot.core.errors import Stopped
 from bot.core.settings.config import Config
-from bot.core.usage import Usage
 from bot.journal.journal import Journal
 from bot.journal.records import Call
 

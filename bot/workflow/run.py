@@ -12,10 +12,10 @@ from contextlib import (
 from typing import Any, TypeVar
 
 from bot.agent.loop import AgentRunner
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused, Stopped
 from bot.core.ids import digest
 from bot.core.library import Library
-from bot.core.recipes import Recipe
 from bot.core.settings.config import Config
 from bot.git.files.locks import FileLock
 from bot.git.repo import Repo

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from bot.core.data.usage import Usage
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
-from bot.core.usage import Usage
 from bot.models.names import ModelName, choose_model, choose_review_model
 from bot.models.pool import Models
 from bot.workflow.budget import Budget

@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Container, Iterable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from bot.core.changes import Entry, combine_entries
+from bot.core.data.changes import Entry, combine_entries
 from bot.git import refs, worktree_records
 from bot.git.content.commits import write_tree_with
 from bot.git.content.objects import SUBMODULE

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from bot.core.changes import Entry
+from bot.core.data.changes import Entry
 from bot.core.errors import DiskFull, Refused
 from bot.git.content.secret_files import require_no_secrets
 from bot.git.errors import GitError, TreeError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.git.content.diffs import parse_raw_diff
 from bot.git.content.objects import LINK, SUBMODULE
 from bot.git.files.disk import is_plain_file

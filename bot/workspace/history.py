@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from bot.core.changes import Entry
+from bot.core.data.changes import Entry
 from bot.core.errors import Refused
 from bot.git.content.commits import commit
 from bot.git.content.diffs import diff, entries_between

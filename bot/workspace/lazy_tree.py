@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import chain
 from pathlib import Path
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.git.content.commits import write_tree_with
 from bot.git.content.objects import LINK, REGULAR, SUBMODULE
 from bot.git.content.secret_files import require_no_secrets

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.core.changes import Entry
+from bot.core.data.changes import Entry
 from bot.core.errors import DiskFull
 from bot.git import refs, worktree_records
 from bot.git.content.commits import commit

@@ -5,11 +5,11 @@ import pytest
 from bot.agent.assignment import Assignment
 from bot.agent.loop import AgentRunner
 from bot.agent.roles import DEFAULT_ROLE, load_role
-from bot.core.conversation import Conversation
+from bot.core.data.conversation import Conversation
+from bot.core.data.usage import Usage
 from bot.core.errors import Stopped
 from bot.core.library import Library
 from bot.core.settings.config import Config
-from bot.core.usage import Usage
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.models.names import parse_model

@@ -7,7 +7,7 @@ import pytest
 from bot.agent.limits import Limits
 from bot.agent.policy import Restriction
 from bot.agent.roles import Role
-from bot.core.conversation import Conversation, Effort, Prompt
+from bot.core.data.conversation import Conversation, Effort, Prompt
 from bot.core.errors import AgentFailed, Stopped, Waiting
 from bot.core.serial import dump_json, load_json
 from tests.fakes.model import (

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.agent.repetition import ALREADY_SHOWN, WARNING
-from bot.core.conversation import Conversation
+from bot.core.data.conversation import Conversation
 from bot.core.errors import AgentFailed, Stopped
 from bot.core.serial import dump_json, load_json
 from tests.fakes.model import call, context_full, malformed, output, turns

@@ -3,7 +3,7 @@ import pytest
 from bot.agent.conventions import conventions
 from bot.agent.limits import Limits
 from bot.agent.roles import Role, load_role
-from bot.core.conversation import Effort
+from bot.core.data.conversation import Effort
 from bot.core.errors import AgentFailed
 from bot.core.library import Library
 

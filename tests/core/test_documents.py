@@ -3,9 +3,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.core.data.recipes import Recipe, Rule
 from bot.core.documents import load_yaml, read_text, split_front_matter
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe, Rule
 
 
 def parsed(text):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bot.core.secrets import clean_environment, redact, register_secret, strip_secret_settings
+from bot.core.secrets.redaction import clean_environment, redact, register_secret, strip_secret_settings
 
 
 @pytest.mark.parametrize(

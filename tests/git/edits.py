@@ -2,7 +2,7 @@
 
 import subprocess
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 
 
 async def edits(repo, base, files):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.git.content.commits import commit, write_tree_with
 from bot.git.content.diffs import diff, entries_between
 from bot.git.errors import GitError

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.core.errors import Refused
-from bot.core.secrets import redact
+from bot.core.secrets.redaction import redact
 from bot.github.access import find_access
 
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from bot.core.data.usage import Usage
 from bot.core.errors import Status
-from bot.core.usage import Usage
 from tests.crew import BRANCH, MIGRATE, modules
 from tests.fakes.model import call, say, turns
 from tests.journals import recorded

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
 from bot.core.serial import load_json
 from tests.commands import WfBot
 from tests.crew import BRANCH, MIGRATE, SUITE, Crew, done, edit, migrating, modules, path_of, statuses

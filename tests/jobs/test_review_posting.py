@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bot.core.findings import FindingRecord, ReviewedCommits
+from bot.core.data.findings import FindingRecord, ReviewedCommits
 from bot.publish.findings.record import write_record
 from tests.crew import done, edit
 from tests.fakes.github_reviews import Comment, Inline, Review, add, on

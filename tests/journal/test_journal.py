@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.changes import Change, Verdict
-from bot.core.conversation import Conversation, Prompt
+from bot.core.data.changes import Change, Verdict
+from bot.core.data.conversation import Conversation, Prompt
 from bot.core.errors import Status
 from bot.journal.checkpoints import RESULT_FIELDS, RESULT_TEXT
 from bot.journal.records import Call, EventKind, Result

@@ -1,7 +1,7 @@
 import pytest
 
+from bot.core.data.usage import Usage
 from bot.core.errors import Refused, Status
-from bot.core.usage import Usage
 from bot.journal.checkpoints import Checkpoint
 from bot.journal.records import Call, CallState
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.sites import Site, Unit
+from bot.core.data.sites import Site, Unit
 from bot.migrate.learn.pilot import split_pilot
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.conversation import Conversation, Prompt
+from bot.core.data.conversation import Conversation, Prompt
 from bot.core.settings.config import Config
 from bot.models.names import parse_model
 from bot.models.pool import Models

@@ -55,7 +55,7 @@ def test_only_the_sdk_in_use_is_imported_and_only_for_a_request(model):
     script = f"""
 import asyncio, sys
 from bot.core.settings.config import Config
-from bot.core.conversation import Conversation, Prompt
+from bot.core.data.conversation import Conversation, Prompt
 from bot.models.names import parse_model
 from bot.models.pool import Models
 def show(): print(sorted({{"openai", "anthropic", "genai_prices", "httpx2"}} & set(sys.modules)))

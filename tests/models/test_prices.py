@@ -1,7 +1,7 @@
 import pytest
 
+from bot.core.data.usage import Usage
 from bot.core.settings.config import Config
-from bot.core.usage import Usage
 from bot.models.names import parse_model
 from bot.models.pool import Models
 from tests.fakes.model import costing

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.conversation import Effort
+from bot.core.data.conversation import Effort
 from bot.models.profiles import choose_effort, find_profile
 from tests.fakes.model import status
 

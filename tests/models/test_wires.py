@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.conversation import Conversation, Prompt, Reply, StopReason, ToolCall, ToolResult, ToolSpec
+from bot.core.data.conversation import Conversation, Prompt, Reply, StopReason, ToolCall, ToolResult, ToolSpec
 from bot.core.errors import AgentFailed
 from bot.models.wires import chat, messages, responses
 from tests.fakes.model import call, costing, malformed, refusal, say, status, think, token_limit, turns

@@ -7,10 +7,10 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from bot.core.changes import By, Change, Entry, File, LeftSite, Verdict
+from bot.core.data.changes import By, Change, Entry, File, LeftSite, Verdict
+from bot.core.data.sites import Site, Unit
+from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.core.settings.config import Config
-from bot.core.sites import Site, Unit
-from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.git.content.commits import commit
 from bot.git.locate import locate
 from bot.git.repo import Repo

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.changes import By
+from bot.core.data.changes import By
+from bot.core.data.sweeps import SiteStatus
 from bot.core.ids import digest
-from bot.core.sweeps import SiteStatus
 from bot.publish.pulls.marker import (
     MAX_PACKED_LENGTH,
     FileNotes,

@@ -2,7 +2,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.findings import Finding, FindingRecord, ReviewedCommits, Severity
+from bot.core.data.findings import Finding, FindingRecord, ReviewedCommits, Severity
 from bot.core.ids import digest
 from bot.github.pulls import Pull
 from bot.github.reviews import Comment, Review

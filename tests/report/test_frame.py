@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.usage import Usage
+from bot.core.data.usage import Usage
 from bot.journal.records import CallState, EventKind
 from bot.journal.runs import Runs
 from bot.report.tally import Tally, count_peak_agents

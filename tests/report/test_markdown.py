@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from bot.core.plain_text import ZERO_WIDTH_SPACE, escape_plain_text, fill_template
+from bot.core.text.plain_text import ZERO_WIDTH_SPACE, escape_plain_text, fill_template
 from bot.report.markdown.escaping import (
     code_block,
     code_span,

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from bot.core.changes import By, Change, Verdict
-from bot.core.conversation import Conversation, Prompt, Reply, ToolCall, ToolSpec
+from bot.core.data.changes import By, Change, Verdict
+from bot.core.data.conversation import Conversation, Prompt, Reply, ToolCall, ToolSpec
+from bot.core.data.sites import Site
+from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import Status
-from bot.core.sites import Site
-from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.journal.checkpoints import RESULT_FIELDS, RESULT_TEXT, SWEEP
 from bot.journal.records import EventKind
 from tests.crew import MIGRATE, Crew, modules

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
-from bot.core.changes import By, Change, Entry, File, Verdict
-from bot.core.sites import Site, Skipped
-from bot.core.sweeps import Batch, CheckResult, LedgerRow, SiteStatus, Sweep
+from bot.core.data.changes import By, Change, Entry, File, Verdict
+from bot.core.data.sites import Site, Skipped
+from bot.core.data.sweeps import Batch, CheckResult, LedgerRow, SiteStatus, Sweep
 from bot.report.markdown.escaping import count_bytes
 from bot.report.markdown.pull import format_body, format_title
 

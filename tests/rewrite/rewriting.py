@@ -1,6 +1,6 @@
 """Scouts one file and applies rules to it."""
 
-from bot.core.recipes import Recipe
+from bot.core.data.recipes import Recipe
 from bot.rewrite.rules import Rewriter
 from bot.sites.matcher import Matcher
 from bot.syntax.languages import detect_grammar

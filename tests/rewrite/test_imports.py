@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.recipes import Rule
+from bot.core.data.recipes import Rule
 from bot.rewrite.imports.names import MAX_NAMES_PER_SEARCH
 from tests.rewrite.rewriting import rewritten
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from bot.core.data.recipes import Recipe, Rule
+from bot.core.data.sites import Site
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe, Rule
-from bot.core.sites import Site
 from bot.rewrite.rules import Rewriter
 from bot.sites.matcher import Matcher
 from tests.rewrite.rewriting import rewritten

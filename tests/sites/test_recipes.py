@@ -1,8 +1,8 @@
 import pytest
 
+from bot.core.data.recipes import Example, Recipe, Rule
 from bot.core.errors import Refused
 from bot.core.library import Library
-from bot.core.recipes import Example, Recipe, Rule
 from bot.sites.recipes import dump_recipe, load_recipe
 
 

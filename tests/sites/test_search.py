@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.core.data.recipes import Recipe, Rule
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe, Rule
 from bot.sites.matcher import Matcher
 from bot.sites.search import find_sites
 from bot.syntax.patterns import find_required_words

@@ -1,4 +1,4 @@
-from bot.core.recipes import Recipe
+from bot.core.data.recipes import Recipe
 from bot.sites.matcher import Matcher
 from bot.sites.units import format_excerpt, group_into_units
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.core.changes import Entry, File
-from bot.core.recipes import Recipe
+from bot.core.data.changes import Entry, File
+from bot.core.data.recipes import Recipe
 from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.repo import Repo

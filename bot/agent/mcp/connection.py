@@ -19,9 +19,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 from bot.agent.policy import list_mcp_tool_names
 from bot.agent.tools.tool import Tool, ToolContext, ToolError
-from bot.core.conversation import ToolSpec
+from bot.core.data.conversation import ToolSpec
 from bot.core.errors import Stopped
-from bot.core.secrets import clean_environment, redact, register_secret
+from bot.core.secrets.redaction import clean_environment, redact, register_secret
 from bot.core.settings.config import McpServer
 from bot.sandbox.commands import CommandRunner
 

@@ -11,8 +11,8 @@ from bot.agent.tools.edits import EditError
 from bot.agent.tools.names import OUTPUT, SHELL, WRITERS, normalize_tool_name
 from bot.agent.tools.tool import ToolContext, ToolError, truncate_output
 from bot.agent.transcript import INVALID, NOT_ACCEPTED, Turn
-from bot.core.conversation import ToolCall, ToolResult
-from bot.core.secrets import redact_for_model
+from bot.core.data.conversation import ToolCall, ToolResult
+from bot.core.secrets.redaction import redact_for_model
 from bot.git.errors import TreeError
 
 

@@ -12,8 +12,8 @@ from pathspec import GitIgnoreSpec
 from bot.agent.tools import names
 from bot.agent.tools.edits import DecodedFile, split_lines
 from bot.agent.tools.tool import MAX_OUTPUT_CHARACTERS, ToolContext, ToolDefinition, ToolError
-from bot.core.secret_patterns import is_secret_path, may_be_secret
-from bot.core.secrets import redact_for_model
+from bot.core.secrets.patterns import is_secret_path, may_be_secret
+from bot.core.secrets.redaction import redact_for_model
 from bot.git.errors import TreeError
 from bot.workspace.grep import expand_braces
 from bot.workspace.trees import GrepHits, HistoryKind, Tree

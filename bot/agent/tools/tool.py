@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from bot.agent.limits import AgentClock
-from bot.core.conversation import ToolSpec
+from bot.core.data.conversation import ToolSpec
 from bot.sandbox.commands import CommandRunner
 from bot.workspace.trees import Tree
 

@@ -8,7 +8,7 @@ from msgspec import Meta
 from bot.agent.tools import names
 from bot.agent.tools.edits import DecodedFile, replace_content, replace_text
 from bot.agent.tools.tool import ToolContext, ToolDefinition, ToolError
-from bot.core.secrets import REDACTED, redact_for_model
+from bot.core.secrets.redaction import REDACTED, redact_for_model
 from bot.git.content.secret_files import SecretFile
 from bot.git.errors import TreeError
 from bot.workspace.trees import Tree

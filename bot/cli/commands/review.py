@@ -61,7 +61,7 @@ def command(**given: Any) -> Status:
 
 def parse_outputs(given: dict[str, Any]) -> "DeliveryOptions":
     """Read the options that say where findings go. Refuse a SARIF file that cannot be written."""
-    from bot.core.findings import Severity
+    from bot.core.data.findings import Severity
     from bot.jobs.findings_delivery import DeliveryOptions
 
     sarif = given["sarif"] and Path(given["sarif"])

@@ -91,7 +91,7 @@ def validate(workflows: list[str], folder: Path, as_json: bool) -> Status:
     """
     from bot.cli.output import show_result
     from bot.core.library import BUILT_IN, Kind
-    from bot.core.wording import counted
+    from bot.core.text.wording import counted
     from bot.workflow.catalogue.revisions import resolve_workflow
 
     surroundings = _load_surroundings(folder, {})

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from bot.core.secrets import clean_environment
+from bot.core.secrets.redaction import clean_environment
 from bot.core.settings.config import Config
 
 # Stricter than a URL parser, so that no two parsers can disagree on the host.

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.git.content.objects import FOLDER, LINK, PLAIN_MODES, SUBMODULE, ObjectStore, Rows, encode_row
 from bot.git.errors import GitError
 from bot.git.files.paths import is_storable

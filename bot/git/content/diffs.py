@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import IO
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.git.content.objects import ObjectStore
 from bot.git.files.disk import erase
 from bot.git.files.paths import split_nul

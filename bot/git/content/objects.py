@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from bot.core.changes import File
+from bot.core.data.changes import File
 from bot.core.errors import DiskFull
 from bot.git.errors import GitError
 from bot.git.processes import Pipe, next_line

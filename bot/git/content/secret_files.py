@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from bot.core.changes import Entry, File
-from bot.core.secret_patterns import SECRET_FILE, is_secret_file
+from bot.core.data.changes import Entry, File
+from bot.core.secrets.patterns import SECRET_FILE, is_secret_file
 from bot.git.content.objects import PLAIN_MODES
 from bot.git.errors import TreeError
 from bot.git.repo import Repo

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import IO
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.git.content.objects import REGULAR, SUBMODULE, ObjectStore
 from bot.git.errors import GitError
 from bot.git.files.disk import erase

@@ -9,8 +9,8 @@ from base64 import b64encode
 from collections.abc import Mapping
 
 from bot.core.errors import Refused, RunError, Stopped
-from bot.core.secret_patterns import URL_PASSWORD
-from bot.core.secrets import is_safe_for_token, register_secret
+from bot.core.secrets.patterns import URL_PASSWORD
+from bot.core.secrets.redaction import is_safe_for_token, register_secret
 from bot.git.errors import GitError
 from bot.git.repo import Repo
 

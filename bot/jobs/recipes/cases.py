@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from difflib import unified_diff
 
-from bot.core.changes import Change, Entry, File
+from bot.core.data.changes import Change, Entry, File
+from bot.core.data.recipes import Case, Example, Expect, Recipe
+from bot.core.data.sites import Site
 from bot.core.errors import Refused
-from bot.core.recipes import Case, Example, Expect, Recipe
-from bot.core.sites import Site
 from bot.git.content.objects import REGULAR
 from bot.git.repo import Repo
 from bot.rewrite.rules import Rewriter, RewriteResult

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bot.core.errors import Refused
 from bot.core.library import Kind, Library
-from bot.core.terminal import align_columns, format_list, one_line
+from bot.core.text.terminal import align_columns, format_list, one_line
 from bot.sites.recipes import read_recipe
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from textwrap import indent
 
 from bot.core.errors import Refused
-from bot.core.terminal import one_line
-from bot.core.wording import counted
+from bot.core.text.terminal import one_line
+from bot.core.text.wording import counted
 from bot.git.scratch import new_repository
 from bot.jobs.recipes.cases import CaseResult, run_cases
 from bot.sites.recipes import read_recipe

@@ -6,11 +6,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.core.conversation import Conversation, Prompt, ToolSpec
+from bot.core.data.conversation import Conversation, Prompt, ToolSpec
 from bot.core.errors import AgentFailed, Refused, RunError
 from bot.core.library import FOLDER
 from bot.core.settings.loading import CONFIG_FILE_NAMES
-from bot.core.terminal import format_usage
+from bot.core.text.terminal import format_usage
 from bot.git.refs.remote import AccessDenied, origin_url
 from bot.github.access import find_access
 from bot.github.client import GitHub, RequestRejected

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.changes import Change, stack_changes
+from bot.core.data.changes import Change, stack_changes
 from bot.migrate.migration import Migration, Task
 from bot.verify.verifier import save_change
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import chain, count
 from math import ceil
 
+from bot.core.data.sweeps import SINGLE_BATCH_NAME
 from bot.core.errors import Refused
 from bot.core.ids import digest
-from bot.core.sweeps import SINGLE_BATCH_NAME
 from bot.migrate.combine.owners import Owners
 
 MAX_NAME = 60

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.changes import Change, stack_changes
+from bot.core.data.changes import Change, stack_changes
+from bot.core.data.recipes import Recipe
+from bot.core.data.sweeps import CheckResult
 from bot.core.ids import digest
-from bot.core.recipes import Recipe
-from bot.core.sweeps import CheckResult
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.prepare import Start
 from bot.verify.checks.commands import Checks

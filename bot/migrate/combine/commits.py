@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bot.core.changes import Change, stack_changes
+from bot.core.data.changes import Change, stack_changes
+from bot.core.data.recipes import Recipe
+from bot.core.data.sweeps import SINGLE_BATCH_NAME, Batch
 from bot.core.ids import digest
-from bot.core.plain_text import escape_plain_text, fill_template, first_sentence
-from bot.core.recipes import Recipe
-from bot.core.sweeps import SINGLE_BATCH_NAME, Batch
-from bot.core.wording import counted
+from bot.core.text.plain_text import escape_plain_text, fill_template, first_sentence
+from bot.core.text.wording import counted
 from bot.git.content.commits import commit, read_identity
 from bot.git.refs import PREFIX
 from bot.journal.checkpoints import Checkpoint

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from bot.core.changes import Change
-from bot.core.sweeps import SINGLE_BATCH_NAME, CheckResult
+from bot.core.data.changes import Change
+from bot.core.data.sweeps import SINGLE_BATCH_NAME, CheckResult
 from bot.migrate.combine.bisection import Culprit, bisect
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.migration import Migration

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from bot.core.changes import By, Change
+from bot.core.data.changes import By, Change
+from bot.core.data.sites import Unit
+from bot.core.data.sweeps import SiteStatus
 from bot.core.ids import digest
-from bot.core.sites import Unit
-from bot.core.sweeps import SiteStatus
-from bot.core.terminal import format_command, format_list, one_line
-from bot.core.wording import counted
+from bot.core.text.terminal import format_command, format_list, one_line
+from bot.core.text.wording import counted
 from bot.git.content.diffs import diff
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.shapes import group_by_shape

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import msgspec
 
-from bot.core.changes import By, Change
+from bot.core.data.changes import By, Change
+from bot.core.data.recipes import Rule
+from bot.core.data.sites import Site, Unit
 from bot.core.errors import RunError
-from bot.core.recipes import Rule
-from bot.core.sites import Site, Unit
-from bot.core.terminal import format_list, one_line
-from bot.core.wording import counted
+from bot.core.text.terminal import format_list, one_line
+from bot.core.text.wording import counted
 from bot.git.content.diffs import diff
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly

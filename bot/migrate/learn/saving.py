@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bot.core.changes import By, Change
+from bot.core.data.changes import By, Change
+from bot.core.data.recipes import Recipe, Rule
 from bot.core.documents import read_text
 from bot.core.errors import DiskFull, Refused
 from bot.core.library import Kind
-from bot.core.recipes import Recipe, Rule
-from bot.core.wording import counted
+from bot.core.text.wording import counted
 from bot.git.files.disk import overwrite
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.rules import learn_rules, select_evidence

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from bot.core.sites import Site, describe_site_count
+from bot.core.data.sites import Site, describe_site_count
 from bot.workflow.changes.rendering import summarize_site
 
 T = TypeVar("T")

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
+from bot.core.data.recipes import Rule
+from bot.core.data.sites import Site, Unit
 from bot.core.errors import Refused
-from bot.core.recipes import Rule
-from bot.core.sites import Site, Unit
 from bot.migrate.migration import Migration
 from bot.migrate.rewrite import draft_with_rules
 from bot.rewrite.compare import matches_approved_edit

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import msgspec
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
+from bot.core.data.sweeps import Cause, Sweep
 from bot.core.errors import Refused
-from bot.core.secrets import redact_data
+from bot.core.secrets.redaction import redact_data
 from bot.core.serial import dump_json
-from bot.core.sweeps import Cause, Sweep
 from bot.git.content.objects import SUBMODULE
 from bot.git.repo import Repo
 from bot.migrate.request import MigrateRequest

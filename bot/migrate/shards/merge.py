@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bot.core.changes import Change, migrated_site_ids
+from bot.core.data.changes import Change, migrated_site_ids
+from bot.core.data.recipes import Recipe
+from bot.core.data.sweeps import SINGLE_BATCH_NAME, Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import Refused, RunError
-from bot.core.recipes import Recipe
-from bot.core.sweeps import SINGLE_BATCH_NAME, Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.migrate.combine.bisection import bisect
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.commits import commit_batch

@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from bot.core.changes import Change, File
+from bot.core.data.changes import Change, File
+from bot.core.data.recipes import Recipe
+from bot.core.data.sites import Site
+from bot.core.data.sweeps import Batch, Cause
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe
-from bot.core.sites import Site
-from bot.core.sweeps import Batch, Cause
 from bot.git.content.commits import write_tree_with
 from bot.git.errors import GitError
 from bot.git.refs import PREFIX

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from bot.core.conversation import Conversation, Effort, Reply
+from bot.core.data.conversation import Conversation, Effort, Reply
 from bot.models.endpoints import Endpoint
 from bot.models.names import ANTHROPIC, ModelName
 from bot.models.wires import chat, messages, responses

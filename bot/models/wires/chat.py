@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from bot.core.conversation import (
+from bot.core.data.conversation import (
     Conversation,
     Effort,
     Message,
@@ -17,7 +17,7 @@ from bot.core.conversation import (
     ToolCall,
     ToolResult,
 )
-from bot.core.usage import Usage
+from bot.core.data.usage import Usage
 from bot.models.wires.history import (
     fill_if_blank,
     pack_raw_parts,

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from bot.core.conversation import Conversation, Reply, ToolCall
+from bot.core.data.conversation import Conversation, Reply, ToolCall
 
 
 def pack_raw_parts(wire: str, parts: Sequence[Any], calls: Sequence[ToolCall]) -> tuple[dict[str, Any], ...]:

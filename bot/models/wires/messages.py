@@ -7,8 +7,8 @@ from collections import defaultdict
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from bot.core.conversation import Conversation, Effort, Prompt, Reply, StopReason, ToolCall, ToolResult
-from bot.core.usage import Usage
+from bot.core.data.conversation import Conversation, Effort, Prompt, Reply, StopReason, ToolCall, ToolResult
+from bot.core.data.usage import Usage
 from bot.models.profiles import find_profile
 from bot.models.wires.history import (
     fill_if_blank,

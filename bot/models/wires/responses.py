@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from typing import TYPE_CHECKING, Any
 
-from bot.core.conversation import (
+from bot.core.data.conversation import (
     Conversation,
     Effort,
     Message,
@@ -15,7 +15,7 @@ from bot.core.conversation import (
     ToolCall,
     ToolResult,
 )
-from bot.core.usage import Usage
+from bot.core.data.usage import Usage
 from bot.models.errors import classify_error
 from bot.models.profiles import find_profile
 from bot.models.wires.history import fill_if_blank, pack_raw_parts, sanitize_tool_name, unpack_raw_parts

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from bot.core.findings import Assessment, FindingRecord, FindingStatus
+from bot.core.data.findings import Assessment, FindingRecord, FindingStatus
 from bot.github.connection import GitHubConnection
 from bot.publish.findings.record import mark_dismissed, read_record, write_record
 from bot.publish.findings.reviews import is_up_to_date

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from bot.core.findings import FindingRecord, FindingStatus
-from bot.core.secrets import redact_data
+from bot.core.data.findings import FindingRecord, FindingStatus
+from bot.core.secrets.redaction import redact_data
 from bot.core.serial import dump_json, load_json
 from bot.publish.hidden import are_commit_ids, format_hidden_line, pack, read_hidden_line
 from bot.report.markdown.findings import find_ticked_ids

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.core.findings import Assessment, Finding, FindingRecord, FindingStatus
+from bot.core.data.findings import Assessment, Finding, FindingRecord, FindingStatus
 from bot.core.ids import digest
-from bot.core.wording import counted
+from bot.core.text.wording import counted
 from bot.git.errors import GitError
 from bot.github import reviews
 from bot.github.client import RequestRejected

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
+from bot.core.data.sweeps import Batch, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
-from bot.core.sweeps import Batch, SiteStatus, Sweep
 from bot.git.content.diffs import entries_between
 from bot.git.refs import HEADS
 from bot.git.refs.remote import AccessDenied, PushDeclined, RefMoved

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.core.changes import By, Change, Entry, File, LeftSite, Verdict, entries_apply_to
-from bot.core.sites import Site, Unit
-from bot.core.sweeps import LedgerRow, SiteStatus
+from bot.core.data.changes import By, Change, Entry, File, LeftSite, Verdict, entries_apply_to
+from bot.core.data.sites import Site, Unit
+from bot.core.data.sweeps import LedgerRow, SiteStatus
 from bot.github.pulls import Pull
 from bot.migrate.plan import ReusableChange
 from bot.publish.pulls.marker import Marker, SiteNote

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from itertools import chain, count
 
-from bot.core.changes import entries_apply_to
-from bot.core.sweeps import Batch, SiteStatus, Sweep
+from bot.core.data.changes import entries_apply_to
+from bot.core.data.sweeps import Batch, SiteStatus, Sweep
 from bot.git.content.diffs import entries_between
 from bot.git.refs import PREFIX, list_branches
 from bot.git.refs.branches import BranchTaken, read_request, set_branch

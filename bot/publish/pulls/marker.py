@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.changes import By, Change, Entry, File
-from bot.core.plain_text import line
-from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
+from bot.core.data.changes import By, Change, Entry, File
+from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
+from bot.core.text.plain_text import line
 from bot.publish.hidden import are_commit_ids, format_hidden_line, pack, read_hidden_line
 from bot.report.causes import explain
 

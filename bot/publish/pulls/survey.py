@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
 
-from bot.core.changes import Entry, File, entries_apply_to
-from bot.core.sites import Unit
-from bot.core.sweeps import Batch, LedgerRow, Sweep
+from bot.core.data.changes import Entry, File, entries_apply_to
+from bot.core.data.sites import Unit
+from bot.core.data.sweeps import Batch, LedgerRow, Sweep
 from bot.git.content.diffs import entries_between
 from bot.git.errors import GitError
 from bot.git.refs import HEADS, PREFIX

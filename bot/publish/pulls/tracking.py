@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from bot.core.plain_text import escape_plain_text, line
-from bot.core.sweeps import Batch, Cause, SiteStatus, Sweep
-from bot.core.wording import counted
+from bot.core.data.sweeps import Batch, Cause, SiteStatus, Sweep
+from bot.core.text.plain_text import escape_plain_text, line
+from bot.core.text.wording import counted
 from bot.github.client import RequestRejected
 from bot.github.issues import Issue
 from bot.publish.destination import Destination

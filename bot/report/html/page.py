@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import TextIO
 
 from bot.core.ids import digest
-from bot.core.secrets import redact_data
+from bot.core.secrets.redaction import redact_data
 from bot.core.serial import dump_json
 from bot.git.repo import Repo
 from bot.journal.journal import Journal

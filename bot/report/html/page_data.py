@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bot.core.data.sweeps import Sweep
+from bot.core.data.usage import Usage
 from bot.core.errors import RunError
-from bot.core.sweeps import Sweep
-from bot.core.terminal import format_cost, format_duration
-from bot.core.usage import Usage
+from bot.core.text.terminal import format_cost, format_duration
 from bot.git.content.diffs import diff
 from bot.git.repo import Repo
 from bot.journal.checkpoints import RESULT_TEXT, SWEEP

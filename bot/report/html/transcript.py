@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from textwrap import indent
 
-from bot.core.conversation import Conversation, Prompt, Reply, StopReason, ToolResult
-from bot.core.terminal import one_line
-from bot.core.wording import format_value
+from bot.core.data.conversation import Conversation, Prompt, Reply, StopReason, ToolResult
+from bot.core.text.terminal import one_line
+from bot.core.text.wording import format_value
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ markers, gives a command to the Actions runner, shows a secret, or breaks the ta
 import re
 from collections.abc import Iterable, Sequence
 
-from bot.core.plain_text import COMMAND, LIVE_IN_PLAIN, REFERENCE, break_matches, clean, line
-from bot.core.wording import counted
+from bot.core.text.plain_text import COMMAND, LIVE_IN_PLAIN, REFERENCE, break_matches, clean, line
+from bot.core.text.wording import counted
 
 BODY_LIMIT = 65_536
 TITLE_LIMIT = 256

@@ -4,9 +4,9 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from bot.core.findings import Assessment, Finding, FindingStatus
-from bot.core.sites import Skipped
-from bot.core.wording import counted, join_first
+from bot.core.data.findings import Assessment, Finding, FindingStatus
+from bot.core.data.sites import Skipped
+from bot.core.text.wording import counted, join_first
 from bot.report.markdown.escaping import (
     code_block,
     code_span,

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from textwrap import indent
 from typing import TypeVar
 
-from bot.core.changes import By, Change, Verdict
-from bot.core.plain_text import fill_template, first_sentence, line
-from bot.core.sites import Site
-from bot.core.sweeps import SINGLE_BATCH_NAME, Batch, CheckResult, LedgerRow, SiteStatus, Sweep
-from bot.core.wording import counted, join_first
+from bot.core.data.changes import By, Change, Verdict
+from bot.core.data.sites import Site
+from bot.core.data.sweeps import SINGLE_BATCH_NAME, Batch, CheckResult, LedgerRow, SiteStatus, Sweep
+from bot.core.text.plain_text import fill_template, first_sentence, line
+from bot.core.text.wording import counted, join_first
 from bot.git.refs import PREFIX
 from bot.report.causes import explain
 from bot.report.markdown.escaping import (

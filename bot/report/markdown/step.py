@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bot.core.plain_text import line
-from bot.core.terminal import printable
-from bot.core.wording import counted
+from bot.core.text.plain_text import line
+from bot.core.text.terminal import printable
+from bot.core.text.wording import counted
 from bot.report.markdown.escaping import (
     code_span,
     escape_line,

@@ -4,10 +4,10 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from bot.core.findings import Assessment, Finding, FindingStatus, Severity
-from bot.core.sites import Skipped
-from bot.core.terminal import format_list
-from bot.core.wording import counted, join_first
+from bot.core.data.findings import Assessment, Finding, FindingStatus, Severity
+from bot.core.data.sites import Skipped
+from bot.core.text.terminal import format_list
+from bot.core.text.wording import counted, join_first
 
 JSON_FIELDS = (
     "id",

@@ -7,8 +7,8 @@ from itertools import chain, islice
 
 from rich.text import Text
 
-from bot.core.terminal import format_cost, format_duration, one_line
-from bot.core.wording import counted
+from bot.core.text.terminal import format_cost, format_duration, one_line
+from bot.core.text.wording import counted
 from bot.journal.records import Call, CallState
 from bot.report.tally import PhaseTally, Tally, describe_state, elapsed_seconds, format_state_counts
 from bot.report.terminal.history import format_run_name

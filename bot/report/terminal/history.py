@@ -5,8 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.core.errors import Refused, Status
-from bot.core.terminal import align_columns, format_cost, format_duration, format_list, format_usage, one_line
-from bot.core.wording import counted
+from bot.core.text.terminal import (
+    align_columns,
+    format_cost,
+    format_duration,
+    format_list,
+    format_usage,
+    one_line,
+)
+from bot.core.text.wording import counted
 from bot.journal.checkpoints import RESULT_TEXT
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState, RunRecord

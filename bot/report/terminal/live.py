@@ -6,7 +6,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.segment import Segment, Segments
 
-from bot.core.terminal import printable
+from bot.core.text.terminal import printable
 from bot.journal.records import Call, Event, EventKind
 from bot.report.tally import Tally
 from bot.report.terminal.frame import Frame

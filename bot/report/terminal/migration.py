@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from bot.core.sites import Skipped, describe_site_count
-from bot.core.sweeps import Batch, LedgerRow, SiteStatus, Sweep
-from bot.core.terminal import format_list, one_line
-from bot.core.wording import counted
+from bot.core.data.sites import Skipped, describe_site_count
+from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
+from bot.core.text.terminal import format_list, one_line
+from bot.core.text.wording import counted
 from bot.report.causes import explain
 
 MAX_REASON_LENGTH = 300

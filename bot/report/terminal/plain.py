@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from bot.core.terminal import format_duration, format_usage, one_line, printable
-from bot.core.wording import counted
+from bot.core.text.terminal import format_duration, format_usage, one_line, printable
+from bot.core.text.wording import counted
 from bot.journal.records import Call, CallState, Event, EventKind
 from bot.report.tally import Tally, elapsed_seconds, format_state_counts
 

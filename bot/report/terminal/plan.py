@@ -1,8 +1,8 @@
 """A migration's plan and forecast, as the user sees them before approving."""
 
-from bot.core.sites import describe_site_count
-from bot.core.terminal import format_list, format_usage
-from bot.core.wording import counted
+from bot.core.data.sites import describe_site_count
+from bot.core.text.terminal import format_list, format_usage
+from bot.core.text.wording import counted
 from bot.migrate.forecast import forecast_cases
 from bot.migrate.learn.pilot import split_pilot
 from bot.migrate.plan import Plan

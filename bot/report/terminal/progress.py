@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
-from bot.core.terminal import printable
+from bot.core.text.terminal import printable
 from bot.journal.journal import Journal
 from bot.journal.records import Call, Event
 from bot.report.tally import Tally

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from textwrap import indent
 
+from bot.core.data.sites import Skipped
+from bot.core.data.usage import Usage
 from bot.core.serial import dump_json
 from bot.core.settings.config import Config
-from bot.core.sites import Skipped
-from bot.core.terminal import align_columns, format_command, format_list
-from bot.core.usage import Usage
-from bot.core.wording import counted
+from bot.core.text.terminal import align_columns, format_command, format_list
+from bot.core.text.wording import counted
 from bot.models.names import choose_model
 from bot.workflow.budget import Budget
 from bot.workflow.catalogue.listing import SavedWorkflow

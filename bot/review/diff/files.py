@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bot.core.changes import File
-from bot.core.findings import ReviewedCommits
-from bot.core.secret_patterns import SECRET_FILE
-from bot.core.sites import Skipped
+from bot.core.data.changes import File
+from bot.core.data.findings import ReviewedCommits
+from bot.core.data.sites import Skipped
+from bot.core.secrets.patterns import SECRET_FILE
 from bot.git.content.diffs import HUNK, diff_each, entries_between, find_renames
 from bot.git.content.secret_files import find_secret_files
 from bot.git.repo import Repo

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from bot.core.changes import File
-from bot.core.findings import Finding, FindingRecord, FindingStatus
+from bot.core.data.changes import File
+from bot.core.data.findings import Finding, FindingRecord, FindingStatus
 from bot.review.scouting import FILE_KEY, file_key
 
 

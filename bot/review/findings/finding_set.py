@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from bot.core.findings import RECIPE_CATEGORY_PREFIX, Finding, FindingStatus, rank_findings
+from bot.core.data.findings import RECIPE_CATEGORY_PREFIX, Finding, FindingStatus, rank_findings
+from bot.core.data.sites import Skipped
 from bot.core.ids import digest
-from bot.core.plain_text import line
-from bot.core.sites import Skipped
+from bot.core.text.plain_text import line
 from bot.git.content.objects import SUBMODULE
 from bot.review.diff.passages import Passage, render_excerpt
 from bot.review.findings.quotes import QuotedFile, remove_whitespace

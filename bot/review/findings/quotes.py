@@ -5,7 +5,7 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from bot.core.ids import digest
-from bot.core.secrets import REDACTED, redact_for_model
+from bot.core.secrets.redaction import REDACTED, redact_for_model
 from bot.syntax.languages import find_syntax_error
 from bot.syntax.source import Source, TextEdit, get_indent
 

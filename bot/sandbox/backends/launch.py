@@ -10,8 +10,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.core.secret_patterns import is_secret_path
-from bot.core.secrets import clean_environment
+from bot.core.secrets.patterns import is_secret_path
+from bot.core.secrets.redaction import clean_environment
 from bot.git.files.disk import erase
 from bot.git.repo import Repo
 from bot.sandbox import access

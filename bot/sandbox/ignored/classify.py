@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from bot.core.secret_patterns import is_secret_path, may_be_secret
+from bot.core.secrets.patterns import is_secret_path, may_be_secret
 
 _CACHE = re.compile(
     r"__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.coverage(\.[^.]+\.(pid)?\d+\..*)?|htmlcov"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bot.core.errors import DiskFull
-from bot.core.secret_patterns import may_be_secret
+from bot.core.secrets.patterns import may_be_secret
 from bot.git.files.disk import erase
 from bot.sandbox.ignored.classify import is_environment, is_venv
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bot.core.ids import digest
-from bot.core.secret_patterns import may_be_secret
+from bot.core.secrets.patterns import may_be_secret
 from bot.git.files.disk import erase
 from bot.git.repo import Repo
 from bot.sandbox import git_access

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Sequence
 from pathlib import Path
 
+from bot.core.data.sites import Site
 from bot.core.errors import Refused
-from bot.core.sites import Site
 from bot.git.repo import Repo
 from bot.sites.listed.commands import Listing, RunTraced, run_site_command
 from bot.sites.listed.diagnostics import is_file_name, parse_diagnostics

@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from bot.core.changes import Entry
+from bot.core.data.changes import Entry
+from bot.core.data.recipes import Recipe
+from bot.core.data.sweeps import CheckResult
 from bot.core.errors import Refused
 from bot.core.process import ProcessResult
-from bot.core.recipes import Recipe
-from bot.core.sweeps import CheckResult
 from bot.git.repo import Repo
 from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.offline import OfflinePolicy

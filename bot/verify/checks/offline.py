@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from bot.core.changes import Entry
+from bot.core.data.changes import Entry
 from bot.core.process import ProcessResult
 from bot.git.repo import Repo
 from bot.verify.checks.runner import CheckRunner

@@ -4,11 +4,11 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from bot.core.changes import Entry
+from bot.core.data.changes import Entry
+from bot.core.data.sweeps import CheckResult
 from bot.core.process import ProcessResult
-from bot.core.sweeps import CheckResult
 from bot.core.testfiles import is_test
-from bot.core.wording import counted
+from bot.core.text.wording import counted
 from bot.verify.checks.steps import CheckStep, is_expected_to_fail
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.results import junit

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlparse
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.core.ids import digest
 from bot.core.testfiles import is_test
 from bot.git.content.objects import PLAIN_MODES

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from bot.core.changes import Entry
-from bot.core.sweeps import CheckResult
+from bot.core.data.changes import Entry
+from bot.core.data.sweeps import CheckResult
 from bot.verify.checks.outcomes import CheckRun, judge_run
 from bot.verify.checks.templates import JUNIT
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.core.ids import digest
 from bot.core.process import ProcessResult
 from bot.git.repo import Repo

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from bot.core.changes import Entry, combine_entries
+from bot.core.data.changes import Entry, combine_entries
+from bot.core.data.sweeps import CheckResult
 from bot.core.errors import Refused, RunError
-from bot.core.sweeps import CheckResult
 from bot.git.content.commits import write_tree_with
 from bot.git.repo import Repo
 from bot.verify.checks import proof

@@ -7,10 +7,10 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.verify.gates import content, files, protected, secrets, sites, tests

@@ -7,7 +7,7 @@ from functools import cached_property
 from io import BytesIO
 from pathlib import PurePosixPath
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 
 Violations = Iterator[tuple[str, str]]
 """What a gate yields: a path, and what the author must do about it."""

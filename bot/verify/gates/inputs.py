@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.core.changes import Change
-from bot.core.recipes import Recipe
-from bot.core.sites import Site
+from bot.core.data.changes import Change
+from bot.core.data.recipes import Recipe
+from bot.core.data.sites import Site
 from bot.verify.gates.counting import SuiteCounts, count_tests
 from bot.verify.gates.edits import FileEdit
 

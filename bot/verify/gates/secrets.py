@@ -1,7 +1,7 @@
 """The gate against adding a credential."""
 
-from bot.core.secret_patterns import ASSIGNED, KEY_HEADER, MADE_UP, TOKENS, looks_random
-from bot.core.secrets import count_known_secrets, redact_code
+from bot.core.secrets.patterns import ASSIGNED, KEY_HEADER, MADE_UP, TOKENS, looks_random
+from bot.core.secrets.redaction import count_known_secrets, redact_code
 from bot.verify.gates.edits import Violations
 from bot.verify.gates.inputs import GateInput
 

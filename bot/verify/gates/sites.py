@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from bot.core.sites import Site
+from bot.core.data.sites import Site
 from bot.syntax.source import Source
 from bot.verify.gates.edits import FileEdit, Violations
 from bot.verify.gates.inputs import GateInput, Rescan

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from bot.core.testfiles import is_test
-from bot.core.wording import join_first
+from bot.core.text.wording import join_first
 from bot.verify.gates.edits import FileEdit, Violations
 from bot.verify.gates.frameworks import SYNTAX_BY_SUFFIX
 from bot.verify.gates.inputs import GateInput

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
-from bot.core.changes import Entry, File
+from bot.core.data.changes import Entry, File
 from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.verify.gates import LOCK_FILES_GATE

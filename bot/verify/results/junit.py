@@ -10,7 +10,7 @@ from xml.etree.ElementTree import ParseError
 
 from junitparser import JUnitXml, JUnitXmlError, TestCase, TestSuite
 
-from bot.core.secrets import redact
+from bot.core.secrets.redaction import redact
 
 MAX_REPORT_BYTES = 128 << 20
 _MESSAGE_CHARS = 1500

@@ -8,7 +8,7 @@ from bot.agent.setup import SetupBuilder
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import Kind, Library
 from bot.core.settings.config import Config
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 from bot.sandbox.commands import CommandRunner
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.core.data.sites import Skipped
 from bot.core.errors import Refused
 from bot.core.library import BUILT_IN, FOLDER, Kind, Library
-from bot.core.sites import Skipped
 from bot.workflow.catalogue.lookup import read_workflow_meta
 from bot.workflow.js.script import is_graph
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from bot.core.documents import load_yaml, read_text
 from bot.core.errors import Refused
 from bot.core.library import Kind, Library
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 from bot.workflow.js.script import Script, WorkflowMeta, is_graph, load_script
 
 SCRIPT_SUFFIXES = (".js", ".ts")

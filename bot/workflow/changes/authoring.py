@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from bot.agent.assignment import Assignment
-from bot.core.changes import By, Change, LeftSite
+from bot.core.data.changes import By, Change, LeftSite
+from bot.core.data.sites import Site
 from bot.core.errors import AgentFailed
-from bot.core.secrets import redact
-from bot.core.sites import Site
+from bot.core.secrets.redaction import redact
 from bot.syntax.source import Source
 from bot.verify.verifier import VerificationFailed, Verifier
 from bot.workflow.changes.rendering import (

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bot.core.changes import By, Change, Entry
-from bot.core.secret_patterns import SECRET_FILE
-from bot.core.secrets import redact_for_model
-from bot.core.sites import Site, Unit
+from bot.core.data.changes import By, Change, Entry
+from bot.core.data.sites import Site, Unit
+from bot.core.secrets.patterns import SECRET_FILE
+from bot.core.secrets.redaction import redact_for_model
 from bot.git.content.diffs import diff
 from bot.git.content.secret_files import find_secret_files, omit_secret_files
 from bot.git.repo import Repo

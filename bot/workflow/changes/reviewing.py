@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from bot.agent.assignment import Assignment
-from bot.core.changes import Change, Verdict
+from bot.core.data.changes import Change, Verdict
 from bot.workflow.changes.authoring import RunAgent
 from bot.workflow.changes.rendering import is_large, render_edits_for_model, render_sites_with_code
 from bot.workflow.run import Run

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bot.core.errors import AgentFailed, Refused
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 from bot.workflow.graph.model import Graph, Problem
 
 

@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 from bot.workflow.graph.model import Graph, Keys, Node, Problem
 
 NAME = re.compile(r"[^\W\d][\w-]{0,63}")

@@ -11,9 +11,9 @@ from msgspec import Meta, Struct
 
 from bot.agent.limits import Limits
 from bot.agent.policy import Restriction
-from bot.core.conversation import Effort
-from bot.core.sites import Site
-from bot.core.wording import did_you_mean
+from bot.core.data.conversation import Effort
+from bot.core.data.sites import Site
+from bot.core.text.wording import did_you_mean
 
 MAX_STEP_ID = 128
 

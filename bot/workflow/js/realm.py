@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 
 from bot.core.errors import RunError
-from bot.core.secrets import clean_environment
+from bot.core.secrets.redaction import clean_environment
 
 MEMORY_BYTES = 512 << 20
 MAX_DEPTH = 100

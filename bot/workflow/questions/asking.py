@@ -11,9 +11,9 @@ from dataclasses import replace
 from bot.agent.assignment import Assignment
 from bot.agent.tools.names import ASK_USER
 from bot.agent.tools.tool import Tool, ToolContext, ToolDefinition, ToolError
-from bot.core.conversation import Conversation, Prompt, ToolCall
+from bot.core.data.conversation import Conversation, Prompt, ToolCall
 from bot.core.errors import AgentFailed, Waiting
-from bot.core.wording import format_value
+from bot.core.text.wording import format_value
 from bot.journal.records import Call
 from bot.workflow.questions.waits import (
     Wait,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from bot.core.errors import Refused
-from bot.core.wording import did_you_mean
+from bot.core.text.wording import did_you_mean
 from bot.journal.checkpoints import SWEEP, Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState

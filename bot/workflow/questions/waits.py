@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bot.core.wording import quote_lines
+from bot.core.text.wording import quote_lines
 from bot.journal.checkpoints import Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.records import Call, CallState

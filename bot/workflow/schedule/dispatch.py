@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from bot.core.data.usage import Usage
 from bot.core.errors import AgentFailed, RunError, Status, Stopped, Waiting
-from bot.core.usage import Usage
 from bot.journal.records import Call, CallState, EventKind, Result
 from bot.verify.verifier import Verifier
 from bot.workflow.catalogue.lookup import find_script

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from bot.agent.assignment import Assignment
 from bot.agent.limits import Limits
-from bot.core.changes import Change
-from bot.core.conversation import Conversation
+from bot.core.data.changes import Change
+from bot.core.data.conversation import Conversation
 from bot.core.errors import AgentFailed, DiskFull, RunError
 from bot.core.ids import digest
 from bot.git.content.diffs import diff

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from textwrap import shorten
 from typing import Any
 
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Status, Stopped
 from bot.core.ids import digest
-from bot.core.recipes import Recipe
 from bot.journal.checkpoints import Checkpoint
 from bot.journal.records import Call
 from bot.workflow.js.options import AgentCall

@@ -8,7 +8,7 @@ import asyncio
 import os
 from collections import defaultdict
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
 from bot.core.ids import digest
 from bot.git.repo import Repo
 from bot.journal.records import Effect

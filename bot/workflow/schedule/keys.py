@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from bot.agent.tools.names import normalize_tool_name
+from bot.core.data.recipes import Recipe
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
-from bot.core.recipes import Recipe
 from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
 from bot.workflow.schedule.call_settings import choose_call_model, load_call_policies, load_call_role

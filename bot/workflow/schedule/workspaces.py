@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.core.changes import Change
+from bot.core.data.changes import Change
 from bot.core.errors import AgentFailed, Refused
 from bot.core.library import REPOSITORY_FOLDERS
 from bot.git.errors import GitError, TreeError

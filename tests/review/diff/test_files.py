@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bot.core.changes import File
+from bot.core.data.changes import File
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.review.diff import passages

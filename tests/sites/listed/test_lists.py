@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe
 from bot.sites.listed.lists import read_site_list
 from bot.sites.search import filter_sites
 

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from bot.core.changes import Change, Entry, File, LeftSite
-from bot.core.recipes import Recipe
+from bot.core.data.changes import Change, Entry, File, LeftSite
+from bot.core.data.recipes import Recipe
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.sites.matcher import Matcher

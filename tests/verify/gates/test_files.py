@@ -1,7 +1,7 @@
 import pytest
 
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused
-from bot.core.recipes import Recipe
 from bot.verify.gates import Gates
 from bot.verify.gates.files import MAX_LINES
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.sites import Site
+from bot.core.data.sites import Site
 
 PATTERN = {"patterns": ("$X.utcnow()",), "langs": ("python",)}
 OLD = "a = dt.utcnow()\nkeep()\nb = arrow.utcnow()\n"

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.core.conversation import Effort
-from bot.core.sites import Site
+from bot.core.data.conversation import Effort
+from bot.core.data.sites import Site
 from bot.workflow.js.options import AGENT_OPTIONS, AgentCall, BadCall, Verify, parse_call
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from bot.cli.journals import open_runs
 from bot.cli.output import show, show_json
 from bot.core.errors import Refused, Status
-from bot.core.terminal import format_list
-from bot.core.wording import counted
+from bot.core.text.terminal import format_list
+from bot.core.text.wording import counted
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.jobs.clean import clean

@@ -17,7 +17,7 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from bot.core.secret_patterns import (
+from bot.core.secrets.patterns import (
     HANDLE_NAME,
     KEY_LINE,
     LABEL_NAME,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.wording import counted
+from bot.core.text.wording import counted
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from bot.core.data.sites import Site
 from bot.core.ids import digest
-from bot.core.sites import Site
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from bot.core.changes import By, Change, Verdict
-from bot.core.sites import Site, Skipped
+from bot.core.data.changes import By, Change, Verdict
+from bot.core.data.sites import Site, Skipped
 
 SINGLE_BATCH_NAME = "all"
 """The name of a sweep's only batch."""

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from bot.core.secrets import redact
-from bot.core.usage import Usage
-from bot.core.wording import counted
+from bot.core.data.usage import Usage
+from bot.core.secrets.redaction import redact
+from bot.core.text.wording import counted
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 WORKFLOW_COMMAND = re.compile(r"(?<=:)(?=:)|(?<=##)(?=\[)")

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from bot.core.usage import Usage
+from bot.core.data.usage import Usage
 
 
 class Effort(StrEnum):

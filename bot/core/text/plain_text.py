@@ -2,7 +2,7 @@
 
 import re
 
-from bot.core.secrets import redact
+from bot.core.secrets.redaction import redact
 
 # GitHub finds mentions and references after it has undone escapes. Only an invisible character breaks them.
 ZERO_WIDTH_SPACE = "\u200b"

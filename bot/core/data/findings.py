@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from bot.core.sites import Skipped
+from bot.core.data.sites import Skipped
 
 RECIPE_CATEGORY_PREFIX = "recipe/"
 """Starts the category of a finding that came from a recipe's pattern and not from a model."""

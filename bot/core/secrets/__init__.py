@@ -1,0 +1,1 @@
+"""Recognizes secrets and keeps them out of commands and text."""

@@ -1,0 +1,1 @@
+"""Formats text for terminals, titles and messages."""
