@@ -19,6 +19,8 @@ from bot.journal.records import RunRecord
 
 
 class Runs:
+    """All the runs in one repository's journal."""
+
     def __init__(self, state_dir: Path | None) -> None:
         """Open the journal in a folder. With no folder, as for a dry run, nothing is stored."""
         self._folder = state_dir
@@ -55,6 +57,7 @@ class Runs:
 
     @contextmanager
     def start(self, job: str, options: dict[str, Any]) -> Iterator[Journal]:
+        """Record a new run, and keep it locked as running during the block."""
         record = RunRecord(os.urandom(4).hex(), job, job, options, time.time(), os.getpid())
         with self._locked(record.id, fcntl.LOCK_EX):
             journal = Journal(self._database, record)
@@ -63,6 +66,7 @@ class Runs:
 
     @contextmanager
     def resume(self, name: str, options: dict[str, Any]) -> Iterator[Journal]:
+        """Begin a new attempt of a run with these options, and keep it locked during the block."""
         run_id = self.find(name).record.id
         with self.hold(run_id):
             journal = self.find(run_id)
@@ -90,6 +94,7 @@ class Runs:
             yield
 
     def is_live(self, run_id: str) -> bool:
+        """Tell whether a process is running this run now."""
         try:
             with self._locked(run_id, fcntl.LOCK_SH | fcntl.LOCK_NB):
                 return False

@@ -19,7 +19,7 @@ WORKFLOW_TOKENS = 20_000_000
 class Budget:
     """The user's limits in tokens and dollars, or with neither, a default that grows with the planned work.
 
-    The user's limits cover what `earlier` attempts spent. The default starts anew, so a resume can go on.
+    The user's limits include what `earlier` attempts spent. The default starts again with each resume.
     """
 
     def __init__(self, config: Config, earlier: Usage) -> None:
@@ -38,15 +38,16 @@ class Budget:
         return None if self._max_cost is None else self._max_cost - (self._spent.cost_usd or 0)
 
     def extend_for(self, forecast: Usage | None) -> None:
-        """Raises the default for more work, which may have no forecast. The user's limits never move."""
+        """Raise the default budget to cover more work, which may have no forecast. A user's limit stays."""
         if self._is_default and self._max_tokens:
             self._max_tokens += WORKFLOW_TOKENS if forecast is None else FORECAST_MULTIPLE * forecast.tokens
 
     def add(self, usage: Usage) -> None:
+        """Count the usage as spent."""
         self._spent += usage
 
     def check(self) -> None:
-        """Raises Stopped when no more may be spent."""
+        """Raise Stopped if no more may be spent."""
         if self._max_tokens is not None and self._spent.tokens >= self._max_tokens:
             if self._is_default:
                 raise Stopped(
@@ -66,7 +67,7 @@ class Budget:
             raise Stopped(f"The limit of ${self._max_cost:g} is spent. Resume with a larger --max-cost.")
 
     def describe(self) -> str:
-        """The line that a plan shows."""
+        """Return the line about the budget that a plan shows."""
         if self._is_default:
             return f"Budget: {self._max_tokens:,} tokens by default. --budget or --max-cost sets your own."
         limits = (

@@ -60,30 +60,34 @@ class Run:
         self._tasks: dict[str, asyncio.Future[Any]] = {}
 
     def note(self, text: str) -> None:
+        """Add a progress message to the run's log."""
         self.journal.add_event(EventKind.NOTE, text)
 
     @contextmanager
     def until_stopped(self) -> Iterator[None]:
-        """For a job that reports what is finished. A stop ends the block, and is how the run will end."""
+        """End the block quietly if the run is stopped, so that the job can report what is finished.
+
+        The stop is kept in `stopped`.
+        """
         try:
             yield
         except Stopped as stop:
             self.stopped = self.stopped or stop
 
     def lock_work(self, work: str) -> AbstractAsyncContextManager[None]:
-        """Keeps this repository's other runs from doing the same `work` meanwhile."""
+        """Return a lock that makes this repository's other runs wait before they do the same `work`."""
         path = self.repo.location.state_dir / "locks" / f"work-{digest(work)}"
         note = f"Waiting for another run, which is {work} (see `wf-bot runs list`)"
         return FileLock(path, lambda: self.note(note)) if self.journal.stored else nullcontext()
 
     async def approve(self, plan: str) -> None:
-        """Shows the plan, and asks if there is someone to ask."""
+        """Show the plan and, at a terminal, ask whether to go on. Raise Refused if the answer is no."""
         self.note(plan)
         if self.session.ask and not self.session.approved and not await self.session.confirm("Go on?"):
             raise Refused("Not approved.")
 
     async def once(self, name: str, work: Callable[[], Awaitable[T]]) -> T:
-        """Does the work for the first caller; the others share its result."""
+        """Do the named work for the first caller only, and return its result to every caller."""
         if name not in self._tasks:
             self._tasks[name] = asyncio.ensure_future(work())
         result: T = await asyncio.shield(self._tasks[name])
@@ -97,7 +101,7 @@ class Run:
         return value
 
     async def base(self, ref: str = "HEAD") -> str:
-        """The commit that changes start from. The first caller names it."""
+        """Return the commit that changes start from. The first caller's `ref` decides it."""
         return await self.once(
             "base", lambda: self.load_or_compute(BASE_COMMIT, lambda: self.repo.resolve(ref))
         )

@@ -1,4 +1,4 @@
-"""`agent({verify})`: an author accounts for its sites, and the engine verifies what it made."""
+"""Runs `agent({verify})`: an author edits or explains each of its sites, and its change is verified."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -37,7 +37,10 @@ async def run_author(
     tree: LazyTree | FolderTree,
     run_agent: RunAgent,
 ) -> Change:
-    """`start` is what the place holds, whose scope and sites are inherited."""
+    """Have a model write a change that passes the gates and checks, and return the change.
+
+    `start` is the change that the working folder already holds. Its scope and sites are the defaults.
+    """
     verifier.checks.require_sandbox()
     await verifier.checks.run_baseline(await run.base())
     start = start or Change(await run.base(), ())
@@ -78,7 +81,7 @@ async def run_author(
 
 
 async def describe_change_for_script(run: Run, change: Change, place: str) -> dict[str, object]:
-    """The change as a script gets it."""
+    """Return the object that a script receives for a change."""
     diff = await render_diff(run.repo, change)
     return {
         "id": change.id,
@@ -92,7 +95,7 @@ async def describe_change_for_script(run: Run, change: Change, place: str) -> di
 
 
 async def _fill_site_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[Site, ...]:
-    """A script may name only lines. The gates hold an author to the lines of a site that has text."""
+    """Add the source text to sites that a script gave only by line, since the gates need it."""
     files = await run.repo.files(base)
     paths = {site.path for site in sites if not site.text and site.path in files}
     sources = {path: Source(await run.repo.read(files[path].blob)) for path in paths}
@@ -107,17 +110,20 @@ async def _fill_site_text(run: Run, base: str, sites: Sequence[Site]) -> tuple[S
 
 
 def _read_left_sites(task: Change, output: dict[str, Any]) -> tuple[LeftSite, ...]:
+    """Return the sites that the author says it left unchanged, with its reasons."""
     # A change's id is made from these reasons, so they must already be as the journal will store them.
     reasons = {left["site"]: redact(left["reason"]) for left in output.get("left", ())}
     return tuple(LeftSite(site.id, reasons[site.id]) for site in task.sites if site.id in reasons)
 
 
 def list_unfinished_sites(task: Change) -> list[Site]:
+    """Return the sites that still need work: those left unchanged, or all if nothing is edited yet."""
     left = {left.site for left in task.left}
     return [site for site in task.sites if site.id in left or not task.entries]
 
 
 async def _render_task(run: Run, task: Change, verify: Verify, finishing: bool) -> str:
+    """Return the part of an author's prompt that gives the scope, the sites and the edits so far."""
     prompt, parts = run.library.prompt, []
     if task.scope:
         parts.append(prompt("scope-widen" if verify.widen else "scope", scope=", ".join(task.scope)))

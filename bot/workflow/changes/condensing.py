@@ -1,4 +1,4 @@
-"""Reads a diff that has no context lines."""
+"""Shortens a diff that has no context lines, and maps line numbers through it."""
 
 import re
 from bisect import bisect_right
@@ -21,9 +21,9 @@ class _Edit(NamedTuple):
 
 
 def condense_diff(diff: str) -> str:
-    """Every edit in few tokens, under its new line numbers and not indented.
+    """Return a diff in fewer tokens, with each edit unindented under its new line numbers.
 
-    Identical edits appear once. So does the form that several share, over the result of each.
+    Identical edits appear once. Edits with the same form show that form once, and then each result.
     """
     return "".join(_condense_file(file) for file in FILE.split(diff) if file)
 
@@ -51,7 +51,7 @@ def _condense_file(diff: str) -> str:
 
 
 def _split_hunk(line: int, body: str) -> list[_Edit]:
-    """A hunk as one edit to each of its statements. Empty unless all of them have a form."""
+    """Split a hunk into one edit for each statement. Return none unless every edit has a form."""
     rows = body.split("\n")[:-1]
     old, new = (split_statements([row[1:] for row in rows if row[0] == mark]) for mark in "-+")
     if len(old) != len(new) or "\n\\" in body:
@@ -72,6 +72,7 @@ def _prefix_lines(mark: str, code: str) -> str:
 
 
 def _dedent_hunk(body: str) -> str:
+    """Remove the indentation that all the lines of a hunk share."""
     rows = body.split("\n")[:-1]
     # Where code is only added or removed, its indentation is all that says which block it is in.
     if not {"-", "+"} <= {row[0] for row in rows if row[1:].strip()}:
@@ -88,7 +89,7 @@ def _find_common_indent(codes: list[str]) -> str:
 
 
 def build_line_mapper(diff: str) -> Callable[[int], int]:
-    """For one file's diff: from a line's number before it to its number after."""
+    """Return a function that maps a line number before one file's diff to its number afterwards."""
     ends, shifts = [], [0]
     for hunk in HUNK.finditer(diff):
         removed, added = int(hunk["old_length"] or 1), int(hunk["new_length"] or 1)

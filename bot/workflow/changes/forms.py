@@ -1,4 +1,4 @@
-"""Finds what like edits share, so that a model is shown it once."""
+"""Finds the form that similar edits share, so that a model is shown it only once."""
 
 import re
 from difflib import SequenceMatcher
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 TOKEN = re.compile(r"\w+|\s+|.")
 PART = re.compile(r"[^\s,].*[^\s,]|\w", re.DOTALL)
-"""What an edit keeps, without the gaps at its edges. A lone bracket is rather part of the form."""
+"""Text that an edit keeps, without spaces and commas at its edges. A lone bracket belongs to the form."""
 MAX_TOKENS, MAX_CHARACTERS = 200, 4000
-"""Comparing takes more than linear time."""
+"""Longer edits get no form, since comparing takes more than linear time."""
 
 
 class EditForm(NamedTuple):
@@ -19,7 +19,7 @@ class EditForm(NamedTuple):
 
 
 def extract_form(old: str, new: str) -> EditForm | None:
-    """None unless the form and the new code leave no doubt of what the old code was."""
+    """Return an edit's form, or None if the form and the new code would not determine the old code."""
     if "«" in old + new or max(len(old), len(new)) > MAX_CHARACTERS:
         return None
     before, after = TOKEN.findall(old), TOKEN.findall(new)
@@ -37,14 +37,17 @@ def extract_form(old: str, new: str) -> EditForm | None:
 
 
 def _is_unambiguous(form: str, code: str) -> bool:
-    """No text between two parts occurs anywhere else among them."""
+    """Tell whether the code splits into the form's numbered parts in only one way."""
     first, *between, last = re.split(r"«\d+»", form)
     middle = code[len(first) : len(code) - len(last)]
     return all(len(re.findall(f"(?={re.escape(text)})", middle)) == between.count(text) for text in between)
 
 
 def split_statements(code: list[str]) -> list[list[str]]:
-    """Runs of lines that close the brackets they open. A guess will do: it only decides what is compared."""
+    """Group lines so that each group closes the brackets it opens.
+
+    This is only a guess at statements, which is enough to choose what is compared.
+    """
     found: list[list[str]] = []
     depth = 0
     for line in code:

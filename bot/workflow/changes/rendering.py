@@ -1,4 +1,4 @@
-"""How sites and changes are put to a model."""
+"""Renders sites and changes as text for a model's prompt."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -21,11 +21,12 @@ MAX_SITES_IN_SMALL_CHANGE = {By.AGENT: 20, By.RULE: 3}
 
 
 def is_large(change: Change) -> bool:
-    """Many like edits need less code around each than a few do."""
+    """Tell whether a change has so many sites that its diff is shown condensed and without context."""
     return len(change.sites) > MAX_SITES_IN_SMALL_CHANGE[change.by]
 
 
 async def render_diff(repo: Repo, change: Change) -> str:
+    """Return the change's diff, without secret files and with secrets hidden."""
     # Only what was secret before is left out, so that an author cannot hide a new file by its name.
     secret = await find_secret_files(repo, ((entry.path, entry.old) for entry in change.entries))
     shown, notes = omit_secret_files(change.entries, secret)
@@ -33,12 +34,12 @@ async def render_diff(repo: Repo, change: Change) -> str:
 
 
 async def condense_if_large(change: Change, its_diff: str) -> str:
-    """The prompt `condensed` says how to read a large change's."""
+    """Return the diff, condensed if the change is large. The prompt `condensed` explains that format."""
     return await asyncio.to_thread(condense_diff, its_diff) if is_large(change) else its_diff
 
 
 async def render_edits_for_model(repo: Repo, change: Change) -> str:
-    """The diff, for a model to read."""
+    """Return the diff as a model reads it: condensed if it is large, and with lock files shortened."""
     locks = [entry for entry in change.entries if is_lock_file(entry.path)]
     text = await render_diff(
         repo, replace(change, entries=tuple(e for e in change.entries if e not in locks))
@@ -57,7 +58,7 @@ async def render_edits_for_model(repo: Repo, change: Change) -> str:
 async def render_sites_with_code(
     repo: Repo, base: str, sites: Sequence[Site], reasons: Mapping[str, str], entries: Sequence[Entry] = ()
 ) -> str:
-    """Each file's sites, with the reasons for leaving any, and the code around them after `entries`."""
+    """List each file's sites and the reasons for leaving any, with the code around them after `entries`."""
     edited = {entry.path: entry for entry in entries}
     return "\n\n".join(
         [
@@ -86,6 +87,7 @@ async def _render_unit(
 
 
 def summarize_site(site: Site) -> str:
+    """Return a site's text as one short line, with secrets hidden."""
     text = " ".join(redact_for_model(site.text).split()) or "(the whole file)"
     return text if len(text) <= MAX_SITE_LENGTH else f"{text[:MAX_SITE_LENGTH]}…"
 

@@ -1,4 +1,4 @@
-"""`agent({reviews})`: a reviewer that cannot write judges changes, and the engine records its verdicts."""
+"""Runs `agent({reviews})`: a read-only reviewer judges changes, and its verdicts go into the journal."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from bot.workflow.run import Run
 async def run_reviewer(
     run: Run, assignment: Assignment, changes: Sequence[Change], key: str, run_agent: RunAgent
 ) -> object:
+    """Have a model review the changes. Store its verdicts under the call's `key`, and return them."""
     ids = [change.id for change in changes]
 
     async def accept(output: Any) -> str | None:
@@ -22,8 +23,8 @@ async def run_reviewer(
         wrong = [change_id for change_id in ids if given[change_id] != 1]
         return run.library.prompt("verdict-each", changes=", ".join(wrong)) if wrong else None
 
-    last_word = {path: change.id for change in changes for path in change.files}
-    shown = "\n\n".join([await _render_change(run, change, last_word) for change in changes])
+    last_change_by_path = {path: change.id for change in changes for path in change.files}
+    shown = "\n\n".join([await _render_change(run, change, last_change_by_path) for change in changes])
     legend = [run.library.prompt("condensed")] if any(map(is_large, changes)) else []
     prompt = "\n\n".join([assignment.prompt, *legend, run.library.prompt("changes", changes=shown)])
     output = await run_agent(
@@ -38,8 +39,8 @@ async def run_reviewer(
     return [{"change": each.change, "approved": each.approved, "reason": each.reason} for each in verdicts]
 
 
-async def _render_change(run: Run, change: Change, last_word: dict[str, str]) -> str:
-    """Never the author's summary: the reviewer forms its own view."""
+async def _render_change(run: Run, change: Change, last_change_by_path: dict[str, str]) -> str:
+    """Return a change as the reviewer sees it. The author's summary is left out, so it cannot sway them."""
     prompt, parts = (
         run.library.prompt,
         [await render_edits_for_model(run.repo, change) or "(nothing was edited)"],
@@ -51,7 +52,7 @@ async def _render_change(run: Run, change: Change, last_word: dict[str, str]) ->
         )
     if noted := [site for site in change.sites if site.note and site.id not in reasons]:
         parts.append(prompt("to-settle", notes="\n".join(f"- {site.id}: {site.note}" for site in noted)))
-    if covered := [path for path in change.files if last_word[path] != change.id]:
+    if covered := [path for path in change.files if last_change_by_path[path] != change.id]:
         parts.append(prompt("later-version", paths=", ".join(covered)))
     body = "\n".join(part.rstrip("\n") for part in parts)
     return f'<change id="{change.id}">\n{body}\n</change>'

@@ -1,7 +1,7 @@
-"""Puts one call's questions to a person: for permission, for a message, and for acceptance.
+"""Asks a person a call's questions: for permission to use a tool, for a message, or to accept a result.
 
-A question without an answer always pauses the call, even in a terminal. So a call that waits holds no slot,
-runs no clock and is already journaled.
+A question without an answer always pauses the call, even in a terminal. So a waiting call holds no slot,
+uses none of its time limit and is already in the journal.
 """
 
 import json
@@ -38,14 +38,17 @@ Work = Callable[[Assignment], Awaitable[object]]
 
 
 class ResultRejected(AgentFailed):
-    """Stands on a resume, until the node is retried."""
+    """A person rejected a call's result. A resume keeps the rejection until the node is retried."""
 
 
 class CallQuestions:
+    """Asks one call's questions. Each returns the stored answer, or raises Waiting to pause the call."""
+
     def __init__(self, run: Run, record: Call, conversation: Conversation) -> None:
         self._run, self._record, self._conversation = run, record, conversation
 
     async def permit(self, call: ToolCall) -> bool:
+        """Return whether a person allows the tool call. A denial with a message raises ToolError."""
         if call.name == ASK_USER:
             return True
         answer = self._require_answer(
@@ -59,6 +62,7 @@ class CallQuestions:
         return answer.granted
 
     def create_ask_user_tool(self) -> Tool:
+        """Return the tool with which the agent can ask the person a question."""
         answer = self._require_answer
 
         class AskUser(ToolDefinition):
@@ -75,7 +79,7 @@ class CallQuestions:
     async def run_until_accepted(
         self, assignment: Assignment, work: Work, edits: Callable[[], Awaitable[str]]
     ) -> object:
-        """The work's result, once a person has accepted it."""
+        """Do the work, sending it back with each message from the person, and return the accepted result."""
         granted = False
 
         async def ask_for_feedback(value: object) -> str | None:
@@ -105,6 +109,7 @@ class CallQuestions:
         return value
 
     async def ask_in_terminal(self) -> bool:
+        """Ask the call's open question at the terminal, if there is one. Return whether it has an answer."""
         run, key = self._run, self._record.key
         if run.session.ask is None:
             return False
@@ -118,6 +123,7 @@ class CallQuestions:
         return bool(wait and wait.answer)
 
     def _require_answer(self, reason: WaitReason, question: str) -> WaitAnswer:
+        """Return the stored answer to this question, or store the question and raise Waiting."""
         journal, key, position = self._run.journal, self._record.key, len(self._conversation.messages)
         wait = load_wait(journal, key)
         if wait and wait.answer and (wait.reason, wait.position) == (reason, position):

@@ -1,4 +1,4 @@
-"""What a person can do to one node of a run: answer it, or have it done again."""
+"""What a person can do to one node of a run: answer its question, or have it run again."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -29,7 +29,7 @@ STATE_DESCRIPTIONS = {
 
 
 def find_node_waits(journal: Journal, node: str) -> list[Wait]:
-    """A fan-out's name stands for all of its items."""
+    """Return the questions that a node waits on, or refuse if it has none. A fan-out includes its items."""
     calls = _find_node_calls(journal, node)
     if waits := load_waits(journal, calls):
         return waits
@@ -42,7 +42,10 @@ def find_node_waits(journal: Journal, node: str) -> list[Wait]:
 
 
 def answer_node(journal: Journal, node: str, reason: WaitReason | None, given: WaitAnswer) -> list[Wait]:
-    """`reason` is None for a message alone. Until the run is resumed, an item can be answered anew."""
+    """Store an answer to a node's questions, and return those that it answers.
+
+    `reason` is None for a message alone. An answer can be changed until the run is resumed.
+    """
     waits = find_node_waits(journal, node)
     if len(waits) > 1:
         waits = [wait for wait in waits if wait.answer is None]
@@ -60,7 +63,7 @@ def answer_node(journal: Journal, node: str, reason: WaitReason | None, given: W
 
 
 def reset_node(journal: Journal, node: str) -> list[str]:
-    """Makes the next resume do the node again, and all that depends on it. Gives their names."""
+    """Make the next resume run the node again, and every node that depends on it. Return their names."""
     chosen = {call.key for call in _find_node_calls(journal, node)}
     needs = _load_needs(journal)
     later = _find_dependents(needs, node.partition(".")[0])
@@ -93,6 +96,7 @@ def _find_node_calls(journal: Journal, node: str) -> list[Call]:
 
 
 def _find_dependents(needs: dict[str, tuple[str, ...]], node: str) -> Collection[str]:
+    """Return the nodes that depend on this one, directly or through others."""
     needed_by = defaultdict(list)
     for name, needed in needs.items():
         for each in needed:

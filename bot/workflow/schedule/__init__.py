@@ -1,1 +1,1 @@
-"""Runs a workflow's `agent()` calls, or replays them from the journal."""
+"""Schedules a workflow's `agent()` calls, and replays them on a resume."""

@@ -1,4 +1,4 @@
-"""Who does one call: its role, its policies and its model."""
+"""Chooses the role, the policies and the model for one `agent()` call."""
 
 from bot.agent.policy import Restriction, resolve_policy
 from bot.agent.roles import DEFAULT_ROLE, Role
@@ -13,7 +13,7 @@ def load_call_role(run: Run, call: AgentCall) -> Role:
 
 
 def load_call_policies(run: Run, call: AgentCall) -> tuple[Restriction, ...]:
-    """The role's, the call's and the launch's. One that only this call names fails only this call."""
+    """Return the policies of the role, the call and the run's settings. An unknown one fails the call."""
     try:
         named = dict.fromkeys(
             filter(None, (load_call_role(run, call).policy, call.policy, run.config.policy))
@@ -24,7 +24,7 @@ def load_call_policies(run: Run, call: AgentCall) -> tuple[Restriction, ...]:
 
 
 def choose_call_model(run: Run, call: AgentCall) -> ModelName:
-    """A model that only this call names fails only this call."""
+    """Return the model for a call. An unusable model that the call or its role names fails only that call."""
     named = call.model or load_call_role(run, call).model
     if not named:
         return run.session.require_model(run.session.review_model if call.reviews else run.session.model)

@@ -1,4 +1,4 @@
-"""The one scheduler: admits a workflow's calls, replays the finished ones and runs the rest."""
+"""The scheduler: it accepts a workflow's calls, replays the finished ones and runs the rest."""
 
 import asyncio
 import heapq
@@ -24,7 +24,7 @@ from bot.workflow.schedule.keys import compute_resume_key
 
 LABEL_LENGTH = 40
 ADMITTED_AT_ONCE = 100
-"""Then the event loop gets a turn, so that a wide fan-out holds up neither replies nor Ctrl-C."""
+"""After this many calls the event loop gets a turn, so that a wide fan-out does not delay Ctrl-C."""
 PROGRESS_SECONDS = 1
 """How often transcripts that have grown are saved. A quick agent's is written only once."""
 REASON_WITHHELD = "the reason is withheld, since it may quote a finding"
@@ -70,28 +70,29 @@ async def run_named_workflow(
     discreet: bool = False,
     watch: FailureWatch | None = None,
 ) -> object:
-    """Runs a job's workflow: the repository's own if it has one of that name, else ours."""
+    """Run the workflow with this name: the repository's own if it has one, or else the built-in one."""
     script = load_script(find_script(run.library, name))
     return await run_workflow(run, script, args, verifier=verifier, discreet=discreet, watch=watch)
 
 
 class Dispatcher:
-    """The host of one top-level workflow."""
+    """Receives the `agent()` calls of one top-level workflow, runs them and returns their outcomes."""
 
     def __init__(self, run: Run, verifier: Verifier, discreet: bool, watch: FailureWatch | None) -> None:
         self._run, self._verifier, self._discreet, self._watch = run, verifier, discreet, watch
         self._admitted = 0
         self._submitted: deque[tuple[int, AgentCall]] = deque()
         self._replays: list[tuple[int, int, CallExecution, Result]] = []
-        """A heap, by the order in which they ended and then by ticket."""
+        """The calls to replay, as a heap ordered by when they ended and then by ticket."""
         self._replayed = asyncio.Event()
-        """Set while no replay is due, so that places hold all the work that is finished."""
+        """Set while no replay is due, which means that the working folders hold all finished work."""
         self._ended: asyncio.Queue[CallOutcome | asyncio.Task[EndedCall]] = asyncio.Queue()
         self._tasks: dict[asyncio.Task[EndedCall], CallExecution] = {}
         self._unjournaled: Stopped | None = None
         """Why a call's end was not recorded. Another call would be paid for and lost too."""
 
     def submit(self, ticket: int, call: AgentCall) -> None:
+        """Queue a call. Its outcome will carry the same `ticket`."""
         self._submitted.append((ticket, call))
 
     def phase(self, title: str) -> None:
@@ -101,10 +102,14 @@ class Dispatcher:
         self._run.journal.add_event(EventKind.LOG, line)
 
     def spent(self) -> int:
+        """Return the tokens used by the calls that have returned to a script in this run."""
         return self._run.scheduler.returned_tokens
 
     async def next(self) -> CallOutcome:
-        """Replays come first and in their original order, so the script makes the calls it made before."""
+        """Start the submitted calls, and return the outcome of the next call to end.
+
+        Replayed calls come first and in their original order, so the script makes the calls it made before.
+        """
         self._replayed.clear()
         while self._submitted:
             wave = range(min(len(self._submitted), ADMITTED_AT_ONCE))
@@ -127,7 +132,7 @@ class Dispatcher:
         return outcome
 
     async def save_progress(self) -> None:
-        """For `runs show`, while agents run and after a kill."""
+        """Keep saving running agents' transcripts until cancelled, so that `runs show` can show them."""
         saved: Counter[str] = Counter()
         while True:
             await asyncio.sleep(PROGRESS_SECONDS)
@@ -139,13 +144,14 @@ class Dispatcher:
                     await asyncio.sleep(0)  # Each may be megabytes.
 
     async def drain(self) -> None:
-        """Drops the calls that have not started. The others are paid for, so they end and are journaled."""
+        """Cancel the calls that have not started, and wait for the others, which are paid for."""
         for task, execution in self._tasks.items():
             if execution.record.state is CallState.QUEUED:
                 task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def cancel(self) -> None:
+        """Cancel every call, and record the unfinished ones as stopped."""
         for task in self._tasks:
             task.cancel()
         await self.drain()
@@ -155,11 +161,12 @@ class Dispatcher:
                 self._save_progress(execution)
 
     def _save_progress(self, execution: CallExecution) -> None:
-        """A journal that cannot be written is reported by the next write that matters."""
+        """Save a call's transcript. If that fails, the next required write reports the problem."""
         with suppress(Stopped):
             self._run.journal.save_progress(execution.record, execution.conversation)
 
     async def _admit(self, ticket: int, call: AgentCall) -> Call | None:
+        """Queue a call for replay or start it, and return its record. Return None if it is over the cap."""
         run = self._run
         self._admitted += 1
         if self._admitted > run.config.max_agents:
@@ -187,6 +194,7 @@ class Dispatcher:
         return record
 
     async def _next_replay(self) -> EndedCall | None:
+        """Return the next replayed call, if any. Start again those whose edits cannot be restored."""
         while self._replays:
             _, ticket, execution, result = heapq.heappop(self._replays)
             if await execution.replay(result.effect):
@@ -206,7 +214,7 @@ class Dispatcher:
         self._tasks[task] = execution
 
     async def _execute(self, ticket: int, execution: CallExecution) -> EndedCall:
-        """A question is put to a person with the call journaled and its slot free."""
+        """Run a call to its end. It gives up its slot while a person at the terminal is asked a question."""
         if execution.call.working_dir:
             await self._replayed.wait()
         while True:
@@ -215,6 +223,7 @@ class Dispatcher:
                 return ended
 
     async def _attempt(self, ticket: int, execution: CallExecution) -> EndedCall:
+        """Run a call in a free slot until it ends or pauses, and write the result to the journal."""
         run, record, rejection = self._run, execution.record, None
         async with run.session.slots:
             try:

@@ -1,4 +1,4 @@
-"""Carries out one `agent()` call in its tree, and notes what it leaves behind."""
+"""Runs one `agent()` call in its working folder, and records the edits that it makes."""
 
 import asyncio
 from contextlib import AsyncExitStack, suppress
@@ -36,10 +36,12 @@ _WORKTREE_RESTORED = Checkpoint("restored {}", int)
 
 
 class CallExecution:
+    """One `agent()` call in progress, with its conversation and its edits so far."""
+
     def __init__(
         self, run: Run, verifier: Verifier, call: AgentCall, record: Call, paused: Result | None = None
     ) -> None:
-        """A call that was `paused` when the run stopped goes on with the same conversation and edits."""
+        """Prepare a call. One that was `paused` when the run stopped keeps its conversation and edits."""
         self.record = record
         self.effect = paused.effect if paused else None
         self.conversation = (paused and paused.conversation) or Conversation()
@@ -50,10 +52,11 @@ class CallExecution:
         self._questions = CallQuestions(run, record, self.conversation)
 
     async def ask_in_terminal(self) -> bool:
-        """Asks what the call waits for, if there is a terminal. With an answer, it can be performed again."""
+        """Ask the call's open question, if there is a terminal. Return whether it has an answer."""
         return await self._questions.ask_in_terminal()
 
     async def perform(self) -> object:
+        """Run the call's agent, which pays for model requests, and return the value for the script."""
         run, call = self._run, self.call
         model = choose_call_model(run, call)
         self.record.model = str(model)
@@ -67,7 +70,7 @@ class CallExecution:
                 workspace = await finding
             assignment = self._build_assignment(model, workspace)
             if call.working_dir and workspace.start and run.agents.can_write(assignment):
-                # Each agent has its own view of a change, so writers take turns lest one undo another.
+                # Each agent has its own view of a change, so writers must take turns.
                 await stack.enter_async_context(run.scheduler.folders.write_locks[workspace.place])
                 held = run.scheduler.folders.changes[workspace.place]
                 workspace, self._after = replace(workspace, start=held), held.id
@@ -96,7 +99,7 @@ class CallExecution:
             return value
 
     async def replay(self, effect: Effect | None) -> bool:
-        """Leaves what the call left before. False if that cannot be done, so that it must be made again."""
+        """Restore the edits of a finished call. Return False if that fails and the call must run again."""
         folders, checkpoints = self._run.scheduler.folders, self._run.journal.checkpoints
         if effect is None:
             return True
@@ -138,6 +141,7 @@ class CallExecution:
     async def _run_by_kind(
         self, assignment: Assignment, workspace: CallWorkspace, tree: LazyTree | FolderTree
     ) -> object:
+        """Run the call as a reviewer, as an author or as a plain agent."""
         run, call = self._run, self.call
         if call.reviews:
             return await run_reviewer(
@@ -160,6 +164,7 @@ class CallExecution:
         return value
 
     async def _run_with_acceptance(self, assignment: Assignment) -> object:
+        """Run the agent and, if the call asks for it, have a person accept the result."""
         if self.call.acceptance:
             return await self._questions.run_until_accepted(
                 assignment, self._run_agent, lambda: self._describe_edits(assignment.tree)
@@ -171,7 +176,7 @@ class CallExecution:
         return await self._run.agents.run(assignment, self.conversation, meter)
 
     async def _describe_edits(self, tree: Tree) -> str:
-        """What a person accepts along with the result."""
+        """Describe the edits that a person accepts along with the result."""
         if isinstance(tree, LazyTree):
             return await diff(self._run.repo, await tree.entries())
         return (
@@ -181,22 +186,23 @@ class CallExecution:
         )
 
     async def _record_edits(self, workspace: CallWorkspace, tree: LazyTree | FolderTree) -> None:
+        """Set the call's effect to what it has written so far, and keep that content in git."""
         if isinstance(tree, FolderTree):
             if tree.wrote:
                 self._set_effect(workspace, None)
         elif tree.wrote and workspace.start:
             change = replace(workspace.start, entries=await tree.entries())
-            self._set_effect(
-                workspace, change
-            )  # First, lest a resume have the conversation without its edits.
+            # This comes first, or a resume could have the conversation without its edits.
+            self._set_effect(workspace, change)
             await keep_blobs(self._run.repo, self._run.journal.record.id, change.entries)
 
     def _set_effect(self, workspace: CallWorkspace, change: Change | None) -> None:
-        """What a real folder holds is not known, so each run of a writer makes it a new version."""
+        """Record the folder's new version. For a folder on disk, each attempt counts as a new one."""
         version = change.id if change else digest(self.record.key, self._run.journal.record.attempt)
         self.effect = Effect(workspace.place, version, change, self._after)
 
     async def _preserve_worktree(self, value: object, change: Change) -> object:
+        """Save the change as a git worktree, and return the value. Text gets a note of the worktree."""
         name = f"agent-{digest(self._run.journal.record.id, self.record.key)}"
         try:
             worktree = await save_worktree(self._run.repo, name, change.base, change.entries)

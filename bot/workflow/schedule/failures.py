@@ -23,7 +23,7 @@ _HALTED = Checkpoint("halted {}", bool)
 
 
 class TooManyFailures(Stopped):
-    """Ends a run as a stop does, keeping what is finished, but a person has to look at the cause."""
+    """Ends a run and keeps its finished work. It counts as failed, since a person must find the cause."""
 
     status = Status.FAILED
 
@@ -35,7 +35,7 @@ class _Failure:
 
 
 def record_first_halt(run: Run, recipe: Recipe | None) -> bool:
-    """Records that failures stop the run. False if they did so before: its resume goes on regardless."""
+    """Record that failures stop the run. Return False if they did before, since a resume must go on."""
     halted = _HALTED.of(digest(str(run.session.model), str(run.session.review_model), recipe))
     if run.journal.checkpoints.get(halted):
         return False
@@ -44,7 +44,10 @@ def record_first_halt(run: Run, recipe: Recipe | None) -> bool:
 
 
 class FailureWatch:
-    """Judges each role apart, since authors that succeed would hide reviewers that all fail."""
+    """Stops new agents of a role when most of that role's recent agents have failed.
+
+    Each role is counted separately, or authors that succeed would hide reviewers that all fail.
+    """
 
     def __init__(self, run: Run, recipe: Recipe | None = None) -> None:
         self._run, self._recipe = run, recipe
@@ -53,7 +56,7 @@ class FailureWatch:
         self._stopped = False
 
     def record(self, call: AgentCall, record: Call, value: Any) -> None:
-        """Notes how an agent ended."""
+        """Count an agent that has ended as a success or a failure."""
         unit, reason = call.step_id or record.key, record.error
         if call.reviews and value and not any(verdict["approved"] for verdict in value):
             self._rejections[unit] += 1
@@ -63,7 +66,7 @@ class FailureWatch:
         self._recent[_get_role_name(call)].append(_Failure(unit, reason) if reason else None)
 
     def check(self, call: AgentCall) -> None:
-        """Raises TooManyFailures if the call's role is failing. Other roles may finish what is begun."""
+        """Raise TooManyFailures if the call's role is failing. Other roles may still finish their work."""
         role = _get_role_name(call)
         recent = self._recent[role]
         failures = [failure for failure in recent if failure]

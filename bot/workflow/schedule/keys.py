@@ -13,7 +13,10 @@ from bot.workflow.schedule.call_settings import choose_call_model, load_call_pol
 
 
 async def compute_resume_key(run: Run, call: AgentCall, recipe: Recipe) -> str:
-    """Each call of this counts: identical calls get different keys, the same ones in every attempt."""
+    """Return the key under which the journal stores this call's result.
+
+    Identical calls are numbered, so each gets its own key, and the same one in every attempt.
+    """
     written = replace(
         call,
         step_id=None,
@@ -35,6 +38,7 @@ def _normalize_tools(tools: Iterable[str]) -> tuple[str, ...]:
 
 
 def _describe_agent(run: Run, call: AgentCall) -> object:
+    """Return the call's role, model and policies, or None if one of them cannot be used."""
     try:
         return load_call_role(run, call), str(choose_call_model(run, call)), load_call_policies(run, call)
     except (AgentFailed, Refused):
@@ -42,6 +46,7 @@ def _describe_agent(run: Run, call: AgentCall) -> object:
 
 
 async def _describe_starting_tree(run: Run, call: AgentCall, recipe: Recipe) -> object:
+    """Return a value that changes when the files that the call starts from, or its checks, change."""
     standard = call.verify and (recipe.checks, recipe.format, recipe.allow)
     if call.working_dir:
         return run.scheduler.folders.versions[run.scheduler.folders.resolve(call.working_dir)], standard

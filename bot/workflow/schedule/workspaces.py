@@ -1,4 +1,4 @@
-"""Where one call works, by its `isolation`, `workingDir`, `verify` and `reviews`."""
+"""Chooses where a call works, from its `isolation`, `workingDir`, `verify` and `reviews` options."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +17,14 @@ from bot.workspace.worktrees import open_linked_worktree, prepare_index
 
 @dataclass(frozen=True)
 class CallWorkspace:
+    """The folder that a call works in, and its content at the start."""
+
     place: str
     start: Change | None = None
-    """What the place holds. None for a real folder."""
+    """The change that a virtual folder holds. None for a folder on disk."""
 
     def open_tree(self, run: Run) -> LazyTree | FolderTree:
+        """Return the files that the call's agent reads and edits."""
         if self.start is None:
             return FolderTree(run.repo, Path(self.place))
         return LazyTree(run.repo, run.checkouts, self.start.base, self.start.entries, root=Path(self.place))
@@ -30,7 +33,7 @@ class CallWorkspace:
 async def find_workspace(
     run: Run, call: AgentCall, key: str, migration: str, *, begun: bool
 ) -> CallWorkspace:
-    """A call that has `begun` keeps its work, even if the checkout has become dirty since."""
+    """Return where a call works. A call that has `begun` goes on even if the checkout is now dirty."""
     own = run.scheduler.folders.make_path(key)
     if call.isolation == "remote":
         raise AgentFailed("agent({isolation:'remote'}) is not available in this build")
@@ -54,6 +57,7 @@ async def find_workspace(
 
 
 def load_reviewed_changes(run: Run, ids: tuple[str, ...]) -> list[Change]:
+    """Return the verified changes with these ids. Raise AgentFailed if one is unknown."""
     changes = {change_id: run.journal.change(change_id) for change_id in ids}
     if unknown := [change_id for change_id, change in changes.items() if change is None]:
         raise AgentFailed(f"agent({{reviews}}): this run has verified no change with the id '{unknown[0]}'")
@@ -67,6 +71,8 @@ async def _find_existing_workspace(run: Run, place: str) -> CallWorkspace:
 
 
 async def require_clean_head(run: Run) -> str:
+    """Return the commit at HEAD. Refuse if the checkout has uncommitted changes or is a linked worktree."""
+
     async def look() -> str:
         head = await run.repo.resolve("HEAD")
         if run.repo.location.linked:
