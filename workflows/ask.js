@@ -8,7 +8,7 @@ export const meta = {
 };
 
 // args.request; args.saved: the workflows that may be picked; args.roles; args.formats: {graph, script}.
-// args.earlier and args.problems: a plan that did not validate, to be mended.
+// args.earlier and args.problems: a plan that did not validate, to be corrected.
 
 if (!args?.request) throw new Error("This workflow is run by `wf-bot ask`.");
 
@@ -27,31 +27,31 @@ const CHOICE = {
 };
 const DRAFT = { type: "object", properties: { source: text("The whole file") }, required: ["source"] };
 
-const tagged = (name, body) => `<${name}>\n${body}\n</${name}>`;
-const request = tagged("request", args.request);
-const refusal = (what) => [tagged("refused", what), `That was refused. Mend all of this:\n${args.problems}`];
+const wrapInTag = (name, body) => `<${name}>\n${body}\n</${name}>`;
+const request = wrapInTag("request", args.request);
+const describeRefusal = (what) => [wrapInTag("refused", what), `That was refused. Mend all of this:\n${args.problems}`];
 
-function choose() {
-  const saved = tagged("saved", args.saved.map((each) => JSON.stringify(each)).join("\n") || "(none)");
-  const again = args.earlier ? refusal(JSON.stringify(args.earlier)) : [];
+function askPlanner() {
+  const saved = wrapInTag("saved", args.saved.map((each) => JSON.stringify(each)).join("\n") || "(none)");
+  const again = args.earlier ? describeRefusal(JSON.stringify(args.earlier)) : [];
   const options = { agentType: "planner", policy: "read-only", phase: "Scout", label: "scout", schema: CHOICE };
   return agent([request, saved, ...again].join("\n\n"), options);
 }
 
-function draft({ kind, name, args: given, notes, source }) {
+function askDrafter({ kind, name, args: given, notes, source }) {
   const parts = [
     args.formats[kind],
-    tagged("roles", args.roles.join("\n")),
+    wrapInTag("roles", args.roles.join("\n")),
     request,
-    tagged("scouted", notes || "(no notes)"),
+    wrapInTag("scouted", notes || "(no notes)"),
     `Write the ${kind} "${name}". It will be run with these args:\n${given || "(none)"}`,
-    ...(source === undefined ? [] : refusal(source)),
+    ...(source === undefined ? [] : describeRefusal(source)),
   ];
   const options = { agentType: "drafter", policy: "read-only", phase: "Draft", label: "draft", schema: DRAFT };
   return agent(parts.join("\n\n"), options);
 }
 
-const plan = args.redraft ? args.earlier : await choose();
+const plan = args.redraft ? args.earlier : await askPlanner();
 if (plan === null || !(plan.kind in args.formats)) return plan;
-const drafted = await draft(plan);
+const drafted = await askDrafter(plan);
 return drafted && { ...plan, source: drafted.source };

@@ -4,7 +4,7 @@ export const meta = {
 };
 
 // args.nodes: [{name, prompt, options, needs, context, forEach, optional, reviews, continues, scopeFrom, writesIn}],
-// each after those that it needs. args.given: the graph's own args. args.inputs: what introduces a node's inputs.
+// in dependency order. args.given: the graph's own args. args.inputs: the text that introduces a node's inputs.
 
 if (!args?.nodes) throw new Error("This workflow runs graphs. Give `wf-bot run` the graph's name or file.");
 
@@ -14,72 +14,74 @@ const ended = new Map();
 const writing = new Map();
 let stop = null;
 
-// Why a node has no output. Its state is failed, skipped, waiting, blocked (by one that waits) or stopped.
-class Halt {
+// Thrown when a node ends without an output.
+// Its state is failed, skipped, waiting, blocked (by one that waits) or stopped.
+class NodeHalted {
   constructor(state, reason) {
     Object.assign(this, { state, reason });
   }
 }
 
-// A field of a list is the list of its items' fields, with lists among those joined.
-function fieldOf(value, key) {
-  if (Array.isArray(value)) return value.flatMap((each) => fieldOf(each, key) ?? []);
+// Return a field of a value. On a list, that is the flattened list of each item's field.
+function selectField(value, key) {
+  if (Array.isArray(value)) return value.flatMap((each) => selectField(each, key) ?? []);
   return value === null ? null : Object.hasOwn(Object(value), key) ? value[key] : undefined;
 }
 
 function lookUp(reference, item) {
   const [root, ...path] = reference.split(".");
-  return path.reduce(fieldOf, root === "item" ? item : outputs.get(root));
+  return path.reduce(selectField, root === "item" ? item : outputs.get(root));
 }
 
-function itemsOf({ from, max_items }) {
+function resolveItems({ from, max_items }) {
   // An optional node that gave nothing has no items.
   const items = outputs.get(from.split(".")[0]) === null ? [] : lookUp(from);
-  if (!Array.isArray(items)) throw new Halt("failed", `${from} is not a list`);
+  if (!Array.isArray(items)) throw new NodeHalted("failed", `${from} is not a list`);
   if (items.length > max_items) {
-    throw new Halt("failed", `${from} has ${items.length} items, and max_items is ${max_items}`);
+    throw new NodeHalted("failed", `${from} has ${items.length} items, and max_items is ${max_items}`);
   }
   return items;
 }
 
-function without(value, [key, ...rest]) {
+function omitPath(value, [key, ...rest]) {
   if (key === undefined || typeof value !== "object" || value === null) return undefined;
   if (Array.isArray(value)) return undefined;
-  const others = { ...value, [key]: without(value[key], rest) };
+  const others = { ...value, [key]: omitPath(value[key], rest) };
   return Object.values(others).some((each) => each !== undefined) ? others : undefined;
 }
 
-// An item's agent is spared the list that it came from. Selecting part of an output leaves out the rest.
-function sharedInputs(node) {
+// Format the inputs that all of a node's agents get. The list that the node fans out over is left out, and so
+// is the rest of an output of which `context` selects a part.
+function formatSharedInputs(node) {
   const selected = new Set(node.context.map((reference) => reference.split(".")[0]));
   const [source, ...path] = node.forEach?.from.split(".") ?? [];
   const whole = node.needs
     .filter((name) => !selected.has(name))
-    .map((name) => [name, name === source ? without(outputs.get(name), path) : outputs.get(name)]);
+    .map((name) => [name, name === source ? omitPath(outputs.get(name), path) : outputs.get(name)]);
   const chosen = node.context.filter((reference) => !/^item(\.|$)/.test(reference));
   return [...whole, ...chosen.map((reference) => [reference, lookUp(reference) ?? null])]
     .filter(([, value]) => value !== undefined)
-    .map(([name, value]) => block(node, name, value));
+    .map(([name, value]) => formatInput(node, name, value));
 }
 
-function block(node, name, value) {
+function formatInput(node, name, value) {
   // A reviewer gets the diff from the engine, and never the author's own account.
   const shown = (_, each) => (!changes.has(each) ? each : node.reviews.length ? each.id : { ...each, path: undefined });
   const text = typeof value === "string" ? value : JSON.stringify(value, shown);
   return `<input name="${name}">\n${text.replace(/<(?=\/?input\b)/g, "&lt;")}\n</input>`;
 }
 
-// Tells a person which item an agent has.
-function hintOf(item) {
+// Return a short suffix for an agent's label that says which item it has.
+function describeItem(item) {
   const name = changes.has(item) ? item.files[0] : (item?.path ?? item?.name ?? item);
   if (typeof name !== "string" || !name.trim()) return "";
   const letters = [...name.trim().replace(/\s+/g, " ")];
   return ` (${letters.slice(0, 60).join("")}${letters.length > 60 ? "…" : ""})`;
 }
 
-// Null when there is nothing to do: an optional node before it gave no change.
-function optionsOf(node, suffix, item) {
-  const options = { ...node.options, label: node.options.label + suffix + hintOf(item), node: node.name + suffix };
+// Return the options for agent(), or null if there is nothing to do because an optional node gave no change.
+function buildOptions(node, suffix, item) {
+  const options = { ...node.options, label: node.options.label + suffix + describeItem(item), node: node.name + suffix };
   if (node.reviews.length) {
     options.reviews = node.reviews.flatMap((reference) => lookUp(reference, item)).filter((each) => changes.has(each));
     if (!options.reviews.length) return null;
@@ -92,53 +94,53 @@ function optionsOf(node, suffix, item) {
   return options;
 }
 
-async function call(prompt, options) {
-  if (stop) throw new Halt("stopped", stop.message);
+async function callAgent(prompt, options) {
+  if (stop) throw new NodeHalted("stopped", stop.message);
   try {
     return await agent(prompt, options);
   } catch (error) {
-    if (error.name === "Waiting") throw new Halt("waiting", `${options.node} waits for an answer`);
-    if (error.name !== "Stopped") throw new Halt("failed", error.message);
+    if (error.name === "Waiting") throw new NodeHalted("waiting", `${options.node} waits for an answer`);
+    if (error.name !== "Stopped") throw new NodeHalted("failed", error.message);
     stop ??= error;
-    throw new Halt("stopped", error.message);
+    throw new NodeHalted("stopped", error.message);
   }
 }
 
-// A writer that waits is not done with its folder, so those behind it wait too.
-function inTurn(folder, work) {
+// Run the agents that write in one folder one at a time. If one waits for a person, those after it are blocked.
+function queueWriter(folder, work) {
   const turn = (writing.get(folder) ?? Promise.resolve()).then(work, (halt) => {
     if (halt.state === "failed") return work();
-    throw new Halt(halt.state === "waiting" ? "blocked" : halt.state, halt.reason);
+    throw new NodeHalted(halt.state === "waiting" ? "blocked" : halt.state, halt.reason);
   });
   writing.set(folder, turn);
   return turn;
 }
 
-async function perform(node, shared, item, index) {
+async function runItem(node, shared, item, index) {
   const suffix = node.forEach ? `.${index + 1}` : "";
-  const options = node.forEach && item === null ? null : optionsOf(node, suffix, item);
+  const options = node.forEach && item === null ? null : buildOptions(node, suffix, item);
   if (!options) return null;
   const parts = node.context.filter((reference) => reference.startsWith("item."));
   const own = node.forEach ? (parts.length ? parts : ["item"]) : [];
-  const inputs = [...shared, ...own.map((reference) => block(node, reference, lookUp(reference, item) ?? null))];
+  const inputs = [...shared, ...own.map((reference) => formatInput(node, reference, lookUp(reference, item) ?? null))];
   const prompt = [node.prompt.trim(), ...(inputs.length ? [args.inputs, ...inputs] : [])].join("\n\n");
-  const value = await (node.writesIn ? inTurn(node.writesIn, () => call(prompt, options)) : call(prompt, options));
-  if (value === null && !node.optional) throw new Halt("failed", `the agent of ${options.node} failed`);
+  const value = await (node.writesIn ? queueWriter(node.writesIn, () => callAgent(prompt, options)) : callAgent(prompt, options));
+  if (value === null && !node.optional) throw new NodeHalted("failed", `the agent of ${options.node} failed`);
   if (value !== null && options.verify) changes.add(value);
   return value;
 }
 
-async function run(node) {
+async function runNode(node) {
   const before = await Promise.all(node.needs.map((name) => ended.get(name)));
   const lost = before.find(({ state }) => state === "failed" || state === "skipped");
-  if (lost) throw new Halt("skipped", `it needs ${lost.name}`);
+  if (lost) throw new NodeHalted("skipped", `it needs ${lost.name}`);
   const open = before.find(({ state }) => state !== "done");
-  if (open) throw new Halt(open.state === "stopped" ? "stopped" : "blocked", `it needs ${open.name}`);
+  if (open) throw new NodeHalted(open.state === "stopped" ? "stopped" : "blocked", `it needs ${open.name}`);
 
-  const items = node.forEach ? itemsOf(node.forEach) : [undefined];
-  const shared = sharedInputs(node);
+  const items = node.forEach ? resolveItems(node.forEach) : [undefined];
+  const shared = formatSharedInputs(node);
   // Not parallel(), which takes 4,096 at most and gives up at the first wait.
-  const results = await Promise.allSettled(items.map((item, index) => perform(node, shared, item, index)));
+  const results = await Promise.allSettled(items.map((item, index) => runItem(node, shared, item, index)));
   const halts = results.filter(({ status }) => status === "rejected").map(({ reason }) => reason);
   if (halts.length) throw halts.find(({ state }) => state !== "failed") ?? halts[0];
   const values = results.map(({ value }) => value);
@@ -147,10 +149,10 @@ async function run(node) {
 
 for (const node of args.nodes) {
   const { name } = node;
-  const outcome = run(node).then(
+  const outcome = runNode(node).then(
     () => ({ name, state: "done", reason: null, output: outputs.get(name) }),
     (halt) => {
-      if (!(halt instanceof Halt)) throw halt;
+      if (!(halt instanceof NodeHalted)) throw halt;
       return { name, ...halt, output: null };
     },
   );

@@ -1,7 +1,7 @@
 export const meta = {
   name: "learn",
   description: "A read-only agent proposes rules that make the edits approved in a migration's pilot",
-  phases: [{ title: "Learn", detail: "The learner proposes rules, and mends them on seeing how they did" }],
+  phases: [{ title: "Learn", detail: "The learner proposes rules, and corrects them after each trial" }],
 };
 
 // `wf-bot migrate` runs this once a round, and tries the rules in between.

@@ -22,13 +22,13 @@ const LENSES = {
   security: "what hostile input can do: injection, missing checks of identity or permission, leaked secrets, unsafe paths and parsing, unbounded work",
 };
 const PROSE_LENS = { accuracy: "statements, commands and examples that the code contradicts" };
-// A finding that can fail a build must survive both.
-const ANGLES = [
+// A critical or high finding can fail a build, so it is verified with both. Others get only the first.
+const VERIFIER_INSTRUCTIONS = [
   "Trace the trigger through the code. Look for the guard, caller or type that rules it out.",
   "Suppose that it can happen. Look for signs that it is intended or harmless: tests, comments, documents, similar code.",
 ];
 const SEVERITIES = ["critical", "high", "medium", "low"];
-// What a model remembers of the world is older than the code that it reads.
+// Matches claims that a version or API does not exist. They need proof, since a model's knowledge may be out of date.
 const DENIES_EXISTENCE =
   /\b(version|release|tag|API|package|library|module|method|function|option|parameter|model|action|v?\d+\.\d+|v\d+)\b((?!\b(if|when|unless)\b|\. ).){0,80}(does not exist|doesn't exist|(is|has) not (yet )?(been )?(released|published)|is not a (real|valid|known))|\b(non-?existent|no such|unreleased) (\S+ )?(version|release|tag|API|package|method|function|option|model|action)\b/i;
 
@@ -65,16 +65,16 @@ const VERDICT = object(
 if (!args?.units) throw new Error("This workflow is run by `wf-bot review` and `wf-bot audit`, which find its units.");
 
 const section = (title, body) => (body ? `\n\n${title}:\n${body}` : "");
-const squashed = (code) => code.replace(/\s+/g, "");
-const sources = new Map(Object.entries(args.sources).map(([path, code]) => [path, squashed(code)]));
+const stripWhitespace = (code) => code.replace(/\s+/g, "");
+const sources = new Map(Object.entries(args.sources).map(([path, code]) => [path, stripWhitespace(code)]));
 const results = {};
-let room = args.agents;
+let agentsLeft = args.agents;
 
 // At the agent cap a unit pauses. The next workflow gets its answers and goes on from them.
-async function ask(unit, role, topic, prompt, label, place = unit.label) {
+async function askAgent(unit, role, topic, prompt, label, place = unit.label) {
   const { answers } = results[unit.id];
   if (!(topic in answers)) {
-    if (room-- <= 0) throw Object.assign(new Error("the agent cap"), { name: "Paused" });
+    if (agentsLeft-- <= 0) throw Object.assign(new Error("the agent cap"), { name: "Paused" });
     answers[topic] = await agent(prompt, {
       agentType: role,
       label: args.discreet ? label : `${label}:${place}`,
@@ -91,43 +91,44 @@ async function ask(unit, role, topic, prompt, label, place = unit.label) {
 }
 
 // Waits for all, so that no answer that was paid for is lost when another call is stopped.
-async function all(promises) {
+async function waitForAll(promises) {
   const settled = await Promise.allSettled(promises);
   const rejected = settled.find((each) => each.status === "rejected");
   if (rejected) throw rejected.reason;
   return settled.map((each) => each.value);
 }
 
-async function find(unit, round, known) {
+async function askFinders(unit, round, known) {
   const lenses = args.focus ? { focus: args.focus } : unit.prose ? PROSE_LENS : LENSES;
   const reported = known.map((each) => `- ${each.path}:${each.line} ${each.title}`).join("\n");
   // The lens comes last, so that providers cache the code.
   const shared = [args.brief, ...unit.passages.map((each) => each.text)].join("\n\n")
     + section("Other uses of the names that changed", unit.callers)
     + section("Already judged; do not report these again", reported);
-  const answers = await all(
+  const answers = await waitForAll(
     Object.entries(lenses).map(([name, lens]) =>
-      ask(unit, "finder", `${round} ${name}`, `${shared}\n\nYour lens is ${lens}.`, `finder:${name}`)),
+      askAgent(unit, "finder", `${round} ${name}`, `${shared}\n\nYour lens is ${lens}.`, `finder:${name}`)),
   );
-  return answers.flatMap((answer) => answer?.findings ?? []).map(tidied);
+  return answers.flatMap((answer) => answer?.findings ?? []).map(normalizeClaim);
 }
 
-const quotesNothing = ({ path, quote }) => !squashed(quote) || sources.get(path)?.includes(squashed(quote)) === false;
+const hasInvalidQuote = ({ path, quote }) => !stripWhitespace(quote) || sources.get(path)?.includes(stripWhitespace(quote)) === false;
 
-function tidied(given) {
+function normalizeClaim(given) {
   const claim = { ...given, path: given.path.replace(/^\.\//, ""), category: given.category.trim().toLowerCase() };
-  return quotesNothing(claim) ? { ...claim, quote: claim.quote.replace(/^\d+\+?\t|^\+\t?/gm, "") } : claim;
+  return hasInvalidQuote(claim) ? { ...claim, quote: claim.quote.replace(/^\d+\+?\t|^\+\t?/gm, "") } : claim;
 }
 
-const same = (a, b) =>
-  a.path === b.path && Math.abs(a.line - b.line) < 3 && a.category === b.category && squashed(a.quote) === squashed(b.quote);
+const isSamePlace = (a, b) =>
+  a.path === b.path && Math.abs(a.line - b.line) < 3 && a.category === b.category && stripWhitespace(a.quote) === stripWhitespace(b.quote);
 
-function alike(a, b) {
+function hasSimilarTitle(a, b) {
   const [ours, theirs] = [a, b].map((each) => new Set(each.title.toLowerCase().split(/\s+/)));
   return [...ours].filter((word) => theirs.has(word)).length >= 0.4 * new Set([...ours, ...theirs]).size;
 }
 
-async function survivor(unit, claim) {
+// Ask verifiers to refute a claim. If none does, record it as a finding and return true.
+async function verifyClaim(unit, claim) {
   const needsProof = DENIES_EXISTENCE.test(`${claim.title}. ${claim.body}`);
   const code = unit.passages.filter((each) => each.path === claim.path);
   const prompt = [args.brief, ...(code.length ? code : unit.passages).map((each) => each.text)].join("\n\n")
@@ -136,8 +137,8 @@ async function survivor(unit, claim) {
     + `${section("It quotes", claim.quote)}${section("It suggests instead", claim.suggestion)}\n</claim>\n\n`
     + (needsProof ? "It speaks of something that does not exist, which memory cannot settle. To let it stand, give as `proof` another quote from this repository that bears it out.\n" : "");
   const finding = { ...claim, proof: undefined };
-  for (const [vote, angle] of ANGLES.slice(0, SEVERITIES.indexOf(claim.severity) < 2 ? 2 : 1).entries()) {
-    const verdict = await ask(unit, "verifier", `${vote} ${JSON.stringify(claim)}`, prompt + angle, "verifier", `${claim.path}:${claim.line}`);
+  for (const [vote, instruction] of VERIFIER_INSTRUCTIONS.slice(0, SEVERITIES.indexOf(claim.severity) < 2 ? 2 : 1).entries()) {
+    const verdict = await askAgent(unit, "verifier", `${vote} ${JSON.stringify(claim)}`, prompt + instruction, "verifier", `${claim.path}:${claim.line}`);
     if (!verdict) return false;
     if (verdict.refuted || (needsProof && !verdict.proof)) {
       results[unit.id].dropped++;
@@ -151,35 +152,35 @@ async function survivor(unit, claim) {
   return true;
 }
 
-// Claims on the same lines make one finding, so the next is heard only if the last was refuted.
-async function anySurvivor(unit, rivals) {
-  for (const claim of rivals) if (await survivor(unit, claim)) return true;
+// Claims on the same lines make one finding, so the next is verified only if the last was refuted.
+async function verifyUntilOneHolds(unit, alternatives) {
+  for (const claim of alternatives) if (await verifyClaim(unit, claim)) return true;
   return false;
 }
 
-async function search(unit) {
+async function searchUnit(unit) {
   const known = [...unit.known];
   for (let round = 0; round < args.rounds; round++) {
-    const claims = await find(unit, round, known);
+    const claims = await askFinders(unit, round, known);
     const fresh = [];
     for (const claim of claims.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))) {
-      const rivals = fresh.find(([first]) => same(claim, first));
-      if (rivals ? rivals.some((other) => alike(claim, other)) : known.some((other) => same(claim, other))) continue;
+      const alternatives = fresh.find(([first]) => isSamePlace(claim, first));
+      if (alternatives ? alternatives.some((other) => hasSimilarTitle(claim, other)) : known.some((other) => isSamePlace(claim, other))) continue;
       known.push(claim);
-      if (quotesNothing(claim)) results[unit.id].dropped++;
-      else if (rivals) rivals.push(claim);
+      if (hasInvalidQuote(claim)) results[unit.id].dropped++;
+      else if (alternatives) alternatives.push(claim);
       else fresh.push([claim]);
     }
-    const survived = await all(fresh.map((rivals) => anySurvivor(unit, rivals)));
+    const survived = await waitForAll(fresh.map((alternatives) => verifyUntilOneHolds(unit, alternatives)));
     if (!survived.includes(true)) return;
   }
 }
 
-async function recheck(unit) {
-  results[unit.id].fixed = (await ask(unit, "verifier", "recheck", unit.recheck, "recheck"))?.refuted ?? false;
+async function recheckFinding(unit) {
+  results[unit.id].fixed = (await askAgent(unit, "verifier", "recheck", unit.recheck, "recheck"))?.refuted ?? false;
 }
 
-// A worker sees a unit through before it takes the next, so a run that stops early has finished work to show.
+// A worker finishes a unit before it takes the next, so a run that stops early has finished work to show.
 const waiting = [...args.units].reverse();
 
 async function worker() {
@@ -187,7 +188,7 @@ async function worker() {
     const unit = waiting.pop();
     results[unit.id] = { findings: [], dropped: 0, answers: unit.answers };
     try {
-      await (unit.recheck ? recheck(unit) : search(unit));
+      await (unit.recheck ? recheckFinding(unit) : searchUnit(unit));
     } catch (error) {
       if (error.name === "Stopped" || error.name === "Paused") return;
       throw error;

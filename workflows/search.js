@@ -1,7 +1,7 @@
 export const meta = {
   name: "search",
   description: "A read-only scout writes the patterns that find a migration's sites",
-  phases: [{ title: "Search", detail: "The scout writes a search, and mends it on seeing its hits" }],
+  phases: [{ title: "Search", detail: "The scout writes a search, and corrects it after seeing its hits" }],
 };
 
 // `wf-bot migrate` runs this once a round when it is given only a goal, and tries the search in between.

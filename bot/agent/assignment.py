@@ -16,29 +16,32 @@ from bot.workspace.trees import Tree
 
 @dataclass(frozen=True)
 class Assignment:
+    """The task of one agent: its prompt, role, model, tree and limits."""
+
     prompt: str
     role: Role
     model: ModelName
     tree: Tree
     effort: Effort | None = None
-    """None takes the role's."""
+    """If None, the role's effort is used."""
     schema: dict[str, Any] | None = None
     restrictions: tuple[Restriction, ...] = ()
-    """On top of the role's own lists and policy."""
+    """Tool restrictions that apply in addition to the role's own."""
     limits: Limits = field(default_factory=Limits)
     stall_seconds: float | None = None
     accept: Callable[[object], Awaitable[str | None]] | None = None
-    """Judges each output that fits the schema. A string is a failure, which goes back to the model."""
+    """Checks each result that fits the schema. Returns None to accept it, or a reason for the model."""
     permit: Callable[[ToolCall], Awaitable[bool]] | None = None
-    """Decides each call of a tool that a policy marks `ask`. It may raise Waiting."""
+    """Says whether a call may run, for tools that a policy marks `ask`. It may raise Waiting."""
     extra_tools: tuple[Tool, ...] = ()
-    """Given like structured_output: whatever the allow lists say, but not against a denial."""
+    """Tools that the agent gets even if no allow list names them. A deny list still removes them."""
 
 
 class Meter(Protocol):
-    """The run's budget."""
+    """Records what agents spend against the run's budget."""
 
     def check(self) -> None:
-        """Raises Stopped when no more may be spent."""
+        """Raise Stopped if the budget is used up."""
 
-    def add(self, usage: Usage) -> None: ...
+    def add(self, usage: Usage) -> None:
+        """Record the usage of one model request."""

@@ -1,4 +1,4 @@
-"""The circuit breakers of one agent."""
+"""Limits on one agent's turns, tokens, tool calls and time."""
 
 import asyncio
 import time
@@ -14,32 +14,36 @@ from bot.core.errors import AgentFailed
 from bot.core.settings.config import Config
 
 REPLY_RESERVE = 256
-"""The tokens that must be left for an answer, or a request is not worth sending."""
+"""A request is sent only if the token limit leaves this many tokens for the reply."""
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The most that one agent may use. None means that this limit is not set."""
+
     max_turns: int | None = None
     max_tokens: int | None = None
     max_tool_calls: int | None = None
     max_wall_time_ms: int | None = None
 
-    def narrowed(self, other: "Limits") -> "Limits":
+    def narrow(self, other: "Limits") -> "Limits":
+        """Return the stricter of the two values for each limit."""
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Limits(*(min((n for n in pair if n is not None), default=None) for pair in pairs))
 
-    def or_defaults(self, config: Config) -> "Limits":
+    def with_defaults(self, config: Config) -> "Limits":
+        """Return a copy whose unset turn and time limits come from the settings."""
         defaults = {"max_turns": config.max_turns, "max_wall_time_ms": round(config.agent_seconds * 1000)}
         return replace(self, **{name: n for name, n in defaults.items() if getattr(self, name) is None})
 
 
 def estimate_input_tokens(conversation: Conversation) -> int:
-    """Roughly the input tokens of the conversation's next request."""
+    """Estimate the input tokens of the conversation's next request, from its size in bytes."""
     return len(msgspec.json.encode(conversation)) // BYTES_PER_TOKEN
 
 
 def find_exceeded_limit(limits: Limits, conversation: Conversation) -> str | None:
-    """Why the next request must not be sent, if it must not."""
+    """Return a message if another request would exceed the turn or token limit, or else None."""
     replies = [message for message in conversation.messages if isinstance(message, Reply)]
     if limits.max_turns is not None and len(replies) >= limits.max_turns:
         return f"the agent did not finish in {limits.max_turns} turns (max_turns)"
@@ -56,29 +60,34 @@ def find_exceeded_limit(limits: Limits, conversation: Conversation) -> str | Non
 
 
 class AgentClock:
-    """Counts the agent's own time only: not waiting for a person, checks, a free core or a rate limit."""
+    """Tracks an agent's working time against its time limit.
+
+    Time spent waiting for a person, checks, a free core or a rate limit is not counted.
+    """
 
     def __init__(self, limits: Limits, spent: float) -> None:
         self.allowed = float("inf") if limits.max_wall_time_ms is None else limits.max_wall_time_ms / 1000
         self.spent = spent
 
-    def left(self, doing: str) -> float:
+    def require_time_left(self, activity: str) -> float:
+        """Return the seconds left, or raise AgentFailed if there are none."""
         if self.spent >= self.allowed:
-            raise self._out_of_time(f"before {doing}")
+            raise self._make_timeout_error(f"before {activity}")
         return self.allowed - self.spent
 
     @asynccontextmanager
-    async def running(self, doing: str) -> AsyncIterator[None]:
+    async def measure(self, activity: str) -> AsyncIterator[None]:
+        """Count the block's duration as working time, and raise AgentFailed if the time runs out."""
         started = time.monotonic()
         try:
-            async with asyncio.timeout(self.left(doing)):
+            async with asyncio.timeout(self.require_time_left(activity)):
                 yield
         except TimeoutError:
-            raise self._out_of_time(f"during {doing}") from None
+            raise self._make_timeout_error(f"during {activity}") from None
         finally:
             self.spent += time.monotonic() - started
 
-    def _out_of_time(self, when: str) -> AgentFailed:
+    def _make_timeout_error(self, when: str) -> AgentFailed:
         return AgentFailed(
             f"the agent's {self.allowed:g} s ran out {when} (max_wall_time_ms, or the setting agent_seconds)"
         )

@@ -33,8 +33,8 @@ from bot.models.names import ModelName
 from bot.models.pool import Models
 from bot.sandbox.commands import CommandRunner
 
-TRIES = 3
-"""Of stalled attempts, cut replies, invalid results, and repairs of a result that was not accepted."""
+MAX_TRIES = 3
+"""How many stalls, cut-off replies, invalid results or repairs an agent gets, each counted separately."""
 TOOLS_DROPPED = (
     "the model answered in prose, even after a reminder, and has called no tool so far. Either it ignores "
     "tools or its server drops `tools`. Turn tool calling on there (llama.cpp: --jinja and a template with "
@@ -47,30 +47,34 @@ class AgentRunner:
 
     def __init__(self, repo: Repo, config: Config, models: Models, commands: CommandRunner, library: Library):
         self.config, self.models, self.library, self._commands = config, models, library, commands
-        self._briefings = SetupBuilder(config, commands, library)
+        self._setups = SetupBuilder(config, commands, library)
         self._servers = McpServers(config, repo.root, commands)
-        self._writing: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.tool_users: set[ModelName] = set()
-        """The models that have called a tool, whose servers therefore do not drop them."""
+        self._write_locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.models_that_called_tools: set[ModelName] = set()
+        """For these models, we know that the server supports tool calls."""
 
     def can_write(self, assignment: Assignment) -> bool:
-        return self._brief(assignment).can_write
+        """Return whether the agent would get a tool that can change files."""
+        return self._build_setup(assignment).can_write
 
     async def run(self, assignment: Assignment, conversation: Conversation, meter: Meter) -> object:
-        """The final text or the validated output. A conversation that has begun goes on where it was."""
-        briefing = self._brief(assignment)
-        briefing = briefing.offered(await self._servers.tools(briefing.servers))
-        opening = briefing.opening
-        conversation.system, conversation.tools = opening.system, opening.tools
+        """Run an agent, paying for its model requests, and return its final text or validated result.
+
+        If `conversation` already has messages, the agent continues from them.
+        """
+        setup = self._build_setup(assignment)
+        setup = setup.with_allowed_tools(await self._servers.list_tools(setup.servers))
+        first_request = setup.first_request
+        conversation.system, conversation.tools = first_request.system, first_request.tools
         if not conversation.messages:
-            conversation.messages += opening.messages
-        tree, clock = assignment.tree, AgentClock(briefing.limits, conversation.seconds)
-        place = ToolContext(
-            tree, self._commands, clock, not briefing.policy.read_only, self._writing[tree.root]
+            conversation.messages += first_request.messages
+        tree, clock = assignment.tree, AgentClock(setup.limits, conversation.seconds)
+        context = ToolContext(
+            tree, self._commands, clock, not setup.policy.read_only, self._write_locks[tree.root]
         )
-        calls = ToolExecutor(assignment, briefing, place)
+        executor = ToolExecutor(assignment, setup, context)
         try:
-            return await _Agent(self, assignment, briefing, conversation, meter, calls, clock).run()
+            return await _Agent(self, assignment, setup, conversation, meter, executor, clock).run()
         except AgentFailed as error:
             if not (invalid := list_submission_errors(split_into_turns(conversation), INVALID)):
                 raise
@@ -80,20 +84,22 @@ class AgentRunner:
     async def close(self) -> None:
         await self._servers.close()
 
-    def _brief(self, it: Assignment) -> AgentSetup:
-        return self._briefings.brief(
-            it.prompt, it.role, it.schema, it.restrictions, it.limits, it.extra_tools
+    def _build_setup(self, task: Assignment) -> AgentSetup:
+        return self._setups.build(
+            task.prompt, task.role, task.schema, task.restrictions, task.limits, task.extra_tools
         )
 
 
 @dataclass
 class _Agent:
-    agents: AgentRunner
+    """The state of one running agent."""
+
+    runner: AgentRunner
     assignment: Assignment
-    briefing: AgentSetup
+    setup: AgentSetup
     conversation: Conversation
     meter: Meter
-    calls: ToolExecutor
+    executor: ToolExecutor
     clock: AgentClock
     stalls: int = 0
 
@@ -104,38 +110,37 @@ class _Agent:
                 turn = turns[-1]
                 if turn.reply.ending is StopReason.REFUSAL:
                     raise AgentFailed(f"the model refused: {turn.reply.text[:500] or 'it gave no reason'}")
-                if not (turn.reply.calls or turn.cut or self.briefing.output) and turn.reply.text.strip():
+                if not (turn.reply.calls or turn.cut or self.setup.output) and turn.reply.text.strip():
                     return turn.reply.text
-                await self._carry_out(turn, turns)
+                await self._execute_calls(turn, turns)
                 if turn.accepted:
-                    return self.calls.value(turn.accepted)
-                self._give_up_if_hopeless(turns)
+                    return self.executor.parse_result(turn.accepted)
+                self._fail_if_out_of_tries(turns)
                 if not turn.reply.calls:
-                    self.conversation.messages.append(Prompt(self._reminder(turn)))
-            turns.append(Turn(await self._request(turns)))
+                    self.conversation.messages.append(Prompt(self._choose_reminder(turn)))
+            turns.append(Turn(await self._ask_model(turns)))
 
-    async def _request(self, turns: list[Turn]) -> Reply:
-        it, dropped = self.assignment, False
-        stall = self.agents.config.stall_seconds if it.stall_seconds is None else it.stall_seconds
+    async def _ask_model(self, turns: list[Turn]) -> Reply:
+        """Request the next reply. Retry after a stall, or after making room in a full context window."""
+        task, dropped = self.assignment, False
+        stall = self.runner.config.stall_seconds if task.stall_seconds is None else task.stall_seconds
         while True:
-            if problem := find_exceeded_limit(self.briefing.limits, self.conversation) or find_repetition(
-                turns
-            ):
+            if problem := find_exceeded_limit(self.setup.limits, self.conversation) or find_repetition(turns):
                 raise AgentFailed(problem)
             spent = self.clock.spent
             try:
-                reply = await self.agents.models.reply(
-                    it.model,
+                reply = await self.runner.models.reply(
+                    task.model,
                     self.conversation,
-                    effort=it.effort or it.role.effort,
+                    effort=task.effort or task.role.effort,
                     stall_seconds=stall,
                     timed=self._start_attempt,
                     on_broken=self.meter.add,
                 )
             except Stalled as error:
                 self.stalls, self.clock.spent = self.stalls + 1, spent
-                if self.stalls == TRIES:
-                    raise AgentFailed(f"the agent stalled in all {TRIES} attempts: {error}") from error
+                if self.stalls == MAX_TRIES:
+                    raise AgentFailed(f"the agent stalled in all {MAX_TRIES} attempts: {error}") from error
             except ContextFull as error:
                 if dropped or not (dropped := drop_tool_output(self.conversation)):
                     raise AgentFailed(
@@ -144,53 +149,64 @@ class _Agent:
                     ) from error
                 turns[:] = split_into_turns(self.conversation)  # What was dropped may be fetched again.
             else:
-                self._add(reply)
+                self._record(reply)
                 self.meter.add(reply.usage)
                 if reply.calls:
-                    self.agents.tool_users.add(it.model)
+                    self.runner.models_that_called_tools.add(task.model)
                 return reply
 
     def _start_attempt(self) -> AbstractAsyncContextManager[None]:
-        """Tests the budget before every attempt, since one that broke is paid for too."""
+        """Check the budget and time the attempt. Failed attempts cost money too, so each is checked."""
         self.meter.check()
-        return self.clock.running("a request to the model")
+        return self.clock.measure("a request to the model")
 
-    async def _carry_out(self, turn: Turn, turns: list[Turn]) -> None:
-        most = self.briefing.limits.max_tool_calls
-        made = sum(not is_submission(call) for each in turns if not each.cut for call, _ in each.answered)
+    async def _execute_calls(self, turn: Turn, turns: list[Turn]) -> None:
+        """Execute the turn's tool calls that have no result yet, and record their results."""
+        max_calls = self.setup.limits.max_tool_calls
+        call_count = sum(
+            not is_submission(call) for each in turns if not each.cut for call, _ in each.answered
+        )
         for call in turn.calls[len(turn.results) :]:
             if turn.cut:
-                result = ToolResult(call.id, self._reminder(turn), failed=True)
-            elif not is_submission(call) and most is not None and (made := made + 1) > most:
-                raise AgentFailed(f"the agent wanted more than {most} tool calls (max_tool_calls)")
+                result = ToolResult(call.id, self._choose_reminder(turn), failed=True)
+            elif (
+                not is_submission(call)
+                and max_calls is not None
+                and (call_count := call_count + 1) > max_calls
+            ):
+                raise AgentFailed(f"the agent wanted more than {max_calls} tool calls (max_tool_calls)")
             else:
-                result = mark_repetition(turns, call, await self.calls.answer(call, turn))
+                result = mark_repetition(turns, call, await self.executor.execute(call, turn))
             turn.results.append(result)
-            self._add(result)
+            self._record(result)
             if not turn.accepted and is_submission(call):
-                self._give_up_if_hopeless(turns)
+                self._fail_if_out_of_tries(turns)
 
-    def _add(self, message: Reply | ToolResult) -> None:
+    def _record(self, message: Reply | ToolResult) -> None:
         self.conversation.messages.append(message)
         self.conversation.seconds = self.clock.spent
 
-    def _give_up_if_hopeless(self, turns: list[Turn]) -> None:
-        if len(list_submission_errors(turns, INVALID)) >= TRIES:
+    def _fail_if_out_of_tries(self, turns: list[Turn]) -> None:
+        """Raise AgentFailed after too many invalid, rejected, cut-off or empty replies."""
+        if len(list_submission_errors(turns, INVALID)) >= MAX_TRIES:
             raise AgentFailed("the agent gave no result that fits the schema")
-        if len(rejected := list_submission_errors(turns, NOT_ACCEPTED)) > TRIES:
-            raise AgentFailed(f"the result was not accepted after {TRIES} repairs: {rejected[-1]}")
-        if sum(turn.cut for turn in turns) >= TRIES:
-            raise AgentFailed(f"{TRIES} replies were cut off at the model's output limit")
+        if len(rejected := list_submission_errors(turns, NOT_ACCEPTED)) > MAX_TRIES:
+            raise AgentFailed(f"the result was not accepted after {MAX_TRIES} repairs: {rejected[-1]}")
+        if sum(turn.cut for turn in turns) >= MAX_TRIES:
+            raise AgentFailed(f"{MAX_TRIES} replies were cut off at the model's output limit")
         if len(turns) < 2 or any(turn.reply.calls or turn.cut for turn in turns[-2:]):
             return
         if not any(turn.reply.text.strip() for turn in turns[-2:]):
             raise AgentFailed("the model's reply was empty twice in a row")
-        if not self.briefing.output:
+        if not self.setup.output:
             return
-        if self.assignment.model in self.agents.tool_users or any(turn.reply.calls for turn in turns):
+        if self.assignment.model in self.runner.models_that_called_tools or any(
+            turn.reply.calls for turn in turns
+        ):
             raise AgentFailed("the agent ended without a valid call of structured_output, despite a reminder")
         raise AgentFailed(TOOLS_DROPPED)
 
-    def _reminder(self, turn: Turn) -> str:
-        name = "cut-reply" if turn.cut else "missing-output" if self.briefing.output else "empty-reply"
-        return self.agents.library.prompt(name)
+    def _choose_reminder(self, turn: Turn) -> str:
+        """Return the prompt that tells the model what was wrong with its reply."""
+        name = "cut-reply" if turn.cut else "missing-output" if self.setup.output else "empty-reply"
+        return self.runner.library.prompt(name)

@@ -1,4 +1,4 @@
-"""A call's `schema`, as the tool that delivers the result. Imported only for an agent that has one."""
+"""Turns an agent's JSON Schema into the structured_output tool, and validates results against it."""
 
 import json
 import re
@@ -17,55 +17,62 @@ from bot.core.data.conversation import ToolSpec
 from bot.core.errors import AgentFailed
 
 DESCRIPTION = "Deliver your result and finish. It may follow your edits in the same reply."
-KEY = "value"
-NOT_AT_THE_TOP = {"anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref"}
-"""Providers want a tool's parameters to be a plain object."""
-MOST_ERRORS = 5
+WRAPPER_KEY = "value"
+KEYWORDS_THAT_NEED_WRAPPING = {"anyOf", "oneOf", "allOf", "not", "enum", "const", "$ref"}
+"""Providers require a tool's parameters to be a plain object, so a schema with these is wrapped in one."""
+MAX_ERRORS = 5
 
 
 class OutputSchema:
+    """A schema for an agent's result, with the definition of the tool that submits the result."""
+
     def __init__(self, schema: dict[str, Any]) -> None:
-        self._validator = _compiled(schema)
+        self._validator = _build_validator(schema)
         kind = schema.get("type", "object" if "properties" in schema or not schema else None)
-        self._wrapped = kind != "object" or not NOT_AT_THE_TOP.isdisjoint(schema)
+        self._wrapped = kind != "object" or not KEYWORDS_THAT_NEED_WRAPPING.isdisjoint(schema)
         parameters = {"type": "object", "properties": {}, **schema}
         if self._wrapped:
-            parameters = {"type": "object", "properties": {KEY: _moved(schema)}, "required": [KEY]}
+            parameters = {
+                "type": "object",
+                "properties": {WRAPPER_KEY: _rebase_references(schema)},
+                "required": [WRAPPER_KEY],
+            }
         self.spec = ToolSpec(OUTPUT, DESCRIPTION, parameters)
 
-    def value(self, arguments: dict[str, Any]) -> object:
-        """Raises ValueError with what the model has to mend."""
-        if self._wrapped and KEY not in arguments:
-            raise ValueError(f"the result goes in the argument '{KEY}'")
-        value = arguments[KEY] if self._wrapped else arguments
+    def parse(self, arguments: dict[str, Any]) -> object:
+        """Return the result in a tool call's arguments, or raise ValueError saying what is invalid."""
+        if self._wrapped and WRAPPER_KEY not in arguments:
+            raise ValueError(f"the result goes in the argument '{WRAPPER_KEY}'")
+        value = arguments[WRAPPER_KEY] if self._wrapped else arguments
         try:
             errors = [best_match([error]) for error in self._validator.iter_errors(value)]
         except RecursionError:
             raise ValueError("the result, or the schema's references, nest too deeply") from None
         if errors:
-            raise ValueError("; ".join(f"{e.json_path}: {_brief(e.message)}" for e in errors[:MOST_ERRORS]))
+            raise ValueError("; ".join(f"{e.json_path}: {_shorten(e.message)}" for e in errors[:MAX_ERRORS]))
         return value
 
 
 def compile_output_schema(schema: dict[str, Any]) -> OutputSchema:
+    """Return the compiled schema, or raise AgentFailed if it is invalid or nothing could satisfy it."""
     try:
-        return _cached(json.dumps(schema))
+        return _compile_cached(json.dumps(schema))
     except RecursionError:
         raise AgentFailed("the schema does not compile: it nests too deeply") from None
 
 
 @lru_cache(maxsize=64)
-def _cached(text: str) -> OutputSchema:
+def _compile_cached(text: str) -> OutputSchema:
     return OutputSchema(json.loads(text))
 
 
-def _brief(message: str) -> str:
-    """A message begins with the whole offending value, and ends with what is wrong."""
+def _shorten(message: str) -> str:
+    """Cut the middle of a long validation error. It starts with the whole value and ends with the fault."""
     return message if len(message) <= 600 else f"{message[:200]} … {message[-400:]}"
 
 
-def _compiled(schema: dict[str, Any]) -> Any:
-    draft = _draft_of(json.dumps(json.loads(json.dumps(schema), object_hook=_without_choices)))
+def _build_validator(schema: dict[str, Any]) -> Any:
+    draft = _detect_draft(json.dumps(json.loads(json.dumps(schema), object_hook=_replace_enum_values)))
     # An empty registry retrieves nothing, so a remote reference is never fetched.
     registry: Registry[Any] = Registry()
     root = specification_with(draft.META_SCHEMA["$schema"]).create_resource(schema)
@@ -75,8 +82,11 @@ def _compiled(schema: dict[str, Any]) -> Any:
     return draft(schema, registry=registry)
 
 
-def _without_choices(node: dict[str, Any]) -> dict[str, Any]:
-    """A sweep's schemas differ only in the ids that they list, so one slow check can serve them all."""
+def _replace_enum_values(node: dict[str, Any]) -> dict[str, Any]:
+    """Replace an enum's strings with a placeholder.
+
+    A migration's schemas differ only in the ids that they list, so one cached check then serves them all.
+    """
     choices = node.get("enum")
     if choices and isinstance(choices, list) and all(isinstance(choice, str) for choice in choices):
         node["enum"] = ["…"]
@@ -84,8 +94,8 @@ def _without_choices(node: dict[str, Any]) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=64)
-def _draft_of(text: str) -> Any:
-    """The validator of the draft in which the schema is valid."""
+def _detect_draft(text: str) -> Any:
+    """Return the validator class of the JSON Schema draft in which the schema is valid."""
     schema, problem = json.loads(text), ""
     # Scripts for Qwen Code are written against draft 7, whose tuples the later drafts reject.
     for default in (Draft202012Validator, Draft7Validator):
@@ -93,13 +103,14 @@ def _draft_of(text: str) -> Any:
             draft = validator_for(schema, default) if isinstance(schema.get("$schema"), str) else default
             draft.check_schema(schema)
         except SchemaError as error:
-            problem = problem or f"{error.json_path}: {_brief(error.message)}"
+            problem = problem or f"{error.json_path}: {_shorten(error.message)}"
         else:
             return draft
     raise AgentFailed(f"the schema does not compile: {problem}")
 
 
 def _check_references(resource: Resource[Any], resolver: Any) -> None:
+    """Raise AgentFailed if a reference points outside the schema."""
     for key in ("$ref", "$dynamicRef"):
         if isinstance(resource.contents, dict) and (reference := resource.contents.get(key)):
             try:
@@ -113,7 +124,7 @@ def _check_references(resource: Resource[Any], resolver: Any) -> None:
 
 
 def _check_required(schema: Any, resolver: Any, seen: set[int]) -> None:
-    """Follows only what every result must satisfy: an impossible optional part harms nobody."""
+    """Raise AgentFailed if the schema both requires and forbids a property. Optional parts are skipped."""
     if not isinstance(schema, dict) or id(schema) in seen:
         return
     seen.add(id(schema))
@@ -130,13 +141,13 @@ def _check_required(schema: Any, resolver: Any, seen: set[int]) -> None:
         _check_required(found.contents, found.resolver, seen)
 
 
-def _moved(node: Any) -> Any:
-    """The schema with its references pointing to where it stands inside the wrapper."""
+def _rebase_references(node: Any) -> Any:
+    """Return the schema with its local references adjusted for its place inside the wrapper object."""
     if isinstance(node, list):
-        return [_moved(item) for item in node]
+        return [_rebase_references(item) for item in node]
     if not isinstance(node, dict):
         return node
-    moved = {key: _moved(value) for key, value in node.items() if key != "$schema"}
+    moved = {key: _rebase_references(value) for key, value in node.items() if key != "$schema"}
     if isinstance(reference := node.get("$ref"), str):
-        moved["$ref"] = re.sub(r"^#(?=/|$)", f"#/properties/{KEY}", reference)
+        moved["$ref"] = re.sub(r"^#(?=/|$)", f"#/properties/{WRAPPER_KEY}", reference)
     return moved

@@ -21,12 +21,14 @@ from bot.core.settings.config import Config, McpServer
 from bot.core.text.wording import did_you_mean
 
 BUILT_IN_POLICIES = ("read-only", "edit", "shell")
-LONGEST_NAME = 64
+MAX_TOOL_NAME_LENGTH = 64
 """OpenAI's limit for a tool's name."""
 
 
 @dataclass(frozen=True)
 class Restriction:
+    """One set of tool rules, from a policy, a role or an agent() call. If `allow` is None, it allows all."""
+
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
@@ -36,11 +38,12 @@ class Restriction:
 
 
 def resolve_policy(name: str, config: Config) -> Restriction:
+    """Return the rules of the built-in or configured policy `name`, or raise Refused."""
     if name in config.policies:
         if name in BUILT_IN_POLICIES:
             raise Refused(f"policy '{name}' is built in and cannot be redefined. Give yours another name.")
         own = config.policies[name]
-        if problem := _unknown([entry for entry in own.allow + own.ask if entry != "*"], ()):
+        if problem := _find_unknown_tool([entry for entry in own.allow + own.ask if entry != "*"], ()):
             raise Refused(f"policy '{name}': {problem}")
         return Restriction(own.allow + own.ask, ask=own.ask, policy=name)
     if name == "edit":
@@ -56,17 +59,20 @@ def resolve_policy(name: str, config: Config) -> Restriction:
 
 
 def list_mcp_tool_names(server: str, tool: str) -> tuple[str, ...]:
-    """What a list may call an MCP tool. The first is what the model sees, in the letters providers accept."""
+    """Return every name by which a tool list can refer to an MCP tool.
+
+    The first is the name that the model sees. It uses only the characters that providers accept.
+    """
     whole = f"{MCP}{server}__{tool}"
-    seen = _plain(whole)
-    if len(seen) > LONGEST_NAME:
-        seen = f"{seen[: LONGEST_NAME - 7]}_{digest(whole, length=6)}"
-    return seen, whole, _plain(whole), MCP + server, _plain(MCP + server)
+    shown = _sanitize_name(whole)
+    if len(shown) > MAX_TOOL_NAME_LENGTH:
+        shown = f"{shown[: MAX_TOOL_NAME_LENGTH - 7]}_{digest(whole, length=6)}"
+    return shown, whole, _sanitize_name(whole), MCP + server, _sanitize_name(MCP + server)
 
 
 @dataclass(frozen=True)
 class ToolPolicy:
-    """All of an agent's restrictions together. A tool is asked about by every name that it goes by."""
+    """All of an agent's restrictions together. Its methods take every name of one tool."""
 
     restrictions: tuple[Restriction, ...]
 
@@ -74,33 +80,38 @@ class ToolPolicy:
     def read_only(self) -> bool:
         return any(each.read_only for each in self.restrictions)
 
-    def gives(self, names: Sequence[str], *, writes: bool) -> bool:
-        listed = all(each.allow is None or _listed(names, each.allow) for each in self.restrictions)
+    def allows(self, names: Sequence[str], *, writes: bool) -> bool:
+        """Return whether every allow list includes the tool and nothing denies it."""
+        listed = all(each.allow is None or _matches_any(names, each.allow) for each in self.restrictions)
         return listed and not self.denies(names, writes=writes)
 
     def denies(self, names: Sequence[str], *, writes: bool) -> bool:
-        if self.read_only and writes and not (names[0] == SHELL and self._shell_wanted()):
+        """Return whether a deny list or read-only mode excludes the tool."""
+        if self.read_only and writes and not (names[0] == SHELL and self._lists_shell_explicitly()):
             return True
-        return any(_listed(_with_leader(names), each.deny) for each in self.restrictions)
+        return any(_matches_any(_add_related_tool(names), each.deny) for each in self.restrictions)
 
-    def asks(self, names: Sequence[str]) -> bool:
-        return any(_listed(_with_leader(names), each.ask) for each in self.restrictions)
+    def needs_permission(self, names: Sequence[str]) -> bool:
+        """Return whether a person must approve each call of the tool."""
+        return any(_matches_any(_add_related_tool(names), each.ask) for each in self.restrictions)
 
-    def reaches(self, name: str, server: McpServer) -> bool:
-        """Whether some tool of the server may be given, which decides whether it is started."""
+    def needs_server(self, name: str, server: McpServer) -> bool:
+        """Return whether any tool of the MCP server may be allowed, so that it has to be started."""
         if self.read_only:
-            return any(self.gives(list_mcp_tool_names(name, tool), writes=False) for tool in server.read_only)
+            return any(
+                self.allows(list_mcp_tool_names(name, tool), writes=False) for tool in server.read_only
+            )
         prefixes = list_mcp_tool_names(name, "")[1:3]
         entries = (entry for each in self.restrictions for entry in each.allow or ())
         named = [entry.removeprefix(p) for entry in entries for p in prefixes if entry.startswith(p)]
-        return any(self.gives(list_mcp_tool_names(name, tool), writes=True) for tool in ("*", *named))
+        return any(self.allows(list_mcp_tool_names(name, tool), writes=True) for tool in ("*", *named))
 
     def check(self, *, schema: bool, registered: Collection[str]) -> None:
-        """Fails the agent for lists that cannot mean what their author meant."""
+        """Raise AgentFailed if the lists name an unknown tool, leave no tool, or deny the output tool."""
         own = [each for each in self.restrictions if not each.policy]
         for each in own:
             for option, entries in (("tools", each.allow or ()), ("disallowedTools", each.deny)):
-                if problem := _unknown(entries, registered):
+                if problem := _find_unknown_tool(entries, registered):
                     raise AgentFailed(f"{option}: {problem}")
         if schema and self.denies([OUTPUT], writes=False):
             raise AgentFailed(f"{OUTPUT} is denied, so an agent with a schema could not return its result")
@@ -109,35 +120,39 @@ class ToolPolicy:
 
     def _check_some_tool_is_left(self, lists: list[tuple[str, ...]]) -> None:
         named = {normalize_tool_name(entry) for allow in lists for entry in allow}
-        shared = [name for name in named if all(_listed(_names_in(name), allow) for allow in lists)]
+        shared = [
+            name for name in named if all(_matches_any(_add_server_name(name), allow) for allow in lists)
+        ]
         if not shared:
             raise AgentFailed("tools shares no tool with the agentType's own list")
-        if all(self.denies(_names_in(name), writes=name in WRITERS) for name in shared):
+        if all(self.denies(_add_server_name(name), writes=name in WRITERS) for name in shared):
             raise AgentFailed(f"every tool in tools is denied: {', '.join(sorted(shared))}")
 
-    def _shell_wanted(self) -> bool:
+    def _lists_shell_explicitly(self) -> bool:
         own = (each.allow or () for each in self.restrictions if not each.policy)
         return any(normalize_tool_name(entry) == SHELL for allow in own for entry in allow)
 
 
-def _plain(name: str) -> str:
+def _sanitize_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
-def _listed(names: Sequence[str], entries: Iterable[str]) -> bool:
+def _matches_any(names: Sequence[str], entries: Iterable[str]) -> bool:
     return any(fnmatchcase(name, normalize_tool_name(entry)) for entry in entries for name in names)
 
 
-def _with_leader(names: Sequence[str]) -> Sequence[str]:
+def _add_related_tool(names: Sequence[str]) -> Sequence[str]:
+    """Add the tool whose restrictions also cover this one, such as write_file for delete_file."""
     return (*names, RESTRICTED_WITH[names[0]]) if names[0] in RESTRICTED_WITH else names
 
 
-def _names_in(entry: str) -> Sequence[str]:
-    """An MCP tool in a list also goes by its server's name."""
+def _add_server_name(entry: str) -> Sequence[str]:
+    """Return the entry and, for an MCP tool, its server's name, which also matches it."""
     return entry, "__".join(entry.split("__")[:2])
 
 
-def _unknown(entries: Iterable[str], registered: Collection[str]) -> str | None:
+def _find_unknown_tool(entries: Iterable[str], registered: Collection[str]) -> str | None:
+    """Return a message about the first entry that names no tool, or else None."""
     for entry in entries:
         if entry not in SPELLINGS and entry not in registered and not entry.startswith(MCP):
             meant = SHELL if entry.lower() == "bash" else entry

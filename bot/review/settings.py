@@ -4,7 +4,7 @@ import posixpath
 import shutil
 from pathlib import Path
 
-from bot.agent import conventions
+from bot.agent.setup import CONVENTION_FILES
 from bot.core.errors import Refused
 from bot.core.library import FOLDER, REPOSITORY_FOLDERS, Kind, Library
 from bot.core.settings import loading as settings
@@ -21,7 +21,7 @@ FOLDERS = tuple(f"{home}/{kind.folder}/" for home in REPOSITORY_FOLDERS for kind
 
 def is_setting(path: str) -> bool:
     """Tell whether a path is one of wf-bot's settings, saved files or convention files."""
-    return path in CONFIGS or path.lower() in conventions.FILES or path.startswith(FOLDERS)
+    return path in CONFIGS or path.lower() in CONVENTION_FILES or path.startswith(FOLDERS)
 
 
 async def export_settings(repo: Repo, commit: str, folder: Path) -> None:

@@ -105,9 +105,9 @@ def test_a_schema_that_nothing_could_satisfy_is_refused(schema, message):
     ],
 )
 def test_unusual_schemas_that_can_be_satisfied_are_taken(schema, good, bad):
-    assert compile_output_schema(schema).value(good) == good
+    assert compile_output_schema(schema).parse(good) == good
     with pytest.raises(ValueError, match=r"^\$"):
-        compile_output_schema(schema).value(bad)
+        compile_output_schema(schema).parse(bad)
 
 
 async def test_a_reference_to_another_document_is_refused_unread_and_before_any_request(

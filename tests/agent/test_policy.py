@@ -23,12 +23,12 @@ SERVERS = {"db": McpServer("db", read_only=("query",)), "db2": McpServer("db2")}
 
 def brief(*restrictions, role=None, schema=None, sandboxed=True, limits=None, **settings):
     machine = SimpleNamespace(sandboxed=sandboxed)
-    briefings = SetupBuilder(Config(**settings), machine, Library(BUILT_IN))
-    return briefings.brief("Do it.", role or Role("plain"), schema, restrictions, limits)
+    setups = SetupBuilder(Config(**settings), machine, Library(BUILT_IN))
+    return setups.build("Do it.", role or Role("plain"), schema, restrictions, limits)
 
 
 def tools(*restrictions, **options):
-    return [spec.name for spec in brief(*restrictions, **options).opening.tools]
+    return [spec.name for spec in brief(*restrictions, **options).first_request.tools]
 
 
 def test_every_spelling_of_a_built_in_is_one_name():
@@ -143,7 +143,7 @@ async def test_a_preview_estimates_the_first_request(crew, model):
     await crew.run("ok", restrictions=(READ_ONLY,))
     preview = brief(READ_ONLY, role=crew.assignment().role, limits=Limits(max_tokens=300))
     assert preview.first_request_tokens == pytest.approx(model.requests[0].size / 4, rel=0.2)
-    assert "cannot hold the first request" in preview.problem
+    assert "cannot hold the first request" in preview.exceeded_limit
 
 
 NAMES = st.lists(st.sampled_from([*READERS, *WRITERS, SHELL, "Shell", "replace"]), max_size=6).map(tuple)

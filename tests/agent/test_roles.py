@@ -1,8 +1,8 @@
 import pytest
 
-from bot.agent.conventions import conventions
 from bot.agent.limits import Limits
 from bot.agent.roles import Role, load_role
+from bot.agent.setup import read_conventions
 from bot.core.data.conversation import Effort
 from bot.core.errors import AgentFailed
 from bot.core.library import Library
@@ -149,7 +149,7 @@ def test_conventions_are_bounded_and_links_lead_only_to_the_repositorys_markdown
     project.write({".env": "private", tmp_path / "diary.md": "private", "docs/rules.md": "rule\n" * 50_000})
     for name, target in {"AGENTS.md": ".env", "CLAUDE.md": "../diary.md", "QWEN.md": "docs/rules.md"}.items():
         (project.root / name).symlink_to(target)
-    text = conventions(project.root)
+    text = read_conventions(project.root)
     assert "private" not in text
     assert text.endswith("[Cut short. Read QWEN.md for the rest.]")
     assert len(text) < 17_000

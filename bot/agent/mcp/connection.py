@@ -25,29 +25,32 @@ from bot.core.secrets.redaction import clean_environment, redact, register_secre
 from bot.core.settings.config import McpServer
 from bot.sandbox.commands import CommandRunner
 
-STDERR_SHOWN = 2000
+MAX_STDERR_CHARACTERS = 2000
 
 # Otherwise the library prints a traceback over the live view for each stray line that a server writes.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class McpConnection:
+    """Connects to one MCP server in the background, and stays connected until it is closed."""
+
     def __init__(
-        self, name: str, server: McpServer, root: Path, commands: CommandRunner, patience: float
+        self, name: str, server: McpServer, root: Path, commands: CommandRunner, start_seconds: float
     ) -> None:
         self._name, self._server, self._root, self._commands = name, server, root, commands
         self._tools: list[Tool] = []
         self._problem: str | None = None
         self._status = ""
-        self._settled = asyncio.Event()
+        self._start_finished = asyncio.Event()
         self._stderr: TextIO = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115
         # The library's contexts must be left by the task that entered them, so one task holds them.
-        self._task = asyncio.create_task(self._hold(patience))
+        self._task = asyncio.create_task(self._keep_open(start_seconds))
 
-    async def tools(self) -> list[Tool]:
-        await self._settled.wait()
+    async def list_tools(self) -> list[Tool]:
+        """Wait for the server to start and return its tools. Raise Stopped if it failed or was lost."""
+        await self._start_finished.wait()
         if self._problem:
-            raise self._stopped(self._problem)
+            raise self._make_stop_error(self._problem)
         return self._tools
 
     async def close(self) -> None:
@@ -55,27 +58,26 @@ class McpConnection:
         await asyncio.wait([self._task])
         self._stderr.close()
 
-    async def _hold(self, patience: float) -> None:
-        deadline = asyncio.timeout(patience)
+    async def _keep_open(self, start_seconds: float) -> None:
+        deadline = asyncio.timeout(start_seconds)
         try:
             async with deadline, AsyncExitStack() as stack:
-                client = await stack.enter_async_context(Client(await self._transport(stack)))
-                self._tools = [self._tool(client, listed) for listed in await _listed(client)]
+                client = await stack.enter_async_context(Client(await self._open_transport(stack)))
+                self._tools = [self._wrap_tool(client, listed) for listed in await _fetch_tools(client)]
                 deadline.reschedule(None)
-                self._settled.set()
+                self._start_finished.set()
                 await asyncio.Future()
         except Exception as error:  # Transports fail in many ways, which all mean the same here.
-            what = "was lost" if self._settled.is_set() else "did not start"
-            self._problem = (
-                f"{what}: {f'no answer in {patience:g} s' if deadline.expired() else _cause(error)}"
-            )
+            what = "was lost" if self._start_finished.is_set() else "did not start"
+            cause = f"no answer in {start_seconds:g} s" if deadline.expired() else _describe_error(error)
+            self._problem = f"{what}: {cause}"
         finally:
-            self._settled.set()
+            self._start_finished.set()
 
-    async def _transport(self, stack: AsyncExitStack) -> Any:
+    async def _open_transport(self, stack: AsyncExitStack) -> Any:
         server = self._server
         if server.command and not server.url:
-            argv, own = [server.command, *server.args], _expanded(server.env)
+            argv, own = [server.command, *server.args], _expand_variables(server.env)
             env = clean_environment() | own
             if server.sandboxed:
                 self._commands.require_sandbox("it must run in the sandbox")
@@ -89,53 +91,57 @@ class McpConnection:
         if server.url and not server.command:
             # A call is bounded by its agent's time.
             http = httpx2.AsyncClient(
-                headers=_expanded(server.headers), timeout=httpx2.Timeout(30, read=None)
+                headers=_expand_variables(server.headers), timeout=httpx2.Timeout(30, read=None)
             )
-            http.event_hooks["response"].append(self._note_status)
+            http.event_hooks["response"].append(self._record_http_status)
             return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
         raise ValueError("it needs either a command or a url")
 
-    async def _note_status(self, response: httpx2.Response) -> None:
-        """The library's errors leave it out, and it is what tells a wrong token from a wrong URL."""
+    async def _record_http_status(self, response: httpx2.Response) -> None:
+        """Remember an error status. The library omits it, and it tells a wrong token from a wrong URL."""
         if response.request.method == "POST":
             self._status = f" (HTTP {response.status_code})" if response.is_error else ""
 
-    def _tool(self, client: Client, listed: types.Tool) -> Tool:
+    def _wrap_tool(self, client: Client, listed: types.Tool) -> Tool:
         name, *aliases = list_mcp_tool_names(self._name, listed.name)
         spec = ToolSpec(name, listed.description or "", {"properties": {}, **listed.input_schema})
-        # A server's own hint that a tool is read-only is not the user's word for it.
+        # A server's own hint that a tool is read-only is not trusted: only the user's settings count.
         writes = listed.name not in self._server.read_only
-        return Tool(spec, partial(self._call, client, listed.name), writes, tuple(aliases))
+        return Tool(spec, partial(self._call_tool, client, listed.name), writes, tuple(aliases))
 
-    async def _call(self, client: Client, name: str, _: ToolContext, arguments: dict[str, Any]) -> str:
-        await self.tools()
+    async def _call_tool(self, client: Client, name: str, _: ToolContext, arguments: dict[str, Any]) -> str:
+        await self.list_tools()
         try:
             result = await client.call_tool(name, arguments)
         except Exception as error:
             closed = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED
             if closed or self._problem or isinstance(error, httpx2.TransportError):
-                raise self._stopped(self._problem or f"was lost during {name}: {_cause(error)}") from error
-            raise ToolError(_cause(error) + self._status) from error
-        text = "\n".join(map(_text, result.content))
+                raise self._make_stop_error(
+                    self._problem or f"was lost during {name}: {_describe_error(error)}"
+                ) from error
+            raise ToolError(_describe_error(error) + self._status) from error
+        text = "\n".join(map(_format_content, result.content))
         if not text and result.structured_content is not None:
             text = json.dumps(result.structured_content, ensure_ascii=False)
         if result.is_error:
             raise ToolError(redact(text) or "The tool failed.")
         return redact(text)
 
-    def _stopped(self, problem: str) -> Stopped:
+    def _make_stop_error(self, problem: str) -> Stopped:
         size = os.fstat(self._stderr.fileno()).st_size
-        tail = os.pread(self._stderr.fileno(), 4 * STDERR_SHOWN, max(0, size - 4 * STDERR_SHOWN))
-        said = redact(tail.decode(errors="replace")).strip()[-STDERR_SHOWN:]
+        tail = os.pread(
+            self._stderr.fileno(), 4 * MAX_STDERR_CHARACTERS, max(0, size - 4 * MAX_STDERR_CHARACTERS)
+        )
+        stderr = redact(tail.decode(errors="replace")).strip()[-MAX_STDERR_CHARACTERS:]
         what = redact(problem).rstrip(".") + self._status
         message = f"MCP server '{self._name}' {what}. Check it in mcp_servers, then resume."
         if self._server.sandboxed and self._server.command:
             message += " It runs in the sandbox, as do all of a repository that is not `trusted`."
-        return Stopped(f"{message} It wrote:\n{said}" if said else message)
+        return Stopped(f"{message} It wrote:\n{stderr}" if stderr else message)
 
 
-async def _listed(client: Client) -> list[types.Tool]:
-    """By name, so that requests are the same from run to run."""
+async def _fetch_tools(client: Client) -> list[types.Tool]:
+    """Return all of the server's tools, sorted by name so that requests are the same in every run."""
     if client.server_capabilities.tools is None:
         return []
     page = await client.list_tools()
@@ -146,8 +152,8 @@ async def _listed(client: Client) -> list[types.Tool]:
     return sorted(tools, key=lambda tool: tool.name)
 
 
-def _expanded(values: Mapping[str, str]) -> dict[str, str]:
-    """Fills in `$NAME`. A value handed over this way is hidden wherever it comes back."""
+def _expand_variables(values: Mapping[str, str]) -> dict[str, str]:
+    """Replace each `$NAME` from the environment, and register secret values for redaction."""
     templates = {key: Template(value) for key, value in values.items()}
     plain = clean_environment()
     for name in (name for template in templates.values() for name in template.get_identifiers()):
@@ -158,7 +164,7 @@ def _expanded(values: Mapping[str, str]) -> dict[str, str]:
     return {key: template.safe_substitute(os.environ) for key, template in templates.items()}
 
 
-def _text(block: types.ContentBlock) -> str:
+def _format_content(block: types.ContentBlock) -> str:
     if isinstance(block, types.TextContent):
         return block.text
     if isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents):
@@ -168,7 +174,7 @@ def _text(block: types.ContentBlock) -> str:
     return f"[{block.type} left out]"
 
 
-def _cause(error: BaseException) -> str:
+def _describe_error(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return str(error) or type(error).__name__

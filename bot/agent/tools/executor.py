@@ -17,16 +17,19 @@ from bot.git.errors import TreeError
 
 
 class ToolExecutor:
-    def __init__(self, assignment: Assignment, briefing: AgentSetup, place: ToolContext) -> None:
-        self._assignment, self._briefing, self._place = assignment, briefing, place
-        self._tools = {tool.spec.name: tool for tool in briefing.tools}
+    """Executes one agent's tool calls, including the call that submits its result."""
 
-    async def answer(self, call: ToolCall, turn: Turn) -> ToolResult:
+    def __init__(self, assignment: Assignment, setup: AgentSetup, context: ToolContext) -> None:
+        self._assignment, self._setup, self._context = assignment, setup, context
+        self._tools = {tool.spec.name: tool for tool in setup.tools}
+
+    async def execute(self, call: ToolCall, turn: Turn) -> ToolResult:
+        """Execute a call and return its output, redacted and truncated. A tool error is a failed result."""
         try:
-            if normalize_tool_name(call.name) == OUTPUT and self._briefing.output:
-                text, failed = await self._submit(call, turn), False
+            if normalize_tool_name(call.name) == OUTPUT and self._setup.output:
+                text, failed = await self._submit_result(call, turn), False
             else:
-                text, failed = await self._run(call), False
+                text, failed = await self._run_tool(call), False
         except (ToolError, TreeError, EditError) as error:
             text, failed = str(error), True
         # A file's name need not be valid Unicode, and a request must be.
@@ -34,23 +37,25 @@ class ToolExecutor:
             call.id, truncate_output(redact_for_model(text)).encode(errors="replace").decode(), failed
         )
 
-    def value(self, call: ToolCall) -> object:
-        assert self._briefing.output
-        return self._briefing.output.value(_arguments(call))
+    def parse_result(self, call: ToolCall) -> object:
+        """Return the validated result in a structured_output call."""
+        assert self._setup.output
+        return self._setup.output.parse(_parse_arguments(call))
 
-    async def _run(self, call: ToolCall) -> str:
+    async def _run_tool(self, call: ToolCall) -> str:
         tool = self._tools.get(normalize_tool_name(call.name))
         if tool is None:
-            offered = ", ".join(spec.name for spec in self._briefing.opening.tools) or "none"
+            offered = ", ".join(spec.name for spec in self._setup.first_request.tools) or "none"
             raise ToolError(f"You have no tool '{call.name}'. Your tools: {offered}.")
-        arguments, permit = _arguments(call), self._assignment.permit
-        if self._briefing.policy.asks(tool.names) and not (permit and await permit(call)):
+        arguments, permit = _parse_arguments(call), self._assignment.permit
+        if self._setup.policy.needs_permission(tool.names) and not (permit and await permit(call)):
             raise ToolError(f"This call of {call.name} needs a person's permission, which was not given.")
         # The shell counts its own time, since it may first have to wait for a core.
-        async with nullcontext() if tool.spec.name == SHELL else self._place.clock.running(call.name):
-            return await tool.run(self._place, arguments) or "Done, with no output."
+        async with nullcontext() if tool.spec.name == SHELL else self._context.clock.measure(call.name):
+            return await tool.run(self._context, arguments) or "Done, with no output."
 
-    async def _submit(self, call: ToolCall, turn: Turn) -> str:
+    async def _submit_result(self, call: ToolCall, turn: Turn) -> str:
+        """Accept the agent's result, or raise ToolError with the reason for the model."""
         if turn.accepted:
             raise ToolError("Ignored: this reply already delivered a result.")
         if any(result.failed and normalize_tool_name(done.name) in WRITERS for done, result in turn.answered):
@@ -58,7 +63,7 @@ class ToolExecutor:
                 "Not delivered, because an edit in this reply failed. Deal with that, then resend."
             )
         try:
-            value = self.value(call)
+            value = self.parse_result(call)
         except (ValueError, ToolError) as error:
             raise ToolError(f"{INVALID}{error}") from None
         if self._assignment.accept and (failure := await self._assignment.accept(value)) is not None:
@@ -66,7 +71,7 @@ class ToolExecutor:
         return "Accepted."
 
 
-def _arguments(call: ToolCall) -> dict[str, Any]:
+def _parse_arguments(call: ToolCall) -> dict[str, Any]:
     try:
         return msgspec.json.decode(call.arguments.strip() or "{}", type=dict[str, Any])
     except (ValueError, RecursionError) as error:

@@ -10,7 +10,7 @@ READERS = (READ, LIST, GLOB, GREP, HISTORY)
 WRITERS = (EDIT, WRITE, MOVE, DELETE)
 
 RESTRICTED_WITH = {MOVE: WRITE, DELETE: WRITE, HISTORY: READ}
-"""Tools that Qwen Code lacks, each with the tool whose denial was meant to cover it."""
+"""A `deny` or `ask` rule for the value also covers the key, which Qwen Code lacks and its scripts omit."""
 
 # Qwen Code 0.24.4 has these and we do not. They are valid in a list, and never given.
 _ABSENT = """
@@ -56,5 +56,5 @@ CLAUDE_CODE_SPELLINGS = {
 
 
 def normalize_tool_name(name: str) -> str:
-    """A built-in tool's own name for any of its spellings. Other names are unchanged."""
+    """Return the standard name for any spelling of a built-in tool. Other names are unchanged."""
     return SPELLINGS.get(name, name)

@@ -1,4 +1,4 @@
-"""The tools that look at a tree."""
+"""The tools that read and search files and git history."""
 
 import asyncio
 import posixpath
@@ -18,10 +18,10 @@ from bot.git.errors import TreeError
 from bot.workspace.grep import expand_braces
 from bot.workspace.trees import GrepHits, HistoryKind, Tree
 
-MOST_LINES = 2000
+DEFAULT_LINES = 2000
 MAX_ROWS = 300
-LONGEST_LINE = 2000
-LONGEST_HIT = 300
+MAX_LINE_CHARACTERS = 2000
+MAX_HIT_CHARACTERS = 300
 
 
 class ReadFile(ToolDefinition):
@@ -30,13 +30,13 @@ class ReadFile(ToolDefinition):
     name = names.READ
     file_path: str
     offset: Annotated[int, Meta(ge=0)] = 0
-    limit: Annotated[int, Meta(ge=1)] = MOST_LINES
+    limit: Annotated[int, Meta(ge=1)] = DEFAULT_LINES
 
-    async def run(self, place: ToolContext) -> str:
-        return await asyncio.to_thread(self._numbered, await place.tree.read(self.file_path))
+    async def run(self, context: ToolContext) -> str:
+        return await asyncio.to_thread(self._number_lines, await context.tree.read(self.file_path))
 
-    def _numbered(self, data: bytes) -> str:
-        content = DecodedFile.of(data).content
+    def _number_lines(self, data: bytes) -> str:
+        content = DecodedFile.decode(data).content
         if "\0" in content:
             raise ToolError(f"{self.file_path} is a binary file of {len(data):,} bytes.")
         if not content:
@@ -48,7 +48,7 @@ class ReadFile(ToolDefinition):
             raise ToolError(f"{self.file_path} has only {len(lines):,} lines.")
         shown, room = [], MAX_OUTPUT_CHARACTERS - 200
         for number, line in enumerate(lines[self.offset : self.offset + self.limit], self.offset + 1):
-            row = f"{number}\t{_clipped(line, LONGEST_LINE)}"
+            row = f"{number}\t{_truncate_line(line, MAX_LINE_CHARACTERS)}"
             if (room := room - len(row) - 1) < 0:
                 break
             shown.append(row)
@@ -63,9 +63,11 @@ class ListDirectory(ToolDefinition):
     name = names.LIST
     path: str = ""
 
-    async def run(self, place: ToolContext) -> str:
-        _, below = await _below(place.tree, self.path)
-        return _listing(sorted({"".join(path.partition("/")[:2]) for path in below}), "There are no files.")
+    async def run(self, context: ToolContext) -> str:
+        _, below = await _list_files_under(context.tree, self.path)
+        return _format_rows(
+            sorted({"".join(path.partition("/")[:2]) for path in below}), "There are no files."
+        )
 
 
 class Glob(ToolDefinition):
@@ -75,15 +77,15 @@ class Glob(ToolDefinition):
     pattern: str
     path: str = ""
 
-    async def run(self, place: ToolContext) -> str:
-        prefix, below = await _below(place.tree, self.path)
-        pattern = self.pattern.removeprefix(f"{place.tree.root}/{prefix}").removeprefix("./")
+    async def run(self, context: ToolContext) -> str:
+        prefix, below = await _list_files_under(context.tree, self.path)
+        pattern = self.pattern.removeprefix(f"{context.tree.root}/{prefix}").removeprefix("./")
         try:
             spec = GitIgnoreSpec.from_lines(expand_braces(pattern))
         except ValueError as error:
             raise ToolError(f"Invalid pattern: {error}") from None
         found = await asyncio.to_thread(sorted, spec.match_files(below))
-        return _listing([prefix + path for path in found], "No files match.")
+        return _format_rows([prefix + path for path in found], "No files match.")
 
 
 class GrepSearch(ToolDefinition):
@@ -94,13 +96,16 @@ class GrepSearch(ToolDefinition):
     path: str = ""
     glob: str = ""
 
-    async def run(self, place: ToolContext) -> str:
-        hits = await _without_secret_files(
-            place.tree, await place.tree.grep(self.pattern, self.path, self.glob)
+    async def run(self, context: ToolContext) -> str:
+        hits = await _drop_secret_files(
+            context.tree, await context.tree.grep(self.pattern, self.path, self.glob)
         )
         shown = islice(hits, MAX_ROWS)
-        rows = [f"{hit.path}:{hit.line}:{_clipped(redact_for_model(hit.text), LONGEST_HIT)}" for hit in shown]
-        return _listing(rows, "No matches.", len(hits))
+        rows = [
+            f"{hit.path}:{hit.line}:{_truncate_line(redact_for_model(hit.text), MAX_HIT_CHARACTERS)}"
+            for hit in shown
+        ]
+        return _format_rows(rows, "No matches.", len(hits))
 
 
 class GitHistory(ToolDefinition):
@@ -112,12 +117,12 @@ class GitHistory(ToolDefinition):
     ref: str = ""
     path: str = ""
 
-    async def run(self, place: ToolContext) -> str:
-        return await place.tree.history(self.kind, self.ref, self.path) or "There is nothing to show."
+    async def run(self, context: ToolContext) -> str:
+        return await context.tree.history(self.kind, self.ref, self.path) or "There is nothing to show."
 
 
-async def _without_secret_files(tree: Tree, hits: GrepHits) -> GrepHits:
-    """Drop the hits in files that the tree refuses to read. Only a doubtful name is worth the try."""
+async def _drop_secret_files(tree: Tree, hits: GrepHits) -> GrepHits:
+    """Drop the hits in files that the tree refuses to read. Only files with suspect names are tried."""
     kept = dict(hits.printed)
     for path in hits.printed:
         if is_secret_path(path) or may_be_secret(posixpath.basename(path)):
@@ -128,8 +133,8 @@ async def _without_secret_files(tree: Tree, hits: GrepHits) -> GrepHits:
     return GrepHits(kept)
 
 
-async def _below(tree: Tree, path: str) -> tuple[str, list[str]]:
-    """A folder's prefix and the files under it without that prefix."""
+async def _list_files_under(tree: Tree, path: str) -> tuple[str, list[str]]:
+    """Return a folder's path prefix, and the files under it without that prefix."""
     folder = posixpath.relpath(posixpath.join(tree.root, path), tree.root)
     prefix = "" if folder == "." else f"{folder}/"
     below = [each.removeprefix(prefix) for each in await tree.paths() if each.startswith(prefix)]
@@ -138,11 +143,12 @@ async def _below(tree: Tree, path: str) -> tuple[str, list[str]]:
     return prefix, below
 
 
-def _clipped(line: str, most: int) -> str:
-    return line if len(line) <= most else f"{line[:most]}[{len(line) - most:,} more characters]"
+def _truncate_line(line: str, limit: int) -> str:
+    return line if len(line) <= limit else f"{line[:limit]}[{len(line) - limit:,} more characters]"
 
 
-def _listing(rows: Sequence[str], empty: str, total: int = 0) -> str:
+def _format_rows(rows: Sequence[str], empty: str, total: int = 0) -> str:
+    """Join up to MAX_ROWS rows and say how many were left out. Return `empty` if there are none."""
     more = max(total, len(rows)) - MAX_ROWS
     return (
         "\n".join(rows[:MAX_ROWS]) + (f"\n[{more:,} more. Narrow the search.]" if more > 0 else "") or empty

@@ -1,4 +1,4 @@
-"""What a tool is, and how its output is bounded."""
+"""The types that define a tool, and the limit on a tool's output."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -21,18 +21,20 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class ToolContext:
-    """What one agent's tools act on."""
+    """The tree, command runner and clock that one agent's tools use."""
 
     tree: Tree
     commands: CommandRunner
     clock: AgentClock
     writable: bool
-    writing: asyncio.Lock
+    write_lock: asyncio.Lock
     """Shared by the agents of one tree, so that two edits of a file do not lose one."""
 
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool that an agent can call: its definition for the model, and the function that runs it."""
+
     spec: ToolSpec
     run: Callable[[ToolContext, dict[str, Any]], Awaitable[str]]
     writes: bool = False
@@ -49,28 +51,29 @@ class ToolDefinition(msgspec.Struct):
     name: ClassVar[str]
     writes: ClassVar[bool] = False
 
-    async def run(self, place: ToolContext) -> str:
+    async def run(self, context: ToolContext) -> str:
         raise NotImplementedError
 
     @classmethod
     def tool(cls) -> Tool:
+        """Build the Tool that validates a call's arguments into this class and runs it."""
         schema = msgspec.json.schema(cls)["$defs"][cls.__name__]
         parameters = {key: schema[key] for key in ("type", "properties", "required")}
 
-        async def run(place: ToolContext, arguments: dict[str, Any]) -> str:
+        async def run(context: ToolContext, arguments: dict[str, Any]) -> str:
             # Models fill the parameters that they do not need with null.
             given = {key: value for key, value in arguments.items() if value is not None}
             try:
                 parsed = msgspec.convert(given, cls, strict=False)
             except msgspec.ValidationError as error:
                 raise ToolError(f"Invalid arguments: {error}") from None
-            return await parsed.run(place)
+            return await parsed.run(context)
 
         return Tool(ToolSpec(cls.name, " ".join(schema["description"].split()), parameters), run, cls.writes)
 
 
 def truncate_output(text: str) -> str:
-    """Keeps both ends: a log begins with what ran and ends with how it went."""
+    """Cut the middle of long output. A log starts with what ran and ends with the outcome."""
     if len(text) <= MAX_OUTPUT_CHARACTERS:
         return text
     half = MAX_OUTPUT_CHARACTERS // 2

@@ -1,4 +1,4 @@
-"""The tools that can change a tree."""
+"""The tools that change files or run commands."""
 
 import asyncio
 from typing import Annotated
@@ -13,7 +13,7 @@ from bot.git.content.secret_files import SecretFile
 from bot.git.errors import TreeError
 from bot.workspace.trees import Tree
 
-LONGEST_COMMAND_MS = 600_000
+MAX_COMMAND_MS = 600_000
 
 
 class EditFile(ToolDefinition):
@@ -25,14 +25,14 @@ class EditFile(ToolDefinition):
     new_string: str
     replace_all: bool = False
 
-    async def run(self, place: ToolContext) -> str:
-        async with place.writing:
-            before = await place.tree.read(self.file_path)
+    async def run(self, context: ToolContext) -> str:
+        async with context.write_lock:
+            before = await context.tree.read(self.file_path)
             _refuse_placeholder(before, self.new_string)
             after, count = await asyncio.to_thread(
                 replace_text, before, self.old_string, self.new_string, every=self.replace_all
             )
-            await place.tree.write(self.file_path, after)
+            await context.tree.write(self.file_path, after)
         return f"Edited {self.file_path}" + (f" in {count} places." if count > 1 else ".")
 
 
@@ -43,11 +43,11 @@ class WriteFile(ToolDefinition):
     file_path: str
     content: str
 
-    async def run(self, place: ToolContext) -> str:
-        async with place.writing:
-            before = await _read_if_present(place.tree, self.file_path)
+    async def run(self, context: ToolContext) -> str:
+        async with context.write_lock:
+            before = await _read_if_present(context.tree, self.file_path)
             _refuse_placeholder(before, self.content)
-            await place.tree.write(
+            await context.tree.write(
                 self.file_path, await asyncio.to_thread(replace_content, before, self.content)
             )
         return f"Wrote {self.file_path}."
@@ -60,10 +60,10 @@ class MoveFile(ToolDefinition):
     file_path: str
     new_path: str
 
-    async def run(self, place: ToolContext) -> str:
-        async with place.writing:
-            await _read_if_present(place.tree, self.file_path)  # Under another name, `.env` could be read.
-            await place.tree.move(self.file_path, self.new_path)
+    async def run(self, context: ToolContext) -> str:
+        async with context.write_lock:
+            await _read_if_present(context.tree, self.file_path)  # Under another name, `.env` could be read.
+            await context.tree.move(self.file_path, self.new_path)
         return f"Moved {self.file_path} to {self.new_path}."
 
 
@@ -73,10 +73,10 @@ class DeleteFile(ToolDefinition):
     name, writes = names.DELETE, True
     file_path: str
 
-    async def run(self, place: ToolContext) -> str:
-        async with place.writing:
-            await _read_if_present(place.tree, self.file_path)  # Git may have no copy of `.env`.
-            await place.tree.delete(self.file_path)
+    async def run(self, context: ToolContext) -> str:
+        async with context.write_lock:
+            await _read_if_present(context.tree, self.file_path)  # Git may have no copy of `.env`.
+            await context.tree.delete(self.file_path)
         return f"Deleted {self.file_path}."
 
 
@@ -87,20 +87,23 @@ class RunShellCommand(ToolDefinition):
     command: str
     timeout: Annotated[int, Meta(ge=1)] = 120_000
 
-    async def run(self, place: ToolContext) -> str:
-        seconds = min(min(self.timeout, LONGEST_COMMAND_MS) / 1000, place.clock.left(self.name))
-        async with place.tree.on_disk() as folder:
-            done = await place.commands.run(
-                self.command, folder, agent=True, writable=place.writable, timeout=seconds
+    async def run(self, context: ToolContext) -> str:
+        seconds = min(min(self.timeout, MAX_COMMAND_MS) / 1000, context.clock.require_time_left(self.name))
+        async with context.tree.on_disk() as folder:
+            done = await context.commands.run(
+                self.command, folder, agent=True, writable=context.writable, timeout=seconds
             )
-        place.clock.spent += done.seconds
+        context.clock.spent += done.seconds
         if done.code is None:
             raise ToolError(f"{done.output}\n[Stopped at the timeout of {seconds * 1000:.0f} ms.]".lstrip())
         return f"{done.output}\n[Exit code {done.code}]".lstrip("\n")
 
 
 async def _read_if_present(tree: Tree, path: str) -> bytes:
-    """Read a file, or nothing if it is new. If the path is at fault, the write that follows says so."""
+    """Return a file's bytes, or b"" if it cannot be read. A secret file raises SecretFile.
+
+    If the path is invalid, the write that follows reports it.
+    """
     try:
         return await tree.read(path)
     except SecretFile:
@@ -110,7 +113,8 @@ async def _read_if_present(tree: Tree, path: str) -> bytes:
 
 
 def _refuse_placeholder(before: bytes, written: str) -> None:
-    if REDACTED in written and redact_for_model(old := DecodedFile.of(before).content) != old:
+    """Raise ToolError if a write would replace a redacted secret with the redaction placeholder."""
+    if REDACTED in written and redact_for_model(old := DecodedFile.decode(before).content) != old:
         raise ToolError(f"This would replace hidden text with {REDACTED}. Use edit on other lines.")
 
 

@@ -1,4 +1,4 @@
-"""What a workflow is examined against: the settings, the roles and the policies."""
+"""The settings, roles and policies that a workflow is validated against."""
 
 from dataclasses import dataclass, field
 
@@ -14,20 +14,24 @@ from bot.sandbox.commands import CommandRunner
 
 @dataclass
 class ValidationContext:
-    """Notes the roles and policies that are asked for."""
+    """Loads roles and policies for validation, and records which of them a workflow uses."""
 
     config: Config
     library: Library
     commands: CommandRunner
     pinned: dict[str, Role] = field(default_factory=dict)
+    """The roles of a saved revision, which are used instead of the library's."""
     roles: dict[str, Role] = field(default_factory=dict)
     policies: dict[str, Restriction] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.briefings = SetupBuilder(self.config, self.commands, self.library)
-        self.launch = (resolve_policy(self.config.policy, self.config),) if self.config.policy else ()
+        self.setups = SetupBuilder(self.config, self.commands, self.library)
+        self.run_restrictions = (
+            (resolve_policy(self.config.policy, self.config),) if self.config.policy else ()
+        )
 
-    def role(self, name: str) -> Role:
+    def load_role(self, name: str) -> Role:
+        """Return the named role and record that it is used, or raise Refused."""
         if name not in self.roles:
             try:
                 role = self.pinned.get(name) or load_role(self.library, name)
@@ -36,9 +40,10 @@ class ValidationContext:
                 missing = f'there is no role "{name}".{did_you_mean(name, known)}'
                 raise Refused(str(error.__cause__ or missing)) from error
             if role.policy:
-                self.policy(role.policy)
+                self.load_policy(role.policy)
             self.roles[name] = role
         return self.roles[name]
 
-    def policy(self, name: str) -> Restriction:
+    def load_policy(self, name: str) -> Restriction:
+        """Return the named policy and record that it is used, or raise Refused."""
         return self.policies.setdefault(name, resolve_policy(name, self.config))

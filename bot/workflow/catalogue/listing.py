@@ -12,6 +12,8 @@ from bot.workflow.js.script import is_graph
 
 @dataclass(frozen=True)
 class SavedWorkflow:
+    """One entry in the list of workflows that can be run by name."""
+
     name: str
     kind: str
     description: str
@@ -19,26 +21,27 @@ class SavedWorkflow:
     path: str
     built_in: bool
     internal: bool
-    """A part of one of wf-bot's commands, or a repository's stand-in for one."""
+    """Whether it is a script that a wf-bot command runs, or a repository's override of one."""
     revisions: list[int]
 
 
 def list_workflows(library: Library) -> tuple[list[SavedWorkflow], list[Skipped]]:
+    """Return the workflows in the library's folders, and the files that were skipped with the reasons."""
     saved: dict[str, SavedWorkflow] = {}
     skipped: list[Skipped] = []
-    winners: dict[str, Path] = {}
+    first_by_name: dict[str, Path] = {}
     for folder in library.folders(Kind.WORKFLOW):
         for path in sorted(folder.glob("*")):
-            ours = folder == BUILT_IN
-            if path.name.endswith(".d.ts") or path.name.startswith(".") or (ours and path.is_dir()):
+            built_in = folder == BUILT_IN
+            if path.name.endswith(".d.ts") or path.name.startswith(".") or (built_in and path.is_dir()):
                 continue
             try:
                 if not path.is_file() or path.suffix.lower() not in Kind.WORKFLOW.suffixes:
                     raise Refused(f"it is not a {', '.join(Kind.WORKFLOW.suffixes)} file")
-                if (winner := winners.setdefault(path.stem.lower(), path)) == path:
-                    saved[path.stem] = _saved(library, path, ours)
-                elif not ours:
-                    raise Refused(f"{winner} has the same name")
+                if (first := first_by_name.setdefault(path.stem.lower(), path)) == path:
+                    saved[path.stem] = _read_entry(library, path, built_in)
+                elif not built_in:
+                    raise Refused(f"{first} has the same name")
             except Refused as problem:
                 reason = str(problem).partition("\n")[0].removeprefix(str(path))
                 skipped.append(
@@ -48,20 +51,23 @@ def list_workflows(library: Library) -> tuple[list[SavedWorkflow], list[Skipped]
 
 
 def locate_revisions(library: Library, name: str) -> Path:
+    """Return the folder for a workflow's saved revisions, which may not exist."""
     return library.root / FOLDER / "revisions" / name.lower()
 
 
 def list_revisions(library: Library, name: str) -> list[int]:
+    """Return the numbers of a workflow's saved revisions, in ascending order."""
     return sorted(
         int(path.name) for path in locate_revisions(library, name).glob("*") if path.name.isdecimal()
     )
 
 
 def is_internal(name: str) -> bool:
+    """Return whether `name` is that of a script that a wf-bot command runs."""
     return (BUILT_IN / f"{name.lower()}.js").is_file()
 
 
-def _saved(library: Library, path: Path, built_in: bool) -> SavedWorkflow:
+def _read_entry(library: Library, path: Path, built_in: bool) -> SavedWorkflow:
     meta, graph = read_workflow_meta(path), is_graph(path)
     return SavedWorkflow(
         path.stem,

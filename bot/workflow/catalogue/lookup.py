@@ -14,7 +14,7 @@ GRAPH_HEADER = ("name", "description", "when_to_use", "nodes")
 
 
 def read_workflow_meta(path: Path) -> WorkflowMeta:
-    """What a script or a graph says of itself. Quick: a graph's nodes are not checked."""
+    """Read the name and description of a script or graph, without validating a graph's nodes."""
     if not is_graph(path):
         return load_script(path).meta or WorkflowMeta(path.stem)
     header = load_yaml(read_text(path), str(path)).normalize_keys({"properties": dict.fromkeys(GRAPH_HEADER)})
@@ -25,7 +25,7 @@ def read_workflow_meta(path: Path) -> WorkflowMeta:
 
 
 def find_workflow(library: Library, name: str) -> Path:
-    """By its file's name, else by the name that it gives itself."""
+    """Return the path of the workflow with this file name or declared name, or raise Refused."""
     if path := library.find(Kind.WORKFLOW, name):
         return path
     files = library.files(Kind.WORKFLOW)
@@ -37,25 +37,29 @@ def find_workflow(library: Library, name: str) -> Path:
 
 
 def find_workflow_path(library: Library, reference: str) -> Path:
+    """Return `reference` as a path if it looks like one, or else find the workflow of that name."""
     path = Path(reference)
     is_file = path.suffix.lower() in Kind.WORKFLOW.suffixes or len(path.parts) > 1
     return path if is_file else find_workflow(library, reference)
 
 
 def find_script(library: Library, name: str) -> Path:
-    """Passes over graphs, so that a team's `review.yml` does not take the place of a command's script."""
+    """Find a workflow by name, preferring a script to a graph.
+
+    A team's `review.yml` must not take the place of the script that `wf-bot review` runs.
+    """
     scripts = (path for path in library.files(Kind.WORKFLOW) if not is_graph(path))
     found = next((path for path in scripts if path.stem.lower() == name.lower()), None)
     return found or find_workflow(library, name)
 
 
 def load_nested_script(library: Library, reference: object) -> Script:
-    """The script that workflow() was asked for."""
+    """Load the script that a workflow() call refers to, by name or by {scriptPath}."""
     match reference:
         case str(name):
             path = find_script(library, name)
         case {"scriptPath": str(given), **others} if not others and "\0" not in given:
-            path = _inside_workflow_folders(library, given)
+            path = _resolve_script_path(library, given)
         case _:
             raise Refused("workflow() takes a saved workflow's name, or {scriptPath}.")
     if path.suffix.lower() not in SCRIPT_SUFFIXES:
@@ -63,13 +67,14 @@ def load_nested_script(library: Library, reference: object) -> Script:
     return load_script(path)
 
 
-def _inside_workflow_folders(library: Library, given: str) -> Path:
+def _resolve_script_path(library: Library, given: str) -> Path:
+    """Return the real path of a `scriptPath`, or raise Refused if it is outside the workflow folders."""
     with suppress(OSError, RuntimeError):  # A name too long, or a loop of links.
         path = (library.root / given).resolve()
         for folder in library.folders(Kind.WORKFLOW):
             # A repository's own folder may be a link too, and must not lead out of the repository.
-            leaves = folder.is_relative_to(library.root) and not path.is_relative_to(library.root.resolve())
-            if path.is_relative_to(folder.resolve()) and not leaves and path.is_file():
+            escapes = folder.is_relative_to(library.root) and not path.is_relative_to(library.root.resolve())
+            if path.is_relative_to(folder.resolve()) and not escapes and path.is_file():
                 return path
     raise Refused(
         f"scriptPath '{given}' is not a file inside the workflow folders, such as .wf-bot/workflows."

@@ -23,27 +23,32 @@ from bot.workflow.js.script import ScriptDialect
 
 RECORD = "revision.json"
 NAME = re.compile(r"\w[\w-]{0,63}")
-SHORTEST_FINGERPRINT = 8
+MIN_FINGERPRINT_LENGTH = 8
 
 
 @dataclass(frozen=True)
 class Revision:
+    """The contents of revision.json."""
+
     fingerprint: str
     file: str
     dialect: ScriptDialect | None
     roles: dict[str, Role]
 
 
-def resolve_workflow(reference: str, surroundings: ValidationContext) -> Workflow:
-    """A file, a name, or NAME@REVISION, where the revision is a number, a fingerprint or `latest`."""
+def resolve_workflow(reference: str, context: ValidationContext) -> Workflow:
+    """Find and inspect the workflow that a path, a name or NAME@REVISION refers to.
+
+    The revision is a number, a fingerprint or `latest`.
+    """
     name, _, revision = reference.rpartition("@")
     if NAME.fullmatch(name) and revision.isalnum():
-        return _pinned(name, revision, surroundings)
-    return inspect_workflow(find_workflow_path(surroundings.library, reference), surroundings)
+        return _load_pinned_workflow(name, revision, context)
+    return inspect_workflow(find_workflow_path(context.library, reference), context)
 
 
 def check_workflow_name(library: Library, name: str) -> None:
-    """A saved script of a command's name would take the place of that command's own."""
+    """Raise Refused if `name` is not valid for a saved workflow, or would override a built-in script."""
     if library.find(Kind.WORKFLOW, name) == BUILT_IN / f"{name.lower()}.js":
         raise Refused(f'wf-bot has a workflow of its own called "{name}". Choose another name.')
     if not NAME.fullmatch(name):
@@ -51,7 +56,11 @@ def check_workflow_name(library: Library, name: str) -> None:
 
 
 def save_revision(library: Library, workflow: Workflow, fingerprint: str, name: str) -> int:
-    """The revision's number. A name that no workflow has yet also gets the file, to be run and edited."""
+    """Save the workflow as a revision of `name`, and return the revision's number.
+
+    `fingerprint` must match the workflow's. If the name is new, an editable copy also goes in the workflows
+    folder.
+    """
     check_workflow_name(library, name)
     if fingerprint.strip().lower() != workflow.require_valid().fingerprint:
         raise Refused(
@@ -61,25 +70,25 @@ def save_revision(library: Library, workflow: Workflow, fingerprint: str, name: 
     numbers, file = list_revisions(library, name), name + workflow.path.suffix.lower()
     dialect = workflow.script.dialect if workflow.script else None
     if not library.find(Kind.WORKFLOW, name) and dialect is not ScriptDialect.HELIX:
-        _write(library.folders(Kind.WORKFLOW)[0] / file, workflow.source)
-    if numbers and _revision(library, name, numbers[-1]).fingerprint == workflow.fingerprint:
+        _create_file(library.folders(Kind.WORKFLOW)[0] / file, workflow.source)
+    if numbers and _read_revision(library, name, numbers[-1]).fingerprint == workflow.fingerprint:
         return numbers[-1]
     number = max(numbers, default=0) + 1
     folder = locate_revisions(library, name) / str(number)
     folder.mkdir(parents=True)
-    _write(folder / file, workflow.source)
+    _create_file(folder / file, workflow.source)
     record = dump_json(Revision(workflow.fingerprint, file, dialect, workflow.roles))
-    _write(folder / RECORD, json.dumps(json.loads(record), indent=2) + "\n")
+    _create_file(folder / RECORD, json.dumps(json.loads(record), indent=2) + "\n")
     return number
 
 
-def _pinned(name: str, wanted: str, surroundings: ValidationContext) -> Workflow:
-    """Its roles are the saved ones. A policy is the repository's word, so a changed one refuses it."""
-    number = _number(surroundings.library, name, wanted)
-    revision = _revision(surroundings.library, name, number)
-    path = locate_revisions(surroundings.library, name) / str(number) / Path(revision.file).name
+def _load_pinned_workflow(name: str, wanted: str, context: ValidationContext) -> Workflow:
+    """Inspect a saved revision with its saved roles. Raise Refused if anything that it uses has changed."""
+    number = _find_revision_number(context.library, name, wanted)
+    revision = _read_revision(context.library, name, number)
+    path = locate_revisions(context.library, name) / str(number) / Path(revision.file).name
     workflow = inspect_workflow(
-        path, replace(surroundings, pinned=revision.roles), revision.dialect
+        path, replace(context, pinned=revision.roles), revision.dialect
     ).require_valid()
     if workflow.fingerprint != revision.fingerprint:
         raise Refused(
@@ -89,19 +98,19 @@ def _pinned(name: str, wanted: str, surroundings: ValidationContext) -> Workflow
     return workflow
 
 
-def _number(library: Library, name: str, wanted: str) -> int:
+def _find_revision_number(library: Library, name: str, wanted: str) -> int:
     numbers = list_revisions(library, name)
     for number in reversed(numbers):
         if wanted in (str(number), "latest"):
             return number
-        long_enough = len(wanted) >= SHORTEST_FINGERPRINT
-        if long_enough and _revision(library, name, number).fingerprint.startswith(wanted):
+        long_enough = len(wanted) >= MIN_FINGERPRINT_LENGTH
+        if long_enough and _read_revision(library, name, number).fingerprint.startswith(wanted):
             return number
     known = f"It has {', '.join(map(str, numbers))}." if numbers else "`wf-bot workflows save` makes one."
     raise Refused(f"{name} has no revision {wanted}. {known}")
 
 
-def _revision(library: Library, name: str, number: int) -> Revision:
+def _read_revision(library: Library, name: str, number: int) -> Revision:
     path = locate_revisions(library, name) / str(number) / RECORD
     try:
         return load_json(read_text(path), Revision)
@@ -109,13 +118,14 @@ def _revision(library: Library, name: str, number: int) -> Revision:
         raise Refused(f"{path} is damaged: {error}.") from error
 
 
-def _write(path: Path, text: str) -> None:
+def _create_file(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
 
 
 def describe_saved_revision(library: Library, workflow: Workflow, name: str, number: int) -> str:
+    """Return the message that says where a revision was saved and how to run it."""
     folder = (locate_revisions(library, name) / str(number)).relative_to(library.root)
     lines = [f"Saved in {folder}. Commit it to share it.", f"To run exactly this: wf-bot run {name}@{number}"]
     if (current := library.find(Kind.WORKFLOW, name)) and read_text(current) != workflow.source:

@@ -1,4 +1,4 @@
-"""Examines a workflow's file, script or graph, and runs none of it."""
+"""Inspects and validates a workflow's script or graph without running it."""
 
 import re
 from collections.abc import Iterator
@@ -27,6 +27,8 @@ QUOTED = r"""["'`]([^"'`\n$]+)["'`]"""
 
 @dataclass
 class Workflow:
+    """A script or graph that has been inspected, with the roles that it uses and any problems found."""
+
     path: Path
     name: str
     source: str = ""
@@ -34,13 +36,13 @@ class Workflow:
     script: Script | None = None
     graph: Graph | None = None
     steps: list[GraphStep] = field(default_factory=list)
-    """Each after those that it needs."""
+    """A graph's nodes in dependency order."""
     problems: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
-    """A preview warns of these, and a launch refuses them."""
+    """Limits that a valid workflow would exceed. A preview warns of them, and a launch is refused."""
     warnings: list[str] = field(default_factory=list)
     deferred: list[str] = field(default_factory=list)
-    """What only a launch can check."""
+    """Descriptions of the checks that can only be made when it runs."""
     roles: dict[str, Role] = field(default_factory=dict)
     policies: dict[str, Restriction] = field(default_factory=dict)
     nested: list[str] = field(default_factory=list)
@@ -48,6 +50,7 @@ class Workflow:
 
     @property
     def fingerprint(self) -> str:
+        """A hash of the source and of the roles, policies and nested workflows that it uses."""
         dialect = self.script and self.script.dialect
         return digest(self.source, dialect, self.roles, self.policies, self.nested, length=16)
 
@@ -56,33 +59,35 @@ class Workflow:
         return sum(step.most_agents for step in self.steps)
 
     def require_valid(self) -> "Workflow":
+        """Return this workflow, or raise Refused with its problems."""
         if self.problems:
             raise Refused("\n".join(self.problems))
         return self
 
     def resolve_launch_args(self, given: object) -> object:
-        """The args to run it with. Refuses, before any request, a workflow that could not finish."""
+        """Return the args to run it with, or raise Refused if it or the args could not work."""
         if self.require_valid().obstacles:
             raise Refused("\n".join(self.obstacles))
         return resolve_args(self.graph, {} if given is UNDEFINED else given) if self.graph else given
 
 
 def inspect_workflow(
-    path: Path, surroundings: ValidationContext, dialect: ScriptDialect | None = None
+    path: Path, context: ValidationContext, dialect: ScriptDialect | None = None
 ) -> Workflow:
-    surroundings = replace(surroundings, roles={}, policies={})
-    workflow = Workflow(path, path.stem, roles=surroundings.roles, policies=surroundings.policies)
+    """Read and validate a workflow's file. Its problems are listed in the result, not raised."""
+    context = replace(context, roles={}, policies={})
+    workflow = Workflow(path, path.stem, roles=context.roles, policies=context.policies)
     try:
         if is_graph(path):
-            _examine_graph(workflow, surroundings)
+            _inspect_graph(workflow, context)
         else:
-            _examine_script(workflow, surroundings, dialect)
+            _inspect_script(workflow, context, dialect)
     except Refused as problem:
         workflow.problems.append(str(problem))
     return workflow
 
 
-def _examine_graph(workflow: Workflow, surroundings: ValidationContext) -> None:
+def _inspect_graph(workflow: Workflow, context: ValidationContext) -> None:
     workflow.source = read_text(workflow.path)
     document = load_yaml(workflow.source, str(workflow.path))
     graph = workflow.graph = parse_graph(document)
@@ -92,9 +97,9 @@ def _examine_graph(workflow: Workflow, surroundings: ValidationContext) -> None:
     found: list[Problem] = [
         *find_misread_names(document),
         *find_graph_problems(graph),
-        *_header_problems(graph, surroundings),
+        *_find_header_problems(graph, context),
     ]
-    steps = [plan_step(graph, name, surroundings, found) for name in sort_nodes(graph)[0]]
+    steps = [plan_step(graph, name, context, found) for name in sort_nodes(graph)[0]]
     workflow.steps = [step for step in steps if step]
     located = [f"{document.origin}:{document.line(*keys)}: {text}" for keys, text in found]
     workflow.problems = sorted(
@@ -102,7 +107,7 @@ def _examine_graph(workflow: Workflow, surroundings: ValidationContext) -> None:
         key=lambda text: int(text.removeprefix(document.origin).split(":")[1]),
     )
     workflow.obstacles = [f"{step.name}: {step.shortfall}." for step in workflow.steps if step.shortfall]
-    if workflow.most_agents > (cap := surroundings.config.max_agents):
+    if workflow.most_agents > (cap := context.config.max_agents):
         workflow.obstacles.append(
             f"It can start {workflow.most_agents:,} agents, over the cap of {cap:,}. "
             "Lower a max_items, or raise the max_agents setting (to 10,000 at most)."
@@ -114,19 +119,19 @@ def _examine_graph(workflow: Workflow, surroundings: ValidationContext) -> None:
         )
     if any(step.node.verify for step in workflow.steps) and not any(s.node.reviews for s in workflow.steps):
         workflow.warnings.append("No node has `reviews`, so no change can be approved or reach a branch.")
-    workflow.deferred = list(_deferred(graph, workflow.steps))
+    workflow.deferred = list(_list_deferred_checks(graph, workflow.steps))
 
 
-def _header_problems(graph: Graph, surroundings: ValidationContext) -> Iterator[Problem]:
+def _find_header_problems(graph: Graph, context: ValidationContext) -> Iterator[Problem]:
     try:
         if graph.policy:
-            surroundings.policy(graph.policy)
+            context.load_policy(graph.policy)
     except Refused as problem:
         yield ("policy",), str(problem)
     yield from find_declaration_problems(graph)
 
 
-def _deferred(graph: Graph, steps: list[GraphStep]) -> Iterator[str]:
+def _list_deferred_checks(graph: Graph, steps: list[GraphStep]) -> Iterator[str]:
     yield "Each model has its key" if all(step.model for step in steps) else "A model is configured"
     if graph.args:
         yield "The args fit their schemas"
@@ -142,37 +147,35 @@ def _deferred(graph: Graph, steps: list[GraphStep]) -> Iterator[str]:
     yield from (f"{check}: {', '.join(names)}" for check, names in checks.items() if names)
 
 
-def _examine_script(
-    workflow: Workflow, surroundings: ValidationContext, dialect: ScriptDialect | None
-) -> None:
-    """Finds the roles, policies and workflows that the script names in plain strings."""
+def _inspect_script(workflow: Workflow, context: ValidationContext, dialect: ScriptDialect | None) -> None:
+    """Load the script, and check the roles, policies and workflows that it names in string literals."""
     script = workflow.script = load_script(workflow.path, dialect)
     workflow.source = script.source
     if script.meta:
         workflow.name, workflow.description = script.meta.name, script.meta.description
     for name in dict.fromkeys(re.findall(rf"\bworkflow\(\s*{QUOTED}", script.source)):
         with suppress(Refused):
-            workflow.nested.append(load_nested_script(surroundings.library, name).source)
+            workflow.nested.append(load_nested_script(context.library, name).source)
     for given in dict.fromkeys(re.findall(rf"\bscriptPath\s*:\s*{QUOTED}", script.source)):
         with suppress(Refused):
-            workflow.nested.append(load_nested_script(surroundings.library, {"scriptPath": given}).source)
+            workflow.nested.append(load_nested_script(context.library, {"scriptPath": given}).source)
     text = "\n".join([script.source, *workflow.nested])
     words = set(re.findall(r"""["'`]([\w.-]+)(?=["'`])""", text))
-    saved = {*surroundings.pinned} or {path.stem for path in surroundings.library.files(Kind.ROLE)}
+    saved = {*context.pinned} or {path.stem for path in context.library.files(Kind.ROLE)}
     named = set(re.findall(rf"\bagentType\s*:\s*{QUOTED}", text))
     for name in sorted({DEFAULT_ROLE, *named, *words & saved}):
         try:
-            if shortfall := surroundings.briefings.brief("", surroundings.role(name)).problem:
+            if shortfall := context.setups.build("", context.load_role(name)).exceeded_limit:
                 # Another string may spell a role's name by chance.
                 (workflow.obstacles if name in named else workflow.warnings).append(
                     f"role {name}: {shortfall}."
                 )
         except (Refused, AgentFailed) as problem:
             workflow.warnings.append(f"An agent would fail: {problem}")
-    policies = {*re.findall(rf"\bpolicy\s*:\s*{QUOTED}", text), *words & {*surroundings.config.policies}}
+    policies = {*re.findall(rf"\bpolicy\s*:\s*{QUOTED}", text), *words & {*context.config.policies}}
     for name in sorted(policies):
         try:
-            surroundings.policy(name)
+            context.load_policy(name)
         except Refused as problem:
             workflow.warnings.append(f"An agent would fail: {problem}")
     workflow.deferred = [

@@ -4,21 +4,23 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from bot.agent.output import compile_output_schema
 from bot.core.errors import AgentFailed, Refused
 from bot.core.text.wording import did_you_mean
 from bot.workflow.graph.model import Graph, Problem
 
 
 def find_declaration_problems(graph: Graph) -> Iterator[Problem]:
+    """Yield a problem for each declared arg whose schema is invalid or whose default does not fit it."""
     for name, schema in (graph.args or {}).items():
         try:
-            _check(schema, {"value": schema["default"]} if "default" in schema else {})
+            _validate_value(schema, {"value": schema["default"]} if "default" in schema else {})
         except (AgentFailed, ValueError) as problem:
             yield ("args", name), f"args.{name}: {problem}".replace("$.properties.value.", "")
 
 
 def resolve_args(graph: Graph, given: object) -> object:
-    """With the graph's defaults. Refused if they do not fit what it declares."""
+    """Return the given args with the graph's defaults added, or raise Refused if they do not fit."""
     if (declared := graph.args) is None:
         return given
     if not isinstance(given, dict):
@@ -35,7 +37,7 @@ def resolve_args(graph: Graph, given: object) -> object:
             problems.append(f"args.{name} is missing{purpose}. Give --args '{{{json.dumps(name)}: …}}'.")
             continue
         try:
-            _check(schema, {"value": args[name]})
+            _validate_value(schema, {"value": args[name]})
         except ValueError as problem:
             problems.append(f"args.{name}: {problem}")
     if problems:
@@ -43,10 +45,9 @@ def resolve_args(graph: Graph, given: object) -> object:
     return args
 
 
-def _check(schema: dict[str, Any], holder: dict[str, object]) -> None:
-    from bot.agent.output import compile_output_schema  # A script should not wait for jsonschema to load.
-
+def _validate_value(schema: dict[str, Any], holder: dict[str, object]) -> None:
+    """Validate the schema, and `holder["value"]` against it if there is one."""
     try:
-        compile_output_schema({"type": "object", "properties": {"value": schema}}).value(holder)
+        compile_output_schema({"type": "object", "properties": {"value": schema}}).parse(holder)
     except ValueError as problem:
         raise ValueError(str(problem).replace("$.value: ", "").replace("$.value", "")) from None

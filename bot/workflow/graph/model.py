@@ -16,7 +16,7 @@ from bot.core.settings.config import Count
 Text = Annotated[str, Meta(min_length=1)]
 Keys = tuple[str | int, ...]
 Problem = tuple[Keys, str]
-"""Where in the file, and what."""
+"""The keys that lead to a place in the YAML file, and a message about it."""
 
 
 @dataclass(frozen=True)
@@ -132,17 +132,22 @@ SCHEMA = build_schema(Graph)
 
 
 def parse_graph(document: Document) -> Graph:
-    """Without the values that `document.problems(SCHEMA)` reports, so that the rest can be checked too."""
-    data = _mapping(document.normalize_keys(SCHEMA))
+    """Build a Graph from the document's valid values.
+
+    Invalid values are left out so that the rest can be checked too. `document.problems(SCHEMA)` reports
+    them.
+    """
+    data = _as_dict(document.normalize_keys(SCHEMA))
     nodes = {
-        str(name): replace(Node("(missing)"), **_fitting(node, Node))
-        for name, node in _mapping(data.pop("nodes", None)).items()
+        str(name): replace(Node("(missing)"), **_convert_valid_fields(node, Node))
+        for name, node in _as_dict(data.pop("nodes", None)).items()
     }
-    return Graph(nodes, **_fitting(data, Graph))
+    return Graph(nodes, **_convert_valid_fields(data, Graph))
 
 
 def find_misread_names(document: Document) -> Iterator[Problem]:
-    for name in _mapping(_mapping(document.normalize_keys(SCHEMA)).get("nodes")):
+    """Yield a problem for each node name that YAML read as a boolean or null."""
+    for name in _as_dict(_as_dict(document.normalize_keys(SCHEMA)).get("nodes")):
         if isinstance(name, bool) or name is None:
             yield (
                 ("nodes",),
@@ -150,16 +155,17 @@ def find_misread_names(document: Document) -> Iterator[Problem]:
             )
 
 
-def _mapping(value: object) -> dict[Any, Any]:
+def _as_dict(value: object) -> dict[Any, Any]:
     return dict(value) if isinstance(value, dict) else {}
 
 
-def _fitting(data: object, type_: Any) -> dict[str, Any]:
-    given, fitting = _mapping(data), {}
+def _convert_valid_fields(data: object, type_: Any) -> dict[str, Any]:
+    """Convert the entries of `data` to the field types of a dataclass, skipping those that do not fit."""
+    given, valid = _as_dict(data), {}
     for each in fields(type_):
         if each.name in given:
             with suppress(msgspec.ValidationError, TypeError):
                 # YAML has dates, and keys that are numbers. A script gets JSON.
                 value = json.loads(dump_json(given[each.name]))
-                fitting[each.name] = msgspec.convert(value, each.type, strict=False)
-    return fitting
+                valid[each.name] = msgspec.convert(value, each.type, strict=False)
+    return valid

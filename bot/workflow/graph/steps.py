@@ -17,17 +17,19 @@ from bot.workflow.graph.model import Graph, Node, Problem
 from bot.workflow.graph.validate import find_continued_change
 from bot.workflow.js.options import AgentCall, BadCall, parse_call
 
-PASSED_ON = ("schema", "model", "effort", "tools", "isolation", "label", "phase")
+COPIED_OPTIONS = ("schema", "model", "effort", "tools", "isolation", "label", "phase")
 SHARED_CHECKOUT = "the checkout"
-CALL = re.compile(r"^agent\((?:\{(\w+)\})?\)")
+ERROR_PREFIX = re.compile(r"^agent\((?:\{(\w+)\})?\)")
 
 
 @dataclass(frozen=True)
 class GraphStep:
+    """A graph's node with its role, model, tools and limits resolved."""
+
     name: str
     node: Node
     options: dict[str, Any]
-    """For agent(), less those that come from other nodes."""
+    """The options for agent(), except those that depend on other nodes' outputs."""
     role: str
     model: str | None
     effort: str | None
@@ -38,82 +40,84 @@ class GraphStep:
     servers: tuple[str, ...]
     limits: Limits
     first_request_tokens: int
-    """At least: its inputs come on top."""
+    """A lower bound, since the outputs of other nodes are added to the prompt."""
     shortfall: str | None
-    """Why its token limit cannot hold that request."""
+    """A message if the token limit is too low for that request."""
     writes_in: str | None
-    """The folder that it may write, if others can too."""
+    """The folder that it may write in, if other nodes could write there too."""
 
     @property
     def most_agents(self) -> int:
         return self.node.for_each.max_items if self.node.for_each else 1
 
 
-def plan_step(
-    graph: Graph, name: str, surroundings: ValidationContext, found: list[Problem]
-) -> GraphStep | None:
-    """None if problems were added to `found`. A bad option is set aside, so that the next is found too."""
-    node, before = graph.nodes[name], len(found)
-    options = _options(graph, name) | ({"reviews": [{"id": "?"}]} if node.reviews else {})
+def plan_step(graph: Graph, name: str, context: ValidationContext, found: list[Problem]) -> GraphStep | None:
+    """Resolve one node into a step, or add its problems to `found` and return None.
 
-    def blame(key: str, text: object) -> None:
+    An invalid option is removed and the node is tried again, so that all of its problems are found.
+    """
+    node, before = graph.nodes[name], len(found)
+    options = _build_agent_options(graph, name) | ({"reviews": [{"id": "?"}]} if node.reviews else {})
+
+    def reject_option(key: str, text: object) -> None:
         written = "role" if key == "agentType" and node.role else key
         found.append((("nodes", name, written), f"{name}: {text}"))
         options.pop(key, None)
 
     for key, look_up, named in (
-        ("agentType", surroundings.role, node.role or node.agent_type),
-        ("policy", surroundings.policy, node.policy),
+        ("agentType", context.load_role, node.role or node.agent_type),
+        ("policy", context.load_policy, node.policy),
     ):
         try:
             if named:
                 look_up(named)
         except Refused as error:
-            blame(key, error)
+            reject_option(key, error)
     while True:
         try:
-            step = _briefed(graph, name, parse_call(node.prompt, options), surroundings)
+            step = _build_step(graph, name, parse_call(node.prompt, options), context)
         except (Refused, AgentFailed, BadCall) as error:
-            text = CALL.sub(lambda call: call[1] or "a node", str(error))
+            text = ERROR_PREFIX.sub(lambda call: call[1] or "a node", str(error))
             # The first option that an error names is the one at fault.
             key = next((word for word in re.findall(r"\w+", text) if word in options), "")
-            blame(key, text)
+            reject_option(key, text)
             if not key:
                 return None
         else:
             return step if len(found) == before else None
 
 
-def _briefed(graph: Graph, name: str, call: AgentCall, surroundings: ValidationContext) -> GraphStep:
-    node, role = graph.nodes[name], surroundings.role(call.agent_type or DEFAULT_ROLE)
+def _build_step(graph: Graph, name: str, call: AgentCall, context: ValidationContext) -> GraphStep:
+    node, role = graph.nodes[name], context.load_role(call.agent_type or DEFAULT_ROLE)
     schema: dict[str, Any] | None = {} if call.verify or call.reviews else call.schema
     # An unknown default policy is reported once, and not for each node.
-    named = [surroundings.policies[call.policy]] if call.policy in surroundings.policies else []
-    restrictions = (call.restriction, *named, *surroundings.launch)
-    briefing = surroundings.briefings.brief(call.prompt, role, schema, restrictions, Limits(**call.limits))
-    policies = tuple(dict.fromkeys(each.policy for each in briefing.policy.restrictions if each.policy))
-    if call.verify and not briefing.can_write:
+    named = [context.policies[call.policy]] if call.policy in context.policies else []
+    restrictions = (call.restriction, *named, *context.run_restrictions)
+    setup = context.setups.build(call.prompt, role, schema, restrictions, Limits(**call.limits))
+    policies = tuple(dict.fromkeys(each.policy for each in setup.policy.restrictions if each.policy))
+    if call.verify and not setup.can_write:
         raise Refused(f"verify needs a tool that writes. Its policies: {', '.join(policies) or 'none'}.")
-    alone = call.isolation or find_continued_change(graph, node) or not briefing.can_write
+    cannot_conflict = call.isolation or find_continued_change(graph, node) or not setup.can_write
     return GraphStep(
         name=name,
         node=node,
-        options=_options(graph, name),
+        options=_build_agent_options(graph, name),
         role=role.name,
-        model=_model(call, role, surroundings.config),
+        model=_resolve_model(call, role, context.config),
         effort=call.effort or role.effort,
         policies=policies,
-        tools=tuple(tool.spec.name for tool in briefing.tools) + ((ASK_USER,) if call.ask_user else ()),
-        asks=tuple(tool.spec.name for tool in briefing.tools if briefing.policy.asks(tool.names)),
-        servers=briefing.servers,
-        limits=briefing.limits,
-        first_request_tokens=briefing.first_request_tokens,
-        shortfall=briefing.problem,
-        writes_in=None if alone else call.working_dir or SHARED_CHECKOUT,
+        tools=tuple(tool.spec.name for tool in setup.tools) + ((ASK_USER,) if call.ask_user else ()),
+        asks=tuple(tool.spec.name for tool in setup.tools if setup.policy.needs_permission(tool.names)),
+        servers=setup.servers,
+        limits=setup.limits,
+        first_request_tokens=setup.first_request_tokens,
+        shortfall=setup.exceeded_limit,
+        writes_in=None if cannot_conflict else call.working_dir or SHARED_CHECKOUT,
     )
 
 
-def _options(graph: Graph, name: str) -> dict[str, Any]:
+def _build_agent_options(graph: Graph, name: str) -> dict[str, Any]:
+    """Translate a node's YAML keys into the options of agent()."""
     node = graph.nodes[name]
     own = {key: limit for key, limit in asdict(node.limits).items() if limit}
     verify = node.verify and {
@@ -121,7 +125,7 @@ def _options(graph: Graph, name: str) -> dict[str, Any]:
         "sites": node.verify.sites,
         "widen": node.verify.widen,
     }
-    options = {key: getattr(node, key) for key in PASSED_ON} | {
+    options = {key: getattr(node, key) for key in COPIED_OPTIONS} | {
         "label": node.label or name,
         "phase": node.phase or name,
         "stepId": node.step_id,
@@ -140,8 +144,8 @@ def _options(graph: Graph, name: str) -> dict[str, Any]:
     return as_json
 
 
-def _model(call: AgentCall, role: Role, config: Config) -> str | None:
-    """None until a launch has one. A bare name then takes its provider."""
+def _resolve_model(call: AgentCall, role: Role, config: Config) -> str | None:
+    """Return the node's model, with the default provider added to a bare name. None if none is set."""
     default = choose_model(config)
     named = call.model or role.model or (config.review_model if call.reviews else None)
     if named and (default or ":" in named):

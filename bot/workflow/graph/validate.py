@@ -1,4 +1,4 @@
-"""How a graph's nodes hang together: their order, and whether each declares what it uses.
+"""Sorts a graph's nodes, and checks their names, dependencies and references.
 
 A reference is `args`, `item` or a node's name, and then perhaps fields: `source.modules`.
 """
@@ -14,9 +14,9 @@ from bot.workflow.graph.model import Graph, Keys, Node, Problem
 
 NAME = re.compile(r"[^\W\d][\w-]{0,63}")
 ARGS, ITEM = "args", "item"
-MOST_CYCLES = 20
-MOST_PROBLEMS = 50
-"""Each may have been compared with every node's name, for a suggestion."""
+MAX_CYCLES = 20
+MAX_PROBLEMS = 50
+"""Bounds the time taken: to suggest a name, each problem may be compared with every node."""
 TEXT = {"type": "string"}
 CHANGE = {
     "type": "object",
@@ -30,10 +30,10 @@ PLACEHOLDER = re.compile(r"(?:\{\{|\$\{)\s*([\w-]+)[\w.\s-]*\}")
 
 
 def sort_nodes(graph: Graph) -> tuple[list[str], list[list[str]]]:
-    """The nodes with each after those that it needs, and the cycles that had to be cut for that."""
+    """Return the node names in dependency order, and the cycles that were broken to sort them."""
     needs = {name: [each for each in node.needs if each in graph.nodes] for name, node in graph.nodes.items()}
     cycles: list[list[str]] = []
-    while len(cycles) < MOST_CYCLES:
+    while len(cycles) < MAX_CYCLES:
         try:
             return list(TopologicalSorter(needs).static_order()), cycles
         except CycleError as error:
@@ -43,6 +43,7 @@ def sort_nodes(graph: Graph) -> tuple[list[str], list[list[str]]]:
 
 
 def _list_references(node: Node) -> Iterator[tuple[Keys, str]]:
+    """Yield each reference in a node, with the keys that locate it."""
     yield from ((("context", index), each) for index, each in enumerate(node.context))
     yield from ((("reviews", index), each) for index, each in enumerate(node.reviews or ()))
     if node.for_each:
@@ -52,24 +53,25 @@ def _list_references(node: Node) -> Iterator[tuple[Keys, str]]:
 
 
 def find_continued_change(graph: Graph, node: Node) -> str | None:
-    """The reference that `working_dir` is, unless it is a folder."""
+    """Return the node name or `item` whose change this node continues. None if `working_dir` is neither."""
     return node.working_dir if node.working_dir == ITEM or node.working_dir in graph.nodes else None
 
 
 def find_graph_problems(graph: Graph) -> Iterator[Problem]:
+    """Yield the graph's cycles, invalid names, and unknown or misused references."""
     for cycle in sort_nodes(graph)[1]:
         yield ("nodes", cycle[0], "needs"), f"a cycle: {' needs '.join(cycle)}."
     found = (
         (("nodes", name, *keys), f"{name}: {text}")
         for name, node in graph.nodes.items()
-        for keys, text in _node_problems(graph, name, node)
+        for keys, text in _find_node_problems(graph, name, node)
     )
-    yield from islice(found, MOST_PROBLEMS)
+    yield from islice(found, MAX_PROBLEMS)
     for keys, text in islice(found, 1):
         yield keys, f"{text} Names and references after this one were not checked."
 
 
-def _node_problems(graph: Graph, name: str, node: Node) -> Iterator[Problem]:
+def _find_node_problems(graph: Graph, name: str, node: Node) -> Iterator[Problem]:
     if not NAME.fullmatch(name) or name in (ARGS, ITEM):
         yield (
             (),
@@ -93,13 +95,18 @@ def _node_problems(graph: Graph, name: str, node: Node) -> Iterator[Problem]:
     used += [(("working_dir",), reference) for reference in [find_continued_change(graph, node)] if reference]
     for keys, reference in used:
         try:
-            _check_use(str(keys[0]), reference, _schema(graph, node, reference, keys[0] != "for_each"))
+            _check_use(
+                str(keys[0]),
+                reference,
+                _infer_reference_schema(graph, node, reference, keys[0] != "for_each"),
+            )
         except ValueError as problem:
             yield keys, str(problem)
 
 
 def _check_use(key: str, reference: str, schema: Any) -> None:
-    if key == "for_each" and not _may_be(schema, "array"):
+    """Raise ValueError if a reference gives the wrong kind of value for the key that uses it."""
+    if key == "for_each" and not _allows_type(schema, "array"):
         raise ValueError(f'for_each takes a list, and "{reference}" is not one.')
     if key == "working_dir" and schema is not CHANGE:
         raise ValueError(f'working_dir takes one change, and "{reference}" is not one. It needs verify.')
@@ -107,8 +114,8 @@ def _check_use(key: str, reference: str, schema: Any) -> None:
         raise ValueError(f'reviews takes changes, and "{reference}" makes none. It needs verify.')
 
 
-def _schema(graph: Graph, node: Node, reference: str, has_item: bool) -> dict[str, Any]:
-    """The JSON Schema of what the reference gives, as far as it is known. Raises ValueError."""
+def _infer_reference_schema(graph: Graph, node: Node, reference: str, has_item: bool) -> dict[str, Any]:
+    """Return the JSON Schema of a reference's value, as far as it is known, or raise ValueError."""
     root, *path = reference.split(".")
     schema: Any
     if root == ARGS:
@@ -116,32 +123,32 @@ def _schema(graph: Graph, node: Node, reference: str, has_item: bool) -> dict[st
     elif root == ITEM:
         if not (node.for_each and has_item):
             raise ValueError(f'"{reference}" is known only inside a for_each.')
-        schema = _schema(graph, node, node.for_each.source, False).get("items")
+        schema = _infer_reference_schema(graph, node, node.for_each.source, False).get("items")
     elif root not in graph.nodes:
         raise ValueError(f'"{root}" is not a node, args or item.{did_you_mean(root, graph.nodes)}')
     elif root not in node.needs:
         raise ValueError(f'it uses the output of "{root}" without depending on it. Add {root} to its needs.')
     else:
-        schema = _output(graph.nodes[root])
+        schema = _infer_output_schema(graph.nodes[root])
     for key in path:
-        schema = _field(schema, key, reference)
+        schema = _infer_field_schema(schema, key, reference)
     return schema if isinstance(schema, dict) else {}
 
 
-def _output(node: Node) -> dict[str, Any]:
+def _infer_output_schema(node: Node) -> dict[str, Any]:
     one = CHANGE if node.verify else {"type": "array"} if node.reviews else node.schema
     one = TEXT if one is None else one
     return {"type": "array", "items": one} if node.for_each else one
 
 
-def _field(schema: Any, key: str, reference: str) -> Any:
-    """A field of a list is the list of its items' fields, with lists among those joined."""
+def _infer_field_schema(schema: Any, key: str, reference: str) -> Any:
+    """Return the schema of a field. On a list, that is the flattened list of each item's field."""
     if not isinstance(schema, dict):
         return {}
     if schema.get("type") == "array":
-        inner = _field(schema.get("items"), key, reference)
+        inner = _infer_field_schema(schema.get("items"), key, reference)
         return inner if inner.get("type") == "array" else {"type": "array", "items": inner}
-    if not _may_be(schema, "object"):
+    if not _allows_type(schema, "object"):
         raise ValueError(f'"{reference}" asks for a field of a {schema["type"]}. Only a schema gives fields.')
     known = schema.get("properties")
     if isinstance(known, dict) and key not in known:
@@ -150,5 +157,5 @@ def _field(schema: Any, key: str, reference: str) -> Any:
     return found if isinstance(found, dict) else {}
 
 
-def _may_be(schema: dict[str, Any], kind: str) -> bool:
+def _allows_type(schema: dict[str, Any], kind: str) -> bool:
     return kind in str(schema.get("type", kind))

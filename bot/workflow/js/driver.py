@@ -1,4 +1,4 @@
-"""Runs a script to its end: its calls go to a host, and their outcomes come back one at a time."""
+"""Runs a script: passes its agent() calls to a host, and their outcomes back one at a time."""
 
 import asyncio
 from collections import Counter, deque
@@ -30,6 +30,8 @@ UNDEFINED: Any = object()
 
 @dataclass(frozen=True, slots=True)
 class CallOutcome:
+    """The result of one agent() call. `ticket` is the number that identifies the call."""
+
     ticket: int
     value: object = None
     error: str | None = None
@@ -39,31 +41,37 @@ class CallOutcome:
 
 
 class ScriptHost(Protocol):
+    """Runs a script's agent() calls, and receives its phases and log lines."""
+
     def submit(self, ticket: int, call: AgentCall) -> None:
-        """Never raises. Tickets rise, with gaps."""
+        """Queue an agent() call without raising. Ticket numbers increase, but may skip values."""
 
     async def next(self) -> CallOutcome:
-        """The next call to settle. The host picks the order, which makes a replay deterministic."""
+        """Wait for the next outcome. The host picks the order, which makes a replay deterministic."""
 
-    def phase(self, title: str) -> None: ...
+    def phase(self, title: str) -> None:
+        """Record that the script has entered a phase."""
 
-    def log(self, line: str) -> None: ...
+    def log(self, line: str) -> None:
+        """Record a line of the script's log."""
 
     def spent(self) -> int:
-        """The tokens that the script sees as spent. Asked at the start and after each outcome."""
+        """Return the tokens that `budget.spent()` reports. Called at the start and after each outcome."""
 
 
 async def run_script(
     script: Script, args: object, host: ScriptHost, library: Library, config: Config
 ) -> object:
-    """The script's result. Calls that it never awaited are left with the host."""
+    """Run a script to its end and return its result. Calls that it never awaited stay with the host."""
     driver = _Driver(script, host, library, config)
-    start = await asyncio.to_thread(driver.start, args, host.spent())
+    start = await asyncio.to_thread(driver.encode_start_message, args, host.spent())
     async with open_realm(config.script_seconds, driver.sources.prelude_offset) as realm:
         return await driver.run(realm, start)
 
 
 class _Driver:
+    """Exchanges messages between one running script and its host."""
+
     def __init__(self, script: Script, host: ScriptHost, library: Library, config: Config) -> None:
         self.script = script
         self.host = host
@@ -73,15 +81,16 @@ class _Driver:
         self.spent = 0
         self.in_flight = 0
         self.answers: deque[bytes] = deque()
-        """Those that need no host. They go first, so that their order never depends on timing."""
+        """Answers that need no host. They are sent first, so that their order never depends on timing."""
         self.stops: list[RunError] = []
         self.nested: dict[bytes, Script] = {}
         self.unreported: Counter[str] = Counter()
         """Why calls were rejected. The realm cannot tell us of a rejection that nothing awaits."""
 
-    def start(self, args: object, spent: int) -> bytes:
+    def encode_start_message(self, args: object, spent: int) -> bytes:
+        """Return the message that starts the script, or raise Refused if `args` cannot be sent."""
         self.spent = spent
-        script = self.sources.place(self.script)
+        script = self.sources.register(self.script)
         start = {"kind": "start", "script": script, "budget": self.config.budget, "spent": spent}
         try:
             message = encode_message(start if args is UNDEFINED else {**start, "args": args})
@@ -96,46 +105,50 @@ class _Driver:
         return message
 
     async def run(self, realm: Realm, message: bytes) -> object:
-        fresh = True
+        reset_timer = True
         while True:
-            for count, event in enumerate(await realm.exchange(message, fresh=fresh), 1):
+            for count, event in enumerate(await realm.exchange(message, reset_timer=reset_timer), 1):
                 if event[0] == "done":
-                    self.log_loose_ends()
+                    self.log_unawaited_calls()
                     return event[1]
                 await self.handle(event)
                 if count % EVENTS_BETWEEN_PAUSES == 0:
                     await asyncio.sleep(0)
-            message, fresh = await self.next_message()
+            message, reset_timer = await self.next_message()
 
-    def log_loose_ends(self) -> None:
+    def log_unawaited_calls(self) -> None:
         for reason in +self.unreported:
             self.host.log(f"A call was rejected: {reason}")
         if self.in_flight:
             self.host.log(f"The script returned without awaiting {self.in_flight:,} of its agent() calls.")
 
     def reject(self, ticket: int, problem: Exception) -> bytes:
+        """Return the message that makes a call throw in the script."""
         self.unreported[str(problem)] += 1
-        return self.answer(ticket, rejection=str(problem))
+        return self.encode_answer(ticket, rejection=str(problem))
 
     async def next_message(self) -> tuple[bytes, bool]:
-        """Only an agent's result earns the script fresh time, so a loop that retries rejections ends too."""
+        """Wait for the next message for the script. Return it, and whether it resets the time limit.
+
+        Only an agent's result does, so that a loop that retries rejected calls runs out of time.
+        """
         if self.answers:
             return self.answers.popleft(), False
         if not self.in_flight:
             reason = "The script waits for a promise that can never settle: no agent is running."
-            raise RunError(self.sources.explain(reason, ""))
+            raise RunError(self.sources.locate_error(reason, ""))
         outcome = await self.host.next()
         self.in_flight -= 1
         self.spent = self.host.spent()
         if outcome.stop is None:
             value = outcome.value if outcome.error is None else None
-            return self.answer(outcome.ticket, value=value, failure=outcome.error), True
+            return self.encode_answer(outcome.ticket, value=value, failure=outcome.error), True
         self.stops.append(outcome.stop)
         name = "Waiting" if isinstance(outcome.stop, Waiting) else "Stopped"
         stop = {"name": name, "index": len(self.stops) - 1}
-        return self.answer(outcome.ticket, rejection=str(outcome.stop), stop=stop), False
+        return self.encode_answer(outcome.ticket, rejection=str(outcome.stop), stop=stop), False
 
-    def answer(self, ticket: int, **fields: object) -> bytes:
+    def encode_answer(self, ticket: int, **fields: object) -> bytes:
         blank = {"value": None, "failure": None, "rejection": None, "stop": None}
         return encode_message({"kind": "settle", "ticket": ticket, "spent": self.spent, **blank, **fields})
 
@@ -144,18 +157,20 @@ class _Driver:
             case ["agent", ticket, prompt, options, phase]:
                 self.submit(ticket, prompt, options, phase)
             case ["workflow", ticket, reference, options]:
-                self.answers.append(await self.load(ticket, reference, options))
+                self.answers.append(await self.load_nested(ticket, reference, options))
             case ["phase", title]:
                 self.host.phase(title)
             case ["log", line, _]:
                 self.host.log(str(line))
             case ["dropped", line, trace]:
                 self.unreported[line.partition("became null: Error: ")[2]] -= 1
-                self.host.log(self.sources.explain(line, trace).partition("\n")[0])
+                self.host.log(self.sources.locate_error(line, trace).partition("\n")[0])
             case ["failed", message, trace, stop]:
-                raise RunError(self.sources.explain(message, trace)) if stop is None else self.stops[stop]
+                raise (
+                    RunError(self.sources.locate_error(message, trace)) if stop is None else self.stops[stop]
+                )
             case ["limit", limit, trace]:
-                raise RunError(self.sources.explain(self.passed(limit), trace))
+                raise RunError(self.sources.locate_error(self.describe_limit(limit), trace))
 
     def submit(self, ticket: int, prompt: object, options: object, phase: str | None) -> None:
         try:
@@ -166,7 +181,7 @@ class _Driver:
             self.in_flight += 1
             self.host.submit(ticket, call)
 
-    async def load(self, ticket: int, reference: object, options: object) -> bytes:
+    async def load_nested(self, ticket: int, reference: object, options: object) -> bytes:
         key = encode_message(reference)
         try:
             check_workflow_options(options)
@@ -174,9 +189,9 @@ class _Driver:
                 self.nested[key] = await asyncio.to_thread(load_nested_script, self.library, reference)
         except (BadCall, Refused) as problem:
             return self.reject(ticket, problem)
-        return self.answer(ticket, value=self.sources.place(self.nested[key]))
+        return self.encode_answer(ticket, value=self.sources.register(self.nested[key]))
 
-    def passed(self, limit: str) -> str:
+    def describe_limit(self, limit: str) -> str:
         return {
             "time": f"The script computed for {self.config.script_seconds:g} s with no result from an agent. "
             "Look from here on for an endless loop or a runaway regular expression, or raise script_seconds.",

@@ -1,7 +1,8 @@
-"""The realm's process: QuickJS and its limits. To start quickly, it runs as a file and imports none of ours.
+"""The child process that runs a script in QuickJS, under limits on time, memory and stack.
 
-Each line on stdin is a mark and a message. The mark is "+" when the script's time starts afresh. The answer
-is the script's events, a line each, then an empty line.
+To start quickly, it runs as a file and imports nothing from bot. Each line on stdin is a marker and a
+message. The marker "+" resets the script's time limit. The answer is the script's events, one on each line,
+and then an empty line.
 """
 
 import json
@@ -14,14 +15,16 @@ from pathlib import Path
 import quickjs
 
 STACK_BYTES = 4 << 20
-LONGEST_TIMER_SECONDS = 10**7
+MAX_TIMER_SECONDS = 10**7
 GRACE_SECONDS = 0.5
-"""QuickJS's own interruption names a line, but a promise's executor swallows it. Then SIGPROF ends us."""
-WATCHED_SECONDS = 0.0002
-"""No shorter step can fill the stack, so the many short ones skip the look at the peaks."""
+"""A promise's executor can swallow QuickJS's time-out error. SIGPROF ends the process this much later."""
+MIN_CHECKED_STEP_SECONDS = 0.0002
+"""A shorter step cannot fill the stack, so peak memory is not read after it."""
 
 
 class Interpreter:
+    """A QuickJS context with the prelude loaded and the limits set."""
+
     def __init__(self, seconds: float, memory: int, offset: int) -> None:
         self.seconds = seconds
         self.memory = memory
@@ -37,12 +40,12 @@ class Interpreter:
         member = self.context.eval("(object, name) => object[name]")
         self.receive, self.take = member(bridge, "receive"), member(bridge, "take")
 
-    def step(self, fresh: bool, message: str) -> str:
-        """Runs the script until it is idle."""
+    def step(self, reset_timer: bool, message: str) -> str:
+        """Deliver a message, run the script until it is idle, and return its events as JSON lines."""
         started = time.process_time()
-        if fresh:
+        if reset_timer:
             self.deadline = started + self.seconds
-        self.allow(self.deadline - started)
+        self.set_time_limit(self.deadline - started)
         trace = ""
         try:
             self.receive(message)
@@ -51,20 +54,23 @@ class Interpreter:
         except quickjs.JSException as error:
             trace = str(error)
         ended = time.process_time()
-        limit = self.peak_passed() if ended - started > WATCHED_SECONDS else None
+        limit = self.find_exceeded_memory_limit() if ended - started > MIN_CHECKED_STEP_SECONDS else None
         if not limit and (ended >= self.deadline or "interrupted" in trace):
             limit = "time"
         if not limit and not trace:
             return str(self.take())
-        return self.last_words(limit or "memory", trace)
+        return self.format_limit_events(limit or "memory", trace)
 
-    def allow(self, seconds: float) -> None:
-        seconds = min(max(seconds, 0), LONGEST_TIMER_SECONDS)
+    def set_time_limit(self, seconds: float) -> None:
+        seconds = min(max(seconds, 0), MAX_TIMER_SECONDS)
         self.context.set_time_limit(seconds)
         signal.setitimer(signal.ITIMER_PROF, seconds + GRACE_SECONDS)
 
-    def peak_passed(self) -> str | None:
-        """A script can catch the errors for a full stack and a full heap, but Linux remembers the peaks."""
+    def find_exceeded_memory_limit(self) -> str | None:
+        """Return "memory" or "stack" if the process has ever exceeded that limit, or else None.
+
+        A script can catch the errors for a full stack or heap, so this reads the peaks that Linux records.
+        """
         try:
             status = Path("/proc/self/status").read_bytes()
         except OSError:
@@ -74,9 +80,9 @@ class Interpreter:
             return "memory"
         return "stack" if peaks.get(b"VmStk", 0) > STACK_BYTES * 0.98 else None
 
-    def last_words(self, limit: str, trace: str) -> str:
-        """The log up to the limit is kept. The calls are not, so that nothing is spent on them."""
-        self.allow(self.seconds + GRACE_SECONDS)
+    def format_limit_events(self, limit: str, trace: str) -> str:
+        """Return the pending log lines and a "limit" event. Pending calls are dropped, to cost nothing."""
+        self.set_time_limit(self.seconds + GRACE_SECONDS)
         self.context.set_memory_limit(self.memory * 3)
         events = self.take()
         errors = re.findall(r'^\["(?:failed|dropped)".*', events, re.MULTILINE)

@@ -19,12 +19,12 @@ MAX_STEP_ID = 128
 
 
 class BadCall(Exception):
-    """Rejects the script's call, which the script may catch."""
+    """A script called agent() or workflow() with invalid arguments. The script may catch the error."""
 
 
 @dataclass(frozen=True, slots=True)
 class Verify:
-    """What is None is inherited from the `workingDir`, if there is one."""
+    """The `verify` option of agent(). A field that is None is inherited from the `workingDir`, if any."""
 
     scope: tuple[str, ...] | None = None
     sites: tuple[Site, ...] | None = None
@@ -34,6 +34,8 @@ class Verify:
 
 @dataclass(frozen=True, slots=True)
 class AgentCall:
+    """The prompt and validated options of one agent() call."""
+
     prompt: str
     step_id: str | None = None
     label: str | None = None

@@ -1,17 +1,17 @@
-// A script's globals. The bridge is the `receive` and `take` that this function returns: Python holds them, and
-// nothing in the realm does. Messages are JSON, one a line.
+// Defines a script's globals. Python talks to the script through the `receive` and `take` functions that this
+// returns, which the script cannot reach. Each message is one line of JSON.
 (dialects) => {
   "use strict";
   const MAX_LIST = 4096;
   const MAX_LOG_LINES = 100000;
   const MAX_LOG_CHARACTERS = 10000;
 
-  // Taken now, since a script may replace them.
+  // Saved now, since a script may replace them.
   const { parse, stringify } = JSON;
   const { isArray } = Array;
   const { Error, TypeError, Promise, Date: RealDate, eval: evaluate } = globalThis;
   const stops = new WeakMap();
-  const stopOf = stops.get.bind(stops);
+  const getStopIndex = stops.get.bind(stops);
   const markStop = stops.set.bind(stops);
 
   const waiting = Object.create(null);
@@ -28,7 +28,7 @@
     outbox += `${line}]\n`;
   }
 
-  function ask(kind, ...parts) {
+  function callHost(kind, ...parts) {
     return new Promise((resolve, reject) => {
       const ticket = tickets++;
       send(kind, ticket, ...parts);
@@ -37,7 +37,7 @@
     });
   }
 
-  function show(value) {
+  function formatValue(value) {
     try {
       const plain = typeof value === "object" && !(value instanceof Error);
       return plain ? (stringify(value) ?? "undefined") : String(value);
@@ -46,9 +46,9 @@
     }
   }
 
-  const traceOf = (error) => (typeof error?.stack === "string" ? error.stack : "");
+  const getStackTrace = (error) => (typeof error?.stack === "string" ? error.stack : "");
 
-  function note(kind, text, trace) {
+  function sendLogLine(kind, text, trace) {
     if (++logged > MAX_LOG_LINES) {
       if (logged === MAX_LOG_LINES + 1) send("log", `The log is cut at ${MAX_LOG_LINES} lines.`, null);
       return;
@@ -56,22 +56,22 @@
     send(kind, text.length > MAX_LOG_CHARACTERS ? `${text.slice(0, MAX_LOG_CHARACTERS)}…` : text, trace);
   }
 
-  const log = (...values) => note("log", values.map(show).join(" "), null);
+  const log = (...values) => sendLogLine("log", values.map(formatValue).join(" "), null);
 
-  function copy(value, what) {
+  function copyAsJson(value, what) {
     if (value === undefined) return undefined;
     let text;
     let reason = "";
     try {
       if (!(value instanceof Map || value instanceof Set)) text = stringify(value);
     } catch (error) {
-      reason = ` (${show(error)})`;
+      reason = ` (${formatValue(error)})`;
     }
     if (text === undefined) throw new TypeError(`${what} is not JSON-serializable${reason}.`);
     return parse(text);
   }
 
-  function listOf(list, what) {
+  function requireList(list, what) {
     if (!isArray(list)) throw new TypeError(`${what} must be an array.`);
     if (list.length > MAX_LIST) {
       throw new RangeError(`${what} hold at most ${MAX_LIST} entries, not ${list.length}. Split them into batches.`);
@@ -79,8 +79,8 @@
     return [...list];
   }
 
-  function functionsOf(list, what, advice) {
-    const functions = listOf(list, what);
+  function requireFunctions(list, what, advice) {
+    const functions = requireList(list, what);
     const index = functions.findIndex((each) => typeof each !== "function");
     if (index >= 0) throw new TypeError(`${what} must be functions, and entry ${index} is not. ${advice}`);
     return functions;
@@ -91,13 +91,13 @@
     const state = { ended: false };
     const slot = async (entry, index) => {
       try {
-        return copy(await run(entry, index, state), "Its result") ?? null;
+        return copyAsJson(await run(entry, index, state), "Its result") ?? null;
       } catch (error) {
-        if (stopOf(error) !== undefined) {
+        if (getStopIndex(error) !== undefined) {
           state.ended = true;
           throw error;
         }
-        note("dropped", `${name}() entry ${index} became null: ${show(error)}`, traceOf(error));
+        sendLogLine("dropped", `${name}() entry ${index} became null: ${formatValue(error)}`, getStackTrace(error));
         return null;
       }
     };
@@ -106,12 +106,12 @@
 
   async function parallel(thunks) {
     const advice = "Write parallel([() => agent(…)]), not parallel([agent(…)]).";
-    return fanOut("parallel", functionsOf(thunks, "The thunks of parallel()", advice), (thunk) => thunk());
+    return fanOut("parallel", requireFunctions(thunks, "The thunks of parallel()", advice), (thunk) => thunk());
   }
 
   async function pipeline(items, ...stages) {
-    functionsOf(stages, "The stages of pipeline()", "Write pipeline(items, (previous, item, index) => …).");
-    return fanOut("pipeline", listOf(items, "The items of pipeline()"), async (item, index, state) => {
+    requireFunctions(stages, "The stages of pipeline()", "Write pipeline(items, (previous, item, index) => …).");
+    return fanOut("pipeline", requireList(items, "The items of pipeline()"), async (item, index, state) => {
       let value = item;
       for (const stage of stages) {
         if (value === null || state.ended) return null;
@@ -121,8 +121,8 @@
     });
   }
 
-  // JSON would turn these into an option left out.
-  function checked(options) {
+  // Refuse functions, symbols and non-finite numbers, which JSON would silently turn into a missing option.
+  function checkOptions(options) {
     for (const name in options) {
       const value = options[name];
       const type = typeof value;
@@ -133,22 +133,22 @@
     return typeof options === "function" ? false : options;
   }
 
-  const forbidden = (name) =>
+  const makeForbidden = (name) =>
     function () {
       throw new Error(`${name}() is not allowed: a resume must replay the same calls. Pass times and seeds in args.`);
     };
-  const NoDate = forbidden("Date");
-  for (const name of ["now", "parse", "UTC"]) NoDate[name] = forbidden(`Date.${name}`);
+  const NoDate = makeForbidden("Date");
+  for (const name of ["now", "parse", "UTC"]) NoDate[name] = makeForbidden(`Date.${name}`);
   RealDate.now = NoDate.now;
-  Math.random = forbidden("Math.random");
+  Math.random = makeForbidden("Math.random");
   const removed = ["performance", "WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics", "queueMicrotask"];
   for (const name of removed) delete globalThis[name];
-  // It hands a script the functions on the stack, ours among them.
+  // This hook would give a script access to the functions on the stack, including ours.
   delete Error.prepareStackTrace;
 
-  function globalsOf(dialect, args, parent) {
+  function createGlobals(dialect, args, parent) {
     const scope = { phase: parent?.phase ?? null };
-    const dispatch = (prompt, options) => ask("agent", prompt, checked(options), scope.phase);
+    const dispatch = (prompt, options) => callHost("agent", prompt, checkOptions(options), scope.phase);
 
     function phase(given) {
       const title = String(given).trim() || "phase";
@@ -162,9 +162,9 @@
 
     async function workflow(reference, args, options) {
       if (parent) throw new Error("workflow() nests one level: a workflow that another runs cannot call it.");
-      const given = copy(args, "The args of workflow()");
-      const { value: script } = await ask("workflow", reference, options);
-      return copy(await bodyOf(script, globalsOf(script.dialect, given, scope))(), "The workflow's result");
+      const given = copyAsJson(args, "The args of workflow()");
+      const { value: script } = await callHost("workflow", reference, options);
+      return copyAsJson(await compileBody(script, createGlobals(script.dialect, given, scope))(), "The workflow's result");
     }
 
     const budget = Object.freeze({
@@ -178,16 +178,16 @@
   }
 
   // Every script is "<input>" in a stack, so each is given lines of its own. See sources.py.
-  const bodyOf = ({ offset, code }, globals) => (compiled[offset] ??= evaluate("\n".repeat(offset) + code))(globals);
+  const compileBody = ({ offset, code }, globals) => (compiled[offset] ??= evaluate("\n".repeat(offset) + code))(globals);
 
   async function start({ script, args, budget }) {
     total = budget;
     try {
-      const globals = globalsOf(script.dialect, args, null);
+      const globals = createGlobals(script.dialect, args, null);
       Object.assign(globalThis, globals);
-      send("done", copy(await bodyOf(script, globals)(), "The script's result"));
+      send("done", copyAsJson(await compileBody(script, globals)(), "The script's result"));
     } catch (error) {
-      send("failed", show(error).slice(0, MAX_LOG_CHARACTERS), traceOf(error), stopOf(error));
+      send("failed", formatValue(error).slice(0, MAX_LOG_CHARACTERS), getStackTrace(error), getStopIndex(error));
     }
   }
 

@@ -29,14 +29,16 @@ ScriptEvent = list[Any]
 
 
 class Realm:
+    """A connection to the QuickJS process in which one script runs."""
+
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self._process = process
 
-    async def exchange(self, message: bytes, *, fresh: bool) -> Iterator[ScriptEvent]:
-        """What the script did with a message, until it was idle. `fresh` starts its time afresh."""
+    async def exchange(self, message: bytes, *, reset_timer: bool) -> Iterator[ScriptEvent]:
+        """Send a message, and return the events that the script produces until it is idle again."""
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin and stdout
-        stdin.write(b"%b%b\n" % (b"+" if fresh else b"=", message))
+        stdin.write(b"%b%b\n" % (b"+" if reset_timer else b"=", message))
         try:
             lines = await stdout.readuntil(b"\n\n")
         except asyncio.IncompleteReadError:
@@ -45,12 +47,12 @@ class Realm:
                 return iter([["limit", "time", ""]])
             reason = errors.decode(errors="replace").strip().rpartition("\n")[2]
             raise RunError(f"The script's process ended with {self._process.returncode}. {reason}") from None
-        return (_decode(line) for line in lines.split(b"\n") if line)
+        return (_decode_event(line) for line in lines.split(b"\n") if line)
 
 
 @asynccontextmanager
 async def open_realm(seconds: float, offset: int) -> AsyncIterator[Realm]:
-    """`offset` is the number of lines that come before the prelude's."""
+    """Start a QuickJS process, and kill it on exit. `offset` is the line number before the prelude's."""
     pipe = asyncio.subprocess.PIPE
     command = [sys.executable, "-P", *map(str, (INTERPRETER, seconds, MEMORY_BYTES, offset))]
     process = await asyncio.create_subprocess_exec(
@@ -74,11 +76,11 @@ _encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=msgs
 
 
 def encode_message(message: object) -> bytes:
-    """As ASCII, in which NUL and lone surrogates cross unharmed."""
+    """Encode a message as ASCII JSON, which preserves NUL and lone surrogates."""
     return _encoder.encode(message).encode()
 
 
-def _decode(line: bytes) -> ScriptEvent:
+def _decode_event(line: bytes) -> ScriptEvent:
     if b"\\ud" in line:
         line = ESCAPE.sub(lambda found: found[1] or rb"\ufffd", line)
     with suppress(RecursionError):
@@ -89,6 +91,7 @@ def _decode(line: bytes) -> ScriptEvent:
 
 
 def is_too_deep(value: object, limit: int = MAX_DEPTH) -> bool:
+    """Return whether lists and dictionaries in `value` nest more than `limit` levels deep."""
     level: list[Any] = [[value]]
     for _ in range(limit + 1):
         members = (each.values() if isinstance(each, dict) else each for each in level)

@@ -1,4 +1,4 @@
-"""What a script's syntax tree shows without running it."""
+"""Static checks on a script's syntax tree, and the reading of its `meta`."""
 
 import json
 import re
@@ -53,7 +53,7 @@ BINDING_FIELDS = {
 
 
 class InvalidScript(Exception):
-    """Why a script cannot start."""
+    """A script cannot be run. `line` is where the problem is, if that is known."""
 
     def __init__(self, where: SgNode | int | None, reason: str) -> None:
         super().__init__(reason)
@@ -61,11 +61,11 @@ class InvalidScript(Exception):
 
 
 def parse(source: str) -> SgNode:
-    """Refuses what is not plain JavaScript that imports nothing."""
+    """Return a script's syntax tree, or raise InvalidScript if it uses TypeScript or imports."""
     root = SgRoot(source, "javascript").root()
     if root.find(kind="ERROR"):
         typed = SgRoot(source, "typescript").root()
-        if not typed.find(kind="ERROR") and (node := typed.find(**_kinds(*TYPESCRIPT))):
+        if not typed.find(kind="ERROR") and (node := typed.find(**_match_kinds(*TYPESCRIPT))):
             raise InvalidScript(
                 node, "Scripts are plain JavaScript, even in .ts files. Remove the TypeScript."
             )
@@ -79,16 +79,16 @@ def parse(source: str) -> SgNode:
 
 
 def make_runnable(source: str, root: SgNode, meta: SgNode | None) -> str:
-    """The source without its meta, with every statement on the line where it was."""
+    """Return the source without its `meta` export, keeping every statement on its original line."""
     edits = []
     if meta:
         edits.append((meta.range().start.index, meta.range().end.index, ";" + "\n" * meta.text().count("\n")))
     # QuickJS records no line for destructuring, and would blame an earlier one. It does for `0;`.
-    patterns = _kinds("object_pattern", "array_pattern")
+    patterns = _match_kinds("object_pattern", "array_pattern")
     for node in root.find_all(
-        all=[_kinds("lexical_declaration", "variable_declaration", "for_in_statement")],
+        all=[_match_kinds("lexical_declaration", "variable_declaration", "for_in_statement")],
         has={"any": [patterns, {"kind": "variable_declarator", "has": patterns}]},
-        inside=_kinds("program", "statement_block"),
+        inside=_match_kinds("program", "statement_block"),
     ):
         edits.append((node.range().start.index, node.range().start.index, "0;"))
     pieces, done = [], 0
@@ -99,7 +99,7 @@ def make_runnable(source: str, root: SgNode, meta: SgNode | None) -> str:
 
 
 def check_compiles(code: str) -> None:
-    """The engine has the last word on syntax, since the tree's grammar forgives."""
+    """Raise InvalidScript if QuickJS cannot compile the code. It is stricter than the tree's parser."""
     if "\0" in code:
         raise InvalidScript(
             code.count("\n", 0, code.index("\0")) + 1, "A script cannot hold NUL. Write it as \\0."
@@ -115,25 +115,29 @@ def check_compiles(code: str) -> None:
 
 
 def forbid_date_and_random(root: SgNode) -> None:
-    """Only direct calls of the real globals. The realm stops the others when they happen."""
+    """Raise InvalidScript if the script calls the global Date or Math.random directly.
+
+    Indirect calls are stopped by the prelude when they happen.
+    """
     for name, called in FORBIDDEN.items():
         callees: Any = [{"has": {"field": field, "regex": called}} for field in ("function", "constructor")]
-        if not (calls := root.find_all(all=[_kinds("call_expression", "new_expression")], any=callees)):
+        if not (calls := root.find_all(all=[_match_kinds("call_expression", "new_expression")], any=callees)):
             continue
         uses = root.find_all(
-            all=[_kinds("identifier", "shorthand_property_identifier_pattern")], regex=f"^{name}$"
+            all=[_match_kinds("identifier", "shorthand_property_identifier_pattern")], regex=f"^{name}$"
         )
-        shadowed = {scope for use in uses if (scope := _scope_declared_in(use))}
+        shadowed = {scope for use in uses if (scope := _find_declaring_scope(use))}
         for call in calls:
             if shadowed.isdisjoint(call.ancestors()):
-                callee = ".".join(re.findall(r"\w+", next(_parts(call)).text()))
+                callee = ".".join(re.findall(r"\w+", next(_list_children(call)).text()))
                 advice = "Pass times and seeds in args."
                 raise InvalidScript(
                     call, f"{callee}() is not allowed: a resume must replay the same calls. {advice}"
                 )
 
 
-def _scope_declared_in(name: SgNode) -> SgNode | None:
+def _find_declaring_scope(name: SgNode) -> SgNode | None:
+    """Return the scope in which this identifier is declared, or None if it is only a use."""
     parent = name.parent()
     assert parent
     kind = parent.kind()
@@ -149,13 +153,17 @@ def _scope_declared_in(name: SgNode) -> SgNode | None:
 
 
 def find_meta(root: SgNode) -> tuple[SgNode, SgNode] | None:
-    """The statement that exports meta, and its value."""
+    """Return the `export const meta` statement and its value, or None. Other exports are refused."""
     found = None
     for statement in root.children():
         if statement.kind() != "export_statement":
             continue
         declaration = statement.field("declaration")
-        parts = list(_parts(declaration)) if declaration and declaration.text().startswith("const") else []
+        parts = (
+            list(_list_children(declaration))
+            if declaration and declaration.text().startswith("const")
+            else []
+        )
         name, value = (parts[0].field("name"), parts[0].field("value")) if len(parts) == 1 else (None, None)
         if found or not name or not value or name.text() != "meta":
             raise InvalidScript(
@@ -166,52 +174,57 @@ def find_meta(root: SgNode) -> tuple[SgNode, SgNode] | None:
 
 
 def read_meta(node: SgNode) -> object:
+    """Convert the literal value of `meta` to Python, or raise InvalidScript."""
     if error := node.find(kind="ERROR"):
         raise InvalidScript(error, "SyntaxError in meta.")
-    return _literal(node, quickjs.Context(), 0)
+    return _evaluate_literal(node, quickjs.Context(), 0)
 
 
-def _literal(node: SgNode, context: quickjs.Context, depth: int) -> object:
+def _evaluate_literal(node: SgNode, context: quickjs.Context, depth: int) -> object:
     if depth > MAX_META_DEPTH:
         raise InvalidScript(node, f"meta is nested more than {MAX_META_DEPTH} deep.")
     match node.kind():
         case "object":
-            pairs = map(_pair, _parts(node))
-            return {_literal(key, context, depth): _literal(item, context, depth + 1) for key, item in pairs}
+            pairs = map(_split_pair, _list_children(node))
+            return {
+                _evaluate_literal(key, context, depth): _evaluate_literal(item, context, depth + 1)
+                for key, item in pairs
+            }
         case "array":
-            return [_literal(part, context, depth + 1) for part in _parts(node)]
+            return [_evaluate_literal(part, context, depth + 1) for part in _list_children(node)]
         case "property_identifier":
             return node.text()
         case "string" | "template_string" if not node.find(kind="template_substitution"):
-            return _token(node, context, ".toWellFormed()")
+            return _evaluate_token(node, context, ".toWellFormed()")
         case "number" | "true" | "false" | "null":
-            return _token(node, context)
+            return _evaluate_token(node, context)
         case "unary_expression" if re.fullmatch(r"[-+]\s*[\d.]+", node.text()):
-            return _token(node, context)
+            return _evaluate_token(node, context)
     raise InvalidScript(
         node, "meta must be a pure literal, with no variables, calls, spreads or interpolation."
     )
 
 
-def _pair(node: SgNode) -> tuple[SgNode, SgNode]:
+def _split_pair(node: SgNode) -> tuple[SgNode, SgNode]:
     key, value = node.field("key"), node.field("value")
     if not key or not value:
         raise InvalidScript(node, "meta must be a pure literal, with each entry written as `key: value`.")
     return key, value
 
 
-def _token(node: SgNode, context: quickjs.Context, suffix: str = "") -> object:
-    """One string or number, with its escapes read as JavaScript reads them."""
+def _evaluate_token(node: SgNode, context: quickjs.Context, suffix: str = "") -> object:
+    """Evaluate one string, number, boolean or null in QuickJS, so that escapes mean the same."""
     try:
         return json.loads(context.eval(f"JSON.stringify({node.text()}{suffix})"))
     except (quickjs.JSException, ValueError):
         raise InvalidScript(node, "meta holds a string or number that cannot be read.") from None
 
 
-def _kinds(*kinds: str) -> Any:
-    """The rule that matches a node of any of these kinds."""
+def _match_kinds(*kinds: str) -> Any:
+    """Return the ast-grep rule that matches a node of any of these kinds."""
     return {"any": [{"kind": kind} for kind in kinds]}
 
 
-def _parts(node: SgNode) -> Iterator[SgNode]:
+def _list_children(node: SgNode) -> Iterator[SgNode]:
+    """Yield a node's children, without punctuation and comments."""
     return (child for child in node.children() if child.is_named() and child.kind() != "comment")
