@@ -66,6 +66,16 @@ class Case:
 
 
 @dataclass(frozen=True)
+class DependencyChange:
+    """A package that the migration adds, moves to another version or removes."""
+
+    name: str
+    """Its name in the project's registry."""
+    version: str = ""
+    """The version or range that it should have. Empty removes the package."""
+
+
+@dataclass(frozen=True)
 class Recipe:
     goal: str = ""
     """What the migration is for."""
@@ -101,6 +111,10 @@ class Recipe:
     """A command that runs once in each checkout, before checks."""
     prepare: str | None = None
     """A command that runs first. What it changes is reviewed, and becomes the first commit."""
+    groundwork: str = ""
+    """What an author does before the sites are found, such as adding a helper. It joins the first commit."""
+    dependencies: tuple[DependencyChange, ...] = ()
+    """The packages that the groundwork changes."""
     format: str | None = None
     """A formatter, with {files}, for each change."""
     atomic: bool = False
