@@ -53,6 +53,15 @@ class CheckResult:
     """On failure, the bounded part of the output that helps an author."""
     uncovered: tuple[str, ...] = ()
     """Changed files that the check was shown not to exercise. It has not verified them."""
+    log: str = ""
+    """On failure, all of the output up to about a million characters, then the failing tests' messages."""
+    failing_tests: tuple[str, ...] = ()
+    """On failure, the names of the tests that newly fail, or that passed and are gone or skipped."""
+
+    def to_json(self) -> dict[str, object]:
+        """Return the fields that users see. `log` and `failing_tests` are only for repairs."""
+        names = ("command", "passed", "detail", "output", "uncovered")
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)

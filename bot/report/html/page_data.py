@@ -62,7 +62,7 @@ async def _build_work_data(repo: Repo, journal: Journal) -> Data:
         "skipped": sweep.skipped,
         "batches": [
             {"branch": each.branch, "files": len(each.files), "pr": each.pr}
-            | {"outcome": each.outcome, "checks": each.checks}
+            | {"outcome": each.outcome, "checks": [check.to_json() for check in each.checks]}
             for each in sweep.batches
         ],
         "changes": await _build_change_rows(repo, journal, sweep),

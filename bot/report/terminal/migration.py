@@ -35,7 +35,7 @@ def sweep_to_json(sweep: Sweep) -> dict[str, object]:
                 "owners": batch.owners,
                 "pr": batch.pr,
                 "outcome": batch.outcome or None,
-                "checks": batch.checks,
+                "checks": [check.to_json() for check in batch.checks],
             }
             for batch in sweep.batches
         ],

@@ -145,7 +145,8 @@ class Checks:
         A stale lock file or an uninstalled dependency fails the batch before any suite runs.
         """
         if problems := await self._find_dependency_problems(base, entries):
-            return (CheckResult("dependencies", False, problems[0], "\n".join(problems[1:])),)
+            output, log = "\n".join(problems[1:]), "\n".join(problems)
+            return (CheckResult("dependencies", False, problems[0], output, log=log),)
         assert self._baseline, "a result means nothing until run_baseline has been called"
         results = [await suite.check(base, entries, retry=retry) for suite in self._suites]
         if not self._recipe.setup and any(is_manifest(entry.path) for entry in entries):

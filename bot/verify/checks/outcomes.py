@@ -16,6 +16,7 @@ from bot.verify.results import junit
 EXCERPT_CHARS = 6000
 _LINE_CHARS = 400
 _MAX_NAMED_TESTS = 20
+_MAX_LOGGED_MESSAGES = 300
 _ERROR_LINE = re.compile(r"error|fail|panic|exception|assert|not ok|^E  ", re.IGNORECASE)
 _PASSING_GO_TEST = re.compile(r"^ *(=== (RUN|PAUSE|CONT|NAME) |--- PASS: ).*\n", re.MULTILINE)
 
@@ -39,6 +40,13 @@ class CheckRun:
         return bool(self.report and self.report.failed)
 
     @property
+    def log(self) -> str:
+        """Return the output, followed by those messages of failing tests that only the report has."""
+        messages = dict.fromkeys(self.report.messages.values() if self.report else ())
+        unseen = (text for text in list(messages)[:_MAX_LOGGED_MESSAGES] if text not in self.done.output)
+        return "\n".join([self.done.output, *unseen])
+
+    @property
     def failures(self) -> set[str]:
         """Return the names of the tests that failed or, if none did, of the commands that failed."""
         if self.report and self.report.failed:
@@ -58,8 +66,10 @@ def judge_run(
     `allow` names the gates that the user has turned off. Two of them excuse tests that no longer run.
     """
 
-    def failed(detail: str, output: str = "") -> CheckResult:
-        return CheckResult(command, False, detail, output or excerpt_output(now.done.output))
+    def failed(detail: str, output: str = "", tests: Sequence[junit.TestId] = ()) -> CheckResult:
+        names = tuple(dict.fromkeys(map(junit.format_test_id, tests)))
+        output = output or excerpt_output(now.done.output)
+        return CheckResult(command, False, detail, output, log=now.log, failing_tests=names)
 
     code = now.done.code
     if now.setup_failed:
@@ -75,7 +85,8 @@ def judge_run(
     lost = [test for test in comparison.lost if _choose_gate(test, report) not in allow]
     if comparison.failing or lost:
         worse = junit.Comparison(comparison.failing, lost)
-        return failed(_summarize(worse), _describe_tests(worse, report, now.done.output))
+        described = _describe_tests(worse, report, now.done.output)
+        return failed(_summarize(worse), described, [*worse.failing, *worse.lost])
     failures = report.failed.total()
     if failures and not report.passed:
         return failed("passes no test, and passed none before the change")
