@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tests.crew import change_ids
 from tests.fakes.model_script import call, output, say
 
 SITE = re.compile(r"^- (\S+?:(\d+)[\d:.]*)(?: \(now line (\d+)\))?: (.*)$", re.MULTILINE)
@@ -67,7 +68,7 @@ class Crew:
         return [*calls, output({"summary": "Migrated.", "left": left})]
 
     def reviewer(self, request):
-        ids = request.schema["properties"]["verdicts"]["items"]["properties"]["change"]["enum"]
+        ids = change_ids(request)
         reason = "Each edit does what the goal asks and keeps the behaviour."
         return output({"verdicts": [{"change": each, "reason": reason, "approved": True} for each in ids]})
 

@@ -1,5 +1,6 @@
 """Scripted authors and reviewers for one small migration: `old(…)` to `new(…)`."""
 
+import re
 import sys
 from dataclasses import dataclass
 
@@ -22,11 +23,14 @@ def modules(*names):
 
 
 def site_ids(request):
-    return request.schema["properties"]["left"]["items"]["properties"]["site"].get("enum", [])
+    """The sites that an author is to change, then those that are changed already."""
+    listed = re.findall(r"^- (.+?:\d[\d:.]*?)(?: \(now line \d+\))?: ", request.prompt, re.MULTILINE)
+    changed = re.findall(r"^<changed>\n(.*?)\n</changed>$", request.prompt, re.MULTILINE | re.DOTALL)
+    return list(dict.fromkeys([*listed, *"\n".join(changed).splitlines()]))
 
 
 def change_ids(request):
-    return request.schema["properties"]["verdicts"]["items"]["properties"]["change"]["enum"]
+    return re.findall(r'^<change id="(.*)">$', request.prompt, re.MULTILINE)
 
 
 def path_of(request):

@@ -72,7 +72,7 @@ def _shorten(message: str) -> str:
 
 
 def _build_validator(schema: dict[str, Any]) -> Any:
-    draft = _detect_draft(json.dumps(json.loads(json.dumps(schema), object_hook=_replace_enum_values)))
+    draft = _detect_draft(schema)
     # An empty registry retrieves nothing, so a remote reference is never fetched.
     registry: Registry[Any] = Registry()
     root = specification_with(draft.META_SCHEMA["$schema"]).create_resource(schema)
@@ -82,21 +82,9 @@ def _build_validator(schema: dict[str, Any]) -> Any:
     return draft(schema, registry=registry)
 
 
-def _replace_enum_values(node: dict[str, Any]) -> dict[str, Any]:
-    """Replace an enum's strings with a placeholder.
-
-    A migration's schemas differ only in the ids that they list, so one cached check then serves them all.
-    """
-    choices = node.get("enum")
-    if choices and isinstance(choices, list) and all(isinstance(choice, str) for choice in choices):
-        node["enum"] = ["…"]
-    return node
-
-
-@lru_cache(maxsize=64)
-def _detect_draft(text: str) -> Any:
+def _detect_draft(schema: dict[str, Any]) -> Any:
     """Return the validator class of the JSON Schema draft in which the schema is valid."""
-    schema, problem = json.loads(text), ""
+    problem = ""
     # Scripts for Qwen Code are written against draft 7, whose tuples the later drafts reject.
     for default in (Draft202012Validator, Draft7Validator):
         try:

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.crew import ASSERT_EQUAL, RENAME, Crew, Migration, renaming, role_of
-from tests.crew import BRANCH, done, edit, path_of, verdicts
+from tests.crew import BRANCH, change_ids, done, edit, path_of, verdicts
 from tests.fakes.model import costing, output, status
 
 RIGHT = {"pattern": "old($A)", "rewrite": "new($A)"}
@@ -200,7 +200,7 @@ def test_a_rules_change_that_is_rejected_goes_to_an_author(project, wf, model):
         answer = verdicts(request)
         if "+value = new(19)" not in request.prompt:
             return answer
-        *others, last = request.schema["properties"]["verdicts"]["items"]["properties"]["change"]["enum"]
+        *others, last = change_ids(request)
         return output(
             {"verdicts": [{"change": c, "reason": "Use 91.", "approved": c != last} for c in [*others, last]]}
         )

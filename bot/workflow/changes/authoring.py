@@ -50,9 +50,14 @@ async def run_author(
         sites=start.sites if verify.sites is None else await _fill_site_text(run, start.base, verify.sites),
         by=By.AGENT,
     )
+    # An author that only finishes a rule's work is told of the rule's doubts, and not of all that it did.
+    finishing = start.by is By.RULE and bool(start.left) and is_large(task)
+    ids = [site.id for site in (list_unfinished_sites(task) if finishing else task.sites)]
     made: list[Change] = []
 
     async def accept(output: Any) -> str | None:
+        if ids and (problem := find_unknown_ids(run, [left["site"] for left in output.get("left", ())], ids)):
+            return problem
         entries = await (tree.entries(task.base) if isinstance(tree, FolderTree) else tree.entries())
         asked = output.get("also_changed", ()) if verify.widen and task.scope else ()
         asked = [path for path in asked if "*" not in path]  # A repair would inherit such a name as a glob.
@@ -69,15 +74,23 @@ async def run_author(
             return run.library.prompt("unverified", failure=failure)
         return None
 
-    # An author that only finishes a rule's work is told of the rule's doubts, and not of all that it did.
-    finishing = start.by is By.RULE and bool(start.left) and is_large(task)
     prompt = f"{assignment.prompt}\n\n{await _render_task(run, task, verify, finishing)}"
-    schema = _build_output_schema(list_unfinished_sites(task) if finishing else task.sites, verify)
+    schema = _build_output_schema(verify)
     output = await run_agent(replace(assignment, prompt=prompt, schema=schema, accept=accept))
     # A call that was paused after its result was accepted gives that result back unchecked.
     if not made and (failure := await accept(output)):
         raise AgentFailed(failure)
     return made[-1]
+
+
+def find_unknown_ids(run: Run, given: Sequence[str], known: Sequence[str]) -> str | None:
+    """Tell a model which of its ids it was never shown.
+
+    The output's schema cannot list the ids: tools that differ between agents defeat the prompt cache.
+    """
+    if unknown := sorted(set(given) - set(known)):
+        return run.library.prompt("unknown-ids", unknown=", ".join(unknown), known=", ".join(known))
+    return None
 
 
 async def describe_change_for_script(run: Run, change: Change, place: str) -> dict[str, object]:
@@ -131,6 +144,9 @@ async def _render_task(run: Run, task: Change, verify: Verify, finishing: bool) 
         reasons = {left.site: left.reason for left in task.left}
         sites = await render_sites_with_code(run.repo, task.base, to_do, reasons, task.entries)
         parts.append(prompt("sites", sites=sites))
+    unfinished = {site.id for site in to_do}
+    if not finishing and (changed := [site.id for site in task.sites if site.id not in unfinished]):
+        parts.append(prompt("sites-changed", ids="\n".join(changed)))
     if task.entries:
         edits = "" if finishing else await render_edits_for_model(run.repo, task)
         if finishing or (is_large(task) and len(edits) > MAX_DIFF_LENGTH):
@@ -140,9 +156,9 @@ async def _render_task(run: Run, task: Change, verify: Verify, finishing: bool) 
     return "\n\n".join(parts)
 
 
-def _build_output_schema(sites: Sequence[Site], verify: Verify) -> dict[str, Any]:
+def _build_output_schema(verify: Verify) -> dict[str, Any]:
     text = {"type": "string", "minLength": 1}
-    site = {"type": "string", "enum": [site.id for site in sites]} if sites else text
+    site = {**text, "description": "Its id, exactly as listed."}
     left = {"type": "object", "properties": {"site": site, "reason": text}, "required": ["site", "reason"]}
     unchanged = {"type": "array", "items": left, "description": "Only the sites that you did not change."}
     properties: dict[str, Any] = {"summary": {"type": "string"}, "left": unchanged}

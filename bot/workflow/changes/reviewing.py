@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from bot.agent.assignment import Assignment
 from bot.core.data.changes import Change, Verdict
-from bot.workflow.changes.authoring import RunAgent
+from bot.workflow.changes.authoring import RunAgent, find_unknown_ids
 from bot.workflow.changes.rendering import is_large, render_edits_for_model, render_sites_with_code
 from bot.workflow.run import Run
 
@@ -21,15 +21,15 @@ async def run_reviewer(
     async def accept(output: Any) -> str | None:
         given = Counter(verdict["change"] for verdict in output["verdicts"])
         wrong = [change_id for change_id in ids if given[change_id] != 1]
-        return run.library.prompt("verdict-each", changes=", ".join(wrong)) if wrong else None
+        if wrong:
+            return run.library.prompt("verdict-each", changes=", ".join(wrong))
+        return find_unknown_ids(run, list(given), ids)
 
     last_change_by_path = {path: change.id for change in changes for path in change.files}
     shown = "\n\n".join([await _render_change(run, change, last_change_by_path) for change in changes])
     legend = [run.library.prompt("condensed")] if any(map(is_large, changes)) else []
     prompt = "\n\n".join([assignment.prompt, *legend, run.library.prompt("changes", changes=shown)])
-    output = await run_agent(
-        replace(assignment, prompt=prompt, schema=_build_output_schema(ids), accept=accept)
-    )
+    output = await run_agent(replace(assignment, prompt=prompt, schema=_build_output_schema(), accept=accept))
     answers = {answer["change"]: answer for answer in cast(dict[str, Any], output)["verdicts"]}
     verdicts = [
         Verdict(each, answers[each]["approved"], answers[each]["reason"], str(assignment.model))
@@ -58,10 +58,10 @@ async def _render_change(run: Run, change: Change, last_change_by_path: dict[str
     return f'<change id="{change.id}">\n{body}\n</change>'
 
 
-def _build_output_schema(ids: list[str]) -> dict[str, Any]:
+def _build_output_schema() -> dict[str, Any]:
     # The reason comes first, so that a model gives it before it commits to a verdict.
     properties = {
-        "change": {"type": "string", "enum": ids},
+        "change": {"type": "string", "description": "Its id."},
         "reason": {"type": "string"},
         "approved": {"type": "boolean"},
     }
