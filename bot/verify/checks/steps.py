@@ -14,7 +14,11 @@ from ast_grep_py import SgNode, SgRoot
 _HOUSEKEEPING = re.compile(
     r"(echo|printf|true|:|exit|set|trap|rm|mkdir|touch|cp|mv|ls|kill|wait|sleep|yes|tee|cat|head|tail)(\s|$)"
 )
-_QUERY = re.compile(r"(test|[ef]?grep|rg|git grep|which|type|command -v)\s")
+_QUERY = re.compile(r"(xargs( -\S+)* )?(test|[ef]?grep|rg|git grep|which|type|hash|command -v)\s")
+_HANDLES_FAILURE = re.compile(
+    r"\s*(\|\||;|\n)\s*(if\s+)?(\[\[?|test|\(\()\s*\"?\$\?|\s*&&\s*(exit [1-9]|false\b)"
+)
+"""What follows a command whose exit code the check tests itself, or which must fail."""
 _OPERATOR = re.compile(r"[\s\\]*(\|\||&&|\||&|)")
 _COMPOUND = ("program", "list", "pipeline", "subshell", "compound_statement", "redirected_statement")
 _BODIES = ("if_statement", "elif_clause", "else_clause", "for_statement", "while_statement", "do_group")
@@ -64,7 +68,7 @@ class CheckStep:
 
 
 def parse_steps(command: str) -> list[CheckStep]:
-    """List a check's commands, apart from conditions, negated commands and background jobs."""
+    """List a check's commands, apart from conditions, background jobs and most negated commands."""
     whole = [CheckStep(command.strip(), 0, len(command))]
     if not re.search(r"[;|&\n]", command):
         return whole
@@ -78,7 +82,7 @@ def parse_steps(command: str) -> list[CheckStep]:
     steps = (
         CheckStep(command[start:end], start, end, command[:start], command[end:]) for start, end in spans
     )
-    return [step for step in steps if step.operator != "&"]
+    return [step for step in steps if step.operator != "&" and not (step.text[0] == "!" and step.operator)]
 
 
 def instrument(command: str, steps: Sequence[CheckStep]) -> str:
@@ -115,6 +119,8 @@ def is_expected_to_fail(step: CheckStep, steps: Sequence[CheckStep]) -> bool:
     """Say whether the check is written to go on from this step's failure, as in `a || b` or `a | grep b`."""
     if _QUERY.match(step.text) or re.match(r"\s*\|&?\s*[ef]?grep\s+-\w*q", step.after):
         return True
+    if _HANDLES_FAILURE.match(step.after):
+        return True
     later = (other for other in steps if other.start > step.start)
     return step.operator == "||" and any(other.checks_something and other.code == 0 for other in later)
 
@@ -127,9 +133,10 @@ def _find_commands(node: SgNode, negated: Container[int]) -> Iterator[SgNode]:
     kinds = [child.kind() for child in children]
     if node.kind() == "command":
         yield node
+    elif node.kind() in ("negated_command", "pipeline") and node.text().startswith("!"):
+        if _QUERY.match(node.text()[1:].lstrip()):  # `! grep` asserts that something is absent.
+            yield node
     elif node.kind() in (*_COMPOUND, *_BODIES) and "heredoc_redirect" not in kinds:
-        if node.kind() == "pipeline" and node.text().startswith("!"):
-            return
         condition_end = next((kinds.index(kind) for kind in ("then", "do_group") if kind in kinds), 0)
         for child in children[condition_end:]:
             yield from _find_commands(child, negated)

@@ -14,6 +14,8 @@ _UNITTEST_SUMMARY = re.compile(
 _UNITTEST_FAILURE = re.compile(
     r"^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \((\S+)\)(.*)", re.MULTILINE
 )
+_PYTEST_SUMMARY = re.compile(r"^(?:=+ )?((?:\d+ [a-z ]+, )*\d+ [a-z ]+) in \d+\.\d+s\b", re.MULTILINE)
+_PYTEST_FAILURE = re.compile(r"^(?:FAILED|ERROR) (\S+\.py)(?:::(.+?))?(?: - .*)?$", re.MULTILINE)
 _GO_LINE = re.compile(r"--- (PASS|FAIL|SKIP): (\S+) \(\d[\d.]*s\)$|^(ok  |FAIL)\t(\S+)", re.MULTILINE)
 _CARGO_LINE = re.compile(
     r"^ +(?:Running (?:unittests )?\S+ \(.*?([^/]+?)(?:-[0-9a-f]{16})?\)|(Doc-tests \S+))$"
@@ -63,6 +65,23 @@ def read_unittest(output: str) -> SuiteReport:
         failed = {(name, place) for name, place, _ in failures if not name.endswith(("Class", "Module"))}
         report.skipped["unittest", _UNNAMED] += skipped
         report.passed["unittest", _UNNAMED] += max(int(summary[1]) - skipped - len(failed), 0)
+    return report
+
+
+def read_pytest(output: str, reported: int) -> SuiteReport:
+    """Read the runs that left no report: failures by name, and the other tests by number.
+
+    A run overwrites the report of the one before it, so the `reported` runs are taken to be the last.
+    """
+    report = SuiteReport()
+    summaries = [found for found in _PYTEST_SUMMARY.finditer(output) if "collected" not in found[1]]
+    start = 0
+    for summary in summaries[: max(len(summaries) - reported, 0)]:
+        for test in _PYTEST_FAILURE.findall(output[start : summary.start()]):
+            report.add(test, "failed")
+        start = summary.end()
+        for count, status in re.findall(r"(\d{1,7}) (passed|skipped)", summary[1]):
+            (report.passed if status == "passed" else report.skipped)["pytest", _UNNAMED] += int(count)
     return report
 
 

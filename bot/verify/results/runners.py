@@ -139,6 +139,7 @@ def collect_reports(outbox: Path, output: str, root: Path) -> SuiteReport | None
     reports = [junit.read_files([file for file in files if file.suffix == ".xml"])]
     reports += [runner_formats.read_jest_json(file, root) for file in files if file.suffix == ".json"]
     reports += [runner.read_output(output) for runner in RUNNERS if runner.read_output]
+    reports.append(runner_formats.read_pytest(output, sum(file.name.startswith("pytest-") for file in files)))
     merged = junit.merge(reports)
     return merged if merged.tests else None
 

@@ -54,6 +54,7 @@ def exit_codes(*codes):
         "sh run\necho done",
         "echo é; (sh run || echo failed) | cat",
         "for n in 1 2; do sh run; done; true",
+        "sh run || [ $? -eq 5 ]; true",
     ],
 )
 async def test_a_failure_counts_wherever_it_is_in_the_command(shop, command):
@@ -66,7 +67,17 @@ async def test_a_failure_counts_wherever_it_is_in_the_command(shop, command):
 
 
 @pytest.mark.parametrize(
-    "command", ["yes | sh run", "! sh run | grep -q bad", "grep -q bad run || sh run", "sh gone || sh run"]
+    "command",
+    [
+        "yes | sh run",
+        "! sh run | grep -q bad",
+        "grep -q bad run || sh run",
+        "sh gone || sh run",
+        "sh -c 'exit 5' || [ $? -eq 5 ]",
+        "sh -c 'exit 5'; test $? -le 5",
+        "false && exit 1; sh run",
+        "echo run | xargs grep -l bad | wc -l",
+    ],
 )
 async def test_a_failure_that_the_command_expects_does_not_count(shop, command):
     shop.open({"run": "true"})
@@ -192,3 +203,26 @@ async def test_a_runner_is_found_in_a_conda_environment_with_no_lib_folder(shop,
     monkeypatch.setenv("PATH", str(home / "env/bin"), prepend=os.pathsep)
     shop.open({"a": ""})
     assert (await check(shop, await shop.checks("runner"), {"a": "x"})).passed
+
+
+@pytest.mark.parametrize("command", ["! grep bad run; sh run", "! grep bad run | grep -v x\nsh run"])
+async def test_a_negated_search_counts_before_another_command(shop, command):
+    shop.open({"run": "true"})
+    checks = await shop.checks(command)
+    assert (await check(shop, checks, {"other": ""})).passed
+    assert not (await check(shop, checks, {"run": "true bad"})).passed
+
+
+@pytest.mark.parametrize(
+    ("command", "bodies", "detail"),
+    [
+        ("sh both", {"a": "1/0", "b": "pass"}, "1 test newly fails"),
+        (f"{PYTEST} --junitxml=own.xml", {"a": "self.skipTest('')", "b": "pass"}, "gone or skipped"),
+    ],
+    ids=["overwritten", "elsewhere"],
+)
+async def test_a_pytest_run_whose_report_is_not_ours_still_counts(shop, command, bodies, detail):
+    both = f"{PYTEST} -k test_a; {PYTEST} -k test_b"
+    shop.open(python_tests(a="pass", b="pass") | {"both": both})
+    result = await check(shop, await shop.checks(command), python_tests(**bodies))
+    assert not result.passed and detail in result.detail
