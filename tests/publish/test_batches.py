@@ -143,3 +143,34 @@ async def test_pull_requests_go_out_when_issues_are_turned_off(hosted, github):
     run = await migrate(hosted(TWO))
     assert (run.outcomes, run.published.error) == ({"a": "opened", "b": "opened"}, None)
     assert ["tracking issue" in warning for warning in run.published.warnings] == [True]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+async def test_updates_keep_what_people_wrote_in_the_body(hosted, github, project, ending):
+    root = hosted()
+    await migrate(root)
+    notes = ["Closes #7", "Run this first:\n\n```\nmake db\n```", "Tested on staging."]
+    first, rest = github.pulls[1].body.split("\n\n", 1)
+    github.pulls[1].body = "\n\n".join([notes[0], first, notes[1], rest, notes[2]]).replace("\n", ending)
+
+    for name in "xy":
+        github.commit("main", {"a/one.py": f"{name} = old()\n"})
+        github.update(project)
+        assert (await migrate(root)).outcomes == {"a": "updated"}
+        body = github.pulls[1].body
+        assert [body.count(note) for note in notes] == [1, 1, 1]
+        assert body.count("Made by wf-bot") == body.count("wf-bot:pull") == 1
+
+
+async def test_an_update_keeps_notes_around_a_body_that_has_no_record_of_its_lines(hosted, github, project):
+    root = hosted()
+    await migrate(root)
+    lines = [line for line in github.pulls[1].body.split("\n") if "wf-bot:lines" not in line]
+    github.pulls[1].body = "\n".join(["Closes #7", "", *lines, "", "Tested on staging."])
+    github.commit("main", {"a/one.py": "x = old()\n"})
+    github.update(project)
+
+    await migrate(root)
+
+    body = github.pulls[1].body
+    assert body.startswith("Closes #7\n\nTested on staging.") and body.count("Made by wf-bot") == 1

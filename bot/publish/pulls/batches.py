@@ -15,11 +15,11 @@ from bot.github.pulls import edit_pull, open_pull, request_reviews
 from bot.publish.destination import PERMISSIONS, Destination
 from bot.publish.pulls.earlier import EarlierPull
 from bot.publish.pulls.marker import Marker, build_marker, write_marker
+from bot.publish.pulls.notes import write_body
 from bot.publish.pulls.outcomes import NEEDS_REDO, PullOutcome, decide_batch_outcome
 from bot.publish.pulls.survey import RECEIPTS, Survey, fetch_survey
 from bot.publish.pulls.tracking import TrackingIssue
 from bot.report.markdown import pull as report
-from bot.report.markdown.escaping import BODY_LIMIT
 
 # What to do about a refusal, by words in GitHub's reason.
 ADVICE = {
@@ -85,6 +85,10 @@ def _combine_errors(errors: list[RunError], finish: str, renewal_advice: str) ->
     return kind(" ".join([problems, *advice, f"The work is kept: `{finish}` finishes the job."]))
 
 
+def _write_superseded(urls: str, marker: str, old_body: str) -> str:
+    return write_body(lambda _: f"Superseded by {urls}.", marker, old_body)
+
+
 class _Publisher:
     """Publishes one migration, and keeps the outcomes so far in case it fails partway."""
 
@@ -142,7 +146,8 @@ class _Publisher:
         github, remote, config = self._destination.github, self._destination.remote, self._destination.config
         repo = self._destination.repo
         entries, files = await entries_between(repo, batch.base, batch.commit), await repo.files(batch.base)
-        body = await asyncio.to_thread(self._build_body, batch, entries, files)
+        old_body = (earlier and earlier.pull.body) or ""
+        body = await asyncio.to_thread(self._build_body, batch, entries, files, old_body)
         branch, receipt = self._survey.branch(batch.branch), RECEIPTS + batch.branch
         await remote.push(batch.commit, {HEADS + batch.branch: branch.head, receipt: branch.receipt})
         if earlier:
@@ -159,7 +164,9 @@ class _Publisher:
         await remote.push(None, {receipt: batch.commit})
         return pull.html_url
 
-    def _build_body(self, batch: Batch, entries: Sequence[Entry], files: Mapping[str, File]) -> str:
+    def _build_body(
+        self, batch: Batch, entries: Sequence[Entry], files: Mapping[str, File], old_body: str
+    ) -> str:
         sweep = self._sweep
         # A file that was left as it is belongs to no branch, so the first pull request records it.
         worked = {row.site.path for row in sweep.ledger if row.status is not SiteStatus.LEFT}
@@ -168,8 +175,9 @@ class _Publisher:
         self._recorded |= left
         marker = write_marker(build_marker(sweep, batch, entries, files, left))
         issue = self.tracker.issue.number if self.tracker.issue else None
-        words = report.format_body(sweep, batch, issue=issue, limit=BODY_LIMIT - len(marker) - 2)
-        return f"{words}\n\n{marker}"
+        return write_body(
+            lambda room: report.format_body(sweep, batch, issue=issue, limit=room), marker, old_body
+        )
 
     async def _close_superseded(self) -> None:
         """Close the pull requests that needed redoing and whose files are now all in other ones."""
@@ -187,6 +195,6 @@ class _Publisher:
                 urls = ", ".join(sorted({homes[path] for path in earlier.files}))
                 # Its marker now claims no file, so that this is not taken for a person's refusal.
                 nothing = write_marker(Marker(self._survey.base, self._survey.base))
-                body = f"Superseded by {urls}.\n\n{nothing}"
+                body = _write_superseded(urls, nothing, earlier.pull.body or "")
                 await edit_pull(self._destination.github, earlier.pull.number, state="closed", body=body)
                 self.others[index] = replace(earlier, outcome=PullOutcome.SUPERSEDED)
