@@ -12,6 +12,7 @@ from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
 from bot.journal.checkpoints import EARLIER_FINDINGS, Checkpoint
 from bot.migrate.request import Publishing
 from bot.publish.findings.audit import fetch_audit_record, post_audit
+from bot.report.terminal.findings import list_secret_files
 from bot.report.withholding import in_actions, withhold_security_findings
 from bot.review.diff.passages import pack_into_units
 from bot.review.findings.audit_records import find_moved_files, merge_audit_records
@@ -60,6 +61,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         plan = f"Audit of {commit[:10]}: {describe_forecast(run, units)}"
         if await run.repo.is_dirty():
             plan += "\nYour uncommitted changes are not part of it."
+        plan = "\n".join([plan, *list_secret_files(scouted.skipped)])
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
         finding_set = FindingSet(run, commit)

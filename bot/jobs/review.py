@@ -10,6 +10,7 @@ from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
 from bot.journal.checkpoints import EARLIER_FINDINGS
 from bot.migrate.request import Publishing
 from bot.publish.findings.reviews import fetch_review_record, post_review
+from bot.report.terminal.findings import list_secret_files
 from bot.review.diff.callers import find_symbol_uses, format_callers
 from bot.review.diff.passages import pack_into_units
 from bot.review.findings.finding_set import FindingSet
@@ -51,6 +52,7 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         units = pack_into_units(scouted.passages)
         run.session.budget.extend_for(estimate_review_usage(run, units))
         plan = f"Review of {subject.name}, at {subject.head[:10]}: {describe_forecast(run, units)}"
+        plan = "\n".join([plan, *list_secret_files(scouted.patch.skipped)])
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
         finding_set = FindingSet(run, subject.head)

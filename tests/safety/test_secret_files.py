@@ -144,3 +144,15 @@ def test_other_users_cannot_read_the_journal(project, wf):
     project.commit({"one.js": "return 1;"})
     wf.json("run", "one.js")
     assert stat.S_IMODE((project.root / ".git/wf-bot").stat().st_mode) == 0o700
+
+
+@pytest.mark.parametrize("job", [("review", "--base", "HEAD~1"), ("audit",)])
+def test_a_dry_run_names_backups_and_settings_that_hold_secrets_and_no_others(project, wf, model, job):
+    secret = [".env~", "prod.env.bak", "id_rsa.old", ".flaskenv", "env.local", "local.settings.json"]
+    plain = {"tox.ini": "passenv = API_KEY\n", "text.properties": "password=Password:\n", "a.py": "x = 1\n"}
+    project.commit({"b.py": "x = 1\n"})
+    project.commit(dict.fromkeys(secret, "DB_PASSWORD=q8x7Lm2Pk9Rt4Vw\n") | plain)
+
+    out = wf(*job, *model.flags, "--dry-run").out
+
+    assert [path for path in (*secret, *plain) if f"  {path}\n" in out] == secret

@@ -104,25 +104,37 @@ _OFTEN_SECRET_NAME = re.compile(
     r"|(.*[._-])?(secrets?|credentials?|creds|service.?account)([._-].*)?",
     re.IGNORECASE,
 )
+_SETTINGS_FILE = re.compile(
+    r"\.[\w-]+|env\.\w+|.*\.(cnf|cfg|conf|ini|properties)|.*settings[\w.-]*\.json", re.IGNORECASE
+)
+"""Most of these hold no secret, so only a value that looks random counts."""
+_BACKUP_ENDING = re.compile(r"(?<=\w)(~|\.(bak|backup|old|orig|save))+\Z", re.IGNORECASE)
 _SETTING = re.compile(r"""(?<![\w.-])([\w.-]+)["']?[ \t]*[:=][ \t]*["']?([^\s"'$<{][^\s"',]{7,})""")
 _MAX_SECRET_FILE_BYTES = 100_000
 
 
 def may_be_secret(name: str) -> bool:
     """Judge an ignored file or folder by its name. It errs towards yes, so `secrets.py` counts."""
+    name = _BACKUP_ENDING.sub("", name)
     return bool(_ALWAYS_SECRET_NAME.fullmatch(name) or _OFTEN_SECRET_NAME.fullmatch(name))
+
+
+def is_judged_by_settings(name: str) -> bool:
+    """Tell whether a file of this name counts as secret if it sets a password or a token."""
+    name = _BACKUP_ENDING.sub("", name)
+    return bool(_OFTEN_SECRET_NAME.fullmatch(name) or _SETTINGS_FILE.fullmatch(name))
 
 
 def is_secret_path(path: str) -> bool:
     """Tell whether a file is for secrets whatever it holds, as `.env` is and `.env.example` is not."""
-    file = PurePosixPath(path)
+    file = PurePosixPath(_BACKUP_ENDING.sub("", path))
     named = _ALWAYS_SECRET_NAME.fullmatch(file.name) or _SECRET_FOLDERS.intersection(file.parts[:-1])
     return bool(named) and not (_TEMPLATE.fullmatch(file.name) or _CODE.fullmatch(file.name))
 
 
 def is_secret_file(path: str, data: bytes) -> bool:
     """Tell whether no model may see a file, by its name or its content. Source code never counts."""
-    name = PurePosixPath(path).name
+    name = PurePosixPath(_BACKUP_ENDING.sub("", path)).name
     if is_secret_path(path):
         return True
     if len(data) > _MAX_SECRET_FILE_BYTES or _CODE.fullmatch(name):
@@ -130,9 +142,11 @@ def is_secret_file(path: str, data: bytes) -> bool:
     text = data.decode(errors="replace")
     if 2 * sum(len(key) for key in PRIVATE_KEY.findall(text)) > len(text):
         return True
-    if not _OFTEN_SECRET_NAME.fullmatch(name) or _TEMPLATE.fullmatch(name):
+    if not is_judged_by_settings(name) or _TEMPLATE.fullmatch(name):
         return False
     values = [value for setting, value in _SETTING.findall(text) if SECRET_NAME.search(setting)]
+    if not _OFTEN_SECRET_NAME.fullmatch(name):
+        return any(looks_random(value) and not MADE_UP.search(value) for value in values)
     bare = [text.strip()] if len(text.split()) == 1 and looks_random(text) else []
     return any(
         value.isascii() and not looks_like_name(value)

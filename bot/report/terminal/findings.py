@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from bot.core.data.findings import Assessment, Finding, FindingStatus, Severity
 from bot.core.data.sites import Skipped
+from bot.core.secrets.patterns import SECRET_FILE
 from bot.core.text.terminal import format_list
 from bot.core.text.wording import counted, join_first
 
@@ -65,6 +66,11 @@ def describe_assessment(assessment: Assessment) -> str:
             *assessment.notes,
         ]
     )
+
+
+def list_secret_files(skipped: Sequence[Skipped]) -> list[str]:
+    """Name the files that no model is shown, for a plan."""
+    return format_list("Skipped, since they may hold secrets", group_by_reason(skipped)[SECRET_FILE])
 
 
 def format_headline(assessment: Assessment) -> str:
