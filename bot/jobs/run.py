@@ -42,7 +42,7 @@ async def launch_workflow(
             preview.describe_workflow(workflow, run.config), {"preview": preview.workflow_to_json(workflow)}
         )
     require_models(run, workflow)
-    run.session.budget.extend_for(None)
+    run.session.budget.extend_for_workflow(workflow.most_agents)
     if _makes_verified_changes(workflow):
         verifier.checks.require_sandbox()
     async with AsyncExitStack() as stack:

@@ -13,34 +13,43 @@ BASE_TOKENS = 5_000_000
 FORECAST_MULTIPLE = 20
 """A forecast allows each agent one read. This leaves room for many more, and for repairs."""
 WORKFLOW_TOKENS = 20_000_000
-"""What a script or a graph adds to the default budget, since it has no forecast."""
+"""The least that a script or a graph adds to the default budget, since it has no forecast."""
+AGENT_TOKENS = 200_000
+"""What a large graph adds for each agent that it may start."""
 
 
 class Budget:
-    """The user's limits in tokens and dollars, or with neither, a default that grows with the planned work.
+    """The user's limits in tokens and dollars, and a default that grows with the planned work.
 
-    The user's limits include what `earlier` attempts spent. The default starts again with each resume.
+    The default holds if there is no limit, or under `keep_default_budget`. The limits cover what `earlier`
+    attempts spent. The default starts again with each resume.
     """
 
     def __init__(self, config: Config, earlier: Usage) -> None:
         self._max_tokens, self._max_cost = config.budget, config.max_cost
-        self._is_default = config.budget is None and config.max_cost is None
+        has_default = config.keep_default_budget or (config.budget is None and config.max_cost is None)
+        self._default = BASE_TOKENS if has_default else None
         self._spent = earlier
-        if self._is_default:
-            self._max_tokens, self._spent = BASE_TOKENS, Usage()
+        self._earlier_tokens = earlier.tokens
 
     @property
     def tokens_left(self) -> int | None:
-        return None if self._max_tokens is None else self._max_tokens - self._spent.tokens
+        ends = (self._max_tokens, self._default and self._earlier_tokens + self._default)
+        return min((end - self._spent.tokens for end in ends if end is not None), default=None)
 
     @property
     def dollars_left(self) -> float | None:
         return None if self._max_cost is None else self._max_cost - (self._spent.cost_usd or 0)
 
-    def extend_for(self, forecast: Usage | None) -> None:
-        """Raise the default budget to cover more work, which may have no forecast. A user's limit stays."""
-        if self._is_default and self._max_tokens:
-            self._max_tokens += WORKFLOW_TOKENS if forecast is None else FORECAST_MULTIPLE * forecast.tokens
+    def extend_for(self, forecast: Usage) -> None:
+        """Raise the default budget to cover more work. A user's limit stays."""
+        if self._default:
+            self._default += FORECAST_MULTIPLE * forecast.tokens
+
+    def extend_for_workflow(self, agents: int) -> None:
+        """Raise the default budget for a workflow that declares this many agents. A script declares none."""
+        if self._default:
+            self._default += max(WORKFLOW_TOKENS, agents * AGENT_TOKENS)
 
     def add(self, usage: Usage) -> None:
         """Count the usage as spent."""
@@ -49,13 +58,13 @@ class Budget:
     def check(self) -> None:
         """Raise Stopped if no more may be spent."""
         if self._max_tokens is not None and self._spent.tokens >= self._max_tokens:
-            if self._is_default:
-                raise Stopped(
-                    f"The default budget of {self._max_tokens:,} tokens is spent. "
-                    "A resume gets a new one, or set your own with --budget or --max-cost."
-                )
             raise Stopped(
                 f"The budget of {self._max_tokens:,} tokens is spent. Resume with a larger --budget."
+            )
+        if self._default and self._spent.tokens - self._earlier_tokens >= self._default:
+            raise Stopped(
+                f"The default budget of {self._default:,} tokens is spent. "
+                "A resume gets a new one, or set your own with --budget or --max-cost."
             )
         if self._max_cost is None:
             return
@@ -68,13 +77,13 @@ class Budget:
 
     def describe(self) -> str:
         """Return the line about the budget that a plan shows."""
-        if self._is_default:
-            return f"Budget: {self._max_tokens:,} tokens by default. --budget or --max-cost sets your own."
         limits = (
             self._max_tokens and f"{self._max_tokens:,} tokens",
             self._max_cost and f"${self._max_cost:g}",
+            self._default and f"{self._default:,} tokens by default",
         )
-        return f"Budget: {' or '.join(limit for limit in limits if limit)}."
+        advice = " --budget or --max-cost sets your own." if self._default else ""
+        return f"Budget: {' or '.join(limit for limit in limits if limit)}.{advice}"
 
 
 @dataclass(frozen=True)

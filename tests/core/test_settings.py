@@ -40,7 +40,9 @@ def test_a_flag_beats_a_variable_which_beats_the_repository_which_beats_the_user
 
 
 def test_a_file_as_windows_saves_it_reads_the_same(load):
-    assert load("\ufeffBudget: 1.5M\r\n\r\ncheck: make\r\n") == Config(budget=1_500_000, checks=("make",))
+    assert load("\ufeffBudget: 1.5M\r\n\r\ncheck: make\r\n") == Config(
+        budget=1_500_000, keep_default_budget=True, checks=("make",)
+    )
 
 
 def test_an_error_names_the_line_and_the_nearest_key(load):
@@ -62,9 +64,10 @@ def test_two_files_are_refused_rather_than_one_ignored(load, project):
 @pytest.mark.parametrize(
     ("theirs", "budget"), [("", 2_000_000), ("budget: 9m", 9_000_000), ("max_cost: 50", None)]
 )
-def test_the_default_budget_yields_to_any_cap(load, monkeypatch, theirs, budget):
+def test_the_default_budget_yields_to_any_trusted_cap(load, project, monkeypatch, theirs, budget):
     monkeypatch.setenv("WF_BOT_DEFAULT_BUDGET", "2m")
-    assert load(theirs).budget == budget
+    assert load(theirs).budget == 2_000_000
+    assert load(theirs, trusted=str(project.root)).budget == budget
 
 
 @pytest.mark.parametrize(

@@ -194,3 +194,35 @@ def test_the_fixes_of_a_review_have_a_budget_and_its_findings_are_kept(project, 
 
     assert "default budget" in result["error"] and places(result) == ["a.py:2"]
     assert len(asked(model, "author")) == 1
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_model_that_cycles_through_long_files_costs_at_most_five_forecasts(project, wf, model, job):
+    project.commit({f"{number}.txt": LONG for number in range(3)})
+    commit_modules(project, 1)
+    model.answer = lambda request: call("read_file", file_path=f"{request.turn % 3}.txt")
+
+    ran = wf(*JOBS[job], *model.flags, "--json")
+
+    assert ran.code == 1 and "went in circles" in ran.out
+    assert tokens_of(ran.json["usage"]) <= 5 * number_in(ran.err, r"([\d,]+) tokens")
+
+
+@pytest.mark.parametrize("setting", ["budget: 900m", "default_budget: 900m"])
+def test_only_a_trusted_repository_raises_the_default_budget(project, wf, model, monkeypatch, setting):
+    project.commit({".wf-bot/config.yml": setting, "two.js": "await agent('a'); await agent('b');"})
+    model.answer = lambda _: costing(30 * MILLION, 0)
+
+    assert "default budget of 25,000,000" in wf.json("run", "two.js", *model.flags, code=3)["error"]
+
+    monkeypatch.setenv("WF_BOT_TRUSTED", str(project.root))
+    assert wf("run", "two.js", *model.flags).code == 0
+
+
+def test_the_default_budget_of_a_graph_grows_with_its_agents(project, wf, model):
+    project.commit(saved({"each": {"for_each": {"from": "args.all", "max_items": 500}}}, args={"all": {}}))
+    flags = "--args", '{"all": [1, 2, 3]}', "--concurrency", 1, *model.flags
+    model.answer = lambda _: costing(20 * MILLION, 0)
+
+    assert number_in(wf("run", "g", *flags, "--dry-run").out, r"Budget: ([\d,]+)") > 50 * MILLION
+    assert wf("run", "g", *flags).code == 0

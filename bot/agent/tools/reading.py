@@ -12,7 +12,8 @@ from pathspec import GitIgnoreSpec
 from bot.agent.tools import names
 from bot.agent.tools.edits import DecodedFile, split_lines
 from bot.agent.tools.tool import MAX_OUTPUT_CHARACTERS, ToolContext, ToolDefinition, ToolError
-from bot.core.secrets.patterns import is_secret_path, may_be_secret
+from bot.core.data.usage import BYTES_PER_TOKEN, TOKENS_PER_READ
+from bot.core.secrets.patterns import is_judged_by_settings, is_secret_path, may_be_secret
 from bot.core.secrets.redaction import redact_for_model
 from bot.git.errors import TreeError
 from bot.workspace.grep import expand_braces
@@ -22,6 +23,8 @@ DEFAULT_LINES = 2000
 MAX_ROWS = 300
 MAX_LINE_CHARACTERS = 2000
 MAX_HIT_CHARACTERS = 300
+FIRST_PAGE_CHARACTERS = TOKENS_PER_READ * BYTES_PER_TOKEN
+"""What a read with no range shows of a file that is too long for one result. Every later turn pays for it."""
 
 
 class ReadFile(ToolDefinition):
@@ -47,6 +50,8 @@ class ReadFile(ToolDefinition):
         if self.offset >= len(lines):
             raise ToolError(f"{self.file_path} has only {len(lines):,} lines.")
         shown, room = [], MAX_OUTPUT_CHARACTERS - 200
+        if (self.offset, self.limit) == (0, DEFAULT_LINES) and len(content) > room:
+            room = FIRST_PAGE_CHARACTERS
         for number, line in enumerate(lines[self.offset : self.offset + self.limit], self.offset + 1):
             row = f"{number}\t{_truncate_line(line, MAX_LINE_CHARACTERS)}"
             if (room := room - len(row) - 1) < 0:
@@ -125,7 +130,8 @@ async def _drop_secret_files(tree: Tree, hits: GrepHits) -> GrepHits:
     """Drop the hits in files that the tree refuses to read. Only files with suspect names are tried."""
     kept = dict(hits.printed)
     for path in hits.printed:
-        if is_secret_path(path) or may_be_secret(posixpath.basename(path)):
+        name = posixpath.basename(path)
+        if is_secret_path(path) or may_be_secret(name) or is_judged_by_settings(name):
             try:
                 await tree.read(path)
             except TreeError:

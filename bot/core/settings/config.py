@@ -60,6 +60,8 @@ class Config:
     """Stop a run after this many US dollars. The model's price must be known."""
     default_budget: Count | None = None
     """The budget of a run that has neither `budget` nor `max_cost`."""
+    keep_default_budget: bool = False
+    """Whether the derived budget also holds beside a limit. It does beside an untrusted repository's."""
     max_agents: Annotated[int, Meta(ge=1, le=10_000)] = 1000
     """Agents that one workflow may start."""
     max_turns: Count = 50

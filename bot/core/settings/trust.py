@@ -51,7 +51,11 @@ def find_violations(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tu
 
 def restrict_settings(theirs: Mapping[str, Any], own: Config) -> dict[str, Any]:
     """Narrow a repository's settings so that they can neither reach a key nor raise the user's caps."""
-    kept = {name: value for name, value in theirs.items() if name not in ("send_key", "pass_env")}
+    kept = {
+        name: value
+        for name, value in theirs.items()
+        if name not in ("send_key", "pass_env", "keep_default_budget")
+    }
     if kept.get("base_url") not in (None, own.base_url):
         # The repository's own checks and servers can listen on a loopback port.
         kept["send_key"] = False
@@ -61,6 +65,14 @@ def restrict_settings(theirs: Mapping[str, Any], own: Config) -> dict[str, Any]:
     for name in "budget", "max_cost", "default_budget":
         if name in kept and (cap := getattr(own, name)):
             kept[name] = min(kept[name], cap)
+    if kept.keys() & {"budget", "max_cost", "default_budget"} and not (own.budget or own.max_cost):
+        # Any limit replaces the default budget, which must hold as well.
+        if own.default_budget:
+            kept["budget"] = min(
+                filter(None, (kept.get("budget"), kept.get("default_budget"), own.default_budget))
+            )
+        else:
+            kept["keep_default_budget"] = True
     if servers := kept.get("mcp_servers"):
         new = {label: server for label, server in servers.items() if label not in own.mcp_servers}
         kept["mcp_servers"] = {label: replace(server, sandboxed=True) for label, server in new.items()}

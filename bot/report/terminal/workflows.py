@@ -190,7 +190,7 @@ def _format_warnings(workflow: Workflow) -> list[str]:
 
 def _format_limits(workflow: Workflow, config: Config) -> str:
     budget = Budget(config, Usage())
-    budget.extend_for(None)
+    budget.extend_for_workflow(workflow.most_agents)
     size = f"Its cost depends on the calls that it makes. It stops at {config.max_agents:,} agents."
     if workflow.graph:
         limits = [(step.limits.max_tokens or 0) * step.most_agents for step in workflow.steps]
