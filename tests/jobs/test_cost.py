@@ -197,7 +197,7 @@ def test_the_fixes_of_a_review_have_a_budget_and_its_findings_are_kept(project, 
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_a_model_that_cycles_through_long_files_costs_at_most_five_forecasts(project, wf, model, job):
+def test_a_model_that_cycles_through_paged_files_costs_at_most_five_forecasts(project, wf, model, job):
     project.commit({f"{number}.txt": LONG for number in range(3)})
     commit_modules(project, 1)
     model.answer = lambda request: call("read_file", file_path=f"{request.turn % 3}.txt")
