@@ -14,6 +14,8 @@ from bot.core.data.recipes import Recipe
 from bot.core.settings.config import Config
 from bot.git.locate import locate
 from bot.git.repo import Repo
+from bot.journal.checkpoints import CheckpointStore
+from bot.journal.database import Database
 from bot.sandbox.backends import bubblewrap, nono
 from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.commands import Checks
@@ -61,6 +63,8 @@ class Workshop:
         self.project = project
         self.root = project.root
         self.repo = None
+        self.database = Database(None)
+        self.memory = CheckpointStore(self.database, "")
 
     def open(self, files, untracked=None, **config):
         self.base = self.project.commit(files)
@@ -72,7 +76,7 @@ class Workshop:
     async def checks(self, *commands, **options):
         """Return the checks for these commands, with their baseline run."""
         recipe = Recipe(checks=commands, **options)
-        checks = Checks(self.repo, self.checkouts, self.commands, recipe, note=print)
+        checks = Checks(self.repo, self.checkouts, self.commands, recipe, print, self.memory)
         await checks.run_baseline(self.base)
         return checks
 
@@ -95,6 +99,7 @@ class Workshop:
         return done
 
     async def close(self):
+        self.database.close()
         if self.repo:
             await self.checkouts.close()
             self.repo.close()

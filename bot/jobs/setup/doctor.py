@@ -147,7 +147,7 @@ async def _diagnose_checks(run: Run) -> Outcome:
             f"None is configured, so no test sees a change. Run `wf-bot init`, or add `checks` to "
             f"{FOLDER}/{CONFIG_FILE_NAMES[0]}."
         )
-    await run.create_verifier().checks.run_baseline(await run.base())
+    await run.create_verifier().checks.run_baseline(await run.base(), fresh=True)
     return Health.OK, f"usable on HEAD: {'; '.join(run.config.checks)}"
 
 

@@ -13,9 +13,12 @@ from bot.core.data.sweeps import CheckResult
 from bot.core.errors import Refused
 from bot.core.process import ProcessResult
 from bot.git.repo import Repo
+from bot.journal.checkpoints import CheckpointStore
 from bot.sandbox.commands import CommandRunner
+from bot.verify.checks.baselines import BaselineMemory
+from bot.verify.checks.excerpts import excerpt_output
 from bot.verify.checks.offline import OfflinePolicy
-from bot.verify.checks.outcomes import describe_exit, excerpt_output
+from bot.verify.checks.outcomes import describe_exit
 from bot.verify.checks.retries import run_files_check
 from bot.verify.checks.runner import CheckRunner, SetupFailed
 from bot.verify.checks.suite import Suite
@@ -52,6 +55,7 @@ class Checks:
         commands: CommandRunner,
         recipe: Recipe,
         note: Callable[[str], None],
+        memory: CheckpointStore,
     ) -> None:
         self._repo = repo
         self._commands = commands
@@ -59,6 +63,7 @@ class Checks:
         self._note = note
         self._runner = CheckRunner(repo, checkouts, commands, recipe.setup)
         self._offline = OfflinePolicy(repo, self._runner, has_setup=bool(recipe.setup))
+        self._memory = BaselineMemory(memory, repo, commands, recipe.setup)
         self._per_change = [check for check in recipe.checks if FILES in check]
         self.has_suite = len(self._per_change) < len(recipe.checks)
         self._suites: list[Suite] = []
@@ -74,21 +79,25 @@ class Checks:
         if self._recipe.checks or self._recipe.format or self._recipe.sites_from:
             self._commands.require_sandbox("Your commands would run code that a model wrote")
 
-    async def run_baseline(self, base: str) -> None:
+    async def run_baseline(self, base: str, *, fresh: bool = False) -> None:
         """Run the checks on the base, and refuse a command that could pass no change.
 
-        Only the first call runs them. Later calls wait for it.
+        Only the first call runs them. Later calls wait for it. A suite that passed for an earlier command
+        is not run again if nothing has changed, unless `fresh` is given.
         """
-        self._baseline = self._baseline or asyncio.ensure_future(self._run_baseline(base))
+        self._baseline = self._baseline or asyncio.ensure_future(self._run_baseline(base, fresh))
         await asyncio.shield(self._baseline)
 
-    async def _run_baseline(self, base: str) -> None:
+    async def _run_baseline(self, base: str, fresh: bool) -> None:
         commands = [check for check in self._recipe.checks if FILES not in check]
         self._suites = [
-            Suite(self._repo, self._runner, command, base, self._recipe.allow) for command in commands
+            Suite(self._repo, self._runner, command, base, self._memory, self._recipe.allow)
+            for command in commands
         ]
-        if self._suites:
+        if [suite for suite in self._suites if fresh or not await suite.recall_baseline()]:
             self._note("Running the checks on the base")
+        elif self._suites:
+            self._note("The checks passed on this base earlier, and nothing has changed since")
         if self._recipe.setup or self._per_change or self._recipe.format:
             async with self._checkout(base, ()) as checkout:
                 for command in filter(None, (*self._per_change, self._recipe.format)):
@@ -220,8 +229,8 @@ class Checks:
             raise self._build_refusal("setup", self._recipe.setup or "", error.done) from None
 
     def _build_refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
-        return Refused(
-            f'{kind} "{command}" {describe_exit(done)} (log: {self._runner.save_log(command, done)}). Fix it.'
+        return self._runner.build_refusal(
+            f'{kind} "{command}" {describe_exit(done)}', command, done, "Fix it."
         )
 
 

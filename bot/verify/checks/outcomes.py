@@ -1,6 +1,5 @@
 """Decides whether one run of a check passed, with a one-line reason and details for the author."""
 
-import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
@@ -9,16 +8,13 @@ from bot.core.data.sweeps import CheckResult
 from bot.core.process import ProcessResult
 from bot.core.testfiles import is_test
 from bot.core.text.wording import counted
+from bot.verify.checks.excerpts import EXCERPT_CHARS, excerpt_output
 from bot.verify.checks.steps import CheckStep, is_expected_to_fail
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.results import junit
 
-EXCERPT_CHARS = 6000
-_LINE_CHARS = 400
 _MAX_NAMED_TESTS = 20
 _MAX_LOGGED_MESSAGES = 300
-_ERROR_LINE = re.compile(r"error|fail|panic|exception|assert|not ok|^E  ", re.IGNORECASE)
-_PASSING_GO_TEST = re.compile(r"^ *(=== (RUN|PAUSE|CONT|NAME) |--- PASS: ).*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -123,17 +119,6 @@ def find_hidden_failure(now: CheckRun, base: CheckRun | None) -> CheckStep | Non
 def describe_exit(done: ProcessResult) -> str:
     """Say how a process ended, such as "exited with 1"."""
     return f"timed out after {done.seconds:,.0f} s" if done.code is None else f"exited with {done.code}"
-
-
-def excerpt_output(output: str) -> str:
-    """Shorten long output to its end, preceded by the earlier lines that look like errors."""
-    output = _PASSING_GO_TEST.sub("", output).strip()
-    if len(output) <= EXCERPT_CHARS:
-        return output
-    start = len(output) - EXCERPT_CHARS * 2 // 3
-    lines = (line[:_LINE_CHARS] for line in output[:start].splitlines() if _ERROR_LINE.search(line))
-    earlier = "\n".join(dict.fromkeys(lines))[: EXCERPT_CHARS // 3]
-    return f"{earlier}\n[output left out]\n{output[start:]}".lstrip()
 
 
 def _compare_reports(

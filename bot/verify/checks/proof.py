@@ -25,6 +25,19 @@ TRACEABLE = ("python", "javascript", "typescript")
 _MIN_DISTINCT_BYTES = 20
 _RAISE_IN_PYTHON = '\n\nraise RuntimeError("{}")\n'
 _RAISE_IN_JAVASCRIPT = '\nthrow new Error("{}");\n'
+_EXECUTED = "executed"
+# Each probe is code, and a statement that runs it from a string so that linters and compilers let it by.
+_PYTHON_PROBE = (
+    "import os\nos.makedirs({record}, exist_ok=True)\n"
+    "if len(os.listdir({folder})) == {count}: raise RuntimeError('wf-bot broke this file on purpose')",
+    "\n\nexec({}, {{}})  # noqa  # fmt: skip\n",
+)
+_JAVASCRIPT_PROBE = (
+    "const fs = process.getBuiltinModule ? process.getBuiltinModule('fs') : process.mainModule.require('fs');"
+    "fs.mkdirSync({record}, {{recursive: true}});"
+    "if (fs.readdirSync({folder}).length === {count}) throw new Error('wf-bot broke this file on purpose');",
+    "\n// prettier-ignore\nFunction({})(); // eslint-disable-line\n",
+)
 
 
 def group_by_package(entries: Sequence[Entry], tree: Mapping[str, File]) -> dict[Package, list[str]]:
@@ -58,13 +71,37 @@ async def make_unparsable_entries(repo: Repo, tree: Mapping[str, File], packages
 
 async def make_raising_entries(repo: Repo, tree: Mapping[str, File], packages: Packages) -> list[Entry]:
     """Return entries that end each file with a statement that linters accept and that fails when run."""
-    entries = []
-    for package, paths in packages.items():
+
+    def build_statement(package: Package) -> str:
         statement = _RAISE_IN_PYTHON if package[1] == "python" else _RAISE_IN_JAVASCRIPT
-        for path in (path for path in paths if path in tree):
-            data = await repo.read(tree[path].blob) + statement.format(_make_marker(package)).encode()
-            entries.append(Entry(path, tree[path], File(tree[path].mode, await repo.write(data))))
-    return entries
+        return statement.format(_make_marker(package))
+
+    return await _append_to_files(repo, tree, packages, build_statement)
+
+
+async def make_probed_entries(
+    repo: Repo, tree: Mapping[str, File], packages: Packages, outbox: Path
+) -> list[Entry]:
+    """Return entries that end each file with a statement that records in `outbox` that its package ran.
+
+    The statement raises an error once every package has run. An earlier error would hide the later packages.
+    """
+
+    def build_statement(package: Package) -> str:
+        folder = outbox / _EXECUTED
+        record = folder / _make_marker(package)
+        code, statement = _PYTHON_PROBE if package[1] == "python" else _JAVASCRIPT_PROBE
+        paths = {"folder": json.dumps(str(folder)), "record": json.dumps(str(record))}
+        return statement.format(json.dumps(code.format(count=len(packages), **paths)))
+
+    return await _append_to_files(repo, tree, packages, build_statement)
+
+
+def select_executed(packages: Packages, outbox: Path) -> Packages:
+    """Return the packages that ran in a run of the entries from `make_probed_entries`."""
+    return {
+        key: paths for key, paths in packages.items() if (outbox / _EXECUTED / _make_marker(key)).is_dir()
+    }
 
 
 async def find_covered(
@@ -131,6 +168,18 @@ def is_copy(other: Path, path: str, original: bytes, tree: Container[str]) -> bo
         return True
     distinct = len(original) >= _MIN_DISTINCT_BYTES
     return distinct and os.access(other, os.R_OK) and other.is_file() and other.read_bytes() == original
+
+
+async def _append_to_files(
+    repo: Repo, tree: Mapping[str, File], packages: Packages, build_statement: Callable[[Package], str]
+) -> list[Entry]:
+    entries = []
+    for package, paths in packages.items():
+        statement = build_statement(package).encode()
+        for path in (path for path in paths if path in tree):
+            data = await repo.read(tree[path].blob) + statement
+            entries.append(Entry(path, tree[path], File(tree[path].mode, await repo.write(data))))
+    return entries
 
 
 def _find_package_folder(file: PurePosixPath, kind: str, roots: Container[PurePosixPath]) -> PurePosixPath:

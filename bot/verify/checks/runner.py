@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
 
 from bot.core.data.changes import Entry, File
+from bot.core.errors import Refused
 from bot.core.ids import digest
 from bot.core.process import ProcessResult
 from bot.git.repo import Repo
 from bot.sandbox.commands import CommandRunner
 from bot.sandbox.ignored import copies
 from bot.verify.checks import templates
+from bot.verify.checks.excerpts import quote_last_lines
 from bot.verify.checks.observed import MAX_OUTPUT_BYTES, ObservedRun
 from bot.verify.checks.outcomes import CheckRun, describe_exit
 from bot.verify.packages.manifests import is_manifest
@@ -85,16 +87,18 @@ class CheckRunner:
         *,
         shown: Sequence[Entry] | None = None,
         offline: bool = False,
+        outbox: Path | None = None,
     ) -> CheckRun:
         """Run a check on the base with the entries applied, and read the results of its commands and tests.
 
         If `shown` is given, the check sees those entries, in the environment that was set up for `entries`.
+        `outbox` is an empty folder for what the run records, if the caller wants to read it.
         """
         try:
             async with self.checkout(base, entries, offline=offline) as checkout:
                 if shown is not None:
                     await checkout.switch_to(shown)
-                return await self._observe(command, checkout, base, entries, files)
+                return await self._observe(command, checkout, base, entries, files, outbox)
         except SetupFailed as error:
             return CheckRun(error.done, error=str(error), setup_failed=True)
 
@@ -123,13 +127,19 @@ class CheckRunner:
         return CheckRun(await self._run_script(script, command, checkout, outbox, limit, env))
 
     async def _observe(
-        self, command: str, checkout: Checkout, base: str, entries: Sequence[Entry], files: Iterable[str]
+        self,
+        command: str,
+        checkout: Checkout,
+        base: str,
+        entries: Sequence[Entry],
+        files: Iterable[str],
+        outbox: Path | None = None,
     ) -> CheckRun:
         """Run a check, and read what its commands and tests did."""
         if base not in self._build_files:
             self._build_files[base] = runners.find_manifests(await self._repo.files(base))
         manifests = self._build_files[base] + runners.find_manifests(e.path for e in entries if not e.old)
-        async with self.commands.scratch() as outbox:
+        async with nullcontext(outbox) if outbox else self.commands.scratch() as outbox:
             run = ObservedRun(command, outbox, checkout.path)
             script = run.build_script(files, manifests, configure_runners=command not in self._unconfigured)
             done = await self._run_script(script, command, checkout, outbox, MAX_OUTPUT_BYTES)
@@ -165,6 +175,12 @@ class CheckRunner:
             env=env,
             template=command,
         )
+
+    def build_refusal(self, problem: str, command: str, done: ProcessResult, advice: str) -> Refused:
+        """Return the error for a command that failed, with the path of its log and the log's last lines."""
+        message = f"{problem} (log: {self.save_log(command, done)}). {advice}"
+        ending = quote_last_lines(done.output)
+        return Refused(f"{message} It ended with:\n{ending}" if ending else message)
 
     def save_log(self, command: str, done: ProcessResult) -> Path:
         """Write a command's output to a log file, and return the path.

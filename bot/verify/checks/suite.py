@@ -2,24 +2,22 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from bot.core.data.changes import Entry, combine_entries
+from bot.core.data.changes import Entry, File, combine_entries
 from bot.core.data.sweeps import CheckResult
-from bot.core.errors import Refused, RunError
+from bot.core.errors import RunError
 from bot.git.content.commits import write_tree_with
 from bot.git.repo import Repo
 from bot.verify.checks import proof
-from bot.verify.checks.outcomes import CheckRun, describe_exit, find_hidden_failure, judge_run
+from bot.verify.checks.baselines import BaselineMemory, find_baseline_problem
+from bot.verify.checks.outcomes import CheckRun, judge_run
 from bot.verify.checks.retries import BaseRuns, judge_retry
 from bot.verify.checks.runner import CheckRunner
-from bot.verify.checks.templates import JUNIT
 
-_NOT_FOUND = 127
-"""The shell's exit code for a program that it cannot find."""
 PASSES_ONCE_FLAKY = 5
 """How many passes a tree needs once some change has made the suite flaky."""
 
@@ -38,7 +36,13 @@ class Suite:
     """One check without `{files}`. It remembers its result on each tree, so that no run is repeated."""
 
     def __init__(
-        self, repo: Repo, runner: CheckRunner, command: str, base: str, allow: Sequence[str] = ()
+        self,
+        repo: Repo,
+        runner: CheckRunner,
+        command: str,
+        base: str,
+        memory: BaselineMemory,
+        allow: Sequence[str] = (),
     ) -> None:
         self.command = command
         self.runs = 0
@@ -46,6 +50,9 @@ class Suite:
         self._runner = runner
         self._base = base
         self._baseline: CheckRun | None = None
+        self._memory = memory
+        self._recalled = False
+        """Whether the baseline is one that an earlier command ran."""
         self._allow = allow
         self._base_runs = BaseRuns(lambda: self._run(base, ()))
         self._attempts: defaultdict[str, _TreeRuns] = defaultdict(_TreeRuns)
@@ -55,25 +62,36 @@ class Suite:
         self._covered: set[proof.Package] = set()
         self._uncovered: set[str] = set()
 
+    async def recall_baseline(self) -> bool:
+        """Take the baseline from an earlier command if nothing has changed since, and say whether it was."""
+        if outcome := await self._memory.recall(self.command, self._base):
+            await self._set_baseline(outcome)
+            self._recalled = True
+        return self._recalled
+
     async def run_baseline(self) -> CheckRun:
         """Run the suite on the base, the first time only. Refuse a suite that could not judge a change."""
         async with self._locks["baseline"]:
-            if self._baseline is None:
+            if self._baseline:
+                return self._baseline
+            outcome = await self._base_runs.run()
+            problem = find_baseline_problem(self.command, outcome, self._base)
+            if problem and outcome.done.code is not None and not outcome.setup_failed:
                 outcome = await self._base_runs.run()
-                if (
-                    self._find_baseline_problem(outcome)
-                    and outcome.done.code is not None
-                    and not outcome.setup_failed
-                ):
-                    outcome = await self._base_runs.run()
-                if problem := self._find_baseline_problem(outcome):
-                    log = self._runner.save_log(self.command, outcome.done)
-                    raise Refused(f'check "{self.command}" {problem[0]} (log: {log}). {problem[1]}')
-                self._baseline = outcome
-                self._attempts[await write_tree_with(self._repo, self._base, ())] = _TreeRuns(
-                    judge_run(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
+                problem = find_baseline_problem(self.command, outcome, self._base)
+            await self._memory.record(self.command, self._base, outcome)
+            if problem:
+                raise self._runner.build_refusal(
+                    f'check "{self.command}" {problem[0]}', self.command, outcome.done, problem[1]
                 )
-        return self._baseline
+            await self._set_baseline(outcome)
+            return outcome
+
+    async def _set_baseline(self, outcome: CheckRun) -> None:
+        self._baseline = outcome
+        self._attempts[await write_tree_with(self._repo, self._base, ())] = _TreeRuns(
+            judge_run(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
+        )
 
     async def check(self, base: str, entries: Sequence[Entry], *, retry: bool = True) -> CheckResult:
         """Run the suite on the base with the entries applied, unless that tree's result is known.
@@ -88,6 +106,9 @@ class Suite:
                 attempts.result.passed and attempts.passes < self._passes_needed
             ):
                 outcome = await self._run(base, entries)
+                if self._recalled and not (await self.judge(outcome, entries)).passed:
+                    # No change is blamed until the base has passed on this machine as it is now.
+                    self._baseline, self._recalled = None, False
                 attempts.result = await self.judge(outcome, entries)
                 attempts.passes += attempts.result.passed
                 attempts.failure = None if attempts.result.passed else outcome
@@ -134,6 +155,9 @@ class Suite:
             base, entries = self._base, ()  # a tree that fails anyway proves nothing
         tree = await self._repo.files(await write_tree_with(self._repo, base, entries))
 
+        loadable = {package: paths for package, paths in packages.items() if package[1] in proof.TRACEABLE}
+        self._covered |= await self._find_executed(loadable, tree, base, entries)
+        rest = {package: paths for package, paths in packages.items() if package not in self._covered}
         outputs: list[str] = []
 
         async def attempt(chosen: proof.Packages, *, on_load: bool = False) -> str | None:
@@ -143,22 +167,16 @@ class Suite:
             if not broken:
                 return None
             outcome = await self._run(base, entries, broken)
-            if (
-                outcome.setup_failed
-                or outcome.done.code is None
-                or (await self.judge(outcome, entries)).passed
-            ):
+            if not await self._fails(outcome, entries):
                 return None
-            messages = outcome.report.messages.values() if outcome.report else ()
-            outputs.append("\n".join([outcome.done.output, *messages]))
+            outputs.append(outcome.log)
             return outputs[-1]
 
-        self._covered |= await proof.find_covered(packages, attempt)
+        self._covered |= await proof.find_covered(rest, attempt)
         doubtful = {
             package: paths
-            for package, paths in packages.items()
-            if package[1] in proof.TRACEABLE
-            and not any(proof.failed_while_loading(it, package) for it in outputs)
+            for package, paths in rest.items()
+            if package in loadable and not any(proof.failed_while_loading(it, package) for it in outputs)
         }
         if doubtful and await self._loads_tracked_files(
             [path for each in doubtful.values() for path in each], base, entries
@@ -168,6 +186,29 @@ class Suite:
             self._covered -= read.keys() - await proof.find_covered(read, partial(attempt, on_load=True))
         for package, paths in packages.items():
             (self._uncovered.difference_update if package in self._covered else self._uncovered.update)(paths)
+
+    async def _find_executed(
+        self, packages: proof.Packages, tree: Mapping[str, File], base: str, entries: Sequence[Entry]
+    ) -> set[proof.Package]:
+        """Return the packages whose code the suite executes, if an error in that code makes it fail.
+
+        If it executes all of them, one run shows that. Otherwise a second run probes only those that it does.
+        """
+        while packages:
+            async with self._runner.commands.scratch() as outbox:
+                if not (probed := await proof.make_probed_entries(self._repo, tree, packages, outbox)):
+                    break
+                outcome = await self._run(base, entries, probed, outbox)
+                executed = proof.select_executed(packages, outbox)
+            if executed == packages:
+                return set(packages) if await self._fails(outcome, entries) else set()
+            packages = executed
+        return set()
+
+    async def _fails(self, outcome: CheckRun, entries: Sequence[Entry]) -> bool:
+        """Say whether a run with broken files ran to its end and failed."""
+        ended = not outcome.setup_failed and outcome.done.code is not None
+        return ended and not (await self.judge(outcome, entries)).passed
 
     async def _loads_tracked_files(self, paths: Sequence[str], base: str, entries: Sequence[Entry]) -> bool:
         """Trace a run of the suite, and say whether it loads any tracked file.
@@ -199,40 +240,9 @@ class Suite:
                     )
         return len(loaded) > sum(map(len, others.values()))
 
-    async def _run(self, base: str, entries: Sequence[Entry], broken: Sequence[Entry] = ()) -> CheckRun:
+    async def _run(
+        self, base: str, entries: Sequence[Entry], broken: Sequence[Entry] = (), outbox: Path | None = None
+    ) -> CheckRun:
         self.runs += 1
         shown = combine_entries(entries, broken) if broken else None
-        return await self._runner.check(self.command, base, entries, shown=shown)
-
-    def _find_baseline_problem(self, outcome: CheckRun) -> tuple[str, str] | None:
-        """Return why a run on the base cannot serve as the baseline, and what to do about it."""
-        where = f"on {self._base[:12]} before any change"
-        if outcome.setup_failed:
-            return f"cannot run {where}: {outcome.error}", "Fix --setup."
-        if outcome.done.code is None:
-            return f"{describe_exit(outcome.done)} {where}", "Raise check_seconds, or check less."
-        if outcome.done.code == _NOT_FOUND or (outcome.error and outcome.done.code):
-            said = outcome.done.output.strip().rpartition("\n")[2][-200:]
-            advice = f"Fix it. It ended with: {said}" if said else "Fix it."
-            return ", and ".join(
-                filter(None, (f"{describe_exit(outcome.done)} {where}", outcome.error))
-            ), advice
-        if outcome.error:
-            return f"{outcome.error} {where}", f"Have it write JUnit XML to {JUNIT}."
-        if outcome.report is None and outcome.done.code:
-            return (
-                f"fails {where}",
-                f"Fix it, or have it write JUnit XML to {JUNIT} so that only new failures count.",
-            )
-        if outcome.report and not outcome.report.passed:
-            return f"passes no test {where}", "Fix it, or it could not tell a good change from a bad one."
-        if outcome.done.code and not outcome.fails_tests:
-            return f"{describe_exit(outcome.done)} {where}, though no test fails", "Fix it."
-        if outcome.unfinished:
-            return f"fails {where}, and {outcome.unfinished}", "Do that, or fix the tests that fail."
-        if step := find_hidden_failure(outcome, outcome):
-            return (
-                f"fails {where}: `{step.text}` exited with {step.code}",
-                "Fix it, or take it out of the check.",
-            )
-        return None
+        return await self._runner.check(self.command, base, entries, shown=shown, outbox=outbox)

@@ -32,8 +32,8 @@ async def test_a_check_that_fails_on_the_base_is_refused_with_its_log(shop):
     [
         ({"checks": [REPORT]}, "passes no test"),
         ({"checks": [": {junit}"]}, "wrote no report"),
-        ({"checks": ["no-such-runner {junit}"]}, "Fix it. It ended with: .*no-such-runner.* not found"),
-        ({"checks": ["no-such-runner"]}, "Fix it. It ended with: .*no-such-runner.* not found"),
+        ({"checks": ["no-such-runner {junit}"]}, "not found. Install it.*\\n.*no-such-runner.* not found"),
+        ({"checks": ["no-such-runner"]}, "not found. Install it.*\\n.*no-such-runner.* not found"),
         ({"checks": ["ln -s $PWD/report.xml {junit}"]}, "wrote no report"),
         ({"checks": ["echo x > {junit}"]}, "not JUnit XML"),
         ({"checks": ["no-such-linter {files}"]}, "no-such-linter is not found"),
@@ -92,7 +92,7 @@ async def test_an_author_gets_the_useful_part_of_a_long_output(shop):
     shop.open({"a": ""})
     command = "seq 9000; echo 'error: the cause'; seq 9000; echo summary; false {files}"
     (result,) = await (await shop.checks(command)).run_file_checks(shop.base, await shop.edit({"b": ""}))
-    assert result.output.startswith("error: the cause")
+    assert "error: the cause" in result.output[:50]
     assert result.output.endswith("summary")
     assert len(result.output) < 7000
 

@@ -202,3 +202,25 @@ async def test_compiling_python_does_not_count_as_testing_it(shop):
     command = f"{PYTHON} -m compileall -q a b && {PYTHON} check.py"
     entries = await shop.edit(touched("a", "b"))
     assert await (await shop.checks(command)).prove(shop.base, entries) == {command: ("b/__init__.py",)}
+
+
+@pytest.mark.parametrize("language", ["python", "node"])
+async def test_one_run_proves_any_number_of_packages_though_the_first_error_would_end_it(shop, language):
+    names = [f"p{number}" for number in range(8)]
+    if language == "python":
+        files, command = packages(*names), f"{PYTHON} -c 'import {', '.join(names)}' >/dev/null 2>&1"
+    elif shutil.which("node"):
+        files = {f"{name}/index.js": "" for name in names}
+        command = f"""node -e '{"; ".join(f'require("./{name}")' for name in names)}' 2>/dev/null"""
+    else:
+        pytest.skip("needs Node")
+    shop.open(files)
+    checks = await shop.checks(command)
+    assert await checks.prove(shop.base, await shop.edit(dict.fromkeys(files, "x = 1\n"))) == {command: ()}
+    assert checks.runs == 3
+
+
+async def test_a_suite_that_runs_the_code_and_ignores_its_errors_covers_nothing(shop):
+    shop.open(packages("a", "b") | {"check.sh": f"{PYTHON} -c 'import a, b'; exit 0"})
+    uncovered = await (await shop.checks("sh check.sh")).prove(shop.base, await shop.edit(touched("a", "b")))
+    assert uncovered == {"sh check.sh": ("a/__init__.py", "b/__init__.py")}
