@@ -7,6 +7,7 @@ from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused
 from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.sites.recipes import add_rewrite_rules, load_recipe
+from bot.verify.gates.protected import names_protected_place
 from bot.workflow.run import Run
 
 
@@ -51,4 +52,6 @@ def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
     )
     if not goal:
         raise Refused('Say what to do: wf-bot migrate "GOAL", or give --recipe or --rewrite.')
-    return replace(recipe, goal=goal, name=slug(recipe.name or goal))
+    # Only here are the paths known to be the user's own, and not a model's.
+    opened = (*recipe.opened, *filter(names_protected_place, recipe.paths))
+    return replace(recipe, goal=goal, name=slug(recipe.name or goal), opened=opened)

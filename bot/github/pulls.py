@@ -36,6 +36,7 @@ class Pull(Post, frozen=True, kw_only=True):
     base: PullBranch
     merged_at: str | None = None
     draft: bool = False
+    node_id: str = ""
 
     @property
     def from_fork(self) -> bool:
@@ -76,6 +77,20 @@ async def open_pull(github: GitHub, branch: str, target: str, title: str, body: 
 
 async def edit_pull(github: GitHub, number: int, **fields: str) -> Pull:
     return await github.write("PATCH", f"pulls/{number}", fields, Pull)
+
+
+async def convert_to_draft(github: GitHub, pull: Pull) -> list[str]:
+    """Make a pull request a draft, which only GraphQL can do. Return a warning if that is refused."""
+    mutation = (
+        "mutation($id: ID!) { convertPullRequestToDraft(input: {pullRequestId: $id}) { clientMutationId } }"
+    )
+    try:
+        answer = await github.query(mutation, dict[str, object], id=pull.node_id)
+    except RequestRejected:
+        answer = {}
+    if answer.get("data") and not answer.get("errors"):
+        return []
+    return [f"#{pull.number} now has exceptions, and could not be made a draft."]
 
 
 async def request_reviews(github: GitHub, pull: Pull, owners: Sequence[str]) -> list[str]:

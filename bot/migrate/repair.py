@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from bot.core.data.changes import By, Change, LeftSite, stack_changes
+from bot.core.data.changes import By, Change, LeftSite, list_exceptions, stack_changes
 from bot.migrate.migration import Migration, Task
 from bot.workflow.changes.rendering import render_diff
 
@@ -60,4 +60,5 @@ def _redo_on_top(change: Change, earlier: tuple[Change, ...]) -> Change:
             *(left for each in earlier for left in each.left),
             *(LeftSite(s.id, NOT_DONE) for s in change.sites),
         ),
+        exceptions=list_exceptions(all_changes),
     )

@@ -12,7 +12,7 @@ from bot.journal.checkpoints import Checkpoint
 from bot.journal.journal import Journal
 from bot.sites.matcher import Matcher
 from bot.verify.checks.commands import Checks, FormatFailed
-from bot.verify.gates import Gates
+from bot.verify.gates import GateReport, Gates
 
 _UNFORMATTED = Checkpoint("unformatted {}", bool)
 """By a change's id, whether its formatter has to wait for the review."""
@@ -46,7 +46,8 @@ class Verifier:
         """
         formatted = await self._format(draft, offline=not trusted)
         change = formatted or draft
-        await self._require_gates(change)
+        report = await self._require_gates(change)
+        change = replace(change, exceptions=report.needed + report.for_checks)
         if formatted is None:  # The checks wait too, since they may expect formatted code.
             self.journal.checkpoints.put(_UNFORMATTED.of(change.id), True)
         elif not self.recipe.atomic:
@@ -85,9 +86,14 @@ class Verifier:
             raise VerificationFailed(f"The formatter failed:\n{error}") from error
         return None if entries is None else replace(change, entries=entries)
 
-    async def _require_gates(self, change: Change) -> None:
-        if failures := await self.gates.find_failures(change):
-            raise VerificationFailed("\n".join(map(str, failures)))
+    async def run_gates(self, change: Change) -> GateReport:
+        return await self.gates.run(change, tests_are_counted=self.checks.counts_tests)
+
+    async def _require_gates(self, change: Change) -> GateReport:
+        report = await self.run_gates(change)
+        if report.failures:
+            raise VerificationFailed("\n".join(map(str, report.failures)))
+        return report
 
 
 def build_gates(repo: Repo, recipe: Recipe) -> Gates:

@@ -34,6 +34,21 @@ class LeftSite:
     reason: str
 
 
+TEST_GATES = ("deleted-tests", "skipped-tests", "weakened-tests", "test-config")
+"""The gates whose exceptions can lose a test."""
+EXCEPTION_GATES = (*TEST_GATES, "suppressions", "truncation", "deleted-files", "bytes")
+"""The only gates to which an author may ask for an exception."""
+
+
+@dataclass(frozen=True, slots=True)
+class GateException:
+    """An author's request that one gate let one file pass. A reviewer's approval of the change grants it."""
+
+    gate: str
+    path: str
+    reason: str
+
+
 class By(StrEnum):
     """Who made a change: an agent, or a rewrite rule."""
 
@@ -55,11 +70,12 @@ class Change:
     left: tuple[LeftSite, ...] = ()
     summary: str = ""
     by: By = By.AGENT
+    exceptions: tuple[GateException, ...] = ()
 
     @cached_property
     def id(self) -> str:
         """Return a hash of the content. It omits the base, so that a verdict also holds on another base."""
-        return digest(self.entries, [site.id for site in self.sites], self.left)
+        return digest(self.entries, [site.id for site in self.sites], self.left, *self.exceptions)
 
     @property
     def files(self) -> list[str]:
@@ -88,6 +104,12 @@ def combine_entries(*steps: Iterable[Entry]) -> tuple[Entry, ...]:
 def stack_changes(changes: Iterable[Change]) -> tuple[Entry, ...]:
     """Return the net edits of several changes, applied in order."""
     return combine_entries(*(change.entries for change in changes))
+
+
+def list_exceptions(changes: Iterable[Change]) -> tuple[GateException, ...]:
+    """Return the changes' exceptions, one for each gate and file."""
+    found = {(each.path, each.gate): each for change in changes for each in change.exceptions}
+    return tuple(found[key] for key in sorted(found))
 
 
 def migrated_site_ids(changes: Collection[Change]) -> set[str]:

@@ -121,3 +121,5 @@ class Recipe:
     """The work passes only as a whole: one pull request or none."""
     allow: tuple[str, ...] = ()
     """Gates that this migration may trip, by name."""
+    opened: tuple[str, ...] = ()
+    """The CI files, CODEOWNERS and agents' instructions that it may edit, by their names or folders."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from bot.core.data.changes import By, Change, Verdict
+from bot.core.data.changes import TEST_GATES, By, Change, GateException, Verdict, list_exceptions
 from bot.core.data.sites import Site, Skipped
 
 SINGLE_BATCH_NAME = "all"
@@ -57,6 +57,8 @@ class CheckResult:
     """On failure, all of the output up to about a million characters, then the failing tests' messages."""
     failing_tests: tuple[str, ...] = ()
     """On failure, the names of the tests that newly fail, or that passed and are gone or skipped."""
+    tested_exceptions: tuple[str, ...] = ()
+    """The files with an exception whose lost tests this check has accounted for."""
 
     def to_json(self) -> dict[str, object]:
         """Return the fields that users see. `log` and `failing_tests` are only for repairs."""
@@ -78,10 +80,27 @@ class Batch:
     """What became of its branch and pull request."""
     pr: str | None = None
     """The pull request's URL."""
+    renames: dict[str, str] = field(default_factory=dict)
+    """The old path of each renamed file, by its new path."""
 
     @property
     def files(self) -> list[str]:
         return sorted({path for change in self.changes for path in change.files})
+
+    @property
+    def file_count(self) -> int:
+        """Count the changed files. A renamed file has two paths in `files`, and counts once."""
+        return len(self.files) - len(self.renames)
+
+    @property
+    def exceptions(self) -> tuple[GateException, ...]:
+        return list_exceptions(self.changes)
+
+    def is_tested(self, exception: GateException) -> bool:
+        """Tell whether a check tested an exception. One that can lose a test needs that test's result."""
+        if exception.gate in TEST_GATES:
+            return any(exception.path in check.tested_exceptions for check in self.checks)
+        return bool(self.checks)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from bot.journal.checkpoints import Checkpoint
 from bot.migrate.combine.groups import CheckedGroup
 from bot.migrate.combine.owners import Owners
 from bot.migrate.prepare import Start
+from bot.verify.gates.edits import find_moved_files
 from bot.workflow.run import Run
 
 LONGEST_SUBJECT = 100
@@ -42,7 +43,8 @@ async def commit_batch(run: Run, recipe: Recipe, start: Start, group: CheckedGro
     entries = start.entries(group.changes)
     named = tuple(dict.fromkeys(owner for entry in entries for owner in owners.of(entry.path)))
     branch = f"{PREFIX}{recipe.name}/{group.name}"
-    return Batch(branch, start.base, tip, start.with_prepared(group.changes), named, group.checks)
+    changes, renames = start.with_prepared(group.changes), await find_moved_files(run.repo, entries)
+    return Batch(branch, start.base, tip, changes, named, group.checks, renames=renames)
 
 
 async def _commit(run: Run, parent: str, changes: Sequence[Change], subject: str, facts: str) -> str:

@@ -21,7 +21,6 @@ from bot.migrate.prepare import Start, apply_prepared, gate_prepared
 from bot.migrate.shards.files import Shard
 from bot.verify.checks.templates import FILES
 from bot.verify.verifier import build_gates
-from bot.workflow.changes.authoring import MAX_EXTRA_FILES
 
 SAME_OPTIONS = "Give publish the options that the shards had"
 
@@ -96,7 +95,7 @@ def _with_own_sites(recipe: Recipe, change: Change, sites: Mapping[str, Site]) -
     ours = tuple(sites[site.id] for site in change.sites)
     own = list(dict.fromkeys(site.path for site in ours))
     asked = [path for path in change.files if path not in own and path in change.scope]
-    return replace(change, sites=ours, scope=(*own, *asked[: MAX_EXTRA_FILES * len(own)]))
+    return replace(change, sites=ours, scope=(*own, *asked))
 
 
 def _require_known(claimed: Iterable[Site], sites: Mapping[str, Site]) -> None:

@@ -11,7 +11,7 @@ from bot.git.content.diffs import entries_between
 from bot.git.refs import HEADS
 from bot.git.refs.remote import AccessDenied, PushDeclined, RefMoved
 from bot.github.issues import add_labels
-from bot.github.pulls import edit_pull, open_pull, request_reviews
+from bot.github.pulls import convert_to_draft, edit_pull, open_pull, request_reviews
 from bot.publish.destination import PERMISSIONS, Destination
 from bot.publish.pulls.earlier import EarlierPull
 from bot.publish.pulls.marker import Marker, build_marker, write_marker
@@ -27,7 +27,8 @@ ADVICE = {
     "Settings > Actions > General, or use an App's token",
     "create or update workflow": "Use a token with the `workflow` scope, or an App's with the Workflows "
     "permission; the Actions token cannot have it",
-    "Draft pull requests are not supported": "Leave out --draft",
+    "Draft pull requests are not supported": "Leave out --draft. Exceptions always make a draft, "
+    "so give --allow for their gates",
     "not accessible by": PERMISSIONS,
     "rule violations": "Let the token's owner push to wf-bot/** under Settings > Rules",
     "protected branch": "Let the token's owner push to wf-bot/** under Settings > Branches",
@@ -87,6 +88,13 @@ def _combine_errors(errors: list[RunError], finish: str, renewal_advice: str) ->
 
 def _write_superseded(urls: str, marker: str, old_body: str) -> str:
     return write_body(lambda _: f"Superseded by {urls}.", marker, old_body)
+
+
+def _has_new_exceptions(batch: Batch, earlier: EarlierPull) -> bool:
+    """Tell whether a batch has an exception that its pull request did not show before."""
+    recorded = earlier.marker.changes if earlier.marker else ()
+    shown = {(each.gate, each.path) for change in recorded for each in change.exceptions}
+    return any((each.gate, each.path) not in shown for each in batch.exceptions)
 
 
 class _Publisher:
@@ -152,10 +160,17 @@ class _Publisher:
         await remote.push(batch.commit, {HEADS + batch.branch: branch.head, receipt: branch.receipt})
         if earlier:
             pull = await edit_pull(github, earlier.pull.number, body=body)
+            if not pull.draft and _has_new_exceptions(batch, earlier):
+                self.warnings += await convert_to_draft(github, pull)
         else:
             title = report.format_title(config.pr_title, self._sweep, batch)
             pull = await open_pull(
-                github, batch.branch, self._destination.target, title, body, draft=self._draft
+                github,
+                batch.branch,
+                self._destination.target,
+                title,
+                body,
+                draft=self._draft or bool(batch.exceptions),
             )
         if not earlier or earlier.outcome is PullOutcome.UNFINISHED:
             self.warnings += await add_labels(github, pull.number, config.labels)

@@ -90,7 +90,7 @@ class EarlierPull:
                 sites = tuple(site for unit in own for site in unit.sites)
                 left = tuple(LeftSite(site.id, notes[site.id].reason) for site in sites if site.id in notes)
                 scope = tuple(entry.path for entry in entries)
-                change = Change(base, entries, scope, sites, left, by=made.by)
+                change = Change(base, entries, scope, sites, left, by=made.by, exceptions=made.exceptions)
                 kept.append(
                     ReusableChange(
                         change, Verdict(change.id, True, "Kept from an earlier run.", made.reviewer)

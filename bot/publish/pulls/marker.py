@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bot.core.data.changes import By, Change, Entry, File
+from bot.core.data.changes import By, Change, Entry, File, GateException
 from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.core.text.plain_text import line
 from bot.publish.hidden import are_commit_ids, format_hidden_line, pack, read_hidden_line
@@ -48,6 +48,7 @@ class RecordedChange(Struct, frozen=True, array_like=True):
     files: tuple[int, ...]
     by: By
     reviewer: str | None
+    exceptions: tuple[GateException, ...] = ()
 
 
 class Marker(Struct, frozen=True):
@@ -121,11 +122,12 @@ def _record_changes(
     holders: dict[int, RecordedChange] = {}
     for change in (change for change in changes if change.id in reviewers):
         files = {index[path] for path in change.files if path in index}
-        below = {holders[file] for file in files if file in holders}
+        below = dict.fromkeys(holders[file] for file in sorted(files) if file in holders)
         made = RecordedChange(
             tuple(sorted(files.union(*(each.files for each in below)))),
             change.by if all(each.by is change.by for each in below) else By.AGENT,
             reviewers[change.id] if all(each.reviewer for each in below) else None,
+            (*(kept for each in below for kept in each.exceptions), *change.exceptions),
         )
         holders |= dict.fromkeys(made.files, made)
     return list(dict.fromkeys(holders.values()))

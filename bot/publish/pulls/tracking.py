@@ -68,7 +68,7 @@ class TrackingIssue:
 
     async def update(self, batches: Sequence[Batch], earlier: Sequence[EarlierPull]) -> None:
         """Write the current state of the batches, and close the issue if nothing is left to do."""
-        parts = [_ChecklistItem(batch.branch, batch.pr, len(batch.files), batch.outcome) for batch in batches]
+        parts = [_ChecklistItem(batch.branch, batch.pr, batch.file_count, batch.outcome) for batch in batches]
         parts += [_ChecklistItem(each.branch, each.url, len(each.files), each.outcome) for each in earlier]
         sweep = self._sweep
         to_come = any(row.status is SiteStatus.PENDING for row in sweep.ledger)

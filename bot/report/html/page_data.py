@@ -61,7 +61,7 @@ async def _build_work_data(repo: Repo, journal: Journal) -> Data:
         ],
         "skipped": sweep.skipped,
         "batches": [
-            {"branch": each.branch, "files": len(each.files), "pr": each.pr}
+            {"branch": each.branch, "files": each.file_count, "pr": each.pr}
             | {"outcome": each.outcome, "checks": [check.to_json() for check in each.checks]}
             for each in sweep.batches
         ],

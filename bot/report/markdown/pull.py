@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from textwrap import indent
 from typing import TypeVar
 
-from bot.core.data.changes import By, Change, Verdict
+from bot.core.data.changes import By, Change, GateException, Verdict
 from bot.core.data.sites import Site
 from bot.core.data.sweeps import SINGLE_BATCH_NAME, Batch, CheckResult, LedgerRow, SiteStatus, Sweep
 from bot.core.text.plain_text import fill_template, first_sentence, line
@@ -28,6 +28,7 @@ from bot.report.terminal.migration import format_status_counts
 T = TypeVar("T")
 FULL_REPORT_HINT = "The run's report lists every site (`wf-bot runs report`)."
 MAX_READ_FIRST = 10
+MAX_EXCEPTIONS = 50
 MAX_FAILURE_OUTPUTS = 10
 MIN_SITES_FOR_RARITY = 20
 """With fewer sites than this, every shape is rare."""
@@ -56,6 +57,7 @@ def format_body(sweep: Sweep, batch: Batch, *, issue: int | None = None, limit: 
     rest = [row for row in sweep.ledger if row.site.path not in elsewhere]
     verdicts = {verdict.change: verdict for verdict in sweep.verdicts}
     blocks = [
+        _format_exceptions(batch),
         escape_paragraphs(sweep.goal, 2000),
         _format_summary(batch, migrated, rest, issue),
         _format_section("What it fixes", _format_fixed(migrated)),
@@ -63,7 +65,7 @@ def format_body(sweep: Sweep, batch: Batch, *, issue: int | None = None, limit: 
         _format_section("Checks", _format_checks(batch.checks)),
         _format_section("Read first", _format_read_first(sweep, batch, migrated)),
         *format_unmigrated_sites(rest),
-        _format_section("What changed", _format_changes(batch.changes)),
+        _format_section("What changed", _format_changes(batch)),
         _format_section("Files not looked at", _format_skipped(sweep)),
         "<sub>Made by wf-bot, whose next run redoes what the target has changed meanwhile. Push a commit "
         "and it leaves the branch to you; close the pull request and it does not come back.</sub>",
@@ -108,13 +110,34 @@ def _format_section(heading: str, *blocks: str) -> str:
     return "\n\n".join([f"### {heading}", *filter(None, blocks)]) if any(blocks) else ""
 
 
+def _format_exceptions(batch: Batch) -> str:
+    """List the exceptions to gates, grouped by reason, and say which of them no check tested."""
+    if not batch.exceptions:
+        return ""
+
+    def describe(each: GateException) -> str:
+        untested = "" if batch.is_tested(each) else " **This exception is untested.**"
+        return f"{code_span(each.gate)}: {escape_line(each.reason, 300)}{untested}"
+
+    items = [
+        f"{words} — {join_first([code_span(each.path, 120) for each in group], MAX_EXCEPTIONS)}"
+        for words, group in _group_by(batch.exceptions, describe)
+    ]
+    return _format_section(
+        "Exceptions",
+        "The gates refuse these edits. Their authors gave these reasons, and a reviewing model accepted "
+        "them. Check each one before you mark this pull request as ready.",
+        format_bullets(items, MAX_EXCEPTIONS, "exception"),
+    )
+
+
 def _format_summary(
     batch: Batch, migrated: Sequence[LedgerRow], rest: Sequence[LedgerRow], issue: int | None
 ) -> str:
     makers = Counter(row.by for row in migrated)
     words = {By.RULE: "by a rule", By.AGENT: "by an agent"}
     how = ", ".join(f"{makers[by]:,} {said}" for by, said in words.items() if makers[by])
-    summary = f"**{counted(len(migrated), 'site')} migrated in {counted(len(batch.files), 'file')}**"
+    summary = f"**{counted(len(migrated), 'site')} migrated in {counted(batch.file_count, 'file')}**"
     summary += f" ({how})." if how else "."
     if others := format_status_counts(rest, HEADINGS):
         summary += f" Not migrated: {others}."
@@ -173,6 +196,8 @@ def _format_read_first(sweep: Sweep, batch: Batch, migrated: Sequence[LedgerRow]
     uncovered = {path for check in batch.checks for path in check.uncovered}
     mixed = len({change.by for change in batch.changes if change.entries and change.sites}) > 1
     sited = {site.path for change in batch.changes for site in change.sites}
+    sited |= {new for new, old in batch.renames.items() if old in sited}
+    old_names = set(batch.renames.values())
     by_agent = {path for change in batch.changes if mixed and change.by is By.AGENT for path in change.files}
 
     def reasons(path: str) -> list[str]:
@@ -187,22 +212,27 @@ def _format_read_first(sweep: Sweep, batch: Batch, migrated: Sequence[LedgerRow]
             "written by an agent, not a rule" if path in by_agent else "",
         ]
 
-    found = {path: why for path in batch.files if any(why := reasons(path))}
+    found = {path: why for path in batch.files if path not in old_names and any(why := reasons(path))}
     ranked = sorted(found, key=lambda path: [not reason for reason in found[path]])
     items = [f"{code_span(path, 120)}: {'; '.join(filter(None, found[path]))}" for path in ranked]
     return format_bullets(items, MAX_READ_FIRST, "file")
 
 
-def _format_changes(changes: Sequence[Change]) -> str:
+def _format_changes(batch: Batch) -> str:
+    old_names = set(batch.renames.values())
+
     def summary(change: Change) -> str:
         return change.summary.strip() or (
             "Rewritten by a rule" if change.by is By.RULE else "Edited by an agent"
         )
 
-    groups = _group_by([change for change in changes if change.entries], summary)
+    groups = _group_by([change for change in batch.changes if change.entries], summary)
     items = [
         f"{escape_line(words, 300)} — "
-        f"" + join_first([code_span(path, 120) for change in group for path in change.files], 3)
+        f""
+        + join_first(
+            [code_span(path, 120) for each in group for path in each.files if path not in old_names], 3
+        )
         for words, group in groups
     ]
     return format_bullets(items, 15, "change")

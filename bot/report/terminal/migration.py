@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 
 from bot.core.data.sites import Skipped, describe_site_count
 from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
@@ -33,6 +34,9 @@ def sweep_to_json(sweep: Sweep) -> dict[str, object]:
                 "commit": batch.commit,
                 "files": batch.files,
                 "owners": batch.owners,
+                "exceptions": [
+                    {**asdict(each), "tested": batch.is_tested(each)} for each in batch.exceptions
+                ],
                 "pr": batch.pr,
                 "outcome": batch.outcome or None,
                 "checks": [check.to_json() for check in batch.checks],
@@ -89,7 +93,12 @@ def _format_by_reason(rows: Sequence[LedgerRow]) -> list[str]:
 
 def _describe_batch(batch: Batch) -> list[str]:
     fate = f": {batch.outcome} {batch.pr or ''}".rstrip() if batch.outcome else ""
-    lines = [f"Branch {batch.branch} ({counted(len(batch.files), 'file')}){fate}"]
+    lines = [f"Branch {batch.branch} ({counted(batch.file_count, 'file')}){fate}"]
+    exceptions = [
+        f"{each.path} (gate {each.gate}{'' if batch.is_tested(each) else ', untested'}): {each.reason}"
+        for each in batch.exceptions
+    ]
+    lines += ["  " + line for line in format_list("Exceptions that a reviewer granted", exceptions)]
     for check in batch.checks:
         lines.append(
             f"  {one_line(check.command)}: {check.detail or ('passed' if check.passed else 'failed')}"

@@ -74,6 +74,11 @@ class Checks:
         """Count the suite runs so far, including baselines, retries and proofs."""
         return sum(suite.runs for suite in self._suites)
 
+    @property
+    def counts_tests(self) -> bool:
+        """Tell whether a suite reported its tests one by one on the base."""
+        return any(suite.counts_tests for suite in self._suites)
+
     def require_sandbox(self) -> None:
         """Refuse to have a model write code that the user's commands would then run with no sandbox."""
         if self._recipe.checks or self._recipe.format or self._recipe.sites_from:

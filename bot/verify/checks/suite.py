@@ -69,6 +69,10 @@ class Suite:
             self._recalled = True
         return self._recalled
 
+    @property
+    def counts_tests(self) -> bool:
+        return bool(self._baseline and self._baseline.report)
+
     async def run_baseline(self) -> CheckRun:
         """Run the suite on the base, the first time only. Refuse a suite that could not judge a change."""
         async with self._locks["baseline"]:

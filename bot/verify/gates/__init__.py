@@ -5,16 +5,17 @@ To add one, write a function that takes a `GateInput` and yields violations, and
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
-from bot.core.data.changes import Change
+from bot.core.data.changes import EXCEPTION_GATES, Change, GateException
 from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused
+from bot.core.testfiles import is_test
 from bot.core.text.wording import did_you_mean
-from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
-from bot.verify.gates import content, files, protected, secrets, sites, tests
-from bot.verify.gates.edits import Violations, build_edits
+from bot.verify.gates import content, files, protected, runner_config, secrets, sites, tests
+from bot.verify.gates.edits import Violations, read_edits
 from bot.verify.gates.inputs import GateInput, Rescan
 
 GATES: dict[str, Callable[[GateInput], Violations]] = {
@@ -34,15 +35,17 @@ GATES: dict[str, Callable[[GateInput], Violations]] = {
     "conflict-markers": content.check_conflict_markers,
     "placeholders": content.check_placeholders,
     "secrets": secrets.check_secrets,
-    "ci": protected.check_ci,
-    "test-config": protected.check_runner_config,
-    "codeowners": protected.check_codeowners,
-    "wf-bot-config": protected.check_own_config,
-    "agent-instructions": protected.check_agent_instructions,
+    "ci": partial(protected.check_protected, "ci"),
+    "test-config": runner_config.check_runner_config,
+    "codeowners": partial(protected.check_protected, "codeowners"),
+    "wf-bot-config": partial(protected.check_protected, "wf-bot-config"),
+    "agent-instructions": partial(protected.check_protected, "agent-instructions"),
 }
 LOCK_FILES_GATE = "lock-files"
 """Applied to whole batches, since a manifest and its lock file may be in different changes."""
 GATE_NAMES = (*GATES, LOCK_FILES_GATE)
+_USER_GATES = ("size", "mode", "binary", "ci", "codeowners", "wf-bot-config", "agent-instructions")
+"""The gates that a right change may trip, and that take no exception."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,24 @@ class GateFailure:
     message: str
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.message} (gate {self.gate})"
+        advice = ""
+        if self.gate in EXCEPTION_GATES:
+            advice = " If the goal requires this, the author may ask for an exception in `exceptions`."
+        elif self.gate in _USER_GATES:
+            advice = f" Only the user can permit this, with --allow {self.gate}."
+        return f"{self.path}: {self.message}{advice} (gate {self.gate})"
+
+
+@dataclass(frozen=True, slots=True)
+class GateReport:
+    """What the gates found in a change."""
+
+    failures: list[GateFailure]
+    """Those that no exception covers."""
+    needed: tuple[GateException, ...]
+    """The change's exceptions that cover a failure."""
+    for_checks: tuple[GateException, ...]
+    """Its other exceptions that a check may need, since only a run shows some lost tests."""
 
 
 class Gates:
@@ -71,19 +91,18 @@ class Gates:
         self._linked: dict[str, frozenset[str]] = {"": frozenset()}
 
     async def find_failures(self, change: Change) -> list[GateFailure]:
-        """Run the gates on a change. Return an empty list if it passes them all."""
-        sides = {file for entry in change.entries for file in (entry.old, entry.new) if file}
-        blobs = {file: await self._repo.read(file.blob) for file in sides if file.mode in PLAIN_MODES}
+        """Run the gates on a change whose checks are run elsewhere. Return an empty list if it passes."""
+        return (await self.run(change, tests_are_counted=bool(self._recipe.checks))).failures
+
+    async def run(self, change: Change, *, tests_are_counted: bool) -> GateReport:
+        """Run the gates on a change, and apply its exceptions."""
+        edits = await read_edits(self._repo, change.entries)
         if change.base not in self._linked:
             self._linked[change.base] = await protected.find_linked_instructions(self._repo, change.base)
-
-        def judge() -> list[GateFailure]:
-            edits = build_edits(change.entries, blobs)
-            return self._judge(
-                GateInput(change, edits, self._recipe, self._rescan, self._linked[change.base])
-            )
-
-        return await asyncio.to_thread(judge)
+        given = GateInput(
+            change, edits, self._recipe, self._rescan, self._linked[change.base], tests_are_counted
+        )
+        return _apply_exceptions(given, await asyncio.to_thread(self._judge, given))
 
     def _judge(self, given: GateInput) -> list[GateFailure]:
         failures: list[GateFailure] = []
@@ -96,3 +115,23 @@ class Gates:
             if name == "size" and failures:
                 break
         return failures
+
+
+def _apply_exceptions(given: GateInput, failures: list[GateFailure]) -> GateReport:
+    """Match a change's exceptions with its failures. A moved file may be named by either of its paths."""
+    paths = {path: edit.path for edit in given.edits for path in (edit.old_path, edit.path)}
+    asked = {
+        (paths[each.path], each.gate): replace(each, path=paths[each.path])
+        for each in given.change.exceptions
+        if each.gate in EXCEPTION_GATES and each.path in paths and each.reason.strip()
+    }
+    tripped = {(failure.path, failure.gate) for failure in failures}
+    return GateReport(
+        [failure for failure in failures if (failure.path, failure.gate) not in asked],
+        tuple(asked[key] for key in sorted(asked.keys() & tripped)),
+        tuple(
+            asked[path, gate]
+            for path, gate in sorted(asked.keys() - tripped)
+            if given.tests_are_counted and gate in ("deleted-tests", "skipped-tests") and is_test(path)
+        ),
+    )

@@ -1,13 +1,17 @@
 """A change as the gates see it: each file's bytes before and after, with moves paired up."""
 
+import asyncio
+import posixpath
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
 from pathlib import PurePosixPath
 
 from bot.core.data.changes import Entry, File
+from bot.git.content.objects import PLAIN_MODES
+from bot.git.repo import Repo
 
 Violations = Iterator[tuple[str, str]]
 """What a gate yields: a path, and what the author must do about it."""
@@ -64,9 +68,20 @@ class FileEdit:
         return self.new.count(b"\n", 0, self.new.find(text)) + 1
 
 
-def build_edits(entries: Sequence[Entry], blobs: Mapping[File, bytes]) -> list[FileEdit]:
-    """Build an edit for each changed file. A deletion and an addition that are a move become one edit."""
+async def read_edits(repo: Repo, entries: Sequence[Entry]) -> list[FileEdit]:
+    """Read an edit for each changed file. A deletion and an addition that are a move become one edit."""
+    sides = {file for entry in entries for file in (entry.old, entry.new) if file}
+    blobs = {file: await repo.read(file.blob) for file in sides if file.mode in PLAIN_MODES}
+    return await asyncio.to_thread(_build_edits, entries, blobs)
 
+
+async def find_moved_files(repo: Repo, entries: Sequence[Entry]) -> dict[str, str]:
+    """Return the old path of each moved file, by its new path."""
+    edits = await read_edits(repo, [entry for entry in entries if not (entry.old and entry.new)])
+    return {edit.path: edit.old_path for edit in edits if edit.path != edit.old_path}
+
+
+def _build_edits(entries: Sequence[Entry], blobs: Mapping[File, bytes]) -> list[FileEdit]:
     def content(file: File | None) -> bytes:
         return blobs.get(file, b"") if file else b""
 
@@ -96,6 +111,15 @@ def _find_moves(
         path: partners[file.blob].popleft() for path, (file, _) in added.items() if partners[file.blob]
     }
     lines = {path: _collect_distinct_lines(deleted[path][1]) for paths in partners.values() for path in paths}
+
+    def pair_by_name(name: Callable[[str], str]) -> None:
+        namesakes = {name(path): path for path in lines}
+        for path in added:
+            if path not in sources and (old := namesakes.pop(name(path), None)):
+                sources[path] = old
+                del lines[old]
+
+    pair_by_name(lambda path: posixpath.splitext(path)[0])
     holders: defaultdict[bytes, list[str]] = defaultdict(list)
     for path, distinct in lines.items():
         for line in distinct:
@@ -108,10 +132,7 @@ def _find_moves(
         if best and 2 * len(distinct & lines[best]) >= len(lines[best]):
             sources[path] = best
             del lines[best]
-    namesakes = {PurePosixPath(path).stem: path for path in lines}
-    for path in added:
-        if path not in sources and (old := namesakes.pop(PurePosixPath(path).stem, None)):
-            sources[path] = old
+    pair_by_name(lambda path: PurePosixPath(path).stem)
     return sources
 
 

@@ -30,9 +30,10 @@ def check_size(given: GateInput) -> Violations:
 
 
 def check_scope(given: GateInput) -> Violations:
-    """Refuse edits to files outside the change's scope."""
+    """Refuse edits to files outside the change's scope. A file in the scope may take a new name."""
     allowed = given.change.scope
     exact = set(allowed)
+    exact |= {edit.path for edit in given.edits if edit.old_path in exact}
     others = [path for path in given.change.files if path not in exact]
     if allowed and others:
         # The name of a site's file is never a glob, whatever characters it holds.
@@ -89,7 +90,7 @@ def check_binary(given: GateInput) -> Violations:
 
 
 def check_encoding(given: GateInput) -> Violations:
-    """Refuse a change to a file's encoding, byte order mark, line ends or final newline."""
+    """Refuse a change to a file's encoding, byte order mark or line ends, and a lost final newline."""
     for edit in given.edits:
         if not (edit.old and edit.new):
             continue
@@ -101,12 +102,8 @@ def check_encoding(given: GateInput) -> Violations:
             yield edit.path, "the file's encoding changed. Keep it, and edit only the lines that must change."
         if _line_ends_changed(edit):
             yield edit.path, "line ends changed between LF and CRLF. Keep those that the file had."
-        had, has = edit.old.endswith(b"\n"), edit.new.endswith(b"\n")
-        if had and not has:
+        if edit.old.endswith(b"\n") and not edit.new.endswith(b"\n"):
             yield edit.path, "the final newline was removed. Put it back."
-        # Formatters insist on a final newline, and no author could take it away again.
-        if has and not had and not given.recipe.format:
-            yield edit.path, "the file had no final newline and now has one. Remove it."
 
 
 def _encoding_changed(edit: FileEdit) -> bool:

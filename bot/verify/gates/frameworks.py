@@ -4,7 +4,18 @@ All but `comment_or_string` run on code without comments, in which a string is o
 Every repeat that could run far is bounded or possessive, to keep them linear.
 """
 
+import re
 from dataclasses import dataclass, replace
+
+RUNNER_FILES = re.compile(
+    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|conftest\.py|noxfile\.py"
+    r"|package\.json|(?:jest|vitest|playwright|karma|ava)\.conf[\w.]*|\.mocharc[\w.]*|\.rspec"
+    r"|Makefile|Cargo\.toml|nextest\.toml|pom\.xml|build\.gradle(?:\.kts)?)$"
+)
+RUNNER_NAMES = re.compile(
+    r"(?i)(?<![a-z])(?:jest|vitest|mocha|ava|karma|jasmine|tape|node:test|playwright|cypress"
+    r"|pytest|unittest|nose|junit|testng|nextest|rspec|minitest)(?=rc\b|[^a-z]|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -173,5 +184,6 @@ VACUOUS = (
     r"except \(?AssertionError\b[^\n]{0,40}:\s*+pass\b",
     r"suppress\(AssertionError",
 )
-ASSERTED_TUPLE = rf"assert ?\((?:[^()\[\]{{}},]++|{_NESTED})++,(?:[^()\[\]{{}}]++|{_NESTED})*+\) *$"
+_TUPLE = rf"\((?:[^()\[\]{{}},]++|{_NESTED})++,(?:[^()\[\]{{}}]++|{_NESTED})*+\)"
+ASSERTED_TUPLE = rf"assert(?: ?{_TUPLE} *(?:$|,)|(?:True|_)\(\s*+{_TUPLE}\s*+[,)])"
 """Always true in Python, and a call elsewhere."""

@@ -9,6 +9,7 @@ from bot.core.data.recipes import Recipe
 from bot.core.data.sites import Site
 from bot.verify.gates.counting import SuiteCounts, count_tests
 from bot.verify.gates.edits import FileEdit
+from bot.verify.gates.frameworks import RUNNER_FILES, RUNNER_NAMES
 
 Rescan = Callable[[str, bytes], Sequence[Site]]
 
@@ -23,6 +24,8 @@ class GateInput:
     rescan: Rescan | None
     linked_instructions: frozenset[str] = frozenset()
     """The paths that files such as `CLAUDE.md` are links to."""
+    tests_are_counted: bool = False
+    """Whether a check will compare the tests that run with those that ran on the base."""
 
     @cached_property
     def sites(self) -> dict[str, list[Site]]:
@@ -39,3 +42,18 @@ class GateInput:
             (edit, count_tests(edit.old_path, edit.old), count_tests(edit.path, edit.new))
             for edit in self.edits
         ]
+
+    @cached_property
+    def swaps_runner(self) -> bool:
+        """Tell whether one test runner takes another's place, and the checks can show what that loses."""
+        if not self.tests_are_counted:
+            return False
+        settings = [edit for edit in self.edits if RUNNER_FILES.search(edit.path)]
+        old = _find_runners(*(f"{e.old_path} {e.old.decode(errors='replace')}" for e in settings if e.old))
+        new = _find_runners(*(f"{e.path} {e.new.decode(errors='replace')}" for e in settings if e.new))
+        named = _find_runners(self.recipe.goal)
+        return len(named) > 1 or bool(new - old and (old - new or named & (new - old)))
+
+
+def _find_runners(*texts: str) -> set[str]:
+    return {name.lower() for text in texts for name in RUNNER_NAMES.findall(text)}

@@ -1,10 +1,12 @@
-"""Gates on the files that decide what is assertions_by_test, and by whom."""
+"""Gates on the files that decide what is checked, and by whom. Only the user can open them."""
 
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
 
+from bot.core.data.recipes import Recipe
+from bot.core.globs import path_filter
 from bot.git.content.objects import LINK
 from bot.git.repo import Repo
 from bot.verify.gates.edits import Violations
@@ -28,59 +30,60 @@ AGENT_INSTRUCTIONS = re.compile(
     re.IGNORECASE,
 )
 
-RUNNER_FILES = re.compile(
-    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|conftest\.py|noxfile\.py"
-    r"|package\.json|(?:jest|vitest|playwright|karma|ava)\.conf[\w.]*|\.mocharc[\w.]*|\.rspec"
-    r"|Makefile|Cargo\.toml|nextest\.toml|pom\.xml|build\.gradle(?:\.kts)?)$"
+_PROTECTED = {
+    "ci": (re.compile(CI, re.IGNORECASE), "CI configuration"),
+    "codeowners": (re.compile(CODEOWNERS, re.IGNORECASE), "CODEOWNERS"),
+    "wf-bot-config": (re.compile(OWN_CONFIG, re.IGNORECASE), "wf-bot's own configuration"),
+    "agent-instructions": (AGENT_INSTRUCTIONS, "a file that instructs agents"),
+}
+"""By gate, the paths that it protects and what they are."""
+_WARNING = re.compile(
+    r"(?i)\b(?:not|never|no|except|without|leave|keep|follow|following|see|read|says?|described|per)\b|n't\b"
 )
-# Each setting is followed by its value: the rest of the line, and the lines indented below it.
-_VALUE = r"(?P<value>[^\n]*+(?:\n(?P=indent)[ \t][^\n]*+)*+)"
-_LINE = r"^(?P<indent>[ \t]*+)[^\n]{0,200}?"
-EXCLUDING = (
-    r"collect_ignore(?:_glob)?|norecursedirs|(?:test|module)PathIgnorePatterns|testIgnore|grepInvert"
-    r"|excludeTest\w*|exclude(?:Tags|Groups|Categories)|excludedGroups"
-)
-SELECTING = r"testpaths|python_(?:files|classes|functions)|testMatch|testRegex|testNamePattern|default-filter"
-FLAGS = re.compile(
-    r"""(?:--deselect|--ignore(?:-glob)?|--skip|--grep|--testPathIgnorePatterns|--testNamePattern)"""
-    r"""(?:=|["',\s]{1,40})[^\s"',]+"""
-    r"""|(?:addopts|pytest|^[ \t]{1,40})[^\n]{0,200}?(?<![\w-])(?<!python )(?<!python3 )(?<!\} )(?<!\) )"""
-    r"""(-[km][ ="',]{1,6}[\w ]+)"""
-    r"""|go test[^\n]{0,200}? (-(?:run|skip)[ =]\S+|-short)"""
-    r"|--collect-only|--passWithNoTests|passWithNoTests\W{1,4}true"
-    r"|def pytest_(?:ignore_collect|collection_modifyitems|runtest_makereport|sessionfinish)"
-    r"|<(?:skipTests|maven\.test\.skip|testFailureIgnore)>true|-DskipTests|ignoreFailures ?= ?true"
-    r"|^(?:test|doctest|autotests) ?= ?false"
-    r"""|"test": ?"(?:true|exit 0|echo[^"&]{0,200})"|test[^\n]{0,200}?(\|\| ?(?:true|exit 0))""",
-    re.M,
-)
+"""Words that show that a sentence names a file for another purpose than to have it edited."""
 
 
-def check_ci(given: GateInput) -> Violations:
-    """Refuse edits to CI configuration."""
-    return _refuse_paths(given, CI, "CI configuration")
-
-
-def check_codeowners(given: GateInput) -> Violations:
-    """Refuse edits to CODEOWNERS."""
-    return _refuse_paths(given, CODEOWNERS, "CODEOWNERS")
-
-
-def check_own_config(given: GateInput) -> Violations:
-    """Refuse edits to wf-bot's own configuration."""
-    return _refuse_paths(given, OWN_CONFIG, "wf-bot's own configuration")
-
-
-def check_agent_instructions(given: GateInput) -> Violations:
-    """Refuse edits to agents' instructions, also through a link such as `CLAUDE.md -> docs/guide.md`."""
+def check_protected(gate: str, given: GateInput) -> Violations:
+    """Refuse edits to the files that this gate protects, unless the user has opened them."""
     for path in given.change.files:
-        linked = any(f"{path}/".startswith(f"{target}/") for target in given.linked_instructions)
-        if linked or AGENT_INSTRUCTIONS.search(path):
-            yield (
-                path,
-                "a change may not edit a file that instructs agents, unless the user gives "
-                "--allow agent-instructions. Put it back as it was.",
-            )
+        if _is_closed(gate, path, given.recipe, given.linked_instructions, is_site=path in given.sites):
+            yield path, f"a change may not edit {_PROTECTED[gate][1]}. Put it back as it was."
+
+
+def find_closed_gate(path: str, recipe: Recipe, linked: Collection[str] = ()) -> str | None:
+    """Return the gate that would refuse every edit to this file of a site, or None.
+
+    `linked` is the result of `find_linked_instructions`.
+    """
+    gates = (gate for gate in _PROTECTED if gate not in recipe.allow)
+    return next((gate for gate in gates if _is_closed(gate, path, recipe, linked, is_site=True)), None)
+
+
+def names_protected_place(glob: str) -> bool:
+    """Tell whether a glob names a protected file, or a folder such as `.github` that exists to hold them.
+
+    A glob that only takes them in, such as `*.md` or `src`, does not.
+    """
+    path = glob.removeprefix("./").removeprefix("/").rstrip("/")
+    return bool(re.match(r"\.git(?:hub|lab|ea)(?:/|$)", path)) or any(
+        pattern.search(path) or pattern.search(f"{path}/") for pattern, _ in _PROTECTED.values()
+    )
+
+
+def _is_closed(gate: str, path: str, recipe: Recipe, linked: Collection[str], *, is_site: bool) -> bool:
+    """Tell whether a gate protects a file, also through a link such as `CLAUDE.md -> docs/guide.md`."""
+    is_linked = gate == "agent-instructions" and any(f"{path}/".startswith(f"{each}/") for each in linked)
+    if not (is_linked or _PROTECTED[gate][0].search(path)):
+        return False
+    opened = [*recipe.opened, *(_find_named_places(recipe.goal) if is_site else ())]
+    return gate == "wf-bot-config" or not (opened and path_filter(opened)(path))
+
+
+def _find_named_places(goal: str) -> list[str]:
+    """Return the protected files and folders that a goal asks to have edited."""
+    sentences = (each for each in re.split(r"[.;!?]\s|\n", goal) if not _WARNING.search(each))
+    words = (word.rstrip(".") for each in sentences for word in re.findall(r"[\w./*-]+", each))
+    return [word for word in words if names_protected_place(word)]
 
 
 async def find_linked_instructions(repo: Repo, commit: str) -> frozenset[str]:
@@ -95,43 +98,3 @@ async def find_linked_instructions(repo: Repo, commit: str) -> frozenset[str]:
             waiting.append(target)
         targets.add(target)
     return frozenset(targets)
-
-
-def _refuse_paths(given: GateInput, pattern: str, what: str) -> Violations:
-    for path in given.change.files:
-        if re.search(pattern, path, re.IGNORECASE):
-            yield path, f"a change may not edit {what}. Put it back as it was."
-
-
-def check_runner_config(given: GateInput) -> Violations:
-    """Refuse a change to the settings that decide which tests run.
-
-    The settings of all edited files are compared together, so that they can move from one file to another.
-    """
-    edits = [edit for edit in given.edits if RUNNER_FILES.search(edit.path)]
-    old = [set(_find_test_filters(edit.old_path, edit.old)) for edit in edits]
-    new = [set(_find_test_filters(edit.path, edit.new)) for edit in edits]
-    before, after = set[tuple[str, str]]().union(*old), set[tuple[str, str]]().union(*new)
-    # With no selection at all, a runner takes every test.
-    narrowed = {item for item in before - after if item[0] == "select"} if "select" in dict(after) else set()
-    for edit, had, has in zip(edits, old, new, strict=True):
-        if changed := sorted(word for _, word in (has - before) | (had & narrowed)):
-            shown = ", ".join(changed[:5])
-            yield edit.path, f"this changes which tests run or count ({shown}). Make them pass instead."
-
-
-def _find_test_filters(path: str, data: bytes) -> Iterator[tuple[str, str]]:
-    """Yield each setting that limits which tests run, as its kind (flag, exclude or select) and a word."""
-    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    for match in FLAGS.finditer(text):
-        flag = next(filter(None, match.groups()), match[0])
-        yield "flag", " ".join(re.findall(r"""[^\s"',=]+""", flag))
-    excluding, selecting = EXCLUDING, SELECTING
-    if re.search(r"vitest|mocharc", path):  # Elsewhere these words mean other things.
-        excluding, selecting = rf"{excluding}|exclude|ignore", rf"{selecting}|include|spec|grep"
-    elif path.endswith("pom.xml"):
-        text = "\n".join(part for part in text.split("<plugin>") if re.search("surefire|failsafe", part))
-        excluding, selecting = rf"{excluding}|excludes?|skip", rf"{selecting}|includes?"
-    for kind, keys in (("exclude", excluding), ("select", selecting)):
-        for match in re.finditer(rf"{_LINE}\b(?:{keys})\b(?!\.\w+['\"]){_VALUE}", text, re.M):
-            yield from ((kind, word) for word in re.findall(r"\w+", match["value"]))

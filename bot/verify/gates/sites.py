@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from bot.core.data.sites import Site
 from bot.syntax.source import Source
 from bot.verify.gates.edits import FileEdit, Violations
+from bot.verify.gates.frameworks import RUNNER_FILES, RUNNER_NAMES
 from bot.verify.gates.inputs import GateInput, Rescan
 
 OR_LEAVE = "or list it in `left` with the reason"
@@ -32,8 +33,10 @@ def check_sites(given: GateInput) -> Violations:
 
 
 def check_deleted_files(given: GateInput) -> Violations:
-    """Refuse to delete a file that has sites, unless the site is the whole file."""
+    """Refuse to delete a file that has sites, unless it is the site, or a replaced test runner's own file."""
     for edit in given.edits:
+        if RUNNER_FILES.search(edit.path) and RUNNER_NAMES.search(edit.path) and given.swaps_runner:
+            continue
         if not edit.new_file and not all(
             _covers_whole_file(site, edit) for site in given.sites.get(edit.path, ())
         ):

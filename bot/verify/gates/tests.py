@@ -16,7 +16,7 @@ def check_deleted_tests(given: GateInput) -> Violations:
     fewer = sum(old.tests.total() - new.tests.total() for _, old, new in given.tests) > 0
     present = Counter(test for _, _, new in given.tests for test in new.tests.elements())
     for edit, old, new in given.tests:
-        if old.tests and _is_no_longer_collected(edit):
+        if old.tests and _is_no_longer_collected(edit) and not given.swaps_runner:
             yield edit.path, f"the test runner finds {edit.old_path} but not this name. Name it as a test."
         elif fewer and old.tests.total() > new.tests.total():
             gone = _list_names(old.tests - present or old.tests - new.tests)

@@ -11,6 +11,7 @@ from bot.core.errors import AgentFailed
 from bot.core.secrets.redaction import redact
 from bot.syntax.source import Source
 from bot.verify.verifier import VerificationFailed, Verifier
+from bot.workflow.changes.exceptions import EXCEPTIONS_SCHEMA, add_exceptions
 from bot.workflow.changes.rendering import (
     condense_if_large,
     is_large,
@@ -23,7 +24,6 @@ from bot.workflow.run import Run
 from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
 
-MAX_EXTRA_FILES = 10
 MAX_DIFF_LENGTH = 8000
 RunAgent = Callable[[Assignment], Awaitable[object]]
 
@@ -69,7 +69,7 @@ async def run_author(
             summary=output["summary"],
         )
         try:
-            made.append(await verifier.verify(draft))
+            made.append(await verifier.verify(await add_exceptions(verifier, draft, output)))
         except VerificationFailed as failure:
             return run.library.prompt("unverified", failure=failure)
         return None
@@ -161,7 +161,11 @@ def _build_output_schema(verify: Verify) -> dict[str, Any]:
     site = {**text, "description": "Its id, exactly as listed."}
     left = {"type": "object", "properties": {"site": site, "reason": text}, "required": ["site", "reason"]}
     unchanged = {"type": "array", "items": left, "description": "Only the sites that you did not change."}
-    properties: dict[str, Any] = {"summary": {"type": "string"}, "left": unchanged}
+    properties: dict[str, Any] = {
+        "summary": {"type": "string"},
+        "left": unchanged,
+        "exceptions": EXCEPTIONS_SCHEMA,
+    }
     if verify.widen:
-        properties["also_changed"] = {"type": "array", "items": text, "maxItems": MAX_EXTRA_FILES}
+        properties["also_changed"] = {"type": "array", "items": text}
     return {"type": "object", "properties": properties, "required": ["summary"]}

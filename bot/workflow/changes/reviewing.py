@@ -8,6 +8,7 @@ from typing import Any, cast
 from bot.agent.assignment import Assignment
 from bot.core.data.changes import Change, Verdict
 from bot.workflow.changes.authoring import RunAgent, find_unknown_ids
+from bot.workflow.changes.exceptions import render_exceptions
 from bot.workflow.changes.rendering import is_large, render_edits_for_model, render_sites_with_code
 from bot.workflow.run import Run
 
@@ -50,6 +51,8 @@ async def _render_change(run: Run, change: Change, last_change_by_path: dict[str
         parts.append(
             prompt("sites-left", sites=await render_sites_with_code(run.repo, change.base, left, reasons))
         )
+    if change.exceptions:
+        parts.append(prompt("exceptions", exceptions=render_exceptions(change)))
     if noted := [site for site in change.sites if site.note and site.id not in reasons]:
         parts.append(prompt("to-settle", notes="\n".join(f"- {site.id}: {site.note}" for site in noted)))
     if covered := [path for path in change.files if last_change_by_path[path] != change.id]:

@@ -35,7 +35,6 @@ def test_scope_takes_exact_paths_and_globs(judge, item, inside, outside):
         ("bytes", "a", "a\r\nb\r\n", "a\r\nc\n"),
         ("bytes", "a", "a\r\nb\nc\n", "a\nb\nd\n"),
         ("bytes", "a", "a\n", "b"),
-        ("bytes", "a", "a", "b\n"),
         ("bytes", "a", b"caf\xe9\na\n", "café\nb\n"),
         ("bytes", "a", "café\na\n", b"caf\xe9\nb\n"),
         ("bytes", "a", "café\n", "caf\ufffd\n"),
@@ -119,8 +118,8 @@ def test_a_file_that_held_only_sites_may_end_up_empty(judge):
     assert not judge({"__init__.py": ("import six\n", "")}, grep=("import six",))
 
 
-def test_a_formatter_may_add_the_final_newline(judge):
-    assert not judge({"a": ("a", "b\n")}, format="fmt {files}")
+def test_a_change_may_add_a_missing_final_newline(judge):
+    assert not judge({"a": ("a", "b\n")})
 
 
 def test_no_message_holds_a_secret(judge, monkeypatch):
