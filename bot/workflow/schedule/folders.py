@@ -8,6 +8,8 @@ import asyncio
 import os
 from collections import defaultdict
 
+import msgspec
+
 from bot.core.data.changes import Change
 from bot.core.ids import digest
 from bot.git.repo import Repo
@@ -35,7 +37,10 @@ class WorkingFolders:
 
     def register_change(self, change: Change) -> str:
         """Create a virtual folder that holds the change, and return its path for use as a `workingDir`."""
-        place = self.make_path(digest(change))
+        content = msgspec.to_builtins(change)
+        if not change.exceptions:  # The path is in the resume keys of journals that predate this field.
+            del content["exceptions"]
+        place = self.make_path(digest(content))
         self.changes[place] = change
         return place
 
