@@ -3,7 +3,7 @@
     with ModelServer(Crew(ASSERT_EQUAL)) as model: ...
 
 Its author edits by its own code, never by wf-bot's rules. Its reviewer approves everything, and its learner
-and scout give fixed answers, so it measures the machinery and the bytes sent, and no model's judgement.
+and planner give fixed answers, so it measures the machinery and the bytes sent, and no model's judgement.
 """
 
 import ast
@@ -38,7 +38,13 @@ class Migration:
 
 
 def role_of(request):
-    keys = {"verdicts": "reviewer", "left": "author", "rules": "learner", "clues": "scout"}
+    keys = {
+        "verdicts": "reviewer",
+        "left": "author",
+        "rules": "learner",
+        "clues": "planner",
+        "decisions": "planner",
+    }
     properties = (request.schema or {}).get("properties", {})
     return next((role for key, role in keys.items() if key in properties), "other")
 
@@ -75,7 +81,7 @@ class Crew:
     def learner(self, request):
         return output({"rules": list(self.migration.rules)})
 
-    def scout(self, request):
+    def planner(self, request):
         return output({"langs": [self.migration.lang], "patterns": [self.migration.pattern], "clues": ""})
 
     def other(self, request):

@@ -1,14 +1,18 @@
 """Turns the options that several commands share into requests for their jobs."""
 
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from bot.core.data.recipes import Recipe
+from bot.core.documents import read_text
 from bot.core.errors import Refused
 from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.sites.recipes import add_rewrite_rules, load_recipe
 from bot.verify.gates.protected import names_protected_place
 from bot.workflow.run import Run
+
+MAX_GUIDE_LENGTH = 200_000
 
 
 def parse_publishing(given: dict[str, Any]) -> Publishing:
@@ -24,6 +28,8 @@ def build_migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
         base=given["base"],
         since=given["since"],
         sites_file=given["sites"],
+        plan=bool(given.get("plan")),
+        guide=_read_guide(given.get("guide")),
         limit=given["limit"],
         learn=not given["no_learn"],
         save_recipe=given.get("save_recipe"),
@@ -33,6 +39,20 @@ def build_migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
         shard=given.get("shard"),
         out=given.get("out"),
     )
+
+
+def _read_guide(name: str | None) -> str:
+    if name is None:
+        return ""
+    text = read_text(Path(name)).strip()
+    if not text:
+        raise Refused(f"--guide {name} is empty.")
+    if len(text) > MAX_GUIDE_LENGTH:
+        raise Refused(
+            f"--guide {name} has {len(text):,} characters, and the limit is {MAX_GUIDE_LENGTH:,}. "
+            "Keep only the part for your versions."
+        )
+    return text
 
 
 def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
@@ -53,5 +73,7 @@ def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
     if not goal:
         raise Refused('Say what to do: wf-bot migrate "GOAL", or give --recipe or --rewrite.')
     # Only here are the paths known to be the user's own, and not a model's.
-    opened = (*recipe.opened, *filter(names_protected_place, recipe.paths))
+    # A recipe that asks for protected files got its paths from a planner, and not from the user.
+    named = given["paths"] if recipe.protected else recipe.paths
+    opened = (*recipe.opened, *filter(names_protected_place, named))
     return replace(recipe, goal=goal, name=slug(recipe.name or goal), opened=opened)

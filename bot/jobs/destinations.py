@@ -19,6 +19,7 @@ from bot.jobs.conclusion import Conclusion
 from bot.journal.checkpoints import SWEEP, Checkpoint
 from bot.migrate.ledger import withdraw
 from bot.migrate.plan import EarlierWork, Plan
+from bot.migrate.planning.proposal import PublishedPlan
 from bot.migrate.request import MigrateRequest, Publishing, identify_request
 from bot.migrate.result import MigrationResult
 from bot.migrate.shards.files import VERSION, Shard, require_shared_sites, require_writable, save_shard
@@ -37,8 +38,8 @@ PUBLISHING = Checkpoint("publishing", Publishing)
 
 class ResultDestination(Protocol):
     @property
-    def searches(self) -> Sequence[str]:
-        """The searches that earlier runs of the migration recorded there."""
+    def plans(self) -> Sequence[PublishedPlan]:
+        """The plans that earlier runs of the migration recorded there."""
 
     def find_earlier_work(self, plan: Plan) -> EarlierWork:
         """Return what earlier runs have already delivered of the plan's sites."""
@@ -95,7 +96,7 @@ class LocalBranches:
     run: Run
     request_id: str
     target: str | None
-    searches: Sequence[str] = ()
+    plans: Sequence[PublishedPlan] = ()
 
     def find_earlier_work(self, plan: Plan) -> EarlierWork:
         return EarlierWork()
@@ -126,8 +127,8 @@ class PullRequests:
     survey: Survey
 
     @property
-    def searches(self) -> Sequence[str]:
-        return self.survey.searches
+    def plans(self) -> Sequence[PublishedPlan]:
+        return self.survey.plans
 
     def find_earlier_work(self, plan: Plan) -> EarlierWork:
         units = group_into_units(plan.found.sites)
@@ -188,8 +189,8 @@ class ShardFolder:
     """Where `publish` will deliver the shard. It is only read."""
 
     @property
-    def searches(self) -> Sequence[str]:
-        return self.final.searches
+    def plans(self) -> Sequence[PublishedPlan]:
+        return self.final.plans
 
     def find_earlier_work(self, plan: Plan) -> EarlierWork:
         return self.final.find_earlier_work(plan)

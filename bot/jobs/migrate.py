@@ -8,13 +8,14 @@ from bot.migrate.edit import edit_units
 from bot.migrate.forecast import estimate
 from bot.migrate.learn.saving import check_recipe_path, save_recipe, save_search
 from bot.migrate.migration import Migration
-from bot.migrate.plan import Plan, find_work, schedule_work
+from bot.migrate.plan import Plan, add_groundwork, find_work, schedule_work
+from bot.migrate.planning.planner import remember_plan
+from bot.migrate.planning.protected import remember_approval
 from bot.migrate.prepare import review_prepared
 from bot.migrate.request import MigrateRequest
 from bot.migrate.result import finish_migration
-from bot.migrate.search import remember_search
 from bot.report.terminal.migration import sweep_to_json
-from bot.report.terminal.plan import describe_plan
+from bot.report.terminal.plan import describe_plan, plan_to_json
 from bot.verify.checks.commands import Checks
 from bot.workflow.run import Run
 
@@ -27,12 +28,16 @@ async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
         if undelivered := destination.find_undelivered():
             return await destination.deliver(undelivered)
 
-        plan = await find_work(run, request, verifier.checks, destination.searches)
+        plan = await find_work(run, request, verifier.checks, destination.plans)
         plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
         run.session.budget.extend_for(estimate(plan.units))
         if request.dry_run:
             return await _conclude_dry_run(run, request, plan)
         await _approve(run, request, plan, verifier.checks)
+        if plan.needs_groundwork:
+            plan = await add_groundwork(run, request, verifier, plan)
+            plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
+            run.session.budget.extend_for(estimate(plan.units))
 
         migration = Migration(run, plan, verifier)
         await edit_units(migration, learn=request.learn)
@@ -59,20 +64,26 @@ async def _conclude_dry_run(run: Run, request: MigrateRequest, plan: Plan) -> Co
         save_search(run, plan.recipe, await check_recipe_path(run, request.save_recipe))
     rows = (plan.settled.get(site.id) or LedgerRow(site, SiteStatus.PENDING) for site in plan.found.sites)
     sweep = Sweep(plan.recipe.name, plan.recipe.goal, tuple(rows), skipped=plan.found.skipped)
-    return Conclusion(await describe_plan(run, plan, learn=request.learn), sweep_to_json(sweep))
+    text = await describe_plan(run, plan, learn=request.learn)
+    return Conclusion(text, sweep_to_json(sweep) | {"plan": plan_to_json(plan)})
 
 
 async def _approve(run: Run, request: MigrateRequest, plan: Plan, checks: Checks) -> None:
     """Have the user approve the plan, and a reviewer the prepared change, before any author is paid."""
-    if plan.units or plan.publishes_prepared:
-        if run.session.model or (plan.units and not plan.recipe.rules):
+    needs_author = plan.needs_groundwork or bool(plan.units and not plan.recipe.rules)
+    if plan.units or plan.publishes_prepared or plan.needs_groundwork:
+        if run.session.model or needs_author:
             run.session.require_model(run.session.model)
             run.session.require_model(run.session.review_model)
         # The user's own rules run anywhere. What they leave is refused when its author would start.
-        if plan.units and not plan.recipe.rules:
+        if needs_author:
             checks.require_sandbox()
         await run.approve(await describe_plan(run, plan, learn=request.learn))
-    if plan.start.prepared and (plan.units or plan.reused or plan.publishes_prepared):
+        remember_approval(run, plan.protected)
+    elif plan.protected.closed or (plan.proposal and not plan.found.sites):
+        run.note(await describe_plan(run, plan, learn=request.learn))
+    if plan.proposal:  # Not earlier, so that a user who declines the plan gets a new one next time.
+        remember_plan(run, plan.proposal)
+    is_used = plan.units or plan.reused or plan.publishes_prepared or plan.needs_groundwork
+    if plan.start.prepared and is_used and not (plan.groundwork and plan.groundwork.change.entries):
         await review_prepared(run, plan.recipe, plan.start.prepared)
-    if plan.search:  # Not earlier, so that a user who declines the plan gets a new search next time.
-        remember_search(run, plan.search)

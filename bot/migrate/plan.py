@@ -8,16 +8,23 @@ from bot.core.data.recipes import Recipe
 from bot.core.data.sites import Unit
 from bot.core.data.sweeps import SINGLE_BATCH_NAME, Cause, LedgerRow, SiteStatus
 from bot.core.errors import Refused
+from bot.core.serial import dump_json
+from bot.core.text.wording import counted
 from bot.migrate.combine.batches import BatchPlan, plan_batches, select_shard
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.owners import load_owners
+from bot.migrate.planning.groundwork import apply_groundwork, find_earlier_groundwork, make_groundwork
+from bot.migrate.planning.planner import find_or_write_plan
+from bot.migrate.planning.proposal import PublishedPlan, SavedGroundwork, SavedPlan
+from bot.migrate.planning.protected import ProtectedFiles, find_protected_files, open_files
+from bot.migrate.planning.search import Search
 from bot.migrate.prepare import Start, run_prepare_command
 from bot.migrate.request import MigrateRequest, choose_source
-from bot.migrate.search import SavedSearch, describe_search, find_or_write_search
 from bot.sites.search import FoundSites
 from bot.sites.sources import SiteSource
 from bot.sites.units import group_into_units
 from bot.verify.checks.commands import Checks
+from bot.verify.verifier import Verifier
 from bot.workflow.run import Run
 
 
@@ -54,8 +61,11 @@ class Plan:
     start: Start
     source: SiteSource
     found: FoundSites
-    search: SavedSearch | None = None
-    """The search that a model wrote, if the user gave only a goal."""
+    proposal: SavedPlan | None = None
+    """What a planner worked out, if one was asked. `recipe` includes it."""
+    groundwork: SavedGroundwork | None = None
+    """The recipe's groundwork, once it is made. `start` includes it."""
+    protected: ProtectedFiles = field(default_factory=ProtectedFiles)
     units: tuple[Unit, ...] = ()
     """The units to work on now."""
     settled: Mapping[str, LedgerRow] = field(default_factory=dict)
@@ -67,31 +77,79 @@ class Plan:
     publishes_prepared: bool = False
     """No pull request has the prepared change yet, so it is published even if no site needs an edit."""
 
+    @property
+    def needs_groundwork(self) -> bool:
+        return self.recipe.has_groundwork and self.groundwork is None
 
-async def find_work(run: Run, request: MigrateRequest, checks: Checks, searches: Iterable[str] = ()) -> Plan:
-    """Run the prepare step and find the sites. `searches` are those that earlier pull requests record.
+    def to_record(self) -> str:
+        """Return the JSON with which a pull request spares later runs the planner and the groundwork."""
+        if not (self.proposal or self.groundwork):
+            return ""
+        return dump_json(replace(self.proposal or SavedPlan(Search(), ""), groundwork=self.groundwork))
 
-    With only a goal, it first pays a model to write the search. `schedule_work` completes the plan.
+
+async def find_work(
+    run: Run, request: MigrateRequest, checks: Checks, published: Sequence[PublishedPlan] = ()
+) -> Plan:
+    """Run the prepare step, pay a planner if the request needs one, and find the sites.
+
+    `published` has the plans of earlier pull requests. `schedule_work` completes the result.
     """
-    recipe, search = request.recipe, None
+    recipe, proposal, groundwork = request.recipe, None, None
     start = await run_prepare_command(run, recipe, checks, await run.base(request.base))
-    if request.needs_search:
-        search = await find_or_write_search(run, recipe, checks, start.commit, searches)
-        recipe = search.search.apply_to(recipe)
+    if request.needs_planner:
+        proposal = await find_or_write_plan(run, request, checks, start.commit, published)
+        recipe = proposal.approach.apply_to(proposal.search.apply_to(recipe), request.guide, run.library)
     source = choose_source(run.repo, request, recipe, checks)
-    found = await source.find(start.commit)
-    if search and not found.sites:
-        run.note("\n".join(describe_search(run, search)))
-    if start.prepared and not recipe.atomic and await CombinedChecks(run, recipe, checks, start).failure([]):
+    if recipe.has_groundwork:
+        groundwork = await find_earlier_groundwork(run, recipe, start.base, published)
+    plan = Plan(recipe, start, source, FoundSites((), ()), proposal)
+    return await _find_sites(run, request, checks, plan, groundwork)
+
+
+async def add_groundwork(run: Run, request: MigrateRequest, verifier: Verifier, plan: Plan) -> Plan:
+    """Pay for the approved plan's groundwork, and find the sites again in its result."""
+    groundwork = await make_groundwork(run, plan.recipe, verifier, plan.start, tuple(plan.protected.closed))
+    after = await _find_sites(run, request, verifier.checks, plan, groundwork, approved=True)
+    if (before := len(plan.found.sites)) != (now := len(after.found.sites)):
+        run.note(f"After the groundwork, the search finds {counted(now, 'site')}, where it found {before:,}")
+    return after
+
+
+async def _find_sites(
+    run: Run,
+    request: MigrateRequest,
+    checks: Checks,
+    plan: Plan,
+    groundwork: SavedGroundwork | None,
+    *,
+    approved: bool = False,
+) -> Plan:
+    """Return the plan with its first commit, the sites in that commit and the protected files it needs."""
+    recipe = plan.recipe
+    start = await apply_groundwork(run, plan.start, groundwork) if groundwork else plan.start
+    plan = replace(plan, start=start, groundwork=groundwork, found=await plan.source.find(start.commit))
+    needed = dict.fromkeys([*(site.path for site in plan.found.sites), *recipe.protected])
+    # `publish` checks a shard against its own options, which know of no approval.
+    may_ask = not (approved or request.dry_run or request.out)
+    protected = await find_protected_files(run, recipe, start.commit, needed, may_ask=may_ask)
+    recipe = open_files(recipe, protected)
+    may_fail_alone = start.prepared and not (recipe.atomic or plan.needs_groundwork)
+    runs_checks = not (groundwork and request.dry_run)
+    if may_fail_alone and runs_checks and await CombinedChecks(run, recipe, checks, start).failure([]):
         # No change could be blamed for a failure that is there without any.
-        run.note("The checks fail after --prepare, so the sweep is atomic: one branch or none")
+        step = "the groundwork" if groundwork else "--prepare"
+        run.note(f"The checks fail after {step}, so the sweep is atomic: one branch or none")
         recipe = replace(recipe, atomic=True)
-    return Plan(recipe, start, source, found, search)
+    return replace(plan, recipe=recipe, protected=protected)
 
 
 async def schedule_work(run: Run, request: MigrateRequest, plan: Plan, earlier: EarlierWork) -> Plan:
     """Decide which of the plan's sites this run works on, and in which batches."""
     units = {unit.path: unit for unit in group_into_units(plan.found.sites)}
+    closed = [
+        units.pop(path) for path in plan.protected.closed if path in units and path not in earlier.settled
+    ]
     batches = await _plan_batches(run, plan, list(units), earlier)
     reused = await _find_reusable(run, plan.start, earlier)
     reused_paths = {path for each in reused for path in each.change.files}
@@ -102,6 +160,9 @@ async def schedule_work(run: Run, request: MigrateRequest, plan: Plan, earlier: 
     no_room = _find_paths_without_room(batches, {unit.path for unit in todo}, earlier)
     waiting = [unit for unit in todo if unit.path in no_room]
     rows += [*postponed, *_pending(waiting, cause=Cause.TOO_MANY_PULL_REQUESTS)]
+    rows += (
+        LedgerRow(site, SiteStatus.LEFT, cause=Cause.PROTECTED) for unit in closed for site in unit.sites
+    )
     prepared = plan.start.prepared
     plan = replace(
         plan,

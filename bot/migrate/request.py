@@ -36,6 +36,10 @@ class MigrateRequest:
     sites_file: str | None = None
     sites: tuple[Site, ...] | None = None
     """Sites that the caller has found, such as a review's findings."""
+    plan: bool = False
+    """Ask a planner, although the sites are given."""
+    guide: str = ""
+    """The text of an upgrade guide or changelog."""
     limit: int | None = None
     learn: bool = True
     save_recipe: str | None = None
@@ -51,9 +55,12 @@ class MigrateRequest:
     @property
     def needs_search(self) -> bool:
         """Whether only a goal is given, so that a model has to work out where the sites are."""
-        recipe = self.recipe
-        located = recipe.patterns or recipe.grep or recipe.rules or recipe.paths or recipe.sites_from
-        return not (located or self.sites_file or self.sites is not None)
+        located = self.recipe.has_search or self.sites_file or self.sites is not None
+        return not (located or self.recipe.has_groundwork)
+
+    @property
+    def needs_planner(self) -> bool:
+        return self.needs_search or self.plan or bool(self.guide)
 
 
 def choose_source(repo: Repo, request: MigrateRequest, recipe: Recipe, checks: Checks) -> SiteSource:
@@ -71,7 +78,7 @@ def choose_source(repo: Repo, request: MigrateRequest, recipe: Recipe, checks: C
             lambda command, commit: checks.capture_output(command, commit, (), prefix=TRACE_PIPELINES),
             request.since,
         )
-    return patterns
+    return patterns if recipe.has_search else ListSource((), patterns)
 
 
 async def identify_request(repo: Repo, request: MigrateRequest) -> str:

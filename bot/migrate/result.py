@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from bot.core.data.changes import Change
 from bot.core.data.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
-from bot.core.serial import dump_json
 from bot.core.text.terminal import format_command
 from bot.core.text.wording import counted
 from bot.migrate.combine.checking import CombinedChecks
@@ -57,7 +56,7 @@ async def finish_migration(migration: Migration) -> MigrationResult:
         skipped=plan.found.skipped,
         synthesis=await _summarize_verdicts(migration) if batches else "",
         repaired=ledger.sent_back,
-        search=dump_json(plan.search) if plan.search else "",
+        search=plan.to_record(),
     )
     return MigrationResult(sweep, error, prepared)
 

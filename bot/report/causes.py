@@ -9,6 +9,7 @@ SENTENCES = {
     Cause.RUN_STOPPED: "the run stopped before it was done",
     Cause.NOT_ON_A_BRANCH: "its edit is approved, but on no branch yet",
     Cause.SHARD_LOST: "its shard is lost or was refused",
+    Cause.PROTECTED: "only the user can open this file to authors: name it with --path, or give --allow",
     Cause.FOUND_AFTER_MIGRATION: "the last scan found it in the result, at this line",
 }
 

@@ -34,7 +34,7 @@ def test_after_a_merge_the_next_batch_is_done_and_the_left_site_stays_left(resto
 
     assert sorted(outcomes(result).values()) == ["merged", "opened"]
     assert statuses(result)["a/y.py:1"] == "left"
-    assert "scout" not in map(role_of, model.requests)
+    assert "planner" not in map(role_of, model.requests)
     assert sorted(path_of(r) for r in model.requests if role_of(r) == "author") == ["b/x.py", "c/x.py"]
     (issue,) = github.issues.values()
     assert all(f"#{number}" in issue.body or f"/pull/{number}" in issue.body for number in github.pulls)

@@ -38,7 +38,14 @@ def _make_absolute(_: click.Context, __: click.Parameter, text: str | None) -> s
 @click.command("migrate", cls=options.Resumable)
 @click.argument("goal", required=False)
 @migration_options
-@click.option("--save-recipe", metavar="FILE", help="Write the patterns and learned rules as a recipe.")
+@click.option(
+    "--guide",
+    metavar="FILE",
+    callback=options.resolve_file,
+    help="An upgrade guide or changelog, for the planner, the authors and the reviewers.",
+)
+@click.option("--plan", is_flag=True, help="Ask a planner even though the sites are given.")
+@click.option("--save-recipe", metavar="FILE", help="Write the plan and the learned rules as a recipe.")
 @click.option(
     "--shard", metavar="I/N", callback=_parse_shard, help="Do only this share of the batches; needs --out."
 )

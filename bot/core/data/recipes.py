@@ -119,7 +119,19 @@ class Recipe:
     """A formatter, with {files}, for each change."""
     atomic: bool = False
     """The work passes only as a whole: one pull request or none."""
+    groups: tuple[tuple[str, ...], ...] = ()
+    """Each holds the paths or globs of files that must change together."""
     allow: tuple[str, ...] = ()
     """Gates that this migration may trip, by name."""
     opened: tuple[str, ...] = ()
     """The CI files, CODEOWNERS and agents' instructions that it may edit, by their names or folders."""
+    protected: tuple[str, ...] = ()
+    """CI files, CODEOWNERS and agents' instructions that the plan asks the user to open."""
+
+    @property
+    def has_search(self) -> bool:
+        return bool(self.patterns or self.grep or self.rules or self.paths or self.sites_from)
+
+    @property
+    def has_groundwork(self) -> bool:
+        return bool(self.groundwork or self.dependencies)

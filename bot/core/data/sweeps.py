@@ -26,6 +26,7 @@ class Cause(StrEnum):
     RUN_STOPPED = "run-stopped"
     NOT_ON_A_BRANCH = "not-on-a-branch"
     SHARD_LOST = "shard-lost"
+    PROTECTED = "protected"
     FOUND_AFTER_MIGRATION = "found-after-migration"
 
 
@@ -119,4 +120,4 @@ class Sweep:
     repaired: dict[str, str] = field(default_factory=dict)
     """By path, why its first change was sent back."""
     search: str = ""
-    """How a scout found the sites, as JSON."""
+    """The planner's plan and the groundwork, as JSON for later runs."""

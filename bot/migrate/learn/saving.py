@@ -15,6 +15,7 @@ from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.rules import learn_rules, select_evidence
 from bot.migrate.learn.trial import assign_sites_to_rules
 from bot.migrate.migration import Migration
+from bot.migrate.planning.protected import close_files
 from bot.sites.recipes import dump_recipe
 from bot.syntax.shapes import is_pattern_match
 from bot.workflow.run import Run
@@ -86,7 +87,7 @@ def _shapes_left(changes: Sequence[Change]) -> tuple[str, ...]:
 
 
 def _write(run: Run, recipe: Recipe, path: Path, learned: Sequence[Rule], leave: Sequence[str]) -> None:
-    recipe = replace(recipe, rules=(*recipe.rules, *learned), leave=(*recipe.leave, *leave))
+    recipe = replace(close_files(recipe), rules=(*recipe.rules, *learned), leave=(*recipe.leave, *leave))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         overwrite(path.resolve(), (HEADER + dump_recipe(recipe)).encode())

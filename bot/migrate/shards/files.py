@@ -57,10 +57,15 @@ class Shard:
 
 def require_shared_sites(request: MigrateRequest) -> None:
     """Refuse a request for which each machine might find different sites."""
-    if request.needs_search:
+    if request.needs_planner:
         raise Refused(
-            "Shards and publish must find the same sites, so they need more than a goal. "
+            "Shards and publish must follow the same plan, so they need more than a goal or a guide. "
             "Run migrate once with --dry-run --save-recipe FILE, then give them --recipe FILE."
+        )
+    if request.recipe.groundwork and request.shard and request.shard[1] > 1:
+        raise Refused(
+            "Each shard's author would write the recipe's groundwork differently. "
+            "Merge the groundwork first, and take it out of the recipe."
         )
 
 

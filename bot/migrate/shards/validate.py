@@ -35,8 +35,8 @@ def require_same_sweep(recipe: Recipe, shard: Shard, base: str) -> None:
 async def validate_prepared(repo: Repo, recipe: Recipe, base: str, prepared: Change | None) -> Start:
     """Gate a shard's record of `--prepare`, which publish does not run, and return the commit with it."""
     if prepared:
-        if not recipe.prepare:
-            raise Refused(f"it was made with --prepare. {SAME_OPTIONS}")
+        if not (recipe.prepare or recipe.has_groundwork):
+            raise Refused(f"it was made with --prepare or groundwork. {SAME_OPTIONS}")
         _apply(prepared, dict(await repo.files(base)))
         if failures := await gate_prepared(repo, recipe, prepared):
             raise Refused(f"its prepared change fails a gate: {failures[0]}")
@@ -89,7 +89,7 @@ def _with_own_sites(recipe: Recipe, change: Change, sites: Mapping[str, Site]) -
     _require_known(change.sites, sites)
     if not change.sites:
         # Only the last step of an atomic sweep has none, and a prepared sweep may have gone atomic.
-        if not (recipe.atomic or recipe.prepare):
+        if not (recipe.atomic or recipe.prepare or recipe.has_groundwork):
             raise Refused(f"the change to {', '.join(change.files)} has no site. {SAME_OPTIONS}")
         return change
     ours = tuple(sites[site.id] for site in change.sites)

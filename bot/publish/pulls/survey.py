@@ -7,15 +7,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count
 
+import msgspec
+
 from bot.core.data.changes import Entry, File, entries_apply_to
 from bot.core.data.sites import Unit
 from bot.core.data.sweeps import Batch, LedgerRow, Sweep
+from bot.core.serial import load_json
 from bot.git.content.diffs import entries_between
 from bot.git.errors import GitError
 from bot.git.refs import HEADS, PREFIX
 from bot.github.issues import is_by_trusted_author
 from bot.github.pulls import Pull, fetch_pulls_by_prefix
 from bot.migrate.plan import EarlierWork, ReusableChange
+from bot.migrate.planning.proposal import PublishedPlan, SavedPlan
 from bot.publish.destination import Destination
 from bot.publish.pulls.earlier import EarlierPull
 from bot.publish.pulls.marker import Marker, read_marker
@@ -161,9 +165,14 @@ class Survey:
         )
 
     @property
-    def searches(self) -> list[str]:
-        """The searches for sites that earlier pull requests recorded, newest first."""
-        return [each.marker.search for each in self.earlier if each.marker and each.marker.search]
+    def plans(self) -> list[PublishedPlan]:
+        """The plans that earlier pull requests recorded, newest first."""
+        plans = []
+        for each in self.earlier:
+            with suppress(ValueError, msgspec.ValidationError):
+                saved = load_json(each.marker.search if each.marker else "", SavedPlan)
+                plans.append(PublishedPlan(saved, merged=each.outcome is PullOutcome.MERGED))
+        return plans
 
     @cached_property
     def holders(self) -> dict[str, EarlierPull]:

@@ -1,12 +1,17 @@
 """A migration's plan and forecast, as the user sees them before approving."""
 
+from collections.abc import Iterable
+
+import msgspec
+
+from bot.core.data.changes import EXCEPTION_GATES
 from bot.core.data.sites import describe_site_count
-from bot.core.text.terminal import format_list, format_usage
+from bot.core.text.terminal import format_list, format_usage, one_line
 from bot.core.text.wording import counted
 from bot.migrate.forecast import forecast_cases
 from bot.migrate.learn.pilot import split_pilot
 from bot.migrate.plan import Plan
-from bot.migrate.search import describe_search
+from bot.migrate.planning.proposal import Approach, SavedPlan
 from bot.report.terminal.migration import format_skipped_files
 from bot.workflow.run import Run
 
@@ -16,20 +21,25 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     recipe, spent = plan.recipe, run.journal.record.spent
     sites = [site for unit in plan.units for site in unit.sites]
     lines = [f"Migration {recipe.name}, from {plan.start.commit[:10]}: {describe_site_count(sites)} to do."]
-    if others := len(plan.found.sites) - len(sites):
+    closed = sum(site.path in plan.protected.closed for site in plan.found.sites)
+    if others := len(plan.found.sites) - len(sites) - closed:
         lines.append(f"Done earlier or waiting for a later run: {counted(others, 'more site')}.")
-    if plan.search:
-        lines += describe_search(run, plan.search)
+    if plan.proposal:
+        lines += _describe_origin(run, plan.proposal)
     if spent.requests and not run.journal.stored:
-        lines.append(f"  The scout's work is all that this dry run spent: {format_usage(spent)}")
+        lines.append(f"  The planner's work is all that this dry run spent: {format_usage(spent)}")
+    lines += _describe_approach(plan)
     largest = sorted(plan.units, key=lambda unit: -len(unit.sites))
     lines += format_list(
         "Files", [f"{unit.path}: {counted(len(unit.sites), 'site')}" for unit in largest], most=5
     )
     lines += format_skipped_files(plan.found.skipped)
+    lines += _describe_protected(plan)
     lines += format_list("Checks", recipe.checks)
-    if run.session.model and sites:
+    if run.session.model and (sites or plan.needs_groundwork):
         lines += _describe_forecast(run, plan, learn)
+    elif plan.needs_groundwork:
+        lines.append("No model is configured: the groundwork needs one.")
     elif sites:
         lines.append(
             "No model is configured: " + ("rules do it, unreviewed." if recipe.rules else "it needs one.")
@@ -37,6 +47,76 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     if run.journal.record.job != "review" and await run.repo.is_dirty():  # A review's fixes build on them.
         lines.append("Your uncommitted changes are not part of it.")
     return "\n".join(lines)
+
+
+def plan_to_json(plan: Plan) -> dict[str, object]:
+    """Return what was decided for the migration as a whole, for a dry run's JSON."""
+    recipe, approach = plan.recipe, plan.proposal.approach if plan.proposal else Approach()
+    fields = {
+        "search": plan.proposal.search.options if plan.proposal else "",
+        "decisions": approach.decisions,
+        "groundwork": recipe.groundwork,
+        "dependencies": recipe.dependencies,
+        "groups": recipe.groups,
+        "atomic": recipe.atomic,
+        "exceptions": approach.exceptions,
+        "protected": list(plan.protected.closed),
+    }
+    return {name: msgspec.to_builtins(value) for name, value in fields.items()}
+
+
+def _describe_origin(run: Run, saved: SavedPlan) -> list[str]:
+    """Say which run's planner wrote the plan, and show its summary and search."""
+    is_new = saved.run == run.journal.record.id
+    lines = ["The planner wrote a new plan:" if is_new else f"Following the plan of run {saved.run}:"]
+    lines += _indent([saved.approach.summary, saved.search.options and f"Search: {saved.search.options}"])
+    if is_new:
+        others = (
+            "Until a pull request records it, a run in another clone" if run.journal.stored else "A real run"
+        )
+        lines.append(f"  {others} plans anew. To keep this plan, use --save-recipe.")
+    return lines
+
+
+def _describe_approach(plan: Plan) -> list[str]:
+    """Show all that the user is asked to approve besides the sites. None of it is cut short."""
+    recipe, approach = plan.recipe, plan.proposal.approach if plan.proposal else Approach()
+    expected = [each for each in approach.exceptions if each.gate in EXCEPTION_GATES]
+    sections = {
+        "Decisions": approach.decisions,
+        "Groundwork, done first"
+        if plan.needs_groundwork
+        else "Groundwork, already made": recipe.groundwork.splitlines(),
+        "Dependencies": [str(each) for each in recipe.dependencies],
+        "Files that change together": [", ".join(group) for group in recipe.groups],
+        "Exceptions that authors may ask a reviewer for": [
+            f"{each.path}: {each.reason} (gate {each.gate})" for each in expected
+        ],
+    }
+    lines = [line for title, items in sections.items() if items for line in (f"{title}:", *_indent(items))]
+    if recipe.has_groundwork and not recipe.has_search and recipe.checks:
+        lines.append("There is no search. What the checks report after the groundwork becomes the sites.")
+    if recipe.atomic:
+        lines.append("The work passes only as a whole: one branch or none.")
+    return lines
+
+
+def _describe_protected(plan: Plan) -> list[str]:
+    lines = []
+    if asked := plan.protected.asked:
+        lines.append("If you approve, authors may also edit these protected files (--yes leaves them out):")
+        lines += _indent(f"{path} (gate {gate})" for path, gate in asked.items())
+    if closed := plan.protected.closed:
+        options = " ".join(f"--allow {gate}" for gate in dict.fromkeys(closed.values()))
+        lines += format_list(
+            "Protected files that will be left as they are", [one_line(path) for path in closed]
+        )
+        lines.append(f"  To include them, give {options}, or approve the plan in a terminal without --yes.")
+    return lines
+
+
+def _indent(items: Iterable[str]) -> list[str]:
+    return [f"  {one_line(item, len(item))}" for item in items if item.strip()]
 
 
 def _describe_forecast(run: Run, plan: Plan, learn: bool) -> list[str]:
