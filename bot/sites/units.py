@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from ast_grep_py import SgNode
 
 from bot.core.data.sites import Site, Unit
+from bot.syntax.definitions import find_header
 from bot.syntax.languages import detect_grammar
 from bot.syntax.nodes import get_span, list_definitions, parse
 from bot.syntax.source import Source
@@ -60,7 +61,7 @@ def _select_lines(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
         starts = {site.line for site in sites}
         for lines in (source.get_line_range(span) for span, _ in list_definitions(root)):
             if not starts.isdisjoint(lines):
-                wanted.update(lines if len(lines) <= SMALL_DEFINITION_LINES else lines[:1])
+                wanted.update(lines if len(lines) <= SMALL_DEFINITION_LINES else find_header(source, lines))
     return wanted
 
 

@@ -14,6 +14,8 @@ DEFINITION = re.compile(
     r"_(definition|declaration|item|specifier)$|^(singleton_)?(method|class|module)$|^type_spec$"
 )
 FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "func_literal", "lambda"})
+NAMING_FIELDS = {"assignment_expression": "left", "pair": "key"}
+"""Where JavaScript names a function that it assigns to a property, by the kind of the function's parent."""
 
 
 def parse(text: str, grammar: str) -> SgNode:
@@ -99,7 +101,11 @@ def get_defined_name(node: SgNode) -> str:
     owner: SgNode | None = node
     if node.kind() in FUNCTION_VALUES:
         owner = node.parent()
-    elif not DEFINITION.search(node.kind()):
+        if owner and (field := NAMING_FIELDS.get(owner.kind())) and (target := owner.field(field)):
+            return re.sub(r"^this\.|\.prototype\b|[\"']", "", target.text())
+    elif not DEFINITION.search(node.kind()) or (
+        node.kind().endswith("_specifier") and not node.field("body")
+    ):
         return ""
     name = owner and (owner.field("name") or owner.field("declarator"))
     while name and (inner := name.field("declarator")):

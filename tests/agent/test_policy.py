@@ -14,7 +14,7 @@ from bot.core.library import BUILT_IN, Library
 from bot.core.settings.config import Config, McpServer, Policy
 from tests.fakes.model import call
 
-READERS = ["read_file", "list_directory", "glob", "grep_search", "git_history"]
+READERS = ["read_file", "list_directory", "glob", "grep_search", "git_history", "read_symbol"]
 WRITERS = ["edit", "write_file", "move_file", "delete_file"]
 SHELL = "run_shell_command"
 READ_ONLY = Restriction(read_only=True)

@@ -145,3 +145,27 @@ async def test_a_reviewers_shell_cannot_change_its_tree(crew, project):
     (result,) = await crew.results(shell("cat a.py; echo x > a.py; touch new"), restrictions=restrictions)
     assert "two = 2" in result
     assert project.git("status", "--short") == ""
+
+
+async def test_a_search_shows_the_lines_around_its_matches(crew, project):
+    project.commit({"n.txt": "".join(f"row {number}\r\n" for number in range(1, 10))})
+    (shown,) = await crew.results(call("grep_search", pattern="row [129]", context=1))
+    assert shown == "n.txt\n1:row 1\n2:row 2\n3-row 3\n--\n8-row 8\n9:row 9"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "code", "symbol"),
+    [
+        ("s.py", "def go(): ...\nclass B:\n", "    def go(self):\n        pass", "B.go"),
+        ("s.py", "go()\n", "LIMITS = [\n    1,\n]", "LIMITS"),
+        ("s.c", "static void go(struct job *j);\n", "static void\ngo(struct job *j)\n{\n}", "go"),
+        ("s.js", "b.go()\n", "B.prototype.go = function () {\n}", "B.go"),
+        ("s.go", "package s\n", "func (b *B) Go() {\n}", "B.Go"),
+        ("s.rs", "use go;\n", "pub fn go<T>(t: T) {\n}", "s::go"),
+    ],
+)
+async def test_one_symbol_is_read_whole_and_alone(crew, project, path, before, code, symbol):
+    project.commit({path: f"{before}{code}\n\n"})
+    found, missing = await crew.results(call("read_symbol", symbol=symbol), call("read_symbol", symbol="job"))
+    assert [row.partition("\t")[2] for row in found.split("\n")[1:-1]] == code.split("\n")
+    assert "No definition" in missing

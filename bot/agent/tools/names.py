@@ -1,15 +1,16 @@
 """The names by which scripts, roles and policies refer to tools."""
 
 READ, LIST, GLOB, GREP, HISTORY = "read_file", "list_directory", "glob", "grep_search", "git_history"
+SYMBOL = "read_symbol"
 EDIT, WRITE, MOVE, DELETE = "edit", "write_file", "move_file", "delete_file"
 SHELL, OUTPUT = "run_shell_command", "structured_output"
 ASK_USER = "ask_user"
 MCP = "mcp__"
 
-READERS = (READ, LIST, GLOB, GREP, HISTORY)
+READERS = (READ, LIST, GLOB, GREP, HISTORY, SYMBOL)
 WRITERS = (EDIT, WRITE, MOVE, DELETE)
 
-RESTRICTED_WITH = {MOVE: WRITE, DELETE: WRITE, HISTORY: READ}
+RESTRICTED_WITH = {MOVE: WRITE, DELETE: WRITE, HISTORY: READ, SYMBOL: READ}
 """A `deny` or `ask` rule for the value also covers the key, which Qwen Code lacks and its scripts omit."""
 
 # Qwen Code 0.24.4 has these and we do not. They are valid in a list, and never given.

@@ -2,8 +2,8 @@
 
 import asyncio
 import posixpath
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from itertools import groupby, islice
 from typing import Annotated
 
 from msgspec import Meta
@@ -11,18 +11,21 @@ from pathspec import GitIgnoreSpec
 
 from bot.agent.tools import names
 from bot.agent.tools.edits import DecodedFile, split_lines
+from bot.agent.tools.symbols import ReadSymbol
 from bot.agent.tools.tool import MAX_OUTPUT_CHARACTERS, ToolContext, ToolDefinition, ToolError
 from bot.core.data.usage import BYTES_PER_TOKEN, TOKENS_PER_READ
 from bot.core.secrets.patterns import is_judged_by_settings, is_secret_path, may_be_secret
 from bot.core.secrets.redaction import redact_for_model
 from bot.git.errors import TreeError
 from bot.workspace.grep import expand_braces
-from bot.workspace.trees import GrepHits, HistoryKind, Tree
+from bot.workspace.trees import GrepHit, GrepHits, HistoryKind, Tree
 
 DEFAULT_LINES = 2000
 MAX_ROWS = 300
 MAX_LINE_CHARACTERS = 2000
 MAX_HIT_CHARACTERS = 300
+MAX_CONTEXT_LINES = 30
+MAX_HITS_WITH_CONTEXT = 30
 FIRST_PAGE_CHARACTERS = TOKENS_PER_READ * BYTES_PER_TOKEN
 """What a read with no range shows of a file that is too long for one result. Every later turn pays for it."""
 
@@ -100,11 +103,17 @@ class GrepSearch(ToolDefinition):
     pattern: str
     path: str = ""
     glob: str = ""
+    context: Annotated[int, Meta(ge=0, description="Lines to show around each match")] = 0
 
     async def run(self, context: ToolContext) -> str:
         hits = await _drop_secret_files(
             context.tree, await context.tree.grep(self.pattern, self.path, self.glob)
         )
+        if self.context and hits:
+            shown = islice(hits, MAX_HITS_WITH_CONTEXT)
+            rows = await _format_with_context(context.tree, shown, min(self.context, MAX_CONTEXT_LINES))
+            more = len(hits) - MAX_HITS_WITH_CONTEXT
+            return "\n".join(rows) + f"\n[{more:,} more matches. Narrow the search.]" * (more > 0)
         shown = islice(hits, MAX_ROWS)
         rows = [
             f"{hit.path}:{hit.line}:{_truncate_line(redact_for_model(hit.text), MAX_HIT_CHARACTERS)}"
@@ -124,6 +133,23 @@ class GitHistory(ToolDefinition):
 
     async def run(self, context: ToolContext) -> str:
         return await context.tree.history(self.kind, self.ref, self.path) or "There is nothing to show."
+
+
+async def _format_with_context(tree: Tree, hits: Iterable[GrepHit], reach: int) -> list[str]:
+    """List each file's matches with the lines around them. As in grep, `:` marks a match and `--` a gap."""
+    rows = []
+    for path, found in groupby(hits, lambda hit: hit.path):
+        matched = {hit.line for hit in found}
+        content = redact_for_model(DecodedFile.decode(await tree.read(path)).content)
+        lines = split_lines(content.removesuffix("\n").removesuffix("\r"))
+        near = {n for line in matched for n in range(max(1, line - reach), min(len(lines), line + reach) + 1)}
+        rows.append(path)
+        for number in sorted(near):
+            text = _truncate_line(lines[number - 1], MAX_HIT_CHARACTERS)
+            rows.append(f"{number}{':' if number in matched else '-'}{text}")
+            if number + 1 not in near:
+                rows.append("--")
+    return rows[:-1]
 
 
 async def _drop_secret_files(tree: Tree, hits: GrepHits) -> GrepHits:
@@ -161,4 +187,4 @@ def _format_rows(rows: Sequence[str], empty: str, total: int = 0) -> str:
     )
 
 
-TOOLS = tuple(each.tool() for each in (ReadFile, ListDirectory, Glob, GrepSearch, GitHistory))
+TOOLS = tuple(each.tool() for each in (ReadFile, ListDirectory, Glob, GrepSearch, GitHistory, ReadSymbol))
