@@ -13,14 +13,13 @@ from bot.journal.checkpoints import Checkpoint
 from bot.migrate.ledger import NO_VERDICT, approve_unreviewed, find_rejection
 from bot.syntax.file_kinds import is_lock_file
 from bot.verify.checks.commands import Checks
-from bot.verify.gates import GATE_NAMES, GateFailure, Gates
+from bot.verify.gates import GateFailure, Gates
+from bot.verify.packages.sources import gate_lock_files
 from bot.verify.verifier import save_change
 from bot.workflow.changes.authoring import describe_change_for_script
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_named_workflow
 
-LOCK_FILE_GATES = ("secrets", "mode")
-"""A lock file may be of any size and form, but a registry's token is easily written into one."""
 _PREPARED = Checkpoint("prepare {}", Change)
 """By its command, what the prepare step changed."""
 
@@ -75,16 +74,12 @@ async def run_prepare_command(run: Run, recipe: Recipe, checks: Checks, base: st
 
 async def gate_prepared(repo: Repo, recipe: Recipe, change: Change) -> list[GateFailure]:
     """Run the gates that apply to a command's output, and return their failures."""
-    locks = tuple(entry for entry in change.entries if is_lock_file(entry.path))
-    others = tuple(entry for entry in change.entries if entry not in locks)
-    failures = []
-    for entries, waived in (
-        (others, ["bytes"]),  # Package managers write a manifest in their own layout.
-        (locks, [name for name in GATE_NAMES if name not in LOCK_FILE_GATES]),
-    ):
-        gates = Gates(repo, replace(recipe, allow=(*recipe.allow, *waived)))
-        failures += await gates.find_failures(replace(change, entries=entries))
-    return failures
+    others = tuple(entry for entry in change.entries if not is_lock_file(entry.path))
+    # Package managers write a manifest in their own layout.
+    gates = Gates(repo, replace(recipe, allow=(*recipe.allow, "bytes")))
+    return await gates.find_failures(replace(change, entries=others)) + await gate_lock_files(
+        repo, recipe, change
+    )
 
 
 async def review_prepared(run: Run, recipe: Recipe, change: Change) -> None:

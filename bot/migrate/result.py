@@ -11,7 +11,7 @@ from bot.core.text.terminal import format_command
 from bot.core.text.wording import counted
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.commits import commit_batch
-from bot.migrate.combine.groups import group_changes
+from bot.migrate.combine.groups import group_changes, lock_group
 from bot.migrate.combine.owners import load_owners
 from bot.migrate.ledger import Rows, withdraw
 from bot.migrate.migration import Migration
@@ -79,7 +79,7 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
     await (finish_atomic if recipe.atomic else repair_until_passing)(migration, checks)
     if not (migration.ledger.edits or only_prepared):
         return (), _rows(migration)
-    groups = await group_changes(migration, checks)
+    groups = [await lock_group(migration, group) for group in await group_changes(migration, checks)]
     remaining = await find_remaining_sites(
         migration, [change for group in groups for change in group.changes]
     )

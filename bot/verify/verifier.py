@@ -1,9 +1,9 @@
 """Verifies a change. Changes by agents, rules and repairs are all verified here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from bot.core.data.changes import Change
+from bot.core.data.changes import Change, Entry, combine_entries
 from bot.core.data.recipes import Recipe
 from bot.core.data.sweeps import CheckResult
 from bot.git.refs import keep_blobs
@@ -12,7 +12,11 @@ from bot.journal.checkpoints import Checkpoint
 from bot.journal.journal import Journal
 from bot.sites.matcher import Matcher
 from bot.verify.checks.commands import Checks, FormatFailed
+from bot.verify.checks.excerpts import excerpt_output
 from bot.verify.gates import GateReport, Gates
+from bot.verify.packages.locking import LockFailed
+from bot.verify.packages.manifests import is_manifest
+from bot.verify.packages.sources import find_package_failures
 
 _UNFORMATTED = Checkpoint("unformatted {}", bool)
 """By a change's id, whether its formatter has to wait for the review."""
@@ -42,9 +46,14 @@ class Verifier:
         """Format a draft, run the gates and the `{files}` checks on it, and save it. Return the result.
 
         Raises VerificationFailed. Commands get the network only for a `trusted` draft, which is one that the
-        user's own rules made.
+        user's own rules made. If the draft changes dependencies, they wait for the review.
         """
-        formatted = await self._format(draft, offline=not trusted)
+        if not trusted and (
+            failures := await find_package_failures(self.repo, draft.entries, self.recipe.allow)
+        ):
+            raise VerificationFailed("\n".join(map(str, failures)))
+        waits = await self.checks.packages.changes_dependencies(draft.base, draft.entries)
+        formatted = None if waits else await self._format(draft, offline=not trusted)
         change = formatted or draft
         report = await self._require_gates(change)
         change = replace(change, exceptions=report.needed + report.for_checks)
@@ -72,12 +81,48 @@ class Verifier:
             journal.checkpoints.drop(_UNFORMATTED.of(change.id))
             return change
         await self._require_gates(formatted)
-        await save_change(self.repo, journal, formatted)
-        verdicts = [replace(verdict, change=formatted.id) for verdict in journal.verdicts(change.id)]
-        journal.add_verdicts("formatter", verdicts)
-        if not journal.approved(formatted.id):
-            raise VerificationFailed("Once formatted, this is the same as a change that a reviewer rejected.")
-        return formatted
+        return await self._carry_approval(change, formatted, "formatter")
+
+    async def lock_approved(self, change: Change) -> Change:
+        """Return an approved first step with its lock files up to date. Raises VerificationFailed."""
+        return await self._add_locks(change, change.base, change.entries, unfinished=True)
+
+    async def lock_batch(
+        self, base: str, entries: Sequence[Entry], changes: Sequence[Change]
+    ) -> tuple[Change, ...]:
+        """Return a batch's changes with the lock files that its checks ran with. `entries` are all its edits.
+
+        They join the last change that edits a manifest.
+        """
+        if not changes:
+            return ()
+        last = next((each for each in reversed(changes) if any(map(is_manifest, each.files))), changes[-1])
+        locked = await self._add_locks(last, base, entries, unfinished=False)
+        return tuple(locked if each is last else each for each in changes)
+
+    async def _add_locks(
+        self, change: Change, base: str, entries: Sequence[Entry], *, unfinished: bool
+    ) -> Change:
+        assert self.journal.approved(change.id), "locking uses the network"
+        try:
+            locks = await self.checks.packages.lock(base, entries, unfinished=unfinished)
+        except LockFailed as error:
+            raise VerificationFailed(f"{error}\n{excerpt_output(error.done.output)}".strip()) from error
+        if not locks:
+            return change
+        locked = replace(change, entries=combine_entries(change.entries, locks))
+        return await self._carry_approval(change, locked, "package manager")
+
+    async def _carry_approval(self, approved: Change, result: Change, tool: str) -> Change:
+        """Save what a tool made of an approved change, and give it that change's verdicts."""
+        await save_change(self.repo, self.journal, result)
+        verdicts = [replace(verdict, change=result.id) for verdict in self.journal.verdicts(approved.id)]
+        self.journal.add_verdicts(tool, verdicts)
+        if not self.journal.approved(result.id):
+            raise VerificationFailed(
+                f"After the {tool}, this is the same as a change that a reviewer rejected."
+            )
+        return result
 
     async def _format(self, change: Change, *, offline: bool) -> Change | None:
         try:

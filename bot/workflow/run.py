@@ -109,7 +109,9 @@ class Run:
     def create_verifier(self, recipe: Recipe | None = None) -> Verifier:
         """Return a verifier for the recipe, or for the commands in the settings. It runs nothing yet."""
         recipe = recipe or recipe_from_settings(self.config)
-        checks = Checks(self.repo, self.checkouts, self.commands, recipe, self.note, self.memory)
+        checks = Checks(
+            self.repo, self.checkouts, self.commands, recipe, self.note, self.memory, self.journal
+        )
         return Verifier(self.repo, self.journal, recipe, checks)
 
 

@@ -160,13 +160,19 @@ class CheckoutPool:
 
     @asynccontextmanager
     async def lease(
-        self, base: str, entries: Iterable[Entry] = (), *, quarantine: str | None = None
+        self,
+        base: str,
+        entries: Iterable[Entry] = (),
+        *,
+        quarantine: str | None = None,
+        prefer: str | None = None,
     ) -> AsyncIterator[Checkout]:
         """Yield a checkout of the base with the entries applied, for the caller's sole use.
 
-        A quarantined checkout goes only to a caller that names the same `quarantine`.
+        A quarantined checkout goes only to a caller that names the same `quarantine`. One that is set up
+        with the environment `prefer` is chosen first.
         """
-        checkout = await self._acquire(base, tuple(entries), quarantine)
+        checkout = await self.acquire(base, tuple(entries), quarantine, prefer)
         try:
             yield checkout
         except asyncio.CancelledError:
@@ -182,10 +188,20 @@ class CheckoutPool:
         for folder in list(self._folders):
             await self._discard(folder)
 
-    async def _acquire(self, base: str, entries: tuple[Entry, ...], quarantine: str | None) -> Checkout:
+    async def acquire(
+        self, base: str, entries: tuple[Entry, ...], quarantine: str | None = None, prefer: str | None = None
+    ) -> Checkout:
+        """Return a checkout as `lease` does, which the caller keeps until the pool is closed."""
         if usable := [free for free in reversed(self._free) if free.quarantine in (None, quarantine)]:
             # Clean checkouts are spared where possible. Among them, one that is set up saves the most.
-            checkout = max(usable, key=lambda free: (free.quarantine is not None, bool(free.environment)))
+            checkout = max(
+                usable,
+                key=lambda free: (
+                    free.quarantine is not None,
+                    free.environment == (prefer or ""),
+                    bool(free.environment),
+                ),
+            )
             self._free.remove(checkout)
             try:
                 await checkout.reset(base, entries)

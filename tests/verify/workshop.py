@@ -16,6 +16,8 @@ from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.journal.checkpoints import CheckpointStore
 from bot.journal.database import Database
+from bot.journal.journal import Journal
+from bot.journal.records import RunRecord
 from bot.sandbox.backends import bubblewrap, nono
 from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.commands import Checks
@@ -65,6 +67,7 @@ class Workshop:
         self.repo = None
         self.database = Database(None)
         self.memory = CheckpointStore(self.database, "")
+        self.journal = Journal(self.database, RunRecord("test", "migrate", "", {}, 0, os.getpid()))
 
     def open(self, files, untracked=None, **config):
         self.base = self.project.commit(files)
@@ -76,7 +79,7 @@ class Workshop:
     async def checks(self, *commands, **options):
         """Return the checks for these commands, with their baseline run."""
         recipe = Recipe(checks=commands, **options)
-        checks = Checks(self.repo, self.checkouts, self.commands, recipe, print, self.memory)
+        checks = Checks(self.repo, self.checkouts, self.commands, recipe, print, self.memory, self.journal)
         await checks.run_baseline(self.base)
         return checks
 

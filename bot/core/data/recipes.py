@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from bot.core.data.packages import DependencyChange
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -63,16 +65,6 @@ class Case:
     """The file's name; by default, one that fits the recipe."""
     beside: dict[str, str] = field(default_factory=dict)
     """The repository's other files, by path, for a rule's `unless`."""
-
-
-@dataclass(frozen=True)
-class DependencyChange:
-    """A package that the migration adds, moves to another version or removes."""
-
-    name: str
-    """Its name in the project's registry."""
-    version: str = ""
-    """The version or range that it should have. Empty removes the package."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bot.core.data.changes import TEST_GATES, By, Change, GateException, Verdict, list_exceptions
+from bot.core.data.packages import NewPackage
 from bot.core.data.sites import Site, Skipped
 
 SINGLE_BATCH_NAME = "all"
@@ -81,6 +82,8 @@ class Batch:
     """What became of its branch and pull request."""
     pr: str | None = None
     """The pull request's URL."""
+    packages: tuple[NewPackage, ...] = ()
+    """The packages that it adds to manifests."""
     renames: dict[str, str] = field(default_factory=dict)
     """The old path of each renamed file, by its new path."""
 

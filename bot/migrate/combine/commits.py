@@ -45,7 +45,9 @@ async def commit_batch(run: Run, recipe: Recipe, start: Start, group: CheckedGro
     named = tuple(dict.fromkeys(owner for entry in entries for owner in owners.of(entry.path)))
     branch = f"{PREFIX}{recipe.name}/{group.name}"
     changes, renames = start.with_prepared(group.changes), await find_moved_files(run.repo, entries)
-    return Batch(branch, start.base, tip, changes, named, group.checks, renames=renames)
+    return Batch(
+        branch, start.base, tip, changes, named, group.checks, packages=group.packages, renames=renames
+    )
 
 
 async def _commit(run: Run, parent: str, changes: Sequence[Change], paragraphs: Sequence[str]) -> str:

@@ -1,9 +1,10 @@
 """Groups the approved changes into batches, each of which passes the checks on its own."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.core.data.changes import Change
+from bot.core.data.packages import NewPackage
 from bot.core.data.sweeps import SINGLE_BATCH_NAME, CheckResult
 from bot.migrate.combine.bisection import Culprit, bisect
 from bot.migrate.combine.checking import CombinedChecks
@@ -19,6 +20,7 @@ class CheckedGroup:
     name: str
     changes: tuple[Change, ...]
     checks: tuple[CheckResult, ...]
+    packages: tuple[NewPackage, ...] = ()
 
 
 async def group_changes(migration: Migration, checks: CombinedChecks) -> list[CheckedGroup]:
@@ -35,6 +37,17 @@ async def group_changes(migration: Migration, checks: CombinedChecks) -> list[Ch
         CheckedGroup(name, group, await checks.results_with_coverage(group, uncovered))
         for name, group in groups.items()
     ]
+
+
+async def lock_group(migration: Migration, group: CheckedGroup) -> CheckedGroup:
+    """Return a group with the lock files that it was checked with, and the packages that it adds."""
+    start, verifier = migration.plan.start, migration.verifier
+    changes = await verifier.lock_batch(start.base, start.entries(group.changes), group.changes)
+    for old, new in zip(group.changes, changes, strict=True):
+        if new is not old:
+            migration.ledger.replace(old, new)
+    packages = await verifier.checks.packages.describe_new(start.base, start.entries(changes))
+    return replace(group, changes=changes, packages=packages)
 
 
 def describe_culprit(culprit: Culprit[Change, str]) -> str:

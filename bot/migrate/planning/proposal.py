@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.core.data.changes import EXCEPTION_GATES, Change, GateException, Verdict
-from bot.core.data.recipes import DependencyChange, Recipe
+from bot.core.data.packages import DependencyChange
+from bot.core.data.recipes import Recipe
 from bot.core.library import Library
 from bot.migrate.planning.search import Search
 

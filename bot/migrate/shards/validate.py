@@ -19,7 +19,9 @@ from bot.git.repo import Repo
 from bot.migrate.combine.groups import CheckedGroup
 from bot.migrate.prepare import Start, apply_prepared, gate_prepared
 from bot.migrate.shards.files import Shard
+from bot.syntax.file_kinds import is_lock_file
 from bot.verify.checks.templates import FILES
+from bot.verify.packages.sources import gate_lock_files
 from bot.verify.verifier import build_gates
 
 SAME_OPTIONS = "Give publish the options that the shards had"
@@ -75,13 +77,14 @@ async def _validate_batch(
     changes = [_with_own_sites(recipe, change, sites) for change in batch.changes[bool(start.prepared) :]]
     for change in changes:
         _apply(change, files)
-        if failures := await gates.find_failures(change):
+        written = replace(change, entries=tuple(e for e in change.entries if not is_lock_file(e.path)))
+        if failures := await gates.find_failures(written) or await gate_lock_files(repo, recipe, change):
             raise Refused(f"a change fails a gate: {failures[0]}")
     try:
         await write_tree_with(repo, start.base, start.entries(changes))
     except GitError as error:
         raise Refused(str(error)) from error
-    return CheckedGroup(name, tuple(changes), batch.checks)
+    return CheckedGroup(name, tuple(changes), batch.checks, batch.packages)
 
 
 def _with_own_sites(recipe: Recipe, change: Change, sites: Mapping[str, Site]) -> Change:

@@ -6,6 +6,7 @@ from textwrap import indent
 from typing import TypeVar
 
 from bot.core.data.changes import By, Change, GateException, Verdict
+from bot.core.data.packages import NewPackage
 from bot.core.data.sites import Site
 from bot.core.data.sweeps import SINGLE_BATCH_NAME, Batch, CheckResult, LedgerRow, SiteStatus, Sweep
 from bot.core.text.plain_text import fill_template, first_sentence, line
@@ -58,6 +59,7 @@ def format_body(sweep: Sweep, batch: Batch, *, issue: int | None = None, limit: 
     verdicts = {verdict.change: verdict for verdict in sweep.verdicts}
     blocks = [
         _format_exceptions(batch),
+        _format_section("New packages", _format_packages(batch.packages)),
         escape_paragraphs(sweep.goal, 2000),
         _format_summary(batch, migrated, rest, issue),
         _format_section("What it fixes", _format_fixed(migrated)),
@@ -142,6 +144,16 @@ def _format_summary(
     if others := format_status_counts(rest, HEADINGS):
         summary += f" Not migrated: {others}."
     return summary + (f" This is one batch of the migration tracked in #{issue}." if issue else "")
+
+
+def _format_packages(packages: Sequence[NewPackage]) -> str:
+    items = [
+        f"{code_span(f'{each.name} {each.version}'.strip(), 200)} in {code_span(each.manifest, 120)}: "
+        f"{each.describe_age()}; "
+        f"repository {code_span(each.repository, 220) if each.repository else 'unknown'}"
+        for each in packages
+    ]
+    return format_bullets(items, 50, "package")
 
 
 def _format_fixed(migrated: Sequence[LedgerRow]) -> str:

@@ -50,7 +50,7 @@ class IgnoredFiles:
         self._provided: dict[Path, ProvidedFiles] = {}
         self._snapshot: CheckoutSnapshot | None = None
 
-    async def install(self, folder: Path, *, setup: bool = False) -> None:
+    async def install(self, folder: Path, *, setup: bool = False, shared: bool = False) -> None:
         """Provide a folder with the ignored files that the user's commands need.
 
         What earlier commands installed outside the folder is discarded. With `setup`, packages can be

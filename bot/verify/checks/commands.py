@@ -7,13 +7,14 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
-from bot.core.data.changes import Entry
+from bot.core.data.changes import Entry, combine_entries
 from bot.core.data.recipes import Recipe
 from bot.core.data.sweeps import CheckResult
 from bot.core.errors import Refused
 from bot.core.process import ProcessResult
 from bot.git.repo import Repo
 from bot.journal.checkpoints import CheckpointStore
+from bot.journal.journal import Journal
 from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.baselines import BaselineMemory
 from bot.verify.checks.excerpts import excerpt_output
@@ -23,8 +24,7 @@ from bot.verify.checks.retries import run_files_check
 from bot.verify.checks.runner import CheckRunner, SetupFailed
 from bot.verify.checks.suite import Suite
 from bot.verify.checks.templates import FILES
-from bot.verify.gates import LOCK_FILES_GATE
-from bot.verify.packages.lockfiles import find_stale_locks, find_uninstalled
+from bot.verify.packages.locking import LockFailed
 from bot.verify.packages.manifests import is_manifest
 from bot.workspace.checkouts import Checkout, CheckoutPool
 
@@ -56,12 +56,15 @@ class Checks:
         recipe: Recipe,
         note: Callable[[str], None],
         memory: CheckpointStore,
+        journal: Journal,
     ) -> None:
         self._repo = repo
         self._commands = commands
         self._recipe = recipe
         self._note = note
-        self._runner = CheckRunner(repo, checkouts, commands, recipe.setup)
+        self._runner = CheckRunner(repo, checkouts, commands, recipe, journal)
+        self.packages = self._runner.packages
+        self.find_installation = self._runner.find_installation
         self._offline = OfflinePolicy(repo, self._runner, has_setup=bool(recipe.setup))
         self._memory = BaselineMemory(memory, repo, commands, recipe.setup)
         self._per_change = [check for check in recipe.checks if FILES in check]
@@ -94,6 +97,7 @@ class Checks:
         await asyncio.shield(self._baseline)
 
     async def _run_baseline(self, base: str, fresh: bool) -> None:
+        self.packages.base = base
         commands = [check for check in self._recipe.checks if FILES not in check]
         self._suites = [
             Suite(self._repo, self._runner, command, base, self._memory, self._recipe.allow)
@@ -121,7 +125,7 @@ class Checks:
         if offline and not self._offline.can_try(command, entries):
             return None
         try:
-            async with self._runner.checkout(base, entries, offline=offline) as checkout:
+            async with self._runner.checkout(base, entries, offline=offline, unfinished=True) as checkout:
                 # Some, such as pre-commit, fail to say that they changed a file, and pass the second time.
                 done = await self._runner.run_with_retry(command, checkout, files)
                 formatted = await checkout.entries()
@@ -156,14 +160,19 @@ class Checks:
     async def run_suites(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
         """Run the checks without `{files}` on a batch of changes, and compare each with its baseline.
 
-        A stale lock file or an uninstalled dependency fails the batch before any suite runs.
+        A batch whose lock files cannot be updated fails before any suite runs.
         """
-        if problems := await self._find_dependency_problems(base, entries):
-            output, log = "\n".join(problems[1:]), "\n".join(problems)
-            return (CheckResult("dependencies", False, problems[0], output, log=log),)
+        try:
+            await self.packages.lock(base, entries)
+        except LockFailed as error:
+            output = error.done.output
+            return (CheckResult("lock files", False, str(error), excerpt_output(output), log=output),)
         assert self._baseline, "a result means nothing until run_baseline has been called"
         results = [await suite.check(base, entries, retry=retry) for suite in self._suites]
-        if not self._recipe.setup and any(is_manifest(entry.path) for entry in entries):
+        changes_manifest = any(is_manifest(entry.path) for entry in entries)
+        if changes_manifest and not (
+            self._recipe.setup or await self.packages.changes_dependencies(base, entries)
+        ):
             caveat = "a manifest changed, but without --setup nothing was installed for it"
             results = [replace(result, detail=f"{result.detail}; {caveat}") for result in results]
         return tuple(results)
@@ -181,9 +190,11 @@ class Checks:
             entries = await checkout.entries()
         if done.code != 0:
             raise self._build_refusal("prepare", command, done)
-        if problems := await self._find_dependency_problems(base, entries):
-            raise Refused("\n".join([f'The diff of prepare "{command}" is refused:', *problems]))
-        return entries
+        try:
+            return combine_entries(entries, await self.packages.lock(base, entries, unfinished=True))
+        except LockFailed as error:
+            problem = f'After prepare "{command}", {error}'
+            raise self._runner.build_refusal(problem, command, error.done, "Fix it.") from None
 
     async def capture_output(
         self, command: str, base: str, entries: Entries, *, prefix: str = ""
@@ -209,15 +220,6 @@ class Checks:
         run_change = partial(run, entries, _list_remaining_paths(entries))
         return await run_files_check(command, run_change, run_base, entries, self._recipe.allow)
 
-    async def _find_dependency_problems(self, base: str, entries: Entries) -> list[str]:
-        """Find what a passing suite would hide: a stale lock file, or packages that nothing installed."""
-        problems = []
-        if LOCK_FILES_GATE not in self._recipe.allow:
-            problems += await find_stale_locks(self._repo, base, entries)
-        if not self._recipe.setup:
-            problems += await find_uninstalled(self._repo, entries, [each.command for each in self._suites])
-        return problems
-
     async def _require_program(self, command: str, checkout: Checkout) -> None:
         program = _PROGRAM.match(command)
         if program and (await self._runner.run(f"command -v {program[1]}", checkout)).done.code != 0:
@@ -231,7 +233,10 @@ class Checks:
             async with self._runner.checkout(base, entries, installs=installs) as checkout:
                 yield checkout
         except SetupFailed as error:
-            raise self._build_refusal("setup", self._recipe.setup or "", error.done) from None
+            advice = "Fix it." if self._recipe.setup else "Fix it, or give --setup with a command that works."
+            raise self._runner.build_refusal(
+                str(error), self._recipe.setup or "install", error.done, advice
+            ) from None
 
     def _build_refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
         return self._runner.build_refusal(

@@ -5,17 +5,20 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
 
-from bot.core.data.changes import Entry, File
+from bot.core.data.changes import Entry, combine_entries
+from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused
 from bot.core.ids import digest
 from bot.core.process import ProcessResult
 from bot.git.repo import Repo
+from bot.journal.journal import Journal
 from bot.sandbox.commands import CommandRunner
 from bot.sandbox.ignored import copies
 from bot.verify.checks import templates
 from bot.verify.checks.excerpts import quote_last_lines
 from bot.verify.checks.observed import MAX_OUTPUT_BYTES, ObservedRun
 from bot.verify.checks.outcomes import CheckRun, describe_exit
+from bot.verify.packages.locking import LockFailed, Packages
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.results import runners
 from bot.workspace.checkouts import Checkout, CheckoutPool
@@ -23,60 +26,100 @@ from bot.workspace.git_folder import GitFolder
 
 LOG_BYTES = 1 << 20
 LOGS_KEPT = 10
+_USERS_ENVIRONMENT = "no setup"
+_NO_HOOKS_OR_PROMPTS = {"HUSKY": "0", "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0", "COREPACK_ENABLE_AUTO_PIN": "0"}
 
 
 class SetupFailed(Exception):
-    """The user's `--setup` command failed."""
+    """A checkout could not be set up: `--setup` failed, or locking or installing the dependencies did."""
 
-    def __init__(self, command: str, done: ProcessResult) -> None:
-        super().__init__(f'setup "{command}" {describe_exit(done)}')
+    def __init__(self, message: str, done: ProcessResult) -> None:
+        super().__init__(message)
         self.done = done
 
 
 class CheckRunner:
-    """Runs commands in pooled checkouts, and runs `--setup` in each checkout that needs it."""
+    """Runs commands in pooled checkouts, and installs the dependencies in each checkout that needs it."""
 
     def __init__(
-        self, repo: Repo, checkouts: CheckoutPool, commands: CommandRunner, setup: str | None
+        self, repo: Repo, checkouts: CheckoutPool, commands: CommandRunner, recipe: Recipe, journal: Journal
     ) -> None:
         self._repo = repo
         self._checkouts = checkouts
         self.commands = commands
-        self._setup = setup
+        self._setup = recipe.setup
+        self.packages = Packages(repo, journal, recipe, self._run_package_manager)
         # Taken before a lease, so that there are no more checkouts to set up than can be used at once.
         self._turns = asyncio.Semaphore(commands.cores)
-        self._manifests: dict[str, dict[str, File | None]] = {}
+        self._environments: set[str] = set()
+        """The keys of the environments that have been set up, all of them for approved manifests."""
+        self._installations: dict[str, asyncio.Future[Path]] = {}
         self._build_files: dict[str, list[PurePosixPath]] = {}
         self._unconfigured: set[str] = set()
         """Checks whose runner rejected, on the base, the settings that ask it for a report."""
 
     @asynccontextmanager
     async def checkout(
-        self, base: str, entries: Sequence[Entry], *, installs: bool = False, offline: bool = False
+        self,
+        base: str,
+        entries: Sequence[Entry],
+        *,
+        installs: bool = False,
+        offline: bool = False,
+        unfinished: bool = False,
     ) -> AsyncIterator[Checkout]:
         """Lease a checkout of the base with the entries applied, and set it up. Raises SetupFailed.
 
         If the command `installs` packages, its environment is not used again. An `offline` checkout is set up
-        for the base alone, and loses the network for good before the entries are applied.
+        for the base alone, and loses the network for good before the entries are applied. Lock files are
+        brought up to date first, as `Packages.lock` does for a tree that is `unfinished` or not.
         """
-        if offline:
-            environment = await self._compute_environment_key(base, ())
-            async with self._turns, self._checkouts.lease(base, quarantine=environment) as checkout:
-                if checkout.environment != environment:
-                    checkout.environment = None
-                    await self._set_up(checkout, (), installs=False)
-                checkout.environment = checkout.quarantine = environment
-                await checkout.switch_to(entries)
-                yield checkout
-            return
-        wanted = await self._compute_environment_key(base, entries)
-        async with self._turns, self._checkouts.lease(base, entries) as checkout:
+        approved = await self._add_locks(base, () if offline else entries, unfinished=unfinished or offline)
+        wanted = await self._compute_environment_key(base, approved)
+        quarantine = wanted if offline else None
+        async with (
+            self._turns,
+            self._checkouts.lease(base, approved, quarantine=quarantine, prefer=wanted) as checkout,
+        ):
             if installs or checkout.environment != wanted:
                 checkout.environment = None
-                await self._set_up(checkout, entries, installs)
+                await self._set_up(checkout, base, approved, installs)
+                self._environments.add(wanted)
             if not installs:
                 checkout.environment = wanted
+            if offline:
+                checkout.quarantine = wanted
+                await checkout.switch_to(combine_entries(approved, entries))
             yield checkout
+
+    async def find_installation(self, base: str, entries: Sequence[Entry]) -> Path | None:
+        """Return a checkout with the packages that an agent on this tree should see, or None for the user's.
+
+        Nothing is installed for entries whose manifests have not been approved: the base's packages serve.
+        """
+        if self.packages.base is None:  # Only a run that changes code trusts its base enough to install it.
+            return None
+        locks = await self.packages.recall_locks(base, entries)
+        locked = combine_entries(entries, locks)
+        if await self._compute_environment_key(base, locked) not in self._environments:
+            try:
+                locked = await self._add_locks(base, (), unfinished=True)
+            except SetupFailed:
+                return None
+        key = await self._compute_environment_key(base, locked)
+        if key == _USERS_ENVIRONMENT:
+            return None
+
+        async def install() -> Path:
+            checkout = await self._checkouts.acquire(base, locked)
+            # A project's own build step may fail on half-migrated code, after the packages are in place.
+            with suppress(SetupFailed):
+                await self._set_up(checkout, base, locked, installs=True, shared=True)
+            return checkout.path
+
+        if key not in self._installations:
+            self._installations[key] = asyncio.ensure_future(install())
+        return await asyncio.shield(self._installations[key])
 
     async def check(
         self,
@@ -97,7 +140,7 @@ class CheckRunner:
         try:
             async with self.checkout(base, entries, offline=offline) as checkout:
                 if shown is not None:
-                    await checkout.switch_to(shown)
+                    await checkout.switch_to(combine_entries(shown, await self.packages.lock(base, entries)))
                 return await self._observe(command, checkout, base, entries, files, outbox)
         except SetupFailed as error:
             return CheckRun(error.done, error=str(error), setup_failed=True)
@@ -195,21 +238,43 @@ class CheckRunner:
                 old.unlink()
         return path
 
-    async def _compute_environment_key(self, base: str, entries: Sequence[Entry]) -> str:
-        """Return a key that is equal for trees that can share what `--setup` installs."""
-        if not self._setup:
-            return "no setup"
-        if base not in self._manifests:
-            files = await self._repo.files(base)
-            self._manifests[base] = {path: file for path, file in files.items() if is_manifest(path)}
-        changed = {entry.path: entry.new for entry in entries if is_manifest(entry.path)}
-        manifests = sorted(
-            (ascii(path), file.blob) for path, file in (self._manifests[base] | changed).items() if file
-        )
-        return digest(ascii(self._setup), manifests)
+    async def _add_locks(self, base: str, entries: Sequence[Entry], *, unfinished: bool) -> tuple[Entry, ...]:
+        try:
+            return combine_entries(entries, await self.packages.lock(base, entries, unfinished=unfinished))
+        except LockFailed as error:
+            raise SetupFailed(str(error), error.done) from None
 
-    async def _set_up(self, checkout: Checkout, entries: Sequence[Entry], installs: bool) -> None:
-        """Remove what earlier commands left, install the user's ignored files, and run `--setup`."""
+    async def _run_package_manager(
+        self, script: str, base: str, entries: Sequence[Entry]
+    ) -> tuple[ProcessResult, tuple[Entry, ...]]:
+        """Run a script in the base's environment, where `--setup` may have installed the package manager."""
+        try:
+            async with self.checkout(base, ()) as checkout:
+                if entries:
+                    checkout.environment = None
+                    await checkout.switch_to(entries)
+                return await self._run_own_script(script, checkout), await checkout.entries()
+        except SetupFailed as error:
+            return error.done, ()
+
+    async def _run_own_script(self, script: str, checkout: Checkout) -> ProcessResult:
+        """Run a script of ours. Unlike in a user's command, no placeholder or path in it has a meaning."""
+        async with self.commands.scratch() as outbox:
+            return await self._run_script(script, "true", checkout, outbox, LOG_BYTES, _NO_HOOKS_OR_PROMPTS)
+
+    async def _build_install_script(self, base: str, entries: Sequence[Entry]) -> str:
+        return await self.packages.build_install_script(base, entries, sandboxed=self.commands.sandboxed)
+
+    async def _compute_environment_key(self, base: str, entries: Sequence[Entry]) -> str:
+        """Return a key that is equal for trees that can share what is installed."""
+        if script := self._setup or await self._build_install_script(base, entries):
+            return digest(ascii(script), await self.packages.compute_key(base, entries))
+        return _USERS_ENVIRONMENT
+
+    async def _set_up(
+        self, checkout: Checkout, base: str, entries: Sequence[Entry], installs: bool, *, shared: bool = False
+    ) -> None:
+        """Remove what earlier commands left, add the user's ignored files, and install the dependencies."""
         if work := GitFolder.at(self._repo, checkout.path):
             earlier = [path for paths in await work.status() for path in paths]
             await asyncio.to_thread(copies.remove, checkout.path, earlier)
@@ -217,8 +282,12 @@ class CheckRunner:
         # The environment will serve other changes too, so it is built from the base where possible.
         if not any(is_manifest(entry.path) for entry in entries):
             await checkout.switch_to(())
-        await self.commands.ignored_files.install(checkout.path, setup=installs or bool(self._setup))
+        script = "" if self._setup else await self._build_install_script(base, entries)
+        installs = installs or bool(self._setup or script)
+        await self.commands.ignored_files.install(checkout.path, setup=installs, shared=shared)
         if self._setup and (done := await self.run_with_retry(self._setup, checkout)).code != 0:
-            raise SetupFailed(self._setup, done)
+            raise SetupFailed(f'setup "{self._setup}" {describe_exit(done)}', done)
+        if script and (done := await self._run_own_script(script, checkout)).code != 0:
+            raise SetupFailed(f"installing the changed dependencies {describe_exit(done)}", done)
         await checkout.keep_untracked()
         await checkout.switch_to(entries)

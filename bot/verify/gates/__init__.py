@@ -42,8 +42,9 @@ GATES: dict[str, Callable[[GateInput], Violations]] = {
     "agent-instructions": partial(protected.check_protected, "agent-instructions"),
 }
 LOCK_FILES_GATE = "lock-files"
-"""Applied to whole batches, since a manifest and its lock file may be in different changes."""
-GATE_NAMES = (*GATES, LOCK_FILES_GATE)
+PACKAGE_SOURCES_GATE = "package-sources"
+"""These two apply only to what a model wrote, and are in `bot.verify.packages.sources`."""
+GATE_NAMES = (*GATES, LOCK_FILES_GATE, PACKAGE_SOURCES_GATE)
 _USER_GATES = ("size", "mode", "binary", "ci", "codeowners", "wf-bot-config", "agent-instructions")
 """The gates that a right change may trip, and that take no exception."""
 

@@ -1,1 +1,1 @@
-"""Package manifests and lock files."""
+"""Dependencies: their manifests, registries, lock files and installation."""

@@ -8,20 +8,26 @@ _PACKAGE = re.compile(
     r"pyproject\.toml|setup\.(py|cfg)|package\.json|go\.mod|Cargo\.toml|pom\.xml|build\.gradle(\.kts)?"
     r"|composer\.json|mix\.exs|pubspec\.yaml|Package\.swift|build\.sbt|.*\.(csproj|fsproj|gemspec)"
 )
+_REQUIREMENTS = r"[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in)"
 _DEPENDENCIES = re.compile(
     r"(.*/)?(.*\.lockb|pylock[^/]*\.toml|pnpm-workspace\.yaml"
     r"|go\.work|Gemfile|Pipfile|environment\.ya?ml|libs\.versions\.toml|Directory\.Packages\.props"
-    r"|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in))"
+    rf"|{_REQUIREMENTS})"
 )
-_NEEDS_INSTALL = re.compile(
-    r"(.*/)?(package\.json|pnpm-workspace\.yaml|pyproject\.toml|Pipfile"
-    r"|[^/]*(requirements|constraints)[^/]*(/[^/]*)?\.(txt|in))"
+_SETTINGS = re.compile(
+    r"(.*/)?(\.npmrc|\.yarnrc(\.yml)?|\.pnpmfile\.[cm]js|bunfig\.toml|uv\.toml|poetry\.toml|pip\.conf"
+    r"|\.cargo/config(\.toml)?|\.yarn/(releases|plugins)/.*)"
 )
 
 
-def needs_installing(path: str) -> bool:
-    """Say whether a manifest's packages need an install step. Go, Cargo and Maven fetch as they build."""
-    return bool(_NEEDS_INSTALL.fullmatch(path))
+def is_requirements_file(path: str) -> bool:
+    """Say whether a file lists Python requirements, one a line."""
+    return bool(re.fullmatch(f"(.*/)?{_REQUIREMENTS}", path))
+
+
+def is_package_settings(path: str) -> bool:
+    """Say whether a file, such as `.npmrc`, configures a package manager."""
+    return bool(_SETTINGS.fullmatch(path))
 
 
 def defines_package(path: str) -> bool:
@@ -30,5 +36,6 @@ def defines_package(path: str) -> bool:
 
 
 def is_manifest(path: str) -> bool:
-    """Say whether a file defines a package, lists dependencies or locks them."""
-    return defines_package(path) or is_lock_file(path) or bool(_DEPENDENCIES.fullmatch(path))
+    """Say whether a file defines a package, lists or locks dependencies, or says how to install them."""
+    lists = is_lock_file(path) or bool(_DEPENDENCIES.fullmatch(path))
+    return lists or defines_package(path) or is_package_settings(path)

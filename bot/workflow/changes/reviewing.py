@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from bot.agent.assignment import Assignment
 from bot.core.data.changes import Change, Verdict
+from bot.verify.packages.locking import Packages
 from bot.workflow.changes.authoring import RunAgent, find_unknown_ids
 from bot.workflow.changes.exceptions import render_exceptions
 from bot.workflow.changes.rendering import is_large, render_edits_for_model, render_sites_with_code
@@ -14,7 +15,12 @@ from bot.workflow.run import Run
 
 
 async def run_reviewer(
-    run: Run, assignment: Assignment, changes: Sequence[Change], key: str, run_agent: RunAgent
+    run: Run,
+    packages: Packages,
+    assignment: Assignment,
+    changes: Sequence[Change],
+    key: str,
+    run_agent: RunAgent,
 ) -> object:
     """Have a model review the changes. Store its verdicts under the call's `key`, and return them."""
     ids = [change.id for change in changes]
@@ -27,7 +33,9 @@ async def run_reviewer(
         return find_unknown_ids(run, list(given), ids)
 
     last_change_by_path = {path: change.id for change in changes for path in change.files}
-    shown = "\n\n".join([await _render_change(run, change, last_change_by_path) for change in changes])
+    shown = "\n\n".join(
+        [await _render_change(run, packages, change, last_change_by_path) for change in changes]
+    )
     legend = [run.library.prompt("condensed")] if any(map(is_large, changes)) else []
     prompt = "\n\n".join([assignment.prompt, *legend, run.library.prompt("changes", changes=shown)])
     output = await run_agent(replace(assignment, prompt=prompt, schema=_build_output_schema(), accept=accept))
@@ -40,7 +48,9 @@ async def run_reviewer(
     return [{"change": each.change, "approved": each.approved, "reason": each.reason} for each in verdicts]
 
 
-async def _render_change(run: Run, change: Change, last_change_by_path: dict[str, str]) -> str:
+async def _render_change(
+    run: Run, packages: Packages, change: Change, last_change_by_path: dict[str, str]
+) -> str:
     """Return a change as the reviewer sees it. The author's summary is left out, so it cannot sway them."""
     prompt, parts = (
         run.library.prompt,
@@ -55,6 +65,10 @@ async def _render_change(run: Run, change: Change, last_change_by_path: dict[str
         parts.append(prompt("exceptions", exceptions=render_exceptions(change)))
     if noted := [site for site in change.sites if site.note and site.id not in reasons]:
         parts.append(prompt("to-settle", notes="\n".join(f"- {site.id}: {site.note}" for site in noted)))
+    if await packages.changes_dependencies(change.base, change.entries):
+        parts.append(prompt("dependencies"))
+    if added := await packages.describe_new(change.base, change.entries):
+        parts.append(prompt("new-packages", packages="\n".join(f"- {package}" for package in added)))
     if covered := [path for path in change.files if last_change_by_path[path] != change.id]:
         parts.append(prompt("later-version", paths=", ".join(covered)))
     body = "\n".join(part.rstrip("\n") for part in parts)

@@ -146,6 +146,7 @@ class CallExecution:
         if call.reviews:
             return await run_reviewer(
                 run,
+                self._verifier.checks.packages,
                 assignment,
                 load_reviewed_changes(run, call.reviews),
                 self.record.key,

@@ -1,91 +1,107 @@
-"""No branch has a stale lock file, or dependencies that its checks never installed."""
+"""The project's package manager locks and installs what a change declares, once the change is approved."""
 
 import json
+import shutil
+import subprocess
 
 import pytest
 
+from tests.crew import Crew, asked, done, edit, verdicts
+from tests.fakes import npm_registry
+from tests.fakes.model import call
 from tests.jobs.sweeps import local_branches, reasons
 
+pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
 
-def package(version, **more):
-    return json.dumps({"dependencies": {"ms": version}, **more}, indent=2) + "\n"
-
-
-def npm_lock(version):
-    return json.dumps({"lockfileVersion": 3, "packages": {"": {"dependencies": {"ms": version}}}})
-
-
-def crate(version):
-    return f'[package]\nname = "app"\n[dependencies]\nlog = "{version}"\n'
+BUMP = ("migrate", "Bump ms", "--grep", '"ms": "1.0.0"')
+BRANCH = "wf-bot/bump-ms/all"
+# Fails unless every dependency is installed in the version that package.json gives.
+TEST = """for (const [name, version] of Object.entries(require("./package.json").dependencies))
+  require("assert").equal(require(name), version);
+"""
 
 
-def pyproject(requirement, more=""):
-    return f'[project]\nname = "app"\ndependencies = ["{requirement}"]\n{more}'
+@pytest.fixture
+def registry(project, home, monkeypatch):
+    """A registry, and a project that has installed ms 1.0.0 from it."""
+    with npm_registry.serve() as server:
+        server.publish("ms", "1.0.0")
+        server.publish("ms", "2.0.0")
+        server.publish("pad", "1.0.0", day="2020-02-03")
+        monkeypatch.setenv("npm_config_registry", server.url)
+        (home / ".npmrc").write_text("update-notifier=false\naudit=false\n")
+        manifest = {"name": "app", "dependencies": {"ms": "1.0.0"}}
+        project.write({"package.json": json.dumps(manifest, indent=2) + "\n"})
+        subprocess.run(["npm", "install"], cwd=project.root, check=True, capture_output=True)
+        project.commit({".gitignore": "node_modules\n", "test.js": TEST})
+        server.requests.clear()
+        yield server
 
 
-def go_mod(version):
-    return f"module app\nrequire (\n\texample.com/x {version}\n)\n"
+def locked(project):
+    packages = json.loads(project.git("show", f"{BRANCH}:package-lock.json"))["packages"]
+    return {path.removeprefix("node_modules/"): each["version"] for path, each in packages.items() if path}
 
 
-NPM = {"package.json": package("2.0.0"), "package-lock.json": npm_lock("2.0.0")}
-YARN = {"package.json": '{"workspaces": ["libs/*"]}', "yarn.lock": "# yarn lockfile v1\nms@2.0.0:\n"}
-UV = {"pyproject.toml": pyproject("six"), "uv.lock": 'name = "six"\n'}
-CARGO = {"Cargo.toml": crate("0.4.1"), "Cargo.lock": '[[package]]\nname = "log"\nversion = "0.4.20"\n'}
-GO = {"go.mod": go_mod("v1.0.0"), "go.sum": "example.com/x v1.0.0/go.mod h1:a\n"}
-BUMP = ("migrate", "Bump ms", "--grep", '"ms": ?"2.0.0"', "--rewrite", '"ms": "2.1.3"')
+def test_a_rule_that_bumps_a_package_is_locked_and_checked_with_it_installed(project, wf, registry):
+    result = wf.json(*BUMP, "--rewrite", '"ms": "2.0.0"', "--check", "node test.js")
+
+    assert result["batches"][0]["files"] == ["package-lock.json", "package.json"]
+    assert locked(project) == {"ms": "2.0.0"}
+    assert "1.0.0" in (project.root / "node_modules/ms/index.js").read_text()
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "stale"),
-    [
-        (NPM, {"package.json": package("2.1.3")}, "package-lock.json"),
-        (NPM, {"package.json": "\ufeff" + package("2.1.3").replace("\n", "\r\n")}, "package-lock.json"),
-        (
-            NPM,
-            {"package.json": package("2.1.3"), "package-lock.json": npm_lock("2.1.2")},
-            "package-lock.json",
-        ),
-        (NPM, {"package.json": package("2.1.3"), "package-lock.json": npm_lock("2.1.3")}, None),
-        (NPM, {"package.json": package("2.0.0", scripts={"test": "node ."})}, None),
-        (NPM, {"examples/a/package.json": package("2.1.3")}, None),
-        (YARN, {"libs/a/package.json": package("2.1.3")}, "yarn.lock"),
-        (UV, {"pyproject.toml": pyproject("attrs")}, "uv.lock"),
-        (UV, {"pyproject.toml": pyproject("six", "[tool.ruff]\nline-length = 99\n")}, None),
-        (CARGO, {"Cargo.toml": crate("0.5")}, "Cargo.lock"),
-        (CARGO, {"Cargo.toml": crate("0.4.10")}, None),
-        (GO, {"go.mod": go_mod("v1.1.0")}, "go.sum"),
-        (GO, {"go.mod": go_mod("v1.1.0"), "go.sum": "example.com/x v1.1.0/go.mod h1:b\n"}, None),
-    ],
-)
-async def test_a_lock_file_must_fit_its_manifest(shop, before, after, stale):
-    shop.open(before)
-    results = await (await shop.checks()).run_suites(shop.base, await shop.edit(after))
-    found = [(result.passed, result.detail.split()[0]) for result in results]
-    assert found == ([(False, stale)] if stale else [])
+def test_a_version_that_the_registry_lacks_fails_with_the_package_managers_words(project, wf, registry):
+    result = wf.json(*BUMP, "--rewrite", '"ms": "9.0.0"', code=1)
 
-
-def test_a_bump_that_leaves_the_lock_file_stale_reaches_no_branch_unless_allowed(project, wf):
-    project.commit(NPM)
-    command = (*BUMP, "--setup", "true", "--check", "cat package.json")
-
-    result = wf.json(*command, code=1)
-
-    assert "package-lock.json would be stale" in reasons(result, "failed")["package.json"]
+    reason = reasons(result, "failed")["package.json"]
+    assert "npm could not update package-lock.json" in reason
+    assert "ms@9.0.0" in reason
     assert not local_branches(project)
-    assert wf.json(*command, "--allow", "lock-files")["batches"]
 
 
-def test_a_prepare_command_that_leaves_the_lock_file_stale_is_refused(project, wf):
-    project.commit(NPM)
-    result = wf.json(*BUMP, "--prepare", "sed -i s/2.0.0/2.1.3/ package.json", code=2)
-    assert "package-lock.json would be stale" in result["error"]
+def test_locking_runs_no_script(project, wf, registry):
+    manifest = json.loads((project.root / "package.json").read_text())
+    scripts = dict.fromkeys(("preinstall", "prepare"), "exit 1")
+    project.commit({"package.json": json.dumps(manifest | {"scripts": scripts})})
+
+    wf.json(*BUMP, "--prepare", "sed -i s/1.0.0/2.0.0/ package.json")
+
+    assert locked(project) == {"ms": "2.0.0"}
 
 
-@pytest.mark.parametrize(
-    ("check", "setup", "passed"), [("true", None, False), ("true", "true", True), (": uv run", None, True)]
-)
-async def test_a_suite_counts_only_if_something_installs_the_new_dependencies(shop, check, setup, passed):
-    shop.open({"requirements.txt": "six==1\n"})
-    entries = await shop.edit({"requirements.txt": "six==2\n"})
-    (result,) = await (await shop.checks(check, setup=setup)).run_suites(shop.base, entries)
-    assert (result.passed, "Give --setup" in result.detail) == (passed, not passed)
+def test_a_new_package_is_reviewed_before_it_is_fetched_and_heads_the_pull_request(
+    project, wf, model, github, registry
+):
+    def review(request):
+        assert not registry.downloads()
+        return verdicts(request)
+
+    github.host(project)
+    swap = edit("package.json", '"ms": "1.0.0"', '"pad": "1.0.0"')
+    model.answer = Crew(author=lambda request: [swap, done()], reviewer=review)
+
+    wf.json(*BUMP, "--check", "node test.js", "--check", "cat {files}", "--pr", *model.flags)
+
+    (request,) = asked(model, "reviewer")
+    assert "pad 1.0.0 in package.json: first published 2020-02-03" in request.prompt
+    assert "repository https://example.com/pad" in request.prompt
+    assert locked(project) == {"pad": "1.0.0"}
+    (pull,) = github.pulls.values()
+    assert pull.body.startswith("### New packages\n\n- `pad 1.0.0` in `package.json`: first published")
+
+
+def test_an_author_may_not_write_a_lock_file_or_name_a_source(project, wf, model, registry):
+    steps = [
+        edit("package.json", '"1.0.0"', f'"{registry.url}/ms/-/ms-2.0.0.tgz"'),
+        call("write_file", file_path="package-lock.json", content="{}\n"),
+        done(also_changed=["package-lock.json"]),
+    ]
+    model.answer = Crew(author=lambda request: steps)
+
+    wf.json(*BUMP, *model.flags, code=1)
+
+    reason = str(asked(model, "author")[1].body)
+    assert "(gate lock-files)" in reason
+    assert "(gate package-sources)" in reason
+    assert not registry.requests
