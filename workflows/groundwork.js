@@ -22,7 +22,7 @@ const brief =
   " the rest of the code, so it need not reach the goal or pass the checks alone. Lock files are regenerated" +
   " after the review." +
   (args.guidance.includes(args.groundwork) ? "" : section("The groundwork", args.groundwork)) +
-  section("The dependencies that change with it", args.dependencies.join("\n")) +
+  section("Its dependency changes, which are already in the manifests", args.dependencies.join("\n")) +
   section("These files may not be edited, and are left to the maintainers", args.closed.join("\n"));
 
 phase("Groundwork");

@@ -24,6 +24,7 @@ from bot.sites.search import FoundSites
 from bot.sites.sources import SiteSource
 from bot.sites.units import group_into_units
 from bot.verify.checks.commands import Checks
+from bot.verify.packages.editing import apply_dependency_changes
 from bot.verify.verifier import Verifier
 from bot.workflow.run import Run
 
@@ -103,6 +104,8 @@ async def find_work(
     source = choose_source(run.repo, request, recipe, checks)
     if recipe.has_groundwork:
         groundwork = await find_earlier_groundwork(run, recipe, start.base, published)
+    if recipe.dependencies and not groundwork:  # A recipe's bad one is refused before the plan is shown.
+        await apply_dependency_changes(run.repo, start.commit, recipe.dependencies)
     plan = Plan(recipe, start, source, FoundSites((), ()), proposal)
     return await _find_sites(run, request, checks, plan, groundwork)
 

@@ -172,3 +172,18 @@ def test_a_planners_paths_open_no_protected_file_in_a_saved_recipe_either(projec
     assert statuses(wf.json("migrate", "--recipe", "plan.yml", *model.flags))[f"{CI}:1"] == "left"
     allowed = wf.json("migrate", "--recipe", "plan.yml", "--allow", "ci", *model.flags)
     assert statuses(allowed)[f"{CI}:1"] == "migrated"
+
+
+def test_a_planner_gives_only_names_and_versions_and_they_need_no_author(project, wf, model):
+    project.commit({"requirements.txt": "lib==1.0\nsix\n"})
+    by_url = {"name": "lib", "version": "@ file:///lib.zip"}
+    changes = [{"name": "lib", "version": "==2.0"}, {"name": "six", "remove": True}]
+    model.answer = lambda request: Team(
+        {"dependencies": changes if "no URL, path or option" in request.prompt else [by_url]}
+    )(request)
+
+    wf.json(*GOAL, *model.flags)
+
+    assert project.show(BRANCH, "requirements.txt") == b"lib==2.0\n"
+    assert roles(model)[:3] == ["planner", "planner", "reviewer"] and "groundwork" not in roles(model)
+    assert "- lib ==2.0\n- remove six" in project.git("log", "-1", "--format=%B", BRANCH)

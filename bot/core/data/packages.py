@@ -19,6 +19,10 @@ class DependencyChange:
     manifest: str = ""
     """The manifest's path. By default, those that list the package, or else the one at the top."""
 
+    def __str__(self) -> str:
+        change = f"remove {self.name}" if self.remove else f"{self.name} {self.version}"
+        return f"{change} in {self.manifest}" if self.manifest else change
+
 
 @dataclass(frozen=True)
 class NewPackage:

@@ -14,7 +14,9 @@ from bot.migrate.ledger import NO_VERDICT, find_rejection
 from bot.migrate.planning.proposal import PublishedPlan, SavedGroundwork
 from bot.migrate.prepare import Start, apply_prepared
 from bot.verify.gates.protected import find_closed_gate
+from bot.verify.packages.editing import apply_dependency_changes
 from bot.verify.verifier import VerificationFailed, Verifier, save_change
+from bot.workflow.changes.authoring import describe_change_for_script
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_named_workflow
 
@@ -72,7 +74,8 @@ async def make_groundwork(
     await verifier.checks.run_baseline(start.base)
     # The sites are not migrated yet, so neither the search nor the per-change checks can judge this change.
     verifier = replace(verifier, recipe=replace(recipe, patterns=(), grep=(), rules=(), atomic=True))
-    change = await _write_until_approved(run, verifier, Change(start.commit, ()), closed)
+    manifests = await apply_dependency_changes(run.repo, start.commit, recipe.dependencies)
+    change = await _write_until_approved(run, verifier, Change(start.commit, manifests), closed)
     run.note("\n".join(format_list("The groundwork changed", change.files)) or "No groundwork was needed")
     joined = replace(change, base=start.base, entries=stack_changes(start.with_prepared([change])))
     verdict = run.journal.verdicts(change.id)[-1]
@@ -82,7 +85,13 @@ async def make_groundwork(
 
 
 async def _write_until_approved(run: Run, verifier: Verifier, draft: Change, closed: Sequence[str]) -> Change:
-    recipe, feedback = verifier.recipe, ""
+    recipe, feedback, ready = verifier.recipe, "", None
+    if not recipe.groundwork:  # Only the manifests change, which needs an author only if it is sent back.
+        try:
+            draft = await verifier.verify(draft)
+            ready = await describe_change_for_script(run, draft, run.scheduler.folders.register_change(draft))
+        except VerificationFailed as failure:
+            feedback = str(failure)
     for _ in range(ATTEMPTS):
         args = {
             "goal": recipe.goal,
@@ -92,6 +101,7 @@ async def _write_until_approved(run: Run, verifier: Verifier, draft: Change, clo
             "closed": closed,
             "workingDir": run.scheduler.folders.register_change(draft),
             "feedback": feedback,
+            "change": None if feedback else ready,
         }
         made = await run_named_workflow(run, "groundwork", args, verifier=verifier)
         change = run.journal.change(made) if isinstance(made, str) else None
@@ -103,10 +113,10 @@ async def _write_until_approved(run: Run, verifier: Verifier, draft: Change, clo
             feedback = rejection
         else:
             try:
-                return await verifier.format_approved(change)
+                return await verifier.lock_approved(await verifier.format_approved(change))
             except VerificationFailed as failure:
                 feedback = str(failure)
-        if change.id == draft.id:
+        if change.id == draft.id and not args["change"]:  # The author has given up.
             break
         draft = change
     raise run.stopped or RunError(f"The groundwork is not done, so no site was begun: {feedback}")

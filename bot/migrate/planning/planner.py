@@ -17,6 +17,7 @@ from bot.migrate.planning.proposal import MAX_GUIDE_SHOWN, Approach, PublishedPl
 from bot.migrate.planning.search import Search, try_search
 from bot.migrate.request import MigrateRequest
 from bot.verify.checks.commands import Checks
+from bot.verify.packages.editing import apply_dependency_changes
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_named_workflow
 from bot.workflow.session import NO_MODEL
@@ -144,6 +145,7 @@ async def _require_valid(
     """Refuse a plan that cannot be carried out, in words for the planner."""
     if request.needs_search and search.is_empty and not (approach.groundwork or approach.dependencies):
         raise Refused("it has no patterns, grep, paths, groundwork or dependencies, so it does nothing.")
+    await apply_dependency_changes(run.repo, commit, approach.dependencies)
     for group in approach.groups:
         path_filter(group)
     passages = select_passages(request.guide, approach.guide_lines)
