@@ -63,7 +63,13 @@ async def _conclude_dry_run(run: Run, request: MigrateRequest, plan: Plan) -> Co
     if request.save_recipe:
         save_search(run, plan.recipe, await check_recipe_path(run, request.save_recipe))
     rows = (plan.settled.get(site.id) or LedgerRow(site, SiteStatus.PENDING) for site in plan.found.sites)
-    sweep = Sweep(plan.recipe.name, plan.recipe.goal, tuple(rows), skipped=plan.found.skipped)
+    sweep = Sweep(
+        plan.recipe.name,
+        plan.recipe.goal,
+        tuple(rows),
+        skipped=plan.found.skipped,
+        near_misses=plan.found.near_misses,
+    )
     text = await describe_plan(run, plan, learn=request.learn)
     return Conclusion(text, sweep_to_json(sweep) | {"plan": plan_to_json(plan)})
 

@@ -101,7 +101,7 @@ async def find_work(
     if request.needs_planner:
         proposal = await find_or_write_plan(run, request, checks, start.commit, published)
         recipe = proposal.approach.apply_to(proposal.search.apply_to(recipe), request.guide, run.library)
-    source = choose_source(run.repo, request, recipe, checks)
+    source = choose_source(run.repo, request, recipe, checks, has_model=bool(run.session.model))
     if recipe.has_groundwork:
         groundwork = await find_earlier_groundwork(run, recipe, start.base, published)
     if recipe.dependencies and not groundwork:  # A recipe's bad one is refused before the plan is shown.
@@ -229,7 +229,7 @@ def _narrow_to_shard(plan: Plan, index: int, total: int) -> Plan:
     paths = {path for batch in batches for path in batch.paths}
     return replace(
         plan,
-        found=FoundSites(tuple(site for site in plan.found.sites if site.path in paths), plan.found.skipped),
+        found=plan.found._replace(sites=tuple(site for site in plan.found.sites if site.path in paths)),
         units=tuple(unit for unit in plan.units if unit.path in paths),
         reused=tuple(each for each in plan.reused if each.change.sites[0].path in paths),
         batches=tuple(batches),

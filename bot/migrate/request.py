@@ -63,9 +63,14 @@ class MigrateRequest:
         return self.needs_search or self.plan or bool(self.guide)
 
 
-def choose_source(repo: Repo, request: MigrateRequest, recipe: Recipe, checks: Checks) -> SiteSource:
+def choose_source(
+    repo: Repo, request: MigrateRequest, recipe: Recipe, checks: Checks, *, has_model: bool = False
+) -> SiteSource:
     """Return the requested source of sites. `recipe` includes a search that a model wrote."""
-    patterns = PatternSource(repo, recipe, request.since)
+    # `publish` accepts from a shard only the sites that it finds itself, and it has no model.
+    patterns = PatternSource(
+        repo, recipe, request.since, has_authors=has_model and not (request.out or request.shard)
+    )
     if request.sites is not None:
         return ListSource(request.sites, patterns)
     if request.sites_file:

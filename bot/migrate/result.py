@@ -54,6 +54,7 @@ async def finish_migration(migration: Migration) -> MigrationResult:
         batches,
         verdicts=(*(run.journal.verdicts(prepared.id) if prepared else ()), *ledger.verdicts),
         skipped=plan.found.skipped,
+        near_misses=plan.found.near_misses,
         synthesis=await _summarize_verdicts(migration) if batches else "",
         repaired=ledger.sent_back,
         search=plan.to_record(),

@@ -9,7 +9,7 @@ from bot.core.data.sites import Unit
 from bot.git.repo import Repo
 from bot.migrate.migration import Migration, Task
 from bot.migrate.repair import Feedback, FeedbackKind, repair
-from bot.rewrite.rules import Rewriter
+from bot.rewrite.rules import Rewriter, create_rewriter
 from bot.verify.verifier import VerificationFailed
 
 UNITS_AT_ONCE = 16
@@ -20,7 +20,9 @@ async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]
     rules = (*migration.recipe_rules, *(migration.learned_rules or ()))
     if migration.run.session.model and not rules:
         return [Task(empty_change(migration.plan.start.commit, unit)) for unit in units]
-    rewriter = Rewriter(rules, migration.recipe.langs)
+    rewriter = await create_rewriter(
+        migration.run.repo, migration.plan.start.commit, rules, migration.recipe.langs
+    )
     tasks: list[Task | None] = []
     for first in range(0, len(units), UNITS_AT_ONCE):
         some = units[first : first + UNITS_AT_ONCE]

@@ -1,10 +1,10 @@
 """Reports code that a change adds and that one of the repository's recipes is meant to remove."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from bot.core.data.findings import RECIPE_CATEGORY_PREFIX, Finding, Severity
-from bot.core.data.recipes import Recipe, Rule
+from bot.core.data.recipes import Recipe
 from bot.core.data.sites import Site
 from bot.review.diff.files import FileDiff
 from bot.review.findings.quotes import QuotedFile, remove_whitespace
@@ -19,11 +19,11 @@ MAX_FINDINGS_PER_FILE, MAX_SUGGESTIONS_PER_FILE = 500, 10
 class Ratchet:
     """Finds new uses, in a diff, of the code that one recipe migrates away from."""
 
-    def __init__(self, recipe: Recipe, rules: Sequence[Rule]) -> None:
-        """Take a recipe, and those of its rules that apply in this repository."""
+    def __init__(self, recipe: Recipe, rewriter: Rewriter) -> None:
+        """Take a recipe, and a rewriter with those of its rules that apply in this repository."""
         self._recipe = recipe
         self._matcher = Matcher(recipe)
-        self._rewriter = Rewriter(rules, recipe.langs)
+        self._rewriter = rewriter
 
     def findings(self, file: FileDiff, old: bytes, new: bytes) -> Iterator[Finding]:
         """Yield a finding for each site of the recipe that the change adds to the file."""

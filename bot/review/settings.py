@@ -12,6 +12,7 @@ from bot.git.content.objects import LINK, SUBMODULE
 from bot.git.files.paths import is_storable
 from bot.git.repo import Repo
 from bot.review.ratchet import Ratchet
+from bot.rewrite.rules import create_rewriter
 from bot.rewrite.unless import select_applicable_rules
 from bot.sites.recipes import load_recipe
 
@@ -52,9 +53,8 @@ async def load_ratchets(repo: Repo, library: Library, commit: str) -> tuple[list
     for path in (path for path in library.files(Kind.RECIPE) if path.is_relative_to(library.root)):
         try:
             recipe = load_recipe(library, str(path))
-            found.append(
-                Ratchet(recipe, await select_applicable_rules(repo, commit, recipe.rules, lambda _: None))
-            )
+            rules = await select_applicable_rules(repo, commit, recipe.rules, lambda _: None)
+            found.append(Ratchet(recipe, await create_rewriter(repo, commit, rules, recipe.langs)))
         except Refused as error:
             problems.append(f"A recipe was not applied: {str(error).replace(f'{library.root}/', '')}")
     return found, problems

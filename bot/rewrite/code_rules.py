@@ -4,25 +4,56 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from bot.core.data.recipes import Rule
 from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.filling import FilledTemplate, TemplateFiller
-from bot.rewrite.imports.names import find_free_and_bound_names
-from bot.rewrite.layout import UnsafeRewrite, delete_own_lines, relocate_comments
+from bot.rewrite.hazards import check_f_string, check_optional_chain, check_quoted_types, find_feature_test
+from bot.rewrite.imports.names import NameBindings, find_free_and_bound_names
+from bot.rewrite.layout import (
+    UnsafeRewrite,
+    delete_own_lines,
+    find_joining_statement,
+    is_under_directive,
+    relocate_comments,
+)
 from bot.rewrite.replacements import Replacement
 from bot.rewrite.templates import Template
-from bot.syntax.nodes import get_span, list_same_span_nodes, walk_leaves
-from bot.syntax.patterns import Captures, Pattern
-from bot.syntax.source import Source, TextEdit
+from bot.syntax.fragments import DOLLAR_MASK
+from bot.syntax.languages import GRAMMARS
+from bot.syntax.nodes import (
+    find_first_error,
+    get_inner_kind,
+    get_span,
+    is_comment,
+    list_same_span_nodes,
+    walk_leaves,
+)
+from bot.syntax.patterns import NAME_KIND, Captures, Pattern, get_captured_spans
+from bot.syntax.source import Source, Span, TextEdit
+from bot.syntax.trees import Tree
+from bot.syntax.views import View, build_view
 
 STATEMENT = re.compile(r"statement$|declaration$|definition$|^(augmented_)?assignment$")
 COMPOUND = re.compile(r"^(if|for|for_in|while|try|switch)_statement$|^(function|class)_declaration$")
 BODY = re.compile(r"statements$|statement_list|block$|body|program|module|source_file|compound_statement")
 SIDE_EFFECT = re.compile(r"call|invocation|await|yield|new_expression|update_expression|named_expression")
+SCRIPTS = ("javascript", "typescript", "tsx")
+METHOD_CALL = re.compile(r"(?<![\w$.])([A-Za-z_][\w.]*)\.(\w+)\(")
+
+
+class CodeMatch(NamedTuple):
+    """A node that a rule's pattern matches, in a file's tree or in one of its views."""
+
+    node: SgNode
+    captures: Captures
+    tree: Tree
+    view: View | None
 
 
 class CodeRule:
@@ -35,6 +66,15 @@ class CodeRule:
             self.template = Template(rule.rewrite, pattern, grammar) if rule.rewrite.strip() else None
         except ValueError as error:
             raise ValueError(f"the rewrite `{rule.rewrite}` is not valid: {error}") from None
+        self._type_template = self.template
+        # Python's types are expressions, and its template serves both.
+        if self.template and grammar != "python" and (wrapper := GRAMMARS[grammar].type_wrapper):
+            with suppress(ValueError):
+                self._type_template = Template(rule.rewrite, pattern, grammar, wrapper)
+        self._new_names = _list_new_names(pattern, self.template) if self.template else None
+        self._new_calls = {
+            found.groups() for found in METHOD_CALL.finditer(rule.rewrite) if found[2] not in rule.pattern
+        }
         self._pattern_names = find_free_and_bound_names([pattern.node])[0]
         self._rewrite_names, self._names_bound_by_rewrite = find_free_and_bound_names(
             self.template.fragment.nodes if self.template else []
@@ -46,16 +86,22 @@ class CodeRule:
         self.peers: list[CodeRule] = [self]
         """The rules that a second run would try on this one's output."""
 
+    @property
+    def names(self) -> set[str]:
+        """The names whose meaning the rule relies on."""
+        return self._pattern_names | self._rewrite_names
+
     def find_matches(self, file: ParsedFile) -> Iterator[RuleMatch]:
         """Yield the rule's matches in a file. A match's replacement is built only when it is asked for."""
-        if self.pattern.may_match(file.source.text):
-            for node, captures in self._find_nodes(file.root):
+        if not self.pattern.may_match(file.source.text):
+            return
+        for view in (None, *(View if file.uses_views else ())):
+            tree = build_view(file.source.text, file.grammar, view) if view else file.tree
+            for node, captures in self._find_nodes(tree.root) if tree else ():
                 captured = [(get_span(run[0])[0], get_span(run[-1])[1]) for run in captures.values() if run]
+                match = CodeMatch(node, captures, tree or file.tree, view)
                 yield RuleMatch(
-                    get_span(node),
-                    self.conditions,
-                    captured,
-                    partial(self._build_replacement, file, node, captures),
+                    get_span(node), self.conditions, captured, partial(self._build_replacement, file, match)
                 )
 
     def _find_nodes(self, root: SgNode) -> Iterator[tuple[SgNode, Captures]]:
@@ -66,22 +112,30 @@ class CodeRule:
             if all(regex.fullmatch(texts[name]) for name, regex in self.conditions.where.items()):
                 yield node, captures
 
-    def _build_replacement(self, file: ParsedFile, node: SgNode, captures: Captures) -> Replacement:
+    def _build_replacement(self, file: ParsedFile, match: CodeMatch) -> Replacement:
         """Build the replacement for one match. Raises UnsafeRewrite."""
-        self._check_names(file, node, captures)
+        source, node, captures = file.source, match.node, match.captures
+        self._check_place(file, match)
+        self._check_names(file, file.names, node, captures)
         if surplus := self.pattern.find_extra_tokens(node, captures):
-            raise UnsafeRewrite(
-                f"the code has `{' '.join(surplus)[:60]}`, which the pattern lacks and the rewrite would lose"
-            )
-        source, parent = file.source, node.parent()
-        statement = parent if parent and parent.kind() == "expression_statement" else node
-        if self.template is None:
-            return _build_deletion(source, statement)
-        filler = TemplateFiller(self.template, source, get_span(node), captures)
+            raise UnsafeRewrite(_describe_loss(" ".join(surplus)))
+        parent = node.parent()
+        is_alone = (
+            parent
+            and parent.kind() == "expression_statement"
+            and not any(each.kind() == "," for each in parent.children())
+        )
+        statement = parent if parent and is_alone else node
+        template = self._type_template if self.pattern.is_type(node) else self.template
+        if template is None:
+            return _build_deletion(file, statement)
+        filler = TemplateFiller(template, source, get_span(node), captures)
+        if hidden := _find_hidden_text(source, match, filler.spans):
+            return self._rename(source, match, hidden)
         filled = filler.fill()
         self._check_output(file, filled)
-        nodes = self.template.fragment.nodes
-        kind = "" if len(nodes) > 1 else list_same_span_nodes(filled.fragment.nodes[0])[-1].kind()
+        _check_meaning(file, match, filled)
+        kind = "" if len(template.fragment.nodes) > 1 else get_inner_kind(filled.fragment.nodes[0])
         is_statement = not kind or bool(STATEMENT.search(kind))
         if is_statement and not (STATEMENT.search(statement.kind()) or _is_in_block(statement)):
             raise UnsafeRewrite("the rewrite is a statement, and this code is part of an expression")
@@ -90,13 +144,63 @@ class CodeRule:
             text, kind = f"{text};", kind if is_statement else ""
         span = get_span(replaced)
         comments = tuple(relocate_comments(source, replaced, span, filler.spans))
-        return Replacement(TextEdit(*span, text), kind, bool(kind) and not is_statement, comments)
+        is_union = _is_union(filled) and (
+            self.pattern.is_type(node) or any(outer.kind() == "type" for outer in node.ancestors())
+        )
+        return Replacement(
+            TextEdit(*span, text), kind, bool(kind) and not is_statement, comments, match.view, is_union
+        )
 
-    def _check_names(self, file: ParsedFile, node: SgNode, captures: Captures) -> None:
+    def _rename(self, source: Source, match: CodeMatch, hidden: str) -> Replacement:
+        """Change only the names in a match that has more than the pattern says. Raises UnsafeRewrite."""
+        held = get_captured_spans(match.captures)
+        leaves = walk_leaves(match.node, lambda node: get_span(node) in held or is_comment(node))
+        names = [leaf for leaf in leaves if NAME_KIND.search(leaf.kind()) and get_span(leaf) not in held]
+        if self._new_names is None or len(names) != len(self._new_names):
+            raise UnsafeRewrite(_describe_loss(hidden))
+        start, end = get_span(match.node)
+        text = source.text[start:end]
+        for leaf, name in reversed(list(zip(names, self._new_names, strict=True))):
+            low, high = get_span(leaf)
+            text = text[: low - start] + name + text[high - start :]
+        return Replacement(TextEdit(start, end, text))
+
+    def _check_place(self, file: ParsedFile, match: CodeMatch) -> None:
+        """Raise UnsafeRewrite if the match is in a place where its meaning is not known."""
+        node = match.node
+        if match.view is View.ALL_MACROS:
+            raise UnsafeRewrite("it is inside a macro, which may give the code another meaning")
+        if match.tree.error and (
+            find_first_error(node) or any(each.kind() == "ERROR" for each in node.ancestors())
+        ):
+            raise UnsafeRewrite("the grammar cannot read the code around it")
+        if match.view is View.DOCTESTS:
+            if self.conditions.requires or self.conditions.imports:
+                raise UnsafeRewrite("it is in a doctest, which may have imports of its own")
+            self._check_names(file, NameBindings(match.tree.root, file.grammar), node, match.captures)
+        if tested := find_feature_test(file.source.text, self._calls_of_peers):
+            raise UnsafeRewrite(
+                f"the file tests whether `{tested}` exists, so this may be the fallback for it"
+            )
+
+    @cached_property
+    def _calls_of_peers(self) -> tuple[tuple[str, ...], ...]:
+        """The new calls of all rules on the objects that this one calls. A test of one stands for all."""
+        owners = {owner for owner, _ in self._new_calls}
+        return tuple(sorted({call for rule in self.peers for call in rule._new_calls if call[0] in owners}))
+
+    def _check_names(self, file: ParsedFile, names: NameBindings, node: SgNode, captures: Captures) -> None:
         """Raise UnsafeRewrite if a name would change its meaning, or a side effect would be repeated."""
-        for name in sorted(self._pattern_names | self._rewrite_names):
-            if file.names.is_shadowed(name, node, introduced=name not in self._pattern_names):
+        for name in sorted(self.names):
+            introduced = name not in self._pattern_names
+            if names.is_shadowed(name, node, introduced=introduced):
                 raise UnsafeRewrite(f"`{name}` is shadowed here, so it may not be what the rule means")
+            if introduced and names.is_built_in(name):
+                for each in file.all_imports:
+                    if each.member == "*" or (
+                        each.name == name and each not in self.conditions.imports + self.conditions.requires
+                    ):
+                        raise UnsafeRewrite(f"`{each.statement.text()[:60]}` may bring another `{name}`")
         for name, nodes in captures.items():
             if self._names_bound_by_rewrite and (
                 taken := self._names_bound_by_rewrite & find_free_and_bound_names(nodes)[0]
@@ -126,6 +230,58 @@ class CodeRule:
                         )
 
 
+def _list_new_names(pattern: Pattern, template: Template) -> list[str] | None:
+    """Return what each name of the pattern becomes, or None if the rewrite does more than change names."""
+    old = [leaf.text() for leaf in walk_leaves(pattern.node)]
+    new = [leaf for node in template.fragment.nodes for leaf in walk_leaves(node)]
+    if len(old) != len(new):
+        return None
+    names, known = [], {leaf.text() for leaf in pattern.names}
+    for text, leaf in zip(old, new, strict=True):
+        if text in known and NAME_KIND.search(leaf.kind()) and DOLLAR_MASK not in leaf.text():
+            names.append(leaf.text())
+        elif text != leaf.text():
+            return None
+    return names if names != [leaf.text() for leaf in pattern.names] else None
+
+
+def _is_union(filled: FilledTemplate) -> bool:
+    return any(each.kind() == "|" for each in list_same_span_nodes(filled.fragment.nodes[0])[-1].children())
+
+
+def _find_hidden_text(source: Source, match: CodeMatch, copied: list[Span]) -> str:
+    """Return the text of a match that its tree does not show, apart from that in the `copied` spans."""
+    start, end = get_span(match.node)
+    if source.text[start:end] == match.tree.text[start:end]:
+        return ""
+    return "".join(
+        source.text[offset]
+        for offset in range(start, end)
+        if source.text[offset] != match.tree.text[offset] or source.text[offset] == " "
+        if not any(low <= offset < high for low, high in copied)
+    ).strip()
+
+
+def _describe_loss(code: str) -> str:
+    return f"the code has `{code[:60]}`, which the pattern lacks and the rewrite would lose"
+
+
+def _check_meaning(file: ParsedFile, match: CodeMatch, filled: FilledTemplate) -> None:
+    """Raise UnsafeRewrite if the new code would not mean in its place what it means alone."""
+    start, end = get_span(match.node)
+    old = file.source.text[start:end]
+    if match.view is View.DOCTESTS and (
+        "\n" in old + filled.text
+        or any(filled.text.count(each) > old.count(each) for each in ("\\", '"""', "'''"))
+    ):
+        raise UnsafeRewrite("it is in a doctest, where a rule rewrites only plain code on one line")
+    if file.grammar == "python":
+        check_f_string(match.node, old, filled.text)
+        check_quoted_types(filled)
+    elif "?." in old:
+        check_optional_chain(file.source, match.node, filled)
+
+
 def _may_have_side_effect(node: SgNode) -> bool:
     return bool(SIDE_EFFECT.search(node.kind()))
 
@@ -135,15 +291,20 @@ def _is_in_block(node: SgNode) -> bool:
     return parent is not None and bool(BODY.search(parent.kind()))
 
 
-def _build_deletion(source: Source, statement: SgNode) -> Replacement:
+def _build_deletion(file: ParsedFile, statement: SgNode) -> Replacement:
     """Build the replacement that deletes a statement, for an empty rewrite. Raises UnsafeRewrite."""
+    source = file.source
     edit = delete_own_lines(source, get_span(statement))
     if (
         edit is None
         or not _is_in_block(statement)
+        or is_under_directive(source, edit.start)
         or relocate_comments(source, statement, get_span(statement), [])
     ):
         raise UnsafeRewrite(
             "an empty rewrite removes only a statement that has its lines to itself, with no comment"
         )
+    if file.grammar in SCRIPTS and (following := find_joining_statement(statement)):
+        start = get_span(following)[0]
+        return Replacement(edit, other_edits=(TextEdit(start, start, ";"),))
     return Replacement(edit)

@@ -11,12 +11,13 @@ from ast_grep_py import SgNode
 
 from bot.core.data.recipes import Rule
 from bot.rewrite.imports.names import NameBindings
-from bot.rewrite.imports.read import Import, list_imports, parse_imports
+from bot.rewrite.imports.read import Import, list_imports, list_nested_imports, parse_imports
 from bot.rewrite.layout import UnsafeRewrite
 from bot.rewrite.replacements import Replacement
-from bot.syntax.nodes import parse
+from bot.syntax.nodes import get_span
 from bot.syntax.patterns import compile_regex
 from bot.syntax.source import Source, Span
+from bot.syntax.trees import Tree, parse_file
 
 
 @dataclass
@@ -25,18 +26,34 @@ class ParsedFile:
 
     source: Source
     grammar: str
+    package_names: frozenset[str] = frozenset()
+    """Those of the rules' names that the file's Go package declares."""
+    uses_views: bool = False
+    """Whether rules also search the file's views, which costs a parse for each."""
 
     @cached_property
+    def tree(self) -> Tree:
+        return parse_file(self.source.text, self.grammar)
+
+    @property
     def root(self) -> SgNode:
-        return parse(self.source.text, self.grammar)
+        return self.tree.root
 
     @cached_property
     def names(self) -> NameBindings:
-        return NameBindings(self.root, self.grammar)
+        return NameBindings(self.root, self.grammar, self.package_names)
 
     @cached_property
     def imports(self) -> list[Import]:
         return list_imports(self.root, self.grammar)
+
+    @cached_property
+    def all_imports(self) -> list[Import]:
+        return self.imports + list_nested_imports(self.root, self.grammar)
+
+    @cached_property
+    def star_imports(self) -> list[Import]:
+        return [each for each in self.all_imports if each.member == "*"]
 
 
 class RuleMatch(NamedTuple):
@@ -71,18 +88,32 @@ class Conditions:
         """Return whether the rule applies to sites of this shape."""
         return not self.shapes or shape in self.shapes
 
-    def check(self, file: ParsedFile) -> None:
+    def check(self, file: ParsedFile, span: Span) -> None:
         """Raise UnsafeRewrite if the file's encoding or names conflict with the rewrite or its imports."""
         if not (self._is_ascii or file.source.is_utf8):
             raise UnsafeRewrite("the rewrite is not ASCII, and the file is not UTF-8")
-        for needed in self.imports:
-            if needed.name and needed not in file.imports:
-                rivals = [each for each in file.imports if each.name == needed.name]
-                if (
-                    any(map(needed.clashes, rivals))
-                    if rivals
-                    else file.names.find_bindings(needed.name).get(None)
-                ):
-                    raise UnsafeRewrite(
-                        f"the result needs to import `{needed.name}`, and the file has another of that name"
-                    )
+        for needed in (*self.requires, *self.imports):
+            if needed.name:
+                _check_import(file, needed, span)
+
+
+def _check_import(file: ParsedFile, needed: Import, span: Span) -> None:
+    """Raise UnsafeRewrite unless the import's name is sure to mean that import at the span."""
+    present = next((each for each in file.imports if each == needed), None)
+    if any(map(needed.clashes, file.all_imports)) or (
+        not present and file.names.is_defined_at_top(needed.name)
+    ):
+        raise UnsafeRewrite(
+            f"the rule needs to import `{needed.name}`, and the code has another of that name"
+        )
+    start = get_span(present.statement)[0] if present else -1
+    # JavaScript runs its import statements first, wherever they are.
+    if (
+        present
+        and start >= span[1]
+        and (file.grammar == "python" or "import" not in present.statement.kind())
+    ):
+        raise UnsafeRewrite(f"`{needed.name}` is imported only further down the file")
+    for star in file.star_imports:
+        if star.module != needed.module and get_span(star.statement)[0] > start:
+            raise UnsafeRewrite(f"`{star.statement.text()}` may bring another `{needed.name}`")

@@ -9,7 +9,7 @@ from ast_grep_py import SgNode
 from bot.rewrite.layout import STRING_NEWLINE, UnsafeRewrite, protect_string_newlines, reindent
 from bot.rewrite.templates import Template
 from bot.syntax.fragments import Fragment, parse_fragment
-from bot.syntax.nodes import get_span, is_comment, list_same_span_nodes, needs_parentheses
+from bot.syntax.nodes import get_inner_kind, get_span, is_comment, list_same_span_nodes, needs_parentheses
 from bot.syntax.patterns import Captures
 from bot.syntax.source import Source, Span, get_indent
 
@@ -242,6 +242,4 @@ def _parses_the_same(captured: list[SgNode], placed: list[SgNode] | None) -> boo
     if len(captured) > 1:
         return len(captured) in (len(placed), len(list_same_span_nodes(placed[0])[-1].children()))
     inner = list_same_span_nodes(captured[0])[-1]
-    return len(placed) == 1 and (
-        inner.is_leaf() or inner.kind() == list_same_span_nodes(placed[0])[-1].kind()
-    )
+    return len(placed) == 1 and (inner.is_leaf() or get_inner_kind(inner) == get_inner_kind(placed[0]))

@@ -15,6 +15,11 @@ DIRECTIVE = re.compile(
     r"|prettier-ignore|biome-ignore|__PURE__",
     re.IGNORECASE,
 )
+NEXT_LINE_DIRECTIVE = re.compile(
+    r"@ts-(expect-error|ignore)|disable-next|(prettier|biome|deno-lint)-ignore|(istanbul|[cv]8) ignore|\$Flow"
+)
+CONTINUES_STATEMENT = tuple("([`+-/<*")
+"""A JavaScript statement that starts with one of these joins an earlier one that has no semicolon."""
 
 
 class UnsafeRewrite(Exception):
@@ -86,6 +91,20 @@ def relocate_comments(source: Source, match: SgNode, span: Span, kept: list[Span
         raise UnsafeRewrite(f"the comment `{source.display(*spans[0])[:60]}` has nowhere to go")
     indent = source.indent_at(row)
     return [TextEdit(row, row, "".join(f"{indent}{comment}\n" for comment in comments))]
+
+
+def is_under_directive(source: Source, offset: int) -> bool:
+    """Return whether the line above has a comment that applies to the next line, whichever that is."""
+    line = source.line_at(offset)
+    return line > 1 and bool(NEXT_LINE_DIRECTIVE.search(source.display_line(line - 1)))
+
+
+def find_joining_statement(statement: SgNode) -> SgNode | None:
+    """Return the next JavaScript statement, if it could join an earlier one once this one is gone."""
+    following = statement.next()
+    while following and is_comment(following):
+        following = following.next()
+    return following if following and following.text().startswith(CONTINUES_STATEMENT) else None
 
 
 def delete_own_lines(source: Source, span: Span) -> TextEdit | None:

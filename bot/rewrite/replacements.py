@@ -8,27 +8,34 @@ from ast_grep_py import SgNode
 
 from bot.syntax.languages import detect_grammar
 from bot.syntax.new_errors import find_new_syntax_error
-from bot.syntax.nodes import find_nodes_at, list_same_span_nodes, needs_parentheses, parse
+from bot.syntax.nodes import find_nodes_at, get_inner_kind, list_same_span_nodes, needs_parentheses
 from bot.syntax.source import Source, Span, TextEdit
+from bot.syntax.trees import parse_file
+from bot.syntax.views import View, build_view
 
-GROUPING = "parenthesized_expression|parenthesized_statements|tuple_expression"
+GROUPING = "parenthesized_expression|parenthesized_statements|tuple_expression|parenthesized_type"
 MAX_PARSES = 200
 """Keeps the time for a file in which most results break the syntax from growing with their square."""
 
 
 @dataclass(frozen=True)
 class Replacement:
-    """The edit that rewrites one match, with the edits that move its comments."""
+    """The edit that rewrites one match, with the edits that it needs around it."""
 
     edit: TextEdit
     kind: str | None = None
     """The node kinds that the new text may parse as, joined by `|`. "" allows any; None skips the check."""
     is_expression: bool = False
-    comments: tuple[TextEdit, ...] = ()
+    other_edits: tuple[TextEdit, ...] = ()
+    """They move its comments, or keep the statements around it apart."""
+    view: View | None = None
+    """The view in which the match was found, and so in which the new text can be seen as code."""
+    is_union: bool = False
+    """Whether the new text is a union of types, `A | B`, in place of a type."""
 
     @property
     def edits(self) -> tuple[TextEdit, ...]:
-        return (self.edit, *self.comments)
+        return (self.edit, *self.other_edits)
 
     @property
     def extent(self) -> Span:
@@ -94,12 +101,29 @@ class ReplacementChecker:
         for edit in sorted(edit for each in replacements.values() for edit in each.edits):
             places[edit] = edit.start + shift, edit.start + shift + len(edit.text)
             shift += len(edit.text) - (edit.end - edit.start)
-        found = find_nodes_at(parse(result.text, self.grammar), [places[each.edit] for each in code.values()])
-        return {
-            span
-            for span, each in code.items()
-            if not _has_expected_kind(found.get(places[each.edit]), each.kind)
-        }
+        wrong = set()
+        for view in {each.view for each in code.values()}:
+            tree = (view and build_view(result.text, self.grammar, view)) or parse_file(
+                result.text, self.grammar
+            )
+            shown = {span: each for span, each in code.items() if each.view is view}
+            found = find_nodes_at(tree.root, [places[each.edit] for each in shown.values()])
+            wrong |= {
+                span
+                for span, each in shown.items()
+                if not _has_expected_kind(found.get(places[each.edit]), each.kind)
+                and not _extends_union(result.text, places[each.edit], each)
+            }
+        return wrong
+
+
+def _extends_union(text: str, span: Span, replacement: Replacement) -> bool:
+    """Return whether a union of types has become part of a longer one, which needs no parentheses."""
+    before, after = text[max(span[0] - 100, 0) : span[0]].rstrip(), text[span[1] : span[1] + 100].lstrip()
+    is_beside = before.endswith("|") or after.startswith("|")
+    return (
+        replacement.is_union and is_beside and not (before.endswith("&") or after.startswith(("&", "[", ".")))
+    )
 
 
 def _has_expected_kind(nodes: list[SgNode] | None, kind: str | None) -> bool:
@@ -108,6 +132,6 @@ def _has_expected_kind(nodes: list[SgNode] | None, kind: str | None) -> bool:
     inner = list_same_span_nodes(nodes[0])[-1]
     return (
         len(nodes) == 1
-        and (inner.kind() in kind.split("|") or inner.is_leaf())
+        and (get_inner_kind(inner) in kind.split("|") or inner.is_leaf())
         and not needs_parentheses(nodes[0])
     )

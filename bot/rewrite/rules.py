@@ -2,28 +2,33 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
 from bot.core.data.recipes import Rule
 from bot.core.data.sites import Site
 from bot.core.errors import Refused
+from bot.git.repo import Repo
 from bot.rewrite.code_rules import CodeRule
 from bot.rewrite.conditions import ParsedFile, RuleMatch
 from bot.rewrite.imports.add import add_import
+from bot.rewrite.imports.names import GLOBALS
 from bot.rewrite.imports.read import IMPORT_READERS, Import
 from bot.rewrite.imports.remove import remove_unused_imports
 from bot.rewrite.layout import UnsafeRewrite
+from bot.rewrite.packages import PackageNames, get_folder, read_package_names
 from bot.rewrite.replacements import Replacement, ReplacementChecker
 from bot.rewrite.targets import MAX_NESTING, map_sites_to_matches
 from bot.rewrite.text_rules import TextRule
 from bot.syntax.languages import detect_grammar, find_syntax_error, list_grammars
 from bot.syntax.new_errors import find_new_syntax_error
-from bot.syntax.nodes import find_first_error
 from bot.syntax.patterns import compile_pattern
+from bot.syntax.shapes import is_near_miss, is_pattern_match
 from bot.syntax.source import Source, Span, TextEdit
 
 ANY_TEXT = ""
+UTF16 = "the file is UTF-16, which git and reviewers treat as binary; save it as UTF-8 or change it by hand"
 
 
 class RewriteResult(NamedTuple):
@@ -47,18 +52,35 @@ class Rewriter:
             code = [rule for rule in peers if isinstance(rule, CodeRule)]
             for each in code:
                 each.peers = code
+        self.package_names: PackageNames = {}
+        """What the Go packages declare of `go_names`. `create_rewriter` fills it in."""
+
+    @property
+    def go_names(self) -> set[str]:
+        """The names in the rules that another file of a Go package could give another meaning."""
+        rules = self._rules.get("go", [])
+        used = {name for rule in rules if isinstance(rule, CodeRule) for name in rule.names}
+        imported = {each.name for rule in rules for each in rule.conditions.imports if each.name}
+        return imported | (used & GLOBALS["go"])
 
     def apply(self, path: str, data: bytes, sites: Sequence[Site]) -> RewriteResult:
         """Rewrite the given sites of one file, and update its imports. Nothing is written to disk."""
         grammar = detect_grammar(path) or ANY_TEXT
-        file = ParsedFile(Source(data), grammar)
+        declared = self.package_names.get(get_folder(path), ()) if grammar == "go" else ()
+        file = ParsedFile(Source(data), grammar, frozenset(declared))
         rules = [*self._rules.get(grammar, []), *(self._rules.get(ANY_TEXT, []) if grammar else [])]
-        if any(isinstance(rule, CodeRule) for rule in rules) and find_first_error(file.root):
-            error = find_syntax_error(path, data) or "the grammar lacks some of its syntax"
+        if file.source.is_utf16:
+            return RewriteResult(data, (), {site.id: UTF16 for site in sites})
+        needs_tree = any(isinstance(rule, CodeRule) for rule in rules)
+        if needs_tree and file.tree.error and (error := find_syntax_error(path, data)):
             return RewriteResult(data, (), {site.id: f"the file does not parse ({error})" for site in sites})
         matches = _find_all_matches(rules, file)
         targets = map_sites_to_matches(file.source, matches, sites)
-        doubts = {site.id: _explain_no_match(rules, file) for site in sites if not targets[site.id]}
+        if needs_tree and any(is_pattern_match(site) and not targets[site.id] for site in sites):
+            file.uses_views = True
+            matches = _find_all_matches(rules, file)
+            targets = map_sites_to_matches(file.source, matches, sites)
+        doubts = {site.id: _explain_no_match(rules, file, site) for site in sites if not targets[site.id]}
         while True:
             wanted = {span for site in sites if site.id not in doubts for span in targets[site.id]}
             source, failed = _rewrite_matches(path, file, rules, matches, wanted)
@@ -69,6 +91,14 @@ class Rewriter:
             # A line or a file with several matches is done whole or not at all.
             if wanted - failed.keys() <= {span for site in done for span in targets[site.id]}:
                 return RewriteResult(source.data, done, doubts)
+
+
+async def create_rewriter(repo: Repo, commit: str, rules: Sequence[Rule], langs: Sequence[str]) -> Rewriter:
+    """Return a rewriter for the files of a commit, which knows what their Go packages declare."""
+    rewriter = Rewriter(rules, langs)
+    if any(path.endswith(".go") for path in await repo.files(commit)):
+        rewriter.package_names = await read_package_names(repo, commit, rewriter.go_names)
+    return rewriter
 
 
 def _compile_rule(rule: Rule, langs: Sequence[str]) -> dict[str, CodeRule | TextRule]:
@@ -98,7 +128,9 @@ def _find_all_matches(rules: list[CodeRule | TextRule], file: ParsedFile) -> dic
     return found
 
 
-def _explain_no_match(rules: list[CodeRule | TextRule], file: ParsedFile) -> str:
+def _explain_no_match(rules: list[CodeRule | TextRule], file: ParsedFile, site: Site) -> str:
+    if is_near_miss(site):
+        return "it only resembles the pattern"
     if any(rule.conditions.requires and rule.conditions.are_met(file) for rule in rules):
         return "no rule matches it"
     lacking = [each for rule in rules for each in rule.conditions.requires if each not in file.imports]
@@ -132,7 +164,7 @@ def _rewrite_matches(
             if first not in failed and now not in checker.accepted
         }
         pending = dict(zip(waiting, _shift_spans(list(waiting.values()), edits), strict=True))
-        file = ParsedFile(file.source.apply_edits(edits), file.grammar)
+        file = replace(file, source=file.source.apply_edits(edits))
         if not pending:
             break
         matches = _find_all_matches(rules, file)
@@ -161,7 +193,7 @@ def _build_innermost_replacements(
         try:
             if span not in matches:
                 raise UnsafeRewrite("no rule matches it once the sites that it overlaps are done")
-            matches[span].conditions.check(file)
+            matches[span].conditions.check(file, span)
             replacement = matches[span].replacement()
         except UnsafeRewrite as doubt:
             doubts[span] = str(doubt)

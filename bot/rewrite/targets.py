@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bot.core.data.sites import Site
 from bot.rewrite.conditions import RuleMatch
-from bot.syntax.shapes import is_pattern_match
+from bot.syntax.shapes import is_near_miss, is_pattern_match
 from bot.syntax.source import Source, Span
 
 MAX_NESTING = 30
@@ -26,7 +26,7 @@ def map_sites_to_matches(
     text = source.display()
     targets: dict[str, list[Span]] = {}
     for site in sites:
-        place = _locate_site(site, source, text, matches)
+        place = None if is_near_miss(site) else _locate_site(site, source, text, matches)
         if place is None:
             targets[site.id] = []
             continue

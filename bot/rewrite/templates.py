@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 from bot.rewrite.layout import protect_string_newlines
-from bot.syntax.fragments import parse_fragment
-from bot.syntax.patterns import DOLLAR_MASK, UNNAMED, VARIABLE, Pattern, normalize_snippet
+from bot.syntax.fragments import DOLLAR_MASK, parse_fragment
+from bot.syntax.languages import Wrapper
+from bot.syntax.patterns import UNNAMED, VARIABLE, Pattern, normalize_snippet
 
 PLACEHOLDER = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
 
@@ -23,7 +24,7 @@ class Placeholder:
 class Template:
     """A rule's rewrite, parsed for one grammar. Raises ValueError if it is not valid there."""
 
-    def __init__(self, text: str, pattern: Pattern, grammar: str) -> None:
+    def __init__(self, text: str, pattern: Pattern, grammar: str, wrapper: Wrapper | None = None) -> None:
         self.grammar = grammar
         code = normalize_snippet(text)
         if UNNAMED.search(code):
@@ -36,7 +37,9 @@ class Template:
                 known = ", ".join(("$$$" if many else "$") + each for each, many in pattern.variables.items())
                 raise ValueError(f"it uses {dollars}{name}, and the pattern captures {known or 'nothing'}")
         fragment = parse_fragment(
-            PLACEHOLDER.sub(lambda placeholder: placeholder[0].replace("$", DOLLAR_MASK), code), grammar
+            PLACEHOLDER.sub(lambda placeholder: placeholder[0].replace("$", DOLLAR_MASK), code),
+            grammar,
+            wrapper,
         )
         if fragment is None:
             raise ValueError("it does not parse as whole expressions or statements")

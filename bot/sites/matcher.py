@@ -1,7 +1,9 @@
 """Finds a recipe's sites in one file."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from enum import IntEnum, auto
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -10,11 +12,29 @@ from ast_grep_py import SgNode
 from bot.core.data.recipes import Recipe
 from bot.core.data.sites import Site
 from bot.core.globs import path_filter
+from bot.rewrite.imports.names import NameBindings
+from bot.sites.near_misses import NameSearch
 from bot.syntax.languages import detect_grammar, find_syntax_error, list_grammars
-from bot.syntax.nodes import find_enclosing_symbol, find_first_error, get_span, list_definitions, parse
+from bot.syntax.nodes import (
+    find_enclosing_symbol,
+    find_innermost_nodes,
+    get_span,
+    is_comment,
+    list_definitions,
+)
 from bot.syntax.patterns import Pattern, compile_pattern, compile_regex, find_required_words
-from bot.syntax.shapes import compute_code_shape, compute_text_shape
+from bot.syntax.shapes import compute_code_shape, compute_near_miss_shape, compute_text_shape, is_near_miss
 from bot.syntax.source import Source, Span
+from bot.syntax.trees import Tree, parse_file
+from bot.syntax.views import View, build_view
+
+
+class Closeness(IntEnum):
+    """How well code fits a search. The closer of two sites on a line gets the shorter id."""
+
+    EXACT = auto()
+    IN_VIEW = auto()
+    NEAR = auto()
 
 
 class SiteSpan(NamedTuple):
@@ -24,6 +44,7 @@ class SiteSpan(NamedTuple):
     shape: str
     symbol: str = ""
     note: str = ""
+    closeness: Closeness = Closeness.EXACT
 
 
 class FileScan(NamedTuple):
@@ -32,6 +53,7 @@ class FileScan(NamedTuple):
     sites: list[Site]
     warning: str | None = None
     """Why the file may hold sites that were not found."""
+    near_misses: tuple[Site, ...] = ()
 
 
 class Matcher:
@@ -47,6 +69,9 @@ class Matcher:
             regexes = [rule.pattern for rule in recipe.rules if rule.regex]
         self._grammars = list_grammars(recipe.langs) if recipe.langs else None
         self._patterns = [compile_pattern(text, langs) for text, langs in patterns]
+        self._searches = {pattern: NameSearch(pattern) for by in self._patterns for pattern in by.values()}
+        self._rewrites = [rule.rewrite for rule in recipe.rules if not rule.regex]
+        self._outputs: dict[str, list[Pattern]] = {}
         self._regexes = [compile_regex(text) for text in regexes]
         self.covers = path_filter(recipe.paths, recipe.exclude)
         self._leave = frozenset(recipe.leave)
@@ -65,21 +90,33 @@ class Matcher:
 
     def sites(self, path: str, data: bytes) -> list[Site]:
         """Return the sites in a file."""
-        return self._search(path, Source(data))[0]
+        return self._search(path, Source(data), Closeness.IN_VIEW)[0]
+
+    def exact_sites(self, path: str, data: bytes) -> list[Site]:
+        """Return the sites that match as they are written. Only these must be gone from migrated code.
+
+        The others may be what a migration writes, as when it adds type arguments or `?.`.
+        """
+        return self._search(path, Source(data), Closeness.EXACT)[0]
 
     def scan(self, path: str, data: bytes) -> FileScan:
-        """Return the sites in a file, with a warning if the file does not parse."""
-        sites, root = self._search(path, Source(data))
-        if root and (error := find_first_error(root)):
-            reason = find_syntax_error(path, data) or f"line {error.range().start.line + 1}"
-            return FileScan(sites, f"does not parse ({reason}), so sites may be missed")
-        return FileScan(sites)
+        """Return the sites and near misses in a file, with a warning if the file does not parse."""
+        found, tree = self._search(path, Source(data), Closeness.NEAR)
+        error = tree and tree.error and find_syntax_error(path, data)
+        return FileScan(
+            [site for site in found if not is_near_miss(site)],
+            f"does not parse ({error}), so sites may be missed" if error else None,
+            tuple(filter(is_near_miss, found)),
+        )
 
-    def _search(self, path: str, source: Source) -> tuple[list[Site], SgNode | None]:
-        """Return a file's sites, and its syntax tree if a pattern needed one."""
+    def _search(self, path: str, source: Source, least: Closeness) -> tuple[list[Site], Tree | None]:
+        """Return what a file has that is at `least` this close, and its tree if a pattern needed one."""
         if self.whole_files:
             return [make_whole_file_site(path, source)], None
-        hits, root = self._match_patterns(path, source)
+        patterns = [pattern for pattern in self._get_patterns(path) if pattern.may_match(source.text)]
+        grammar = detect_grammar(path) or ""
+        tree = parse_file(source.text, grammar) if patterns else None
+        hits = self._match_patterns(source, grammar, patterns, least) if patterns else []
         if self._searches_as_text(path):
             matches = (found for regex in self._regexes for found in regex.finditer(source.text))
             plain = [
@@ -87,24 +124,75 @@ class Matcher:
                 for found in matches
                 if found[0]
             ]
+            lines = {source.line_span(source.line_at(hit.span[0])) for hit in plain}
+            hits = [
+                hit
+                for hit in hits
+                if hit.closeness is not Closeness.NEAR
+                or source.line_span(source.line_at(hit.span[0])) not in lines
+            ]
             hits += add_enclosing_symbols(path, source, plain)
-        return [site for site in make_sites(path, source, hits) if site.shape not in self._leave], root
+        return [site for site in make_sites(path, source, hits) if site.shape not in self._leave], tree
 
-    def _match_patterns(self, path: str, source: Source) -> tuple[list[SiteSpan], SgNode | None]:
-        patterns = [pattern for pattern in self._get_patterns(path) if pattern.may_match(source.text)]
-        if not patterns:
-            return [], None
-        root = parse(source.text, detect_grammar(path) or "")
-        hits = [
-            SiteSpan(
-                get_span(node),
-                compute_code_shape(node, pattern.get_captures(node)),
-                find_enclosing_symbol(node),
-            )
-            for pattern in patterns
-            for node in pattern.find(root)
-        ]
-        return hits, root
+    def _match_patterns(
+        self, source: Source, grammar: str, patterns: list[Pattern], least: Closeness
+    ) -> list[SiteSpan]:
+        """Match in the file's tree, then look closer wherever a pattern's main name is still unexplained."""
+        text, root = source.text, parse_file(source.text, grammar).root
+        searches = [self._searches[pattern] for pattern in patterns] if least > Closeness.EXACT else []
+        unexplained = {offset for search in searches for offset in search.find_offsets(text)}
+        hits: dict[Span, SiteSpan] = {}
+
+        def match(root: SgNode, closeness: Closeness) -> None:
+            for pattern in patterns:
+                search = self._searches[pattern]
+                for node in pattern.find(root):
+                    span, captures = get_span(node), pattern.get_captures(node)
+                    own = search.find_own_offsets(text, node, captures) if unexplained else set()
+                    if span not in hits and (
+                        closeness is Closeness.EXACT or not search.name or own & unexplained
+                    ):
+                        hits[span] = SiteSpan(
+                            span,
+                            compute_code_shape(node, captures),
+                            find_enclosing_symbol(node),
+                            "",
+                            closeness,
+                        )
+                    unexplained.difference_update(own)
+
+        match(root, Closeness.EXACT)
+        if unexplained:
+            unexplained -= self._find_migrated_offsets(text, grammar, root, searches)
+        nodes = find_innermost_nodes(root, unexplained) if unexplained else {}
+        for view in View:
+            in_text = view is View.DOCTESTS
+            wanted = any(_is_text(nodes[offset]) == in_text for offset in unexplained)
+            if (wanted or not all(search.name for search in searches)) and (
+                tree := build_view(text, grammar, view)
+            ):
+                match(tree.root, Closeness.IN_VIEW)
+        if least is not Closeness.NEAR:
+            return list(hits.values())
+        return [*hits.values(), *_find_near_misses(source, grammar, searches, unexplained)]
+
+    def _find_migrated_offsets(
+        self, text: str, grammar: str, root: SgNode, searches: list[NameSearch]
+    ) -> set[int]:
+        """Return where the patterns' main names are in code that already reads as a rule would write it."""
+        if grammar not in self._outputs:
+            self._outputs[grammar] = []
+            for rewrite in self._rewrites:
+                with suppress(ValueError):  # It may be several statements, or of another language.
+                    self._outputs[grammar].append(Pattern(rewrite, grammar))
+        return {
+            offset
+            for output in self._outputs[grammar]
+            for search in searches
+            if search.find_offsets(output.code) and output.may_match(text)
+            for node in output.find(root)
+            for offset in search.find_own_offsets(text, node, output.get_captures(node))
+        }
 
     def _get_patterns(self, path: str) -> list[Pattern]:
         grammar = detect_grammar(path)
@@ -116,6 +204,24 @@ class Matcher:
         return typed and bool(self._regexes or self.whole_files)
 
 
+def _is_text(node: SgNode) -> bool:
+    return is_comment(node) or "string" in node.kind()
+
+
+def _find_near_misses(
+    source: Source, grammar: str, searches: list[NameSearch], unexplained: set[int]
+) -> Iterator[SiteSpan]:
+    """Yield the lines that have a near miss, without their indentation."""
+    root = parse_file(source.text, grammar).root
+    names = NameBindings(root, grammar)
+    for search in searches:
+        offsets = unexplained and unexplained & search.find_offsets(source.text)
+        for span in sorted(search.find_near_misses(source, root, names, offsets)) if search.is_named else ():
+            start, end = source.line_span(source.line_at(span[0]))
+            line = start + len(source.indent_at(start)), end
+            yield SiteSpan(line, compute_near_miss_shape(source, span), closeness=Closeness.NEAR)
+
+
 def make_whole_file_site(path: str, source: Source, note: str = "") -> Site:
     """Return a site that stands for a whole file."""
     shape = compute_text_shape(note) if note else f"file: {PurePosixPath(path).suffix}"
@@ -124,10 +230,11 @@ def make_whole_file_site(path: str, source: Source, note: str = "") -> Site:
 
 def make_sites(path: str, source: Source, hits: Iterable[SiteSpan]) -> list[Site]:
     """Return one site with a unique id for each distinct span, in text order and outer ones first."""
-    distinct = {hit.span: hit for hit in reversed(list(hits))}
-    sites = []
+    distinct = {hit.span: hit for hit in sorted(hits, key=lambda hit: hit.closeness)[::-1]}
+    spans = sorted(distinct, key=lambda span: (span[0], -span[1]))
+    sites = {}
     taken: Counter[str] = Counter()
-    for start, end in sorted(distinct, key=lambda span: (span[0], -span[1])):
+    for start, end in sorted(spans, key=lambda span: distinct[span].closeness):
         hit, line = distinct[start, end], source.line_at(start)
         name = f"{path}:{line}"
         if taken[name]:
@@ -136,10 +243,10 @@ def make_sites(path: str, source: Source, hits: Iterable[SiteSpan]) -> list[Site
         if taken[name] > 1:  # the calls of a chain start in one column
             name += f".{taken[name]}"
         last = source.line_at(max(start, end - 1))
-        sites.append(
-            Site(name, path, line, last, source.display(start, end), hit.symbol, hit.shape, hit.note)
+        sites[start, end] = Site(
+            name, path, line, last, source.display(start, end), hit.symbol, hit.shape, hit.note
         )
-    return sites
+    return [sites[span] for span in spans]
 
 
 def add_enclosing_symbols(path: str, source: Source, hits: list[SiteSpan]) -> list[SiteSpan]:
@@ -148,6 +255,6 @@ def add_enclosing_symbols(path: str, source: Source, hits: list[SiteSpan]) -> li
     if not hits or grammar is None:
         return hits
     symbols: dict[int, str] = {}
-    for span, symbol in list_definitions(parse(source.text, grammar)):
+    for span, symbol in list_definitions(parse_file(source.text, grammar).root):
         symbols |= dict.fromkeys(source.get_line_range(span), symbol)
     return [hit._replace(symbol=symbols.get(source.line_at(hit.span[0]), "")) for hit in hits]

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -17,16 +17,22 @@ from bot.syntax.file_kinds import is_prose
 from bot.syntax.languages import detect_grammar, get_language_name
 from bot.syntax.shapes import is_pattern_match
 from bot.syntax.skips import SKIPPED_MODES, list_skipped, scan_source_files
+from bot.syntax.source import UTF16_ENCODINGS, Source, is_utf16
 
 MAX_DELETING_COMMITS = 200
 """How far back to look for files that a search once had."""
+MIN_JUDGED_FILES = 10
+"""Authors judge the near misses of this many files, or of a tenth of the files with sites if that is more."""
+MAX_JUDGED_OF_A_SHAPE = 50
 
 
 class FoundSites(NamedTuple):
-    """The result of a search: its sites, and the files that were skipped."""
+    """The result of a search: its sites, the files that were skipped, and the near misses."""
 
     sites: tuple[Site, ...]
     skipped: tuple[Skipped, ...]
+    near_misses: tuple[Site, ...] = ()
+    """Code that resembles a pattern and is not among the sites."""
 
 
 async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = None) -> FoundSites:
@@ -45,6 +51,7 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
     possible = files if frozenset() in matcher.literals else hit.union(opaque)
     candidates = sorted(path for path in possible if path in touched and matcher.covers(path))
     sites: list[Site] = []
+    near_misses: list[Site] = []
     reasons = {path: opaque[path] for path in candidates if path in opaque}
     if not matcher.whole_files:
         unread = (path for path in candidates if path in hit and not matcher.reads(path))
@@ -54,11 +61,33 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
             reasons[path] = scan
             continue
         sites += scan.sites
+        near_misses += scan.near_misses
         if scan.warning:
             reasons[path] = scan.warning
     if matcher.guesses_language:
-        _require_one_language(sites)
-    return FoundSites(tuple(sites), list_skipped(reasons))
+        languages = _require_one_language(sites)
+        near_misses = [site for site in near_misses if _get_language(site) in languages or not languages]
+    return FoundSites(tuple(sites), list_skipped(reasons), tuple(near_misses))
+
+
+def include_near_misses(found: FoundSites) -> FoundSites:
+    """Make sites of as many near misses as authors can judge at little cost. The rest stay listed.
+
+    Those of one shape go together, the rarest first: a common shape is seldom an oversight.
+    """
+    by_shape = defaultdict(set)
+    for site in found.near_misses:
+        by_shape[site.shape].add(site.path)
+    most = max(MIN_JUDGED_FILES, len({site.path for site in found.sites}) // 10)
+    counts = Counter(site.shape for site in found.near_misses)
+    shapes, paths = set(), set[str]()
+    for shape in sorted(by_shape, key=lambda shape: (counts[shape], shape)):
+        if len(paths | by_shape[shape]) <= most and counts[shape] <= MAX_JUDGED_OF_A_SHAPE:
+            shapes.add(shape)
+            paths |= by_shape[shape]
+    sites = [*found.sites, *(site for site in found.near_misses if site.shape in shapes)]
+    rest = tuple(site for site in found.near_misses if site.shape not in shapes)
+    return FoundSites(tuple(sorted(sites, key=lambda site: (site.path, site.line))), found.skipped, rest)
 
 
 async def _find_files_with_words(repo: Repo, base: str, literals: Collection[frozenset[str]]) -> set[str]:
@@ -67,13 +96,15 @@ async def _find_files_with_words(repo: Repo, base: str, literals: Collection[fro
     A git search unpacks every file, so one search serves all the sets.
     """
     sets = [[word.encode() for word in words] for words in literals if words]
-    paths = await repo.files_containing(base, {max(sorted(words), key=len) for words in literals if words})
-    if all(len(words) == 1 for words in sets):
-        return set(paths)
+    longest = {max(sorted(words), key=len) for words in literals if words}
+    # git does not see the words of a UTF-16 file, so its byte order mark stands for them.
+    marks = {mark.decode(errors="surrogateescape") for mark in UTF16_ENCODINGS} if longest else set()
+    paths = await repo.files_containing(base, longest | marks)
     files = await repo.files(base)
 
     def holds(path: str) -> bool:
         data = repo.objects.read(files[path].blob)
+        data = Source(data).text.encode() if is_utf16(data) else data
         return any(all(word in data for word in words) for words in sets)
 
     return await repo.objects.pipe.call(set, filter(holds, paths))
@@ -130,11 +161,14 @@ async def _list_changed_since(repo: Repo, base: str, since: str) -> set[str]:
     return {entry.path for entry in await entries_between(repo, fork, base)}
 
 
-def _require_one_language(sites: list[Site]) -> None:
-    """Refuse a pattern that matched in several languages when none was chosen."""
-    counts = Counter(
-        get_language_name(detect_grammar(site.path) or "") for site in sites if is_pattern_match(site)
-    )
+def _get_language(site: Site) -> str:
+    return get_language_name(detect_grammar(site.path) or "")
+
+
+def _require_one_language(sites: list[Site]) -> Collection[str]:
+    """Return the language of the patterns' sites, if any. Refuse sites in several when none was chosen."""
+    counts = Counter(_get_language(site) for site in sites if is_pattern_match(site))
     if len(counts) > 1:
         found = ", ".join(f"{language} ({count})" for language, count in counts.most_common())
         raise Refused(f"the pattern matches in several languages: {found}. Choose one or more with --lang.")
+    return counts.keys()

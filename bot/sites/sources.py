@@ -16,7 +16,7 @@ from bot.core.process import ProcessResult
 from bot.git.repo import Repo
 from bot.sites.listed.lists import find_sites_by_command, read_site_list
 from bot.sites.matcher import Matcher
-from bot.sites.search import FoundSites, filter_sites, find_sites
+from bot.sites.search import FoundSites, filter_sites, find_sites, include_near_misses
 from bot.syntax.skips import scan_source_files
 
 MAX_LIST_BYTES = 64 << 20
@@ -40,16 +40,19 @@ class PatternSource:
     repo: Repo
     recipe: Recipe
     since: str | None = None
+    has_authors: bool = False
+    """Whether there are authors to judge near misses."""
 
     async def find(self, commit: str) -> FoundSites:
-        return await find_sites(self.repo, commit, self.recipe, self.since)
+        found = await find_sites(self.repo, commit, self.recipe, self.since)
+        return include_near_misses(found) if self.has_authors else found
 
     async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
         matcher = Matcher(self.recipe)
         if matcher.whole_files:
             return []
         paths = [path for path in changed if matcher.covers(path) and matcher.reads(path)]
-        scans = scan_source_files(self.repo, commit, paths, matcher.sites)
+        scans = scan_source_files(self.repo, commit, paths, matcher.exact_sites)
         return [site async for _, sites in scans if isinstance(sites, list) for site in sites]
 
 

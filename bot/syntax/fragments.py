@@ -1,12 +1,18 @@
 """Parses a piece of code that is not a whole file, by wrapping it in the code that its grammar needs."""
 
+import re
 from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
 from bot.syntax.languages import GRAMMARS, Wrapper, find_python_error
-from bot.syntax.nodes import find_first_error, find_nodes_at, parse
+from bot.syntax.nodes import find_nodes_at
 from bot.syntax.source import Span
+from bot.syntax.trees import parse_uncached
+
+DOLLAR_MASK = "µ"
+"""Replaces the `$` of a metavariable, since most grammars allow this letter in a name."""
+STATEMENT_LIST = re.compile(rf"(?<=[{{}};])(\s*){DOLLAR_MASK}({DOLLAR_MASK}{{2}}\w+)(?=\s*[}}\w])(?!\w)")
 
 
 @dataclass(frozen=True)
@@ -27,12 +33,16 @@ class Fragment:
 
 def parse_fragment(code: str, grammar: str, wrapper: Wrapper | None = None) -> Fragment | None:
     """Parse code in the given wrapper, or in the first of the grammar's that works. None if none does."""
-    for before, after in (wrapper,) if wrapper else GRAMMARS[grammar].wrappers:
-        text = before + code + after
-        if grammar == "python" and find_python_error(text):
-            continue
-        root = parse(text, grammar)
-        span = len(before), len(before) + len(code)
-        if find_first_error(root) is None and (nodes := find_nodes_at(root, [span]).get(span)):
-            return Fragment(root, nodes, (before, after))
+    known = GRAMMARS[grammar]
+    wrappers = (wrapper,) if wrapper else (*known.wrappers, *filter(None, [known.type_wrapper]))
+    # Where a statement needs a semicolon, so does the name that stands for a list of them.
+    for spelling in dict.fromkeys((code, STATEMENT_LIST.sub(r"\1\2;", code))):
+        for before, after in wrappers:
+            text = before + spelling + after
+            if grammar == "python" and find_python_error(text):
+                continue
+            tree = parse_uncached(text, grammar)
+            span = len(before), len(before) + len(code)
+            if tree.error is None and (nodes := find_nodes_at(tree.root, [span]).get(span)):
+                return Fragment(tree.root, nodes, (before, after))
     return None

@@ -7,6 +7,8 @@ tests/syntax/test_languages.py, and name the language in docs/sites.md.
 The rest is optional:
 
 - If the grammar accepts invalid code, add a parser to `_STRICT_PARSERS` below.
+- If the grammar refuses valid code, add a workaround to bot/syntax/trees.py.
+- For patterns to see through type arguments and `?.`, extend `OPTIONAL_SYNTAX` in bot/syntax/views.py.
 - If sites do not show the function or class that they are in, extend `DEFINITION` in bot/syntax/nodes.py.
 - For rules to require, add and remove imports, add a reader to `IMPORT_READERS` in
   bot/rewrite/imports/read.py, and a branch to `add_import` in bot/rewrite/imports/add.py.
@@ -21,15 +23,16 @@ import tomllib
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import PurePosixPath
 
 import yaml
 
 from bot.core.errors import Refused
 from bot.core.text.wording import did_you_mean
-from bot.syntax.nodes import find_first_error, parse
+from bot.syntax.newer_python import lower_python
 from bot.syntax.source import Source
+from bot.syntax.trees import parse_file
 
 Wrapper = tuple[str, str]
 """The code to put before and after a fragment, such as a pattern, so that it parses as a file."""
@@ -38,10 +41,11 @@ BARE = ("", "")
 IN_CLASS = ("class C {\n", "\n}")
 C_WRAPPERS = (("void _() {\n", ";}"), ("void _() {\n", "\n}"), BARE, ("", "\n"))
 # At the top of a file, Go reads `fmt.Println(x)` as a conversion to a type.
-GO_WRAPPERS = (("func _() {\n", "\n}"), ("", "\n"), ("var _ ", "\n"))
+GO_WRAPPERS = (("func _() {\n", "\n}"), ("", "\n"))
 JAVA_WRAPPERS = (("class C { void f() {\n", ";}}"), ("class C { void f() {\n", "\n}}"), BARE, IN_CLASS)
 JAVASCRIPT_WRAPPERS = (BARE, IN_CLASS, ("_ = {", "}"))
-TYPESCRIPT_WRAPPERS = (*JAVASCRIPT_WRAPPERS, ("let _: ", ""))
+JAVA_TYPE = ("class C { ", " _x; }")
+TYPESCRIPT_TYPE = ("let _: ", "")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class Grammar:
     """Other names that `--lang` accepts, besides the extensions."""
     wrappers: tuple[Wrapper, ...] = (BARE, ("", ";"), ("", "\n"))
     """Tried in order until a pattern or a rewrite parses."""
+    type_wrapper: Wrapper | None = None
+    """Makes a fragment parse as a type. The same text has another tree there than in an expression."""
     lenient: bool = False
     """Whether almost any text parses. Patterns use such a grammar only if the user names it."""
 
@@ -61,29 +67,31 @@ GRAMMARS = {
     "bash": Grammar(("sh", "bash"), aliases=("shell",), lenient=True),
     "c": Grammar(("c", "h"), wrappers=C_WRAPPERS),
     "cpp": Grammar(("cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx"), wrappers=C_WRAPPERS),
-    "csharp": Grammar(("cs",), aliases=("c#",), wrappers=JAVA_WRAPPERS),
+    "csharp": Grammar(("cs",), aliases=("c#",), wrappers=JAVA_WRAPPERS, type_wrapper=JAVA_TYPE),
     "css": Grammar(("css",), lenient=True),
     "dart": Grammar(("dart",), wrappers=C_WRAPPERS),
     "elixir": Grammar(("ex", "exs")),
-    "go": Grammar(("go",), aliases=("golang",), wrappers=GO_WRAPPERS),
+    "go": Grammar(("go",), aliases=("golang",), wrappers=GO_WRAPPERS, type_wrapper=("var _ ", "\n")),
     "haskell": Grammar(("hs",)),
     "hcl": Grammar(("hcl", "tf", "tfvars"), aliases=("terraform",)),
     "html": Grammar(("html", "htm"), lenient=True),
-    "java": Grammar(("java",), wrappers=JAVA_WRAPPERS),
+    "java": Grammar(("java",), wrappers=JAVA_WRAPPERS, type_wrapper=JAVA_TYPE),
     "javascript": Grammar(("js", "jsx", "mjs", "cjs"), wrappers=JAVASCRIPT_WRAPPERS),
     "json": Grammar(("json",), lenient=True),
-    "kotlin": Grammar(("kt", "kts")),
+    "kotlin": Grammar(("kt", "kts"), type_wrapper=("val _x: ", "\n")),
     "lua": Grammar(("lua",)),
     "nix": Grammar(("nix",)),
     "php": Grammar(("php",)),
-    "python": Grammar(("py", "pyi", "pyw"), wrappers=(BARE, ("", "\ndef _(): pass"))),
+    "python": Grammar(
+        ("py", "pyi", "pyw"), wrappers=(BARE, ("", "\ndef _(): pass")), type_wrapper=("_: ", "")
+    ),
     "ruby": Grammar(("rb", "rake", "gemspec")),
-    "rust": Grammar(("rs",)),
-    "scala": Grammar(("scala", "sc", "sbt")),
+    "rust": Grammar(("rs",), type_wrapper=("type T = ", ";")),
+    "scala": Grammar(("scala", "sc", "sbt"), type_wrapper=("type T = ", "\n")),
     "solidity": Grammar(("sol",), wrappers=(("function _() {\n", ";}"), BARE)),
-    "swift": Grammar(("swift",)),
-    "tsx": Grammar(("tsx",), wrappers=TYPESCRIPT_WRAPPERS),
-    "typescript": Grammar(("ts", "mts", "cts"), wrappers=TYPESCRIPT_WRAPPERS),
+    "swift": Grammar(("swift",), type_wrapper=("typealias T = ", "\n")),
+    "tsx": Grammar(("tsx",), wrappers=JAVASCRIPT_WRAPPERS, type_wrapper=TYPESCRIPT_TYPE),
+    "typescript": Grammar(("ts", "mts", "cts"), wrappers=JAVASCRIPT_WRAPPERS, type_wrapper=TYPESCRIPT_TYPE),
     "yaml": Grammar(("yml", "yaml"), lenient=True),
 }
 GRAMMAR_BY_EXTENSION = {extension: name for name, each in GRAMMARS.items() for extension in each.extensions}
@@ -128,13 +136,16 @@ def find_syntax_error(path: str, data: bytes) -> str | None:
         return _run_parser(parser, data)
     if grammar is None or grammar == "html":
         return None
-    error = find_first_error(parse(Source(data).text, grammar))
+    text = Source(data).text
+    error = parse_file(text, grammar).error
+    if error and _get_extension(path) == "h" and not parse_file(text, "cpp").error:
+        return None
     return None if error is None else f"line {error.range().start.line + 1}: invalid syntax"
 
 
 def find_python_error(code: str) -> str | None:
     """Return why a piece of Python does not parse, or None. `return` and `await` need no function."""
-    return _run_parser(ast.parse, code.encode(errors="replace"))
+    return _run_parser(partial(_compile_python, flags=ast.PyCF_ONLY_AST), code.encode(errors="replace"))
 
 
 def _get_extension(path: str) -> str:
@@ -155,6 +166,24 @@ def _run_parser(parser: Callable[[bytes], object], data: bytes) -> str | None:
     return None
 
 
+def _compile_python(data: bytes, flags: int = 0) -> None:
+    """Raise SyntaxError unless the code is valid in this Python or in a later one."""
+    try:
+        compile(data, "<file>", "exec", flags, dont_inherit=True)
+    except SyntaxError:
+        text = Source(data).text
+        lowered, expressions = lower_python(text)
+        if lowered == text:
+            raise
+        compile(lowered.encode(errors="surrogateescape"), "<file>", "exec", flags, dont_inherit=True)
+        for expression in expressions:
+            try:
+                _compile_python(f"({expression.rstrip(',')}\n,)".encode(errors="replace"), ast.PyCF_ONLY_AST)
+            except SyntaxError as error:
+                error.lineno = text.count("\n", 0, max(text.find(expression), 0)) + 1
+                raise
+
+
 def _parse_yaml(data: bytes) -> None:
     try:
         # Composing builds no objects, so that an application's own tags pass.
@@ -165,7 +194,7 @@ def _parse_yaml(data: bytes) -> None:
 
 _STRICT_PARSERS: dict[str, Callable[[bytes], object]] = {
     # tree-sitter forgives bad indentation and more.
-    "python": lambda data: compile(data, "<file>", "exec", dont_inherit=True),
+    "python": _compile_python,
     "json": json.loads,
     "toml": lambda data: tomllib.loads(data.decode("utf-8-sig")),
     "yaml": _parse_yaml,

@@ -10,24 +10,13 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from bot.syntax.languages import detect_grammar, find_syntax_error
+from bot.syntax.newer_python import continue_lines
 from bot.syntax.nodes import find_errors, get_span, is_comment, parse
 from bot.syntax.source import Source
+from bot.syntax.trees import parse_file
 
-PYTHON_SUBSTITUTES = {
-    "print_statement": "pass",
-    "exec_statement": "pass",
-    "string": '""',
-}
-"""The code that replaces each kind of node that only some versions of Python accept."""
-TYPE_PARAMETERS = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\]"
-GENERIC = re.compile(
-    rf"^([ \t]*(?:(?:async[ \t]+)?def|class|type)[ \t]+\w+)[ \t]*{TYPE_PARAMETERS}", re.MULTILINE
-)
-PYTHON_REWRITES = (
-    (r"^([ \t]*)type[ \t]+(?=\w+[ \t]*=)", r"\1"),
-    (r"^([ \t]*)lazy[ \t]+(?=import\b|from\b)", r"\1"),
-    (r"^([ \t]*except\*?)[ \t]+([\w.]+(?:,[ \t]*[\w.]+)+)[ \t]*:", r"\1 (\2):"),
-)
+PYTHON_2 = {"print_statement": "pass", "exec_statement": "pass", "string": '""'}
+"""The code that replaces each kind of node that only Python 2 may accept."""
 JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 TOML_TOKEN = re.compile(
     rf'''"""(?:[^\\]|\\.)*?"{{3,5}}|\'\'\'.*?\'{{3,5}}|{JSON_STRING}|'[^'\n]*+'|#[^\n]*+|[{{}}\n]''',
@@ -72,30 +61,21 @@ def _compare_trees(before: str, old_grammar: str, after: str, grammar: str) -> s
 
 def _list_stray_tokens(text: str, grammar: str) -> Iterator[tuple[str, int]]:
     """Yield the kind and the line, from 0, of each error and of each loose token in it."""
-    for error in find_errors(parse(text, grammar)):
+    for error in find_errors(parse_file(text, grammar).root):
         loose = (node for node in error.children() if not node.is_named() and not is_comment(node))
         for node in (*loose, error):
             yield node.kind(), node.range().start.line
 
 
 def _simplify_python(text: str) -> str:
-    """Rewrite the syntax that only other versions of Python accept. Lines keep their numbers."""
+    """Rewrite the syntax that only Python 2 accepts. Lines keep their numbers."""
     parts, position = [], 0
-    for node in parse(text, "python").find_all(any=[{"kind": kind} for kind in PYTHON_SUBSTITUTES]):
+    for node in parse(text, "python").find_all(any=[{"kind": kind} for kind in PYTHON_2]):
         start, end = get_span(node)
-        if start >= position and (node.kind() != "string" or re.match(r"(?i)r?[ft]|ur", node.text())):
-            parts += [text[position:start], _continue_lines(node.text()), PYTHON_SUBSTITUTES[node.kind()]]
+        if start >= position and (node.kind() != "string" or re.match(r"(?i)ur", node.text())):
+            parts += [text[position:start], continue_lines(node.text()), PYTHON_2[node.kind()]]
             position = end
-    text = "".join(parts) + text[position:]
-    text = GENERIC.sub(lambda found: found[1] + _continue_lines(found[0]), text)
-    for pattern, template in PYTHON_REWRITES:
-        text = re.sub(pattern, template, text, flags=re.MULTILINE)
-    return text
-
-
-def _continue_lines(removed: str) -> str:
-    """Return one line continuation for each line break in removed text, to keep the line numbers."""
-    return "\\\n" * removed.count("\n")
+    return "".join(parts) + text[position:]
 
 
 def _simplify_json(text: str) -> str:

@@ -13,6 +13,12 @@ DEFINITION = re.compile(
     r"(function|method|class|constructor|interface|struct|enum|trait|mod|namespace|object)"
     r"_(definition|declaration|item|specifier)$|^(singleton_)?(method|class|module)$|^type_spec$"
 )
+EXPRESSION_KINDS = {
+    "generic_type": "subscript",
+    "union_type": "binary_operator",
+    "member_type": "attribute",
+}
+"""The kinds that only Python's annotations have, with the kind of the same code elsewhere."""
 FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "func_literal", "lambda"})
 NAMING_FIELDS = {"assignment_expression": "left", "pair": "key"}
 """Where JavaScript names a function that it assigns to a property, by the kind of the function's parent."""
@@ -88,6 +94,32 @@ def list_same_span_nodes(node: SgNode) -> list[SgNode]:
     found = [node]
     while (child := found[-1].child(0)) and get_span(child) == get_span(node):
         found.append(child)
+    return found
+
+
+def get_inner_kind(node: SgNode) -> str:
+    """Return the kind of the innermost node with this text, which is the same in and outside annotations."""
+    kind = list_same_span_nodes(node)[-1].kind()
+    return EXPRESSION_KINDS.get(kind, kind)
+
+
+def find_innermost_nodes(root: SgNode, offsets: Iterable[int]) -> dict[int, SgNode]:
+    """Map each offset to the smallest node that contains it. The tree is walked once for all offsets."""
+    found = {}
+    stack = [(root, list(offsets))]
+    while stack:
+        node, wanted = stack.pop()
+        children = node.children()
+        extents = [get_span(child) for child in children]
+        ends = [end for _, end in extents]
+        deeper = defaultdict(list)
+        for offset in wanted:
+            index = bisect_right(ends, offset)
+            if index < len(children) and extents[index][0] <= offset:
+                deeper[index].append(offset)
+            else:
+                found[offset] = node
+        stack += [(children[index], inside) for index, inside in deeper.items()]
     return found
 
 

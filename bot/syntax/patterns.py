@@ -10,15 +10,14 @@ from typing import Any
 from ast_grep_py import SgNode
 
 from bot.core.errors import Refused
-from bot.syntax.fragments import parse_fragment
-from bot.syntax.languages import BARE, LENIENT_GRAMMARS, get_language_name, list_grammars
+from bot.syntax.fragments import DOLLAR_MASK, Fragment, parse_fragment
+from bot.syntax.languages import BARE, GRAMMARS, LENIENT_GRAMMARS, get_language_name, list_grammars
 from bot.syntax.nodes import get_span, is_comment, list_same_span_nodes, parse, walk_leaves
 from bot.syntax.source import Span
 
 VARIABLE = re.compile(r"(?<![\w$])(\$\$\$|\$)([A-Z_][A-Z0-9_]*)(?![\w$])")
 UNNAMED = re.compile(r"(?<![\w$])(?:(\$\$\$)(?:_[A-Z0-9_]*)?|\$_[A-Z0-9_]*)(?![\w$])")
-DOLLAR_MASK = "µ"
-"""Replaces the `$` of a metavariable, since most grammars allow this letter in a name."""
+NAME_KIND = re.compile(r"identifier$|^(name|constant)$")
 PUNCTUATION = frozenset(",;()")
 
 Captures = dict[str, list[SgNode]]
@@ -55,10 +54,19 @@ class Pattern:
             if fragment
             else parse(mask_metavariables(code), grammar)
         )
-        self._query: Any = code
-        if fragment and fragment.wrapper != BARE:
-            before, after = fragment.wrapper
-            self._query = {"context": before + code + after, "selector": self.node.kind()}
+        self.code = code
+        self._queries = [_build_query(code, fragment)]
+        self._type_kind = None
+        wrapper = GRAMMARS[grammar].type_wrapper
+        if wrapper and (as_type := parse_fragment(mask_metavariables(code), grammar, wrapper)):
+            kind = list_same_span_nodes(as_type.nodes[0])[-1].kind()
+            if (
+                fragment
+                and len(as_type.nodes) == 1
+                and (kind != self.node.kind() or fragment.wrapper == wrapper)
+            ):
+                self._type_kind = kind
+                self._queries += [_build_query(code, as_type)] if kind != self.node.kind() else []
         try:
             self.find(parse("", grammar))
         except RuntimeError as error:
@@ -74,6 +82,8 @@ class Pattern:
         words = re.findall(r"\w\w+", " ".join(exact), re.ASCII) if fragment else []
         self.literals = frozenset(words)
         """Words that every match contains."""
+        self.names = [leaf for leaf in fixed if fragment and NAME_KIND.search(leaf.kind())]
+        """The nodes of the pattern's own identifiers, in order."""
 
     def may_match(self, text: str) -> bool:
         """Return whether the text contains every word that a match needs. This is cheaper than parsing."""
@@ -81,7 +91,12 @@ class Pattern:
 
     def find(self, root: SgNode) -> list[SgNode]:
         """Return the nodes that match the pattern, one for each span."""
-        return list({get_span(node): node for node in root.find_all(pattern=self._query)}.values())
+        found = root.find_all(any=[{"pattern": query} for query in self._queries])
+        return list({get_span(node): node for node in found}.values())
+
+    def is_type(self, match: SgNode) -> bool:
+        """Return whether a match is a type, as in an annotation, and not an expression."""
+        return match.kind() == self._type_kind
 
     def get_captures(self, match: SgNode) -> Captures:
         """Return the nodes that each metavariable matched."""
@@ -103,6 +118,14 @@ class Pattern:
         )
         tokens = Counter(node.text() for node in found if not is_comment(node) and node.text() not in texts)
         return [token for token in tokens - self._tokens if token.strip() and token not in PUNCTUATION]
+
+
+def _build_query(code: str, fragment: Fragment | None) -> Any:
+    """Return the ast-grep pattern that reads the code as it was read in the fragment."""
+    if fragment is None or fragment.wrapper == BARE:
+        return code
+    before, after = fragment.wrapper
+    return {"context": before + code + after, "selector": list_same_span_nodes(fragment.nodes[0])[-1].kind()}
 
 
 def get_captured_spans(captures: Captures) -> set[Span]:

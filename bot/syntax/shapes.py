@@ -7,8 +7,10 @@ from ast_grep_py import SgNode
 from bot.core.data.sites import Site
 from bot.syntax.nodes import get_span, is_comment, walk_leaves
 from bot.syntax.patterns import Captures, get_captured_spans
+from bot.syntax.source import Source, Span
 
 CODE_PREFIX = "code: "
+NEAR_MISS_PREFIX = "near: "
 MEMBER_OPERATORS = frozenset({".", "?.", "->", "::"})
 LITERAL = re.compile(r"""(?<!\w)(?:"[^"\n]*"|'[^'\n]*'|`[^`\n]*`|\d[\w.]*)""")
 BRACKETS = re.compile(r"\(.*\)|\[.*\]|\{.*\}", re.DOTALL)
@@ -39,6 +41,18 @@ def compute_code_shape(match: SgNode, captures: Captures) -> str:
 def compute_text_shape(text: str) -> str:
     """Return the shape of a regular expression's match or a linter's message: its literals become `_`."""
     return "text: " + " ".join(LITERAL.sub("_", text).split())[:MAX_LENGTH]
+
+
+def compute_near_miss_shape(source: Source, span: Span) -> str:
+    """Return the shape of the near miss whose main name has this span, such as `near: typing.List[`."""
+    before = re.search(r"(?:\w+(?:\??\.|->|::))?$", source.text[max(span[0] - MAX_LENGTH, 0) : span[0]])
+    after = re.match(r"[(\[<!]?", source.text[span[1] : span[1] + 1])
+    return f"{NEAR_MISS_PREFIX}{before and before[0]}{source.display(*span)}{after and after[0]}"
+
+
+def is_near_miss(site: Site) -> bool:
+    """Return whether a site is only code that resembles a pattern."""
+    return site.shape.startswith(NEAR_MISS_PREFIX)
 
 
 def is_pattern_match(site: Site) -> bool:

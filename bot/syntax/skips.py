@@ -11,7 +11,7 @@ from bot.core.secrets.patterns import SECRET_FILE, is_secret_file
 from bot.git.content.objects import LINK, SUBMODULE
 from bot.git.repo import Repo
 from bot.syntax.file_kinds import is_lock_file
-from bot.syntax.source import UNDECODED
+from bot.syntax.source import UNDECODED, Source, is_utf16
 
 T = TypeVar("T")
 BATCH_SECONDS = 0.02
@@ -35,7 +35,7 @@ ATTRIBUTE_VALUES = {"set": True, "true": True, "unset": False, "false": False}
 
 async def find_skip_reasons(repo: Repo, commit: str, paths: Iterable[str]) -> dict[str, str]:
     """Return the reason for each path that should be skipped. Paths not in the commit are left out."""
-    reasons = scan_source_files(repo, commit, paths, lambda *_: None)
+    reasons = scan_source_files(repo, commit, paths, lambda _, data: "binary" if is_utf16(data) else None)
     return {path: reason async for path, reason in reasons if reason}
 
 
@@ -59,7 +59,7 @@ async def scan_source_files(
         ):
             return reason
         data = repo.objects.read(files[path].blob)
-        if is_secret_file(path, data):
+        if is_secret_file(path, Source(data).text.encode() if is_utf16(data) else data):
             return SECRET_FILE
         return _find_reason_in_content(data, generated) or examine(path, data)
 
@@ -91,7 +91,7 @@ def _find_reason_in_name(path: PurePosixPath, generated: bool | None, vendored: 
 def _find_reason_in_content(data: bytes, generated: bool | None) -> str | None:
     if data.startswith(b"version https://git-lfs.github.com/spec/"):
         return "Git LFS pointer"
-    if b"\0" in data[:8000]:  # git's own test
+    if b"\0" in data[:8000] and not is_utf16(data):  # git's own test
         return "binary"
     if len(data) > MAX_BYTES:
         return f"larger than {MAX_BYTES >> 20} MiB"

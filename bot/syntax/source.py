@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 Span = tuple[int, int]
 UNDECODED = re.compile("[\udc80-\udcff]")
+UTF16_ENCODINGS = {BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be"}
 
 
 class TextEdit(NamedTuple):
@@ -27,8 +28,10 @@ class Source:
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._bom = BOM_UTF8 if data.startswith(BOM_UTF8) else b""
-        self._raw_text = data.removeprefix(BOM_UTF8).decode(errors="surrogateescape")
+        self.is_utf16 = is_utf16(data)
+        self._bom = data[:2] if self.is_utf16 else BOM_UTF8 if data.startswith(BOM_UTF8) else b""
+        self._encoding = UTF16_ENCODINGS.get(self._bom, "utf-8")
+        self._raw_text = data.removeprefix(self._bom).decode(self._encoding, "surrogateescape")
         self.text = self._raw_text.replace("\r\n", "\n")
 
     @cached_property
@@ -92,13 +95,21 @@ class Source:
             ]
             position = end
         parts.append(self._raw_text[position:])
-        return Source(self._bom + "".join(parts).encode(errors="surrogateescape"))
+        return Source(self._bom + "".join(parts).encode(self._encoding, "surrogateescape"))
 
     def _get_newline_at(self, offset: int) -> str:
         end = min(self.line_end(offset), self._line_starts[-1] - 1)
         return (
             "\r\n" if bisect_left(self._crlf_offsets, end) < bisect_right(self._crlf_offsets, end) else "\n"
         )
+
+
+def is_utf16(data: bytes) -> bool:
+    """Return whether data is UTF-16 text that starts with a byte order mark."""
+    try:
+        return data[:2] in UTF16_ENCODINGS and "\0" not in data.decode("utf-16")
+    except UnicodeDecodeError:
+        return False
 
 
 def get_indent(text: str, start: int = 0) -> str:

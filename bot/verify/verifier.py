@@ -143,7 +143,7 @@ class Verifier:
 
 def build_gates(repo: Repo, recipe: Recipe) -> Gates:
     """Build the gates for a recipe, with its patterns for finding sites that a change leaves behind."""
-    return Gates(repo, recipe, Matcher(recipe).sites if recipe.patterns or recipe.grep else None)
+    return Gates(repo, recipe, Matcher(recipe).exact_sites if recipe.patterns or recipe.grep else None)
 
 
 async def save_change(repo: Repo, journal: Journal, change: Change) -> None:

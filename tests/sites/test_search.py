@@ -168,4 +168,4 @@ async def test_a_migration_that_renamed_all_its_files_has_no_sites(project, repo
     project.git("mv", "src/a.js", "src/a.ts")
     base = project.commit({})
     for glob in ("src/*.js", "*.go"):
-        assert await find_sites(repo, base, Recipe(paths=(glob,))) == ((), ())
+        assert await find_sites(repo, base, Recipe(paths=(glob,))) == ((), (), ())

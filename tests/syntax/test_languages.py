@@ -30,3 +30,30 @@ def test_an_unknown_language_names_the_nearest():
 def test_syntax_errors_are_told_from_valid_files(path, good, bad):
     assert find_syntax_error(path, good) is None
     assert find_syntax_error(path, bad)
+
+
+@pytest.mark.parametrize(
+    ("path", "good", "mistake"),
+    [
+        ("a.py", "type Id = int", ("= int", "= int int")),
+        ("a.py", "type Id[T] = list[T]\nif a:\n  b", ("  b", "b")),
+        ("a.py", "def f[T: (a, b) = a, *Ts, **P](x): ...", ("(a, b)", "(a b)")),
+        ("a.py", "class A[\n  T,  # Why\n]: ...", ("T,", "T U,")),
+        ("a.py", "f'{a['b']!r:{c}}'", ("!r", "!x")),
+        ("a.py", "t'{f(a=1, b=2)}'", ("b=2", "2")),
+        ("a.py", "try: a\nexcept A, B: b", ("B:", "B as c:")),
+        ("a.py", "type A = b\nprint(a)", ("print(a)", "print a")),
+        ("a.jsx", '<a href="/find?a=1&b=2">Q&A {a && b}</a>', ("&& b", "&&")),
+        ("a.tsx", "<a>Q&A</a>", ("</a>", "")),
+        ("a.go", "package a\nvar x, y = new(1 + 2), new([]int)", ("+ 2", "+")),
+        ("a.go", "package a\nfunc (a A) F[T any](t T) {}", ("{}", "{")),
+        ("a.ts", "export type * from 'a'\ninterface A<in out T> {}", ("from", "")),
+        ("a.ts", "vi.importActual<typeof import('a')>('a')", (">(", ">((")),
+        ("a.js", "export { a } from 'a' with { type: 'json' }", ("type:", "type")),
+        ("a.rs", 'unsafe extern "C" { pub safe fn f(); }', ("f()", "f(")),
+        ("a.h", "template <class T> class A { public: T a; };", ("T a;", "T a = ;")),
+    ],
+)
+def test_syntax_newer_than_our_parsers_passes_and_a_mistake_in_it_does_not(path, good, mistake):
+    assert find_syntax_error(path, f"{good}\n".encode()) is None
+    assert find_syntax_error(path, f"{good.replace(*mistake)}\n".encode())

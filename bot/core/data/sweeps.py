@@ -124,3 +124,5 @@ class Sweep:
     """By path, why its first change was sent back."""
     search: str = ""
     """The planner's plan and the groundwork, as JSON for later runs."""
+    near_misses: tuple[Site, ...] = ()
+    """Code that resembles a pattern, is not in the ledger, and that no author judged."""

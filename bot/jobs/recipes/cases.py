@@ -9,6 +9,7 @@ from bot.core.data.sites import Site
 from bot.core.errors import Refused
 from bot.git.content.objects import REGULAR
 from bot.git.repo import Repo
+from bot.rewrite.packages import collect_package_names
 from bot.rewrite.rules import Rewriter, RewriteResult
 from bot.rewrite.unless import UnlessChecker
 from bot.sites.matcher import Matcher
@@ -57,7 +58,7 @@ class CaseRunner:
     def __init__(self, repo: Repo, recipe: Recipe) -> None:
         self._repo, self._recipe = repo, recipe
         self._matcher = Matcher(recipe)
-        self._gates = Gates(repo, recipe, None if self._matcher.whole_files else self._matcher.sites)
+        self._gates = Gates(repo, recipe, None if self._matcher.whole_files else self._matcher.exact_sites)
 
     def convert_example(self, example: Example) -> Case:
         """Turn an example into a case: for the rules if they do all of it, and otherwise for an author."""
@@ -93,9 +94,12 @@ class CaseRunner:
             raise CaseFailed(f"`before` {scan.warning}")
         sites = scan.sites if self._matcher.covers(path) and self._matcher.reads(path) else []
         vetoes = UnlessChecker(self._recipe.rules)
-        for name, text in (case.beside | {path: case.before}).items():
-            vetoes.read(name, text.encode())
-        return sites, Rewriter(vetoes.list_applicable_rules(), self._recipe.langs).apply(path, data, sites)
+        files = {name: text.encode() for name, text in (case.beside | {path: case.before}).items()}
+        for name, content in files.items():
+            vetoes.read(name, content)
+        rewriter = Rewriter(vetoes.list_applicable_rules(), self._recipe.langs)
+        rewriter.package_names = collect_package_names(files.items(), rewriter.go_names)
+        return sites, rewriter.apply(path, data, sites)
 
     async def _check_gates(self, case: Case, sites: list[Site], after: str) -> None:
         path = self._choose_path(case)

@@ -15,6 +15,7 @@ from bot.migrate.migration import Migration
 from bot.migrate.rewrite import draft_with_rules
 from bot.rewrite.compare import matches_approved_edit
 from bot.rewrite.rules import Rewriter
+from bot.syntax.shapes import is_near_miss
 from bot.syntax.source import Source
 from bot.verify.checks.commands import FormatFailed
 from bot.workflow.changes.rendering import summarize_site
@@ -68,7 +69,12 @@ async def try_rules(migration: Migration, proposed: Sequence[Rule], changes: Seq
             break
         rules = [rule for index, rule in enumerate(rules) if index not in faulty]
     if (reproduced := sum(map(len, shown.values()))) >= MIN_SITES:
-        any_left = any(change.left for change in changes)
+        any_left = any(
+            not is_near_miss(site)
+            for change in changes
+            for site in change.sites
+            if site.id in {left.site for left in change.left}
+        )
         proven = [index for index in sorted(shown) if shown[index]]
         trial.rules = [
             replace(rules[index], shapes=_allowed_shapes(shown[index], any_left)) for index in proven

@@ -94,6 +94,7 @@ async def merge_shards(
         found.skipped,
         "\n\n".join(dict.fromkeys(each.synthesis for each in sweeps if each.synthesis)),
         {path: why for each in sweeps for path, why in each.repaired.items()},
+        near_misses=found.near_misses,
     )
     return MigrationResult(
         sweep, RunError("\n".join(problems.lines)) if problems.lines else None, start.prepared

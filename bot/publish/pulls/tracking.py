@@ -24,7 +24,7 @@ from bot.report.markdown.escaping import (
     join_within_limit,
 )
 from bot.report.markdown.pull import FULL_REPORT_HINT, format_unmigrated_sites
-from bot.report.terminal.migration import format_status_counts
+from bot.report.terminal.migration import describe_near_miss_count, format_status_counts
 
 MAX_LISTED_BATCHES = 250
 ENDED = (PullOutcome.MERGED, PullOutcome.CLOSED, PullOutcome.SUPERSEDED)
@@ -132,7 +132,8 @@ def _format_body(sweep: Sweep, parts: Sequence[_ChecklistItem], hidden: str) -> 
     blocks = [
         escape_paragraphs(sweep.goal),
         f"**{merged:,} of {counted(len(parts), 'batch', 'batches')} merged.** "
-        f"Sites found on the last run's base: {format_status_counts(sweep.ledger) or 'none'}.",
+        f"Sites found on the last run's base: {format_status_counts(sweep.ledger) or 'none'}."
+        + describe_near_miss_count(sweep),
         format_bullets([str(part) for part in ordered], MAX_LISTED_BATCHES, "line"),
         *format_unmigrated_sites(sweep.ledger),
         "Run the migration again to redo conflicted work and to open what is held back.",

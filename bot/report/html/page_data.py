@@ -60,6 +60,7 @@ async def _build_work_data(repo: Repo, journal: Journal) -> Data:
             for row in sweep.ledger
         ],
         "skipped": sweep.skipped,
+        "nearMisses": [{"path": site.id, "reason": site.text} for site in sweep.near_misses],
         "batches": [
             {"branch": each.branch, "files": each.file_count, "pr": each.pr}
             | {"outcome": each.outcome, "checks": [check.to_json() for check in each.checks]}

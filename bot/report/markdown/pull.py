@@ -24,7 +24,12 @@ from bot.report.markdown.escaping import (
     format_table,
     join_within_limit,
 )
-from bot.report.terminal.migration import format_status_counts
+from bot.report.terminal.migration import (
+    NEAR_MISSES,
+    describe_near_miss_count,
+    format_status_counts,
+    group_near_misses,
+)
 
 T = TypeVar("T")
 FULL_REPORT_HINT = "The run's report lists every site (`wf-bot runs report`)."
@@ -61,12 +66,13 @@ def format_body(sweep: Sweep, batch: Batch, *, issue: int | None = None, limit: 
         _format_exceptions(batch),
         _format_section("New packages", _format_packages(batch.packages)),
         escape_paragraphs(sweep.goal, 2000),
-        _format_summary(batch, migrated, rest, issue),
+        _format_summary(batch, migrated, rest, issue) + describe_near_miss_count(sweep),
         _format_section("What it fixes", _format_fixed(migrated)),
         _format_section("Review", _format_review(batch, verdicts), escape_paragraphs(sweep.synthesis)),
         _format_section("Checks", _format_checks(batch.checks)),
         _format_section("Read first", _format_read_first(sweep, batch, migrated)),
         *format_unmigrated_sites(rest),
+        _format_section(NEAR_MISSES, _format_near_misses(sweep)),
         _format_section("What changed", _format_changes(batch)),
         _format_section("Files not looked at", _format_skipped(sweep)),
         "<sub>Made by wf-bot, whose next run redoes what the target has changed meanwhile. Push a commit "
@@ -248,6 +254,12 @@ def _format_changes(batch: Batch) -> str:
         for words, group in groups
     ]
     return format_bullets(items, 15, "change")
+
+
+def _format_near_misses(sweep: Sweep) -> str:
+    groups = group_near_misses(sweep.near_misses)
+    items = [f"{code_span(group[0].text, 120)} — {_format_locations(group)}" for group in groups]
+    return format_bullets(items, 10, "form")
 
 
 def _format_skipped(sweep: Sweep) -> str:

@@ -4,13 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
-from bot.core.data.sites import Skipped, describe_site_count
+from bot.core.data.sites import Site, Skipped, describe_site_count
 from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.core.text.terminal import format_list, one_line
 from bot.core.text.wording import counted
 from bot.report.causes import explain
 
 MAX_REASON_LENGTH = 300
+NEAR_MISSES = "Near misses, which have the pattern's names but do not match it"
 UNREVIEWED = "Unreviewed: no model is configured, so no reviewer read these changes."
 
 
@@ -44,6 +45,9 @@ def sweep_to_json(sweep: Sweep) -> dict[str, object]:
             for batch in sweep.batches
         ],
         "skipped": sweep.skipped,
+        "near_misses": [
+            {"path": site.path, "line": site.line, "text": site.text} for site in sweep.near_misses
+        ],
         "unreviewed": [
             {"path": path, "reason": "no model is configured"} for path in _list_unreviewed_paths(sweep)
         ],
@@ -63,6 +67,7 @@ def describe_sweep(sweep: Sweep) -> str:
         lines += format_list(
             status.capitalize(), _format_by_reason([row for row in sweep.ledger if row.status is status])
         )
+    lines += format_near_misses(sweep.near_misses)
     lines += format_skipped_files(sweep.skipped)
     for batch in sweep.batches:
         lines += _describe_batch(batch)
@@ -75,10 +80,35 @@ def format_skipped_files(skipped: Sequence[Skipped]) -> list[str]:
     return format_list("Not looked at", [f"{file.path}: {file.reason}" for file in skipped], most=5)
 
 
+def format_near_misses(sites: Sequence[Site]) -> list[str]:
+    """List near misses with one example of each shape."""
+    lines = [
+        f"{first.path}:{first.line}{f' and {len(more):,} more' if more else ''}: {one_line(first.text, 100)}"
+        for first, *more in group_near_misses(sites)
+    ]
+    return format_list(NEAR_MISSES, lines, most=5)
+
+
+def group_near_misses(sites: Sequence[Site]) -> list[list[Site]]:
+    """Group near misses by shape, the largest group first."""
+    groups = defaultdict(list)
+    for site in sites:
+        groups[site.shape].append(site)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def describe_near_miss_count(sweep: Sweep) -> str:
+    """Return a sentence that counts the near misses, with a space before it, or "" if there are none."""
+    count = len(sweep.near_misses)
+    return f" {count:,} near miss{'' if count == 1 else 'es'} to look at." if count else ""
+
+
 def _format_headline(sweep: Sweep) -> str:
+    near_misses = describe_near_miss_count(sweep)
     if not sweep.ledger:
-        return "No sites found. Nothing to do."
-    return f"{describe_site_count([row.site for row in sweep.ledger])}: {format_status_counts(sweep.ledger)}."
+        return "No sites found." + (near_misses or " Nothing to do.")
+    sites = describe_site_count([row.site for row in sweep.ledger])
+    return f"{sites}: {format_status_counts(sweep.ledger)}.{near_misses}"
 
 
 def _format_by_reason(rows: Sequence[LedgerRow]) -> list[str]:

@@ -12,7 +12,7 @@ from bot.migrate.forecast import forecast_cases
 from bot.migrate.learn.pilot import split_pilot
 from bot.migrate.plan import Plan
 from bot.migrate.planning.proposal import Approach, SavedPlan
-from bot.report.terminal.migration import format_skipped_files
+from bot.report.terminal.migration import format_near_misses, format_skipped_files
 from bot.workflow.run import Run
 
 
@@ -34,6 +34,7 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
         "Files", [f"{unit.path}: {counted(len(unit.sites), 'site')}" for unit in largest], most=5
     )
     lines += format_skipped_files(plan.found.skipped)
+    lines += format_near_misses(plan.found.near_misses)
     lines += _describe_protected(plan)
     lines += format_list("Checks", recipe.checks)
     if run.session.model and (sites or plan.needs_groundwork):

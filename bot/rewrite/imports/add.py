@@ -7,17 +7,20 @@ from ast_grep_py import SgNode
 
 from bot.rewrite.imports.names import count_uses
 from bot.rewrite.imports.read import Import, list_imports
-from bot.syntax.nodes import get_span, is_comment, parse
+from bot.rewrite.layout import is_under_directive
+from bot.syntax.nodes import get_span, is_comment
 from bot.syntax.source import Source, TextEdit
+from bot.syntax.trees import parse_file
 
 PROLOGUE = re.compile(
     r"""[rRuU]?["']|#!|#.*coding[:=]|///|package |/[/*][\s*]*@(flow|jsx|ts-nocheck|\w+-environment)"""
 )
+LICENCE = re.compile(r"(?i)copyright|licen[cs]e|spdx-|©|all rights reserved")
 
 
 def add_import(source: Source, path: str, grammar: str, wanted: Import) -> Source:
     """Return the source with an import added in the file's own style, unless it is already there."""
-    root = parse(source.text, grammar)
+    root = parse_file(source.text, grammar).root
     present = list_imports(root, grammar)
     if wanted in present:
         return source
@@ -182,14 +185,20 @@ def _add_go_import(source: Source, root: SgNode, present: list[Import], wanted: 
 def _add_first_import(source: Source, root: SgNode, line: str, before_definition: int) -> TextEdit:
     """Return the edit that adds a file's first import.
 
-    It goes below the prologue and the opening comments, but above a comment that describes code.
+    It goes below the prologue, the licence and the opening comments, but above a comment that describes code.
     """
-    last = None
+    last, in_licence = None, False
     for node in root.children():
         if not (_is_prologue(node) or is_comment(node)):
             break
-        if _is_prologue(node) or source.text.startswith("\n\n", get_span(node)[1]):
+        start, end = get_span(node)
+        ends_paragraph = source.text.startswith("\n\n", end)
+        in_licence = bool(LICENCE.search(node.text())) or (
+            in_licence and not is_under_directive(source, end + 1)
+        )
+        if _is_prologue(node) or ends_paragraph or in_licence:
             last = node
+        in_licence &= not (ends_paragraph or source.text.startswith("/*", start))
     if last:
         spaced = source.text.startswith("\n\n", source.line_end(get_span(last)[1]))
         return _insert_below(source, last, f"\n{line}" + ("" if spaced else "\n"))

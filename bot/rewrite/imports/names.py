@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from bot.syntax.fragments import DOLLAR_MASK
 from bot.syntax.nodes import get_span, walk_leaves
-from bot.syntax.patterns import DOLLAR_MASK
 from bot.syntax.source import Span
 
 NAME = re.compile(r"(type_|package_|simple_|shorthand_property_)?identifier(_pattern)?")
@@ -19,7 +19,12 @@ RECEIVERS = frozenset({"self", "cls", "this", "_"})
 SCRIPT_GLOBALS = (
     "Array Buffer Date JSON Map Math Number Object Promise Set String URL console document process window"
 )
-GLOBALS = {"python": frozenset(dir(builtins))} | dict.fromkeys(
+GO_GLOBALS = (
+    "any append bool byte cap clear close comparable copy delete error false float32 float64 int int8 int16 "
+    "int32 int64 iota len make max min new nil panic print println recover rune string true uint uint8 "
+    "uint16 uint32 uint64 uintptr"
+)
+GLOBALS = {"python": frozenset(dir(builtins)), "go": frozenset(GO_GLOBALS.split())} | dict.fromkeys(
     ("javascript", "typescript", "tsx"), frozenset(SCRIPT_GLOBALS.split())
 )
 SCOPE = re.compile(
@@ -27,15 +32,21 @@ SCOPE = re.compile(
     r"|^(arrow_function|func_literal|lambda|method|generator_function|generator_expression)$"
     r"|_comprehension$"
 )
-GROUP = re.compile(r"(pattern|expression)_list|(tuple|list|array|object|rest|splat)_pattern|.*_splat_pattern")
-BINDS_ALL = re.compile(r"(lambda_|formal_|method_|closure_)?parameters|typed_parameter|as_pattern_target")
+GROUP = re.compile(r"(pattern|expression)_list|(tuple|list|array|object|rest)_pattern|.*_splat_pattern")
+BINDS_ALL = re.compile(
+    r"(lambda_|formal_|method_|closure_)?parameters|typed_parameter|splat_pattern|as_pattern_target|global_statement"
+)
+CASE_PATTERN = re.compile(r"(case|union|keyword)_pattern")
+IMPORT = re.compile(r"import(?!_alias)|^use_declaration$|^using_directive$")
+DEFINES_NAME = re.compile(r"_(item|signature|declarator|elem|specifier)$|^(pair|keyword_argument|method)$")
 BINDS_FIELD = {
     field: re.compile(kinds)
     for field, kinds in {
         "left": r"(augmented_)?assignment|(object_)?assignment_pattern|for_(in_)?(statement|clause)"
-        r"|short_var_declaration|range_clause",
+        r"|short_var_declaration|range_clause|receive_statement",
         "name": r".*(parameter|_definition|_declaration|_declarator|_spec)|named_expression"
-        r"|function_expression",
+        r"|function_expression|type_alias",
+        "alias": r"type_switch_statement",
         "pattern": r".*parameter|let_declaration",
         "parameter": r"arrow_function|catch_clause",
         "value": r"pair_pattern",
@@ -53,8 +64,10 @@ class Binding(NamedTuple):
 class NameBindings:
     """Looks up where one file binds a name, and caches the answers."""
 
-    def __init__(self, root: SgNode, grammar: str) -> None:
+    def __init__(self, root: SgNode, grammar: str, package_names: frozenset[str] = frozenset()) -> None:
+        """`package_names` are those that other files declare for this one, as in a Go package."""
         self._root = root
+        self._package_names = package_names
         self._globals = GLOBALS.get(grammar, frozenset())
         self._found: dict[str, dict[Span | None, list[Binding]]] = {}
 
@@ -69,12 +82,30 @@ class NameBindings:
                     found[get_span(scopes[0]) if scopes else None].append(Binding(get_span(node), imported))
         return self._found[name]
 
+    def is_defined_at_top(self, name: str) -> bool:
+        """Return whether the top level binds a name in another way than by an import."""
+        return name in self._package_names or any(
+            not each.imported for each in self.find_bindings(name).get(None, [])
+        )
+
+    def is_variable_at(self, node: SgNode) -> bool:
+        """Return whether an identifier is a parameter or a local variable of a function around it."""
+        bindings = self.find_bindings(node.text())
+        return any(
+            not each.imported for scope in _list_scopes(node) for each in bindings.get(get_span(scope), [])
+        )
+
+    def is_built_in(self, name: str) -> bool:
+        return name in self._globals
+
     def is_shadowed(self, name: str, match: SgNode, *, introduced: bool) -> bool:
         """Return whether a name may mean something else at a match than the rule assumes.
 
         `introduced` is true for a name that only the rewrite has. A name in the pattern may be an ordinary
         local variable, so it counts as shadowed only if it also has a meaning in an outer scope.
         """
+        if name in self._package_names and name in self._globals:
+            return True
         bindings = self.find_bindings(name)
         if not bindings:
             return False
@@ -101,7 +132,7 @@ def find_variables(root: SgNode, names: Sequence[str]) -> Iterator[SgNode]:
 
 def count_uses(root: SgNode, names: Sequence[str]) -> Counter[str]:
     """Count how often each name occurs as a variable outside import statements."""
-    return Counter(node.text() for node in find_variables(root, names) if not _is_in_import(node))
+    return Counter(node.text() for node in find_variables(root, names) if not is_in_import(node))
 
 
 def find_free_and_bound_names(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
@@ -113,12 +144,23 @@ def find_free_and_bound_names(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
         if _is_variable(leaf) and DOLLAR_MASK not in leaf.text()
     ]
     bound = {leaf.text() for leaf in found if _is_binding(leaf)}
-    free = {leaf.text() for leaf in found if not _is_in_import(leaf)}
+    free = {leaf.text() for leaf in found if not is_in_import(leaf)}
     return free - bound - RECEIVERS, bound - RECEIVERS
 
 
-def _is_in_import(node: SgNode) -> bool:
-    return any("import" in outer.kind() for outer in node.ancestors())
+def is_in_import(node: SgNode) -> bool:
+    """Return whether a node is part of an import. TypeScript's `import A = b.C` is a use of `b`."""
+    return any(IMPORT.search(outer.kind()) for outer in node.ancestors())
+
+
+def is_definition(node: SgNode) -> bool:
+    """Return whether an identifier gives a name to something: a variable, a function, a key or a label."""
+    parent = node.parent()
+    if parent and DEFINES_NAME.search(parent.kind()):
+        return node in (parent.field("name"), parent.field("key"), parent.field("declarator")) or _is_binding(
+            node
+        )
+    return _is_binding(node)
 
 
 def _is_variable(node: SgNode) -> bool:
@@ -134,6 +176,11 @@ def _is_variable(node: SgNode) -> bool:
 def _is_binding(node: SgNode) -> bool:
     """Return whether an identifier is being defined or assigned, rather than read."""
     parent = node.parent()
+    if parent and parent.kind() == "dotted_name":  # Alone in a `case`, a name captures the subject.
+        outer = parent.parent()
+        return parent.child(1) is None and outer is not None and bool(CASE_PATTERN.fullmatch(outer.kind()))
+    if parent and parent.kind() == "as_pattern":
+        return node.prev() is not None
     while parent and GROUP.fullmatch(parent.kind()):
         node, parent = parent, parent.parent()
     if parent is None:
@@ -160,5 +207,7 @@ def _is_imported(node: SgNode) -> bool:
 
 def _list_scopes(node: SgNode, *, defines: bool = False) -> list[SgNode]:
     """Return the scopes around a node, innermost first. With `defines`, skip the one that it names."""
+    if defines and (parent := node.parent()) and parent.kind() == "global_statement":
+        return []
     scopes = [outer for outer in node.ancestors() if SCOPE.search(outer.kind())]
     return scopes[1:] if defines and scopes and scopes[0].field("name") == node else scopes

@@ -36,6 +36,16 @@ def list_imports(root: SgNode, grammar: str) -> list[Import]:
     return [found for statement in root.children() for found in reader(statement)] if reader else []
 
 
+def list_nested_imports(root: SgNode, grammar: str) -> list[Import]:
+    """Return Python's imports in functions, conditions and `try`. Other languages have none."""
+    if grammar != "python":
+        return []
+    statements = root.find_all(
+        any=[{"kind": "import_statement"}, {"kind": "import_from_statement"}], inside={"kind": "block"}
+    )
+    return [found for statement in statements for found in _read_python_imports(statement)]
+
+
 def parse_imports(statements: tuple[str, ...], grammar: str) -> list[Import]:
     """Parse a rule's import statements. Raises ValueError for any other code."""
     if statements and grammar not in IMPORT_READERS:

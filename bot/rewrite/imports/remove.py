@@ -7,9 +7,10 @@ from ast_grep_py import SgNode
 from bot.rewrite.conditions import ParsedFile
 from bot.rewrite.imports.names import count_uses
 from bot.rewrite.imports.read import Import, list_imports
-from bot.rewrite.layout import delete_own_lines
-from bot.syntax.nodes import get_span, is_comment
+from bot.rewrite.layout import delete_own_lines, find_joining_statement, is_under_directive
+from bot.syntax.nodes import find_innermost_nodes, get_span, is_comment
 from bot.syntax.source import Source, TextEdit
+from bot.syntax.strings import is_code_in_string
 
 
 def remove_unused_imports(source: Source, before: SgNode, path: str, grammar: str) -> Source:
@@ -24,7 +25,7 @@ def remove_unused_imports(source: Source, before: SgNode, path: str, grammar: st
         if old in already or old not in now.imports:
             continue
         found = now.imports[now.imports.index(old)]  # The same import, at the place that it has now.
-        if _may_be_used_indirectly(now.source, path, found):
+        if grammar != "go" and _must_stay(now, path, found):
             continue
         if edit := _build_removal(now.source, now.imports, found):
             now = ParsedFile(now.source.apply_edits([edit]), grammar)
@@ -37,14 +38,36 @@ def _find_unused(root: SgNode, imports: list[Import]) -> list[Import]:
     return [each for each in imports if counts[each.name] <= each.statement.kind().endswith(declarations)]
 
 
-def _may_be_used_indirectly(source: Source, path: str, found: Import) -> bool:
+def _must_stay(file: ParsedFile, path: str, found: Import) -> bool:
     """Return whether an import may be needed though no code names it, as for a re-export or for JSX."""
-    if path.endswith((".py", ".pyi", ".pyw")):
-        # `__all__`, a quoted annotation and a test's patch name it in a string.
-        quoted = re.search(rf"""["'](?:[\w.]+[.\[])?{found.name}(?:[.\[][\w.\[\], ]*|\])?["']""", source.text)
-        commented = "#" in source.text[get_span(found.item)[1] : source.line_end(get_span(found.item)[1])]
-        return bool(quoted) or commented or path.rpartition("/")[2].startswith("__init__.")
-    return found.name == "React" and ("/>" in source.text or "</" in source.text)
+    source, (start, end) = file.source, get_span(found.item)
+    if file.grammar == "python":
+        is_exported = (
+            path.rpartition("/")[2].startswith("__init__.")
+            or found.item.text() == f"{found.name} as {found.name}"
+        )
+        if is_exported or "#" in source.text[end : source.line_end(end)]:
+            return True
+    elif (
+        (found.name == "React" and ("/>" in source.text or "</" in source.text))
+        or any(is_under_directive(source, offset) for offset in (start, get_span(found.statement)[0]))
+        or find_joining_statement(found.statement)
+    ):
+        return True
+    mentions = re.finditer(rf"(?<![\w$]){re.escape(found.name)}(?![\w$])", source.text)
+    nodes = find_innermost_nodes(file.root, [each.start() for each in mentions])
+    return any(_may_be_code(file, node, offset, found.name) for offset, node in nodes.items())
+
+
+def _may_be_code(file: ParsedFile, node: SgNode, offset: int, name: str) -> bool:
+    """Return whether a name in a comment or a string may be read by a tool, or evaluated."""
+    before = file.source.text[file.source.line_start(offset) : offset]
+    if is_comment(node):  # A type comment, a JSDoc type or link, or a JSX pragma.
+        return bool(re.search(r"# *type:|@\w+ +\{[^}]*$|\{@link |@jsx", before))
+    if file.grammar != "python" or "string" not in node.kind():
+        return False
+    is_used = re.match(r"\.\w|[\[(]", file.source.text[offset + len(name) : offset + len(name) + 2])
+    return bool(is_used) or before.lstrip().startswith((">>>", "...")) or is_code_in_string(node.text())
 
 
 def _build_removal(source: Source, present: list[Import], unused: Import) -> TextEdit | None:

@@ -13,6 +13,7 @@ from bot.git.content.secret_files import find_secret_files, omit_secret_files
 from bot.git.repo import Repo
 from bot.sites.units import format_excerpt, group_into_units
 from bot.syntax.file_kinds import is_lock_file
+from bot.syntax.shapes import is_near_miss
 from bot.workflow.changes.condensing import build_line_mapper, condense_diff
 
 MAX_SITE_LENGTH = 120
@@ -23,6 +24,9 @@ MAX_SITES_IN_SMALL_CHANGE = {By.AGENT: 20, By.RULE: 3}
 def is_large(change: Change) -> bool:
     """Tell whether a change has so many sites that its diff is shown condensed and without context."""
     return len(change.sites) > MAX_SITES_IN_SMALL_CHANGE[change.by]
+
+
+NEAR_MISS = "a near miss: it only resembles the pattern, so leave it unless the goal covers it"
 
 
 async def render_diff(repo: Repo, change: Change) -> str:
@@ -96,7 +100,7 @@ def _render_site(site: Site, line: int, reason: str | None) -> str:
     now = f" (now line {line})" if site.text and line != site.line else ""
     parts = [
         summarize_site(site) if site.text or not site.note else "",
-        site.note,
+        NEAR_MISS if is_near_miss(site) else site.note,
         reason and f"left: {reason}",
     ]
     return f"- {site.id}{now}: {' | '.join(part for part in parts if part)}"

@@ -97,7 +97,7 @@ async def test_a_list_that_does_not_fit_the_commit_is_refused(repo, base, text, 
 
 @pytest.mark.parametrize("text", ["", "\r\n", "All checks passed!\n", "[]", '{"runs": [{"results": []}]}'])
 async def test_a_list_that_says_it_is_empty_has_no_sites(repo, base, text):
-    assert await read_site_list(repo, base, text, "list") == ((), ())
+    assert await read_site_list(repo, base, text, "list") == ((), (), ())
 
 
 @pytest.mark.parametrize(

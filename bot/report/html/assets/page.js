@@ -1,6 +1,6 @@
 // The page: its heading, its figures and its tabs. The address's fragment names the tab.
 
-const run = { ledger: [], skipped: [], changes: [], batches: [], log: [], ...readEmbeddedJson("run") };
+const run = { ledger: [], skipped: [], nearMisses: [], changes: [], batches: [], log: [], ...readEmbeddedJson("run") };
 const WITHHELD =
   "Transcripts, labels, logs and diffs are left out of this page, since they could reveal security findings.";
 
@@ -36,7 +36,7 @@ function outputTab() {
 const tabs = [
   ["Findings", run.findings.length, findingsTab],
   ["Agents", run.agents.length, agentsTab],
-  ["Ledger", run.ledger.length + run.skipped.length, ledgerTab],
+  ["Ledger", run.ledger.length + run.skipped.length + run.nearMisses.length, ledgerTab],
   ["Changes", run.changes.length, changesTab],
   ["Unreviewed", run.unreviewed.length, () => drawFileReasons("Not reviewed", run.unreviewed)],
   ["Output", run.result || run.log.length, outputTab],

@@ -14,6 +14,7 @@ function ledgerTab(run) {
   const textOf = (row) => [row.id, row.text, row.reason];
   return [
     drawWithFilters(run.ledger, "site", ["status", "by"], textOf, (found) => table(found, columns)),
+    drawFileReasons("Near misses", run.nearMisses),
     drawFileReasons("Not looked at", run.skipped),
   ];
 }

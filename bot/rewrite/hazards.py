@@ -1,0 +1,65 @@
+"""Places where a rewrite would parse as intended and still change what the code does."""
+
+import re
+from functools import lru_cache
+
+from ast_grep_py import SgNode
+
+from bot.rewrite.filling import FilledTemplate
+from bot.rewrite.layout import UnsafeRewrite
+from bot.syntax.nodes import get_inner_kind, get_span
+from bot.syntax.source import Source
+
+CHAIN = re.compile(r"(member|call|subscript|non_null)_expression")
+FEATURE_TESTS = (
+    r"typeof +{0}\.{1}\b(?![(.])",
+    r"(?<![\w.]){0}\.{1}\s*(?:\?(?![.?])|&&|\|\||[!=]==)",
+    r"(?:\bif *\(|!|&& *){0}\.{1} *[);]",
+    r"""hasattr\({0}, *["']{1}["']""",
+    r"""["']{1}["'] in {0}\b""",
+)
+
+
+@lru_cache(8)  # Each site of a file asks.
+def find_feature_test(text: str, calls: tuple[tuple[str, ...], ...]) -> str | None:
+    """Return the first `object.method` of the calls whose existence the file tests, or None."""
+    for owner, member in calls:
+        if member in text and any(re.search(test.format(owner, member), text) for test in FEATURE_TESTS):
+            return f"{owner}.{member}"
+    return None
+
+
+def check_f_string(match: SgNode, old: str, new: str) -> None:
+    """Raise UnsafeRewrite if a match is in a Python f-string that would not take the new code as it is."""
+    for field in (outer for outer in match.ancestors() if outer.kind() == "interpolation"):
+        string = field.parent()
+        quote = string.text()[-1] if string else '"'
+        if any(child.kind() == "=" for child in field.children()):
+            raise UnsafeRewrite("the f-string prints this code's own text")
+        # Before Python 3.12, an f-string cannot hold its own quote, a backslash, a comment or a line break.
+        added = [each for each in (quote, "\\", "#", "\n") if new.count(each) > old.count(each)]
+        if added or ":=" in new or (new.startswith("{") and get_span(field)[0] + 1 == get_span(match)[0]):
+            raise UnsafeRewrite("the result would mean something else inside an f-string, or not parse there")
+
+
+def check_quoted_types(filled: FilledTemplate) -> None:
+    """Raise UnsafeRewrite if a captured string becomes an operand of `|`, as `"A" | None` fails to run."""
+    for start, end in filled.placeholders:
+        beside = filled.text[:start].rstrip()[-1:] + filled.text[end:].lstrip()[:1]
+        if "|" in beside and re.fullmatch(r"""(["']).*\1""", filled.text[start:end], re.DOTALL):
+            raise UnsafeRewrite(f"{filled.text[start:end][:60]} is a string, which `|` does not take")
+
+
+def check_optional_chain(source: Source, match: SgNode, filled: FilledTemplate) -> None:
+    """Raise UnsafeRewrite if a `?.` before or in the match would no longer skip the rest of the chain."""
+    link: SgNode | None = match
+    while link and CHAIN.fullmatch(link.kind()):
+        operator = link.child(1)
+        link = link.child(0)
+        if operator and operator.text() == "?.":
+            kept = source.text[get_span(match)[0] : get_span(operator)[1]]
+            is_chain = CHAIN.fullmatch(get_inner_kind(filled.fragment.nodes[0]))
+            if "?." in filled.text and not (
+                is_chain and "".join(filled.text.split()).startswith("".join(kept.split()))
+            ):
+                raise UnsafeRewrite("the rewrite would run even where `?.` now skips this code")

@@ -1,0 +1,140 @@
+"""Finds near misses: code that has a pattern's names, in their order, and that the pattern does not match.
+
+This reads words and not the shape of the syntax tree, so it also catches forms that nobody foresaw.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+
+from ast_grep_py import SgNode
+
+from bot.rewrite.imports.names import NameBindings, is_definition, is_in_import
+from bot.syntax.nodes import find_innermost_nodes, get_span, is_comment
+from bot.syntax.patterns import VARIABLE, Captures, Pattern, get_captured_spans
+from bot.syntax.source import Source, Span
+from bot.syntax.strings import is_code_in_string
+
+WORD = re.compile(r"(?<![\w$])[^\W\d]\w*")
+MEMBER_OPERATOR = r"(?:\.|->|::)\s*"
+BLOCK = re.compile(
+    r"statements$|statement_list|block$|body$|^(program|module|source_file|compound_statement)$"
+)
+NAMES_A_MEMBER = re.compile(r"(?i)(attr|patch|spy|mock|stub|method|send)\w*[.(]|\[[\"'`]\w+[\"'`]\]\(")
+"""A line on which a string of one word may name a function, as in `getattr(a, "b")`."""
+REACH = 300
+"""How many characters before and after its main name a near miss may have the other names."""
+
+
+class NameSearch:
+    """Looks for a pattern's main name, which is what it calls or subscripts, and for the words around it."""
+
+    def __init__(self, pattern: Pattern) -> None:
+        code = VARIABLE.sub("$", pattern.code)
+        names = {node.text() for node in pattern.names}
+        words = [word for word in WORD.finditer(code) if word[0] in names or word[0] in pattern.literals]
+        self.is_named = any(word[0] in names for word in words)
+        candidates = [word for word in words if word[0] in names] or words
+        bracket = re.search(r"\w\s*[(\[<{]", code)
+        head = [word for word in candidates if not bracket or word.start() <= bracket.start()]
+        main = head[-1] if head else next(iter(candidates), None)
+        self.name = main[0] if main else ""
+        self._main = words.index(main) if main else 0
+        self._words = [word[0] for word in words]
+        # Words that the pattern has side by side may be one word apart, as in `new rx.Observable`.
+        self._gaps = [
+            r".*?" if "$" in code[one.end() : other.start()] else r"\W+(?:\w+\W+)?"
+            for one, other in pairwise(words)
+        ]
+        self._is_member = bool(main and re.search(MEMBER_OPERATOR + "$", code[: main.start()]))
+        self._regex = _compile_names([self.name])
+
+    def find_offsets(self, text: str) -> set[int]:
+        """Return where the text has the main name."""
+        return {found.start() for found in self._regex.finditer(text)} if self.name else set()
+
+    def find_own_offsets(self, text: str, match: SgNode, captures: Captures) -> set[int]:
+        """Return where a match has the main name outside the code that it captured."""
+        offsets = {found.start() for found in self._regex.finditer(text, *get_span(match))}
+        held = get_captured_spans(captures) if len(offsets) > 1 else ()
+        return {offset for offset in offsets if not any(start <= offset < end for start, end in held)}
+
+    def find_near_misses(
+        self, source: Source, root: SgNode, names: NameBindings, offsets: Collection[int]
+    ) -> Iterator[Span]:
+        """Yield the span of the main name at those offsets that are near misses, and at uses of an alias."""
+        text, spellings = source.text, [[word, *_find_aliases(source.text, word)] for word in self._words]
+        aliases = spellings[self._main][1:]
+        aliased = {found.start() for found in _compile_names(aliases).finditer(text)} if aliases else set()
+        for offset, node in (
+            find_innermost_nodes(root, aliased.union(offsets)).items() if aliased or offsets else ()
+        ):
+            span = offset, offset + len(re.split(r"\W", text[offset : offset + REACH], maxsplit=1)[0])
+            if self._is_use(source, node, span, names) and self._has_words(text, node, span, spellings):
+                yield span
+
+    def _is_use(self, source: Source, node: SgNode, span: Span, names: NameBindings) -> bool:
+        """Return whether the name is used here. Prose, definitions and other variables do not count."""
+        text, parent = source.text, node.parent()
+        line = text[source.line_start(span[0]) : source.line_end(span[0])]
+        follows_operator = re.search(MEMBER_OPERATOR + "$", text[max(span[0] - REACH, 0) : span[0]])
+        if is_comment(node) or (parent and is_comment(parent)):
+            return line.count("# type:") > 0
+        if re.search("string|text|heredoc|regex", node.kind()):
+            if node.text().strip("\"'`") == text[span[0] : span[1]]:
+                return bool(NAMES_A_MEMBER.search(line))
+            is_code = line.lstrip().startswith(">>>") or is_code_in_string(node.text())
+            return is_code and bool(follows_operator or not self._is_member)
+        if is_in_import(node):
+            return len(self._words) > 1 and text[span[0] : span[1]] == self.name
+        if self._is_member:  # It may also be taken out of its object, as in `const { log } = console`.
+            return bool(follows_operator) or node.kind() == "shorthand_property_identifier_pattern"
+        if len(self._words) > 1:
+            return True
+        if follows_operator:
+            return _is_imported_receiver(text, span[0], names)
+        return not is_definition(node) and not names.is_variable_at(node)
+
+    def _has_words(self, text: str, node: SgNode, span: Span, spellings: list[list[str]]) -> bool:
+        """Return whether the statement around the name has the pattern's other words."""
+        if len(self._words) == 1:
+            return True
+        statement = node
+        while (parent := statement.parent()) and not BLOCK.search(parent.kind()):
+            statement = parent
+        start, end = get_span(statement)
+        start, end = max(start, span[0] - REACH), min(end, span[1] + REACH)
+        words = [_compile_names(each).pattern for each in spellings]
+        if is_in_import(node) or node.kind().endswith("_pattern"):
+            return self._is_member and all(re.search(word, text[start:end]) for word in words)
+        before = "".join(word + gap for word, gap in zip(words[: self._main], self._gaps, strict=False))
+        after = "".join(map(str.__add__, self._gaps[self._main :], words[self._main + 1 :]))
+        return bool(
+            re.search(rf"(?s){before}\Z", text[start : span[0]])
+            and re.match(f"(?s){after}", text[span[1] : end])
+        )
+
+
+def _compile_names(names: list[str]) -> re.Pattern[str]:
+    """Compile a search for whole words. Each starts with its letters, which `re` finds the fastest."""
+    return re.compile("(?:" + "|".join(rf"{name}(?<![\w$]{name})(?![\w$])" for name in names) + ")")
+
+
+def _find_aliases(text: str, name: str) -> list[str]:
+    """Return the other names under which the file imports a name."""
+    if f"{name} as " not in text and not re.search(rf"{name}(?:: \w+.*require\(|\")", text):
+        return []
+    forms = (
+        rf"^[ \t]*(?:(?:import|from|use|pub use)\b.*\b)?{name} as (\w+)(?=[,;)]|[ \t]*(?:$|[}}#]))",
+        rf"\b{name}: (\w+)[^=\n]*= *require\(",
+        rf'^(?:import|\t) ?(?!return|case|import)(\w+) "(?:[^"\n]*/)?{name}"$',
+    )
+    return sorted({alias for form in forms for alias in re.findall(form, text, re.MULTILINE)} - {name, "_"})
+
+
+def _is_imported_receiver(text: str, offset: int, names: NameBindings) -> bool:
+    """Return whether a member belongs to a module or a global, and not to one of the file's variables."""
+    chain = re.search(r"([\w$]+)(?:\.\w+)*(?:\??\.|::)$", text[max(offset - REACH, 0) : offset])
+    if chain is None or chain[1] in ("self", "this", "cls"):
+        return False
+    return all(each.imported for found in names.find_bindings(chain[1]).values() for each in found)

@@ -1,0 +1,137 @@
+"""Parses a whole file, working around valid syntax that the grammars refuse or misread.
+
+Each workaround respells a few characters and keeps the text's length, so offsets in the tree are offsets
+in the file. A workaround must not turn invalid code into valid code.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ast_grep_py import SgNode
+
+from bot.syntax.nodes import find_first_error, get_span, parse
+from bot.syntax.source import Span
+
+Overwrite = tuple[int, str]
+"""An offset, and the text that takes the place of as many characters there."""
+
+_SCRIPT_EXTRAS = (
+    r"\bimport\s+(defer)\s+\*",
+    r"\bimport\s+(source)\s+(?!from\s+['\"])[\w$]+\s+from\b",
+    r"""\bfrom\s*["'][^"'\n]*["'] *(with *\{ *\w+: *["'][\w-]*["'] *\})""",
+    r"\b(accessor) +#?[\w$]+ *[=:;!?}\n]",
+    r"\bfor *(?:await *)?\(((?:await )?using) +[\w$]+ +of\b",
+)
+_TYPESCRIPT_EXTRAS = (
+    *_SCRIPT_EXTRAS,
+    r"\bexport\s+(type)\s+\*",
+    r"[<,]\s*(in out|in|out) +[\w$]+(?=\s*(?:[,>=]|extends\b))",
+    r"""(?<![\w$.])(?P<name>import\(["'][^"'\n]*["']\))(?=\.[\w$.]+[<\[]|>)""",
+)
+UNKNOWN_EXTRAS = {
+    "javascript": _SCRIPT_EXTRAS,
+    "typescript": _TYPESCRIPT_EXTRAS,
+    "tsx": _TYPESCRIPT_EXTRAS,
+    "go": (r"(?m)^func \([^()\n]+\) \w+(\[\w+(?:, \w+)* [\w.~| ]+(?:, \w+ [\w.~| ]+)*\])\(",),
+    "java": (r"\bimport +(module) +\w", r"\bcase null(, *default)\b"),
+    "rust": (r'\b(unsafe) +extern +(?:"[\w-]+" *)?\{', r"\b(safe) +(?:fn|static)\b"),
+}
+"""Regular expressions whose group is valid, unknown to the grammar, and can be left out.
+
+A group called `name` becomes an identifier instead.
+"""
+PYTHON_SPREAD = re.compile(r"(?<![\w)\]*])\*\w+(?:[.(\[]| [-+*/|&%])")
+SPREAD_OPERANDS = ("call", "attribute", "subscript", "binary_operator")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A file's syntax tree, with the text that was parsed in the file's place."""
+
+    text: str
+    root: SgNode
+    error: SgNode | None
+
+
+@lru_cache(8)  # The search, the rules and the gates parse the same text in turn.
+def parse_file(text: str, grammar: str) -> Tree:
+    """Parse a file, or return the tree of a recent parse."""
+    return parse_uncached(text, grammar)
+
+
+def parse_uncached(text: str, grammar: str) -> Tree:
+    """Parse code. The tree has an error only if the workarounds do not remove it."""
+    tree = build_tree(text, grammar)
+    for find_overwrites in _WORKAROUNDS:
+        if tree.error and (overwrites := find_overwrites(tree.text, grammar)):
+            tree = build_tree(overwrite(tree.text, overwrites), grammar)
+    if grammar == "python" and PYTHON_SPREAD.search(text) and (stars := _find_misread_stars(tree.root)):
+        tree = build_tree(overwrite(tree.text, stars), grammar)
+    return tree
+
+
+def build_tree(text: str, grammar: str) -> Tree:
+    """Parse text as it is."""
+    root = parse(text, grammar)
+    return Tree(text, root, find_first_error(root))
+
+
+def overwrite(text: str, overwrites: Iterable[Overwrite]) -> str:
+    """Return the text with the overwrites applied. One that starts inside an earlier one is ignored."""
+    parts, position = [], 0
+    for start, new in sorted(overwrites):
+        if start >= position:
+            parts += [text[position:start], new]
+            position = start + len(new)
+    return "".join(parts) + text[position:]
+
+
+def blank(text: str, span: Span) -> Overwrite:
+    """Return the overwrite that turns a span into spaces, apart from its line breaks."""
+    return span[0], re.sub(r"[^\n]", " ", text[span[0] : span[1]])
+
+
+def _find_unknown_extras(text: str, grammar: str) -> list[Overwrite]:
+    matches = (found for regex in UNKNOWN_EXTRAS.get(grammar, ()) for found in re.finditer(regex, text))
+    return [
+        (found.start(1), "_" * len(found[1])) if found.lastgroup else blank(text, found.span(1))
+        for found in matches
+    ]
+
+
+def _find_jsx_ampersands(text: str, grammar: str) -> list[Overwrite]:
+    """Respell each `&` in JSX text and attributes, where the grammar takes it for the start of an entity."""
+    if grammar not in ("javascript", "tsx") or "&" not in text:
+        return []
+    # In code, `|` is valid wherever `&` is.
+    root = parse(text.replace("&", "|"), grammar)
+    nodes = root.find_all(any=[{"kind": "jsx_text"}, {"kind": "string", "inside": {"kind": "jsx_attribute"}}])
+    return [(start, text[start:end].replace("&", "|")) for start, end in map(get_span, nodes)]
+
+
+def _find_go_new_values(text: str, grammar: str) -> list[Overwrite]:
+    """Rename each `new` that is given a value, since the grammar expects a type there."""
+    if grammar != "go" or "new(" not in text:
+        return []
+    calls = parse(text.replace("new(", "neW("), grammar).find_all(kind="call_expression", regex=r"^neW\(")
+    return [
+        (start, "neW")
+        for call in calls
+        for start, end in [get_span(call)]
+        if find_first_error(parse(f"var _ = {text[start:end]}\n", grammar))
+    ]
+
+
+def _find_misread_stars(root: SgNode) -> list[Overwrite]:
+    """Blank the `*` of `[*f(x)]`, which the grammar reads as a call of `*f`."""
+    spreads = root.find_all(kind="list_splat", inside={"any": [{"kind": kind} for kind in SPREAD_OPERANDS]})
+    return [(get_span(node)[0], " ") for node in spreads if node.prev() is None]
+
+
+_WORKAROUNDS: tuple[Callable[[str, str], list[Overwrite]], ...] = (
+    _find_unknown_extras,
+    _find_go_new_values,
+    _find_jsx_ampersands,
+)

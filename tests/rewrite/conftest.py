@@ -1,0 +1,3 @@
+from tests.sites.conftest import repo
+
+__all__ = ["repo"]

@@ -1,0 +1,112 @@
+"""Rewrites that would parse, and still break the program."""
+
+import pytest
+
+from bot.core.data.recipes import Recipe, Rule
+from bot.rewrite.rules import create_rewriter
+from bot.sites.matcher import Matcher
+from tests.rewrite.rewriting import rewritten
+
+NOW = Rule("old()", "now(timezone.utc)", imports=("from datetime import timezone",))
+BUFFER = Rule("new Buffer($$$A)", "Buffer.from($$$A)")
+DEBUG = Rule("console.debug($$$)", "")
+LIST = Rule("typing.List[$T]", "list[$T]")
+
+
+@pytest.mark.parametrize(
+    ("path", "rule", "code", "reason"),
+    [
+        ("a.py", Rule("eq($A, $B)", "assert $A == $B"), "eq(a, 1), db.close()", "part of an expression"),
+        ("a.py", Rule("old()", ""), "old(), db.close()\nx", "lines to itself"),
+        ("a.py", NOW, "old()\nfrom datetime import timezone", "further down"),
+        ("a.py", NOW, "from django.utils import *\nold()", "may bring another"),
+        ("a.py", NOW, "def f():\n  from django.utils import timezone\n  old()", "another of that name"),
+        ("a.py", NOW, "def f():\n  global timezone\n  timezone = 1\nold()", "another of that name"),
+        *(
+            ("a.py", NOW, f"def f(x):\n  match x:\n    case {pattern}: old()", "shadowed")
+            for pattern in ("{'tz': timezone}", "[*timezone]", "A(b=timezone)", "1 as timezone", "timezone")
+        ),
+        ("a.py", Rule("old($A)", "sum($A)"), "from numpy import *\nold(1)", "may bring another"),
+        ("a.py", Rule("old($A)", "sum($A)"), "from numpy import sum\nold(1)", "may bring another"),
+        (
+            "a.go",
+            Rule("interface{}", "any"),
+            "package a\ntype ( any = string )\nvar x interface{}\n",
+            "shadowed",
+        ),
+        ("a.js", BUFFER, "b = Buffer.from ? Buffer.from(s) : new Buffer(s)", "fallback"),
+        ("a.js", BUFFER, "if (typeof Buffer.from === 'function') return a;\nnew Buffer(s)", "fallback"),
+        ("a.py", Rule("old($A)", "(y := $A)"), "f'{old(3)}'", "f-string"),
+        ("a.py", Rule("old($A)", "$A"), "f'{old(y := 3)}'", "f-string"),
+        ("a.py", Rule("old($A)", "$A['k']"), "f'{old(d)}'", "f-string"),
+        ("a.py", Rule("old($A)", "new($A)"), "f'{old(d)=}'", "own text"),
+        ("a.js", Rule("$X.old()", "neu($X)"), "a?.b.old()", "`?.`"),
+        ("a.ts", DEBUG, "// @ts-expect-error\nconsole.debug(a)\nb()", "no comment"),
+    ],
+)
+def test_it_is_a_doubt(path, rule, code, reason):
+    result, [doubt] = rewritten(path, code, rule)
+    assert (result, reason in doubt) == (code, True), doubt
+
+
+def test_the_statements_around_a_deleted_one_stay_apart():
+    code = "a = b\nconsole.debug(1);\nconsole.debug(2);\n// Why\n[1].map(f)\n"
+    assert rewritten("a.js", code, DEBUG) == ("a = b\n// Why\n;[1].map(f)\n", [])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        'b: "dict[str, typing.Any]"',
+        "b = []  # type: typing.Any",
+        '"""\n>>> print(typing)\n"""',
+        "eval('a if typing.X else b')",
+    ],
+)
+def test_a_python_import_stays_for_a_use_that_is_not_plain_code(use):
+    file = "import typing\n{}\na: {}[int]\n"
+    assert rewritten("a.py", file.format(use, "typing.List"), LIST) == (file.format(use, "list"), [])
+
+
+def test_prose_does_not_keep_an_import():
+    prose = '"""Static typing is good."""\n# typing\n'
+    assert rewritten("a.py", f"{prose}import typing\na: typing.List[b]", LIST) == (f"{prose}a: list[b]", [])
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "// @ts-expect-error\nimport old from 'old'\nimport b from 'b'\n",
+        "import old from 'old'\n/** @type {Array<old.T>} */\n",
+        "/** @jsx old */\nimport old from 'old'\n",
+        "import old from 'old'\nimport T = old.T\n",
+    ],
+)
+def test_a_script_import_stays_for_a_comment_or_an_alias_that_needs_it(head):
+    assert rewritten("a.ts", f"{head}old()\n", Rule("old()", "neu()")) == (f"{head}neu()\n", [])
+
+
+@pytest.mark.parametrize(
+    ("path", "licence", "line"),
+    [
+        ("a.py", "# Copyright 2020 A\n# All of it.\n", "from m import neu"),
+        ("a.js", "/*! Licensed under MIT */\n", 'import { neu } from "m"'),
+    ],
+)
+def test_a_first_import_goes_below_the_licence(path, licence, line):
+    result, _ = rewritten(path, f"{licence}old()\n", Rule("old()", "neu()", imports=(line,)))
+    assert result == f"{licence}\n{line}\n\nneu()\n"
+
+
+@pytest.mark.parametrize("sibling", ["var io, any = 1, 2", "type (\n\tany = string\n\tio int\n)"])
+async def test_a_go_rule_sees_the_other_files_of_its_package(project, repo, sibling):
+    rules = Rule("interface{}", "any"), Rule("ioutil.Discard", "io.Discard", imports=('import "io"',))
+    code = b"package a\nvar x interface{} = ioutil.Discard\n"
+    harmless = "package a\ntype T struct {\n\tio, any int\n}\nfunc f() {\n\tvar io, any int\n}\n"
+    base = project.commit({"a/b.go": f"package a\n{sibling}\n", "c/b.go": harmless})
+    rewriter, matcher = (
+        await create_rewriter(repo, base, rules, ["go"]),
+        Matcher(Recipe(langs=("go",), rules=rules)),
+    )
+    done = [len(rewriter.apply(path, code, matcher.sites(path, code)).done) for path in ("a/a.go", "c/a.go")]
+    assert done == [0, 2]
