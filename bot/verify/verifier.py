@@ -60,7 +60,9 @@ class Verifier:
         if formatted is None:  # The checks wait too, since they may expect formatted code.
             self.journal.checkpoints.put(_UNFORMATTED.of(change.id), True)
         elif not self.recipe.atomic:
-            for result in await self.checks.run_file_checks(change.base, change.entries, offline=not trusted):
+            for result in await self.checks.run_file_checks(
+                change.base, change.entries, change.exceptions, offline=not trusted
+            ):
                 if not result.passed:
                     if self.on_failed_check:
                         self.on_failed_check(change)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.data.changes import Change, stack_changes
+from bot.core.data.changes import Change, GateException, list_exceptions, stack_changes
 from bot.core.data.recipes import Recipe
 from bot.core.data.sweeps import CheckResult
 from bot.core.ids import digest
@@ -40,12 +40,12 @@ class CombinedChecks:
         await self._checks.run_baseline(self._start.base)
         if key not in self._per_change_results:
             self._per_change_results[key] = await self._checks.run_file_checks(
-                self._start.commit, stack_changes(changes)
+                self._start.commit, stack_changes(changes), list_exceptions(changes)
             )
         results = self._per_change_results[key]
         if all(result.passed for result in results):
             results += await self._checks.run_suites(
-                self._start.base, self._start.entries(changes), retry=retry
+                self._start.base, self._start.entries(changes), self._list_exceptions(changes), retry=retry
             )
         if all(result.passed for result in results):
             checkpoints.put(_PASSED.of(key), results)
@@ -70,7 +70,9 @@ class CombinedChecks:
             await self._checks.run_baseline(self._start.base)
             if self._checks.has_suite:
                 self._run.note("Proving that the checks see the changed files")
-            return await self._checks.prove(self._start.base, self._start.entries(changes))
+            return await self._checks.prove(
+                self._start.base, self._start.entries(changes), self._list_exceptions(changes)
+            )
 
         return await self._run.load_or_compute(_UNCOVERED.of(self._key(changes)), prove)
 
@@ -82,7 +84,15 @@ class CombinedChecks:
             for each in await self.run(changes)
         )
 
+    def _list_exceptions(self, changes: Sequence[Change]) -> tuple[GateException, ...]:
+        return list_exceptions(self._start.with_prepared(changes))
+
     def _key(self, changes: Sequence[Change]) -> str:
         return digest(
-            self._start.commit, stack_changes(changes), self._recipe.checks, self._recipe.setup, length=24
+            self._start.commit,
+            stack_changes(changes),
+            self._recipe.checks,
+            self._recipe.setup,
+            *self._list_exceptions(changes),
+            length=24,
         )

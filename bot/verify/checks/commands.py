@@ -19,11 +19,12 @@ from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.baselines import BaselineMemory
 from bot.verify.checks.excerpts import excerpt_output
 from bot.verify.checks.offline import OfflinePolicy
-from bot.verify.checks.outcomes import describe_exit
+from bot.verify.checks.outcomes import CheckRun, describe_exit
 from bot.verify.checks.retries import run_files_check
 from bot.verify.checks.runner import CheckRunner, SetupFailed
-from bot.verify.checks.suite import Suite
+from bot.verify.checks.suite import Exceptions, Suite
 from bot.verify.checks.templates import FILES
+from bot.verify.lost_tests.trial import Trial
 from bot.verify.packages.locking import LockFailed
 from bot.verify.packages.manifests import is_manifest
 from bot.workspace.checkouts import Checkout, CheckoutPool
@@ -139,7 +140,7 @@ class Checks:
         return tuple(entry for entry in formatted if entry.path in changed)
 
     async def run_file_checks(
-        self, base: str, entries: Entries, *, offline: bool = False
+        self, base: str, entries: Entries, exceptions: Exceptions = (), *, offline: bool = False
     ) -> tuple[CheckResult, ...]:
         """Run the `{files}` checks on the changed files, and return their results.
 
@@ -150,14 +151,16 @@ class Checks:
         for command in self._per_change if _list_remaining_paths(entries) else ():
             if offline and not self._offline.can_try(command, entries):
                 continue
-            result = await self._run_file_check(command, base, entries, offline)
+            result = await self._run_file_check(command, base, entries, exceptions, offline)
             if result.passed or not (
                 offline and await self._offline.explains_failure(command, base, entries)
             ):
                 results.append(result)
         return tuple(results)
 
-    async def run_suites(self, base: str, entries: Entries, *, retry: bool = True) -> tuple[CheckResult, ...]:
+    async def run_suites(
+        self, base: str, entries: Entries, exceptions: Exceptions = (), *, retry: bool = True
+    ) -> tuple[CheckResult, ...]:
         """Run the checks without `{files}` on a batch of changes, and compare each with its baseline.
 
         A batch whose lock files cannot be updated fails before any suite runs.
@@ -168,7 +171,7 @@ class Checks:
             output = error.done.output
             return (CheckResult("lock files", False, str(error), excerpt_output(output), log=output),)
         assert self._baseline, "a result means nothing until run_baseline has been called"
-        results = [await suite.check(base, entries, retry=retry) for suite in self._suites]
+        results = [await suite.check(base, entries, exceptions, retry=retry) for suite in self._suites]
         changes_manifest = any(is_manifest(entry.path) for entry in entries)
         if changes_manifest and not (
             self._recipe.setup or await self.packages.changes_dependencies(base, entries)
@@ -177,10 +180,12 @@ class Checks:
             results = [replace(result, detail=f"{result.detail}; {caveat}") for result in results]
         return tuple(results)
 
-    async def prove(self, base: str, entries: Entries) -> dict[str, tuple[str, ...]]:
+    async def prove(
+        self, base: str, entries: Entries, exceptions: Exceptions = ()
+    ) -> dict[str, tuple[str, ...]]:
         """Break the changed files on purpose, and return for each suite those that it does not notice."""
         assert self._baseline, "there are no suites until run_baseline has been called"
-        return {suite.command: await suite.prove(base, entries) for suite in self._suites}
+        return {suite.command: await suite.prove(base, entries, exceptions) for suite in self._suites}
 
     async def prepare(self, command: str, base: str) -> tuple[Entry, ...]:
         """Run the `--prepare` command on the base, and return the files that it changed."""
@@ -213,12 +218,20 @@ class Checks:
         output = re.sub(rf"{re.escape(root.as_uri())}/|(?<![\w./-]){re.escape(str(root))}/", "", done.output)
         return replace(done, output=output)
 
-    async def _run_file_check(self, command: str, base: str, entries: Entries, offline: bool) -> CheckResult:
+    async def _run_file_check(
+        self, command: str, base: str, entries: Entries, exceptions: Exceptions, offline: bool
+    ) -> CheckResult:
         old_files = [entry.path for entry in entries if entry.old]
         run = partial(self._runner.check, command, base, offline=offline)
         run_base = partial(run, (), old_files) if old_files else None
         run_change = partial(run, entries, _list_remaining_paths(entries))
-        return await run_files_check(command, run_change, run_base, entries, self._recipe.allow)
+
+        async def run_shown(shown: Entries) -> CheckRun:
+            restored = set(old_files) - {entry.path for entry in shown}
+            return await run(entries, sorted({*_list_remaining_paths(shown), *restored}), shown=shown)
+
+        trial = Trial(self._repo, entries, self._recipe.allow, exceptions)
+        return await run_files_check(command, run_change, run_base, trial, run_shown)
 
     async def _require_program(self, command: str, checkout: Checkout) -> None:
         program = _PROGRAM.match(command)

@@ -59,7 +59,7 @@ def judge_run(
 ) -> CheckResult:
     """Decide whether the run `now` passes, given the same check's run on the base.
 
-    `allow` names the gates that the user has turned off. Two of them excuse tests that no longer run.
+    `allow` names the gates that are turned off. Two of them excuse tests that no longer run.
     """
 
     def failed(detail: str, output: str = "", tests: Sequence[junit.TestId] = ()) -> CheckResult:
@@ -77,10 +77,8 @@ def judge_run(
     if now.report is None and code != 0:
         return failed(describe_exit(now.done))
     report = now.report or junit.SuiteReport()
-    comparison = _compare_reports((base and base.report) or junit.SuiteReport(), report, entries)
-    lost = [test for test in comparison.lost if _choose_gate(test, report) not in allow]
-    if comparison.failing or lost:
-        worse = junit.Comparison(comparison.failing, lost)
+    worse = compare_reports(now, base, entries, allow)
+    if worse.failing or worse.lost:
         described = _describe_tests(worse, report, now.done.output)
         return failed(_summarize(worse), described, [*worse.failing, *worse.lost])
     failures = report.failed.total()
@@ -93,7 +91,8 @@ def judge_run(
         return failed(now.unfinished)
     if step := find_hidden_failure(now, base):
         return failed(f"`{step.text}` exited with {step.code}")
-    return CheckResult(command, True, _describe_pass(now.report, len(comparison.lost)))
+    excused = len(compare_reports(now, base, entries).lost) if allow else 0
+    return CheckResult(command, True, _describe_pass(now.report, excused))
 
 
 def _describe_pass(report: junit.SuiteReport | None, lost: int) -> str:
@@ -101,7 +100,7 @@ def _describe_pass(report: junit.SuiteReport | None, lost: int) -> str:
     if report and (failures := report.failed.total()):
         detail += f"; {counted(failures, 'fails as it does', 'fail as they do')} on the base"
     if lost:
-        detail += f"; {counted(lost, 'is', 'are')} gone or skipped, as --allow permits"
+        detail += f"; {counted(lost, 'is', 'are')} gone or skipped"
     return detail
 
 
@@ -121,15 +120,18 @@ def describe_exit(done: ProcessResult) -> str:
     return f"timed out after {done.seconds:,.0f} s" if done.code is None else f"exited with {done.code}"
 
 
-def _compare_reports(
-    before: junit.SuiteReport, now: junit.SuiteReport, entries: Sequence[Entry]
+def compare_reports(
+    now: CheckRun, base: CheckRun | None, entries: Sequence[Entry], allow: Container[str] = ()
 ) -> junit.Comparison:
+    """Find the tests that newly fail, and those that no longer run, unless `allow` excuses that."""
+    before, after = (base and base.report) or junit.SuiteReport(), now.report or junit.SuiteReport()
     moved = any(entry.new is None for entry in entries)
     # Rust keeps its tests in the files that they test, and another runner gives every test another id.
     renamed = any(
         is_test(entry.path) or entry.path.endswith(".rs") or is_manifest(entry.path) for entry in entries
     )
-    return junit.compare(before, now, moved=moved, renamed=renamed)
+    found = junit.compare(before, after, moved=moved, renamed=renamed)
+    return junit.Comparison(found.failing, [it for it in found.lost if _choose_gate(it, after) not in allow])
 
 
 def _choose_gate(lost: junit.TestId, report: junit.SuiteReport) -> str:

@@ -1,13 +1,13 @@
 """Judges a check that failed and then passed. It passes only if the base is flaky in the same way."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from bot.core.data.changes import Entry
 from bot.core.data.sweeps import CheckResult
 from bot.verify.checks.outcomes import CheckRun, judge_run
 from bot.verify.checks.templates import JUNIT
+from bot.verify.lost_tests.trial import RunOn, Trial
 
 MAX_BASE_RUNS = 6
 """How often the base is run, in all, to see whether it is flaky."""
@@ -66,8 +66,8 @@ async def run_files_check(
     command: str,
     run_change: RunCheck,
     run_base: RunCheck | None,
-    entries: Sequence[Entry],
-    allow: Sequence[str],
+    trial: Trial,
+    run_shown: RunOn,
 ) -> CheckResult:
     """Run a check with `{files}` on a change, retry a failure, and return the result.
 
@@ -75,7 +75,7 @@ async def run_files_check(
     that already fail there are tolerated only if the check has `{junit}`.
     """
     outcome = await run_change()
-    result = judge_run(command, outcome, None, entries)
+    result = judge_run(command, outcome, None, trial.entries)
     if result.passed and outcome.report is None and JUNIT not in command:
         return result
     base = BaseRuns(run_base) if run_base else None
@@ -84,9 +84,12 @@ async def run_files_check(
         before and JUNIT not in command and (before.fails_tests or not judge_run("", before, before).passed)
     )
     baseline = None if failed_before else before
-    if (result := judge_run(command, outcome, baseline, entries, allow)).passed:
-        return result
-    second = judge_run(command, await run_change(), baseline, entries, allow)
+    if not (baseline and baseline.report):  # It may be a linter, which says nothing about a lost test.
+        trial = replace(trial, exceptions=())
+    if (result := trial.judge(command, outcome, baseline)).passed:
+        return await trial.confirm(result, outcome, baseline, run_shown)
+    again = await run_change()
+    second = await trial.confirm(trial.judge(command, again, baseline), again, baseline, run_shown)
     if failed_before and not second.passed:
         return replace(second, detail=f"{second.detail}; it also fails on these files before the change")
     return await judge_retry(result, outcome, second, base, baseline)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from bot.core.data.changes import Entry, File, combine_entries
+from bot.core.data.changes import Entry, File, GateException, combine_entries
 from bot.core.data.sweeps import CheckResult
 from bot.core.errors import RunError
 from bot.git.content.commits import write_tree_with
@@ -17,9 +17,11 @@ from bot.verify.checks.baselines import BaselineMemory, find_baseline_problem
 from bot.verify.checks.outcomes import CheckRun, judge_run
 from bot.verify.checks.retries import BaseRuns, judge_retry
 from bot.verify.checks.runner import CheckRunner
+from bot.verify.lost_tests.trial import Trial
 
 PASSES_ONCE_FLAKY = 5
 """How many passes a tree needs once some change has made the suite flaky."""
+Exceptions = tuple[GateException, ...]
 
 
 @dataclass
@@ -55,8 +57,8 @@ class Suite:
         """Whether the baseline is one that an earlier command ran."""
         self._allow = allow
         self._base_runs = BaseRuns(lambda: self._run(base, ()))
-        self._attempts: defaultdict[str, _TreeRuns] = defaultdict(_TreeRuns)
-        """By tree."""
+        self._attempts: defaultdict[tuple[str, Exceptions], _TreeRuns] = defaultdict(_TreeRuns)
+        """By tree and exceptions."""
         self._passes_needed = 1
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._covered: set[proof.Package] = set()
@@ -93,51 +95,61 @@ class Suite:
 
     async def _set_baseline(self, outcome: CheckRun) -> None:
         self._baseline = outcome
-        self._attempts[await write_tree_with(self._repo, self._base, ())] = _TreeRuns(
+        self._attempts[await write_tree_with(self._repo, self._base, ()), ()] = _TreeRuns(
             judge_run(self.command, outcome, outcome), passes=PASSES_ONCE_FLAKY
         )
 
-    async def check(self, base: str, entries: Sequence[Entry], *, retry: bool = True) -> CheckResult:
+    async def check(
+        self, base: str, entries: Sequence[Entry], exceptions: Exceptions = (), *, retry: bool = True
+    ) -> CheckResult:
         """Run the suite on the base with the entries applied, unless that tree's result is known.
 
         With `retry`, a failure is run once more to see whether it is flaky.
         """
         tree = await write_tree_with(self._repo, base, entries)
         await self.run_baseline()
+        trial = Trial(self._repo, entries, self._allow, exceptions)
         async with self._locks[tree]:
-            attempts = self._attempts[tree]
+            attempts = self._attempts[tree, exceptions]
             while attempts.result is None or (
                 attempts.result.passed and attempts.passes < self._passes_needed
             ):
                 outcome = await self._run(base, entries)
-                if self._recalled and not (await self.judge(outcome, entries)).passed:
+                if self._recalled and not (await self._judge(outcome, trial)).passed:
                     # No change is blamed until the base has passed on this machine as it is now.
                     self._baseline, self._recalled = None, False
-                attempts.result = await self.judge(outcome, entries)
+                result = await self._judge(outcome, trial)
+                attempts.failure = None if result.passed else outcome
+                attempts.result = await self._confirm(result, outcome, base, trial)
                 attempts.passes += attempts.result.passed
-                attempts.failure = None if attempts.result.passed else outcome
             if retry and attempts.failure:
-                attempts.result = await self._retry(attempts.result, attempts.failure, base, entries)
+                attempts.result = await self._retry(attempts.result, attempts.failure, base, trial)
                 attempts.failure = None
             result = attempts.result
         return replace(result, uncovered=tuple(e.path for e in entries if e.path in self._uncovered))
 
-    async def judge(self, outcome: CheckRun, entries: Sequence[Entry]) -> CheckResult:
+    async def _judge(self, outcome: CheckRun, trial: Trial) -> CheckResult:
         """Compare one run with the baseline."""
-        return await asyncio.to_thread(
-            judge_run, self.command, outcome, await self.run_baseline(), entries, self._allow
-        )
+        return await asyncio.to_thread(trial.judge, self.command, outcome, await self.run_baseline())
 
-    async def _retry(
-        self, first: CheckResult, failure: CheckRun, base: str, entries: Sequence[Entry]
-    ) -> CheckResult:
-        second = await self.judge(await self._run(base, entries), entries)
+    async def _confirm(self, result: CheckResult, outcome: CheckRun, base: str, trial: Trial) -> CheckResult:
+        async def run(shown: Sequence[Entry]) -> CheckRun:
+            self.runs += 1
+            return await self._runner.check(self.command, base, trial.entries, shown=shown)
+
+        return await trial.confirm(result, outcome, await self.run_baseline(), run)
+
+    async def _retry(self, first: CheckResult, failure: CheckRun, base: str, trial: Trial) -> CheckResult:
+        outcome = await self._run(base, trial.entries)
+        second = await self._confirm(await self._judge(outcome, trial), outcome, base, trial)
         result = await judge_retry(first, failure, second, self._base_runs, await self.run_baseline())
         if second.passed and not result.passed:
             self._passes_needed = PASSES_ONCE_FLAKY
         return result
 
-    async def prove(self, base: str, entries: Sequence[Entry]) -> tuple[str, ...]:
+    async def prove(
+        self, base: str, entries: Sequence[Entry], exceptions: Exceptions = ()
+    ) -> tuple[str, ...]:
         """Break the changed files on purpose, and return those that the suite does not notice."""
         async with self._locks["proof"]:
             tree = dict(await self._repo.files(base)) | {e.path: e.new for e in entries if e.new}
@@ -148,19 +160,22 @@ class Suite:
                 if package not in self._covered and not self._uncovered.issuperset(paths)
             }
             if untested:
-                await self._test_coverage(untested, base, entries)
+                await self._test_coverage(untested, base, entries, exceptions)
         return tuple(
             sorted(p for package, paths in changed.items() if package not in self._covered for p in paths)
         )
 
-    async def _test_coverage(self, packages: proof.Packages, base: str, entries: Sequence[Entry]) -> None:
+    async def _test_coverage(
+        self, packages: proof.Packages, base: str, entries: Sequence[Entry], exceptions: Exceptions
+    ) -> None:
         """Run the suite with these packages broken, and record which of them it exercises."""
-        if not (await self.check(base, entries, retry=False)).passed:
+        if not (await self.check(base, entries, exceptions, retry=False)).passed:
             base, entries = self._base, ()  # a tree that fails anyway proves nothing
+        trial = Trial(self._repo, entries, self._allow, exceptions)
         tree = await self._repo.files(await write_tree_with(self._repo, base, entries))
 
         loadable = {package: paths for package, paths in packages.items() if package[1] in proof.TRACEABLE}
-        self._covered |= await self._find_executed(loadable, tree, base, entries)
+        self._covered |= await self._find_executed(loadable, tree, base, trial)
         rest = {package: paths for package, paths in packages.items() if package not in self._covered}
         outputs: list[str] = []
 
@@ -171,7 +186,7 @@ class Suite:
             if not broken:
                 return None
             outcome = await self._run(base, entries, broken)
-            if not await self._fails(outcome, entries):
+            if not await self._fails(outcome, trial):
                 return None
             outputs.append(outcome.log)
             return outputs[-1]
@@ -192,7 +207,7 @@ class Suite:
             (self._uncovered.difference_update if package in self._covered else self._uncovered.update)(paths)
 
     async def _find_executed(
-        self, packages: proof.Packages, tree: Mapping[str, File], base: str, entries: Sequence[Entry]
+        self, packages: proof.Packages, tree: Mapping[str, File], base: str, trial: Trial
     ) -> set[proof.Package]:
         """Return the packages whose code the suite executes, if an error in that code makes it fail.
 
@@ -202,17 +217,17 @@ class Suite:
             async with self._runner.commands.scratch() as outbox:
                 if not (probed := await proof.make_probed_entries(self._repo, tree, packages, outbox)):
                     break
-                outcome = await self._run(base, entries, probed, outbox)
+                outcome = await self._run(base, trial.entries, probed, outbox)
                 executed = proof.select_executed(packages, outbox)
             if executed == packages:
-                return set(packages) if await self._fails(outcome, entries) else set()
+                return set(packages) if await self._fails(outcome, trial) else set()
             packages = executed
         return set()
 
-    async def _fails(self, outcome: CheckRun, entries: Sequence[Entry]) -> bool:
+    async def _fails(self, outcome: CheckRun, trial: Trial) -> bool:
         """Say whether a run with broken files ran to its end and failed."""
         ended = not outcome.setup_failed and outcome.done.code is not None
-        return ended and not (await self.judge(outcome, entries)).passed
+        return ended and not (await self._judge(outcome, trial)).passed
 
     async def _loads_tracked_files(self, paths: Sequence[str], base: str, entries: Sequence[Entry]) -> bool:
         """Trace a run of the suite, and say whether it loads any tracked file.

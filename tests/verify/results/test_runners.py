@@ -190,7 +190,7 @@ async def test_a_files_check_may_not_lose_tests_unless_the_user_allows_it(shop):
         await checks.run_file_checks(shop.base, entries),
         await checks.run_suites(shop.base, entries),
     ):
-        assert result.detail == "1 test passes; 1 is gone or skipped, as --allow permits"
+        assert result.detail == "1 test passes; 1 is gone or skipped"
 
 
 @on("sandbox")

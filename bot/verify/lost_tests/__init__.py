@@ -1,0 +1,1 @@
+"""Decides whether the tests that an exception deletes, skips or weakens may go."""
