@@ -16,7 +16,7 @@ from bot.migrate.combine.owners import load_owners
 from bot.migrate.planning.groundwork import apply_groundwork, find_earlier_groundwork, make_groundwork
 from bot.migrate.planning.planner import find_or_write_plan
 from bot.migrate.planning.proposal import PublishedPlan, SavedGroundwork, SavedPlan
-from bot.migrate.planning.protected import ProtectedFiles, find_protected_files, open_files
+from bot.migrate.planning.protected import ProtectedFiles, add_closed_files, find_protected_files, open_files
 from bot.migrate.planning.search import Search
 from bot.migrate.prepare import Start, run_prepare_command
 from bot.migrate.request import MigrateRequest, choose_source
@@ -137,6 +137,8 @@ async def _find_sites(
     may_ask = not (approved or request.dry_run or request.out)
     protected = await find_protected_files(run, recipe, start.commit, needed, may_ask=may_ask)
     recipe = open_files(recipe, protected)
+    if not request.out:  # `publish` knows only the sites of the search.
+        plan = replace(plan, found=await add_closed_files(run, plan.found, protected, start))
     may_fail_alone = start.prepared and not (recipe.atomic or plan.needs_groundwork)
     runs_checks = not (groundwork and request.dry_run)
     if may_fail_alone and runs_checks and await CombinedChecks(run, recipe, checks, start).failure([]):

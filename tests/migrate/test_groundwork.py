@@ -164,6 +164,15 @@ def test_only_an_answer_at_the_terminal_opens_a_protected_file(project, wf, mode
     assert project.show(BRANCH, CI) == content
 
 
+def test_a_protected_file_that_only_the_groundwork_needs_is_in_the_ledger(project, wf, model):
+    project.commit({CI: "python: 3.8\n"})
+    needed = [{"gate": "ci", "path": CI, "reason": "It names the old version."}]
+    model.answer = Team({"groundwork": f"Write helper.py and edit {CI}.", "exceptions": needed})
+
+    assert statuses(wf.json(*GOAL, *model.flags)) == {f"{CI}:1": "left"}
+    assert f"left to the maintainers:\n{CI}" in model.requests[1].prompt
+
+
 def test_a_planners_paths_open_no_protected_file_in_a_saved_recipe_either(project, wf, model):
     project.commit(modules("a") | {CI: "run: old(1)\n"})
     model.answer = Team({"grep": PLAN["grep"], "paths": [CI, "a.py"]})

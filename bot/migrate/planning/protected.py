@@ -6,6 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from bot.core.data.recipes import Recipe
 from bot.journal.checkpoints import Checkpoint
+from bot.migrate.prepare import Start
+from bot.sites.matcher import make_whole_file_site
+from bot.sites.search import FoundSites
+from bot.syntax.source import Source
 from bot.verify.gates.protected import find_closed_gate, find_linked_instructions
 from bot.workflow.run import Run
 
@@ -36,6 +40,15 @@ async def find_protected_files(
         {path: gate for path, gate in gates.items() if path in approved},
         {path: gate for path, gate in gates.items() if path not in approved},
     )
+
+
+async def add_closed_files(run: Run, found: FoundSites, files: ProtectedFiles, start: Start) -> FoundSites:
+    """Add a site for each closed file that has none, so that the ledger says that it was left."""
+    tree = await run.repo.files(start.commit)
+    covered = {*(site.path for site in found.sites), *(start.prepared.files if start.prepared else ())}
+    paths = [path for path in files.closed if path in tree and path not in covered]
+    sites = [make_whole_file_site(path, Source(await run.repo.read(tree[path].blob))) for path in paths]
+    return FoundSites((*found.sites, *sites), found.skipped)
 
 
 def open_files(recipe: Recipe, files: ProtectedFiles) -> Recipe:

@@ -20,7 +20,8 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     """Format a migration's sites, checks and cost forecast, for the user to approve."""
     recipe, spent = plan.recipe, run.journal.record.spent
     sites = [site for unit in plan.units for site in unit.sites]
-    lines = [f"Migration {recipe.name}, from {plan.start.commit[:10]}: {describe_site_count(sites)} to do."]
+    work = "the groundwork" if plan.needs_groundwork and not sites else describe_site_count(sites)
+    lines = [f"Migration {recipe.name}, from {plan.start.commit[:10]}: {work} to do."]
     closed = sum(site.path in plan.protected.closed for site in plan.found.sites)
     if others := len(plan.found.sites) - len(sites) - closed:
         lines.append(f"Done earlier or waiting for a later run: {counted(others, 'more site')}.")
