@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import Ran, Undone, measure, require
+from benchmarks.measure import ExitCodes, Ran, Undone, measure, require
 from tests.fakes.model import ModelServer, call
 from tests.fakes.model_script import Request
 
@@ -63,10 +63,10 @@ class WfBot(Contender):
     name = "wf-bot"
     anthropic = "--model", f"anthropic:{CLAUDE}"
 
-    def __call__(self, folder: Path, *args: object, code: int = 0, **env: str) -> Ran:
+    def __call__(self, folder: Path, *args: object, code: ExitCodes = 0, **env: str) -> Ran:
         return self.python(folder, Path(sys.executable).with_name("wf-bot"), *args, code=code, **env)
 
-    def python(self, folder: Path, *args: object, code: int = 0, **env: str) -> Ran:
+    def python(self, folder: Path, *args: object, code: ExitCodes = 0, **env: str) -> Ran:
         ran = measure([sys.executable, *args], folder, self.env | env, code)
         require("the scripted model's errors", self.model.errors, [])
         return ran

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 SAMPLE_SECONDS = 0.05
+ExitCodes = int | tuple[int, ...]
 
 
 class Undone(Exception):
@@ -36,7 +37,7 @@ class Ran:
     """The longest that its event loop went without polling, if that was watched."""
 
 
-def measure(command: Sequence[object], folder: Path, env: Mapping[str, str], code: int = 0) -> Ran:
+def measure(command: Sequence[object], folder: Path, env: Mapping[str, str], code: ExitCodes = 0) -> Ran:
     argv = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         started = time.perf_counter()
@@ -49,7 +50,7 @@ def measure(command: Sequence[object], folder: Path, env: Mapping[str, str], cod
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         err.seek(0)
-        if process.returncode != code:
+        if process.returncode not in (code if isinstance(code, tuple) else (code,)):
             raise Undone(f"{' '.join(argv)[:200]} ended with {process.returncode}: {err.read()[-2000:]}")
         return Ran(out.read(), seconds, usage.ru_utime + usage.ru_stime, sampler.peak)
 

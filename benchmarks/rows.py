@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 Unit = Callable[[float], str]
 
@@ -61,7 +61,30 @@ class Growth:
         return self.name, *times, mebibytes(self.memory), seconds(self.pause) if self.pause else ""
 
 
-Row = Comparison | Growth
+@dataclass(frozen=True)
+class Agreement:
+    """wf-bot's sites in a package beside those of the language's own parser, and what its rules wrote."""
+
+    package: str
+    judge: str
+    expected: float
+    found: float
+    silently_missed: float
+    """The judge's sites that are neither sites nor near misses."""
+    near_misses: float
+    rewritten: float
+    remaining: float
+    """The sites that the judge finds in the result."""
+    new_errors: float
+
+    HEAD = ("Package", "Judge", "Its sites", "Ours", "Missed silently", "Near misses", "Rewritten", "Its sites after", "New errors")
+
+    def cells(self) -> Sequence[str]:
+        package, judge, *figures = astuple(self)
+        return package, judge, *map(count, figures)
+
+
+Row = Comparison | Growth | Agreement
 
 
 def _times(ratio: float) -> str:
@@ -81,7 +104,7 @@ def line(cells: Iterable[str]) -> str:
 
 def tables(rows: Sequence[Row]) -> str:
     shown = []
-    for kind in Comparison, Growth:
+    for kind in Comparison, Growth, Agreement:
         if body := [row.cells() for row in rows if isinstance(row, kind)]:
             shown.append("\n".join(map(line, [kind.HEAD, ["---"] * len(kind.HEAD), *body])))
     return "\n\n".join(shown)

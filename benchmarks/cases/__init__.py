@@ -1,6 +1,8 @@
 """Each case takes a Bench, checks that the work was done, and yields rows."""
 
-from benchmarks.cases import agents, growth, others, scouting, shapes, starts, sweeps, tokens
+from functools import partial
+
+from benchmarks.cases import agents, differential, growth, others, scouting, shapes, starts, sweeps, tokens
 
 CASES = {
     "one-agent": agents.one_agent,
@@ -11,6 +13,9 @@ CASES = {
     "resume": agents.resume,
     "scout": scouting.rare_call,
     "rules": sweeps.by_rule,
+    "python-sites": partial(differential.compare, differential.PYTHON),
+    "typescript-sites": partial(differential.compare, differential.SCRIPT),
+    "go-sites": partial(differential.compare, differential.GO),
     "start": starts.quick_commands,
     "review": growth.review,
     "hunks": growth.hunks,

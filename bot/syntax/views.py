@@ -12,12 +12,15 @@ from typing import Any
 from ast_grep_py import SgNode
 
 from bot.syntax.nodes import get_span
-from bot.syntax.trees import Overwrite, Tree, blank, build_tree, overwrite, parse_file
+from bot.syntax.trees import Overwrite, Tree, blank, build_tree, overwrite, parse_file, parse_uncached
 
 
 class View(Enum):
     PLAIN = auto()
-    """Without the type arguments of calls, `?.`, `!` and the clauses of a generator that is an argument."""
+    """Without the type arguments of calls, `?.`, `!` and the clauses of a generator that is an argument.
+
+    The other views leave these out as well.
+    """
     STANDARD_MACROS = auto()
     """With Rust's macros that take ordinary expressions read as calls."""
     ALL_MACROS = auto()
@@ -79,23 +82,25 @@ RUST_FENCE = re.compile(r"```[ ,]*(?:(?:rust|no_run|should_panic|edition\d+)[ ,]
 def build_view(text: str, grammar: str, view: View) -> Tree | None:
     """Parse a view of a file. None if the file has nothing that the view would show differently."""
     tree = parse_file(text, grammar)
-    if view is View.DOCTESTS:
-        lines = list(_find_example_lines(text, grammar))
-        return build_tree(overwrite(" " * len(text), lines), grammar) if lines else None
     if view is View.PLAIN:
-        overwrites = _hide_optional_syntax(tree, grammar)
+        return _build_plain_tree(tree, grammar)
+    if view is View.DOCTESTS:
+        text, overwrites = " " * len(text), list(_find_example_lines(text, grammar))
     else:
-        overwrites = list(_turn_macros_into_calls(tree, view)) if grammar == "rust" else []
-    return build_tree(overwrite(tree.text, overwrites), grammar) if overwrites else None
+        text, overwrites = tree.text, list(_turn_macros_into_calls(tree, view)) if grammar == "rust" else []
+    if not overwrites:
+        return None
+    tree = parse_uncached(overwrite(text, overwrites), grammar)
+    return _build_plain_tree(tree, grammar) or tree
 
 
-def _hide_optional_syntax(tree: Tree, grammar: str) -> list[Overwrite]:
+def _build_plain_tree(tree: Tree, grammar: str) -> Tree | None:
     overwrites = []
     for node in tree.root.find_all(any=OPTIONAL_SYNTAX[grammar]) if grammar in OPTIONAL_SYNTAX else ():
         start, end = get_span(node)
         plain = None if tree.text[end : end + 1] in "([" else PLAIN_OPERATORS.get(node.text())
         overwrites.append((start, plain) if plain else blank(tree.text, (start, end)))
-    return overwrites
+    return build_tree(overwrite(tree.text, overwrites), grammar) if overwrites else None
 
 
 def _turn_macros_into_calls(tree: Tree, view: View) -> Iterator[Overwrite]:
@@ -109,7 +114,7 @@ def _turn_macros_into_calls(tree: Tree, view: View) -> Iterator[Overwrite]:
             start, end = get_span(tokens)
             yield tree.text.rindex("!", 0, start), "_"
             if tree.text[start] == "{":  # Its statements become a block of their own.
-                yield start - 1, ";" if tree.text[start - 1] == " " else tree.text[start - 1]
+                yield start - 1, ";"
             else:
                 yield from ((start, "("), (end - 1, ")"))
                 yield from ((get_span(each)[0], ",") for each in tokens.children() if each.kind() == ";")

@@ -15,8 +15,8 @@ CORPUS = {
     "clock.py": "now = datetime.fromtimestamp(0)\n" + "#\n" * 300,
     "test_clock.py": "def test_now(self):\n    self.assertEqual(now, 0)\n",
 }
-# One needs a package index, and the other a terminal, which a command in this process cannot be given.
-LEFT_OUT = ("install", "live-view")
+# Most need a package index. The live view needs a terminal, which a command in this process cannot be given.
+LEFT_OUT = ("install", "python-sites", "typescript-sites", "go-sites", "live-view")
 
 
 class InProcess(WfBot):

@@ -49,6 +49,7 @@ DOCTEST = 'def f():\n    """Add.\n\n    >>> for x in y:\n    ...     {0}(x)\n   
         ("a.cs", GET, "class A { void F() { h?.get<T>(u); } }", "class A { void F() { h?.fetch<T>(u); } }"),
         ("a.rs", GET, "fn f() { h.get::<T>(u); }", "fn f() { h.fetch::<T>(u); }"),
         ("a.py", TOTAL, "total(x for x in y if x)", "math.fsum(x for x in y if x)"),
+        ("a.py", TOTAL, '""">>> total(x for x in y)"""', '""">>> math.fsum(x for x in y)"""'),
         ("a.py", TOTAL, "[*total(x)]", "[*math.fsum(x)]"),
         ("a.py", Rule("$X.old()", "new($X)"), "x = [*a.b.old()]", "x = [*new(a.b)]"),
         ("a.py", TOTAL, DOCTEST.format("total"), DOCTEST.format("math.fsum")),
