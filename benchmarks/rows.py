@@ -77,7 +77,17 @@ class Agreement:
     """The sites that the judge finds in the result."""
     new_errors: float
 
-    HEAD = ("Package", "Judge", "Its sites", "Ours", "Missed silently", "Near misses", "Rewritten", "Its sites after", "New errors")
+    HEAD = (
+        "Package",
+        "Judge",
+        "Its sites",
+        "Ours",
+        "Missed silently",
+        "Near misses",
+        "Rewritten",
+        "Its sites after",
+        "New errors",
+    )
 
     def cells(self) -> Sequence[str]:
         package, judge, *figures = astuple(self)

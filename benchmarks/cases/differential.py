@@ -76,7 +76,15 @@ PYTHON = Language(
     "python",
     "`ast` and `doctest`",
     ("*.py",),
-    ("attrs==23.2.0", "click==8.1.7", "httpx==0.27.0", "more-itertools==10.2.0", "networkx==3.2.1", "pydantic==2.5.3", "rich==13.7.1"),
+    (
+        "attrs==23.2.0",
+        "click==8.1.7",
+        "httpx==0.27.0",
+        "more-itertools==10.2.0",
+        "networkx==3.2.1",
+        "pydantic==2.5.3",
+        "rich==13.7.1",
+    ),
     (
         Rule("isinstance($A, $B)", "issubclass(type($A), $B)"),
         Rule("$X.join($A)", "$X.concatenate($A)"),
@@ -90,7 +98,15 @@ SCRIPT = Language(
     "typescript",
     "TypeScript's compiler",
     ("*.ts", "*.tsx"),
-    ("@reduxjs/toolkit@2.2.1", "@tanstack/query-core@5.28.4", "@tanstack/table-core@8.14.0", "immer@10.0.4", "mobx@6.12.0", "rxjs@7.8.1", "zod@3.25.76"),
+    (
+        "@reduxjs/toolkit@2.2.1",
+        "@tanstack/query-core@5.28.4",
+        "@tanstack/table-core@8.14.0",
+        "immer@10.0.4",
+        "mobx@6.12.0",
+        "rxjs@7.8.1",
+        "zod@3.25.76",
+    ),
     (
         Rule("new Map($$$A)", "new globalThis.Map($$$A)"),
         Rule("Array<$T>", "$T[]"),
@@ -124,7 +140,9 @@ GO = Language(
 
 
 def compare(language: Language, bench: Bench) -> Iterator[Agreement]:
-    recipe = Recipe("Rewrite", "differential", langs=(language.name,), paths=language.globs, rules=language.rules)
+    recipe = Recipe(
+        "Rewrite", "differential", langs=(language.name,), paths=language.globs, rules=language.rules
+    )
     recipe_file = bench.ours.saved(dump_recipe(recipe), "differential.yml")
     with tempfile.TemporaryDirectory() as scratch:
         oracle = language.build_oracle(Path(scratch))
@@ -138,7 +156,9 @@ def compare(language: Language, bench: Bench) -> Iterator[Agreement]:
 def _compare_package(
     bench: Bench, language: Language, package: str, project: Project, oracle: Sequence[object], recipe: Path
 ) -> Agreement:
-    result = json.loads(bench.ours(project.root, "migrate", "--recipe", recipe, "--yes", "--json", code=(0, 1)).output)
+    result = json.loads(
+        bench.ours(project.root, "migrate", "--recipe", recipe, "--yes", "--json", code=(0, 1)).output
+    )
     skipped = {file["path"] for file in result["skipped"]}
     paths = [path for path in project.git("ls-files", *language.globs).splitlines() if path not in skipped]
 
@@ -155,7 +175,24 @@ def _compare_package(
     migrated = sum(site["status"] == "migrated" for site in result["sites"])
     require("rules did some sites", migrated > 0, True)
     if os.environ.get("SHOW"):
-        print(package, "missed", theirs - ours, "extra", ours - theirs, "errors", errors - old_errors, sum(old_errors.values()), list(old_errors)[:1], "remaining", remaining.total(), result["skipped"], Counter(s["reason"][:150] for s in result["sites"] if s["reason"]), [n["text"][:90] for n in result["near_misses"]][:25], sep="\n  ", file=sys.stderr)
+        print(
+            package,
+            "missed",
+            theirs - ours,
+            "extra",
+            ours - theirs,
+            "errors",
+            errors - old_errors,
+            sum(old_errors.values()),
+            list(old_errors)[:1],
+            "remaining",
+            remaining.total(),
+            result["skipped"],
+            Counter(s["reason"][:150] for s in result["sites"] if s["reason"]),
+            [n["text"][:90] for n in result["near_misses"]][:25],
+            sep="\n  ",
+            file=sys.stderr,
+        )
     return Agreement(
         package.removeprefix("github.com/"),
         language.judge,

@@ -1,4 +1,4 @@
-"""Prints the sites of the Python patterns as `ast` and `doctest` see them, and the files that do not compile."""
+"""Prints the sites of the Python patterns as `ast` and `doctest` see them, and compilation errors."""
 
 import ast
 import doctest

@@ -12,7 +12,8 @@ function isSite(node) {
 }
 
 const paths = process.argv.slice(2);
-const program = ts.createProgram(paths, { strict: true, target: "esnext", module: "preserve", jsx: "preserve", types: [] });
+const settings = { strict: true, target: "esnext", module: "preserve", jsx: "preserve", types: [] };
+const program = ts.createProgram(paths, ts.convertCompilerOptionsFromJson(settings, ".").options);
 const sites = [];
 const errors = [];
 for (const path of paths) {

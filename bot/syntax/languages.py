@@ -178,7 +178,7 @@ def _compile_python(data: bytes, flags: int = 0) -> None:
         compile(lowered.encode(errors="surrogateescape"), "<file>", "exec", flags, dont_inherit=True)
         for expression in expressions:
             try:
-                _compile_python(f"({expression.rstrip(',')}\n,)".encode(errors="replace"), ast.PyCF_ONLY_AST)
+                _compile_python(f"async def _(): ({expression}\n)".encode(errors="replace"))
             except SyntaxError as error:
                 error.lineno = text.count("\n", 0, max(text.find(expression), 0)) + 1
                 raise

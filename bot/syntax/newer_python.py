@@ -13,12 +13,14 @@ from bot.syntax.nodes import find_first_error, get_span, parse
 BRACKETS = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\])*+\]"
 GENERIC = re.compile(rf"^([ \t]*(?:(?:async[ \t]+)?def|class|type)[ \t]+\w+)[ \t]*({BRACKETS})", re.MULTILINE)
 STATEMENTS = (
-    (r"^([ \t]*)type[ \t]+(?=\w+[ \t]*(?:\\\n)*[ \t]*=(?!=))", r"\1"),
+    (r"(^|[;:])([ \t]*)type[ \t]+(\w+[ \t]*(?:\\\n)*[ \t]*)=", r"\1\2\3:"),
     (r"^lazy[ \t]+(?=import\b|from\b)", ""),
-    (r"^([ \t]*except\*?)[ \t]+([\w.]+(?:,[ \t]*[\w.]+)+)[ \t]*:", r"\1 (\2):"),
+    (r"^([ \t]*except\*?)[ \t]+([\w.]+(?:,[ \t]*[\w.]+)+,?)[ \t]*:", r"\1 (\2):"),
 )
 INTERPOLATED = re.compile(r"(?i)(?:r?[ft]|[ft]r)[\"']")
-TYPE_PARAMETER = re.compile(r"\s*(?:\*{1,2}\w+|\w+(?:\s*:([^=]+))?)\s*(?:=(.+))?", re.DOTALL)
+TYPE_PARAMETER = re.compile(
+    r"\s*(\*{0,2})\s*(\w+)\s*(?::\s*([^=\s][^=]*))?(?:=\s*(\*?\s*[^\s*].*))?", re.DOTALL
+)
 
 
 def lower_python(text: str) -> tuple[str, list[str]]:
@@ -26,17 +28,17 @@ def lower_python(text: str) -> tuple[str, list[str]]:
     expressions: list[str] = []
 
     def drop_type_parameters(found: re.Match[str]) -> str:
-        parameters = [TYPE_PARAMETER.fullmatch(each) for each in _split_at_commas(found[2][1:-1])]
-        if not parameters or not all(parameters):
-            return found[0]
-        expressions.extend(part for each in parameters if each for part in each.groups() if part)
-        return found[1] + continue_lines(found[0])
+        lost = _list_type_parameter_expressions(re.sub(r"#.*", "", found[2]))
+        expressions.extend(lost)
+        return found[1] + continue_lines(found[0]) if lost else found[0]
 
     parts, position = [], 0
     for node in parse(text, "python").find_all(kind="string"):
         start, end = get_span(node)
         if INTERPOLATED.match(node.text()) and _is_well_formed(node) and start >= position:
-            expressions += _list_interpolated(node)
+            expressions += (
+                each.text() for field in _walk_fields(node) for each in field.field_children("expression")
+            )
             quotes = '"""' if "\n" in node.text() else '"'
             parts += [text[position:start], "r", quotes, "\n" * node.text().count("\n"), quotes, " "]
             position = end
@@ -51,23 +53,56 @@ def continue_lines(removed: str) -> str:
     return "\\\n" * removed.count("\n")
 
 
+def _list_type_parameter_expressions(brackets: str) -> list[str]:
+    """Return expressions that are all valid only if the type parameters are, or none for bad ones."""
+    names: list[str] = []
+    expressions: list[str] = []
+    for text in _split_at_commas(brackets[1:-1]):
+        if not (found := TYPE_PARAMETER.fullmatch(text)) or (found[1] and found[3]):
+            return []
+        stars, name, bound, default = found.groups()
+        names.append(f"{name}=0" if default else name)
+        expressions += filter(
+            None, [bound, default and (default.strip().removeprefix("*") if stars == "*" else default)]
+        )
+    # A function's parameters have the same rules for names and for the order of defaults.
+    return [f"lambda {', '.join(names)}: 0", *expressions] if names and brackets.endswith("]") else []
+
+
 def _is_well_formed(string: SgNode) -> bool:
+    """Return whether an f-string is valid apart from its expressions. The grammar alone is too lenient."""
     conversions = {node.text() for node in string.find_all(kind="type_conversion")}
-    return find_first_error(string) is None and conversions <= {"!r", "!s", "!a"}
+    start, end = string.children()[0], string.children()[-1]
+    pieces = [
+        leaf for node in _walk_fields(string) for leaf in node.children() if leaf.kind() == "string_content"
+    ]
+    literal = "".join(piece.text() for piece in pieces) + "".join(
+        re.sub(r"(?s)\{.*\}", "", node.text())
+        for node in _walk_fields(string)
+        if node.kind() == "format_specifier"
+    )
+    literal = re.sub(r"(?s)\\.", "", literal)
+    breaks_line = len(end.text()) == 1 and "\n" in literal
+    return (
+        find_first_error(string) is None
+        and conversions <= {"!r", "!s", "!a"}
+        and start.text().endswith(end.text())
+        and not (breaks_line or end.text() in literal)
+    )
 
 
-def _list_interpolated(node: SgNode) -> Iterator[str]:
-    """Yield the expressions in a string's braces, those of its format specifications included."""
+def _walk_fields(node: SgNode) -> Iterator[SgNode]:
+    """Yield an f-string, its fields in braces, and their format specifications."""
+    yield node
     for child in node.children():
         if child.kind() in ("interpolation", "format_expression", "format_specifier"):
-            yield from (each.text() for each in child.field_children("expression"))
-            yield from _list_interpolated(child)
+            yield from _walk_fields(child)
 
 
 def _split_at_commas(code: str) -> list[str]:
     """Split a list of type parameters at the commas outside brackets. A last, empty part is dropped."""
     parts, depth = [""], 0
-    for character in re.sub(r"#.*", "", code):
+    for character in code:
         depth += (character in "([{") - (character in ")]}")
         if character == "," and not depth:
             parts.append("")

@@ -12,10 +12,29 @@ from bot.sites.matcher import Matcher
 from bot.syntax.languages import find_syntax_error
 from tests.rewrite.rewriting import rewritten
 
-SHARED = ["old({}, {})", "old({}, {})", "f({})", "({} + {})", "({} * {})", "(-{})", "a[{}]", "f({}).b", "f({},\n{})"]
+SHARED = [
+    "old({}, {})",
+    "old({}, {})",
+    "f({})",
+    "({} + {})",
+    "({} * {})",
+    "(-{})",
+    "a[{}]",
+    "f({}).b",
+    "f({},\n{})",
+]
 FORMS = {
     "a.py": [*SHARED, "({} or {})", "[*f({}), {}]", "f({} for a in {})", "(lambda: {})", "({} if a else {})"],
-    "a.ts": [*SHARED, "({} || {})", "[...{}]", "f<T>({})", "a?.b({})", "(() => {})", "({} as T)", "`${{{}}}`"],
+    "a.ts": [
+        *SHARED,
+        "({} || {})",
+        "[...{}]",
+        "f<T>({})",
+        "a?.b({})",
+        "(() => {})",
+        "({} as T)",
+        "`${{{}}}`",
+    ],
     "a.go": [*SHARED, "({} || {})", "f({}...)", "[]T{{{}}}", "func() T {{ return {} }}()"],
 }
 FILES = {
@@ -79,4 +98,6 @@ def test_newer_syntax_in_a_file_hides_no_mistake_elsewhere(program, place):
     place %= len(code)
     damaged = code[:place] + code[place + 1 :]
     newer = "type A[T = int] = T\nx = t'{a['b']}'\n"
-    assert bool(find_syntax_error(path, (newer + damaged).encode())) == bool(find_syntax_error(path, damaged.encode()))
+    assert bool(find_syntax_error(path, (newer + damaged).encode())) == bool(
+        find_syntax_error(path, damaged.encode())
+    )

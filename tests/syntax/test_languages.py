@@ -37,7 +37,7 @@ def test_syntax_errors_are_told_from_valid_files(path, good, bad):
     [
         ("a.py", "type Id = int", ("= int", "= int int")),
         ("a.py", "type Id[T] = list[T]\nif a:\n  b", ("  b", "b")),
-        ("a.py", "def f[T: (a, b) = a, *Ts, **P](x): ...", ("(a, b)", "(a b)")),
+        ("a.py", "def f[*Ts, T: (a, b) = a, **P = [a]](x): ...", ("(a, b)", "(a b)")),
         ("a.py", "class A[\n  T,  # Why\n]: ...", ("T,", "T U,")),
         ("a.py", "f'{a['b']!r:{c}}'", ("!r", "!x")),
         ("a.py", "t'{f(a=1, b=2)}'", ("b=2", "2")),
