@@ -118,10 +118,12 @@ class Process:
     def kill(self) -> None:
         """Stop git and its child processes."""
         if self.popen.returncode is None:
-            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            # macOS raises PermissionError for a group whose processes have all ended but are not reaped.
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
                 os.killpg(self.popen.pid, signal.SIGTERM)  # unlike SIGKILL, lets git remove its lock files
                 self.popen.wait(GRACE_SECONDS)
-            with suppress(ProcessLookupError):  # Git may wait for a child, and a child may hold its pipes.
+            # Git may wait for a child, and a child may hold its pipes.
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.popen.pid, signal.SIGKILL)
 
     def failure(self, stderr: bytes) -> RunError:
