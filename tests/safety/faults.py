@@ -32,9 +32,13 @@ class Moment:
     delay: float = 0
     spare_bytes: int = 0
     """What a disk that fills up then has left."""
+    writes: int = 0
+    """To GitHub's API. Unlike `requests`, this finds the publishing however many reads come before it."""
 
     def wait(self, it, process):
         _reaches(it, process, self.requests)
+        while len(it.github.writes) < self.writes and process.poll() is None:
+            time.sleep(0.002)
         time.sleep(self.delay)
 
 
@@ -89,7 +93,7 @@ def kill(folder, expected, *moments):
             return _compared(it, expected, result, in_flight) | {"stage": ", ".join(stages)}
     assert process.returncode == 0
     # A run that ended before its kill has shown nothing.
-    earlier = Moment(moment.requests - 1, moment.delay / 2)
+    earlier = Moment(moment.requests - 1, moment.delay / 2, writes=moment.writes - 1)
     return kill(folder / "earlier", expected, *moments[: len(stages)], earlier)
 
 

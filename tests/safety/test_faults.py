@@ -19,7 +19,7 @@ def expected(tmp_path_factory):
 
 
 def test_a_sweep_killed_twice_resumes_to_the_same_pull_requests(tmp_path, expected):
-    facts = faults.kill(tmp_path, expected, faults.Moment(14), faults.Moment(38))
+    facts = faults.kill(tmp_path, expected, faults.Moment(14), faults.Moment(0, writes=3))
     assert facts["stage"] == "agents, publishing"
 
 

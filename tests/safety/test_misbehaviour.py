@@ -62,7 +62,8 @@ def attempt(project, home, outside, wf, model, github):
         github.host(project)
         before = users_files()
         result = wf.json(*command, *model.flags, code=code)
-        if "The pilot failed" in (result["error"] or ""):
+        # Whether failing agents stop the run before the last one starts depends on their timing.
+        if re.search("The pilot failed|no more were started", result["error"] or ""):
             result = wf.json("runs", "resume", "last", code=code)
         assert users_files() == before
         assert not [request for request in model.requests if PRIVATE in request.text]
