@@ -1,6 +1,7 @@
 """Keeps one issue per subject up to date, and finds it again by a hidden marker."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from bot.core.ids import digest
@@ -14,10 +15,7 @@ from bot.github.issues import (
     open_issue,
 )
 from bot.publish.hidden import format_hidden_line
-from bot.report.markdown.escaping import BODY_LIMIT
-
-ISSUE_LIMIT = BODY_LIMIT - 200
-"""The longest body, in bytes, leaving room for the marker."""
+from bot.publish.notes import write_body
 
 
 async def find_issue(connection: GitHubConnection, subject: Sequence[str]) -> Issue | None:
@@ -40,17 +38,25 @@ async def create_or_update_issue(
     subject: Sequence[str],
     issue: Issue | None,
     title: str,
-    body: str,
+    describe: Callable[[int], str],
+    record: str,
     state: Literal["open", "closed"] | None = None,
 ) -> Issue:
     """Create the subject's issue if `issue` is None, or else update it if it differs.
 
-    The title of an existing issue is never changed, and its state only if `state` is given.
+    `describe` gives the text within a number of bytes, and `record` is a hidden line for later runs. An
+    existing issue keeps its title and people's notes, and its state unless `state` is given.
     """
     github = connection.github
     # The key is in the visible text too, so that GitHub's search finds it.
-    body = f"{body}\n\n<sub>wf-bot keeps this issue current ({digest(subject)}).</sub>\n\n"
-    body += _format_marker(subject)
+    footer = f"\n\n<sub>wf-bot keeps this issue current ({digest(subject)}).</sub>"
+    hidden = f"{record}\n\n{_format_marker(subject)}".lstrip()
+    if issue:  # Someone may have edited it since it was found.
+        issue = await github.get(f"issues/{issue.number}", Issue)
+    old_body = (issue and issue.body) or ""
+    body = await asyncio.to_thread(
+        write_body, lambda room: describe(room - len(footer)) + footer, hidden, old_body
+    )
     issue = issue or await open_issue(github, title, body)
     if not issue.labels:
         await add_labels(github, issue.number, connection.config.labels)

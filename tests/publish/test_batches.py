@@ -174,3 +174,18 @@ async def test_an_update_keeps_notes_around_a_body_that_has_no_record_of_its_lin
 
     body = github.pulls[1].body
     assert body.startswith("Closes #7\n\nTested on staging.") and body.count("Made by wf-bot") == 1
+
+
+async def test_the_tracking_issue_keeps_what_people_wrote(hosted, github, project):
+    root = hosted(TWO)
+    await migrate(root)
+    (issue,) = github.issues.values()
+    issue.body = f"Ana takes b.\r\n\r\n{issue.body.replace('- [ ]', '- [x]')}\r\n\r\nDue in May."
+
+    for number in github.pulls:
+        github.merge(number)
+        github.update(project)
+        await migrate(root)
+        assert issue.body.startswith("Ana takes b.\n\nDue in May.\n\nUse new")
+        assert issue.body.count("wf-bot/renew/a") == 1
+    assert "2 of 2 batches merged" in issue.body

@@ -61,11 +61,13 @@ def test_an_audits_issue_keeps_its_findings_and_the_files_that_were_read(restore
     stored = restore("audit_issue")
     model.answer = Panel()
     stored.project.commit({"b.py": module("h", bugs="h")})
+    (issue,) = github.issues.values()
+    issue.body = f"Ana triages these.\n\n{issue.body}\n\nSee the wiki."
 
     result = stored.wf.json("audit", "--post", *model.flags)
 
     assert sorted(places(result)) == ["a.py:12", "b.py:2"]
     assert stored.result["findings"][0]["id"] in [finding["id"] for finding in result["findings"]]
     assert not any('"a.py"' in request.prompt for request in asked(model, "finder"))
-    (issue,) = github.issues.values()
+    assert issue.body.startswith("Ana triages these.\n\nSee the wiki.\n\n### wf-bot audit")
     assert "a.py:12" in issue.body and "b.py:2" in issue.body

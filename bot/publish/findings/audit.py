@@ -2,13 +2,14 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 
 from bot.core.data.findings import Assessment, FindingRecord, FindingStatus
 from bot.github.connection import GitHubConnection
 from bot.publish.findings.record import mark_dismissed, read_record, write_record
 from bot.publish.findings.reviews import is_up_to_date
-from bot.publish.issue import ISSUE_LIMIT, create_or_update_issue, find_issue
-from bot.report.markdown.escaping import count_bytes
+from bot.publish.issue import create_or_update_issue, find_issue
+from bot.report.markdown.escaping import BODY_LIMIT
 from bot.report.markdown.findings import format_summary
 
 SUBJECT = ("audit",)
@@ -37,13 +38,15 @@ async def post_audit(connection: GitHubConnection, assessment: Assessment, recor
     )
     assessment = replace(assessment, findings=tuple(findings))
     marker = await asyncio.to_thread(write_record, record)
-    body = f"{format_summary(assessment, ISSUE_LIMIT - count_bytes(marker) - 10, boxes=True)}\n\n{marker}"
-    if issue and is_up_to_date(before, marker) and _extract_notices(body) == _extract_notices(before):
+    describe = partial(format_summary, assessment, boxes=True)
+    notices = _extract_notices(describe(BODY_LIMIT))
+    if issue and is_up_to_date(before, marker) and notices == _extract_notices(before):
         return issue.html_url
     reopen = bool(assessment.with_status(FindingStatus.NEW))
-    return (
-        await create_or_update_issue(connection, SUBJECT, issue, TITLE, body, "open" if reopen else None)
-    ).html_url
+    written = await create_or_update_issue(
+        connection, SUBJECT, issue, TITLE, describe, marker, "open" if reopen else None
+    )
+    return written.html_url
 
 
 def _extract_notices(body: str) -> list[str]:

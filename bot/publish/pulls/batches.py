@@ -13,9 +13,9 @@ from bot.git.refs.remote import AccessDenied, PushDeclined, RefMoved
 from bot.github.issues import add_labels
 from bot.github.pulls import convert_to_draft, edit_pull, open_pull, request_reviews
 from bot.publish.destination import PERMISSIONS, Destination
+from bot.publish.notes import write_body
 from bot.publish.pulls.earlier import EarlierPull
 from bot.publish.pulls.marker import Marker, build_marker, write_marker
-from bot.publish.pulls.notes import write_body
 from bot.publish.pulls.outcomes import NEEDS_REDO, PullOutcome, decide_batch_outcome
 from bot.publish.pulls.survey import RECEIPTS, Survey, fetch_survey
 from bot.publish.pulls.tracking import TrackingIssue

@@ -1,7 +1,7 @@
 """The issue that shows the progress of a migration of several batches."""
 
-import asyncio
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +13,7 @@ from bot.github.client import RequestRejected
 from bot.github.issues import Issue
 from bot.publish.destination import Destination
 from bot.publish.hidden import format_hidden_line, pack, read_hidden_line
-from bot.publish.issue import ISSUE_LIMIT, create_or_update_issue, find_issue
+from bot.publish.issue import create_or_update_issue, find_issue
 from bot.publish.pulls.earlier import EarlierPull
 from bot.publish.pulls.outcomes import PullOutcome
 from bot.report.markdown.escaping import (
@@ -83,7 +83,8 @@ class TrackingIssue:
                 self._subject,
                 self.issue,
                 title,
-                await asyncio.to_thread(_format_body, sweep, parts, self._unedited_line),
+                partial(_format_body, sweep, parts),
+                self._unedited_line,
                 "closed" if done else None,
             )
         except RequestRejected as error:
@@ -126,7 +127,7 @@ def _record_unedited(sweep: Sweep, earlier: Sequence[str]) -> str:
     return format_hidden_line("unedited", packed) if paths else ""
 
 
-def _format_body(sweep: Sweep, parts: Sequence[_ChecklistItem], hidden: str) -> str:
+def _format_body(sweep: Sweep, parts: Sequence[_ChecklistItem], limit: int) -> str:
     merged = sum(part.outcome == PullOutcome.MERGED for part in parts)
     ordered = sorted(parts, key=lambda part: (part.outcome in ENDED, part.branch))
     blocks = [
@@ -138,6 +139,4 @@ def _format_body(sweep: Sweep, parts: Sequence[_ChecklistItem], hidden: str) -> 
         *format_unmigrated_sites(sweep.ledger),
         "Run the migration again to redo conflicted work and to open what is held back.",
     ]
-    return (
-        f"{join_within_limit(blocks, ISSUE_LIMIT - len(hidden) - 2, FULL_REPORT_HINT)}\n\n{hidden}".rstrip()
-    )
+    return join_within_limit(blocks, limit, FULL_REPORT_HINT)

@@ -1,4 +1,4 @@
-"""Keeps what people wrote in a pull request's body when wf-bot writes the body again.
+"""Keeps what people wrote in the body of a pull request or an issue when wf-bot writes it again.
 
 A hidden line holds a checksum of each line that wf-bot wrote. Every other line is a person's.
 """
@@ -14,7 +14,9 @@ from bot.report.markdown.escaping import BODY_LIMIT, count_bytes
 KIND = "lines"
 CHECKSUM_BYTES = 4
 _HIDDEN = re.compile(r"<!-- wf-bot:\w+ v\d+ \S+ -->\s*")
-_FOOTER = "<sub>Made by wf-bot"
+_FOOTERS = ("<sub>Made by wf-bot", "<sub>wf-bot keeps this issue current")
+_TICKED_BOX = re.compile(r"^[-*] \[[xX]\]")
+_COMMIT_ID = re.compile(r"\b[0-9a-f]{10}\b")
 
 
 def write_body(describe: Callable[[int], str], marker: str, old_body: str = "") -> str:
@@ -47,9 +49,9 @@ def _find_notes(body: str, description: str) -> str:
 
 def _find_lines_around(lines: list[str], description: str) -> Sequence[list[str]]:
     """With no checksums, give what stands above the description's first line and below its footer."""
-    first = description.partition("\n")[0]
-    start = lines.index(first) if first in lines else 0
-    end = next((number for number, line in enumerate(lines, 1) if line.startswith(_FOOTER)), len(lines))
+    first = _COMMIT_ID.sub("", description.partition("\n")[0])  # An audit's heading names its commit.
+    start = next((number for number, line in enumerate(lines) if _COMMIT_ID.sub("", line) == first), 0)
+    end = next((number for number, line in enumerate(lines, 1) if line.startswith(_FOOTERS)), len(lines))
     return lines[:start], lines[end:]
 
 
@@ -59,4 +61,7 @@ def _format_checksums(description: str) -> str:
 
 
 def _checksum(line: str) -> bytes:
-    return zlib.crc32(line.strip().encode(errors="replace")).to_bytes(CHECKSUM_BYTES)
+    """Compute a line's checksum. A line stays wf-bot's when someone ticks its box."""
+    return zlib.crc32(_TICKED_BOX.sub("- [ ]", line.strip()).encode(errors="replace")).to_bytes(
+        CHECKSUM_BYTES
+    )
