@@ -89,6 +89,7 @@ class CommandRunner:
         outbox: Path | None = None,
         env: Mapping[str, str] | None = None,
         template: str | None = None,
+        installation: Path | None = None,
     ) -> ProcessResult:
         """Run a shell command in a folder, and return its exit code and output.
 
@@ -97,7 +98,8 @@ class CommandRunner:
         their checkout. Neither gets a secret.
 
         `outbox` is a folder that the command may also write to. `template` is the command as the user wrote
-        it, if file names that a model chose have been filled in.
+        it, if file names that a model chose have been filled in. `installation` is a checkout whose packages
+        an agent gets instead of the user's.
         """
         if agent and not self.sandboxed and not self.config.unsandboxed_shell:
             raise Refused(f"agents get no shell without a sandbox: {self.why_no_sandbox()}")
@@ -114,6 +116,7 @@ class CommandRunner:
                 outbox=outbox,
                 env=env,
                 template=template,
+                installation=installation,
             ) as (argv, variables),
         ):
             done = await process.run(argv, cwd=folder, env=variables, timeout=timeout, limit=limit)
@@ -133,6 +136,7 @@ class CommandRunner:
         outbox: Path | None = None,
         env: Mapping[str, str] | None = None,
         template: str | None = None,
+        installation: Path | None = None,
     ) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
         """Yield the arguments and environment that start a command as `run` would.
 
@@ -141,10 +145,11 @@ class CommandRunner:
         variables = clean_environment(() if agent else self.config.pass_env)
         # Python trusts bytecode whose source has the same size and was written in the same second.
         variables |= {"PYTHONDONTWRITEBYTECODE": "1", "NO_COLOR": "1", **(env or {})}
+        variables |= (await self.ignored_files.snapshot()).variables
         backend = _BACKENDS[self.sandbox_name]
         async with (
             self.scratch() as scratch,
-            self.ignored_files.for_agent(folder, scratch)
+            self.ignored_files.for_agent(folder, scratch, installation)
             if agent
             else self.ignored_files.for_check(folder) as provided,
         ):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +51,20 @@ def list_alternates(repo: Repo) -> list[Path]:
     listing = repo.common_dir / "objects/info/alternates"
     lines = os.fsdecode(listing.read_bytes()).splitlines() if listing.is_file() else []
     return [Path(line) for line in lines if line.startswith("/")]
+
+
+def make_own_index(folder: GitFolder, git_dir: Path, objects: Path) -> list[Path]:
+    """Give a command's git directory its own index and new objects, and return the parts to add read-only.
+
+    `git checkout REF -- FILE`, `git mv` and `git apply` write to those. `objects` is where the command sees
+    the repository's.
+    """
+    (git_dir / "objects/info").mkdir(parents=True)
+    (git_dir / "objects/info/alternates").write_bytes(os.fsencode(f"{objects}\n"))
+    parts = list_history_paths(folder)
+    for index in (part for part in parts if part.name == "index"):
+        shutil.copy2(index, git_dir / "index")
+    return [part for part in parts if part.name not in ("index", "objects")]
 
 
 def list_history_paths(folder: GitFolder) -> list[Path]:

@@ -139,6 +139,9 @@ class FolderTree:
             kind, ref, await self._resolve(path)
         )
 
+    async def find_installation(self) -> Path | None:
+        return None
+
     @asynccontextmanager
     async def on_disk(self) -> AsyncIterator[Path]:
         await self._remember_ignored()

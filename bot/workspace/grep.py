@@ -22,7 +22,7 @@ async def grep(
 ) -> GrepHits:
     """Return the lines that match a regular expression, under `path` and in files that match `glob`.
 
-    `source` is a tree's id, `--untracked`, or None for the tracked files of `cwd`.
+    `source` is a tree's id, `--untracked`, `--no-index`, or None for the tracked files of `cwd`.
     """
     if "\0" in regex + glob or "\n" in regex:
         raise TreeError("A search matches within one line, so it cannot hold a line break or NUL.")
@@ -55,14 +55,25 @@ def _group_by_file(output: bytes, prefix: str) -> GrepHits:
 
 
 def _build_pathspecs(path: str, glob: str) -> list[str]:
-    """Turn a path and glob into git pathspecs. As in .gitignore, a glob with no slash matches anywhere."""
+    """Turn a path and glob into git pathspecs. One that starts with `!` names the files to leave out.
+
+    As in .gitignore, a glob with no slash matches anywhere.
+    """
+    whole = [f":(literal){path}"] if path else []
     if not glob:
-        return [f":(literal){path}"] if path else []
+        return whole
+    negated, glob = glob.startswith("!"), glob.removeprefix("!")
     folder = re.sub(r"[*?\[\\]", r"\\\g<0>", f"{path}/") if path else ""
-    globs = [one.removeprefix("./").lstrip("/") if "/" in one else f"**/{one}" for one in expand_braces(glob)]
+    globs = [
+        one.removeprefix("./").lstrip("/") if "/" in one.rstrip("/") else f"**/{one}"
+        for one in expand_braces(glob)
+    ]
     if any(".." in one.split("/") for one in globs):
         raise TreeError(f"{glob} leads outside the folder that is searched.")
-    return [f":(glob){one if one.startswith(folder) else folder + one}" for one in globs]
+    globs = [one if one.startswith(folder) else folder + one for one in globs]
+    if negated:
+        return whole + [f":(glob,exclude){one.rstrip('/')}{below}" for one in globs for below in ("", "/**")]
+    return [f":(glob){one}**" if one.endswith("/") else f":(glob){one}" for one in globs]
 
 
 def expand_braces(glob: str) -> list[str]:

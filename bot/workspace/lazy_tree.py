@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import chain
 from pathlib import Path
@@ -22,6 +22,9 @@ from bot.workspace.grep import grep
 from bot.workspace.history import History
 from bot.workspace.trees import GrepHits, HistoryKind
 
+FindInstallation = Callable[[str, Sequence[Entry]], Awaitable[Path | None]]
+"""Finds the checkout that has the packages of a commit with entries installed."""
+
 
 class LazyTree:
     """A Tree that keeps its edits as git objects on top of a commit, and changes no folder of the user's."""
@@ -33,6 +36,7 @@ class LazyTree:
         base: str,
         entries: Iterable[Entry] = (),
         root: Path | None = None,
+        find_installation: FindInstallation | None = None,
     ) -> None:
         self.root = root or repo.root
         """Only the name that absolute paths are read against. Nothing there is touched."""
@@ -40,6 +44,7 @@ class LazyTree:
         self._repo = repo
         self._checkouts = checkouts
         self._base = base
+        self._find_installation = find_installation
         self._edits = {entry.path: entry.new for entry in entries}
         self._checkout: Checkout | None = None
         self._lease = AsyncExitStack()
@@ -103,6 +108,11 @@ class LazyTree:
         return await History(self._repo, self._base, self.entries).answer(
             kind, ref, await self._resolve(path)
         )
+
+    async def find_installation(self) -> Path | None:
+        if self._find_installation is None:
+            return None
+        return await self._find_installation(self._base, await self.entries())
 
     @asynccontextmanager
     async def on_disk(self) -> AsyncIterator[Path]:

@@ -38,19 +38,27 @@ class GrepHits:
                 yield GrepHit(path, int(line), text.rstrip("\r"))
 
 
-class Tree(Protocol):
+class ReadableTree(Protocol):
+    """The files that an agent reads."""
+
+    @property
+    def root(self) -> Path: ...
+
+    async def paths(self) -> Sequence[str]: ...
+
+    async def read(self, path: str) -> bytes: ...
+
+    async def grep(self, regex: str, path: str = "", glob: str = "") -> GrepHits: ...
+
+
+class Tree(ReadableTree, Protocol):
     """The files that an agent reads and edits.
 
     A path is relative, or absolute under `root`. One that is outside, leaves through a link, is in `.git`
     or is ignored raises TreeError.
     """
 
-    root: Path
     wrote: bool
-
-    async def paths(self) -> Sequence[str]: ...
-
-    async def read(self, path: str) -> bytes: ...
 
     async def write(self, path: str, data: bytes) -> None: ...
 
@@ -58,9 +66,10 @@ class Tree(Protocol):
 
     async def move(self, path: str, new_path: str) -> None: ...
 
-    async def grep(self, regex: str, path: str = "", glob: str = "") -> GrepHits: ...
-
     async def history(self, kind: HistoryKind, ref: str = "", path: str = "") -> str: ...
+
+    async def find_installation(self) -> Path | None:
+        """Return the checkout that has this tree's packages installed, or None if the user's has them."""
 
     def on_disk(self) -> AbstractAsyncContextManager[Path]:
         """Provide the tree as a real folder for a command. What the command changes there is kept."""

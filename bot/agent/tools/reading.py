@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby, islice
 from typing import Annotated
@@ -16,9 +17,11 @@ from bot.agent.tools.tool import MAX_OUTPUT_CHARACTERS, ToolContext, ToolDefinit
 from bot.core.data.usage import BYTES_PER_TOKEN, TOKENS_PER_READ
 from bot.core.secrets.patterns import is_judged_by_settings, is_secret_path, may_be_secret
 from bot.core.secrets.redaction import redact_for_model
+from bot.core.text.wording import join_first
 from bot.git.errors import TreeError
+from bot.sandbox.ignored.reading import normalize_path
 from bot.workspace.grep import expand_braces
-from bot.workspace.trees import GrepHit, GrepHits, HistoryKind, Tree
+from bot.workspace.trees import GrepHit, GrepHits, HistoryKind, ReadableTree
 
 DEFAULT_LINES = 2000
 MAX_ROWS = 300
@@ -39,7 +42,8 @@ class ReadFile(ToolDefinition):
     limit: Annotated[int, Meta(ge=1)] = DEFAULT_LINES
 
     async def run(self, context: ToolContext) -> str:
-        return await asyncio.to_thread(self._number_lines, await context.tree.read(self.file_path))
+        tree = await context.find_files(self.file_path)
+        return await asyncio.to_thread(self._number_lines, await tree.read(self.file_path))
 
     def _number_lines(self, data: bytes) -> str:
         content = DecodedFile.decode(data).content
@@ -72,10 +76,12 @@ class ListDirectory(ToolDefinition):
     path: str = ""
 
     async def run(self, context: ToolContext) -> str:
-        _, below = await _list_files_under(context.tree, self.path)
-        return _format_rows(
-            sorted({"".join(path.partition("/")[:2]) for path in below}), "There are no files."
-        )
+        prefix, below = await _list_files_under(context, self.path)
+        rows = sorted({"".join(path.partition("/")[:2]) for path in below})
+        listing = _format_rows(rows, "There are no files.")
+        if not prefix and (installed := await context.commands.ignored_files.find_package_folders()):
+            listing += f"\n[Installed packages, which you can read: {join_first(list(installed), 5)}]"
+        return listing
 
 
 class Glob(ToolDefinition):
@@ -86,8 +92,9 @@ class Glob(ToolDefinition):
     path: str = ""
 
     async def run(self, context: ToolContext) -> str:
-        prefix, below = await _list_files_under(context.tree, self.path)
-        pattern = self.pattern.removeprefix(f"{context.tree.root}/{prefix}").removeprefix("./")
+        path, pattern = await _split_installed(context, self.path, self.pattern)
+        prefix, below = await _list_files_under(context, path)
+        pattern = pattern.removeprefix(f"{context.tree.root}/{prefix}").removeprefix("./")
         try:
             spec = GitIgnoreSpec.from_lines(expand_braces(pattern))
         except ValueError as error:
@@ -106,12 +113,12 @@ class GrepSearch(ToolDefinition):
     context: Annotated[int, Meta(ge=0, description="Lines to show around each match")] = 0
 
     async def run(self, context: ToolContext) -> str:
-        hits = await _drop_secret_files(
-            context.tree, await context.tree.grep(self.pattern, self.path, self.glob)
-        )
+        path, glob = await _split_installed(context, self.path, self.glob)
+        tree = await context.find_files(path)
+        hits = await _drop_secret_files(tree, await tree.grep(self.pattern, path, glob))
         if self.context and hits:
             shown = islice(hits, MAX_HITS_WITH_CONTEXT)
-            rows = await _format_with_context(context.tree, shown, min(self.context, MAX_CONTEXT_LINES))
+            rows = await _format_with_context(tree, shown, min(self.context, MAX_CONTEXT_LINES))
             more = len(hits) - MAX_HITS_WITH_CONTEXT
             return "\n".join(rows) + f"\n[{more:,} more matches. Narrow the search.]" * (more > 0)
         shown = islice(hits, MAX_ROWS)
@@ -135,7 +142,7 @@ class GitHistory(ToolDefinition):
         return await context.tree.history(self.kind, self.ref, self.path) or "There is nothing to show."
 
 
-async def _format_with_context(tree: Tree, hits: Iterable[GrepHit], reach: int) -> list[str]:
+async def _format_with_context(tree: ReadableTree, hits: Iterable[GrepHit], reach: int) -> list[str]:
     """List each file's matches with the lines around them. As in grep, `:` marks a match and `--` a gap."""
     rows = []
     for path, found in groupby(hits, lambda hit: hit.path):
@@ -152,7 +159,7 @@ async def _format_with_context(tree: Tree, hits: Iterable[GrepHit], reach: int) 
     return rows[:-1]
 
 
-async def _drop_secret_files(tree: Tree, hits: GrepHits) -> GrepHits:
+async def _drop_secret_files(tree: ReadableTree, hits: GrepHits) -> GrepHits:
     """Drop the hits in files that the tree refuses to read. Only files with suspect names are tried."""
     kept = dict(hits.printed)
     for path in hits.printed:
@@ -165,10 +172,18 @@ async def _drop_secret_files(tree: Tree, hits: GrepHits) -> GrepHits:
     return GrepHits(kept)
 
 
-async def _list_files_under(tree: Tree, path: str) -> tuple[str, list[str]]:
+async def _split_installed(context: ToolContext, path: str, glob: str) -> tuple[str, str]:
+    """Move the folders that a glob starts with into the path, if they lead into installed packages."""
+    start = re.match(r"[^*?\[{!]*/", glob)
+    if start and await context.find_files(inner := posixpath.join(path, start[0])) is not context.tree:
+        return inner, f"/{glob[start.end() :] or '**'}"
+    return path, glob
+
+
+async def _list_files_under(context: ToolContext, path: str) -> tuple[str, list[str]]:
     """Return a folder's path prefix, and the files under it without that prefix."""
-    folder = posixpath.relpath(posixpath.join(tree.root, path), tree.root)
-    prefix = "" if folder == "." else f"{folder}/"
+    tree = await context.find_files(path)
+    prefix = f"{folder}/" if (folder := normalize_path(tree.root, path)) else ""
     below = [each.removeprefix(prefix) for each in await tree.paths() if each.startswith(prefix)]
     if prefix and not below:
         raise ToolError(f"{path} is not a folder of this repository.")

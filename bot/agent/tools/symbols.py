@@ -16,7 +16,7 @@ from bot.git.errors import TreeError
 from bot.syntax.definitions import find_definitions_at
 from bot.syntax.file_kinds import is_program
 from bot.syntax.source import Source
-from bot.workspace.trees import GrepHit, Tree
+from bot.workspace.trees import GrepHit, ReadableTree
 
 MAX_PARSED_FILES = 20
 MAX_SHOWN, MAX_LINES = 4, 200
@@ -47,7 +47,7 @@ class Symbol:
         return "\n".join([f'<definition path="{self.path}">', *rows, "</definition>"])
 
 
-async def find_symbols(tree: Tree, name: str, hits: Iterable[GrepHit]) -> list[Symbol]:
+async def find_symbols(tree: ReadableTree, name: str, hits: Iterable[GrepHit]) -> list[Symbol]:
     """Return the definitions of a name, given the lines that mention it. Those in tests come last."""
     word = re.escape(name)
     declares = re.compile(f"{_DECLARES.format(word)}|^{_CONSTANT.format(word)}")
@@ -98,8 +98,9 @@ class ReadSymbol(ToolDefinition):
         *owners, name = re.split(r"\.|::|#", self.symbol.strip().removesuffix("()"))
         if not re.fullmatch(r"[\w$]+", name):
             raise ToolError("Give one name. To search for other text, use grep_search.")
-        hits = await context.tree.grep(rf"(?<![\w$]){re.escape(name)}(?![\w$])", self.path)
-        found = await find_symbols(context.tree, name, hits)
+        tree = await context.find_files(self.path)
+        hits = await tree.grep(rf"(?<![\w$]){re.escape(name)}(?![\w$])", self.path)
+        found = await find_symbols(tree, name, hits)
         found = [each for each in found if owners and owners[-1] in re.split(r"\W+", each.name)] or found
         shown = [each.format(MAX_LINES) for each in found[:MAX_SHOWN]]
         shown += (f"Also at {each.path}:{each.line} ({each.name})" for each in found[MAX_SHOWN:])

@@ -10,7 +10,7 @@ import msgspec
 from bot.agent.limits import AgentClock
 from bot.core.data.conversation import ToolSpec
 from bot.sandbox.commands import CommandRunner
-from bot.workspace.trees import Tree
+from bot.workspace.trees import ReadableTree, Tree
 
 MAX_OUTPUT_CHARACTERS = 30_000
 
@@ -29,6 +29,10 @@ class ToolContext:
     writable: bool
     write_lock: asyncio.Lock
     """Shared by the agents of one tree, so that two edits of a file do not lose one."""
+
+    async def find_files(self, path: str) -> ReadableTree:
+        """Return what to read a path from: the installed packages if it is among them, or else the tree."""
+        return await self.commands.ignored_files.open_installed(self.tree, path) or self.tree
 
 
 @dataclass(frozen=True)

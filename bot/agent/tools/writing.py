@@ -89,9 +89,15 @@ class RunShellCommand(ToolDefinition):
 
     async def run(self, context: ToolContext) -> str:
         seconds = min(min(self.timeout, MAX_COMMAND_MS) / 1000, context.clock.require_time_left(self.name))
+        installation = await context.tree.find_installation()
         async with context.tree.on_disk() as folder:
             done = await context.commands.run(
-                self.command, folder, agent=True, writable=context.writable, timeout=seconds
+                self.command,
+                folder,
+                agent=True,
+                writable=context.writable,
+                timeout=seconds,
+                installation=installation,
             )
         context.clock.spent += done.seconds
         if done.code is None:

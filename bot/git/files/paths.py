@@ -39,7 +39,7 @@ async def resolve_inside(
 
     The result is relative to `root`, which itself is "".
     """
-    _require_well_formed(given)
+    require_well_formed(given)
     outside = TreeError(f"{given} is outside the working tree. Use a path relative to its root.")
     done: list[str] = []
     pending = [given]
@@ -68,7 +68,8 @@ async def resolve_inside(
     return "/".join(done)
 
 
-def _require_well_formed(given: str) -> None:
+def require_well_formed(given: str) -> None:
+    """Raise TreeError for a path that no file system could hold."""
     try:
         raw = os.fsencode(given)
     except UnicodeEncodeError:

@@ -65,22 +65,24 @@ async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
 
     def build() -> list[str]:
         argv = _build_shell_argv(launch.command, launch.scratch)
-        toolchains, overlays = Toolchains(clean_environment()), launch.ignored_files.overlays
-        mounts = MountBuilder(repo, toolchains, launch.agent, overlays, launch.scratch, provided.private)
+        toolchains = Toolchains(clean_environment() | snapshot.variables)
+        mounts = MountBuilder(
+            repo, toolchains, launch.agent, provided.overlays, launch.scratch, provided.private
+        )
         mounts.add_system()
         mounts.add_toolchains(folder, _list_environments(launch, guarded))
-        for venv, copy in provided.venvs.items():
-            mounts.table.bind(copy, mounts.table.follow(venv), writable=True)
-        for path in provided.in_place:
+        for place, copy in (provided.venvs | provided.stores).items():
+            mounts.table.bind(copy, mounts.table.follow(place), writable=not launch.agent)
+        for path, source in provided.in_place.items():
             if (folder / path).resolve() == folder / path:
                 (folder / path).mkdir(parents=True, exist_ok=True)
-                mounts.expose((root / path).resolve(), root / path)
+                mounts.expose(source.resolve(), root / path)
         if launch.guards_ignored_files:
             mounts.guard(folder, [path for path in guarded if path not in provided.in_place])
         for path in snapshot.submodules:
             mounts.mask(folder / path / ".git", root / path / ".git")
         if (work := GitFolder.at(repo, folder)) and snapshot.settings:
-            mounts.add_git(work, snapshot.settings)
+            mounts.add_git(work, snapshot.settings, own_index=not launch.guards_ignored_files)
         mounts.hide_sensitive_paths(folder, snapshot.settings)
         mounts.add_tree(folder, writable=launch.writable)
         for place in filter(None, (launch.outbox, launch.scratch / "script")):
@@ -96,31 +98,38 @@ async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
 async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
     """Yield an invocation that runs under nono, in a copy of the folder if it has files to hide."""
     repo, provided = launch.repo, launch.provided
-    settings, guarded = (await launch.ignored_files.snapshot()).settings, await _list_guarded_files(launch)
-    linked = {path: repo.root / path for path in provided.in_place}
+    snapshot, guarded = await launch.ignored_files.snapshot(), await _list_guarded_files(launch)
+    settings, linked = snapshot.settings, dict(provided.in_place)
     async with AsyncExitStack() as stack:
         tree = launch.folder
         if launch.guards_ignored_files:
             # A link is not followed, since an agent could have made it.
             plain = (path for path in guarded if (tree / path).resolve() == tree / path)
-            linked |= {path: tree / path for path in plain if may_use(tree / path, agent=launch.agent)}
+            linked = {
+                path: tree / path for path in plain if may_use(tree / path, agent=launch.agent)
+            } | linked
             tree = await stack.enter_async_context(_working_copy(launch, guarded, linked))
         # Not in our cache: the path of a Unix socket, which tools make here, can be only 104 bytes long.
         temporary = Path(tempfile.mkdtemp(prefix="wf-bot-")).resolve()
         stack.push_async_callback(asyncio.to_thread, erase, temporary)
         policy = NonoPolicy(tree, launch.network, readable={tree, launch.scratch / "script"})
-        permissions = PolicyBuilder(repo, Toolchains(clean_environment()), launch.agent, policy)
+        permissions = PolicyBuilder(
+            repo, Toolchains(clean_environment() | snapshot.variables), launch.agent, policy
+        )
         if (work := GitFolder.at(repo, launch.folder)) and settings:
-            stack.enter_context(permissions.read_only_git(work, settings, launch.scratch / "git"))
+            stack.enter_context(
+                permissions.read_only_git(
+                    work, settings, launch.scratch / "git", own_index=not launch.guards_ignored_files
+                )
+            )
 
         def build() -> list[str]:
             redirected = placement.redirect_environment(
                 launch.variables, tree, {repo.root: tree, **provided.venvs}
             )
             policy.variables |= dict(redirected.items() - launch.variables.items())
-            policy.writable.update(
-                filter(None, [tree if launch.writable else None, launch.outbox]), provided.venvs.values()
-            )
+            policy.writable.update(filter(None, [tree if launch.writable else None, launch.outbox]))
+            (policy.readable if launch.agent else policy.writable).update(provided.venvs.values())
             permissions.add_system(settings)
             permissions.add_toolchains(_list_environments(launch, guarded))
             permissions.expose(linked.values())
@@ -186,7 +195,7 @@ async def _list_guarded_files(launch: Launch) -> list[str]:
 
 
 def _list_environments(launch: Launch, guarded: list[str]) -> list[Path]:
-    provided = [(launch.repo.root / path).resolve() for path in launch.provided.in_place]
+    provided = [source.resolve() for source in launch.provided.in_place.values()]
     return list(filter(is_environment, [*provided, *(launch.folder / path for path in guarded)]))
 
 

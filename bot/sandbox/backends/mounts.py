@@ -12,7 +12,7 @@ from bot.sandbox import access, git_access
 from bot.sandbox.backends.bubblewrap import MountTable, can_overlay
 from bot.sandbox.ignored import copies
 from bot.sandbox.ignored.classify import is_cache, may_use
-from bot.sandbox.toolchains import Toolchains
+from bot.sandbox.toolchains import Toolchains, hash_path
 from bot.workspace.git_folder import GitFolder
 
 _GIT = Path("/run/wf-bot/git")
@@ -43,10 +43,10 @@ class MountBuilder:
             self.table.follow(folder)
         self.table.mount_empty(Path("/run"))
         for folder in access.TEMPORARY:
-            self.table.replace(self.table.follow(folder), self.scratch / _hash_path(folder))
+            self.table.replace(self.table.follow(folder), self.scratch / hash_path(folder))
         for folder in map(self.table.follow, self.toolchains.private):
             if folder not in access.TEMPORARY and folder != Path("/"):
-                self.table.replace(folder, self.private / _hash_path(folder))
+                self.table.replace(folder, self.private / hash_path(folder))
         self.show(access.NEEDED_FROM_RUN)
 
     def add_toolchains(self, folder: Path, environments: Iterable[Path]) -> None:
@@ -62,7 +62,7 @@ class MountBuilder:
             if self.overlays or self.agent:
                 self.expose(path, path)
                 continue
-            own = self.private / _hash_path(path)
+            own = self.private / hash_path(path)
             used = path in tools.stores and (folder / tools.stores[path]).exists()
             if used and not own.exists() and copies.is_small_enough(path):
                 copies.copy(path, own, whole=True)
@@ -77,12 +77,19 @@ class MountBuilder:
         if not folder.is_relative_to(self.repo.root):
             self.table.link(folder, self.repo.root)
 
-    def add_git(self, work: GitFolder, settings: git_access.GitSettings) -> None:
-        """Mount a read-only git directory with the history and only safe settings."""
+    def add_git(self, work: GitFolder, settings: git_access.GitSettings, *, own_index: bool) -> None:
+        """Mount a git directory with read-only history and only safe settings."""
         dot_git = self.repo.root / ".git"
         git_dir = dot_git if (work.path / ".git").is_dir() else _GIT
-        self.table.mount_empty(git_dir)
-        for part in git_access.list_history_paths(work):
+        if own_index:
+            objects = _GIT.with_name("objects")
+            parts = git_access.make_own_index(work, self.scratch / "git", objects)
+            self.table.replace(git_dir, self.scratch / "git")
+            self.table.bind(self.repo.common_dir / "objects", objects)
+        else:
+            parts = git_access.list_history_paths(work)
+            self.table.mount_empty(git_dir)
+        for part in parts:
             self.table.bind(part, git_dir / part.name)
         self._mount_text(git_dir / "config", settings.safe_config)
         if git_dir != dot_git:
@@ -119,7 +126,7 @@ class MountBuilder:
         """Mount `source` under an overlay, or else read-only, and hide the credentials at its top."""
         suitable = self.overlays and source.is_dir() and not self.private.is_relative_to(source)
         if suitable and can_overlay(source):
-            self.table.overlay(source, at, None if self.agent else self.private / _hash_path(at))
+            self.table.overlay(source, at, None if self.agent else self.private / hash_path(at))
         else:
             self.table.bind(source, at)
         for child in access.find_credentials(source):
@@ -168,10 +175,6 @@ class MountBuilder:
         source = self.scratch / f"{digest(text)}.txt"
         source.write_text(text)
         self.table.bind(source, at)
-
-
-def _hash_path(path: Path) -> str:
-    return digest(os.fsencode(path))
 
 
 def _list_host_sockets() -> set[Path]:

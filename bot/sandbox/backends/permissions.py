@@ -82,12 +82,15 @@ class PolicyBuilder:
 
     @contextmanager
     def read_only_git(
-        self, work: GitFolder, settings: git_access.GitSettings, git_dir: Path
+        self, work: GitFolder, settings: git_access.GitSettings, git_dir: Path, *, own_index: bool
     ) -> Iterator[None]:
         """Point the tree's `.git` file at history without settings or hooks, then restore it."""
         git_dir.mkdir()
-        parts = git_access.list_history_paths(work)
-        for part in parts:
+        parts = linked = git_access.list_history_paths(work)
+        if own_index:
+            linked = git_access.make_own_index(work, git_dir, self.repo.common_dir / "objects")
+            self.policy.writable.add(git_dir)
+        for part in linked:
             if part.name == "HEAD":  # Git would take a link for the name of a branch.
                 shutil.copyfile(part, git_dir / part.name)
             else:

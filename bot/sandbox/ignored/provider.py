@@ -9,13 +9,19 @@ from pathlib import Path
 
 from bot.core.ids import digest
 from bot.core.secrets.patterns import may_be_secret
+from bot.core.secrets.redaction import clean_environment
 from bot.git.files.disk import erase
 from bot.git.repo import Repo
 from bot.sandbox import git_access
 from bot.sandbox.backends import bubblewrap
 from bot.sandbox.ignored import copies, placement
-from bot.sandbox.ignored.classify import is_cache
+from bot.sandbox.ignored.classify import is_cache, is_environment
+from bot.sandbox.ignored.reading import InstalledFiles, list_package_folders, normalize_path
+from bot.sandbox.toolchains import Toolchains, find_pnpm_store
 from bot.workspace.git_folder import GitFolder, is_under_any
+from bot.workspace.trees import Tree
+
+_ENVIRONMENT_NAMES = frozenset({"node_modules", "site-packages", ".venv", "venv"})
 
 
 @dataclass
@@ -23,8 +29,12 @@ class ProvidedFiles:
     """The files that the sandbox must make visible to a command, beyond those copied into its folder."""
 
     private: Path
-    in_place: list[str] = field(default_factory=list)
-    """The paths that the sandbox must show where they are, by a mount or through links."""
+    overlays: bool
+    """Whether folders are shown behind overlays, rather than copied or read-only."""
+    in_place: dict[str, Path] = field(default_factory=dict)
+    """The paths that the sandbox must show by a mount or through links, each with its source."""
+    stores: dict[Path, Path] = field(default_factory=dict)
+    """By a package store in the home folder, the one to show in its place."""
     venvs: dict[Path, Path] = field(default_factory=dict)
     """Copies of virtual environments from outside the checkout."""
 
@@ -38,6 +48,8 @@ class CheckoutSnapshot:
     settings: git_access.GitSettings | None
     tracked_secrets: list[str]
     """The submodules' tracked files whose names look secret, such as a test's `key.pem`."""
+    variables: dict[str, str] = field(default_factory=dict)
+    """What commands must be told for the installed packages to work."""
 
 
 class IgnoredFiles:
@@ -48,31 +60,34 @@ class IgnoredFiles:
         self._sandboxed = sandboxed
         self._can_mount = can_mount
         self._provided: dict[Path, ProvidedFiles] = {}
+        self._installed: dict[Path, list[str]] = {}
         self._snapshot: CheckoutSnapshot | None = None
 
     async def install(self, folder: Path, *, setup: bool = False, shared: bool = False) -> None:
         """Provide a folder with the ignored files that the user's commands need.
 
         What earlier commands installed outside the folder is discarded. With `setup`, packages can be
-        installed into its environments without changing the user's.
+        installed into its environments without changing the user's. With `shared`, they are real files and
+        not an overlay, so that agents can be given the folder as an `installation`.
         """
         root = self._repo.root
-        provided = ProvidedFiles(self._repo.scratch / f"private-{digest(os.fsencode(folder))}")
+        provided = ProvidedFiles(
+            self._repo.scratch / f"private-{digest(os.fsencode(folder))}",
+            overlays := self.overlays and not shared,
+        )
         paths = await self._find_needed_paths(folder, agent=False)
 
         def place() -> None:
             erase(provided.private)
-            overlays = self.overlays
             if setup and not overlays:
                 provided.venvs = placement.find_outside_venvs(root, os.environ, provided.private)
             for venv, own in provided.venvs.items():
                 copies.copy(venv, own)
             if self._can_mount:
-                provided.in_place = list(
-                    placement.copy_in(root, folder, paths, overlays=overlays, setup=setup)
-                )
+                left = placement.copy_in(root, folder, paths, overlays=overlays, setup=setup)
+                provided.in_place = {path: root / path for path in left}
                 return
-            provided.in_place = paths
+            provided.in_place = {path: root / path for path in paths}
             moves = {root: folder, **provided.venvs}
             placement.copy_and_relocate(root, folder, paths, moves)
             for own in provided.venvs.values():
@@ -107,27 +122,82 @@ class IgnoredFiles:
         yield self._provided[folder]
 
     @asynccontextmanager
-    async def for_agent(self, folder: Path, scratch: Path) -> AsyncIterator[ProvidedFiles]:
+    async def for_agent(
+        self, folder: Path, scratch: Path, installation: Path | None = None
+    ) -> AsyncIterator[ProvidedFiles]:
         """Provide ignored files for one command of an agent, and remove them afterwards.
 
         They cannot stay, since the agent's folder may be one that the user keeps.
         """
-        provided = ProvidedFiles(scratch / "private")
-        paths = await self._find_needed_paths(folder, agent=True)
-        made = [path for path in paths if not (folder / path).exists()]
+        provided = ProvidedFiles(scratch / "private", self.overlays)
+        sources = {path: self._repo.root / path for path in await self._find_needed_paths(folder, agent=True)}
+        if installation:
+            own = await self._list_installed(installation)
+            sources |= {
+                path: installation / path for path in own if (folder / path).resolve() == folder / path
+            }
+            provided.venvs, provided.stores = (
+                self._provided[installation].venvs,
+                self._find_stores(installation),
+            )
+        made = [path for path in sources if not (folder / path).exists()]
         try:
-            for path in paths:
-                source = self._repo.root / path
+            for path, source in sources.items():
                 if not source.is_dir():
                     await asyncio.to_thread(copies.copy, source, folder / path)
                 elif self._sandboxed:
-                    provided.in_place.append(path)
+                    provided.in_place[path] = source
                 elif path in made:
                     copies.link_into(source, folder / path)
             yield provided
         finally:
             copies.remove(folder, made)
         await self.remove_caches(folder)
+
+    async def find_package_folders(self, installation: Path | None = None) -> dict[str, Path]:
+        """Return the real path of each folder of installed packages, by the path that an agent gives."""
+        root, tools = installation or self._repo.root, Toolchains(clean_environment())
+        environments = {path: root / path for path in await self._list_installed(root)}
+        if active := os.environ.get("VIRTUAL_ENV"):
+            copied = self._provided[installation].venvs if installation else {}
+            environments.setdefault(
+                normalize_path(self._repo.root, active), copied.get(Path(active), Path(active))
+            )
+        folders = dict(
+            each for name, path in environments.items() for each in list_package_folders(name, path)
+        )
+        stores = self._find_stores(installation) if installation else {}
+        for store, (manifest, sources) in tools.store_places.items():
+            place = stores.get(store, store) / sources
+            if sources and (root / manifest).exists() and place.is_dir():
+                folders[str(store / sources)] = place.resolve()
+        return folders
+
+    async def open_installed(self, tree: Tree, path: str) -> InstalledFiles | None:
+        """Return a view of the tree's installed packages if the path leads among them, or else None."""
+        path = normalize_path(tree.root, path)
+        if not (path.startswith("/") or _ENVIRONMENT_NAMES.intersection(path.split("/"))):
+            return None
+        folders = await self.find_package_folders(await tree.find_installation())
+        is_near = any(f"{path}/".startswith(f"{name}/") or name.startswith(f"{path}/") for name in folders)
+        return InstalledFiles(self._repo, tree.root, folders, path) if is_near else None
+
+    async def _list_installed(self, checkout: Path) -> list[str]:
+        """List a checkout's environments, and the ignored files that an agent may use with them."""
+        if checkout not in self._installed:
+            work = GitFolder.at(self._repo, checkout) if checkout != self._repo.root else None
+            ignored = await work.ignored() if work else (await self.snapshot()).ignored
+            paths = placement.select_usable(checkout, ignored, agent=True)
+            self._installed[checkout] = [
+                path for path in paths if is_environment(checkout / path) or (checkout / path).is_file()
+            ]
+        return self._installed[checkout]
+
+    def _find_stores(self, installation: Path) -> dict[Path, Path]:
+        """Find where the commands in a checkout have put the packages that belong in the home folder."""
+        tools, private = Toolchains(clean_environment()), self._provided[installation].private
+        found = {store: tools.find_private_copy(private, store) for store in tools.store_places}
+        return {store: copy for store, copy in found.items() if copy}
 
     async def snapshot(self) -> CheckoutSnapshot:
         """Return the snapshot of the user's checkout, taking it on the first call."""
@@ -138,8 +208,13 @@ class IgnoredFiles:
             submodules = await git_access.list_submodules(repo)
             tracked = await checkout.ls_files("--recurse-submodules", "--", *submodules) if submodules else []
             secrets = [path for path in tracked if any(map(may_be_secret, path.split("/")))]
+            ignored = await checkout.ignored()
             self._snapshot = CheckoutSnapshot(
-                await checkout.ignored(), submodules, await git_access.read_settings(repo), secrets
+                ignored,
+                submodules,
+                await git_access.read_settings(repo),
+                secrets,
+                find_pnpm_store(repo.root, ignored),
             )
         return self._snapshot
 

@@ -140,7 +140,8 @@ def is_plain_name(ecosystem: Ecosystem, name: str) -> bool:
 
 def is_plain_version(version: str) -> bool:
     """Say whether this is a version, a range or a tag, and not a URL, a path or an option."""
-    return bool(_VERSION.fullmatch(version)) and not _ARCHIVE.fullmatch(version)
+    has_option = re.search(r"\s-\S", version)
+    return bool(_VERSION.fullmatch(version)) and not (has_option or _ARCHIVE.fullmatch(version))
 
 
 async def read_text(repo: Repo, file: File | None) -> str:

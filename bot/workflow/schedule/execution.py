@@ -80,7 +80,7 @@ class CallExecution:
                 forget_wait(run.journal, self.record.key)  # An answer belongs to the conversation that asked.
             if self.effect and self.effect.change:
                 workspace = replace(workspace, start=self.effect.change)
-            tree = workspace.open_tree(run)
+            tree = workspace.open_tree(run, self._verifier.checks.find_installation)
             stack.push_async_callback(tree.close)
             try:
                 value = await self._run_by_kind(replace(assignment, tree=tree), workspace, tree)

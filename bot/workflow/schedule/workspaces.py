@@ -11,7 +11,7 @@ from bot.git.refs.branches import require_usable_prefix
 from bot.workflow.js.options import AgentCall
 from bot.workflow.run import Run
 from bot.workspace.folder_tree import FolderTree
-from bot.workspace.lazy_tree import LazyTree
+from bot.workspace.lazy_tree import FindInstallation, LazyTree
 from bot.workspace.worktrees import open_linked_worktree, prepare_index
 
 
@@ -23,11 +23,13 @@ class CallWorkspace:
     start: Change | None = None
     """The change that a virtual folder holds. None for a folder on disk."""
 
-    def open_tree(self, run: Run) -> LazyTree | FolderTree:
+    def open_tree(self, run: Run, find_installation: FindInstallation | None = None) -> LazyTree | FolderTree:
         """Return the files that the call's agent reads and edits."""
         if self.start is None:
             return FolderTree(run.repo, Path(self.place))
-        return LazyTree(run.repo, run.checkouts, self.start.base, self.start.entries, root=Path(self.place))
+        return LazyTree(
+            run.repo, run.checkouts, self.start.base, self.start.entries, Path(self.place), find_installation
+        )
 
 
 async def find_workspace(

@@ -105,3 +105,21 @@ def test_an_author_may_not_write_a_lock_file_or_name_a_source(project, wf, model
     assert "(gate lock-files)" in reason
     assert "(gate package-sources)" in reason
     assert not registry.requests
+
+
+def test_an_author_reads_and_runs_the_packages_that_the_first_step_brought(project, wf, model, registry):
+    project.commit({"a.js": "old();\n"})
+    looks = [
+        call("read_file", file_path="node_modules/ms/index.js"),
+        call("run_shell_command", command="node -p 'require(\"ms\")'"),
+    ]
+    model.answer = Crew(author=lambda r: looks if r.turn == 1 else [edit("a.js", "old", "now"), done()])
+    role = "---\nname: author\ndescription: Edits\n---\nEdit the files.\n"
+    project.write({".wf-bot/agents/author.md": role})
+
+    prepare = ("--prepare", "sed -i s/1.0.0/2.0.0/ package.json")
+    wf.json("migrate", "Call now", "--grep", r"old\(", *prepare, "--check", "node test.js", *model.flags)
+
+    read, ran = asked(model, "author")[1].results
+    assert "2.0.0" in read
+    assert ran.startswith("2.0.0")
