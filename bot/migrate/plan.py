@@ -13,8 +13,13 @@ from bot.core.text.wording import counted
 from bot.migrate.combine.batches import BatchPlan, plan_batches, select_shard
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.owners import load_owners
-from bot.migrate.planning.groundwork import apply_groundwork, find_earlier_groundwork, make_groundwork
-from bot.migrate.planning.planner import find_or_write_plan
+from bot.migrate.planning.groundwork import (
+    GroundworkFailed,
+    apply_groundwork,
+    find_earlier_groundwork,
+    make_groundwork,
+)
+from bot.migrate.planning.planner import find_or_write_plan, forget_plan
 from bot.migrate.planning.proposal import PublishedPlan, SavedGroundwork, SavedPlan
 from bot.migrate.planning.protected import ProtectedFiles, add_closed_files, find_protected_files, open_files
 from bot.migrate.planning.search import Search
@@ -112,7 +117,13 @@ async def find_work(
 
 async def add_groundwork(run: Run, request: MigrateRequest, verifier: Verifier, plan: Plan) -> Plan:
     """Pay for the approved plan's groundwork, and find the sites again in its result."""
-    groundwork = await make_groundwork(run, plan.recipe, verifier, plan.start, tuple(plan.protected.closed))
+    closed = tuple(plan.protected.closed)
+    try:
+        groundwork = await make_groundwork(run, plan.recipe, verifier, plan.start, closed)
+    except GroundworkFailed:
+        if plan.proposal:
+            forget_plan(run, plan.proposal)
+        raise
     after = await _find_sites(run, request, verifier.checks, plan, groundwork, approved=True)
     if (before := len(plan.found.sites)) != (now := len(after.found.sites)):
         run.note(f"After the groundwork, the search finds {counted(now, 'site')}, where it found {before:,}")

@@ -80,6 +80,7 @@ def test_groundwork_that_stays_rejected_costs_no_other_author(project, wf, model
     assert "Wrong name." in wf.json(*GOAL, *model.flags, code=1)["error"]
     assert "author" not in roles(model) and "Wrong name." in model.requests[4].prompt
     assert not project.git("branch", "--list", "wf-bot/*")
+    assert "The planner wrote a new plan" in wf(*GOAL, *model.flags).err
 
 
 def test_groundwork_may_be_the_whole_job(project, wf, model):
@@ -171,6 +172,7 @@ def test_a_protected_file_that_only_the_groundwork_needs_is_in_the_ledger(projec
 
     assert statuses(wf.json(*GOAL, *model.flags)) == {f"{CI}:1": "left"}
     assert f"left to the maintainers:\n{CI}" in model.requests[1].prompt
+    assert "(gate ci)" not in model.requests[1].prompt
 
 
 def test_a_planners_paths_open_no_protected_file_in_a_saved_recipe_either(project, wf, model):

@@ -26,6 +26,10 @@ _GROUNDWORK = Checkpoint("groundwork {}", SavedGroundwork)
 """By its `key`, the groundwork of this run or, in the clone's memory, of the latest run that made it."""
 
 
+class GroundworkFailed(RunError):
+    """No version of the groundwork was approved and could be locked."""
+
+
 async def find_earlier_groundwork(
     run: Run, recipe: Recipe, base: str, published: Sequence[PublishedPlan]
 ) -> SavedGroundwork | None:
@@ -69,7 +73,7 @@ async def make_groundwork(
 ) -> SavedGroundwork:
     """Pay an author and a reviewer for the groundwork, and return it joined with the prepared change.
 
-    Raises unless it is approved, since all later work builds on it. `closed` files may not be edited.
+    Raises GroundworkFailed, since all later work builds on it. `closed` files may not be edited.
     """
     await verifier.checks.run_baseline(start.base)
     # The sites are not migrated yet, so neither the search nor the per-change checks can judge this change.
@@ -119,7 +123,7 @@ async def _write_until_approved(run: Run, verifier: Verifier, draft: Change, clo
         if change.id == draft.id and not args["change"]:  # The author has given up.
             break
         draft = change
-    raise run.stopped or RunError(f"The groundwork is not done, so no site was begun: {feedback}")
+    raise run.stopped or GroundworkFailed(f"The groundwork is not done, so no site was begun: {feedback}")
 
 
 def _identify(recipe: Recipe) -> str:

@@ -54,6 +54,11 @@ def remember_plan(run: Run, saved: SavedPlan) -> None:
     run.memory.put(_REMEMBERED_PLAN.of(saved.key), saved)
 
 
+def forget_plan(run: Run, saved: SavedPlan) -> None:
+    """Let the next run of the same goal write a new plan. A resume still follows this one."""
+    run.memory.drop(_REMEMBERED_PLAN.of(saved.key))
+
+
 def _identify(request: MigrateRequest) -> str:
     """Return the key of the plans that fit a request. Pull requests hold it, so it must not change."""
     recipe = request.recipe

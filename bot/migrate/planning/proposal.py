@@ -28,12 +28,17 @@ class Approach:
     guide_lines: tuple[tuple[int, int], ...] = ()
     """The first and last line of each passage of a long guide that authors need."""
 
+    @property
+    def grantable(self) -> list[GateException]:
+        """Return the exceptions that a reviewer can grant. The others are for the user to decide."""
+        return [each for each in self.exceptions if each.gate in EXCEPTION_GATES]
+
     def apply_to(self, recipe: Recipe, guide: str, library: Library) -> Recipe:
         """Return the recipe with these decisions. What the recipe already says is kept."""
         sections = {
             "plan-decisions": "\n".join(f"- {decision}" for decision in self.decisions),
             "plan-groundwork": self.groundwork,
-            "plan-exceptions": "\n".join(f"- {e.path} (gate {e.gate}): {e.reason}" for e in self.exceptions),
+            "plan-exceptions": "\n".join(f"- {e.path} (gate {e.gate}): {e.reason}" for e in self.grantable),
             "plan-guide": select_passages(guide, self.guide_lines),
         }
         guidance = [library.prompt(name, text=text) for name, text in sections.items() if text]

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import msgspec
 
-from bot.core.data.changes import EXCEPTION_GATES
 from bot.core.data.sites import describe_site_count
 from bot.core.text.terminal import format_list, format_usage, one_line
 from bot.core.text.wording import counted
@@ -83,7 +82,6 @@ def _describe_origin(run: Run, saved: SavedPlan) -> list[str]:
 def _describe_approach(plan: Plan) -> list[str]:
     """Show all that the user is asked to approve besides the sites. None of it is cut short."""
     recipe, approach = plan.recipe, plan.proposal.approach if plan.proposal else Approach()
-    expected = [each for each in approach.exceptions if each.gate in EXCEPTION_GATES]
     sections = {
         "Decisions": approach.decisions,
         "Groundwork, done first"
@@ -92,7 +90,7 @@ def _describe_approach(plan: Plan) -> list[str]:
         "Dependencies": [str(each) for each in recipe.dependencies],
         "Files that change together": [", ".join(group) for group in recipe.groups],
         "Exceptions that authors may ask a reviewer for": [
-            f"{each.path}: {each.reason} (gate {each.gate})" for each in expected
+            f"{each.path}: {each.reason} (gate {each.gate})" for each in approach.grantable
         ],
     }
     lines = [line for title, items in sections.items() if items for line in (f"{title}:", *_indent(items))]
