@@ -6,7 +6,8 @@ import shlex
 from dataclasses import dataclass, field, fields
 
 from bot.core.errors import Refused
-from bot.models.names import ANTHROPIC, OPENAI, parse_model
+from bot.models.names import parse_model
+from bot.models.providers import ANTHROPIC, OPENAI
 
 COMMANDS = ("review", "audit", "migrate", "run")
 SKIPPABLE = ("drafts", "bots", "own")

@@ -22,6 +22,8 @@ class Assignment:
     role: Role
     model: ModelName
     tree: Tree
+    shared: str = ""
+    """The start of the prompt that other agents get too."""
     effort: Effort | None = None
     """If None, the role's effort is used."""
     schema: dict[str, Any] | None = None

@@ -12,6 +12,7 @@ from bot.core.data.conversation import Conversation, Reply
 from bot.core.data.usage import BYTES_PER_TOKEN
 from bot.core.errors import AgentFailed
 from bot.core.settings.config import Config
+from bot.models.stalls import ExcuseWait
 
 REPLY_RESERVE = 256
 """A request is sent only if the token limit leaves this many tokens for the reply."""
@@ -62,7 +63,7 @@ def find_exceeded_limit(limits: Limits, conversation: Conversation) -> str | Non
 class AgentClock:
     """Tracks an agent's working time against its time limit.
 
-    Time spent waiting for a person, checks, a free core or a rate limit is not counted.
+    Time spent waiting for a person, checks, a free core, a rate limit or a server's queue is not counted.
     """
 
     def __init__(self, limits: Limits, spent: float) -> None:
@@ -76,16 +77,26 @@ class AgentClock:
         return self.allowed - self.spent
 
     @asynccontextmanager
-    async def measure(self, activity: str) -> AsyncIterator[None]:
-        """Count the block's duration as working time, and raise AgentFailed if the time runs out."""
-        started = time.monotonic()
+    async def measure(self, activity: str) -> AsyncIterator[ExcuseWait]:
+        """Count the block's duration as working time, and raise AgentFailed if the time runs out.
+
+        Yields a function that takes how much of the block was spent waiting, which is then not counted.
+        """
+        started, left, waited = time.monotonic(), self.require_time_left(activity), 0.0
+
+        def excuse_wait(seconds: float) -> None:
+            nonlocal waited
+            waited = seconds
+            if not timeout.expired():
+                timeout.reschedule(started + left + waited)
+
         try:
-            async with asyncio.timeout(self.require_time_left(activity)):
-                yield
+            async with asyncio.timeout(left) as timeout:
+                yield excuse_wait
         except TimeoutError:
             raise self._make_timeout_error(f"during {activity}") from None
         finally:
-            self.spent += time.monotonic() - started
+            self.spent += max(0, time.monotonic() - started - waited)
 
     def _make_timeout_error(self, when: str) -> AgentFailed:
         return AgentFailed(

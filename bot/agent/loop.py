@@ -31,6 +31,7 @@ from bot.git.repo import Repo
 from bot.models.errors import ContextFull, Stalled
 from bot.models.names import ModelName
 from bot.models.pool import Models
+from bot.models.stalls import ExcuseWait
 from bot.sandbox.commands import CommandRunner
 
 MAX_TRIES = 3
@@ -86,7 +87,7 @@ class AgentRunner:
 
     def _build_setup(self, task: Assignment) -> AgentSetup:
         return self._setups.build(
-            task.prompt, task.role, task.schema, task.restrictions, task.limits, task.extra_tools
+            task.prompt, task.role, task.schema, task.restrictions, task.limits, task.extra_tools, task.shared
         )
 
 
@@ -155,7 +156,7 @@ class _Agent:
                     self.runner.models_that_called_tools.add(task.model)
                 return reply
 
-    def _start_attempt(self) -> AbstractAsyncContextManager[None]:
+    def _start_attempt(self) -> AbstractAsyncContextManager[ExcuseWait]:
         """Check the budget and time the attempt. Failed attempts cost money too, so each is checked."""
         self.meter.check()
         return self.clock.measure("a request to the model")

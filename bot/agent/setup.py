@@ -29,7 +29,7 @@ class AgentSetup:
     """The prompts, tools and limits that an agent starts with."""
 
     system: str
-    prompt: str
+    prompt: Prompt
     policy: ToolPolicy
     tools: tuple[Tool, ...]
     servers: tuple[str, ...]
@@ -44,7 +44,7 @@ class AgentSetup:
         The output tool differs most between agents, so it comes last and providers can cache the rest.
         """
         specs = [tool.spec for tool in self.tools] + ([self.output.spec] if self.output else [])
-        return Conversation(self.system, specs, [Prompt(self.prompt)])
+        return Conversation(self.system, specs, [self.prompt])
 
     @property
     def first_request_tokens(self) -> int:
@@ -79,6 +79,7 @@ class SetupBuilder:
         restrictions: Sequence[Restriction] = (),
         limits: Limits | None = None,
         extra_tools: Sequence[Tool] = (),
+        shared: str = "",
     ) -> AgentSetup:
         """Return an agent's setup, or raise AgentFailed if its tool lists, policy or schema are invalid."""
         policy = ToolPolicy((*self._list_role_restrictions(role), *restrictions))
@@ -92,7 +93,7 @@ class SetupBuilder:
         servers = self._config.mcp_servers
         return AgentSetup(
             system=f"{self._shared_prompt}\n\n{role.prompt}".strip(),
-            prompt=redact_for_model(prompt),
+            prompt=Prompt(redact_for_model(prompt), len(redact_for_model(shared))),
             policy=policy,
             tools=tuple(tools),
             servers=tuple(name for name in sorted(servers) if policy.needs_server(name, servers[name])),

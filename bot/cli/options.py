@@ -44,6 +44,13 @@ as_json = click.option(
 )
 
 base_url = click.option("--base-url", metavar="URL", help="The endpoint of a local or compatible server.")
+flex = click.option("--flex", is_flag=True, default=None, help="Use the provider's half-price, slower tier.")
+debug_log = click.option(
+    "--debug-log",
+    type=click.Path(dir_okay=False, resolve_path=True),
+    metavar="FILE",
+    help="Append every model request and reply to this file, without secrets.",
+)
 
 common = combine(
     click.option(
@@ -62,6 +69,8 @@ run_options = combine(
     click.option("--model", metavar="PROVIDER:NAME", help="Default: chosen by the key in the environment."),
     click.option("--review-model", metavar="PROVIDER:NAME", help="Another model for reviewers."),
     base_url,
+    flex,
+    debug_log,
     click.option("--concurrency", type=int, metavar="N", help="Agents in flight; default 16."),
     click.option("--budget", metavar="TOKENS", help="Stop after this many tokens, such as 500k or 2m."),
     click.option("--max-cost", type=float, metavar="USD", help="Stop after this much is spent."),

@@ -1,1 +1,1 @@
-"""Calls language models: providers, wire formats, retries and prices."""
+"""Calls language models: providers, retries, prompt caching and prices."""

@@ -1,22 +1,27 @@
 """Retries requests to one endpoint, and decides whether an error fails an agent or stops the run."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 
-from bot.core.data.conversation import Conversation, Effort, Reply
+from bot.core.data.conversation import Conversation, Effort, Reply, drop_reasoning
 from bot.core.data.usage import Usage
 from bot.core.errors import AgentFailed
 from bot.core.secrets.redaction import redact
+from bot.core.settings.config import Config
+from bot.models.adapter.transport import Attempt, Transport
 from bot.models.endpoints import Endpoint
 from bot.models.errors import ContextFull, ErrorKind, ProviderError, Stalled
 from bot.models.names import ModelName
+from bot.models.prices import find_price_list
 from bot.models.profiles import choose_effort, find_profile
+from bot.models.providers import AZURE, Api
+from bot.models.stalls import ExcuseWait, Progress
 from bot.models.throttle import Throttle
-from bot.models.transport import Transport
-from bot.models.wires import choose_wire_format
-from bot.models.wires.history import drop_reasoning
+from bot.models.warmup import CacheWarmup, list_shared_prefixes
 
 ATTEMPTS = 10
 FIRST_CONTACT_ATTEMPTS = 3
@@ -25,48 +30,88 @@ MAX_RETRY_AFTER_SECONDS = 300
 MAX_MESSAGE_LENGTH = 500
 MAX_STALLED_ROUNDS = 3
 """Requests that stall together count as one round, since one brief outage may explain them all."""
-NOT_RETRIED = (ErrorKind.MODEL, ErrorKind.FORMAT, ErrorKind.EFFORT, ErrorKind.REASONING, ErrorKind.REQUEST)
-Timed = Callable[[], AbstractAsyncContextManager[object]]
+FLEX_SLOWDOWNS = 30
+"""A flex tier turns requests away whenever it is short of capacity, so it gets about 25 minutes."""
+SMALLEST_WINDOW = 2048
+"""No server truncates a prompt of fewer tokens unless it was set up to."""
+RETRIED = (ErrorKind.TRANSIENT, ErrorKind.UNREACHABLE, ErrorKind.BUSY)
+LOGIN_ADVICE = {
+    Api.AZURE: "Set AZURE_OPENAI_API_KEY, or log in with `az login`.",
+    Api.BEDROCK: "Set AWS_REGION, and either log in to AWS or set AWS_BEARER_TOKEN_BEDROCK.",
+    Api.VERTEX: "Set GOOGLE_CLOUD_PROJECT, and log in with `gcloud auth application-default login`.",
+}
+ADVICE = {
+    ErrorKind.QUOTA: "The account's quota is spent: add credit or raise its limit.",
+    ErrorKind.WORKSPACE: "Set ANTHROPIC_WORKSPACE_ID to the id of a workspace, which starts with wrkspc_.",
+    ErrorKind.TRUNCATED: "Give the server a larger context window: start Ollama with "
+    "OLLAMA_CONTEXT_LENGTH=65536, or llama.cpp with --ctx-size 65536.",
+}
+Timed = Callable[[], AbstractAsyncContextManager[ExcuseWait]]
 
 
 class EndpointClient:
     """Sends all of the requests that a run makes to one endpoint."""
 
     def __init__(
-        self, endpoint: Endpoint, retry_seconds: float, required_models: Collection[ModelName]
+        self,
+        endpoint: Endpoint,
+        config: Config,
+        required_models: Collection[ModelName],
+        without_flex: set[ModelName],
     ) -> None:
-        """If one of `required_models` turns out to be unusable, the whole run stops."""
+        """If one of `required_models` turns out to be unusable, the whole run stops.
+
+        A model that turns out to have no flex tier is added to `without_flex`.
+        """
         self._endpoint = endpoint
         self._required_models = required_models
-        self._transport = Transport(endpoint)
-        self._throttle = Throttle(retry_seconds)
+        self._without_flex = without_flex
+        self._transport = Transport(endpoint, Path(config.debug_log) if config.debug_log else None)
+        self._throttle = Throttle(config.retry_seconds)
+        self._max_slowdowns = FLEX_SLOWDOWNS if config.flex and endpoint.operator.flex else ATTEMPTS
+        self._warmup = CacheWarmup()
         self._efforts: dict[ModelName, tuple[Effort, ...]] = {}
+        self._load_failures: dict[ModelName, ProviderError] = {}
         self._stalls = self._stalled_rounds = 0
         """Both count from the last reply."""
         self._round_ended = -math.inf
+
+    def load(self, name: ModelName) -> None:
+        """Get ready for the model's first request, which reports any failure. This blocks."""
+        self._efforts[name] = find_profile(name.name).efforts
+        try:
+            self._transport.load(name)
+        except ProviderError as failure:
+            self._load_failures[name] = failure
 
     async def reply(
         self,
         name: ModelName,
         conversation: Conversation,
         effort: Effort | None,
+        flex: bool,
         stall_seconds: float,
         timed: Timed,
         on_broken: Callable[[Usage], None],
     ) -> Reply:
         """Send a request until it is answered or an error is final. See `Models.reply`."""
-        wire = choose_wire_format(name, self._endpoint)
-        if name not in self._efforts:
-            self._efforts[name] = find_profile(name.name).efforts
+        # Nobody pays for a local model, so nothing is gained by waiting for its cache.
+        billed = not self._endpoint.local or find_price_list(self._endpoint, name.name)
+        prefixes = list_shared_prefixes(name.name, conversation) if billed else []
         failed_at: list[float] = []  # when each failed attempt was sent
         while True:
             try:
-                async with self._throttle.slot(), timed():
-                    sent_at = time.monotonic()
-                    effort_sent = choose_effort(effort, self._efforts[name])
-                    reply = await self._transport.send(
-                        wire, name.name, conversation, effort_sent, stall_seconds, on_broken
+                async with (
+                    self._warmup.take_turn(prefixes) as begun,
+                    self._throttle.slot(),
+                    timed() as excuse,
+                ):
+                    progress = Progress(excuse, flex and name not in self._without_flex)
+                    sent_at, effort_sent = progress.sent_at, choose_effort(effort, self._efforts[name])
+                    attempt = Attempt(
+                        name, conversation, effort_sent, stall_seconds, progress, begun, on_broken
                     )
+                    reply = await self._send(attempt)
             except Stalled as stall:
                 raise self._handle_stall(name, stall, sent_at) from None
             except ProviderError as caught:
@@ -75,7 +120,7 @@ class EndpointClient:
                 self._throttle.record_reply(sent_at)
                 self._stalls = self._stalled_rounds = 0
                 return reply
-            if self._drop_rejected_feature(name, failure, effort_sent, conversation):
+            if self._drop_rejected_feature(attempt, failure):
                 continue
             if failure.kind is ErrorKind.BUSY:
                 self._throttle.slow_down(sent_at, failure.retry_after)
@@ -89,14 +134,36 @@ class EndpointClient:
     async def close(self) -> None:
         await self._transport.close()
 
-    def _drop_rejected_feature(
-        self, name: ModelName, failure: ProviderError, effort_sent: Effort | None, conversation: Conversation
-    ) -> bool:
-        """Remove the effort level or the earlier reasoning that was rejected. Returns whether to retry."""
-        if failure.kind is ErrorKind.EFFORT and effort_sent:
-            self._efforts[name] = tuple(other for other in self._efforts[name] if other != effort_sent)
+    async def _send(self, attempt: Attempt) -> Reply:
+        if failure := self._load_failures.get(attempt.name):
+            raise failure
+        reply = await self._transport.send(attempt)
+        endpoint = self._endpoint
+        may_truncate = not (endpoint.official or endpoint.provider.is_cloud)
+        if may_truncate and (problem := find_truncation(attempt.conversation, reply.usage)):
+            attempt.on_broken(reply.usage)
+            raise ProviderError(ErrorKind.TRUNCATED, problem)
+        return reply
+
+    def _drop_rejected_feature(self, attempt: Attempt, failure: ProviderError) -> bool:
+        """Remove the effort, tier or earlier reasoning that was rejected. Returns whether to retry."""
+        name = attempt.name
+        if failure.kind is ErrorKind.EFFORT and attempt.effort:
+            self._efforts[name] = tuple(other for other in self._efforts[name] if other != attempt.effort)
             return True
-        return failure.kind is ErrorKind.REASONING and drop_reasoning(conversation)
+        if failure.kind is ErrorKind.FLEX and attempt.progress.flex:
+            self._without_flex.add(name)
+            return True
+        return failure.kind is ErrorKind.REASONING and drop_reasoning(attempt.conversation)
+
+    def _advise_on_credentials(self) -> str:
+        endpoint = self._endpoint
+        if not endpoint.may_authenticate and (endpoint.provider.key_variable() or endpoint.provider.is_cloud):
+            return "It got no key: `send_key` is off, or a repository that is not `trusted` named it."
+        if endpoint.uses_login:
+            return LOGIN_ADVICE[endpoint.provider.api]
+        variable = endpoint.key_variable or endpoint.provider.key_variables[0]
+        return f"Set {variable} to a key that this server accepts."
 
     def _handle_stall(self, name: ModelName, stall: Stalled, sent_at: float) -> Exception:
         """Return the error to raise for a stall. It stops the run once every request keeps stalling."""
@@ -119,7 +186,7 @@ class EndpointClient:
             return self._throttle.stop(f"{message.removesuffix('.')}. {advice}")
         if failure.kind is ErrorKind.CONTEXT:
             return ContextFull(f"the context window is full: {message}")
-        if failure.kind in NOT_RETRIED or len(failed_at) >= ATTEMPTS:
+        if failure.kind not in RETRIED or len(failed_at) >= ATTEMPTS:
             return AgentFailed(message)
         return None
 
@@ -131,23 +198,33 @@ class EndpointClient:
         # A request that keeps failing while others are answered is itself at failure.
         all_fail = len(failed_at) >= ATTEMPTS and answered < failed_at[ATTEMPTS // 2]
         match failure.kind:
-            case ErrorKind.KEY if not self._endpoint.key and self._endpoint.provider.key_variable():
-                return "It got no key: `send_key` is off, or a repository that is not `trusted` named it."
             case ErrorKind.KEY:
-                variable = self._endpoint.key_variable or self._endpoint.provider.key_variables[0]
-                return f"Set {variable} to a key that this server accepts."
-            case ErrorKind.QUOTA:
-                return "The account's quota is spent: add credit or raise its limit."
+                return self._advise_on_credentials()
             case ErrorKind.MODEL if name in self._required_models:
                 return "Check the model's name, that the key may use it, and the URL (most end in /v1)."
             case ErrorKind.FORMAT if name in self._required_models:
-                return f"Name it openai-responses:{name.name}."
+                return f"Name it {'azure' if name.provider == AZURE else 'openai'}-responses:{name.name}."
             case ErrorKind.UNREACHABLE if answered == -math.inf and len(failed_at) >= FIRST_CONTACT_ATTEMPTS:
                 return "Check the URL, and that the server is running."
             case ErrorKind.BUSY | ErrorKind.TRANSIENT if failure.retry_after > MAX_RETRY_AFTER_SECONDS:
                 return f"The provider asks for a wait of {failure.retry_after:.0f} s; try again after it."
-            case ErrorKind.BUSY if self._throttle.slowdowns >= ATTEMPTS:
+            case ErrorKind.BUSY if self._throttle.slowdowns >= self._max_slowdowns:
                 return "The provider stays too busy; try again later."
             case ErrorKind.TRANSIENT | ErrorKind.UNREACHABLE if all_fail:
                 return f"The provider is still down after {ATTEMPTS} attempts; try again later."
+        return ADVICE.get(failure.kind)
+
+
+def find_truncation(conversation: Conversation, usage: Usage) -> str | None:
+    """Explain that the server read only part of the conversation, if its count of tokens shows that.
+
+    Every word takes at least one token, whatever the tokenizer.
+    """
+    texts = [conversation.system, *(message.text for message in conversation.messages)]
+    read = usage.input_tokens + usage.cache_read_tokens  # Some gateways leave cached tokens out.
+    if sum(map(len, texts)) <= 2 * max(read, SMALLEST_WINDOW):
         return None
+    words = sum(len(re.findall(r"[A-Za-z0-9]+", text)) for text in texts)
+    if words <= max(read, SMALLEST_WINDOW):
+        return None
+    return f"the server read only {usage.input_tokens:,} tokens of a prompt of {words:,} words"

@@ -1,58 +1,103 @@
-"""Works out the URL and the key for a provider's requests."""
+"""Works out the URL and the credentials for a provider's requests."""
 
-import os
 from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
 from urllib.parse import urlsplit
 
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
-from bot.models.names import ANTHROPIC, Provider, choose_model
+from bot.core.settings.trust import LOOPBACK
+from bot.models.names import choose_model
+from bot.models.providers import ANTHROPIC, AZURE, OPENAI, PROVIDERS, VERTEX, Api, Provider, read_variable
+
+_PACKAGE_OF_EXTRA = {"azure": "azure-identity", "bedrock": "boto3", "google": "google-genai"}
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where one provider's requests go, and with which credentials."""
+
     provider: Provider
     url: str
+    """Empty if the provider's SDK chooses it."""
     key_variable: str | None
     key: str = field(repr=False)
+    may_authenticate: bool = True
+    """False for a URL that must get none of the user's credentials."""
 
     def __str__(self) -> str:
         """Return the URL without its user name, password and query, which may be secret."""
         parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        host = parts.netloc.rpartition("@")[2]
+        return f"{parts.scheme}://{host}{parts.path}" if self.url else "the provider's own endpoint"
 
     @property
     def official(self) -> bool:
         """Whether the URL is on the provider's own host."""
-        return f".{urlsplit(self.url).hostname}".endswith(f".{urlsplit(self.provider.url).hostname}")
+        return not self.url or _is_hosted_by(self.url, self.provider)
+
+    @property
+    def local(self) -> bool:
+        """Whether the URL is on this machine."""
+        return bool(LOOPBACK.fullmatch(str(self)))
+
+    @property
+    def uses_login(self) -> bool:
+        """Whether the SDK is to find the user's cloud credentials, for lack of a key."""
+        return self.provider.is_cloud and self.may_authenticate and not self.key
+
+    @property
+    def operator(self) -> Provider:
+        """The provider that answers. `openai:` with OpenRouter's URL, for example, is OpenRouter."""
+        compatible = (each for each in PROVIDERS.values() if each.api in (Api.COMPATIBLE, Api.PLAIN_CHAT))
+        hosts = (each for each in compatible if self.provider == OPENAI and _is_hosted_by(self.url, each))
+        return next(hosts, self.provider)
 
 
 def resolve_endpoint(provider: Provider, config: Config) -> Endpoint:
     """Find a provider's URL and key. `--base-url` applies only to the main model's provider."""
-    main = choose_model(config)
-    variable = provider.key_variable()
+    main, may_authenticate = choose_model(config), True
     if config.base_url and main and main.provider == provider:
-        url = _validate_url(config.base_url, "--base-url")
-        variable = variable if config.send_key else None
-    else:
-        url = _validate_url(
-            os.environ.get(provider.url_variable, "").strip() or provider.url, provider.url_variable
-        )
+        url, may_authenticate = _validate_url(config.base_url, "--base-url"), config.send_key
+    elif url := read_variable(provider.url_variable) or provider.url:
+        url = _validate_url(url, provider.url_variable)
     if provider == ANTHROPIC:
         base, mark, query = url.partition("?")
         url = base.rstrip("/").removesuffix("/v1") + mark + query
-    return Endpoint(provider, url, variable, os.environ[variable].strip() if variable else "")
+    variable = provider.key_variable() if may_authenticate else None
+    if provider == VERTEX and read_variable("GOOGLE_CLOUD_PROJECT", "GOOGLE_APPLICATION_CREDENTIALS"):
+        variable = None  # The key is then meant for the Gemini API.
+    return Endpoint(provider, url, variable, read_variable(variable) if variable else "", may_authenticate)
 
 
-def find_key_problem(endpoint: Endpoint) -> str | None:
-    """Explain why the key cannot work, or return None if it may."""
-    if endpoint.official and not endpoint.key:
+def find_endpoint_problem(endpoint: Endpoint) -> str | None:
+    """Explain why no request to the endpoint can work, or return None if one may."""
+    provider = endpoint.provider
+    if provider == AZURE and not endpoint.url:
+        return f"{provider.url_variable} is not set. Set it to https://YOUR-RESOURCE.openai.azure.com."
+    needs_extra = provider != AZURE or endpoint.uses_login
+    if provider.extra and needs_extra and not _is_installed(_PACKAGE_OF_EXTRA[provider.extra]):
         return (
-            f"{endpoint.provider.key_variables[0]} is not set. Set it, or use --base-url for a local server."
+            f"it needs {_PACKAGE_OF_EXTRA[provider.extra]}. Install wf-bot again with the extra: "
+            f"`uv tool install 'wf-bot[{provider.extra}]'`, or `pip install 'wf-bot[{provider.extra}]'`."
         )
+    if endpoint.official and not endpoint.key and not provider.is_cloud:
+        return f"{provider.key_variables[0]} is not set. Set it, or use --base-url for a local server."
     if not (endpoint.key.isascii() and endpoint.key.isprintable()):
         return f"{endpoint.key_variable} holds a line break or a character that no key has. Set it again."
     return None
+
+
+def _is_hosted_by(url: str, provider: Provider) -> bool:
+    host = urlsplit(provider.url).hostname
+    return provider.url.startswith("https:") and f".{urlsplit(url).hostname}".endswith(f".{host}")
+
+
+def _is_installed(package: str) -> bool:
+    try:
+        return bool(version(package))
+    except PackageNotFoundError:
+        return False
 
 
 def _validate_url(url: str, origin: str) -> str:

@@ -1,38 +1,10 @@
-"""The providers, the syntax of model names, and the choice of model for a run."""
+"""The syntax of model names, and the choice of model for a run."""
 
-import os
 from dataclasses import dataclass
 
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
-
-
-@dataclass(frozen=True)
-class Provider:
-    """A company whose API serves models, with the variables that configure it."""
-
-    name: str
-    url: str
-    url_variable: str
-    key_variables: tuple[str, ...]
-    default_model: str
-
-    def key_variable(self) -> str | None:
-        """Return the name of the variable that holds a key. CI sets a missing secret to the empty string."""
-        return next((name for name in self.key_variables if os.environ.get(name, "").strip()), None)
-
-
-ANTHROPIC = Provider(
-    "anthropic",
-    "https://api.anthropic.com",
-    "ANTHROPIC_BASE_URL",
-    ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    "claude-sonnet-5-6",
-)
-OPENAI = Provider(
-    "openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",), "gpt-6.2-sol"
-)
-PROVIDERS = {"anthropic": ANTHROPIC, "openai": OPENAI, "openai-responses": OPENAI}
+from bot.models.providers import PROVIDERS, Provider
 
 
 @dataclass(frozen=True)
@@ -73,8 +45,8 @@ def choose_model(config: Config) -> ModelName | None:
     if config.base_url:
         # Guessing the provider could hand its key to another's server.
         raise Refused("--base-url needs a model: add --model openai:NAME or --model anthropic:NAME.")
-    keyed = (provider for provider in (ANTHROPIC, OPENAI) if provider.key_variable())
-    return next((ModelName(provider.name, provider.default_model) for provider in keyed), None)
+    keyed = (provider for provider in PROVIDERS.values() if provider.key_variable())
+    return next((ModelName(each.name, each.default_model) for each in keyed if each.default_model), None)
 
 
 def choose_review_model(config: Config) -> ModelName | None:

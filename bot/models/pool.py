@@ -14,9 +14,10 @@ from bot.core.data.conversation import Conversation, Effort, Reply
 from bot.core.data.usage import Usage
 from bot.core.errors import AgentFailed, Refused
 from bot.core.settings.config import Config
-from bot.models.endpoints import Endpoint, find_key_problem, resolve_endpoint
-from bot.models.names import ModelName, Provider, choose_model, choose_review_model
+from bot.models.endpoints import Endpoint, find_endpoint_problem, resolve_endpoint
+from bot.models.names import ModelName, choose_model, choose_review_model
 from bot.models.prices import calculate_cost, find_price_list
+from bot.models.providers import Provider
 
 if TYPE_CHECKING:
     from bot.models.client import EndpointClient, Timed
@@ -30,20 +31,26 @@ class Models:
         self._endpoints: dict[Provider, Endpoint] = {}
         self._clients: dict[Provider, EndpointClient] = {}
         self._ready: set[ModelName] = set()
+        self._without_flex: set[ModelName] = set()
         self._preparing = asyncio.Lock()
 
     def require(self, name: ModelName) -> None:
-        """Raise Refused if the URL or key of the model cannot work. This makes no request."""
-        if problem := find_key_problem(self._get_endpoint(name)):
+        """Raise Refused if the URL, key or SDK of the model cannot work. This makes no request."""
+        if problem := find_endpoint_problem(self._get_endpoint(name)):
             raise Refused(f"cannot use {name}: {problem}")
 
     def has_price(self, name: ModelName) -> bool:
         """Whether the model's price is known."""
         return find_price_list(self._get_endpoint(name), name.name) is not None
 
+    def uses_flex(self, name: ModelName) -> bool:
+        """Whether the model's requests go to a flex tier."""
+        offered = self._get_endpoint(name).operator.flex and "claude" not in name.name
+        return self._config.flex and offered and name not in self._without_flex
+
     def cost(self, name: ModelName, usage: Usage) -> float | None:
         """Return the price of the usage in US dollars, or None if it is not known."""
-        return calculate_cost(self._get_endpoint(name), name.name, usage)
+        return calculate_cost(self._get_endpoint(name), name.name, usage, self.uses_flex(name))
 
     async def prepare(self, name: ModelName) -> None:
         """Load the model's SDK and prices in a thread, so that the first `reply` need not wait for them."""
@@ -59,7 +66,7 @@ class Models:
         *,
         effort: Effort | None = None,
         stall_seconds: float = 0,
-        timed: Timed = nullcontext,
+        timed: Timed = lambda: nullcontext(lambda _: None),
         on_broken: Callable[[Usage], None] = lambda _: None,
     ) -> Reply:
         """Send the conversation to the model and return its reply, retrying temporary errors.
@@ -74,7 +81,13 @@ class Models:
 
         await self.prepare(name)
         reply = await self._clients[name.provider].reply(
-            name, conversation, effort, stall_seconds, timed, lambda usage: on_broken(add_price(usage))
+            name,
+            conversation,
+            effort,
+            self.uses_flex(name),
+            stall_seconds,
+            timed,
+            lambda usage: on_broken(add_price(usage)),
         )
         return structs.replace(reply, usage=add_price(reply.usage))
 
@@ -97,9 +110,10 @@ class Models:
             from bot.models.client import EndpointClient
 
             client = EndpointClient(
-                self._get_endpoint(name), self._config.retry_seconds, self._list_required_models()
+                self._get_endpoint(name), self._config, self._list_required_models(), self._without_flex
             )
             self._clients.setdefault(name.provider, client)
+        self._clients[name.provider].load(name)
         self.has_price(name)
         self._ready.add(name)
 

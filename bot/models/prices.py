@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from bot.core.data.usage import Usage
 from bot.models.endpoints import Endpoint
+from bot.models.providers import OLLAMA
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 _OWN_MODELS = {"openai": r"gpt-\d|o\d|chatgpt-", "anthropic": r"claude-"}
+_FLEX_IS_HALF = ("openai", "google")
+"""Elsewhere the discount depends on the model, so the full price is counted and a cap still holds."""
 
 
-def calculate_cost(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+def calculate_cost(endpoint: Endpoint, model: str, usage: Usage, flex: bool) -> float | None:
     """Return the price of the usage in US dollars, or None if the model has no known price."""
     price_list = find_price_list(endpoint, model)
     if price_list is None:
@@ -29,18 +32,23 @@ def calculate_cost(endpoint: Endpoint, model: str, usage: Usage) -> float | None
         cache_read_tokens=usage.cache_read_tokens // requests,
         cache_write_tokens=usage.cache_write_tokens // requests,
     )
-    return float(price.total_price * requests)
+    return float(price.total_price * requests) / (2 if flex and price_list in _FLEX_IS_HALF else 1)
 
 
 @cache
 def find_price_list(endpoint: Endpoint, model: str) -> str | None:
     """Return the genai-prices provider whose prices apply.
 
-    That is the endpoint's host if the table knows it, or else OpenAI or Anthropic for their own models.
+    That is the named provider, or else the endpoint's host if the table knows it, or else OpenAI or
+    Anthropic for their own models.
     """
-    sources = [{"provider_api_url": str(endpoint)}] if endpoint.url.startswith("https:") else []
-    if re.match(_OWN_MODELS[endpoint.provider.name], model, re.IGNORECASE):
-        sources.append({"provider_id": endpoint.provider.name})
+    provider = endpoint.provider
+    sources = [{"provider_id": provider.price_list}] if provider.price_list else []
+    if endpoint.url.startswith("https:"):
+        sources.append({"provider_api_url": str(endpoint)})
+    for maker, pattern in _OWN_MODELS.items():
+        if provider != OLLAMA and re.match(pattern, model, re.IGNORECASE):
+            sources.append({"provider_id": maker})
     for source in sources:
         with suppress(LookupError):
             price = _look_up_price(model, source, input_tokens=1000, output_tokens=1000)
@@ -50,6 +58,6 @@ def find_price_list(endpoint: Endpoint, model: str) -> str | None:
 
 
 def _look_up_price(model: str, source: dict[str, Any], **tokens: Any) -> "PriceCalculation":
-    import genai_prices  # Slow to import, and a run on a local model never needs it.
+    import genai_prices  # Slow to import, and a run with no model never needs it.
 
     return genai_prices.calc_price(genai_prices.Usage(**tokens), model, **source)

@@ -1,4 +1,4 @@
-"""A scripted model behind real HTTP, in the three wire formats.
+"""A scripted model behind real HTTP, in each provider's wire format.
 
     with ModelServer() as model:
         model.answer = turns(call("read_file", file_path="a.py"), lambda request: say(request.last))
@@ -7,16 +7,21 @@
 """
 
 import json
+import re
 import select
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
+from tests.fakes.model_cache import PromptCache
 from tests.fakes.model_replies import error_response, stream_events
-from tests.fakes.model_requests import Invalid, read_request
+from tests.fakes.model_requests import read_request
 from tests.fakes.model_script import (
     Failure,
+    Invalid,
     Silence,
     as_answer,
     call,
@@ -36,6 +41,7 @@ from tests.fakes.model_script import (
     stream_error,
     think,
     token_limit,
+    too_much_in_flight,
     turns,
 )
 
@@ -58,10 +64,21 @@ __all__ = [
     "stream_error",
     "think",
     "token_limit",
+    "too_much_in_flight",
     "turns",
 ]
 
-WIRES = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
+_VERTEX = r"/v1(beta1)?(/projects/[^/]+/locations/[^/]+)?/publishers"
+WIRES = {
+    r"(/openai)?/v1/chat/completions": "chat",
+    r"/openai/deployments/[^/]+/chat/completions": "chat",
+    r"(/openai)?/v1/responses|/openai/responses": "responses",
+    r"/v1/messages": "messages",
+    rf"{_VERTEX}/anthropic/models/(?P<model>[^/]+):streamRawPredict": "messages",
+    rf"(/v1beta|{_VERTEX}/google)/models/(?P<model>[^/]+):streamGenerateContent": "gemini",
+    r"/model/(?P<model>[^/]+)/converse-stream": "converse",
+}
+KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key", "authorization")
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -74,6 +91,9 @@ class ModelServer(ThreadingHTTPServer):
         """When set, requests must carry it."""
         self.rewrite = lambda events: events
         """Alters a reply's encoded events, to play a server with quirks."""
+        self.cache = PromptCache()
+        self.window = None
+        """When set, a longer prompt is cut to this many tokens and answered all the same, as Ollama does."""
         self.requests = []
         self.errors = []
         """Invalid requests, and exceptions that `answer` raised."""
@@ -144,9 +164,12 @@ class _Handler(BaseHTTPRequestHandler):
         data = self.rfile.read(size)
         if len(data) < size:
             raise ConnectionAbortedError
-        wire = WIRES.get(self.path.partition("?")[0])
+        path = self.path.partition("?")[0]
+        routes = ((wire, found) for route, wire in WIRES.items() if (found := re.fullmatch(route, path)))
+        wire, found = next(routes, (None, None))
         with self.server.in_flight():
-            request, answer = self._decide(wire, data)
+            request, answer = self._decide(wire, data, found and found.groupdict().get("model"))
+            use = request and self.server.cache.look_up(request)
             if answer.delay:
                 self._wait(answer.delay)
         if isinstance(answer, Failure):
@@ -155,19 +178,30 @@ class _Handler(BaseHTTPRequestHandler):
             self._wait(None if answer.hangs else 0)
             self.close_connection = True
         else:
-            self._stream(request, answer)
+            self.server.cache.store(use)
+            self._stream(request, self._count_tokens(request, answer, use))
 
-    def _decide(self, wire, data):
+    def _count_tokens(self, request, answer, use):
+        if answer.tokens:
+            return answer
+        if self.server.window:
+            return replace(answer, tokens=(min(request.size // 4, self.server.window), 1))
+        read = min(use.read, request.size // 4)
+        return replace(
+            answer, cached_tokens=read, cache_write_tokens=min(use.written, request.size // 4 - read)
+        )
+
+    def _decide(self, wire, data, model):
         if wire is None:
             return None, status(404, f"Invalid URL (POST {self.path})")
         try:
-            request = read_request(wire, json.loads(data))
-            if not request.body.get("stream"):
+            request = read_request(wire, json.loads(data) | ({"model": unquote(model)} if model else {}))
+            if not (model or request.body.get("stream")):
                 raise Invalid("This server only streams.")
-            request.size = len(data)
+            request.size, request.path = len(data), self.path
             request.headers = {name.lower(): value for name, value in self.headers.items()}
             self.server.requests.append(request)
-            key = self.headers["x-api-key"] or self.headers.get("authorization", "").removeprefix("Bearer ")
+            key = next(filter(None, map(self.headers.get, KEY_HEADERS)), "").removeprefix("Bearer ")
             if self.server.key not in (None, key):
                 return request, status(401, f"Incorrect API key provided: {key}")
             return request, as_answer(self.server.answer(request))
@@ -186,7 +220,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(_head(code, headers) + data)
 
     def _stream(self, request, answer):
-        head = _head(200, {"content-type": "text/event-stream", "transfer-encoding": "chunked"})
+        kind = "application/vnd.amazon.eventstream" if request.wire == "converse" else "text/event-stream"
+        head = _head(200, {"content-type": kind, "transfer-encoding": "chunked"})
         events = self.server.rewrite(stream_events(request, answer))
         if answer.breaks not in ("cut", "hang"):
             events = [*events, b""]

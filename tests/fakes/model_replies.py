@@ -4,7 +4,8 @@ import json
 from http import HTTPStatus
 from itertools import count
 
-from tests.fakes.model_requests import signature
+from tests.fakes.model_clouds import encode_frame, stream_converse, stream_gemini
+from tests.fakes.model_script import signature
 
 _ids = count(1)
 
@@ -20,6 +21,8 @@ def stream_events(request, answer):
 
 
 def _encode(event):
+    if isinstance(event, bytes):
+        return event
     if isinstance(event, str):
         return f"data: {event}\n\n".encode()
     name = f"event: {event['type']}\n" if "type" in event else ""
@@ -28,6 +31,10 @@ def _encode(event):
 
 def _halves(text):
     return [half for half in (text[: len(text) // 2], text[len(text) // 2 :]) if half]
+
+
+def _cache_details(answer):
+    return {"cached_tokens": answer.cached_tokens, "cache_write_tokens": answer.cache_write_tokens}
 
 
 def _chat(request, answer, read, written):
@@ -52,7 +59,7 @@ def _chat(request, answer, read, written):
     ending = [chunk("length" if answer.ending == "token_limit" else "tool_calls" if answer.calls else "stop")]
     if request.body.get("stream_options", {}).get("include_usage"):
         usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-        usage["prompt_tokens_details"] = {"cached_tokens": answer.cached_tokens}
+        usage["prompt_tokens_details"] = _cache_details(answer)
         ending.append({**head, "choices": [], "usage": usage})
     return content, [*ending, "[DONE]"]
 
@@ -86,7 +93,7 @@ def _responses(request, answer, read, written):
         content += [{"type": f"response.{kind}.delta", **place, "delta": half} for half in _halves(text)]
         content.append({"type": "response.output_item.done", "output_index": index, "item": item})
     usage = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
-    usage["input_tokens_details"] = {"cached_tokens": answer.cached_tokens}
+    usage["input_tokens_details"] = _cache_details(answer)
     response |= {"status": "completed", "output": items, "usage": usage}
     if answer.ending == "token_limit":
         response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
@@ -98,7 +105,7 @@ def _message_blocks(answer):
         deltas = [{"type": "thinking_delta", "thinking": half} for half in _halves(answer.thinking)]
         deltas.append({"type": "signature_delta", "signature": signature(answer.thinking)})
         yield {"type": "thinking", "thinking": "", "signature": ""}, deltas
-    if answer.text:
+    if answer.text and answer.ending != "refusal":
         yield {"type": "text", "text": ""}, [{"type": "text_delta", "text": t} for t in _halves(answer.text)]
     for call in answer.calls:
         halves = [""] if call.arguments == "{}" else _halves(call.arguments)
@@ -107,8 +114,9 @@ def _message_blocks(answer):
 
 
 def _messages(request, answer, read, written):
-    usage = {"input_tokens": read - answer.cached_tokens, "output_tokens": 1}
-    usage |= {"cache_read_input_tokens": answer.cached_tokens, "cache_creation_input_tokens": 0}
+    cached, stored = answer.cached_tokens, answer.cache_write_tokens
+    usage = {"input_tokens": read - cached - stored, "output_tokens": 1}
+    usage |= {"cache_read_input_tokens": cached, "cache_creation_input_tokens": stored}
     message = {"id": f"msg_{next(_ids)}", "type": "message", "role": "assistant", "model": request.model}
     content = [
         {"type": "message_start", "message": message | {"content": [], "usage": usage}},
@@ -121,10 +129,18 @@ def _messages(request, answer, read, written):
     reasons = {"token_limit": "max_tokens", "refusal": "refusal"}
     reason = reasons.get(answer.ending, "tool_use" if answer.calls else "end_turn")
     delta = {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": written}}
+    if answer.ending == "refusal":
+        delta["delta"]["stop_details"] = {"type": "refusal", "category": "cyber", "explanation": answer.text}
     return content, [delta, {"type": "message_stop"}]
 
 
-_STREAMS = {"chat": _chat, "responses": _responses, "messages": _messages}
+_STREAMS = {
+    "chat": _chat,
+    "responses": _responses,
+    "messages": _messages,
+    "converse": stream_converse,
+    "gemini": stream_gemini,
+}
 _STREAM_ERRORS = {
     "chat": {"error": {"message": "The server had an error.", "type": "server_error", "code": None}},
     "responses": {
@@ -132,6 +148,21 @@ _STREAM_ERRORS = {
         "response": {"status": "failed", "error": {"code": "server_error", "message": "An error occurred."}},
     },
     "messages": {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}},
+    "converse": encode_frame("modelStreamErrorException", {"message": "The stream failed."}, "exception"),
+    "gemini": {"error": {"code": 503, "message": "The model is overloaded.", "status": "UNAVAILABLE"}},
+}
+_BEDROCK_TYPES = {
+    400: "ValidationException",
+    401: "UnrecognizedClientException",
+    403: "AccessDeniedException",
+    404: "ResourceNotFoundException",
+    429: "ThrottlingException",
+}
+_GOOGLE_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
 }
 _ANTHROPIC_TYPES = {
     401: "authentication_error",
@@ -157,6 +188,20 @@ def error_response(wire, failure):
     """The HTTP status and JSON body of a failure."""
     status = failure.status
     message = failure.message or ("Overloaded" if status == 529 else HTTPStatus(status).phrase)
+    if failure.cause == "in_flight":
+        metadata = {"reason": "in_flight_budget_exhausted"}
+        return status, {"error": {"code": status, "message": message, "metadata": metadata}}
+    if wire == "converse":
+        message = "Input is too long for requested model." if failure.cause == "context" else message
+        kind = _BEDROCK_TYPES.get(status, "InternalServerException")
+        return 403 if status == 401 else status, {"__type": kind, "message": message}
+    if wire == "gemini":
+        if failure.cause == "context":
+            message = (
+                "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."
+            )
+        kind = _GOOGLE_STATUSES.get(status, "INTERNAL")
+        return status, {"error": {"code": status, "message": message, "status": kind}}
     if wire == "messages":
         if failure.cause:
             status, message = 400, _ANTHROPIC_CAUSES[failure.cause]

@@ -1,8 +1,22 @@
 """What a test sees of a model request, and the answers it can give. None of it depends on the wire format."""
 
+import hashlib
 import json
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
+
+
+class Invalid(Exception):
+    """The real API would refuse this request."""
+
+
+def need(condition, message):
+    if not condition:
+        raise Invalid(message)
+
+
+def signature(text):
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -24,13 +38,14 @@ class Part:
 
 @dataclass
 class Request:
-    wire: str  # chat, responses or messages
+    wire: str  # chat, responses, messages, converse or gemini
     body: dict = field(repr=False)
     system: str
     parts: list[Part]
     tool_schemas: dict[str, dict] = field(repr=False)
     effort: str | None
     size: int = 0
+    path: str = ""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
@@ -84,6 +99,7 @@ class Answer:
     tokens: tuple[int, int] | None = None
     """Input and output, in place of a quarter of the bytes."""
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     delay: float = 0
     drip: float = 0
     """Seconds between events."""
@@ -96,7 +112,7 @@ class Failure:
 
     status: int
     message: str | None = None
-    cause: str | None = None  # quota or context
+    cause: str | None = None  # quota, context or in_flight
     headers: dict[str, str] = field(default_factory=dict)
     delay: float = 0
 
@@ -205,3 +221,8 @@ def context_full():
 
 def quota_exhausted():
     return Failure(429, cause="quota")
+
+
+def too_much_in_flight():
+    """OpenRouter's answer while the requests in flight could cost more than the account's credit."""
+    return Failure(402, "This request would exceed your available credits.", cause="in_flight")

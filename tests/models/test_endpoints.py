@@ -3,23 +3,24 @@ import pytest
 from bot.core.errors import AgentFailed, Refused, Stopped
 from bot.core.settings.config import Config
 from bot.models.endpoints import resolve_endpoint
-from bot.models.names import ANTHROPIC, OPENAI, parse_model
-from bot.models.wires import choose_wire_format
+from bot.models.names import parse_model
+from bot.models.providers import ANTHROPIC, OPENAI
 from tests.fakes.model import ModelServer, status
 
 
 @pytest.mark.parametrize(
-    ("name", "url", "path"),
+    ("url", "official", "operator"),
     [
-        ("openai:x", None, "/responses"),
-        ("openai:x", "https://eu.api.openai.com/v1/", "/responses"),
-        ("openai:x", "https://api.openai.com.example/v1", "/chat/completions"),
-        ("openai-responses:x", "http://localhost:1/v1", "/responses"),
+        (None, True, "openai"),
+        ("https://eu.api.openai.com/v1/", True, "openai"),
+        ("https://api.openai.com.example/v1", False, "openai"),
+        ("https://openrouter.ai/api/v1", False, "openrouter"),
+        ("http://localhost:11434/v1", False, "openai"),
     ],
 )
-def test_the_wire_format_follows_provider_and_url(name, url, path):
-    endpoint = resolve_endpoint(OPENAI, Config(model=name, base_url=url))
-    assert choose_wire_format(parse_model(name), endpoint).path == path
+def test_the_url_tells_who_answers(url, official, operator):
+    endpoint = resolve_endpoint(OPENAI, Config(model="openai:x", base_url=url))
+    assert (endpoint.official, endpoint.operator.name) == (official, operator)
 
 
 def test_the_base_url_is_for_the_main_models_provider_alone():

@@ -4,9 +4,11 @@ import socket
 import threading
 import time
 from email.utils import formatdate
+from functools import partial
 
 import pytest
 
+from bot.agent.limits import AgentClock, Limits
 from bot.core.errors import AgentFailed, Stopped
 from bot.models.client import ATTEMPTS
 from bot.models.errors import ContextFull, ErrorKind, Stalled, classify_error
@@ -21,6 +23,7 @@ from tests.fakes.model import (
     quota_exhausted,
     status,
     stream_error,
+    too_much_in_flight,
 )
 
 PASSING = [
@@ -236,3 +239,46 @@ def test_retry_after_may_be_a_date_or_nonsense():
         <= 100
     )
     assert classify_error("", 429, {"retry-after": "soon"}).retry_after == 0
+
+
+async def test_keep_alives_are_no_silence(client, model):
+    await client.ask()
+    model.answer = lambda request: drip(0.05)
+    model.rewrite = lambda events: [b": still thinking\n\n"] * 14 + [b"".join(events)]
+    assert (await client.ask(stall_seconds=0.5)).text == "ok"
+
+
+async def test_waiting_for_a_servers_only_slot_is_neither_silence_nor_the_agents_time(connect, model):
+    def answer(request):
+        with slot:
+            time.sleep(0.1)
+        return "ok"
+
+    slot, client = threading.Lock(), connect()
+    await client.ask()
+    model.answer = answer
+    clocks = [AgentClock(Limits(max_wall_time_ms=700), 0) for _ in range(12)]
+    await asyncio.gather(*(client.ask(stall_seconds=0.7, timed=partial(c.measure, "it")) for c in clocks))
+
+
+async def test_a_flex_request_may_wait_long_for_its_reply_to_begin_but_not_within_it(connect, model):
+    model.answer = in_order(delay(0.3), hang(after="the start"))
+    client, clock = connect(flex=True), AgentClock(Limits(max_wall_time_ms=200), 0)
+    assert (await client.ask(stall_seconds=0.2, timed=partial(clock.measure, "it"))).text == "ok"
+    with pytest.raises(Stalled):
+        await client.ask(stall_seconds=0.05)
+
+
+async def test_too_much_in_flight_is_a_pause_and_no_credit_is_a_stop(connect, model):
+    model.answer = in_order(too_much_in_flight(), "ok", status(402, "Insufficient credits"))
+    client = connect("openrouter:maker/x")
+    assert (await client.ask()).text == "ok"
+    with pytest.raises(Stopped, match="quota is spent"):
+        await client.ask()
+
+
+async def test_a_server_that_drops_much_of_the_prompt_stops_the_run(connect, model):
+    model.window, client = 4096, connect("ollama:x")
+    await client.ask(" " * 100_000 + "a word " * 1000)
+    with pytest.raises(Stopped, match=r"only 4,096 tokens .* 6,000 words.*OLLAMA_CONTEXT_LENGTH"):
+        await client.ask("a word " * 3000)

@@ -22,7 +22,7 @@ def test_a_bare_name_takes_the_default_provider_even_with_a_colon():
     assert parse_model(" Anthropic: claude ", default) == ModelName("anthropic", "claude")
 
 
-@pytest.mark.parametrize("text", ["", "gpt-5", "openai:", "ollama:qwen3"])
+@pytest.mark.parametrize("text", ["", "gpt-5", "openai:", "qwen3:8b"])
 def test_a_name_without_a_known_provider_is_refused(text):
     with pytest.raises(Refused, match="PROVIDER:NAME"):
         parse_model(text)
@@ -58,11 +58,11 @@ from bot.core.settings.config import Config
 from bot.core.data.conversation import Conversation, Prompt
 from bot.models.names import parse_model
 from bot.models.pool import Models
-def show(): print(sorted({{"openai", "anthropic", "genai_prices", "httpx2"}} & set(sys.modules)))
+def show(): print(sorted({{"openai", "anthropic", "pydantic_ai", "boto3", "google"}} & set(sys.modules)))
 name = parse_model("openai:scripted")
 models = Models(Config(model=str(name), base_url={model.url!r}))
 models.require(name), models.has_price(name), show()
 asyncio.run(models.reply(name, Conversation(messages=[Prompt("hello")]))), show()
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert printed.stdout.splitlines() == ["[]", "['httpx2', 'openai']"]
+    assert printed.stdout.splitlines() == ["[]", "['openai', 'pydantic_ai']"]

@@ -2,14 +2,13 @@ import json
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bot.core.data.conversation import Conversation, Prompt, Reply, StopReason, ToolCall, ToolResult, ToolSpec
 from bot.core.errors import AgentFailed
-from bot.models.wires import chat, messages, responses
 from tests.fakes.model import call, costing, malformed, refusal, say, status, think, token_limit, turns
-from tests.fakes.model_requests import Invalid, read_request, signature
+from tests.fakes.model_script import signature
 
 TOOLS = [ToolSpec("read_file", "Reads.", {"type": "object", "properties": {"file_path": {"type": "string"}}})]
 
@@ -47,20 +46,46 @@ async def test_reasoning_goes_back_untouched(client, model):
     assert proof[request.wire] in json.dumps(request.body)
 
 
-def test_a_gateways_pieces_of_reasoning_go_back_whole():
-    text, sealed = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "data": "x"}
+async def test_a_gateways_pieces_of_reasoning_go_back_whole(connect, model):
+    text = {"type": "reasoning.text", "index": 0, "format": "anthropic-claude-v1"}
     pieces = [text | {"text": "Let"}, text | {"text": " me."}, text | {"signature": "s"}]
-    pieces += [text | {"text": "Next."}, sealed, sealed]
-    reader = chat.ChatReader()
-    for piece in pieces:
-        reader.add_event({"choices": [{"delta": {"reasoning_details": [piece]}}]})
-    reader.add_event({"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]})
+    head = {"id": "1", "object": "chat.completion.chunk", "created": 1, "model": "m"}
+    chunks = [head | {"choices": [{"index": 0, "delta": {"reasoning_details": [each]}}]} for each in pieces]
+    model.rewrite = lambda events: [*(f"data: {json.dumps(each)}\n\n".encode() for each in chunks), *events]
+    client, conversation = connect("openrouter:anthropic/claude-sonnet-4.6"), opening()
+    for _ in range(2):
+        await take_turn(client, conversation)
+    (sent,) = model.requests[1].body["messages"][-2]["reasoning_details"]
+    assert sent.items() >= (text | {"text": "Let me.", "signature": "s"}).items()
 
-    sent = chat.build_request("m", Conversation(messages=[Prompt("Go."), reader.build_reply()]), None)[
-        "messages"
-    ][1]
 
-    assert sent["reasoning_details"] == [text | {"text": "Let me.", "signature": "s"}, *pieces[3:]]
+STORED_BY_0_1 = {
+    "anthropic": [
+        {"type": "thinking", "thinking": "Hm.", "signature": signature("Hm.")},
+        {"type": "tool_use", "id": "c1", "name": "read_file", "input": {}},
+    ],
+    "openai-responses": [
+        {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": signature("rs_1")},
+        {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "read_file", "arguments": "{}"},
+    ],
+    "openai": [{"reasoning_content": "Hm."}, {"extra_content": {"google": {"thought_signature": "signed"}}}],
+}
+
+
+async def test_reasoning_that_the_first_release_stored_goes_back(client, model, provider):
+    wire = {"anthropic": "messages", "openai-responses": "responses", "openai": "chat"}[provider]
+    opaque = {"wire": wire, "parts": STORED_BY_0_1[provider], "calls": ["c1"]}
+    conversation = opening()
+    conversation.messages += [Reply("", (ToolCall("c1", "read_file", "{}"),), opaque=(opaque,))]
+    conversation.messages += [ToolResult("c1", "text")]
+    await client.ask(conversation)
+    proofs = {
+        "messages": [signature("Hm.")],
+        "responses": [signature("rs_1"), "fc_1"],
+        "chat": ["Hm.", "signed"],
+    }
+    assert all(proof in json.dumps(model.requests[0].body) for proof in proofs[wire])
+    assert model.requests[0].results == ["text"]
 
 
 @pytest.mark.parametrize(
@@ -125,32 +150,22 @@ async def test_half_a_surrogate_pair_in_a_prompt_is_sent_as_a_mark(connect, mode
     assert model.requests[0].prompt == "cut ?"
 
 
-async def test_anthropic_caches_the_prefix_and_the_latest_turns(connect, model):
-    model.answer = lambda request: call("read_file")
-    client, conversation = connect("anthropic:x"), opening()
-    for _ in range(4):
-        await take_turn(client, conversation)
-    body = model.requests[-1].body
-    assert "cache_control" in body["system"][-1]
-    marked = ["cache_control" in message["content"][-1] for message in body["messages"]]
-    assert marked == [False, False, False, False, True, False, True]
-
-
-def test_openai_stores_nothing_and_agents_of_one_role_share_a_cache_key():
-    first, second, other = (
-        responses.build_request("x", Conversation(system, TOOLS, [Prompt(prompt)]), None)
-        for system, prompt in [("author", "a"), ("author", "b"), ("reviewer", "a")]
-    )
+async def test_openai_stores_nothing_and_agents_of_one_role_share_a_cache_key(connect, model):
+    client = connect("openai-responses:x")
+    for system, prompt in [("author ", "a"), ("author ", "b"), ("reviewer ", "a")]:
+        await client.ask(Conversation(system * 500, TOOLS, [Prompt(prompt)]))
+    first, second, other = (request.body for request in model.requests)
     assert first["store"] is False
     assert first["prompt_cache_key"] == second["prompt_cache_key"] != other["prompt_cache_key"]
 
 
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
-    st.lists(
+    replies=st.lists(
         st.tuples(st.text(), st.lists(st.tuples(st.text(), st.text(), st.text()), max_size=3)), max_size=4
     )
 )
-def test_any_conversation_makes_a_request_that_the_apis_accept(replies):
+async def test_any_conversation_makes_a_request_that_the_apis_accept(client, model, replies):
     conversation = opening()
     for turn, (text, calls) in enumerate(replies):
         made = tuple(
@@ -158,18 +173,21 @@ def test_any_conversation_makes_a_request_that_the_apis_accept(replies):
         )
         results = [ToolResult(each.id, result, True) for each, (*_, result) in zip(made, calls, strict=True)]
         conversation.messages += [Reply(text, made), *results, Prompt(text)]
-    for wire, module in [("chat", chat), ("responses", responses), ("messages", messages)]:
-        assert read_request(wire, module.build_request("x", conversation, None)).turn == len(replies) + 1
+    await client.ask(conversation)
+    assert model.requests[-1].turn == len(replies) + 1
 
 
-@pytest.mark.parametrize(
-    ("wire", "module"), [("chat", chat), ("responses", responses), ("messages", messages)]
-)
-def test_the_scripted_server_refuses_a_call_without_its_result(wire, module):
-    conversation = opening()
-    conversation.messages += [Reply("", (ToolCall("c", "read_file", "{}"),)), Prompt("Go on.")]
-    with pytest.raises(Invalid, match="without a result"):
-        read_request(wire, module.build_request("x", conversation, None))
+async def test_reasoning_that_only_the_total_shows_is_counted(connect, model):
+    usage = {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 405}
+    usage["completion_tokens_details"] = {"reasoning_tokens": 300}
+    model.rewrite = lambda events: [*events[:-2], f"data: {json.dumps({'usage': usage})}\n\n".encode()]
+    assert (await connect("xai:grok-4").ask()).usage.output_tokens == 305
+
+
+async def test_deepseek_gets_its_reasoning_field_back_even_when_empty(connect, model):
+    model.answer = turns(call("read_file"), "Done.")
+    client, conversation = connect("deepseek:deepseek-reasoner"), opening()
+    assert [(await take_turn(client, conversation)).text for _ in range(2)] == ["", "Done."]
 
 
 def piece(arguments, name=None, **fields):

@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from bot.core.data.usage import Usage
 
@@ -51,6 +51,8 @@ class ToolCall(Struct, frozen=True):
 
 class Prompt(Struct, frozen=True, tag="prompt"):
     text: str
+    shared_length: int = 0
+    """How many characters at the start other agents get too, so that a provider can cache them."""
 
 
 class Reply(Struct, frozen=True, tag="reply"):
@@ -79,3 +81,17 @@ class Conversation(Struct):
     messages: list[Message] = []
     seconds: float = 0.0
     """The agent's own time so far, so that a pause does not renew its limit."""
+
+
+def drop_reasoning(conversation: Conversation) -> bool:
+    """Remove signed reasoning from the conversation. Returns whether there was any.
+
+    A signature covers the earlier messages, which change when tool output is dropped to make room.
+    It is also tied to an account, which a resume may change.
+    """
+    held = [
+        (at, each) for at, each in enumerate(conversation.messages) if isinstance(each, Reply) and each.opaque
+    ]
+    for at, reply in held:
+        conversation.messages[at] = structs.replace(reply, opaque=())
+    return bool(held)

@@ -52,6 +52,10 @@ class Config:
     """The endpoint of a local or compatible server."""
     send_key: bool = True
     """Whether `base_url` gets the provider's key. Never one that an untrusted repository names."""
+    flex: bool = False
+    """Use the provider's cheaper and slower flex tier, where the model has one."""
+    debug_log: str | None = None
+    """A file that gets every model request and reply, without secrets. Not for an untrusted repository."""
     concurrency: Count = 16
     """Agents in flight."""
     budget: Count | None = None

@@ -13,6 +13,11 @@ from bot.core.settings.config import Config
 
 # Stricter than a URL parser, so that no two parsers can disagree on the host.
 LOOPBACK = re.compile(r"https?://(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?(/[\w./-]*)?", re.I | re.ASCII)
+NEED_TRUST = {
+    "unsandboxed_shell": "let agents run commands outside the sandbox",
+    "no_sandbox": "let code that a model wrote run outside the sandbox",
+    "debug_log": "write to a file of the repository's choice",
+}
 
 
 def is_trusted(trusted: Iterable[str], checkout: Path) -> bool:
@@ -34,10 +39,9 @@ def find_violations(theirs: Mapping[str, Any], own: Config) -> Iterator[tuple[tu
         yield ("base_url",), "base_url would send your code and key to another machine"
     if theirs.get("model") and own.base_url and not own.model and url in (None, own.base_url):
         yield ("model",), "without --model, model would choose which of your keys goes to your base_url"
-    if theirs.get("unsandboxed_shell") and not own.unsandboxed_shell:
-        yield ("unsandboxed_shell",), "unsandboxed_shell would let agents run commands outside the sandbox"
-    if theirs.get("no_sandbox") and not own.no_sandbox:
-        yield ("no_sandbox",), "no_sandbox would let code that a model wrote run outside the sandbox"
+    for name, effect in NEED_TRUST.items():
+        if theirs.get(name) and theirs[name] != getattr(own, name):
+            yield (name,), f"{name} would {effect}"
     for name in theirs.get("pass_env", ()):
         if name in os.environ and name not in own.pass_env:
             yield ("pass_env",), f"pass_env would hand your {name} to the checks"

@@ -15,7 +15,7 @@ from bot.git.locate import locate
 from bot.git.refs import PREFIX, list_branches
 from bot.git.repo import Repo
 from bot.git.scratch import new_repository
-from bot.models.names import PROVIDERS
+from bot.models.providers import PROVIDERS
 
 CORRECT_REWRITE = "$MONEY * $FACTOR"
 WRONG_REWRITE = "$MONEY * int($FACTOR)"

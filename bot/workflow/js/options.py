@@ -62,6 +62,8 @@ class AgentCall:
     """The agent may wait for a message from a person."""
     node: str | None = None
     """The name by which a person answers this call."""
+    shared: str = ""
+    """The start of the prompt that other agents get too, after which a provider is asked to cache."""
 
     @property
     def restriction(self) -> Restriction:
@@ -73,6 +75,8 @@ def parse_call(prompt: object, options: object, phase: str | None = None) -> Age
     if not isinstance(prompt, str) or not prompt.strip():
         raise BadCall("agent() needs a prompt: a string that is not empty.")
     call = AgentCall(prompt, **{"phase": phase, **_parse_options("agent", options, AGENT_OPTIONS)})
+    if not prompt.startswith(call.shared):
+        raise BadCall("agent({shared}) must be the text that the prompt starts with.")
     if call.isolation and call.working_dir:
         raise BadCall("agent() takes isolation or workingDir, not both.")
     if call.verify and not (call.isolation or call.working_dir):
@@ -242,4 +246,5 @@ AGENT_OPTIONS = {
     "acceptance": _Option("acceptance", Literal["manual"], "'manual' or left out", bool),
     "askUser": _Option("ask_user", bool, "true or false"),
     "node": _Option("node", Name, NAME),
+    "shared": _Option("shared", str, "a string"),
 }

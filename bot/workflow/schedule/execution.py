@@ -129,6 +129,7 @@ class CallExecution:
             role,
             model,
             workspace.open_tree(run),
+            shared=call.shared,
             effort=call.effort,
             schema=call.schema,
             restrictions=(call.restriction, *load_call_policies(run, call)),

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import msgspec
+
 from bot.agent.tools.names import normalize_tool_name
 from bot.core.data.recipes import Recipe
 from bot.core.errors import AgentFailed, Refused
@@ -26,8 +28,10 @@ async def compute_resume_key(run: Run, call: AgentCall, recipe: Recipe) -> str:
         tools=call.tools and _normalize_tools(call.tools),
         disallowed_tools=_normalize_tools(call.disallowed_tools or ()),
     )
+    # `shared` is left out and not blanked, so that the keys of stored runs stay the same.
+    fields = {name: value for name, value in msgspec.to_builtins(written).items() if name != "shared"}
     identity = digest(
-        written, _describe_agent(run, call), await _describe_starting_tree(run, call, recipe), length=24
+        fields, _describe_agent(run, call), await _describe_starting_tree(run, call, recipe), length=24
     )
     run.scheduler.identical_calls[identity] += 1
     return f"{identity}-{run.scheduler.identical_calls[identity]}"

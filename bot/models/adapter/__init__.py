@@ -1,0 +1,1 @@
+"""Sends a conversation through pydantic-ai's direct API, and turns what comes back into our own types."""
