@@ -65,6 +65,8 @@ interface AgentOptions {
   workingDir?: string;
   /** How long the agent may show no progress before it is retried. 0 never retries. */
   stallMs?: number;
+  /** The start of the prompt that other agents get too. The provider is asked to cache it. */
+  shared?: string;
   /** The only tools that it may have. */
   tools?: string[];
   /** Tools that it may not have. Takes `mcp__server` patterns. */

@@ -16,7 +16,7 @@ from bot.models.adapter.transport import Attempt, Transport
 from bot.models.endpoints import Endpoint
 from bot.models.errors import ContextFull, ErrorKind, ProviderError, Stalled
 from bot.models.names import ModelName
-from bot.models.prices import find_price_list
+from bot.models.prices import is_billed
 from bot.models.profiles import choose_effort, find_profile
 from bot.models.providers import AZURE, Api
 from bot.models.stalls import ExcuseWait, Progress
@@ -95,8 +95,7 @@ class EndpointClient:
         on_broken: Callable[[Usage], None],
     ) -> Reply:
         """Send a request until it is answered or an error is final. See `Models.reply`."""
-        # Nobody pays for a local model, so nothing is gained by waiting for its cache.
-        billed = not self._endpoint.local or find_price_list(self._endpoint, name.name)
+        billed = is_billed(self._endpoint, name.name)
         prefixes = list_shared_prefixes(name.name, conversation) if billed else []
         failed_at: list[float] = []  # when each failed attempt was sent
         while True:

@@ -16,7 +16,7 @@ from bot.core.errors import AgentFailed, Refused
 from bot.core.settings.config import Config
 from bot.models.endpoints import Endpoint, find_endpoint_problem, resolve_endpoint
 from bot.models.names import ModelName, choose_model, choose_review_model
-from bot.models.prices import calculate_cost, find_price_list
+from bot.models.prices import calculate_cost, find_price_list, is_billed
 from bot.models.providers import Provider
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ class Models:
     def has_price(self, name: ModelName) -> bool:
         """Whether the model's price is known."""
         return find_price_list(self._get_endpoint(name), name.name) is not None
+
+    def is_billed(self, name: ModelName) -> bool:
+        """Whether somebody pays for the model's requests, as far as its URL and name tell."""
+        return is_billed(self._get_endpoint(name), name.name)
 
     def uses_flex(self, name: ModelName) -> bool:
         """Whether the model's requests go to a flex tier."""

@@ -35,6 +35,11 @@ def calculate_cost(endpoint: Endpoint, model: str, usage: Usage, flex: bool) -> 
     return float(price.total_price * requests) / (2 if flex and price_list in _FLEX_IS_HALF else 1)
 
 
+def is_billed(endpoint: Endpoint, model: str) -> bool:
+    """Whether requests may cost money. Only a model on this machine that has no price is taken as free."""
+    return not endpoint.local or find_price_list(endpoint, model) is not None
+
+
 @cache
 def find_price_list(endpoint: Endpoint, model: str) -> str | None:
     """Return the genai-prices provider whose prices apply.

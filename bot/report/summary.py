@@ -6,7 +6,7 @@ from typing import Any
 
 from bot.core.data.usage import Usage
 from bot.core.errors import Status
-from bot.core.text.terminal import format_cost, format_list, format_usage, one_line
+from bot.core.text.terminal import format_cache_share, format_cost, format_list, format_usage, one_line
 from bot.core.text.wording import counted
 from bot.journal.checkpoints import RESULT_FIELDS
 from bot.journal.journal import Journal
@@ -66,6 +66,8 @@ def format_closing_lines(journal: Journal) -> str:
     facts = [f"Run {record.id} {record.status}"]
     if calls:
         facts += [format_agent_count(calls), format_usage(record.usage)]
+    if record.usage.cache_read_tokens or record.usage.cache_write_tokens:
+        facts += [format_cache_share(record.usage)]
     if record.earlier.requests:
         facts += [
             f"with earlier attempts {counted(record.spent.tokens, 'token')}, {format_cost(record.spent)}"

@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from tests.fakes.model import call, say, status, turns
+from tests.fakes.model import call, costing, say, status, turns
 
 
 @pytest.fixture
@@ -22,7 +24,7 @@ def test_a_working_setup_is_tried_for_real_and_left_as_it_was(doctor, project, g
     found = doctor(*model.flags, "--skip", "sandbox")
 
     assert [each.partition(":")[0] for each in found.values()] == ["ok"] * 4
-    assert len(model.requests) == 1
+    assert [request.turn for request in model.requests] == [1, 2, 1, 1]
     assert (github.pulls, github.issues, list(github.branches)) == ({}, {}, ["main"])
 
 
@@ -37,6 +39,18 @@ def test_what_is_only_not_set_up_is_no_failure(doctor):
 def test_a_model_that_cannot_work_is_broken(doctor, model, answer, fix):
     model.answer = lambda _: answer
     assert fix in doctor(*model.flags, code=1)["model"]
+
+
+def test_it_tries_a_long_prompt_and_the_cache(doctor, model):
+    claude = model.flags_with("--model", "anthropic:claude-sonnet-5-6")
+    model.answer = turns(call("ping", word="hello"))
+    assert re.match(r"ok: .* 9\d% of input from the cache", doctor(*claude)["model"])
+
+    model.answer = lambda request: costing(request.size // 4, 1, call("ping", word="hello"))
+    assert re.match("limited: .* nothing from the cache", doctor(*claude)["model"])
+
+    model.answer, model.window = turns(call("ping", word="hello")), 4096
+    assert "OLLAMA_CONTEXT_LENGTH" in doctor(*model.flags, code=1)["model"]
 
 
 def test_it_names_what_the_token_may_not_do(doctor, project, github, monkeypatch):

@@ -16,11 +16,14 @@ RETRY_SECONDS = 0.01
 @click.option("--skip", type=click.Choice(NAMES), multiple=True, help="Do not try this; repeatable.")
 @click.option("--model", metavar="PROVIDER:NAME", help="The model to try; default: the configured one.")
 @options.base_url
+@options.flex
+@options.debug_log
 @options.common
 def command(**given: Any) -> Status:
     """Try git, the sandbox, the model, the GitHub token and the checks.
 
-    It makes one small request to each model, runs your checks on HEAD, and creates nothing on GitHub.
+    It makes four requests to each model, of about 25,000 tokens in all, runs your checks on HEAD, and
+    creates nothing on GitHub.
 
     \b
     Example:

@@ -68,6 +68,11 @@ def format_cost(usage: Usage) -> str:
     return f"${usage.cost_usd:.4f}" if 0 < usage.cost_usd < 0.01 else f"${usage.cost_usd:,.2f}"
 
 
+def format_cache_share(usage: Usage) -> str:
+    """Say what share of the input was read from the provider's prompt cache."""
+    return f"{usage.cache_read_tokens / max(usage.input_tokens, 1):.0%} of input from the cache"
+
+
 def format_usage(usage: Usage) -> str:
     """Format the requests, tokens and cost as one line."""
     return f"{counted(usage.requests, 'request')} · {counted(usage.tokens, 'token')} · {format_cost(usage)}"

@@ -6,26 +6,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.core.data.conversation import Conversation, Prompt, ToolSpec
 from bot.core.errors import AgentFailed, Refused, RunError
 from bot.core.library import FOLDER
 from bot.core.settings.loading import CONFIG_FILE_NAMES
-from bot.core.text.terminal import format_usage
 from bot.git.refs.remote import AccessDenied, origin_url
 from bot.github.access import find_access
 from bot.github.client import GitHub, RequestRejected
 from bot.github.connection import connect
+from bot.jobs.setup.model_trial import try_model
 from bot.publish.destination import PERMISSIONS
 from bot.sandbox.backends import bubblewrap
 from bot.workflow.run import Run
 from bot.workflow.session import NO_MODEL
-
-PING = ToolSpec(
-    "ping",
-    "Tells the caller that tools work.",
-    {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]},
-)
-STALL_SECONDS = 120
 
 
 class Health(StrEnum):
@@ -88,17 +80,10 @@ async def _diagnose_sandbox(run: Run) -> Outcome:
 async def _diagnose_model(run: Run) -> Outcome:
     if run.session.model is None:
         return Health.LIMITED, f"{NO_MODEL} Until then, only rules can migrate."
-    answers = []
-    for model in dict.fromkeys(map(run.session.require_model, (run.session.model, run.session.review_model))):
-        question = Conversation(tools=[PING], messages=[Prompt(run.library.prompt("ping"))])
-        reply = await run.session.models.reply(model, question, stall_seconds=STALL_SECONDS)
-        if not any(call.name == PING.name for call in reply.calls):
-            return Health.BROKEN, (
-                f"{model} answered, but did not call the tool that it was given. Choose a model that can "
-                "call tools, and on a local server turn tool calling on."
-            )
-        answers.append(f"{model} called a tool ({format_usage(reply.usage)})")
-    return Health.OK, "; ".join(answers)
+    models = dict.fromkeys(map(run.session.require_model, (run.session.model, run.session.review_model)))
+    trials = [await try_model(run, model) for model in models]
+    health = Health.OK if all(trial.as_expected for trial in trials) else Health.LIMITED
+    return health, "; ".join(trial.summary for trial in trials)
 
 
 async def _diagnose_github(run: Run) -> Outcome:
