@@ -59,8 +59,10 @@ def resolve_endpoint(provider: Provider, config: Config) -> Endpoint:
     main, may_authenticate = choose_model(config), True
     if config.base_url and main and main.provider == provider:
         url, may_authenticate = _validate_url(config.base_url, "--base-url"), config.send_key
-    elif url := read_variable(provider.url_variable) or provider.url:
+    elif url := read_variable(provider.url_variable):
         url = _validate_url(url, provider.url_variable)
+    else:  # A repository can name a model, and its commands could listen on a default port of this machine.
+        url, may_authenticate = provider.url, not provider.url.startswith("http:")
     if provider == ANTHROPIC:
         base, mark, query = url.partition("?")
         url = base.rstrip("/").removesuffix("/v1") + mark + query
@@ -73,8 +75,8 @@ def resolve_endpoint(provider: Provider, config: Config) -> Endpoint:
 def find_endpoint_problem(endpoint: Endpoint) -> str | None:
     """Explain why no request to the endpoint can work, or return None if one may."""
     provider = endpoint.provider
-    if provider == AZURE and not endpoint.url:
-        return f"{provider.url_variable} is not set. Set it to https://YOUR-RESOURCE.openai.azure.com."
+    if not endpoint.url and provider.api not in (Api.BEDROCK, Api.VERTEX):
+        return f"{provider.url_variable} is not set. Set it to the server's URL, or give --base-url."
     needs_extra = provider != AZURE or endpoint.uses_login
     if provider.extra and needs_extra and not _is_installed(_PACKAGE_OF_EXTRA[provider.extra]):
         return (

@@ -27,7 +27,7 @@ class Provider:
     name: str
     api: Api
     url: str
-    """The default URL. It is empty where it depends on the user's account or region."""
+    """The default URL. It is empty where it depends on the user's account, region or machine."""
     url_variable: str
     key_variables: tuple[str, ...]
     price_list: str | None = None
@@ -125,13 +125,13 @@ _OTHERS = (
     _describe_compatible("deepseek", "https://api.deepseek.com", "deepseek"),
     _describe_compatible("fireworks", "https://api.fireworks.ai/inference/v1", "fireworks"),
     _describe_compatible("groq", "https://api.groq.com/openai/v1", "groq", Api.PLAIN_CHAT),
-    _describe_compatible("litellm", "http://localhost:4000/v1"),
+    _describe_compatible("litellm", ""),
     _describe_compatible("moonshotai", "https://api.moonshot.ai/v1", "moonshotai"),
     _describe_compatible("nebius", "https://api.studio.nebius.com/v1"),
     _describe_compatible("ovhcloud", "https://oai.endpoints.kepler.ai.cloud.ovh.net/v1", "ovhcloud"),
     _describe_compatible("sambanova", "https://api.sambanova.ai/v1"),
     _describe_compatible("together", "https://api.together.xyz/v1", "together"),
-    _describe_compatible("vllm", "http://localhost:8000/v1"),
+    _describe_compatible("vllm", ""),
     _describe_compatible("xai", "https://api.x.ai/v1", "x-ai", Api.PLAIN_CHAT),
     _describe_compatible("zai", "https://api.z.ai/api/paas/v4", "zai"),
 )

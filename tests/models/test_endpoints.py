@@ -4,7 +4,7 @@ from bot.core.errors import AgentFailed, Refused, Stopped
 from bot.core.settings.config import Config
 from bot.models.endpoints import resolve_endpoint
 from bot.models.names import parse_model
-from bot.models.providers import ANTHROPIC, OPENAI
+from bot.models.providers import ANTHROPIC, OLLAMA, OPENAI
 from tests.fakes.model import ModelServer, status
 
 
@@ -26,6 +26,11 @@ def test_the_url_tells_who_answers(url, official, operator):
 def test_the_base_url_is_for_the_main_models_provider_alone():
     config = Config(model="openai:x", base_url="http://localhost:1/v1")
     assert resolve_endpoint(ANTHROPIC, config).url == "https://api.anthropic.com"
+
+
+def test_a_local_port_that_the_user_did_not_name_gets_no_key(monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_KEY", "for-the-hosted-service")
+    assert resolve_endpoint(OLLAMA, Config()).key == ""
 
 
 async def test_a_base_urls_query_comes_after_the_whole_path(connect, model, provider):

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
-from bot.models.names import PROVIDERS, ModelName, choose_model, parse_model
+from bot.models.names import ModelName, choose_model, parse_model
 from bot.models.pool import Models
+from bot.models.providers import PROVIDERS
 
 
 @given(st.sampled_from(sorted(PROVIDERS)), st.text(min_size=1).map(str.strip).filter(bool))
