@@ -13,7 +13,14 @@ from ast_grep_py import SgNode
 from bot.core.data.recipes import Rule
 from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.filling import FilledTemplate, TemplateFiller
-from bot.rewrite.hazards import check_f_string, check_optional_chain, check_quoted_types, find_feature_test
+from bot.rewrite.hazards import (
+    check_base_type,
+    check_f_string,
+    check_handler,
+    check_optional_chain,
+    check_quoted_types,
+    find_feature_test,
+)
 from bot.rewrite.imports.names import NameBindings, find_free_and_bound_names
 from bot.rewrite.layout import (
     UnsafeRewrite,
@@ -128,7 +135,7 @@ class CodeRule:
         statement = parent if parent and is_alone else node
         template = self._type_template if self.pattern.is_type(node) else self.template
         if template is None:
-            return _build_deletion(file, statement)
+            return _build_deletion(file, statement, [rule.pattern for rule in self.peers])
         filler = TemplateFiller(template, source, get_span(node), captures)
         if hidden := _find_hidden_text(source, match, filler.spans):
             return self._rename(source, match, hidden)
@@ -178,6 +185,8 @@ class CodeRule:
             if self.conditions.requires or self.conditions.imports:
                 raise UnsafeRewrite("it is in a doctest, which may have imports of its own")
             self._check_names(file, NameBindings(match.tree.root, file.grammar), node, match.captures)
+        if self._new_calls:
+            check_handler(node, self._new_calls)
         if tested := find_feature_test(file.source.text, self._calls_of_peers):
             raise UnsafeRewrite(
                 f"the file tests whether `{tested}` exists, so this may be the fallback for it"
@@ -278,8 +287,9 @@ def _check_meaning(file: ParsedFile, match: CodeMatch, filled: FilledTemplate) -
     if file.grammar == "python":
         check_f_string(match.node, old, filled.text)
         check_quoted_types(filled)
-    elif "?." in old:
+    elif file.grammar in SCRIPTS:
         check_optional_chain(file.source, match.node, filled)
+        check_base_type(match.node, filled)
 
 
 def _may_have_side_effect(node: SgNode) -> bool:
@@ -291,7 +301,7 @@ def _is_in_block(node: SgNode) -> bool:
     return parent is not None and bool(BODY.search(parent.kind()))
 
 
-def _build_deletion(file: ParsedFile, statement: SgNode) -> Replacement:
+def _build_deletion(file: ParsedFile, statement: SgNode, patterns: list[Pattern]) -> Replacement:
     """Build the replacement that deletes a statement, for an empty rewrite. Raises UnsafeRewrite."""
     source = file.source
     edit = delete_own_lines(source, get_span(statement))
@@ -304,7 +314,9 @@ def _build_deletion(file: ParsedFile, statement: SgNode) -> Replacement:
         raise UnsafeRewrite(
             "an empty rewrite removes only a statement that has its lines to itself, with no comment"
         )
-    if file.grammar in SCRIPTS and (following := find_joining_statement(statement)):
+    earlier = previous.text() if (previous := statement.prev()) and not is_comment(previous) else ""
+    is_ended = earlier.endswith(";") and not any(pattern.may_match(earlier) for pattern in patterns)
+    if file.grammar in SCRIPTS and not is_ended and (following := find_joining_statement(statement)):
         start = get_span(following)[0]
         return Replacement(edit, other_edits=(TextEdit(start, start, ";"),))
     return Replacement(edit)

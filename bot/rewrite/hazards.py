@@ -1,6 +1,7 @@
 """Places where a rewrite would parse as intended and still change what the code does."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from ast_grep_py import SgNode
@@ -27,6 +28,27 @@ def find_feature_test(text: str, calls: tuple[tuple[str, ...], ...]) -> str | No
         if member in text and any(re.search(test.format(owner, member), text) for test in FEATURE_TESTS):
             return f"{owner}.{member}"
     return None
+
+
+def check_handler(match: SgNode, calls: Iterable[tuple[str, ...]]) -> None:
+    """Raise UnsafeRewrite if a match is what runs after the rule's new call has failed."""
+    for handler in (
+        outer for outer in match.ancestors() if outer.kind() in ("catch_clause", "except_clause")
+    ):
+        tried = "".join(each.text() for each in handler.prev_all())
+        if call := next((name for name in map(".".join, calls) if f"{name}(" in tried), None):
+            raise UnsafeRewrite(f"it runs when `{call}` has failed, so it is the fallback for it")
+
+
+def check_base_type(match: SgNode, filled: FilledTemplate) -> None:
+    """Raise UnsafeRewrite if a class would implement a type that has no name, such as `T[]`."""
+    parent = match.parent()
+    if (
+        parent
+        and parent.kind() == "implements_clause"
+        and not re.fullmatch(r"(?s)[\w$.]+(<.*>)?", filled.text)
+    ):
+        raise UnsafeRewrite("a class can implement only a type that has a name")
 
 
 def check_f_string(match: SgNode, old: str, new: str) -> None:

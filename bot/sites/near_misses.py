@@ -22,6 +22,7 @@ BLOCK = re.compile(
 )
 NAMES_A_MEMBER = re.compile(r"(?i)(attr|patch|spy|mock|stub|method|send)\w*[.(]|\[[\"'`]\w+[\"'`]\]\(")
 """A line on which a string of one word may name a function, as in `getattr(a, "b")`."""
+OTHER_THAN_A_CALL = re.compile(r"\.(?!call\b|apply\b|bind\b)\w")
 REACH = 300
 """How many characters before and after its main name a near miss may have the other names."""
 
@@ -32,6 +33,10 @@ class NameSearch:
     def __init__(self, pattern: Pattern) -> None:
         code = VARIABLE.sub("$", pattern.code)
         names = {node.text() for node in pattern.names}
+        self._is_quoted = not names
+        names = names or {
+            word for _, text in re.findall(r"""(["'`])(.*?)\1""", code) for word in WORD.findall(text)
+        }
         words = [word for word in WORD.finditer(code) if word[0] in names or word[0] in pattern.literals]
         self.is_named = any(word[0] in names for word in words)
         candidates = [word for word in words if word[0] in names] or words
@@ -41,9 +46,11 @@ class NameSearch:
         self.name = main[0] if main else ""
         self._main = words.index(main) if main else 0
         self._words = [word[0] for word in words]
+        self._is_import = is_in_import(pattern.names[0]) if pattern.names else "import" in pattern.node.kind()
+        self._is_call = bool(main and code[main.end() :].startswith("("))
         # Words that the pattern has side by side may be one word apart, as in `new rx.Observable`.
         self._gaps = [
-            r".*?" if "$" in code[one.end() : other.start()] else r"\W+(?:\w+\W+)?"
+            r".*?" if self._is_import or "$" in code[one.end() : other.start()] else r"\W+(?:\w+\W+)?"
             for one, other in pairwise(words)
         ]
         self._is_member = bool(main and re.search(MEMBER_OPERATOR + "$", code[: main.start()]))
@@ -80,11 +87,16 @@ class NameSearch:
         follows_operator = re.search(MEMBER_OPERATOR + "$", text[max(span[0] - REACH, 0) : span[0]])
         if is_comment(node) or (parent and is_comment(parent)):
             return line.count("# type:") > 0
-        if re.search("string|text|heredoc|regex", node.kind()):
+        is_text = re.search("string|text|heredoc|regex", node.kind())
+        if self._is_quoted:
+            return bool(is_text) and is_code_in_string(node.text().replace("/", ".").replace("-", "_"))
+        if is_text:
             if node.text().strip("\"'`") == text[span[0] : span[1]]:
                 return bool(NAMES_A_MEMBER.search(line))
             is_code = line.lstrip().startswith(">>>") or is_code_in_string(node.text())
             return is_code and bool(follows_operator or not self._is_member)
+        if self._is_import:
+            return is_in_import(node) and bool(follows_operator) == self._is_member
         if is_in_import(node):
             return len(self._words) > 1 and text[span[0] : span[1]] == self.name
         if self._is_member:  # It may also be taken out of its object, as in `const { log } = console`.
@@ -93,6 +105,8 @@ class NameSearch:
             return True
         if follows_operator:
             return _is_imported_receiver(text, span[0], names)
+        if self._is_call and (OTHER_THAN_A_CALL.match(text, span[1]) or _is_type(node)):
+            return False
         return not is_definition(node) and not names.is_variable_at(node)
 
     def _has_words(self, text: str, node: SgNode, span: Span, spellings: list[list[str]]) -> bool:
@@ -105,7 +119,10 @@ class NameSearch:
         start, end = get_span(statement)
         start, end = max(start, span[0] - REACH), min(end, span[1] + REACH)
         words = [_compile_names(each).pattern for each in spellings]
-        if is_in_import(node) or node.kind().endswith("_pattern"):
+        if self._is_import:
+            if not text.startswith(self._words[0], start):  # `from a import b` is not `import b`.
+                return False
+        elif is_in_import(node) or node.kind().endswith("_pattern"):
             return self._is_member and all(re.search(word, text[start:end]) for word in words)
         before = "".join(word + gap for word, gap in zip(words[: self._main], self._gaps, strict=False))
         after = "".join(map(str.__add__, self._gaps[self._main :], words[self._main + 1 :]))
@@ -130,6 +147,15 @@ def _find_aliases(text: str, name: str) -> list[str]:
         rf'^(?:import|\t) ?(?!return|case|import)(\w+) "(?:[^"\n]*/)?{name}"$',
     )
     return sorted({alias for form in forms for alias in re.findall(form, text, re.MULTILINE)} - {name, "_"})
+
+
+def _is_type(node: SgNode) -> bool:
+    parent, before = node.parent(), node.prev()
+    return (
+        "type" in node.kind()
+        or bool(parent and parent.kind() == "type")
+        or bool(before and before.text() == "instanceof")
+    )
 
 
 def _is_imported_receiver(text: str, offset: int, names: NameBindings) -> bool:

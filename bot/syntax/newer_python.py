@@ -86,6 +86,7 @@ def _is_well_formed(string: SgNode) -> bool:
     return (
         find_first_error(string) is None
         and conversions <= {"!r", "!s", "!a"}
+        and not any(child.kind() == "lambda" for node in _walk_fields(string) for child in node.children())
         and start.text().endswith(end.text())
         and not (breaks_line or end.text() in literal)
     )

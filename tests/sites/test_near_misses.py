@@ -30,6 +30,9 @@ def near_misses(pattern, path, code, **fields):
         ("console.log($$$A)", "a.js", "", "const { log } = console"),
         ("$X.get($A)", "a.js", "", "h['get'](u)"),
         ("ioutil.ReadAll($A)", "a.go", 'package a\nimport u "io/ioutil"\n', "var a = u.ReadAll(r)"),
+        ("from lib import old", "a.py", "", "from lib import (a, b, old)"),
+        ("import mock", "a.py", "", "import os, sys, mock"),
+        ('import $A from "lodash"', "a.js", "", "import _ from 'lodash'"),
         ("old($A)", "a.c", "", "#define CALL(x) old(x)"),
     ],
 )
@@ -45,6 +48,8 @@ def test_code_with_the_names_of_a_pattern_is_a_near_miss(pattern, path, head, li
         ("$X.get($A)", "a.py", "get = 1\nrequest('get')\nclass A:\n  def get(self): ..."),
         ("json.loads($A)", "a.py", "import json\npickle.loads(a)"),
         ("new Old($$$A)", "a.ts", "let a: Old = new Other(b as Old)"),
+        ("import mock", "a.py", "from unittest import mock\nimport unittest.mock\nmock.patch"),
+        ("Buffer($$$A)", "a.ts", "let a: Buffer = Buffer.concat(b); a instanceof Buffer"),
         ("old($A)", "a.rs", "use a::old;\nfn old(a: u8) {}"),
     ],
 )

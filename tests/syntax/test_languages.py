@@ -40,6 +40,7 @@ def test_syntax_errors_are_told_from_valid_files(path, good, bad):
         ("a.py", "def f[*Ts, T: (a, b) = a, **P = [a]](x): ...", ("(a, b)", "(a b)")),
         ("a.py", "class A[\n  T,  # Why\n]: ...", ("T,", "T U,")),
         ("a.py", "f'{a['b']!r:{c}}'", ("!r", "!x")),
+        ("a.py", "t'{(lambda: 1)}'", ("(lambda: 1)", "lambda: 1")),
         ("a.py", "t'{f(a=1, b=2)}'", ("b=2", "2")),
         ("a.py", "try: a\nexcept A, B: b", ("B:", "B as c:")),
         ("a.py", "type A = b\nprint(a)", ("print(a)", "print a")),

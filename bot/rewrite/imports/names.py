@@ -34,7 +34,7 @@ SCOPE = re.compile(
 )
 GROUP = re.compile(r"(pattern|expression)_list|(tuple|list|array|object|rest)_pattern|.*_splat_pattern")
 BINDS_ALL = re.compile(
-    r"(lambda_|formal_|method_|closure_)?parameters|typed_parameter|splat_pattern|as_pattern_target|global_statement"
+    r"(lambda_|formal_|method_|closure_)?parameters|typed_parameter|splat_pattern|as_pattern_target|(global|delete)_statement"
 )
 CASE_PATTERN = re.compile(r"(case|union|keyword)_pattern")
 IMPORT = re.compile(r"import(?!_alias)|^use_declaration$|^using_directive$")
@@ -118,7 +118,7 @@ class NameBindings:
             b for scope in visible for b in bindings.get(get_span(scope), []) if not start <= b.span[0] < end
         ]
         if local and (introduced or outer or name in self._globals):
-            return bool(outer) or not all(binding.imported for binding in local)
+            return bool(outer) or not all(binding.imported and binding.span[0] < start for binding in local)
         imported = {binding.imported for binding in outer if not start <= binding.span[0] < end}
         return len(imported) > 1 or (name in self._globals and False in imported)
 
@@ -179,6 +179,8 @@ def _is_binding(node: SgNode) -> bool:
     if parent and parent.kind() == "dotted_name":  # Alone in a `case`, a name captures the subject.
         outer = parent.parent()
         return parent.child(1) is None and outer is not None and bool(CASE_PATTERN.fullmatch(outer.kind()))
+    if parent and parent.kind() == "type" and (brackets := parent.parent()):
+        return (owner := brackets.parent()) is not None and owner.field("type_parameters") == brackets
     if parent and parent.kind() == "as_pattern":
         return node.prev() is not None
     while parent and GROUP.fullmatch(parent.kind()):
@@ -207,7 +209,12 @@ def _is_imported(node: SgNode) -> bool:
 
 def _list_scopes(node: SgNode, *, defines: bool = False) -> list[SgNode]:
     """Return the scopes around a node, innermost first. With `defines`, skip the one that it names."""
-    if defines and (parent := node.parent()) and parent.kind() == "global_statement":
+    statement = parent.kind() if defines and (parent := node.parent()) else ""
+    if statement == "global_statement":
         return []
     scopes = [outer for outer in node.ancestors() if SCOPE.search(outer.kind())]
+    if statement == "named_expression":  # `:=` binds outside the comprehension that it is in.
+        return [
+            scope for scope in scopes if not scope.kind().endswith(("comprehension", "generator_expression"))
+        ]
     return scopes[1:] if defines and scopes and scopes[0].field("name") == node else scopes
