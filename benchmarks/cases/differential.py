@@ -55,11 +55,12 @@ def _download_npm(package: str, folder: Path) -> Path:
     return folder / "package/src"
 
 
-def _download_module(package: str, folder: Path) -> Path:
-    archive = json.loads(_run("go", "mod", "download", "-json", package, folder=folder))["Zip"]
-    shutil.unpack_archive(archive, folder)
-    _run("go", "mod", "edit", "-go=1.21", folder=folder / package)  # `any` needs 1.18.
-    return folder / package
+def _download_debian_module(package: str, folder: Path) -> Path:
+    _run("apt-get", "download", f"golang-github-{package}-dev", folder=folder)
+    _run("dpkg-deb", "--extract", next(folder.glob("*.deb")), folder)
+    module = min(folder.glob("usr/share/gocode/src/**/go.mod"), key=lambda path: len(path.parts)).parent
+    _run("go", "mod", "edit", "-go=1.21", folder=module)  # `any` needs 1.18.
+    return module
 
 
 def _build_typescript_oracle(folder: Path) -> Sequence[object]:
@@ -120,21 +121,14 @@ GO = Language(
     "go",
     "`go/ast`",
     ("*.go",),
-    (
-        "github.com/BurntSushi/toml@v1.2.1",
-        "github.com/go-chi/chi/v5@v5.0.8",
-        "github.com/google/go-cmp@v0.5.9",
-        "github.com/gorilla/mux@v1.8.0",
-        "github.com/gorilla/websocket@v1.5.0",
-        "github.com/spf13/pflag@v1.0.5",
-    ),
+    ("burntsushi-toml", "go-chi-chi", "google-go-cmp", "gorilla-mux", "gorilla-websocket", "spf13-pflag"),
     (
         Rule("interface{}", "any"),
         Rule("fmt.Errorf($$$A)", "errors.New(fmt.Sprintf($$$A))", imports=('import "errors"',)),
         Rule("ioutil.ReadAll", "io.ReadAll", requires=('import "io/ioutil"',), imports=('import "io"',)),
         Rule("testing.T", "gotest.T", imports=('import gotest "testing"',)),
     ),
-    _download_module,
+    _download_debian_module,
     _build_go_oracle,
 )
 
@@ -159,7 +153,7 @@ def _compare_package(
     result = json.loads(
         bench.ours(project.root, "migrate", "--recipe", recipe, "--yes", "--json", code=(0, 1)).output
     )
-    skipped = {file["path"] for file in result["skipped"]}
+    skipped = {file["path"] for file in result["skipped"] if file["reason"] in ("generated", "vendored")}
     paths = [path for path in project.git("ls-files", *language.globs).splitlines() if path not in skipped]
 
     def ask_oracle() -> tuple[Places, Counter[str]]:
@@ -194,7 +188,7 @@ def _compare_package(
             file=sys.stderr,
         )
     return Agreement(
-        package.removeprefix("github.com/"),
+        package,
         language.judge,
         theirs.total(),
         ours.total(),

@@ -31,7 +31,6 @@ from bot.rewrite.layout import (
 )
 from bot.rewrite.replacements import Replacement
 from bot.rewrite.templates import Template
-from bot.syntax.fragments import DOLLAR_MASK
 from bot.syntax.languages import GRAMMARS
 from bot.syntax.nodes import (
     find_first_error,
@@ -41,7 +40,7 @@ from bot.syntax.nodes import (
     list_same_span_nodes,
     walk_leaves,
 )
-from bot.syntax.patterns import NAME_KIND, Captures, Pattern, get_captured_spans
+from bot.syntax.patterns import NAME_KIND, Captures, Pattern, get_captured_spans, normalize_snippet
 from bot.syntax.source import Source, Span, TextEdit
 from bot.syntax.trees import Tree
 from bot.syntax.views import View, build_view
@@ -78,7 +77,7 @@ class CodeRule:
         if self.template and grammar != "python" and (wrapper := GRAMMARS[grammar].type_wrapper):
             with suppress(ValueError):
                 self._type_template = Template(rule.rewrite, pattern, grammar, wrapper)
-        self._new_names = _list_new_names(pattern, self.template) if self.template else None
+        self._new_names = _list_new_names(pattern, rule.rewrite)
         self._new_calls = {
             found.groups() for found in METHOD_CALL.finditer(rule.rewrite) if found[2] not in rule.pattern
         }
@@ -239,19 +238,13 @@ class CodeRule:
                         )
 
 
-def _list_new_names(pattern: Pattern, template: Template) -> list[str] | None:
-    """Return what each name of the pattern becomes, or None if the rewrite does more than change names."""
-    old = [leaf.text() for leaf in walk_leaves(pattern.node)]
-    new = [leaf for node in template.fragment.nodes for leaf in walk_leaves(node)]
-    if len(old) != len(new):
-        return None
-    names, known = [], {leaf.text() for leaf in pattern.names}
-    for text, leaf in zip(old, new, strict=True):
-        if text in known and NAME_KIND.search(leaf.kind()) and DOLLAR_MASK not in leaf.text():
-            names.append(leaf.text())
-        elif text != leaf.text():
-            return None
-    return names if names != [leaf.text() for leaf in pattern.names] else None
+def _list_new_names(pattern: Pattern, rewrite: str) -> tuple[str, ...] | None:
+    """Return the dotted name that each name of the pattern becomes, or None if the rewrite does more."""
+    origin = get_span(pattern.node)[0]
+    edges = [0, *(edge - origin for name in pattern.names for edge in get_span(name)), len(pattern.code)]
+    between = (re.escape(pattern.code[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    found = re.fullmatch(r"(\w+(?:(?:\.|::)\w+)*)".join(between), normalize_snippet(rewrite))
+    return found.groups() if found and found[0] != pattern.code else None
 
 
 def _is_union(filled: FilledTemplate) -> bool:

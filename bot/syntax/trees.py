@@ -27,6 +27,7 @@ _SCRIPT_EXTRAS = (
 _TYPESCRIPT_EXTRAS = (
     *_SCRIPT_EXTRAS,
     r"\bexport\s+(type)\s+\*",
+    r"(?m)^[ \t]+(in out|in|out) +[\w$]+ +extends\b",
     r"[<,]\s*(in out|in|out) +[\w$]+(?=\s*(?:[,>=]|extends\b))",
     r"""(?<![\w$.])(?P<name>import\(["'][^"'\n]*["']\))(?=\.[\w$.]+[<\[]|>)""",
 )
@@ -42,6 +43,7 @@ UNKNOWN_EXTRAS = {
 
 A group called `name` becomes an identifier instead.
 """
+SIGNATURE_START = re.compile(r"""(?:[\w\])}'"]|(?<!=)>)(?:\s|//.*|/\*(?s:.*?)\*/)*+(?<=[ \t])(?=<[\w\s])""")
 PYTHON_SPREAD = re.compile(r"(?<![\w)\]*])\*\w+(?:[.(\[]| [-+*/|&%])")
 SPREAD_OPERANDS = ("call", "attribute", "subscript", "binary_operator")
 
@@ -111,6 +113,18 @@ def _find_jsx_ampersands(text: str, grammar: str) -> list[Overwrite]:
     return [(start, text[start:end].replace("&", "|")) for start, end in map(get_span, nodes)]
 
 
+def _find_unended_signatures(text: str, grammar: str) -> list[Overwrite]:
+    """Put a `;` before a call signature that starts with `<`, which the grammar joins to the line above."""
+    if grammar not in ("typescript", "tsx"):
+        return []
+    marks = [(found.end() - 1, ";") for found in SIGNATURE_START.finditer(text) if "\n" in found[0]]
+    if not marks:
+        return []
+    signatures = parse(overwrite(text, marks), grammar).find_all(kind="call_signature")
+    starts = {get_span(node)[0] for node in signatures}
+    return [mark for mark in marks if mark[0] + 1 in starts]
+
+
 def _find_go_new_values(text: str, grammar: str) -> list[Overwrite]:
     """Rename each `new` that is given a value, since the grammar expects a type there."""
     if grammar != "go" or "new(" not in text:
@@ -132,6 +146,7 @@ def _find_misread_stars(root: SgNode) -> list[Overwrite]:
 
 _WORKAROUNDS: tuple[Callable[[str, str], list[Overwrite]], ...] = (
     _find_unknown_extras,
+    _find_unended_signatures,
     _find_go_new_values,
     _find_jsx_ampersands,
 )

@@ -36,7 +36,7 @@ DOCTEST = 'def f():\n    """Add.\n\n    >>> for x in y:\n    ...     {0}(x)\n   
         ),
         ("a.rs", Rule("Rc<$T>", "Arc<$T>"), "fn f(a: Rc<u8>) {}", "fn f(a: Arc<u8>) {}"),
         ("A.java", Rule("Vector<$T>", "List<$T>"), "class A { Vector<B> b; }", "class A { List<B> b; }"),
-        ("a.ts", Rule("new Old($$$A)", "new Neu($$$A)"), "new Old<A<B>>(a)", "new Neu<A<B>>(a)"),
+        ("a.ts", Rule("new Old($$$A)", "new rx.Neu($$$A)"), "new Old<A<B>>(a)", "new rx.Neu<A<B>>(a)"),
         (
             "a.ts",
             GET,

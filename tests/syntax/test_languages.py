@@ -49,6 +49,7 @@ def test_syntax_errors_are_told_from_valid_files(path, good, bad):
         ("a.go", "package a\nvar x, y = new(1 + 2), new([]int)", ("+ 2", "+")),
         ("a.go", "package a\nfunc (a A) F[T any](t T) {}", ("{}", "{")),
         ("a.ts", "export type * from 'a'\ninterface A<in out T> {}", ("from", "")),
+        ("a.ts", "interface A {\n  (): B<C>\n  /** Why */\n  <T>(a: T): B\n}", ("a: T", "a T")),
         ("a.ts", "vi.importActual<typeof import('a')>('a')", (">(", ">((")),
         ("a.js", "export { a } from 'a' with { type: 'json' }", ("type:", "type")),
         ("a.rs", 'unsafe extern "C" { pub safe fn f(); }', ("f()", "f(")),
