@@ -23,6 +23,7 @@ BLOCK = re.compile(
 NAMES_A_MEMBER = re.compile(r"(?i)(attr|patch|spy|mock|stub|method|send)\w*[.(]|\[[\"'`]\w+[\"'`]\]\(")
 """A line on which a string of one word may name a function, as in `getattr(a, "b")`."""
 OTHER_THAN_A_CALL = re.compile(r"\.(?!call\b|apply\b|bind\b)\w")
+TEXT = re.compile(r"string|text|heredoc|regex")
 REACH = 300
 """How many characters before and after its main name a near miss may have the other names."""
 
@@ -81,29 +82,36 @@ class NameSearch:
                 yield span
 
     def _is_use(self, source: Source, node: SgNode, span: Span, names: NameBindings) -> bool:
-        """Return whether the name is used here. Prose, definitions and other variables do not count."""
+        """Return whether the name is used here. Prose, definitions and other things of that name are not."""
         text, parent = source.text, node.parent()
         line = text[source.line_start(span[0]) : source.line_end(span[0])]
-        follows_operator = re.search(MEMBER_OPERATOR + "$", text[max(span[0] - REACH, 0) : span[0]])
+        is_member = bool(re.search(MEMBER_OPERATOR + "$", text[max(span[0] - REACH, 0) : span[0]]))
         if is_comment(node) or (parent and is_comment(parent)):
-            return line.count("# type:") > 0
-        is_text = re.search("string|text|heredoc|regex", node.kind())
-        if self._is_quoted:
-            return bool(is_text) and is_code_in_string(node.text().replace("/", ".").replace("-", "_"))
-        if is_text:
-            if node.text().strip("\"'`") == text[span[0] : span[1]]:
-                return bool(NAMES_A_MEMBER.search(line))
-            is_code = line.lstrip().startswith(">>>") or is_code_in_string(node.text())
-            return is_code and bool(follows_operator or not self._is_member)
+            return "# type:" in line
+        if TEXT.search(node.kind()):
+            return self._is_use_in_string(node.text(), line, is_member)
         if self._is_import:
-            return is_in_import(node) and bool(follows_operator) == self._is_member
+            return not self._is_quoted and is_in_import(node) and is_member == self._is_member
         if is_in_import(node):
-            return len(self._words) > 1 and text[span[0] : span[1]] == self.name
+            return self._is_member and text[span[0] : span[1]] == self.name
+        return not self._is_quoted and self._is_use_in_code(text, node, span, names, is_member)
+
+    def _is_use_in_string(self, string: str, line: str, is_member: bool) -> bool:
+        if self._is_quoted:
+            return is_code_in_string(string.replace("/", ".").replace("-", "_"))
+        if WORD.fullmatch(string.strip("\"'`")):
+            return bool(NAMES_A_MEMBER.search(line))
+        is_code = line.lstrip().startswith(">>>") or is_code_in_string(string)
+        return is_code and (is_member or not self._is_member)
+
+    def _is_use_in_code(
+        self, text: str, node: SgNode, span: Span, names: NameBindings, is_member: bool
+    ) -> bool:
         if self._is_member:  # It may also be taken out of its object, as in `const { log } = console`.
-            return bool(follows_operator) or node.kind() == "shorthand_property_identifier_pattern"
+            return is_member or node.kind() == "shorthand_property_identifier_pattern"
         if len(self._words) > 1:
             return True
-        if follows_operator:
+        if is_member:
             return _is_imported_receiver(text, span[0], names)
         if self._is_call and (OTHER_THAN_A_CALL.match(text, span[1]) or _is_type(node)):
             return False
@@ -123,7 +131,7 @@ class NameSearch:
             if not text.startswith(self._words[0], start):  # `from a import b` is not `import b`.
                 return False
         elif is_in_import(node) or node.kind().endswith("_pattern"):
-            return self._is_member and all(re.search(word, text[start:end]) for word in words)
+            return all(re.search(word, text[start:end]) for word in words)
         before = "".join(word + gap for word, gap in zip(words[: self._main], self._gaps, strict=False))
         after = "".join(map(str.__add__, self._gaps[self._main :], words[self._main + 1 :]))
         return bool(
