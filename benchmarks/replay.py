@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -115,7 +116,10 @@ def replay(bot: WfBot, upstream: Upstream, folder: Path) -> tuple[bool, str]:
     project = Project.create(folder)
     objects = git(upstream.clone, "rev-parse", "--path-format=absolute", "--git-path", "objects")
     (folder / ".git/objects/info/alternates").write_bytes(objects)
-    project.git("reset", "--quiet", "--hard", upstream.parent)
+    project.git("update-ref", "HEAD", upstream.parent)
+    project.git("read-tree", "HEAD")
+    with suppress(subprocess.CalledProcessError):  # A clone may leave out large files.
+        git(folder, "checkout-index", "--all", "--index")
     sites = bot.saved("".join(f"{site}\n" for site in upstream.sites.values()), "sites.txt")
     # The user opens the protected files. No package manager is run, so lock files stay as they are.
     opened = sorted({gate for path in upstream.entries if (gate := find_closed_gate(path, Recipe()))})

@@ -160,7 +160,10 @@ def list_reactions(hub, request, comment_id):
 
 
 def graphql(hub, query, variables):
-    """Serves the one query that wf-bot has: a page of a pull request's review threads."""
+    """Makes a pull request a draft, or serves a page of its review threads."""
+    if "convertPullRequestToDraft(input: {pullRequestId: $id})" in query:
+        hub.pulls[int(variables["id"].removeprefix("PR"))].draft = True
+        return {"data": {"convertPullRequestToDraft": {"clientMutationId": None}}}
     assert all(part in query for part in ("reviewThreads(first: 100, after: $after)", "resolvedBy { login }"))
     if (variables["owner"], variables["name"]) != (hub.owner, hub.name) or variables[
         "number"

@@ -124,6 +124,7 @@ def listed_pull(hub, post):
         "head": end(post.fork or hub.owner, post.head, post.head_sha),
         "base": end(hub.owner, post.base, post.base_sha),
         "draft": post.draft,
+        "node_id": f"PR{post.number}",
         "merged_at": WHEN if post.merged else None,
         "requested_reviewers": [user(hub, login) for login in post.reviewers],
         "_links": {name: {"href": shown["url"]} for name in links},

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from bot.publish.pulls.marker import read_marker
 from tests.crew import Crew, asked, done, edit, verdicts
 from tests.fakes.model import call
 from tests.jobs.sweeps import local_branches
@@ -58,6 +59,46 @@ def test_a_removed_features_test_goes_in_a_draft_that_says_so_first(project, wf,
     assert pull.draft and pull.body.startswith("### Exceptions")
     assert ("This exception is untested" in pull.body) == (check is None)
     assert f"test_lib.py (gate deleted-tests): {REASON}" in asked(model, "reviewer")[0].prompt
+
+
+def test_a_test_that_still_passes_may_go(project, wf, model):
+    project.commit(FILES)
+    model.answer = Crew(asking([*REMOVAL, edit("test_lib.py", TEST_DOUBLE, "")]))
+
+    (batch,) = wf.json(*REMOVE, "--check", PYTEST, *model.flags)["batches"]
+
+    assert "still passes as the base has it" in batch["checks"][0]["detail"]
+
+
+def test_a_shard_and_then_a_marker_carry_an_exception(project, wf, model, github, tmp_path):
+    project.commit(FILES)
+    github.host(project)
+    model.answer = Crew(asking(REMOVAL))
+    wf.json(*REMOVE, "--shard", "1/1", "--out", tmp_path / "out", *model.flags)
+
+    wf.json("publish", tmp_path / "out", *REMOVE[2:], "--name", "remove-legacy")
+
+    (pull,) = github.pulls.values()
+    assert pull.draft and REASON in pull.body
+    assert [each.reason for change in read_marker(pull.body).changes for each in change.exceptions] == [
+        REASON
+    ]
+
+
+def test_a_pull_request_that_gains_an_exception_becomes_a_draft(project, wf, model, github):
+    project.commit(FILES)
+    github.host(project)
+    model.answer = Crew(asking(REMOVAL[:1]))
+    wf.json(*REMOVE, "--pr", *model.flags)
+    (pull,) = github.pulls.values()
+    assert not pull.draft
+    github.commit("main", {"lib.py": f"{LIBRARY}\n\nmore = 1\n"})
+    github.update(project)
+    model.answer = Crew(asking(REMOVAL))
+
+    wf.json(*REMOVE, "--pr", *model.flags)
+
+    assert pull.draft
 
 
 def test_a_reviewer_can_refuse_an_exception(project, wf, model):
