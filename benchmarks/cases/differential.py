@@ -1,7 +1,6 @@
 """Compares sites with those that each language's own parser finds, and compiles what the rules wrote."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -168,25 +167,6 @@ def _compare_package(
     remaining, errors = ask_oracle()
     migrated = sum(site["status"] == "migrated" for site in result["sites"])
     require("rules did some sites", migrated > 0, True)
-    if os.environ.get("SHOW"):
-        print(
-            package,
-            "missed",
-            theirs - ours,
-            "extra",
-            ours - theirs,
-            "errors",
-            errors - old_errors,
-            sum(old_errors.values()),
-            list(old_errors)[:1],
-            "remaining",
-            remaining.total(),
-            result["skipped"],
-            Counter(s["reason"][:150] for s in result["sites"] if s["reason"]),
-            [n["text"][:90] for n in result["near_misses"]][:25],
-            sep="\n  ",
-            file=sys.stderr,
-        )
     return Agreement(
         package,
         language.judge,

@@ -10,7 +10,7 @@ from bot.core.data.recipes import Rule
 from bot.core.data.sites import Site
 from bot.core.errors import Refused
 from bot.git.repo import Repo
-from bot.rewrite.code_rules import CodeRule
+from bot.rewrite.code.rule import CodeRule
 from bot.rewrite.conditions import ParsedFile, RuleMatch
 from bot.rewrite.imports.add import add_import
 from bot.rewrite.imports.names import GLOBALS

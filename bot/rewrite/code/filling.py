@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
+from bot.rewrite.code.templates import Template
 from bot.rewrite.layout import STRING_NEWLINE, UnsafeRewrite, protect_string_newlines, reindent
-from bot.rewrite.templates import Template
 from bot.syntax.fragments import Fragment, parse_fragment
 from bot.syntax.nodes import get_inner_kind, get_span, is_comment, list_same_span_nodes, needs_parentheses
 from bot.syntax.patterns import Captures

@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from bot.core.data.recipes import Rule
-from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
-from bot.rewrite.filling import FilledTemplate, TemplateFiller
-from bot.rewrite.hazards import (
+from bot.rewrite.code.deletion import SCRIPTS, build_deletion, is_in_block
+from bot.rewrite.code.filling import FilledTemplate, TemplateFiller
+from bot.rewrite.code.hazards import (
     check_base_type,
     check_f_string,
     check_handler,
@@ -21,45 +20,31 @@ from bot.rewrite.hazards import (
     check_quoted_types,
     find_feature_test,
 )
+from bot.rewrite.code.hidden import CodeMatch, describe_loss, find_hidden_text, list_new_names, rename
+from bot.rewrite.code.templates import Template
+from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.imports.names import NameBindings, find_free_and_bound_names
 from bot.rewrite.layout import (
     UnsafeRewrite,
-    delete_own_lines,
-    find_joining_statement,
-    is_under_directive,
     relocate_comments,
 )
 from bot.rewrite.replacements import Replacement
-from bot.rewrite.templates import Template
 from bot.syntax.languages import GRAMMARS
 from bot.syntax.nodes import (
     find_first_error,
     get_inner_kind,
     get_span,
-    is_comment,
     list_same_span_nodes,
     walk_leaves,
 )
-from bot.syntax.patterns import NAME_KIND, Captures, Pattern, get_captured_spans, normalize_snippet
-from bot.syntax.source import Source, Span, TextEdit
-from bot.syntax.trees import Tree
+from bot.syntax.patterns import Captures, Pattern
+from bot.syntax.source import TextEdit
 from bot.syntax.views import View, build_view
 
 STATEMENT = re.compile(r"statement$|declaration$|definition$|^(augmented_)?assignment$")
 COMPOUND = re.compile(r"^(if|for|for_in|while|try|switch)_statement$|^(function|class)_declaration$")
-BODY = re.compile(r"statements$|statement_list|block$|body|program|module|source_file|compound_statement")
 SIDE_EFFECT = re.compile(r"call|invocation|await|yield|new_expression|update_expression|named_expression")
-SCRIPTS = ("javascript", "typescript", "tsx")
 METHOD_CALL = re.compile(r"(?<![\w$.])([A-Za-z_][\w.]*)\.(\w+)\(")
-
-
-class CodeMatch(NamedTuple):
-    """A node that a rule's pattern matches, in a file's tree or in one of its views."""
-
-    node: SgNode
-    captures: Captures
-    tree: Tree
-    view: View | None
 
 
 class CodeRule:
@@ -77,7 +62,7 @@ class CodeRule:
         if self.template and grammar != "python" and (wrapper := GRAMMARS[grammar].type_wrapper):
             with suppress(ValueError):
                 self._type_template = Template(rule.rewrite, pattern, grammar, wrapper)
-        self._new_names = _list_new_names(pattern, rule.rewrite)
+        self._new_names = list_new_names(pattern, rule.rewrite)
         self._new_calls = {
             found.groups() for found in METHOD_CALL.finditer(rule.rewrite) if found[2] not in rule.pattern
         }
@@ -124,7 +109,7 @@ class CodeRule:
         self._check_place(file, match)
         self._check_names(file, file.names, node, captures)
         if surplus := self.pattern.find_extra_tokens(node, captures):
-            raise UnsafeRewrite(_describe_loss(" ".join(surplus)))
+            raise UnsafeRewrite(describe_loss(" ".join(surplus)))
         parent = node.parent()
         is_alone = (
             parent
@@ -134,16 +119,16 @@ class CodeRule:
         statement = parent if parent and is_alone else node
         template = self._type_template if self.pattern.is_type(node) else self.template
         if template is None:
-            return _build_deletion(file, statement, [rule.pattern for rule in self.peers])
+            return build_deletion(file, statement, [rule.pattern for rule in self.peers])
         filler = TemplateFiller(template, source, get_span(node), captures)
-        if hidden := _find_hidden_text(source, match, filler.spans):
-            return self._rename(source, match, hidden)
+        if hidden := find_hidden_text(source, match, filler.spans):
+            return rename(source, match, self._new_names, hidden)
         filled = filler.fill()
         self._check_output(file, filled)
         _check_meaning(file, match, filled)
         kind = "" if len(template.fragment.nodes) > 1 else get_inner_kind(filled.fragment.nodes[0])
         is_statement = not kind or bool(STATEMENT.search(kind))
-        if is_statement and not (STATEMENT.search(statement.kind()) or _is_in_block(statement)):
+        if is_statement and not (STATEMENT.search(statement.kind()) or is_in_block(statement)):
             raise UnsafeRewrite("the rewrite is a statement, and this code is part of an expression")
         replaced, text = statement if is_statement else node, filled.text
         if replaced.text().endswith(";") and not text.endswith(";") and not COMPOUND.search(kind):
@@ -156,20 +141,6 @@ class CodeRule:
         return Replacement(
             TextEdit(*span, text), kind, bool(kind) and not is_statement, comments, match.view, is_union
         )
-
-    def _rename(self, source: Source, match: CodeMatch, hidden: str) -> Replacement:
-        """Change only the names in a match that has more than the pattern says. Raises UnsafeRewrite."""
-        held = get_captured_spans(match.captures)
-        leaves = walk_leaves(match.node, lambda node: get_span(node) in held or is_comment(node))
-        names = [leaf for leaf in leaves if NAME_KIND.search(leaf.kind()) and get_span(leaf) not in held]
-        if self._new_names is None or len(names) != len(self._new_names):
-            raise UnsafeRewrite(_describe_loss(hidden))
-        start, end = get_span(match.node)
-        text = source.text[start:end]
-        for leaf, name in reversed(list(zip(names, self._new_names, strict=True))):
-            low, high = get_span(leaf)
-            text = text[: low - start] + name + text[high - start :]
-        return Replacement(TextEdit(start, end, text))
 
     def _check_place(self, file: ParsedFile, match: CodeMatch) -> None:
         """Raise UnsafeRewrite if the match is in a place where its meaning is not known."""
@@ -238,34 +209,8 @@ class CodeRule:
                         )
 
 
-def _list_new_names(pattern: Pattern, rewrite: str) -> tuple[str, ...] | None:
-    """Return the dotted name that each name of the pattern becomes, or None if the rewrite does more."""
-    origin = get_span(pattern.node)[0]
-    edges = [0, *(edge - origin for name in pattern.names for edge in get_span(name)), len(pattern.code)]
-    between = (re.escape(pattern.code[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True))
-    found = re.fullmatch(r"(\w+(?:(?:\.|::)\w+)*)".join(between), normalize_snippet(rewrite))
-    return found.groups() if found and found[0] != pattern.code else None
-
-
 def _is_union(filled: FilledTemplate) -> bool:
     return any(each.kind() == "|" for each in list_same_span_nodes(filled.fragment.nodes[0])[-1].children())
-
-
-def _find_hidden_text(source: Source, match: CodeMatch, copied: list[Span]) -> str:
-    """Return the text of a match that its tree does not show, apart from that in the `copied` spans."""
-    start, end = get_span(match.node)
-    if source.text[start:end] == match.tree.text[start:end]:
-        return ""
-    return "".join(
-        source.text[offset]
-        for offset in range(start, end)
-        if source.text[offset] != match.tree.text[offset] or source.text[offset] == " "
-        if not any(low <= offset < high for low, high in copied)
-    ).strip()
-
-
-def _describe_loss(code: str) -> str:
-    return f"the code has `{code[:60]}`, which the pattern lacks and the rewrite would lose"
 
 
 def _check_meaning(file: ParsedFile, match: CodeMatch, filled: FilledTemplate) -> None:
@@ -287,29 +232,3 @@ def _check_meaning(file: ParsedFile, match: CodeMatch, filled: FilledTemplate) -
 
 def _may_have_side_effect(node: SgNode) -> bool:
     return bool(SIDE_EFFECT.search(node.kind()))
-
-
-def _is_in_block(node: SgNode) -> bool:
-    parent = node.parent()
-    return parent is not None and bool(BODY.search(parent.kind()))
-
-
-def _build_deletion(file: ParsedFile, statement: SgNode, patterns: list[Pattern]) -> Replacement:
-    """Build the replacement that deletes a statement, for an empty rewrite. Raises UnsafeRewrite."""
-    source = file.source
-    edit = delete_own_lines(source, get_span(statement))
-    if (
-        edit is None
-        or not _is_in_block(statement)
-        or is_under_directive(source, edit.start)
-        or relocate_comments(source, statement, get_span(statement), [])
-    ):
-        raise UnsafeRewrite(
-            "an empty rewrite removes only a statement that has its lines to itself, with no comment"
-        )
-    earlier = previous.text() if (previous := statement.prev()) and not is_comment(previous) else ""
-    is_ended = earlier.endswith(";") and not any(pattern.may_match(earlier) for pattern in patterns)
-    if file.grammar in SCRIPTS and not is_ended and (following := find_joining_statement(statement)):
-        start = get_span(following)[0]
-        return Replacement(edit, other_edits=(TextEdit(start, start, ";"),))
-    return Replacement(edit)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ast_grep_py import SgNode
 
-from bot.rewrite.filling import FilledTemplate
+from bot.rewrite.code.filling import FilledTemplate
 from bot.rewrite.layout import UnsafeRewrite
 from bot.syntax.nodes import get_inner_kind, get_span
 from bot.syntax.source import Source

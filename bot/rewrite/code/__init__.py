@@ -1,0 +1,1 @@
+"""Rules whose pattern is code, as opposed to a regular expression."""
