@@ -54,6 +54,8 @@ async def plan_event(
             return ActionPlan(skipped="The comment is not a new /wf-bot command.")
         with closing(GitHub(await find_access(None), config)) as github:
             return await _plan_comment(github, event.issue, event.comment, inputs)
+    if name == "merge_group" and inputs.job in ("", "review"):
+        return ActionPlan(skipped="Pull requests are reviewed before they enter the merge queue.")
     job = inputs.job or DEFAULT_COMMANDS.get(name)
     if job is None:
         raise Refused(f"Nothing is done for a {name} event by default. Set the input command.")

@@ -97,7 +97,11 @@ class ActionSteps:
             )
         warnings = [self._transfer_state(state.restore)]
         # These settings were committed by people who could as well have edited the workflow.
-        with _set_environment(self._inputs.variables() | {"WF_BOT_TRUSTED": str(self._location.root)}):
+        variables = self._inputs.variables() | {"WF_BOT_TRUSTED": str(self._location.root)}
+        if not any(self._location.common_dir.glob("lfs/objects/*/*/*")):
+            # The checkout fetched no Git LFS content, and looking for each file's in turn is slow.
+            variables["GIT_LFS_SKIP_SMUDGE"] = "1"
+        with _set_environment(variables):
             result = command([job, "-C", str(self._checkout), "--json", "--yes", *options])
             if run_id := result.get("run_id"):
                 warnings.append(self._write_report(run_id, command))

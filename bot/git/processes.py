@@ -26,7 +26,10 @@ _DISK_FULL = re.compile(r"(?m)^(fatal|error):.*(No space left on device|quota ex
 _WRITE_FAILED = re.compile(r"(?mi)^(fatal|error):.*(unable to|couldn't|could not|failed to) (write|close).*")
 
 # How the user's git finds its configuration, its signing key and its remotes.
-_PASSED = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CEILING_DIRECTORIES", "GIT_SSH", "SSH_AUTH_SOCK")
+_PASSED = (
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CEILING_DIRECTORIES", "GIT_LFS_SKIP_SMUDGE"),
+    *("GIT_SSH", "SSH_AUTH_SOCK"),
+)
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -44,6 +47,9 @@ _SETTINGS = {
     "gc.auto": "0",
     "maintenance.auto": "false",
     "submodule.recurse": "false",
+    # Git LFS downloads nothing. A file has its content if the user's clone has that, and is a pointer if not.
+    "lfs.url": f"file://{os.devnull}",
+    "lfs.skipDownloadErrors": "true",
     "log.showSignature": "false",
     "i18n.commitEncoding": "UTF-8",
     "i18n.logOutputEncoding": "UTF-8",
@@ -94,7 +100,9 @@ class Process:
         self._handle = IsolatedGit(cwd, env).execute(["git", *args], istream=subprocess.PIPE, as_process=True)
         self.popen: subprocess.Popen[bytes] = self._handle.proc
 
-    def finish(self, input: bytes | None, ok: Sequence[int], timeout: float | None) -> bytes:
+    def finish(
+        self, input: bytes | None, ok: Sequence[int], timeout: float | None, with_stderr: bool = False
+    ) -> bytes:
         """Send the input, wait for git, and return its output. Raise unless its exit code is in `ok`."""
         try:
             output, stderr = self.popen.communicate(input, timeout)
@@ -103,7 +111,7 @@ class Process:
             raise self.failure(f"no answer in {timeout:g} s".encode()) from None
         if self.popen.returncode not in ok:
             raise self.failure(stderr or output)
-        return output
+        return output + stderr if with_stderr else output
 
     def head(self, size: int, ok: Sequence[int]) -> bytes:
         """Read up to `size` bytes of output, and stop git if it has more."""

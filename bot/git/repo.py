@@ -98,6 +98,7 @@ class Repo:
         ok: Sequence[int] = (0,),
         timeout: float | None = None,
         limit: int | None = None,
+        with_stderr: bool = False,
     ) -> bytes:
         """Run git and return its output, cut at `limit` bytes. A command with a limit takes no input."""
 
@@ -106,7 +107,9 @@ class Repo:
             self._running.add(process)
             try:
                 with process.popen:
-                    return process.head(limit, ok) if limit else process.finish(input, ok, timeout)
+                    if limit:
+                        return process.head(limit, ok)
+                    return process.finish(input, ok, timeout, with_stderr)
             finally:
                 self._running.discard(process)
 

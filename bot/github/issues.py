@@ -51,6 +51,20 @@ async def fetch_own_login(github: GitHub) -> str | None:
         return None
 
 
+async def probe_permission(github: GitHub, path: str, **impossible: str) -> str | None:
+    """Return GitHub's reason if the token may not POST to `path`, without creating anything.
+
+    No call lists a token's permissions. But GitHub checks permission before it validates a request, so an
+    invalid one gets 422 only if the token may make it.
+    """
+    try:
+        await github.write("POST", path, impossible, object)
+    except RequestRejected as error:
+        # With issues turned off (410), wf-bot does without them.
+        return None if error.code in (410, 422) else error.reason
+    return None
+
+
 def may_be_us(user: User | None, login: str | None) -> bool:
     """Tell whether wf-bot may have posted as this user.
 

@@ -26,6 +26,7 @@ from bot.migrate.shards.files import VERSION, Shard, require_shared_sites, requi
 from bot.publish.destination import Destination, connect_for_publishing, require_usable_remote_prefix
 from bot.publish.pulls.batches import publish
 from bot.publish.pulls.local import save_branches
+from bot.publish.pulls.opening import open_saved_pulls
 from bot.publish.pulls.outcomes import PullOutcome
 from bot.publish.pulls.survey import Survey, fetch_survey
 from bot.report.terminal.migration import describe_sweep, sweep_to_json
@@ -87,6 +88,8 @@ async def _open_branches(
         run.journal.checkpoints.put(PUBLISHING, publishing)
         # Two runs of one migration would both pay for it. The second waits, and then finds the work done.
         async with run.lock_work(f"working on {name}") if writes else nullcontext():
+            if writes and not request.dry_run:
+                await open_saved_pulls(remote, name)
             earlier = await fetch_survey(remote, name, base, reopen=publishing.reopen)
             yield PullRequests(run, request, request_id, remote, earlier)
 

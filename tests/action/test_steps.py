@@ -9,6 +9,7 @@ import yaml
 
 from tests.action.events import KEY
 from tests.fakes.github_reviews import Comment, Inline, on
+from tests.fakes.github_server import Fault
 from tests.fakes.model import costing, status
 from tests.panel import Panel, marked
 
@@ -125,6 +126,19 @@ def test_pull_request_target_never_runs_the_pull_requests_code(job, events, proj
     assert model.requests == []
 
 
+@pytest.mark.parametrize("command", ["", "review"])
+def test_a_merge_queue_is_not_blocked(job, events, model, command):
+    done = job(("merge_group", {"action": "checks_requested"}), command=command)
+    assert (done.code, done.outputs["status"], model.requests) == (0, "skipped", [])
+
+
+def test_a_job_that_may_not_open_pull_requests_is_refused_before_it_pays(job, events, github, model):
+    github.actions_may_open_pulls = False
+    done = job(events.comment("/wf-bot migrate call-new"))
+    assert (done.code, model.requests, list(github.branches)) == (2, [], ["main"])
+    assert "Allow GitHub Actions to create" in done.summary
+
+
 def test_write_access_is_asked_of_the_api_and_not_read_from_the_event(job, events, github):
     done = job(events.comment("/wf-bot migrate call-new", by="reader"))
     assert (done.code, done.outputs["status"], github.writes) == (0, "skipped", [])
@@ -208,7 +222,7 @@ def afresh(project):
 def test_a_stopped_migration_is_finished_in_a_fresh_clone_but_only_with_its_key(
     job, events, project, github, model
 ):
-    github.fail("POST .*/pulls", 401)
+    github.faults.append(Fault(lambda request: request.line.endswith("/pulls") and model.requests, 401))
     first = job(events.dispatch(goal="Call new", options="--pattern 'old($A)' --lang python"))
     cache, paid = (project.root / first.outputs["state"]).read_bytes(), len(model.requests)
     assert (first.code, github.pulls) == (3, {})

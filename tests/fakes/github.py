@@ -17,7 +17,7 @@ from contextlib import suppress
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
-from tests.fakes.github_server import API, NO_WORKFLOWS, Fault, Handler
+from tests.fakes.github_server import API, PRE_RECEIVE, Fault, Handler
 from tests.fakes.github_shapes import Issue, Pull, Token
 from tests.projects import IDENTITY
 
@@ -35,6 +35,8 @@ class FakeGitHub:
         self.private = self.archived = False
         self.has_issues = self.has_drafts = self.actions_may_open_pulls = True
         self.collaborators, self.teams = {"maintainer"}, set()
+        self.signed_branches = ""
+        """A pattern for the branches on which a ruleset requires signed commits."""
         self.page_size = 100
         self.content_limit = (80, 0)
         """(writes, seconds). GitHub's is (80, 60), which tests that do not pace their writes would meet."""
@@ -47,8 +49,8 @@ class FakeGitHub:
         self.lock = threading.RLock()
         self.git_env = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
         self.bare = Path(folder) / "github.git"
-        (hook := self.bare / "no-workflows" / "pre-receive").parent.mkdir(parents=True)
-        hook.write_text(NO_WORKFLOWS)
+        (hook := self.bare / "hooks" / "pre-receive").parent.mkdir(parents=True)
+        hook.write_text(PRE_RECEIVE)
         hook.chmod(0o755)
         self.git("init", "--quiet", "--bare", "--template=", "--initial-branch=main")
         self._server = Server(("127.0.0.1", port), Handler)

@@ -6,6 +6,8 @@ fake, the request and the path's numbers, and returns the answer, or `Page(items
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from urllib.parse import unquote
 
 from tests.fakes import github_shapes as shapes
 from tests.fakes.github_shapes import ACTIONS, Issue, Pull
@@ -85,6 +87,26 @@ def get_repository(hub, request):
 def get_permission(hub, request, login):
     role = "write" if login in hub.collaborators else "none" if hub.private else "read"
     return {"permission": role, "role_name": role, "user": shapes.user(hub, login) | {"role_name": role}}
+
+
+@route("GET", REPO + "/rules/branches/{branch}")
+def list_branch_rules(hub, request, branch):
+    signed = fnmatchcase(unquote(str(branch)), hub.signed_branches)
+    return Page([{"type": "required_signatures", "ruleset_id": 1}] * signed, lambda _, rule: rule)
+
+
+@route("POST", REPO + "/git/commits", 201)
+def create_commit(hub, request):
+    """It is signed only for a bot that gives no author, committer or signature of its own."""
+    fields, login = request.body, request.token.login
+    if "missing" in hub.git("cat-file", "--batch-check", input=fields["tree"].encode()):
+        raise Refusal(422, "Tree SHA does not exist")
+    signed = login.endswith("[bot]") and not fields.keys() & {"author", "committer", "signature"}
+    lines = [f"tree {fields['tree']}", *(f"parent {parent}" for parent in fields["parents"])]
+    lines += [f"{role} {login} <bot@example.com> 1767225600 +0000" for role in ("author", "committer")]
+    lines += ["gpgsig a stand-in for GitHub's signature"] * signed + ["", fields["message"]]
+    sha = hub.git("hash-object", "-w", "-t", "commit", "--stdin", input="\n".join(lines).encode())
+    return shapes.commit(hub, sha, fields, login, signed)
 
 
 @route("GET", REPO + "/pulls")

@@ -17,9 +17,15 @@ from tests.fakes.github_reviews import graphql
 from tests.fakes.github_shapes import Token
 
 API = "/api/v3"
-NO_WORKFLOWS = """#!/bin/sh
+PRE_RECEIVE = """#!/bin/sh
 while read old new ref; do
   case $new in *[!0]*) ;; *) continue ;; esac
+  case $ref in refs/heads/$SIGNED_BRANCHES)
+    for commit in $(git rev-list "$new" --not --branches); do
+      git cat-file commit "$commit" | grep -q ^gpgsig || { echo "unsigned $commit"; exit 1; }
+    done
+  esac
+  [ "$WORKFLOWS" ] && continue
   git log --format= --name-only "$new" --not --all -- .github/workflows | grep . && exit 1
 done
 exit 0
@@ -27,6 +33,15 @@ exit 0
 WORKFLOW_REFUSAL = (
     b"refusing to allow a GitHub App to create or update workflow without `workflows` permission"
 )
+RULE_REFUSAL = b"push declined due to repository rule violations"
+UNSIGNED = b"""error: GH013: Repository rule violations found for %s.
+
+- Commits must have verified signatures.
+  Found 1 violation:
+
+  %s
+
+"""
 
 
 @dataclass
@@ -150,7 +165,8 @@ def _rest(hub, request):
 
 def _route(hub, request):
     for operation in ROUTES:
-        named = operation.replace("{owner}/{repo}", hub.repository).replace("{username}", "([^/]+)")
+        named = operation.replace("{owner}/{repo}", hub.repository)
+        named = re.sub(r"\{(username|branch)\}", "([^/]+)", named)
         pattern = re.sub(r"\{\w+\}", r"(\\d+)", named)
         if match := re.fullmatch(pattern, request.line.replace(API, "", 1), re.IGNORECASE):
             return operation, [int(part) if part.isdigit() else part for part in match.groups()]
@@ -192,16 +208,18 @@ def _git(hub, request):
     if pushing and (hub.archived or not request.token.write):
         raise Refusal(403, "Write access to repository not granted.")
     settings = ["-c", "receive.hideRefs=refs/pull", "-c", "receive.autogc=false"]
-    if not request.token.workflows:
-        settings += ["-c", f"core.hooksPath={hub.bare / 'no-workflows'}"]
     command = ["git", *settings, service[4:], "--stateless-rpc", *["--advertise-refs"] * listing, hub.bare]
     env = hub.git_env | {"GIT_PROTOCOL": request.headers.get("Git-Protocol", "")}
+    env |= {"WORKFLOWS": "yes" * request.token.workflows, "SIGNED_BRANCHES": hub.signed_branches}
     data = subprocess.run(command, input=request.body, env=env, capture_output=True).stdout
     if listing:
         data = _packet(f"# service={service}\n".encode()) + b"0000" + data
     elif pushing:
         hub.follow_branches()
         if declined := re.findall(rb"ng (\S+) pre-receive hook declined", data):
-            lines = [b"unpack ok\n", *(b"ng %s %s\n" % (ref, WORKFLOW_REFUSAL) for ref in declined)]
-            data = _packet(b"\1" + b"".join(map(_packet, lines)) + b"0000") + b"0000"
+            unsigned = re.search(rb"unsigned (\w+)", data)
+            reason = RULE_REFUSAL if unsigned else WORKFLOW_REFUSAL
+            lines = [b"unpack ok\n", *(b"ng %s %s\n" % (ref, reason) for ref in declined)]
+            data = _packet(b"\2" + UNSIGNED % (declined[0], unsigned[1])) if unsigned else b""
+            data += _packet(b"\1" + b"".join(map(_packet, lines)) + b"0000") + b"0000"
     return 200, {"Content-Type": f"application/x-{service}-{'advertisement' if listing else 'result'}"}, data

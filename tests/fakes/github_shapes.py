@@ -85,6 +85,20 @@ def repository(hub, owner=None):
     )
 
 
+def commit(hub, sha, fields, login, signed):
+    def link(sha):
+        url = f"{hub.api_url}/repos/{hub.repository}/git/commits/{sha}"
+        return {"sha": sha, "url": url, "html_url": url}
+
+    who = {"name": login, "email": "bot@example.com", "date": WHEN}
+    verification = {"verified": signed, "reason": "valid" if signed else "unsigned"}
+    return link(sha) | {
+        **{"node_id": "C1", "author": who, "committer": who, "message": fields["message"]},
+        **{"tree": link(fields["tree"]), "parents": [link(parent) for parent in fields["parents"]]},
+        "verification": verification | dict.fromkeys(("signature", "payload", "verified_at")),
+    }
+
+
 def label(hub, name):
     own = {"name": name, "color": "ededed", "description": "", "default": False}
     return _thing(f"{hub.api_url}/labels") | own | dict.fromkeys(("archived_at", "archived_by"))

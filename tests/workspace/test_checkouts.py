@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import sys
 
 import pytest
@@ -121,6 +122,16 @@ async def test_filtered_files_such_as_lfs_are_whole_on_disk_and_pointers_in_entr
     async with checkouts.lease(base) as checkout:
         assert shell("cat a.bin; touch -d 2001-01-01 a.bin; printf 0 >> b.bin", checkout.path) == "content 1"
         assert await contents(repo, await checkout.entries()) == {"b.bin": b"pointer 20"}
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+async def test_lfs_files_are_whole_if_the_clone_has_them_and_pointers_if_not(project, repo, checkouts):
+    project.git("lfs", "install", "--local")
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 5\n"
+    base = project.commit({".gitattributes": "*.bin filter=lfs\n", "a.bin": "content", "b.bin": pointer})
+    async with checkouts.lease(base) as checkout:
+        assert [(checkout.path / name).read_text() for name in ("a.bin", "b.bin")] == ["content", pointer]
+        assert await checkout.entries() == ()
 
 
 async def test_a_submodule_is_neither_entered_nor_changed(project, repo, checkouts, trap):

@@ -7,6 +7,8 @@ on:
   # wf-bot asks GitHub whether the writer has write access, and the pull request is never checked out.
   issue_comment: # zizmor: ignore[dangerous-triggers]
     types: [created]
+  # The job is skipped in a merge queue, which counts as passing if you make it a required check.
+  merge_group:
 
 permissions: {}
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from bot.core.data.changes import Entry, File
 from bot.git.content.objects import FOLDER, LINK, PLAIN_MODES, SUBMODULE, ObjectStore, Rows, encode_row
@@ -71,6 +72,22 @@ async def commit(
     stamp = f"{BOT_NAME} <{BOT_EMAIL}> {int(committed[1]) if committed else 0} +0000"
     header = f"tree {tree}\nparent {base}\nauthor {stamp}\ncommitter {stamp}\n\n"
     return await repo.thread(repo.objects.write, "commit", header.encode() + text)
+
+
+@dataclass(frozen=True)
+class StoredCommit:
+    """What a commit object says, apart from who made it and when."""
+
+    tree: str
+    parents: tuple[str, ...]
+    message: str
+    signed: bool
+
+
+async def read_commit(repo: Repo, name: str) -> StoredCommit:
+    header, _, message = (await repo.read(f"{name}^{{commit}}")).decode(errors="replace").partition("\n\n")
+    tree, *parents = re.findall(r"(?m)^(?:tree|parent) (\w+)$", header)
+    return StoredCommit(tree, tuple(parents), message, signed="\ngpgsig" in header)
 
 
 async def read_identity(repo: Repo, role: str = "COMMITTER") -> tuple[str, str]:

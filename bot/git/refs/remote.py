@@ -10,11 +10,12 @@ from collections.abc import Mapping
 
 from bot.core.errors import Refused, RunError, Stopped
 from bot.core.secrets.patterns import URL_PASSWORD
-from bot.core.secrets.redaction import is_safe_for_token, register_secret
+from bot.core.secrets.redaction import is_safe_for_token, redact, register_secret
 from bot.git.errors import GitError
 from bot.git.repo import Repo
 
 ATTEMPTS = 8
+MAX_REFUSAL_LENGTH = 1500
 FIRST_DEEPENING = 64
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
@@ -69,6 +70,14 @@ def _token_settings(url: str, token: str) -> list[tuple[str, str]]:
     ]
 
 
+def _explain_refusal(refusals: list[str], report: str) -> str:
+    """Return git's reason for a declined push, and then what the server said, which names any broken rule."""
+    reason = min(refusals, key=lambda refusal: "atomic" in refusal)
+    reason = reason.partition("(")[2].removesuffix(")") or reason
+    said = " ".join(word for line in re.findall(r"(?m)^remote: (.*)", report) for word in line.split())
+    return redact(f"{reason}. It said: {said}" if said else reason)[:MAX_REFUSAL_LENGTH]
+
+
 class Remote:
     """A remote repository, reached by URL with a token. Transient network failures are retried."""
 
@@ -104,6 +113,10 @@ class Remote:
             depth = ["--depth=1"] if await self._read_shallow_boundary() else []
             await self._git(*FETCH, *depth, "--", self._url, *sorted(missing))
 
+    async def fetch_descendant(self, commit: str) -> None:
+        """Fetch a commit that builds on one of ours, with the commits between, also into a shallow clone."""
+        await self._git(*FETCH, "--", self._url, commit)
+
     async def merge_base(self, ours: str, theirs: str) -> str:
         """Fetch both commits and return their merge base, deepening a shallow clone as needed."""
         await self.fetch(ours, theirs)
@@ -135,7 +148,8 @@ class Remote:
         options = [f"--force-with-lease={ref}:{expected or ''}" for ref, expected in leases.items()]
         targets = [f"{commit or ''}:{ref}" for ref in leases]
         for attempt in range(ATTEMPTS):
-            report = await self._git(*PUSH, "--atomic", *options, "--", PUSH_REMOTE, *targets, ok=(0, 1))
+            command = (*PUSH, "--atomic", *options, "--", PUSH_REMOTE, *targets)
+            report = await self._git(*command, ok=(0, 1), with_stderr=True)
             # git says "Done" even when the connection broke, but then has no line for the refs.
             results = [line.split("\t") for line in report.splitlines() if line[1:2] == "\t"]
             refusals = [summary for flag, _, summary in results if flag == "!"]
@@ -147,9 +161,8 @@ class Remote:
                 return
             if moved := [ref for ref, expected in leases.items() if present.get(ref) != expected]:
                 raise RefMoved(f"Someone else has changed {moved[0]}.")
-            if refusals and not TRANSIENT.search(report):
-                reason = min(refusals, key=lambda refusal: "atomic" in refusal)
-                raise PushDeclined(reason.partition("(")[2].removesuffix(")") or reason)
+            if refusals and not any(map(TRANSIENT.search, refusals)):
+                raise PushDeclined(_explain_refusal(refusals, report))
             await asyncio.sleep(self._retry_seconds * 2**attempt)
         raise Stopped(f"{self._url} is unavailable: a push broke off {ATTEMPTS} times.")
 
@@ -158,11 +171,12 @@ class Remote:
         file = self._repo.shallow_file
         return set((await asyncio.to_thread(file.read_text)).split()) if file.exists() else set()
 
-    async def _git(self, *args: str, ok: tuple[int, ...] = (0,)) -> str:
+    async def _git(self, *args: str, ok: tuple[int, ...] = (0,), with_stderr: bool = False) -> str:
         """Run a git command that uses the network, retrying transient failures."""
         for attempt in range(ATTEMPTS):
             try:
-                return (await self._repo.git(*args, env=self._env, ok=ok)).decode(errors="replace")
+                output = await self._repo.git(*args, env=self._env, ok=ok, with_stderr=with_stderr)
+                return output.decode(errors="replace")
             except GitError as error:
                 problem = str(error)
                 if DENIED.search(problem):

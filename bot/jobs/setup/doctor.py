@@ -11,8 +11,8 @@ from bot.core.library import FOLDER
 from bot.core.settings.loading import CONFIG_FILE_NAMES
 from bot.git.refs.remote import AccessDenied, origin_url
 from bot.github.access import find_access
-from bot.github.client import GitHub, RequestRejected
 from bot.github.connection import connect
+from bot.github.issues import probe_permission
 from bot.jobs.setup.model_trial import try_model
 from bot.publish.destination import PERMISSIONS
 from bot.sandbox.backends import bubblewrap
@@ -98,10 +98,10 @@ async def _diagnose_github(run: Run) -> Outcome:
         if connection.repository.archived:
             return Health.BROKEN, f"{github.repository} is archived, so it takes nothing. Unarchive it."
         refusals = {
-            "open pull requests": await _probe_permission(
+            "open pull requests": await probe_permission(
                 github, "pulls", title="x", head=branch, base=branch
             ),
-            "open issues": await _probe_permission(github, "issues", title=""),
+            "open issues": await probe_permission(github, "issues", title=""),
         }
         try:
             await connection.remote.try_push(await run.repo.resolve("HEAD"), "refs/heads/wf-bot/preflight")
@@ -110,20 +110,6 @@ async def _diagnose_github(run: Run) -> Outcome:
     if lacks := [f"{what} ({why})" for what, why in refusals.items() if why]:
         return Health.BROKEN, f"In {github.repository} the token cannot {' or '.join(lacks)}. {PERMISSIONS}."
     return Health.OK, f"the token can push, and open pull requests and issues, in {github.repository}"
-
-
-async def _probe_permission(github: GitHub, path: str, **impossible: str) -> str | None:
-    """Return GitHub's reason if the token may not POST to `path`, without creating anything.
-
-    No call lists a token's permissions. But GitHub checks permission before it validates a request, so an
-    invalid one gets 422 only if the token may make it.
-    """
-    try:
-        await github.write("POST", path, impossible, object)
-    except RequestRejected as error:
-        # With issues turned off (410), wf-bot does without them.
-        return None if error.code in (410, 422) else error.reason
-    return None
 
 
 async def _diagnose_checks(run: Run) -> Outcome:

@@ -10,29 +10,17 @@ from bot.core.errors import RunError, Stopped
 from bot.git.content.diffs import entries_between
 from bot.git.refs import HEADS
 from bot.git.refs.remote import AccessDenied, PushDeclined, RefMoved
-from bot.github.issues import add_labels
-from bot.github.pulls import convert_to_draft, edit_pull, open_pull, request_reviews
-from bot.publish.destination import PERMISSIONS, Destination
+from bot.github.pulls import convert_to_draft, edit_pull
+from bot.publish.destination import Destination, find_advice
 from bot.publish.notes import write_body
 from bot.publish.pulls.earlier import EarlierPull
 from bot.publish.pulls.marker import Marker, build_marker, write_marker
+from bot.publish.pulls.opening import NewPull, PullSaved, label_and_request_reviews, open_or_save_pull
 from bot.publish.pulls.outcomes import NEEDS_REDO, PullOutcome, decide_batch_outcome
+from bot.publish.pulls.signing import Signer
 from bot.publish.pulls.survey import RECEIPTS, Survey, fetch_survey
 from bot.publish.pulls.tracking import TrackingIssue
 from bot.report.markdown import pull as report
-
-# What to do about a refusal, by words in GitHub's reason.
-ADVICE = {
-    "not permitted to create": 'Turn on "Allow GitHub Actions to create and approve pull requests" under '
-    "Settings > Actions > General, or use an App's token",
-    "create or update workflow": "Use a token with the `workflow` scope, or an App's with the Workflows "
-    "permission; the Actions token cannot have it",
-    "Draft pull requests are not supported": "Leave out --draft. Exceptions always make a draft, "
-    "so give --allow for their gates",
-    "not accessible by": PERMISSIONS,
-    "rule violations": "Let the token's owner push to wf-bot/** under Settings > Rules",
-    "protected branch": "Let the token's owner push to wf-bot/** under Settings > Branches",
-}
 
 
 @dataclass(frozen=True)
@@ -78,12 +66,16 @@ async def publish(
 
 def _combine_errors(errors: list[RunError], finish: str, renewal_advice: str) -> RunError:
     """Join errors into one, with advice on how to fix them and finish publishing."""
-    problems = " ".join(f"{str(error).rstrip('.')}." for error in errors)
-    advice = [f"{remedy}." for words, remedy in ADVICE.items() if words in problems]
+    problems = " ".join(dict.fromkeys(f"{str(error).rstrip('.')}." for error in errors))
+    advice = find_advice(problems)
     if isinstance(errors[-1], AccessDenied):
         advice.append(renewal_advice)
     kind = Stopped if isinstance(errors[-1], Stopped) else RunError
-    return kind(" ".join([problems, *advice, f"The work is kept: `{finish}` finishes the job."]))
+    if any(isinstance(error, PullSaved) for error in errors):
+        advice.append("The next run, on any machine, opens the pushed branches without redoing them.")
+    return kind(
+        " ".join([problems, *advice, f"The work is kept in this clone: `{finish}` finishes the job."])
+    )
 
 
 def _write_superseded(urls: str, marker: str, old_body: str) -> str:
@@ -105,6 +97,7 @@ class _Publisher:
         self._survey = surveyed
         self._sweep = sweep
         self._draft = draft
+        self._signer = Signer(destination)
         self._recorded: set[str] = set()
         self.batches = [replace(batch, outcome="", pr=None) for batch in sweep.batches]
         self.others: list[EarlierPull] = []
@@ -124,8 +117,13 @@ class _Publisher:
         await self.tracker.start(self.batches, self.others)
         room = now.count_free_slots(self._destination.config.max_prs)
         for index, batch in enumerate(self.batches):
-            self.batches[index] = await self._publish(batch, room)
-            room -= self.batches[index].outcome == PullOutcome.OPENED
+            try:
+                self.batches[index] = await self._publish(batch, room)
+                room -= self.batches[index].outcome == PullOutcome.OPENED
+            except PullSaved as error:  # The other batches must be saved too.
+                self.errors.append(error)
+                self.batches[index] = replace(batch, outcome=PullOutcome.FAILED)
+                room -= 1
         await self._close_superseded()
         await self.tracker.update(self.batches, self.others)
 
@@ -153,6 +151,7 @@ class _Publisher:
         """Push a batch and open or update its pull request. Return the pull request's URL."""
         github, remote, config = self._destination.github, self._destination.remote, self._destination.config
         repo = self._destination.repo
+        batch = replace(batch, commit=await self._signer.sign_if_required(batch))
         entries, files = await entries_between(repo, batch.base, batch.commit), await repo.files(batch.base)
         old_body = (earlier and earlier.pull.body) or ""
         body = await asyncio.to_thread(self._build_body, batch, entries, files, old_body)
@@ -164,18 +163,12 @@ class _Publisher:
                 self.warnings += await convert_to_draft(github, pull)
         else:
             title = report.format_title(config.pr_title, self._sweep, batch)
-            pull = await open_pull(
-                github,
-                batch.branch,
-                self._destination.target,
-                title,
-                body,
-                draft=self._draft or bool(batch.exceptions),
+            new = NewPull(
+                self._destination.target, title, body, self._draft or bool(batch.exceptions), batch.owners
             )
+            pull = await open_or_save_pull(self._destination, batch.branch, batch.commit, new)
         if not earlier or earlier.outcome is PullOutcome.UNFINISHED:
-            self.warnings += await add_labels(github, pull.number, config.labels)
-            # GitHub does not ask a draft's owners either, until it is marked ready.
-            self.warnings += await request_reviews(github, pull, () if pull.draft else batch.owners)
+            self.warnings += await label_and_request_reviews(self._destination, pull, batch.owners)
         await remote.push(None, {receipt: batch.commit})
         return pull.html_url
 
