@@ -27,7 +27,7 @@ def planners(model):
 
 
 def test_the_planner_is_shown_what_it_missed_and_the_plan_shows_its_search(project, wf, model):
-    project.commit(FILES)
+    project.commit(FILES | {"yarn.lock": "load@1:\n"})
     model.answer = crew_with(attentive)
 
     ran = wf(*GOAL, *model.flags, "--json")
@@ -35,6 +35,7 @@ def test_the_planner_is_shown_what_it_missed_and_the_plan_shows_its_search(proje
     assert statuses(ran.json) == {"a.py:3": "migrated", "b.py:3": "migrated"}
     assert "--lang python --pattern '$X.load($A)'" in ran.err
     assert "yaml.load(_): 1 site in 1 file" in planners(model)[1].prompt
+    assert "yarn.lock:1" not in planners(model)[1].prompt
     assert not {"edit", "write_file", "run_shell_command"} & set(planners(model)[0].tools)
 
 

@@ -12,6 +12,7 @@ from bot.core.data.sites import Site, describe_site_count
 from bot.core.text.terminal import one_line
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.sites.search import find_sites
+from bot.syntax.file_kinds import is_lock_file
 from bot.syntax.patterns import compile_regex
 from bot.workflow.run import Run
 from bot.workspace.lazy_tree import LazyTree
@@ -93,7 +94,9 @@ async def _find_missed_lines(run: Run, base: str, clues: str, sites: tuple[Site,
 
     def grouped() -> list[list[GrepHit]]:
         spellings = defaultdict(list)
-        for hit in (hit for hit in hits if (hit.path, hit.line) not in covered):
+        for hit in hits:
+            if (hit.path, hit.line) in covered or is_lock_file(hit.path):
+                continue
             found = regex.search(hit.text)
             words = (word for word in DOTTED.finditer(hit.text) if found and word.end() > found.start())
             spelling = next((word[0] for word in words), hit.text.strip())
