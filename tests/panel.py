@@ -47,6 +47,8 @@ def mended(request):
 
 def role_of(request):
     properties = (request.schema or {}).get("properties", {})
+    if "command" in properties or "confirmed" in properties:
+        return "prover" if "command" in properties else "proof_verifier"
     if "refuted" in properties:
         return "rechecker" if "confirmed earlier" in request.prompt else "verifier"
     return "finder" if "findings" in properties else crew.role_of(request)
@@ -57,6 +59,8 @@ class Panel(crew.Crew):
     finder: object = marked
     verifier: object = None
     rechecker: object = mended
+    prover: object = None
+    proof_verifier: object = None
 
     def __call__(self, request):
         return (getattr(self, role_of(request)) or verdict(False))(request)

@@ -82,6 +82,8 @@ interface AgentOptions {
   acceptance?: "manual";
   /** Gives the agent a tool with which to wait for a message from a person. */
   askUser?: boolean;
+  /** Shows the agent what earlier agents with its `stepId` read, and none of their reasoning. */
+  withReads?: boolean;
   /** The name by which a person answers this call. */
   node?: string;
 }

@@ -1,6 +1,6 @@
 export const meta = {
   name: "review",
-  description: "Finders read each unit through distinct lenses; verifiers try to refute what they claim",
+  description: "Finders read each unit through its lenses; verifiers try to refute what they claim",
   phases: [{ title: "Review", detail: "Read-only agents, pinned to one commit" }],
 };
 
@@ -12,21 +12,23 @@ export const meta = {
 // args.discreet: the log is public, so labels must name no place.
 // args.sources: the text of the units' files, by path.
 // args.units: each has an `id`, a `label`, the `answers` that an earlier workflow got for it, and one of
-//   {passages: [{path, text}], callers, known: [finding], prose}    code to search
-//   {recheck}                                                       a prompt about an earlier finding
+//   {passages: [{path, text}], lenses, related: [{name, text}], facts, known: [finding]}    code to search
+//   {recheck}    a prompt about an earlier finding
 // Returns, by unit id, {findings, dropped, fixed, failed, finished, answers}. A unit that is missing was not begun.
 
 const LENSES = {
+  general: "any defect: wrong results, and whatever breaks the code that relies on this",
   logic: "wrong results: conditions, boundaries, empty and missing values, types and units, order of operations, state that goes stale",
   contracts: "what other code relies on: callers, the order of parameters, names and attributes that are gone, stored and wire formats, error paths, resources left open, races",
   security: "what hostile input can do: injection, missing checks of identity or permission, leaked secrets, unsafe paths and parsing, unbounded work",
+  accuracy: "statements, commands and examples that the code contradicts",
 };
-const PROSE_LENS = { accuracy: "statements, commands and examples that the code contradicts" };
-// A critical or high finding can fail a build, so it is verified with both. Others get only the first.
+// The second is for a critical claim, or one that the first verifier is in doubt about.
 const VERIFIER_INSTRUCTIONS = [
   "Trace the trigger through the code. Look for the guard, caller or type that rules it out.",
-  "Suppose that it can happen. Look for signs that it is intended or harmless: tests, comments, documents, similar code.",
+  "Check that it can happen. Then look for signs that it is intended or harmless: tests, comments, documents, similar code.",
 ];
+const HUNK_ROWS = 30;
 const SEVERITIES = ["critical", "high", "medium", "low"];
 // Matches claims that a version or API does not exist. They need proof, since a model's knowledge may be out of date.
 const DENIES_EXISTENCE =
@@ -47,16 +49,23 @@ const FINDING = {
   title: text("What goes wrong, in one line"),
   body: text("The input or state that triggers it, and the result. At most four sentences"),
   suggestion: text("Lines to replace the quote, with their indentation. Only if that alone mends it"),
+  also: {
+    type: "array",
+    description: "Other places with the same defect, or that must change to mend it",
+    items: object({ path: { type: "string" }, line: { type: "integer" }, quote: { type: "string" } }),
+  },
 };
-const FINDINGS = object({ findings: { type: "array", maxItems: 20, items: object(FINDING, "suggestion") } });
+const FINDINGS = object({ findings: { type: "array", maxItems: 20, items: object(FINDING, "suggestion", "also") } });
 const VERDICT = object(
   {
     reason: text("What you checked, and what it showed"),
     refuted: { type: "boolean" },
+    doubtful: { type: "boolean", description: "You could not settle it, and want a second opinion" },
     bad_suggestion: { type: "boolean", description: "The suggested lines are wrong or not enough" },
     security: { type: "boolean", description: "Someone hostile could make use of this defect" },
     proof: object({ path: { type: "string" }, quote: { type: "string" } }),
   },
+  "doubtful",
   "bad_suggestion",
   "security",
   "proof",
@@ -65,23 +74,28 @@ const VERDICT = object(
 if (!args?.units) throw new Error("This workflow is run by `wf-bot review` and `wf-bot audit`, which find its units.");
 
 const section = (title, body) => (body ? `\n\n${title}:\n${body}` : "");
+const describeContext = (related, facts) =>
+  section("Related code, found by name", related.map((each) => each.text).join("\n")) + section("About the project", facts.join("\n"));
 const stripWhitespace = (code) => code.replace(/\s+/g, "");
 const sources = new Map(Object.entries(args.sources).map(([path, code]) => [path, stripWhitespace(code)]));
 const results = {};
 let agentsLeft = args.agents;
 
 // At the agent cap a unit pauses. The next workflow gets its answers and goes on from them.
-async function askAgent(unit, role, topic, prompt, label, place = unit.label) {
+// A prompt is what sibling agents share, which providers cache, and then the agent's own part.
+async function askAgent(unit, role, topic, [shared, own], label, place = unit.label) {
   const { answers } = results[unit.id];
   if (!(topic in answers)) {
     if (agentsLeft-- <= 0) throw Object.assign(new Error("the agent cap"), { name: "Paused" });
-    answers[topic] = await agent(prompt, {
+    answers[topic] = await agent(shared + own, {
+      shared,
       agentType: role,
       label: args.discreet ? label : `${label}:${place}`,
       stepId: unit.id,
       workingDir: args.workingDir,
       policy: "read-only",
       disallowedTools: ["run_shell_command"],
+      withReads: role === "verifier",
       schema: role === "finder" ? FINDINGS : VERDICT,
       ...(role === "verifier" && args.verifierModel ? { model: args.verifierModel } : {}),
     });
@@ -99,15 +113,14 @@ async function waitForAll(promises) {
 }
 
 async function askFinders(unit, round, known) {
-  const lenses = args.focus ? { focus: args.focus } : unit.prose ? PROSE_LENS : LENSES;
+  const lenses = args.focus ? { focus: args.focus } : Object.fromEntries(unit.lenses.map((name) => [name, LENSES[name]]));
   const reported = known.map((each) => `- ${each.path}:${each.line} ${each.title}`).join("\n");
-  // The lens comes last, so that providers cache the code.
   const shared = [args.brief, ...unit.passages.map((each) => each.text)].join("\n\n")
-    + section("Other uses of the names that changed", unit.callers)
+    + describeContext(unit.related, unit.facts)
     + section("Already judged; do not report these again", reported);
   const answers = await waitForAll(
     Object.entries(lenses).map(([name, lens]) =>
-      askAgent(unit, "finder", `${round} ${name}`, `${shared}\n\nYour lens is ${lens}.`, `finder:${name}`)),
+      askAgent(unit, "finder", `${round} ${name}`, [shared, `\n\nYour lens is ${lens}.`], `finder:${name}`)),
   );
   return answers.flatMap((answer) => answer?.findings ?? []).map(normalizeClaim);
 }
@@ -127,26 +140,49 @@ function hasSimilarTitle(a, b) {
   return [...ours].filter((word) => theirs.has(word)).length >= 0.4 * new Set([...ours, ...theirs]).size;
 }
 
+// Returns the rows of a passage around a quote, and the changed rows elsewhere in it. "" if it lacks the place.
+function cutHunk(passage, { path, line, quote }) {
+  if (passage.path !== path) return "";
+  const [opening, ...rows] = passage.text.split("\n").slice(0, -1);
+  const first = stripWhitespace(quote.trim().split("\n")[0]);
+  const distance = (index) => Math.abs((parseInt(rows[index]) || 0) - line);
+  const [at] = [...rows.keys()].filter((index) => stripWhitespace(rows[index]).includes(first)).sort((a, b) => distance(a) - distance(b));
+  if (at === undefined) return "";
+  const changed = new Set([...rows.keys()].filter((index) => /^(\d+\+|-)\t/.test(rows[index])));
+  const isKept = (index) => Math.abs(index - at) <= HUNK_ROWS || (changed.size <= 2 * HUNK_ROWS && changed.has(index));
+  return [opening, ...rows.flatMap((row, index) => (isKept(index) ? [row] : isKept(index - 1) || !index ? ["…"] : [])), "</file>"].join("\n");
+}
+
+// A verifier sees the claim's hunks and the context that the claim names. A claim outside the diff needs all of the diff.
+function describeCode(unit, claim) {
+  const places = [claim, ...(claim.also ?? [])];
+  const hunks = unit.passages.flatMap((passage) => places.map((place) => cutHunk(passage, place)).filter(Boolean).slice(0, 3));
+  const words = new Set([claim.title, claim.body, ...places.map((each) => each.quote)].join(" ").match(/[\w-]+/g));
+  const related = unit.related.filter((each) => words.has(each.name) || places.some(({ path, line }) => each.text.includes(`${path}:${line}:`)));
+  return (hunks.length ? [...new Set(hunks)] : unit.passages.map((each) => each.text)).join("\n\n") + describeContext(related, unit.facts);
+}
+
 // Ask verifiers to refute a claim. If none does, record it as a finding and return true.
 async function verifyClaim(unit, claim) {
   const needsProof = DENIES_EXISTENCE.test(`${claim.title}. ${claim.body}`);
-  const code = unit.passages.filter((each) => each.path === claim.path);
-  const prompt = [args.brief, ...(code.length ? code : unit.passages).map((each) => each.text)].join("\n\n")
-    + section("Other uses of the names that changed", unit.callers)
+  const others = (claim.also ?? []).map((each) => `${each.path}:${each.line}: ${each.quote}`).join("\n");
+  const prompt = `${args.brief}\n\n${describeCode(unit, claim)}`
     + `\n\n<claim path="${claim.path}" line="${claim.line}" severity="${claim.severity}">\n${claim.title}\n${claim.body}`
-    + `${section("It quotes", claim.quote)}${section("It suggests instead", claim.suggestion)}\n</claim>\n\n`
+    + `${section("It quotes", claim.quote)}${section("It suggests instead", claim.suggestion)}${section("It also names", others)}\n</claim>\n\n`
     + (needsProof ? "It speaks of something that does not exist, which memory cannot settle. To let it stand, give as `proof` another quote from this repository that bears it out.\n" : "");
   const finding = { ...claim, proof: undefined };
-  for (const [vote, instruction] of VERIFIER_INSTRUCTIONS.slice(0, SEVERITIES.indexOf(claim.severity) < 2 ? 2 : 1).entries()) {
-    const verdict = await askAgent(unit, "verifier", `${vote} ${JSON.stringify(claim)}`, prompt + instruction, "verifier", `${claim.path}:${claim.line}`);
+  for (const [vote, instruction] of VERIFIER_INSTRUCTIONS.entries()) {
+    const verdict = await askAgent(unit, "verifier", `${vote} ${JSON.stringify(claim)}`, [prompt, instruction], "verifier", `${claim.path}:${claim.line}`);
     if (!verdict) return false;
+    if (verdict.security) finding.category = "security"; // A public audit withholds these.
+    if (verdict.bad_suggestion) finding.bad_suggestion = Boolean(claim.suggestion);
+    if (verdict.doubtful && vote === 0) continue;
     if (verdict.refuted || (needsProof && !verdict.proof)) {
       results[unit.id].dropped++;
       return false;
     }
-    if (verdict.bad_suggestion) delete finding.suggestion;
-    if (verdict.security) finding.category = "security"; // A public audit withholds these.
     if (needsProof) finding.proof = verdict.proof;
+    if (claim.severity !== "critical") break;
   }
   results[unit.id].findings.push(finding);
   return true;
@@ -177,7 +213,7 @@ async function searchUnit(unit) {
 }
 
 async function recheckFinding(unit) {
-  results[unit.id].fixed = (await askAgent(unit, "verifier", "recheck", unit.recheck, "recheck"))?.refuted ?? false;
+  results[unit.id].fixed = (await askAgent(unit, "verifier", "recheck", ["", unit.recheck], "recheck"))?.refuted ?? false;
 }
 
 // A worker finishes a unit before it takes the next, so a run that stops early has finished work to show.

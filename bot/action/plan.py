@@ -24,6 +24,8 @@ DEFAULT_COMMANDS = {
 COMMENT_COMMAND = re.compile(r"/wf-bot +(?:(review)|(migrate) +(\w[\w.-]*))", re.IGNORECASE | re.ASCII)
 USAGE = "Write `/wf-bot review` on a pull request, or `/wf-bot migrate RECIPE`, alone on the first line."
 DEPENDABOT = "dependabot[bot]"
+RUNS_CODE = frozenset({"--fix", "--prove"})
+"""The options with which a review runs the code of the pull request."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class ActionPlan:
 
     @property
     def runs_code(self) -> bool:
-        return bool(self.argv) and (self.argv[0] != "review" or "--fix" in self.argv)
+        return bool(self.argv) and (self.argv[0] != "review" or not RUNS_CODE.isdisjoint(self.argv))
 
 
 async def plan_event(
@@ -109,8 +111,8 @@ def _plan_skip(pull: Pull, sender: str, inputs: Inputs) -> ActionPlan | None:
 
 
 def _plan_review(number: int, inputs: Inputs, *, fixing: bool) -> ActionPlan:
-    """Plan a review. `--fix` is dropped unless `fixing`, since it runs the pull request's code."""
-    options = [word for word in _build_options("review", inputs) if fixing or word != "--fix"]
+    """Plan a review. The options that run the pull request's code are dropped unless `fixing`."""
+    options = [word for word in _build_options("review", inputs) if fixing or word not in RUNS_CODE]
     return ActionPlan(("review", f"--pr={number}", "--post", *options))
 
 

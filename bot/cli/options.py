@@ -147,6 +147,7 @@ changes = combine(
 )
 
 findings = combine(
+    click.option("--prove", is_flag=True, help="Test each finding by running a reproduction in the sandbox."),
     click.option("--full", is_flag=True, help="Read everything, not only what is new since the last time."),
     click.option(
         "--fail-on",

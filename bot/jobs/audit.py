@@ -15,11 +15,14 @@ from bot.publish.findings.audit import fetch_audit_record, post_audit
 from bot.report.terminal.findings import list_secret_files
 from bot.report.withholding import in_actions, withhold_security_findings
 from bot.review.diff.passages import pack_into_units
+from bot.review.effort import choose_audit_lenses
 from bot.review.findings.audit_records import find_moved_files, merge_audit_records
 from bot.review.findings.finding_set import FindingSet
 from bot.review.forecast import describe_forecast, estimate_review_usage
-from bot.review.runner import Answers, FindTask, ReviewRunner, ReviewTask
+from bot.review.proving import Prover, require_isolation
+from bot.review.runner import Answers, ReviewRunner
 from bot.review.scouting import ScoutedTree, scout_tree
+from bot.review.tasks import FindTask, ReviewTask
 from bot.workflow.run import Run
 
 MAX_ROUNDS = 4
@@ -42,6 +45,8 @@ class AuditRequest:
 async def audit(run: Run, request: AuditRequest) -> Conclusion:
     """Have models look for defects in the code that no earlier audit has read, and report them."""
     outputs, commit = request.outputs, await run.base()
+    if outputs.prove:
+        require_isolation(run)
     covers = path_filter(request.paths, request.exclude)
     scouted = await scout_tree(run.repo, commit, covers, request.focus)
     if not scouted.passages:
@@ -56,9 +61,10 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
             EARLIER_FINDINGS, lambda: _load_earlier_record(run, commit, connection, outputs)
         )
         read = set() if request.full else set(earlier.audited)
-        units = pack_into_units(passage for key, passage in scouted.passages.items() if key not in read)
-        run.session.budget.extend_for(estimate_review_usage(run, units))
-        plan = f"Audit of {commit[:10]}: {describe_forecast(run, units)}"
+        unread = (passage for key, passage in scouted.passages.items() if key not in read)
+        units = [FindTask(unit, choose_audit_lenses(unit)) for unit in pack_into_units(unread)]
+        run.session.budget.extend_for(estimate_review_usage(run, units, prove=outputs.prove))
+        plan = f"Audit of {commit[:10]}: {describe_forecast(run, units, prove=outputs.prove)}"
         if await run.repo.is_dirty():
             plan += "\nYour uncommitted changes are not part of it."
         plan = "\n".join([plan, *list_secret_files(scouted.skipped)])
@@ -69,7 +75,7 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
         rechecks = await finding_set.relocate_previous(
             earlier.findings, find_moved_files(earlier.findings, files), covers
         )
-        tasks: list[ReviewTask] = [*rechecks, *map(finding_set.create_find_task, units)]
+        tasks: list[ReviewTask] = [*rechecks, *map(finding_set.add_known, units)]
         if tasks:
             run.session.require_model(run.session.model)
             run.session.require_model(run.session.review_model)
@@ -78,8 +84,13 @@ async def audit(run: Run, request: AuditRequest) -> Conclusion:
             run, commit, run.library.prompt("audit"), "Audit", request.focus, MAX_ROUNDS, discreet=public
         )
         record = await _run_and_record(runner, tasks, finding_set, scouted, earlier)
+        notes = []
+        if outputs.prove:
+            run.session.require_model(run.session.model)
+            notes = await Prover(run, finding_set, commit, None, discreet=public).prove_findings(covers)
+            run.memory.put(_AUDIT_RECORD, record := replace(record, findings=finding_set.findings))
 
-        everything = _build_assessment(commit, scouted, tasks, finding_set)
+        everything = replace(_build_assessment(commit, scouted, tasks, finding_set), notes=notes)
         whole = replace(everything, findings=tuple(each for each in record.findings if covers(each.path)))
         delivery = FindingsDelivery(
             run, outputs, whole, withhold_security_findings(whole) if public else whole

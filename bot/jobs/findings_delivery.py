@@ -1,5 +1,6 @@
 """What a review and an audit do with their findings: post them, have them fixed, and judge the run."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,8 @@ from bot.jobs.migrate import migrate
 from bot.migrate.request import MigrateRequest, Publishing
 from bot.report.markdown.findings import format_summary
 from bot.report.sarif import format_sarif
-from bot.report.terminal.findings import assessment_to_json, describe_assessment
+from bot.report.terminal.findings import assessment_to_json, describe_assessment, format_location
+from bot.verify.reproductions import RegressionTests
 from bot.workflow.run import Run, recipe_from_settings
 
 SUMMARY_LIMIT = 60_000
@@ -28,6 +30,7 @@ class DeliveryOptions:
     fix: bool = False
     fail_on: Severity | None = None
     sarif: Path | None = None
+    prove: bool = False
 
 
 @dataclass
@@ -67,12 +70,27 @@ class FindingsDelivery:
             recipe_from_settings(self.run.config, name, goal), guidance=self.run.library.prompt("fix")
         )
         sites = _convert_to_sites(self.shown.standing)
-        request = MigrateRequest(recipe, self.shown.commit, sites=sites, learn=False, publishing=publishing)
+        request = MigrateRequest(
+            replace(recipe, groups=_group_files(self.shown.standing)),
+            self.shown.commit,
+            sites=sites,
+            regression_tests=self._collect_regression_tests(),
+            learn=False,
+            publishing=publishing,
+        )
         try:
             self._fixing = await migrate(self.run, request)
         except RunError as error:
             ending = error if isinstance(error, Stopped) else RunError(f"Nothing was fixed: {error}")
             self._fixing = Conclusion(error=ending)
+
+    def _collect_regression_tests(self) -> RegressionTests | None:
+        """Return the proofs that fixes must pass. Without `--prove`, earlier runs' proofs are not run."""
+        by_site = defaultdict(list)
+        for finding in self.shown.standing if self.outputs.prove else ():
+            if finding.reproduction and finding.reproduction.proven:
+                by_site[format_location(finding)].append(finding.reproduction)
+        return RegressionTests(self.run.create_reproduction_runner(), by_site) if by_site else None
 
     @property
     def branches(self) -> list[str]:
@@ -109,12 +127,19 @@ class FindingsDelivery:
 
 
 def _convert_to_sites(findings: Sequence[Finding]) -> tuple[Site, ...]:
-    """Make a site of each finding. It has no text, since the fix is often on other lines."""
+    """Make a site of each place of each finding. It has no text, since the fix is often on other lines."""
     sites: dict[str, Site] = {}
     for finding in findings:
-        name = f"{finding.path}:{finding.line}"
-        note = f"{finding.title}. {finding.body}" + (f" Also: {sites[name].note}" if name in sites else "")
-        sites[name] = Site(
-            name, finding.path, finding.line, finding.end_line, "", shape=finding.id, note=note
-        )
+        for place in finding.places:
+            name = format_location(place)
+            note = f"{finding.title}. {finding.body}" + (
+                f" Also: {sites[name].note}" if name in sites else ""
+            )
+            sites[name] = Site(name, place.path, place.line, place.end_line, "", shape=finding.id, note=note)
     return tuple(sites.values())
+
+
+def _group_files(findings: Sequence[Finding]) -> tuple[tuple[str, ...], ...]:
+    """List the files of each finding that spans several, since one author must fix them together."""
+    groups = (tuple(dict.fromkeys(place.path for place in finding.places)) for finding in findings)
+    return tuple(group for group in groups if len(group) > 1)

@@ -1,5 +1,7 @@
 """The migrate job."""
 
+from dataclasses import replace
+
 from bot.core.data.sweeps import LedgerRow, SiteStatus, Sweep
 from bot.core.errors import Refused
 from bot.jobs.conclusion import Conclusion
@@ -22,7 +24,7 @@ from bot.workflow.run import Run
 
 async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
     """Find the sites, edit and verify them, and deliver the result as branches, pull requests or a shard."""
-    verifier = run.create_verifier(request.recipe)
+    verifier = replace(run.create_verifier(request.recipe), regression_tests=request.regression_tests)
     await _check_request(run, request)
     async with open_destination(run, request) as destination:
         if undelivered := destination.find_undelivered():

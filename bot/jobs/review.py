@@ -1,7 +1,7 @@
 """The review job."""
 
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.core.data.findings import Assessment, FindingRecord, ReviewedCommits
 from bot.github.connection import connect
@@ -11,16 +11,15 @@ from bot.journal.checkpoints import EARLIER_FINDINGS
 from bot.migrate.request import Publishing
 from bot.publish.findings.reviews import fetch_review_record, post_review
 from bot.report.terminal.findings import list_secret_files
-from bot.review.diff.callers import find_symbol_uses, format_callers
-from bot.review.diff.passages import pack_into_units
 from bot.review.findings.finding_set import FindingSet
 from bot.review.forecast import describe_forecast, estimate_review_usage
-from bot.review.runner import ReviewRunner, ReviewTask
+from bot.review.proving import Prover, is_pull_request_target, require_isolation
+from bot.review.runner import ReviewRunner
 from bot.review.scouting import ScoutedDiff, scout_diff
 from bot.review.settings import is_setting, load_ratchets
 from bot.review.subject import ReviewSubject
+from bot.review.tasks import FindTask, ReviewTask, create_diff_tasks
 from bot.workflow.run import Run
-from bot.workspace.lazy_tree import LazyTree
 
 UNCOMMITTED = (
     "The fixes follow a commit of all your uncommitted files. To take them alone: git diff {} {} | git apply"
@@ -38,7 +37,7 @@ class ReviewRequest:
 
 async def review(run: Run, request: ReviewRequest) -> Conclusion:
     """Have models review a branch or a pull request, then post or fix the findings as requested."""
-    subject, outputs, pull = request.subject, request.outputs, request.subject.pull
+    subject, pull = request.subject, request.subject.pull
     with ExitStack() as stack:
         earlier = FindingRecord()
         if pull:
@@ -49,14 +48,16 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         recipes, notes = await load_ratchets(run.repo, run.library, subject.head)
         since = None if request.full else earlier.reviewed
         scouted = await scout_diff(run.repo, subject, since, recipes)
-        units = pack_into_units(scouted.passages)
-        run.session.budget.extend_for(estimate_review_usage(run, units))
-        plan = f"Review of {subject.name}, at {subject.head[:10]}: {describe_forecast(run, units)}"
+        units = await create_diff_tasks(run, subject, scouted)
+        outputs = _settle_proving(run, request, notes)
+        run.session.budget.extend_for(estimate_review_usage(run, units, prove=outputs.prove))
+        forecast = describe_forecast(run, units, prove=outputs.prove)
+        plan = f"Review of {subject.name}, at {subject.head[:10]}: {forecast}"
         plan = "\n".join([plan, *list_secret_files(scouted.patch.skipped)])
         if request.dry_run:
             return Conclusion(plan, {"plan": plan})
         finding_set = FindingSet(run, subject.head)
-        tasks = await _create_tasks(run, subject, scouted, finding_set, earlier)
+        tasks = await _create_tasks(units, scouted, finding_set, earlier)
         if request.recipes_only:
             notes.append("Only the recipes were applied; no model read the code.")
         elif recipes and not run.session.model:
@@ -71,6 +72,10 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
                 run, subject.head, _build_brief(run, subject, since)
             ).run_tasks(tasks):
                 await finding_set.record_results(examined)
+        if outputs.prove:
+            notes += await Prover(
+                run, finding_set, subject.head, subject.base, discreet=False
+            ).prove_findings()
         assessment = _build_assessment(subject, scouted, finding_set, notes)
         delivery = FindingsDelivery(run, outputs, assessment, assessment)
         if pull and outputs.post:
@@ -87,6 +92,21 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
         return delivery.conclusion()
 
 
+def _settle_proving(run: Run, request: ReviewRequest, notes: list[str]) -> DeliveryOptions:
+    """Return the options without `--prove` if the change's code must not be run, and add a note on why."""
+    outputs, pull = request.outputs, request.subject.pull
+    if not outputs.prove or request.recipes_only:
+        return replace(outputs, prove=False)
+    if pull and not pull.branch:
+        notes.append("Nothing was proved: the branch is in a fork, whose code is never run.")
+    elif is_pull_request_target():
+        notes.append("Nothing was proved: no code is run under pull_request_target.")
+    else:
+        require_isolation(run)
+        return outputs
+    return replace(outputs, prove=False)
+
+
 async def _fix(delivery: FindingsDelivery, subject: ReviewSubject) -> None:
     pull, head, notes = subject.pull, subject.head[:10], delivery.shown.notes
     if pull and not pull.branch:
@@ -99,21 +119,14 @@ async def _fix(delivery: FindingsDelivery, subject: ReviewSubject) -> None:
 
 
 async def _create_tasks(
-    run: Run, subject: ReviewSubject, scouted: ScoutedDiff, finding_set: FindingSet, earlier: FindingRecord
+    units: list[FindTask], scouted: ScoutedDiff, finding_set: FindingSet, earlier: FindingRecord
 ) -> list[ReviewTask]:
     names = {name for passage in scouted.passages for name in passage.symbols}
     rechecks = await finding_set.relocate_previous(earlier.findings, scouted.moved, changed_names=names)
     finding_set.update_recipe_findings(scouted.matches)
     for file in scouted.patch.unreadable:
         finding_set.mark_unreviewed([file.path], file.reason)
-    uses = await find_symbol_uses(LazyTree(run.repo, run.checkouts, subject.head), scouted.passages)
-    return [
-        *rechecks,
-        *(
-            finding_set.create_find_task(unit, format_callers(unit, uses))
-            for unit in pack_into_units(scouted.passages)
-        ),
-    ]
+    return [*rechecks, *map(finding_set.add_known, units)]
 
 
 def _build_brief(run: Run, subject: ReviewSubject, since: ReviewedCommits | None) -> str:

@@ -12,6 +12,7 @@ from bot.git.repo import Repo
 from bot.sites.listed.commands import TRACE_PIPELINES
 from bot.sites.sources import CommandSource, ListSource, PatternSource, SiteSource
 from bot.verify.checks.commands import Checks
+from bot.verify.reproductions import RegressionTests
 
 LONGEST_NAME = 40
 CODE = re.compile(r"\w[._(]\w|\w\(|`|[a-z][A-Z]")
@@ -40,6 +41,8 @@ class MigrateRequest:
     """Ask a planner, although the sites are given."""
     guide: str = ""
     """The text of an upgrade guide or changelog."""
+    regression_tests: RegressionTests | None = None
+    """For those sites, the reproductions that their fixes must pass."""
     limit: int | None = None
     learn: bool = True
     save_recipe: str | None = None

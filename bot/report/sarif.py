@@ -59,6 +59,10 @@ def _build_result(finding: Finding) -> dict[str, object]:
         "locations": [
             _build_location(finding.path, region={"startLine": finding.line, "endLine": finding.end_line})
         ],
+        "relatedLocations": [
+            _build_location(each.path, region={"startLine": each.line, "endLine": each.end_line})
+            for each in finding.also
+        ],
         "partialFingerprints": {"wfBotFinding/v1": finding.id},
         "properties": {"severity": finding.severity},
     }

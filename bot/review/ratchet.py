@@ -7,7 +7,7 @@ from bot.core.data.findings import RECIPE_CATEGORY_PREFIX, Finding, Severity
 from bot.core.data.recipes import Recipe
 from bot.core.data.sites import Site
 from bot.review.diff.files import FileDiff
-from bot.review.findings.quotes import QuotedFile, remove_whitespace
+from bot.review.findings.quotes import QuotedFile, UnusableSuggestion, remove_whitespace
 from bot.rewrite.rules import Rewriter
 from bot.sites.matcher import Matcher
 from bot.syntax.source import Source
@@ -75,4 +75,8 @@ class Ratchet:
         if not (result.done and rewritten.startswith(before) and rewritten.endswith(after)):
             return None
         lines = range(site.line, site.end_line + 1)
-        return code.replacement(lines, code.text(lines), rewritten[len(before) : len(rewritten) - len(after)])
+        new = rewritten[len(before) : len(rewritten) - len(after)]
+        try:
+            return code.replacement(lines, code.text(lines), new)
+        except UnusableSuggestion:
+            return None

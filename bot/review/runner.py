@@ -8,13 +8,12 @@ from itertools import islice
 import msgspec
 
 from bot.core.data.changes import Change
-from bot.core.data.findings import Finding, Severity
+from bot.core.data.findings import Severity
 from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.core.secrets.redaction import redact_for_model
-from bot.review.diff.passages import Passage
 from bot.review.forecast import count_affordable_units
-from bot.syntax.file_kinds import is_prose
+from bot.review.tasks import FindTask, RecheckTask, ReviewTask
 from bot.syntax.source import Source
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_named_workflow
@@ -34,10 +33,14 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class ClaimedFinding(Quote):
+class ClaimedPlace(Quote):
+    line: int
+
+
+@dataclass(frozen=True)
+class ClaimedFinding(ClaimedPlace):
     """A defect as a model reported it, before its quote is checked against the code."""
 
-    line: int
     severity: Severity
     category: str
     title: str
@@ -45,34 +48,9 @@ class ClaimedFinding(Quote):
     suggestion: str = ""
     proof: Quote | None = None
     """What shows that something does not exist, for a claim that says so."""
-
-
-@dataclass(frozen=True)
-class FindTask:
-    """A task to look for defects in some passages. `known` findings need not be reported again."""
-
-    passages: Sequence[Passage]
-    callers: str = ""
-    known: Sequence[Finding] = ()
-
-    @property
-    def paths(self) -> list[str]:
-        return list(dict.fromkeys(passage.path for passage in self.passages))
-
-
-@dataclass(frozen=True)
-class RecheckTask:
-    """A task to decide whether an earlier finding has been fixed."""
-
-    finding: Finding
-    prompt: str
-
-    @property
-    def paths(self) -> list[str]:
-        return [self.finding.path]
-
-
-ReviewTask = FindTask | RecheckTask
+    also: tuple[ClaimedPlace, ...] = ()
+    bad_suggestion: bool = False
+    """A verifier rejected the suggestion."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +140,7 @@ class ReviewRunner:
             "rounds": self.rounds,
             "discreet": self.discreet,
             "verifierModel": str(run.session.review_model) if run.session.config.review_model else None,
-            "width": count_affordable_units(run, [task.passages for task in searched]),
+            "width": count_affordable_units(run, searched),
             "agents": run.config.max_agents,
             "sources": await self._read_sources([path for task in searched for path in task.paths]),
             "units": [self._build_unit_args(key, task) for key, task in tasks.items()],
@@ -185,7 +163,7 @@ class ReviewRunner:
         given: dict[str, object] = {"id": key, "label": label, "answers": self.answers.get(key, {})}
         if isinstance(task, RecheckTask):
             return given | {"recheck": task.prompt}
-        return given | vars(task) | {"prose": all(map(is_prose, task.paths))}
+        return given | vars(task)
 
     async def _read_sources(self, paths: Sequence[str]) -> dict[str, str]:
         """Read the files, up to a total size, so that the workflow can drop claims with false quotes."""

@@ -10,6 +10,7 @@ from bot.syntax.nodes import list_definitions, parse
 from bot.syntax.source import Source, Span
 
 MAX_HEADER_LINES = 15
+_CONTAINER = re.compile(r"\b(class|interface|trait|mod|module|namespace|object)\s+\w")
 _STARTS_BODY = re.compile(r"(\{|:|=>)\s*((#|//|/\*).*)?$")
 
 
@@ -22,6 +23,7 @@ class Definition:
     lines: range
     header: range
     """The lines up to the start of its body."""
+    is_function: bool
 
 
 def find_definitions_at(path: str, source: Source, lines: Collection[int]) -> list[Definition]:
@@ -34,7 +36,13 @@ def find_definitions_at(path: str, source: Source, lines: Collection[int]) -> li
 
     found = list_definitions(parse(source.text, grammar), holds) if grammar and marks else []
     ranges = ((name, source.get_line_range(span)) for span, name in found)
-    return [Definition(name, covered, find_header(source, covered)) for name, covered in ranges]
+    return [_describe(source, name, covered) for name, covered in ranges]
+
+
+def _describe(source: Source, name: str, lines: range) -> Definition:
+    header = find_header(source, lines)
+    opening = " ".join(map(source.display_line, header)).partition("(")[0]
+    return Definition(name, lines, header, is_function=not _CONTAINER.search(opening))
 
 
 def find_header(source: Source, lines: range) -> range:

@@ -13,10 +13,13 @@ from bot.journal.journal import Journal
 from bot.sites.matcher import Matcher
 from bot.verify.checks.commands import Checks, FormatFailed
 from bot.verify.checks.excerpts import excerpt_output
+from bot.verify.checks.outcomes import describe_exit
+from bot.verify.checks.runner import SetupFailed
 from bot.verify.gates import GateReport, Gates
 from bot.verify.packages.locking import LockFailed
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.packages.sources import find_package_failures
+from bot.verify.reproductions import RegressionTests
 
 _UNFORMATTED = Checkpoint("unformatted {}", bool)
 """By a change's id, whether its formatter has to wait for the review."""
@@ -36,6 +39,7 @@ class Verifier:
     checks: Checks
     on_failed_check: Callable[[Change], None] | None = None
     """Called with each change that passed the gates and then failed a per-change check."""
+    regression_tests: RegressionTests | None = None
     gates: Gates = field(init=False)
 
     def __post_init__(self) -> None:
@@ -48,6 +52,8 @@ class Verifier:
         Raises VerificationFailed. Commands get the network only for a `trusted` draft, which is one that the
         user's own rules made. If the draft changes dependencies, they wait for the review.
         """
+        if self.regression_tests:
+            draft = await self.regression_tests.add_to(draft)
         if not trusted and (
             failures := await find_package_failures(self.repo, draft.entries, self.recipe.allow)
         ):
@@ -57,6 +63,8 @@ class Verifier:
         change = formatted or draft
         report = await self._require_gates(change)
         change = replace(change, exceptions=report.needed + report.for_checks)
+        if self.regression_tests:
+            await _require_passing(self.regression_tests, change)
         if formatted is None:  # The checks wait too, since they may expect formatted code.
             self.journal.checkpoints.put(_UNFORMATTED.of(change.id), True)
         elif not self.recipe.atomic:
@@ -141,6 +149,17 @@ class Verifier:
         if report.failures:
             raise VerificationFailed("\n".join(map(str, report.failures)))
         return report
+
+
+async def _require_passing(tests: RegressionTests, change: Change) -> None:
+    for test in tests.list_for(change):
+        try:
+            done = await tests.runner.run(test, change.base, change.entries)
+        except SetupFailed as error:
+            raise VerificationFailed(str(error)) from error
+        if done.code != 0:
+            result = CheckResult(test.command, False, describe_exit(done), excerpt_output(done.output))
+            raise VerificationFailed(f"{describe_failed_check(result)}\n\n{test.path} holds:\n{test.content}")
 
 
 def build_gates(repo: Repo, recipe: Recipe) -> Gates:

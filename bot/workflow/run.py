@@ -24,6 +24,8 @@ from bot.journal.journal import Journal
 from bot.journal.records import EventKind
 from bot.sandbox.commands import CommandRunner
 from bot.verify.checks.commands import Checks
+from bot.verify.checks.runner import CheckRunner
+from bot.verify.reproductions import ReproductionRunner
 from bot.verify.verifier import Verifier
 from bot.workflow.schedule.state import SchedulerState
 from bot.workflow.session import Session
@@ -113,6 +115,12 @@ class Run:
             self.repo, self.checkouts, self.commands, recipe, self.note, self.memory, self.journal
         )
         return Verifier(self.repo, self.journal, recipe, checks)
+
+    def create_reproduction_runner(self) -> ReproductionRunner:
+        """Return a runner for the reproductions of findings, which uses the `setup` in the settings."""
+        recipe = recipe_from_settings(self.config)
+        runner = CheckRunner(self.repo, self.checkouts, self.commands, recipe, self.journal)
+        return ReproductionRunner(self.repo, runner)
 
 
 def recipe_from_settings(config: Config, name: str = "", goal: str = "") -> Recipe:

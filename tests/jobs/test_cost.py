@@ -43,7 +43,7 @@ def test_a_model_that_repeats_itself_costs_at_most_five_forecasts(project, wf, m
 
 @pytest.mark.parametrize("job", JOBS)
 def test_a_job_stops_at_the_budget_in_its_plan_and_a_plain_resume_goes_on(project, wf, model, job):
-    commit_modules(project, 2)
+    commit_modules(project, 2, 150 if job == "review" else 0)  # A small review has only one finder.
     budget = number_in(wf(*JOBS[job], *model.flags, "--dry-run").out, r"Budget: ([\d,]+) tokens by default")
     model.answer = lambda request: costing(budget, 0, Panel()(request))
 
@@ -106,17 +106,17 @@ def test_a_request_that_is_turned_away_costs_nothing(project, wf, model):
     assert tokens_of(wf.json("run", "one.js", *model.flags)["usage"]) == 77
 
 
-@pytest.mark.parametrize("job", ["review", "audit"])
-def test_finders_that_keep_failing_stop_the_job_and_a_resume_goes_on(project, wf, model, job):
+@pytest.mark.parametrize(("job", "first", "total"), [("review", 9, 20), ("audit", 13, 30)])
+def test_finders_that_keep_failing_stop_the_job_and_a_resume_goes_on(project, wf, model, job, first, total):
     commit_modules(project, 10, 600)
     model.answer = Panel(finder=lambda _: refusal("Not today."))
 
     result = wf.json(*JOBS[job], *model.flags, "--concurrency", 1, code=1)
 
     assert re.search("finder agents did not succeed.*Not today", result["error"])
-    assert len(model.requests) == result["agents"]["failed"] == 13
+    assert len(model.requests) == result["agents"]["failed"] == first
     assert (len(result["unreviewed"]), result["coverage"]["reviewed"]) == (10, 0)
-    assert wf.json("runs", "resume", "last", code=1)["agents"]["failed"] == 30
+    assert wf.json("runs", "resume", "last", code=1)["agents"]["failed"] == total
 
 
 def test_verifiers_that_keep_failing_stop_an_audit_although_its_finders_answer(project, wf, model):

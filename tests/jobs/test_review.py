@@ -22,14 +22,13 @@ def review(project, wf, model):
     return lambda *flags, code=0: wf.json("review", *model.flags, *flags, code=code)
 
 
-def test_a_small_change_costs_a_handful_of_requests_and_three_lenses_make_one_finding(review, model):
+def test_a_small_change_gets_one_finder_and_its_claim_one_verifier(review, model):
     result = review()
 
     (finding,) = result["findings"]
     assert (finding["path"], finding["line"], finding["end_line"], finding["status"]) == ("a.py", 2, 2, "new")
     assert result["unreviewed"] == []
-    assert len({request.prompt for request in asked(model, "finder")}) == 3
-    assert len(model.requests) == 5
+    assert (len(asked(model, "finder")), len(model.requests)) == (1, 2)
 
 
 def test_finders_get_the_intent_the_enclosing_code_and_the_callers(project, wf, model):
@@ -71,8 +70,12 @@ def test_agents_are_pinned_to_the_head_and_can_neither_write_nor_run(review, pro
     assert not project.git("status", "--porcelain")
 
 
-def test_a_serious_finding_must_survive_two_verifiers_of_the_review_model(review, model):
-    model.answer = Panel(verifier=lambda request: verdict("intended or harmless" in request.prompt)(request))
+@pytest.mark.parametrize(("severity", "doubtful"), [("critical", False), ("low", True)])
+def test_a_critical_or_doubtful_claim_must_survive_a_second_verifier(review, model, severity, doubtful):
+    model.answer = Panel(
+        finder=lambda request: marked(request, severity=severity),
+        verifier=lambda request: verdict("or harmless" in request.prompt, doubtful=doubtful)(request),
+    )
 
     result = review("--review-model", "openai:careful")
 
@@ -92,7 +95,7 @@ def test_a_claim_is_neither_buried_by_a_false_one_on_its_line_nor_softened_by_a_
     (finding,) = review("--fail-on", "high", code=1)["findings"]
 
     assert (finding["title"], finding["severity"]) == ("Divides by zero", "high")
-    assert len(asked(model, "verifier")) == 4
+    assert len(asked(model, "verifier")) == 3
 
 
 def test_a_claim_is_placed_by_its_quote_and_dropped_if_that_is_not_there(review, model):
@@ -151,12 +154,12 @@ def test_with_the_provider_down_it_stops_and_a_resume_finishes(review, model):
 
     assert [file["path"] for file in stopped["unreviewed"]] == ["a.py"]
     assert places(resumed) == ["a.py:2"]
-    assert len(asked(model, "finder")) == 3
+    assert len(asked(model, "finder")) == 1
 
 
 def test_a_spent_budget_says_exactly_which_files_were_not_read(review, project, model):
     project.commit({f"m{number:02}.py": "x = 1\n" for number in range(60)})
-    model.answer = Panel(finder=lambda _: costing(4000, 0, output({"findings": []})))
+    model.answer = Panel(finder=lambda _: costing(12_000, 0, output({"findings": []})))
 
     result = review("--budget", "12k", code=3)
 
@@ -173,7 +176,7 @@ def test_more_work_than_the_agent_cap_is_done_and_nothing_is_asked_twice(review,
     result = review()
 
     assert (places(result), result["coverage"]["reviewed"]) == (["a.py:2"], 31)
-    assert len({request.prompt for request in model.requests}) == len(model.requests) == 8
+    assert len({request.prompt for request in model.requests}) == len(model.requests) == 3
 
 
 def test_generated_files_are_counted_but_a_change_cannot_hide_one_of_ours(review, project):

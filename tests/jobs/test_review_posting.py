@@ -223,10 +223,11 @@ def test_a_fork_is_reviewed_with_a_read_only_token_from_a_shallow_clone(
     project.git("clone", "--quiet", "--depth=1", github.bare.as_uri(), clone.root)
     monkeypatch.setenv("GITHUB_TOKEN", github.token(write=False))
 
-    result = review("-C", clone.root, "--fix")
+    result = review("-C", clone.root, "--fix", "--prove")
 
     assert (places(result), result["posted"], github.comments) == (["a.py:12"], False, {})
     assert all(told in result["summary"] for told in ("Could not post", "Divides by zero", "in a fork"))
+    assert (result["findings"][0]["reproduction"], "Nothing was proved" in result["summary"]) == (None, True)
 
 
 @pytest.mark.parametrize("forced", [False, True])

@@ -70,7 +70,7 @@ def parse_outputs(given: dict[str, Any]) -> "DeliveryOptions":
     if sarif and not sarif.exists() and not os.access(sarif.parent, os.W_OK):
         raise click.UsageError(f"--sarif: the folder {sarif.parent} is not writable.")
     return DeliveryOptions(
-        given["post"], given["fix"], given["fail_on"] and Severity(given["fail_on"]), sarif
+        given["post"], given["fix"], given["fail_on"] and Severity(given["fail_on"]), sarif, given["prove"]
     )
 
 

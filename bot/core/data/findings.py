@@ -39,6 +39,63 @@ class FindingStatus(StrEnum):
     DISMISSED = "dismissed"
 
 
+class SuggestionProblem(StrEnum):
+    """Why a finder's suggested lines are not offered."""
+
+    REJECTED = "rejected"
+    """A verifier found them wrong or not enough."""
+    UNPLACED = "unplaced"
+    """It is not clear what they replace."""
+    INDENTATION = "indentation"
+    SYNTAX = "syntax"
+    UNCHANGED = "unchanged"
+    HIDDEN_TEXT = "hidden-text"
+    """The lines hold a secret, or bytes that are not UTF-8."""
+    OUTDATED = "outdated"
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Lines of a file, with their text."""
+
+    path: str
+    line: int
+    end_line: int
+    quote: str
+
+    def overlaps(self, other: "Place") -> bool:
+        return self.path == other.path and self.line <= other.end_line and other.line <= self.end_line
+
+
+class ProofOutcome(StrEnum):
+    """What came of trying to show a defect by running code."""
+
+    PASSES_ON_BASE = "passes-on-base"
+    PASSES_WITH_FIX = "passes-with-fix"
+    NOT_WRITTEN = "not-written"
+    """The prover saw no way to show it, or gave no usable answer."""
+    DID_NOT_FAIL = "did-not-fail"
+    NEVER_PASSED = "never-passed"
+    WRONG_REASON = "wrong-reason"
+    TIMED_OUT = "timed-out"
+
+
+@dataclass(frozen=True, slots=True)
+class Reproduction:
+    """A test or script that shows a defect. Only a proven one keeps its file, command and output."""
+
+    outcome: ProofOutcome
+    path: str = ""
+    content: str = ""
+    command: str = ""
+    output: str = ""
+    """What it printed when it failed."""
+
+    @property
+    def proven(self) -> bool:
+        return self.outcome in (ProofOutcome.PASSES_ON_BASE, ProofOutcome.PASSES_WITH_FIX)
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """A defect that a review or an audit found, with its place in the code."""
@@ -59,6 +116,15 @@ class Finding:
     suggestion: str | None = None
     """What replaces those lines."""
     status: FindingStatus = FindingStatus.NEW
+    also: tuple[Place, ...] = ()
+    """Other places that have the same defect, or that must change to fix it."""
+    suggestion_problem: SuggestionProblem | None = None
+    reproduction: Reproduction | None = None
+    """None if no proof was tried on the code as it is now."""
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        return Place(self.path, self.line, self.end_line, self.quote), *self.also
 
     @property
     def is_open(self) -> bool:
@@ -75,7 +141,7 @@ class Finding:
         return not self.is_from_recipe and bool(marked)
 
     def overlaps(self, other: "Finding") -> bool:
-        return self.path == other.path and self.line <= other.end_line and other.line <= self.end_line
+        return any(ours.overlaps(theirs) for ours in self.places for theirs in other.places)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,22 @@ MAX_MESSAGES = 20
 
 async def count_recent_changes(repo: Repo, commit: str) -> Counter[str]:
     """Count the recent commits that changed each file."""
-    command = ("log", f"--max-count={RECENT_COMMITS}", "--format=", "--name-only", "--no-renames", "-z")
-    return Counter(split_nul(await repo.git(*command, commit, "--")))
+    return Counter(path for paths in await list_recent_changes(repo, commit) for path in paths)
+
+
+async def list_recent_changes(repo: Repo, commit: str) -> list[list[str]]:
+    """List the paths that each recent commit changed."""
+    # No path starts with a slash, so one marks the start of each commit.
+    command = (
+        "log",
+        f"--max-count={RECENT_COMMITS}",
+        "--format=tformat:/",
+        "--name-only",
+        "--no-renames",
+        "-z",
+    )
+    commits = (b"\0" + await repo.git(*command, commit, "--")).split(b"\0/")[1:]
+    return [list(filter(None, split_nul(each[2:] + b"\0"))) for each in commits]
 
 
 async def read_messages(repo: Repo, base: str, head: str) -> str:

@@ -55,6 +55,8 @@ def _shrink(record: FindingRecord) -> FindingRecord:
             body=each.body[:SHORTENED_TEXT_LENGTH],
             quote=each.quote[:SHORTENED_TEXT_LENGTH],
             suggestion=None,
+            also=tuple(replace(it, quote=it.quote[:SHORTENED_TEXT_LENGTH]) for it in each.also[:5]),
+            reproduction=None,
         )
         for each in record.findings
     )

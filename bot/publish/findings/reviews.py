@@ -113,13 +113,10 @@ def build_inline_comments(findings: Iterable[Finding], patch: Patch) -> list[dic
         if lines := max(spans, key=len, default=None):
             whole = (lines[0], lines[-1]) == (finding.line, finding.end_line)
             shown = markdown.format_comment(finding if whole else replace(finding, suggestion=None))
+            record = write_record(FindingRecord((replace(finding, reproduction=None),)))
             place = {"path": finding.path, "line": lines[-1], "side": "RIGHT"}
             start = {"start_line": lines[0], "start_side": "RIGHT"} if len(lines) > 1 else {}
-            comments.append(
-                place
-                | start
-                | {"body": f"{INLINE_MARKER}\n{shown}\n\n{write_record(FindingRecord((finding,)))}"}
-            )
+            comments.append(place | start | {"body": f"{INLINE_MARKER}\n{shown}\n\n{record}"})
         if len(comments) == MAX_INLINE_COMMENTS:
             break
     return comments

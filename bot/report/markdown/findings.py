@@ -16,6 +16,7 @@ from bot.report.markdown.escaping import (
     join_within_limit,
 )
 from bot.report.terminal.findings import (
+    PROOF_SENTENCES,
     format_coverage,
     format_headline,
     format_location,
@@ -26,6 +27,7 @@ from bot.report.terminal.findings import (
 MAX_DETAILED = 25
 MAX_LISTED = 20
 MAX_SUGGESTION_LENGTH = 8000
+MAX_OUTPUT_LENGTH = 2000
 TICKED = re.compile(r"^[-*] \[[xX]\] .*<!-- wf-bot:id (\w+) -->\s*?$", re.MULTILINE)
 FULL_OUTPUT_HINT = "The job's `--json` or `--sarif` output has everything."
 
@@ -38,6 +40,7 @@ def format_comment(finding: Finding) -> str:
         # Text that had to be made harmless is no longer the code that was checked.
         if block.split("\n")[1:-1] == finding.suggestion.split("\n"):
             blocks.append(block)
+    blocks += _format_evidence(finding)
     blocks.append("<sub>With write access, resolve this thread or give it a thumbs-down to dismiss it.</sub>")
     return "\n\n".join(filter(None, blocks))
 
@@ -94,7 +97,21 @@ def _format_item(finding: Finding, link: str | None, detailed: bool, box: bool) 
     row = f"- [ ] {row} <!-- wf-bot:id {finding.id} -->" if box else f"- {row}"
     if link or not detailed or not finding.body:
         return row
-    return f"{row}\n\n{textwrap.indent(escape_paragraphs(finding.body, 1000), '  ')}"
+    details = "\n\n".join([escape_paragraphs(finding.body, 1000), *_format_evidence(finding)])
+    return f"{row}\n\n{textwrap.indent(details, '  ')}"
+
+
+def _format_evidence(finding: Finding) -> list[str]:
+    """Format a finding's other places, and its reproduction with the output."""
+    places = [code_span(format_location(each), 300) for each in finding.also]
+    blocks = [f"Also at {', '.join(places)}."] if places else []
+    if proof := finding.reproduction:
+        blocks.append(PROOF_SENTENCES[proof.outcome])
+    if proof and proof.proven:
+        run = code_block(f"$ {proof.command}\n{proof.output[-MAX_OUTPUT_LENGTH:]}")
+        file = f"{code_span(proof.path, 300)}\n\n{code_block(proof.content.rstrip())}"
+        blocks.append(f"<details><summary>Reproduction</summary>\n\n{file}\n\n{run}\n\n</details>")
+    return blocks
 
 
 def _format_tags(finding: Finding) -> str:

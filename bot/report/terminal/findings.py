@@ -3,8 +3,17 @@
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 
-from bot.core.data.findings import Assessment, Finding, FindingStatus, Severity
+from bot.core.data.findings import (
+    Assessment,
+    Finding,
+    FindingStatus,
+    Place,
+    ProofOutcome,
+    Reproduction,
+    Severity,
+)
 from bot.core.data.sites import Skipped
 from bot.core.secrets.patterns import SECRET_FILE
 from bot.core.text.terminal import format_list
@@ -20,8 +29,19 @@ JSON_FIELDS = (
     "title",
     "body",
     "suggestion",
+    "suggestion_problem",
     "status",
 )
+PROOF_SENTENCES = {
+    ProofOutcome.PASSES_ON_BASE: "Proven: a reproduction fails here, and passes before the change.",
+    ProofOutcome.PASSES_WITH_FIX: "Proven: a reproduction fails here, and passes with a fix.",
+    ProofOutcome.NOT_WRITTEN: "Unproven: no reproduction could be written.",
+    ProofOutcome.DID_NOT_FAIL: "Unproven: the reproduction passed, but may not have reached this case.",
+    ProofOutcome.NEVER_PASSED: "Unproven: the reproduction failed, but was never seen to pass.",
+    ProofOutcome.WRONG_REASON: "Unproven: the reproduction failed for another reason.",
+    ProofOutcome.TIMED_OUT: "Unproven: the reproduction timed out.",
+}
+OUTPUT_LINES = 12
 WIDTH = 100
 
 
@@ -29,7 +49,7 @@ def assessment_to_json(assessment: Assessment) -> dict[str, object]:
     """Return the `--json` keys of a review or an audit."""
 
     def shown(findings: Sequence[Finding]) -> list[dict[str, object]]:
-        return [{name: getattr(finding, name) for name in JSON_FIELDS} for finding in findings]
+        return list(map(_finding_to_json, findings))
 
     return {
         "commit": assessment.commit,
@@ -114,8 +134,8 @@ def format_withheld_notice(assessment: Assessment) -> str:
     )
 
 
-def format_location(finding: Finding) -> str:
-    return f"{finding.path}:{finding.line}"
+def format_location(place: Finding | Place) -> str:
+    return f"{place.path}:{place.line}"
 
 
 def group_by_reason(files: Sequence[Skipped]) -> dict[str, list[str]]:
@@ -139,4 +159,22 @@ def _describe_finding(finding: Finding) -> str:
         sides = ("-", finding.quote), ("+", finding.suggestion)
         code = [f"{mark} {row}" for mark, text in sides for row in text.split("\n")]
     head = f"{format_location(finding)}: {finding.severity}: {finding.title} [{tags}]"
-    return "\n  ".join([head, *body, *code])
+    also = [f"Also at {', '.join(map(format_location, finding.also))}"] if finding.also else []
+    proof = _describe_reproduction(finding.reproduction) if finding.reproduction else []
+    return "\n  ".join([head, *body, *code, *also, *proof])
+
+
+def _describe_reproduction(proof: Reproduction) -> list[str]:
+    if not proof.proven:
+        return [PROOF_SENTENCES[proof.outcome]]
+    file = [f"| {row}" for row in proof.content.splitlines()]
+    run = [f"$ {proof.command}", *proof.output.splitlines()[-OUTPUT_LINES:]]
+    return [PROOF_SENTENCES[proof.outcome], f"{proof.path}:", *file, *run]
+
+
+def _finding_to_json(finding: Finding) -> dict[str, object]:
+    proof = finding.reproduction
+    return {name: getattr(finding, name) for name in JSON_FIELDS} | {
+        "also": [{"path": it.path, "line": it.line, "end_line": it.end_line} for it in finding.also],
+        "reproduction": proof and {"proven": proof.proven, **asdict(proof)},
+    }

@@ -1,23 +1,27 @@
 """The code that finders are shown, and its packing into units."""
 
-from bisect import bisect_left
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from bot.core.testfiles import is_test
 from bot.review.diff.files import FileDiff
+from bot.review.diff.names import ChangedNames, find_changed_names, list_words
+from bot.syntax.definitions import Definition, find_definitions_at
 from bot.syntax.file_kinds import is_program
-from bot.syntax.languages import detect_grammar
-from bot.syntax.nodes import list_definitions, parse
-from bot.syntax.source import Source, Span
+from bot.syntax.source import Source
 
 UNIT_CHARACTERS = 32_000
 UNIT_FILES = 25
 CONTEXT_LINES = 10
-DEFINITION_LINES = 120
-HEAD_LINES = 25
+DEFINITION_LINES = 150
+MARGIN_LINES = 3
+HEAD_LINES = 150
 DELETED_LINES = 80
 LINE_LENGTH = 2000
+_IMPORT = re.compile(r'(import|from|use|using)\b|.*\brequire\(|\t(\w+ )?"[\w./-]+"$')
+_LEADING_COMMENT = re.compile(r"\s*(?:/\*(?s:.*?)\*/|(?:(?://|#(?!\w)).*\n)+)")
+_LICENCE = re.compile(r"(?i)copyright|licen[cs]e")
 
 
 @dataclass(frozen=True)
@@ -29,50 +33,52 @@ class Passage:
     text: str
     symbols: tuple[str, ...] = ()
     """The names that a change alters or removes, whose users it may break."""
+    names: ChangedNames = field(default_factory=ChangedNames)
 
 
 def render_file(path: str, data: bytes) -> list[Passage]:
     """Render a whole file with line numbers, as passages that each fit in a unit."""
     texts = Source(data).display().removesuffix("\n").split("\n")
     rows = [(line, _format_row(line, "", text)) for line, text in enumerate(texts, 1)]
-    return list(_split_into_passages(path, "", rows, ()))
+    return list(_split_into_passages(path, "", rows))
 
 
 def render_diff(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
     """Render a file's changes within their enclosing definitions, numbered as in the new file."""
     added, removed = file.changes()
-    source = Source(new)
+    source, before = Source(new), Source(old)
     touched = added | removed.keys()
-    altered = _find_definitions(file.path, source, touched) if file.old else []  # A new file is shown whole.
-    before = {name for _, name in _find_definitions(file.old_path, Source(old), file.removed_line_numbers())}
+    altered = (
+        find_definitions_at(file.path, source, touched) if file.old else []
+    )  # A new file is shown whole.
+    were = find_definitions_at(file.old_path, before, file.removed_line_numbers())
+    plus, minus = (
+        [*map(source.display_line, sorted(added))],
+        [it for texts in removed.values() for it in texts],
+    )
     if file.new is None:
-        lines = [text for texts in removed.values() for text in texts]
-        rows = [(1, _format_row(None, "-", text)) for text in lines[:DELETED_LINES]]
-        return list(
-            _split_into_passages(file.path, f"deleted, {len(lines):,} lines", rows, _caller_names(before))
-        )
-    total = source.line_count if new else 0
-    shown = {near for line in touched for near in range(line - CONTEXT_LINES, line + CONTEXT_LINES + 1)}
-    shown.update(range(1, HEAD_LINES + 1) if touched and is_program(file.path) else ())  # For the imports.
-    for span, _ in altered:
-        shown.update(span if len(span) <= DEFINITION_LINES else span[:1])
-    names = before | {name for lines, name in altered if lines[0] not in added}
-    gone = before - {name for _, name in altered}
-    # A class is not altered merely because one of its methods is.
-    names -= {name.rpartition(".")[0] for name in names}
-    if is_test(file.path):
-        names = {name for name in names if "." not in name}
-    rows = list(_render_rows(source, total, shown, added, removed))
-    return list(_split_into_passages(file.path, _describe_status(file), rows, _caller_names(names | gone)))
+        status = f"deleted, {len(minus):,} lines"
+        rows = [(1, _format_row(None, "-", text)) for text in minus[:DELETED_LINES]]
+    else:
+        status, shown = _describe_status(file), _select_lines(source, touched, altered)
+        if is_program(file.path):
+            shown -= set(_find_licence(source)) - touched
+            shown.update(_find_imports(source, set(list_words("\n".join(plus)))))
+        rows = list(_render_rows(source, source.line_count if new else 0, shown, added, removed))
+    first, *rest = _split_into_passages(file.path, status, rows)
+    names = (
+        find_changed_names(plus, minus, before.text, source.text) if is_program(file.path) else first.names
+    )
+    return [replace(first, symbols=_list_altered_names(file.path, were, altered, added), names=names), *rest]
 
 
 def render_excerpt(path: str, data: bytes, line: int, end_line: int) -> str:
     """Render the given lines of a file with the code around them."""
     source = Source(data)
-    reach = DEFINITION_LINES // 3
+    reach = 4 * CONTEXT_LINES
     lines = range(max(1, line - reach), min(source.line_count, end_line + reach) + 1)
     return next(
-        _split_into_passages(path, "", [(n, _format_row(n, "", source.display_line(n))) for n in lines], ())
+        _split_into_passages(path, "", [(n, _format_row(n, "", source.display_line(n))) for n in lines])
     ).text
 
 
@@ -112,9 +118,7 @@ def _render_rows(
         previous = line
 
 
-def _split_into_passages(
-    path: str, status: str, rows: Sequence[tuple[int, str]], symbols: tuple[str, ...]
-) -> Iterator[Passage]:
+def _split_into_passages(path: str, status: str, rows: Sequence[tuple[int, str]]) -> Iterator[Passage]:
     """Wrap rows in <file> tags, in as many passages as their size needs."""
     parts: list[list[tuple[int, str]]] = [[]]
     room = UNIT_CHARACTERS
@@ -128,19 +132,52 @@ def _split_into_passages(
         facts = ", ".join(filter(None, [status, f"part {number} of {len(parts)}" * (len(parts) > 1)]))
         opening = f'<file path="{path}"' + (f' status="{facts}">' if facts else ">")
         text = "\n".join([opening, *(row for _, row in part), "</file>"])
-        yield Passage(path, part[0][0] if part else 1, text, symbols if number == 1 else ())
+        yield Passage(path, part[0][0] if part else 1, text)
 
 
-def _find_definitions(path: str, source: Source, holding: Collection[int]) -> list[tuple[range, str]]:
-    """Return the line range and name of each definition that contains one of the lines."""
-    grammar, marks = detect_grammar(path), sorted(holding)
+def _select_lines(source: Source, touched: set[int], altered: Sequence[Definition]) -> set[int]:
+    """Choose the lines to show: the whole function around each change, and the headers of those around it."""
+    shown = {line for each in altered for line in each.header}
+    # Outer definitions come first, so each line ends up with its innermost one.
+    innermost = {line: each.lines for each in altered for line in touched.intersection(each.lines)}
+    for line in touched:
+        lines = innermost.get(line)
+        reach = CONTEXT_LINES if lines is None else 2 * CONTEXT_LINES
+        if lines and len(lines) <= DEFINITION_LINES:
+            shown.update(lines)
+            reach = MARGIN_LINES
+        shown.update(range(line - reach, line + reach + 1))
+    for each in altered:
+        if each.is_function and len(each.lines) <= DEFINITION_LINES:
+            shown.update(each.lines)
+    return shown
 
-    def holds(span: Span) -> bool:
-        lines = source.get_line_range(span)
-        return bisect_left(marks, lines.start) < bisect_left(marks, lines.stop)
 
-    found = list_definitions(parse(source.text, grammar), holds) if grammar and marks else []
-    return [(source.get_line_range(span), name) for span, name in found]
+def _find_licence(source: Source) -> range:
+    """Return the lines of the licence comment that a file starts with, if it has one."""
+    comment = _LEADING_COMMENT.match(source.text)
+    return source.get_line_range(comment.span()) if comment and _LICENCE.search(comment[0]) else range(0)
+
+
+def _find_imports(source: Source, words: set[str]) -> Iterator[int]:
+    """Yield the lines at the top of a file that import one of the words."""
+    for line in range(1, min(HEAD_LINES, source.line_count) + 1):
+        text = source.display_line(line)[:LINE_LENGTH]
+        if _IMPORT.match(text) and words.intersection(re.findall(r"\w+", text)) - {"from", "const", "var"}:
+            yield line
+
+
+def _list_altered_names(
+    path: str, before: Sequence[Definition], after: Sequence[Definition], added: Collection[int]
+) -> tuple[str, ...]:
+    """List the definitions that existed before a change and that it alters or removes."""
+    old = {each.name for each in before}
+    names = old | {each.name for each in after if each.lines[0] not in added}
+    # A class is not altered merely because one of its methods is.
+    names -= {name.rpartition(".")[0] for name in names}
+    if is_test(path):
+        names = {name for name in names if "." not in name}
+    return _caller_names(names | (old - {each.name for each in after}))
 
 
 def _caller_names(dotted: Iterable[str]) -> tuple[str, ...]:

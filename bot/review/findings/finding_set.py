@@ -3,21 +3,31 @@
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
-from bot.core.data.findings import RECIPE_CATEGORY_PREFIX, Finding, FindingStatus, rank_findings
+from bot.core.data.findings import (
+    RECIPE_CATEGORY_PREFIX,
+    Finding,
+    FindingStatus,
+    Place,
+    Reproduction,
+    SuggestionProblem,
+    rank_findings,
+)
 from bot.core.data.sites import Skipped
 from bot.core.ids import digest
 from bot.core.text.plain_text import line
 from bot.git.content.objects import SUBMODULE
-from bot.review.diff.passages import Passage, render_excerpt
-from bot.review.findings.quotes import QuotedFile, remove_whitespace
-from bot.review.runner import ClaimedFinding, FindTask, FinishedTask, RecheckTask
+from bot.review.diff.passages import render_excerpt
+from bot.review.findings.quotes import QuotedFile, UnusableSuggestion, remove_whitespace
+from bot.review.runner import ClaimedFinding, ClaimedPlace, FinishedTask
+from bot.review.tasks import FindTask, RecheckTask
 from bot.syntax.skips import list_skipped
 from bot.workflow.run import Run
 
 TITLE_LENGTH, BODY_LENGTH = 200, 3000
+MAX_OTHER_PLACES = 20
 MIN_SHARED_TITLE_WORDS = 0.4
 """The share of their words that two titles have in common when they mean the same."""
 # In place of a finding's blob: a verifier has yet to answer; none need be asked again; there is no such file.
@@ -54,18 +64,28 @@ class FindingSet:
         for finding in earlier:
             code = await self._read_file(path := moved.get(finding.path, finding.path))
             finding = _relocate(replace(finding, path=path), code)
-            if wanted(path) and _may_be_fixed(finding, code, changed_names):
-                finding = replace(finding, blob=UNJUDGED)
+            others = (ClaimedPlace(moved.get(it.path, it.path), it.quote, it.line) for it in finding.also)
+            also = await self._locate_places(others)
+            edited_elsewhere = finding.is_open and len(also) < len(finding.also)
+            finding = replace(finding, also=also)
+            if wanted(path) and (edited_elsewhere or _may_be_fixed(finding, code, changed_names)):
+                finding = replace(finding, blob=UNJUDGED, reproduction=None)
                 rechecks.append(RecheckTask(finding, self._recheck_prompt(finding, code)))
             self._put(finding)
         return rechecks
 
-    def create_find_task(self, passages: Sequence[Passage], callers: str = "") -> FindTask:
-        """Create the task that reviews the passages, with the findings already known in their files."""
-        held = (finding for path in FindTask(passages).paths for finding in self._by_path[path].values())
-        return FindTask(
-            passages, callers, rank_findings(each for each in held if each.status is not FindingStatus.FIXED)
-        )
+    def add_known(self, task: FindTask) -> FindTask:
+        """Return the task with the findings that are already known in its files."""
+        held = (finding for path in task.paths for finding in self._by_path[path].values())
+        return replace(task, known=rank_findings(it for it in held if it.status is not FindingStatus.FIXED))
+
+    def record_reproduction(self, finding: Finding, reproduction: Reproduction | None) -> None:
+        """Record what came of a finding's proof. None drops the finding, which running it has refuted."""
+        if reproduction:
+            self._put(replace(finding, reproduction=reproduction))
+        else:
+            del self._by_path[finding.path][finding.id]
+            self.dropped += 1
 
     def update_recipe_findings(self, present: Iterable[Finding]) -> None:
         """Record all that the recipes match now, and mark earlier matches that are gone as fixed."""
@@ -108,6 +128,8 @@ class FindingSet:
             if other.status is not FindingStatus.FIXED and _is_duplicate(finding, other):
                 if other.is_open and finding.severity.rank < other.severity.rank:
                     self._put(other := replace(other, severity=finding.severity))
+                if other.status is FindingStatus.NEW:
+                    self._put(other := _merge_details(other, finding))
                 return other
         # Identical code that was added above an earlier finding has taken that one's place in the order.
         while finding.id in held and held[finding.id].status is not FindingStatus.FIXED:
@@ -127,9 +149,13 @@ class FindingSet:
             )
             or "other"
         )
-        suggestion = None
-        if claim.suggestion.strip():
-            suggestion = await asyncio.to_thread(code.replacement, lines, claim.quote, claim.suggestion)
+        suggestion, problem = None, SuggestionProblem.REJECTED if claim.bad_suggestion else None
+        if claim.suggestion.strip() and not problem:
+            try:
+                suggestion = await asyncio.to_thread(code.replacement, lines, claim.quote, claim.suggestion)
+            except UnusableSuggestion as unusable:
+                problem = unusable.problem
+        own = Place(claim.path, lines[0], lines[-1], claim.quote)
         return Finding(
             code.identity(category, lines),
             claim.path,
@@ -142,7 +168,18 @@ class FindingSet:
             code.text(lines),
             code.blob,
             suggestion,
+            also=tuple(each for each in await self._locate_places(claim.also) if not each.overlaps(own)),
+            suggestion_problem=problem,
         )
+
+    async def _locate_places(self, claimed: Iterable[ClaimedPlace]) -> tuple[Place, ...]:
+        """Find the lines of each quote, and leave out those that are not in the code."""
+        places = []
+        for each in claimed:
+            code = await self._read_file(each.path)
+            if lines := code.find(each.quote, each.line):
+                places.append(Place(each.path, lines[0], lines[-1], code.text(lines)))
+        return tuple(dict.fromkeys(places))[:MAX_OTHER_PLACES]
 
     async def _has_valid_proof(self, claim: ClaimedFinding) -> bool:
         """Tell whether a claim's proof, if it has one, is real code other than the faulty line itself."""
@@ -172,11 +209,13 @@ def _relocate(finding: Finding, code: QuotedFile) -> Finding:
         finding = replace(finding, status=FindingStatus.OPEN)
     if finding.blob == code.blob:
         return finding
-    if lines := code.find(finding.quote, finding.line):
-        suggestion = finding.suggestion if code.text(lines) == finding.quote else None
-        return replace(finding, line=lines[0], end_line=lines[-1], suggestion=suggestion)
+    lines = code.find(finding.quote, finding.line)
+    if finding.suggestion and not (lines and code.text(lines) == finding.quote):
+        finding = replace(finding, suggestion=None, suggestion_problem=SuggestionProblem.OUTDATED)
+    if lines:
+        return replace(finding, line=lines[0], end_line=lines[-1])
     near = min(finding.line, code.source.line_count)
-    return replace(finding, line=near, end_line=near, suggestion=None)
+    return replace(finding, line=near, end_line=near)
 
 
 def _may_be_fixed(finding: Finding, code: QuotedFile, changed_names: Collection[str]) -> bool:
@@ -189,8 +228,16 @@ def _may_be_fixed(finding: Finding, code: QuotedFile, changed_names: Collection[
     return finding.blob != code.blob or any(word in changed_names for word in spoken)
 
 
+def _merge_details(kept: Finding, duplicate: Finding) -> Finding:
+    """Give a finding the other places of its duplicate, and the suggestion if it has none for its lines."""
+    if not kept.suggestion and duplicate.suggestion and kept.places[0] == duplicate.places[0]:
+        kept = replace(kept, suggestion=duplicate.suggestion, suggestion_problem=None)
+    more = (each for each in duplicate.also if not any(map(each.overlaps, kept.places)))
+    return replace(kept, also=(*kept.also, *more)[:MAX_OTHER_PLACES])
+
+
 def _is_duplicate(new: Finding, old: Finding) -> bool:
-    if not new.overlaps(old):
+    if not new.places[0].overlaps(old.places[0]):
         return False
     if new.is_from_recipe or old.is_from_recipe:
         return new.category == old.category

@@ -64,6 +64,8 @@ class AgentCall:
     """The name by which a person answers this call."""
     shared: str = ""
     """The start of the prompt that other agents get too, after which a provider is asked to cache."""
+    with_reads: bool = False
+    """The agent is shown what earlier agents with its `step_id` read."""
 
     @property
     def restriction(self) -> Restriction:
@@ -83,6 +85,8 @@ def parse_call(prompt: object, options: object, phase: str | None = None) -> Age
         raise BadCall("agent({verify}) needs isolation: 'worktree' or a workingDir.")
     if call.reviews and (call.verify or call.schema is not None):
         raise BadCall("agent({reviews}) has an answer of its own, so it takes neither schema nor verify.")
+    if call.with_reads and not call.step_id:
+        raise BadCall("agent({withReads}) needs the stepId of the agents whose reads it gets.")
     if call.verify and call.schema is not None:
         raise BadCall("agent({verify}) resolves to a change, so it takes no schema.")
     return call
@@ -244,6 +248,7 @@ AGENT_OPTIONS = {
     "policy": _Option("policy", Name, NAME),
     "limits": _Option("limits", dict, "an object", _parse_limits),
     "acceptance": _Option("acceptance", Literal["manual"], "'manual' or left out", bool),
+    "withReads": _Option("with_reads", bool, "true or false"),
     "askUser": _Option("ask_user", bool, "true or false"),
     "node": _Option("node", Name, NAME),
     "shared": _Option("shared", str, "a string"),

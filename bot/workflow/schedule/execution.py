@@ -25,6 +25,7 @@ from bot.workflow.questions.asking import CallQuestions
 from bot.workflow.questions.waits import forget_wait
 from bot.workflow.run import Run
 from bot.workflow.schedule.call_settings import choose_call_model, load_call_policies, load_call_role
+from bot.workflow.schedule.reads import add_earlier_reads
 from bot.workflow.schedule.workspaces import CallWorkspace, find_workspace, load_reviewed_changes
 from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
@@ -49,6 +50,9 @@ class CallExecution:
         self._run = run
         self._verifier = verifier
         self._after: str | None = None
+        step = run.scheduler.step_calls[call.step_id] if call.step_id else []
+        self._earlier_calls = [key for key, gets_reads in step if not gets_reads] if call.with_reads else []
+        step.append((record.key, call.with_reads))
         self._questions = CallQuestions(run, record, self.conversation)
 
     async def ask_in_terminal(self) -> bool:
@@ -125,7 +129,7 @@ class CallExecution:
         if call.ask_user:
             role = replace(role, prompt=f"{role.prompt}\n\n{run.library.prompt('ask-user')}")
         return Assignment(
-            call.prompt,
+            add_earlier_reads(run, call.prompt, self._earlier_calls) if call.with_reads else call.prompt,
             role,
             model,
             workspace.open_tree(run),

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import msgspec
 
-from bot.agent.tools.names import normalize_tool_name
+from bot.agent.policy import Restriction
+from bot.agent.tools.names import SYMBOL, normalize_tool_name
 from bot.core.data.recipes import Recipe
 from bot.core.errors import AgentFailed, Refused
 from bot.core.ids import digest
@@ -28,8 +29,9 @@ async def compute_resume_key(run: Run, call: AgentCall, recipe: Recipe) -> str:
         tools=call.tools and _normalize_tools(call.tools),
         disallowed_tools=_normalize_tools(call.disallowed_tools or ()),
     )
-    # `shared` is left out and not blanked, so that the keys of stored runs stay the same.
-    fields = {name: value for name, value in msgspec.to_builtins(written).items() if name != "shared"}
+    # Newer options are left out and not blanked, so that the keys of stored runs stay the same.
+    unused = ("shared",) if call.with_reads else ("shared", "with_reads")
+    fields = {name: value for name, value in msgspec.to_builtins(written).items() if name not in unused}
     identity = digest(
         fields, _describe_agent(run, call), await _describe_starting_tree(run, call, recipe), length=24
     )
@@ -41,10 +43,16 @@ def _normalize_tools(tools: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({normalize_tool_name(name) for name in tools}))
 
 
+def _omit_newer_tools(policy: Restriction) -> Restriction:
+    """Leave out `read_symbol`, which stored keys lack. It shows nothing that `read_file` does not."""
+    return replace(policy, allow=policy.allow and tuple(name for name in policy.allow if name != SYMBOL))
+
+
 def _describe_agent(run: Run, call: AgentCall) -> object:
     """Return the call's role, model and policies, or None if one of them cannot be used."""
     try:
-        return load_call_role(run, call), str(choose_call_model(run, call)), load_call_policies(run, call)
+        policies = [_omit_newer_tools(policy) for policy in load_call_policies(run, call)]
+        return load_call_role(run, call), str(choose_call_model(run, call)), policies
     except (AgentFailed, Refused):
         return None  # The call fails when it runs, and failures are not replayed.
 

@@ -1,7 +1,7 @@
 """What the scheduler remembers across all the workflows of one run."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import count
 
 from bot.agent.roles import Role, load_role
@@ -25,6 +25,8 @@ class SchedulerState:
     def __init__(self, repo: Repo, library: Library, journal: Journal) -> None:
         self.folders = WorkingFolders(repo)
         self.call_numbers = count(1)
+        self.step_calls: defaultdict[str, list[tuple[str, bool]]] = defaultdict(list)
+        """By `stepId`, each call's key and whether it has `withReads`."""
         self.identical_calls: Counter[str] = Counter()
         """How many calls with the same content have been made, so that each gets its own resume key."""
         self.returned_tokens = 0

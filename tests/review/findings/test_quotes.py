@@ -42,11 +42,17 @@ def test_repeated_code_is_told_apart():
         ("if x:\n    return 1", "if not x:\n    return 1", "    if not x:\n        return 1"),
         ("    return 1", "    log()\n    return 3", "        log()\n        return 3"),
         ("if x", "if x > 0", "    if x > 0:"),
-        ("        return 1", "return 3", None),
-        ("        return 1", "        return 1", None),
+        ("        return 1", "return 3", "        return 3"),
+        ("x:\n  return 1", "y:\n        return 1", "    if y:\n        return 1"),
     ],
 )
-def test_a_suggestion_becomes_whole_lines_that_parse_or_nothing(quote, suggestion, expected):
+def test_a_suggestion_becomes_whole_lines_that_parse(quote, suggestion, expected):
     code = quotable(CODE)
 
     assert code.replacement(code.find(quote, near=1), quote, suggestion) == expected
+
+
+def test_an_error_that_the_file_already_had_does_not_cost_the_suggestion():
+    code = quotable(f"print 'old'\n{CODE}")
+
+    assert code.replacement(range(4, 5), "return 1", "return 3") == "        return 3"
