@@ -1,0 +1,1 @@
+"""Real commits with known bugs, for measuring reviews."""
