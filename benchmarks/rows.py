@@ -15,6 +15,10 @@ def mebibytes(value: float) -> str:
     return f"{value / 2**20:,.0f} MiB"
 
 
+def dollars(value: float) -> str:
+    return f"${value:.3f}"
+
+
 def count(value: float) -> str:
     return f"{value:,.0f}"
 

@@ -2,13 +2,25 @@
 
 from functools import partial
 
-from benchmarks.cases import agents, differential, growth, others, scouting, shapes, starts, sweeps, tokens
+from benchmarks.cases import (
+    agents,
+    billing,
+    differential,
+    growth,
+    others,
+    scouting,
+    shapes,
+    starts,
+    sweeps,
+    tokens,
+)
 
 CASES = {
     "one-agent": agents.one_agent,
     "many-agents": agents.many_agents,
     "worktrees": agents.worktrees,
     "tokens": tokens.botocore,
+    "billed": billing.billed,
     "floor": sweeps.floor,
     "resume": agents.resume,
     "scout": scouting.rare_call,
