@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 
 from benchmarks.bench import Bench
 from benchmarks.cases.sweeps import require_migrated
@@ -42,9 +41,8 @@ def billed(bench: Bench) -> Iterator[Comparison]:
 
 def _compare(case: str, model: str, ran: Ran) -> Comparison:
     counted = json.loads(ran.output)["usage"]
-    fields = "requests", "input_tokens", "cache_read_tokens", "cache_write_tokens"
-    usage = Usage(**{field: counted[field] for field in fields})
-    uncached = replace(usage, cache_read_tokens=0, cache_write_tokens=0)
-    name = parse_model(model)
-    ours, other = (Models(Config()).cost(name, each) for each in (usage, uncached))
-    return Comparison(f"{case}, input billed for {name.name}", dollars, ours, other, "with no cache")
+    name, models = parse_model(model), Models(Config())
+    written = models.cost(name, Usage(counted["requests"], output_tokens=counted["output_tokens"]))
+    uncached = models.cost(name, Usage(counted["requests"], counted["input_tokens"]))
+    title = f"{case}, input billed for {name.name}"
+    return Comparison(title, dollars, counted["cost_usd"] - written, uncached, "with no cache")

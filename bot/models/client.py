@@ -1,10 +1,10 @@
 """Retries requests to one endpoint, and decides whether an error fails an agent or stops the run."""
 
 import math
-import re
 import time
 from collections.abc import Callable, Collection
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 from pathlib import Path
 
 from bot.core.data.conversation import Conversation, Effort, Reply, drop_reasoning
@@ -21,6 +21,7 @@ from bot.models.profiles import choose_effort, find_profile
 from bot.models.providers import AZURE, Api
 from bot.models.stalls import ExcuseWait, Progress
 from bot.models.throttle import Throttle
+from bot.models.truncation import find_dropped_task, find_truncation, looks_cut_to_window, pad_conversation
 from bot.models.warmup import CacheWarmup, list_shared_prefixes
 
 ATTEMPTS = 10
@@ -32,8 +33,6 @@ MAX_STALLED_ROUNDS = 3
 """Requests that stall together count as one round, since one brief outage may explain them all."""
 FLEX_SLOWDOWNS = 30
 """A flex tier turns requests away whenever it is short of capacity, so it gets about 25 minutes."""
-SMALLEST_WINDOW = 2048
-"""No server truncates a prompt of fewer tokens unless it was set up to."""
 RETRIED = (ErrorKind.TRANSIENT, ErrorKind.UNREACHABLE, ErrorKind.BUSY)
 LOGIN_ADVICE = {
     Api.AZURE: "Set AZURE_OPENAI_API_KEY, or log in with `az login`.",
@@ -137,12 +136,26 @@ class EndpointClient:
         if failure := self._load_failures.get(attempt.name):
             raise failure
         reply = await self._transport.send(attempt)
-        endpoint = self._endpoint
-        may_truncate = not (endpoint.official or endpoint.provider.is_cloud)
-        if may_truncate and (problem := find_truncation(attempt.conversation, reply.usage)):
+        if problem := await self._find_truncation(attempt, reply.usage):
             attempt.on_broken(reply.usage)
             raise ProviderError(ErrorKind.TRUNCATED, problem)
         return reply
+
+    async def _find_truncation(self, attempt: Attempt, usage: Usage) -> str | None:
+        """Explain how the server cut the prompt short, if it did. In doubt, Ollama gets a second request."""
+        endpoint, conversation = self._endpoint, attempt.conversation
+        if endpoint.official or endpoint.provider.is_cloud:
+            return None
+        if (problem := find_truncation(conversation, usage)) or not endpoint.is_ollama:
+            return problem
+        if looks_cut_to_window(usage):
+            progress = replace(attempt.progress, begun=False, heard_at=time.monotonic())
+            longer = replace(attempt, conversation=pad_conversation(conversation), progress=progress)
+            counted = (await self._transport.send(longer)).usage
+            attempt.on_broken(counted)
+            if counted.input_tokens <= usage.input_tokens:
+                return f"the server reads only {usage.input_tokens:,} tokens of a longer prompt"
+        return find_dropped_task(conversation, usage)
 
     def _drop_rejected_feature(self, attempt: Attempt, failure: ProviderError) -> bool:
         """Remove the effort, tier or earlier reasoning that was rejected. Returns whether to retry."""
@@ -212,18 +225,3 @@ class EndpointClient:
             case ErrorKind.TRANSIENT | ErrorKind.UNREACHABLE if all_fail:
                 return f"The provider is still down after {ATTEMPTS} attempts; try again later."
         return ADVICE.get(failure.kind)
-
-
-def find_truncation(conversation: Conversation, usage: Usage) -> str | None:
-    """Explain that the server read only part of the conversation, if its count of tokens shows that.
-
-    Every word takes at least one token, whatever the tokenizer.
-    """
-    texts = [conversation.system, *(message.text for message in conversation.messages)]
-    read = usage.input_tokens + usage.cache_read_tokens  # Some gateways leave cached tokens out.
-    if sum(map(len, texts)) <= 2 * max(read, SMALLEST_WINDOW):
-        return None
-    words = sum(len(re.findall(r"[A-Za-z0-9]+", text)) for text in texts)
-    if words <= max(read, SMALLEST_WINDOW):
-        return None
-    return f"the server read only {usage.input_tokens:,} tokens of a prompt of {words:,} words"

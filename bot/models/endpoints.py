@@ -8,7 +8,17 @@ from bot.core.errors import Refused
 from bot.core.settings.config import Config
 from bot.core.settings.trust import LOOPBACK
 from bot.models.names import choose_model
-from bot.models.providers import ANTHROPIC, AZURE, OPENAI, PROVIDERS, VERTEX, Api, Provider, read_variable
+from bot.models.providers import (
+    ANTHROPIC,
+    AZURE,
+    OLLAMA,
+    OPENAI,
+    PROVIDERS,
+    VERTEX,
+    Api,
+    Provider,
+    read_variable,
+)
 
 _PACKAGE_OF_EXTRA = {"azure": "azure-identity", "bedrock": "boto3", "google": "google-genai"}
 
@@ -40,6 +50,11 @@ class Endpoint:
     def local(self) -> bool:
         """Whether the URL is on this machine."""
         return bool(LOOPBACK.fullmatch(str(self)))
+
+    @property
+    def is_ollama(self) -> bool:
+        """Whether the server is Ollama, by its name or by its usual port."""
+        return self.provider == OLLAMA or urlsplit(self.url).port == urlsplit(OLLAMA.url).port
 
     @property
     def uses_login(self) -> bool:

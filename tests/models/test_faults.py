@@ -9,12 +9,15 @@ from functools import partial
 import pytest
 
 from bot.agent.limits import AgentClock, Limits
+from bot.core.data.conversation import Conversation, Prompt, Reply
+from bot.core.data.usage import Usage
 from bot.core.errors import AgentFailed, Stopped
 from bot.models.client import ATTEMPTS
 from bot.models.errors import ContextFull, ErrorKind, Stalled, classify_error
 from tests.fakes.model import (
     call,
     context_full,
+    costing,
     cut,
     delay,
     disconnect,
@@ -282,3 +285,20 @@ async def test_a_server_that_drops_much_of_the_prompt_stops_the_run(connect, mod
     await client.ask(" " * 100_000 + "a word " * 1000)
     with pytest.raises(Stopped, match=r"only 4,096 tokens .* 6,000 words.*OLLAMA_CONTEXT_LENGTH"):
         await client.ask("a word " * 3000)
+
+
+@pytest.mark.parametrize("window", [4096, 2050])
+async def test_a_small_cut_by_ollama_is_told_from_a_prompt_that_just_fits(connect, model, window):
+    client = connect("ollama:x")
+    model.answer = in_order(costing(window, 1), costing(window + 20, 1))
+    assert (await client.ask()).text == "ok"
+    model.window = window
+    with pytest.raises(Stopped, match=f"only {window:,} tokens of a longer prompt"):
+        await client.ask("averylongidentifier " * 1000)
+
+
+async def test_ollama_dropping_the_task_from_a_later_turn_stops_the_run(connect, model):
+    model.answer = lambda request: costing(1500, 1)
+    messages = [Prompt("The task."), Reply("Well.", usage=Usage(1, 3000)), Prompt("Go on.")]
+    with pytest.raises(Stopped, match="the task alone has 3,000"):
+        await connect("ollama:x").ask(Conversation(messages=messages))
