@@ -95,8 +95,8 @@ def find_endpoint_problem(endpoint: Endpoint) -> str | None:
     needs_extra = provider != AZURE or endpoint.uses_login
     if provider.extra and needs_extra and not _is_installed(_PACKAGE_OF_EXTRA[provider.extra]):
         return (
-            f"it needs {_PACKAGE_OF_EXTRA[provider.extra]}. Install wf-bot again with the extra: "
-            f"`uv tool install 'wf-bot[{provider.extra}]'`, or `pip install 'wf-bot[{provider.extra}]'`."
+            f"it needs {_PACKAGE_OF_EXTRA[provider.extra]}. Install wf-bot's clone with that extra: "
+            f"`uv tool install --force '.[{provider.extra}]'`."
         )
     if endpoint.official and not endpoint.key and not provider.is_cloud:
         return f"{provider.key_variables[0]} is not set. Set it, or use --base-url for a local server."

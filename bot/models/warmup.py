@@ -7,10 +7,9 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
-import msgspec
-
 from bot.core.data.conversation import Conversation, Prompt
 from bot.core.data.usage import BYTES_PER_TOKEN
+from bot.core.serial import dump_json
 
 MIN_CACHED_TOKENS = 512
 """No provider caches a shorter prefix."""
@@ -22,7 +21,7 @@ MAX_WAIT_SECONDS = 20
 
 def list_shared_prefixes(model: str, conversation: Conversation) -> list[str]:
     """Return a hash of each beginning of the request that other agents send too, and that can be cached."""
-    prefixes = [msgspec.json.encode(conversation.tools) + conversation.system.encode(errors="replace")]
+    prefixes = [(dump_json(conversation.tools) + conversation.system).encode(errors="replace")]
     if isinstance(first := conversation.messages[0], Prompt) and first.shared_length:
         prefixes.append(prefixes[0] + first.text[: first.shared_length].encode(errors="replace"))
     long_enough = (each for each in prefixes if len(each) >= MIN_CACHED_TOKENS * BYTES_PER_TOKEN)

@@ -281,7 +281,7 @@ async def test_too_much_in_flight_is_a_pause_and_no_credit_is_a_stop(connect, mo
 
 
 async def test_a_server_that_drops_much_of_the_prompt_stops_the_run(connect, model):
-    model.window, client = 4096, connect("ollama:x")
+    model.window, client = 4096, connect()
     await client.ask(" " * 100_000 + "a word " * 1000)
     with pytest.raises(Stopped, match=r"only 4,096 tokens .* 6,000 words.*OLLAMA_CONTEXT_LENGTH"):
         await client.ask("a word " * 3000)
