@@ -6,7 +6,7 @@ branding:
 
 inputs:
   api-key:
-    description: An Anthropic or OpenAI key, or that of the server at base-url.
+    description: The key of the model's provider. Leave it out after logging in to AWS, Google Cloud or Azure.
   github-token:
     description: The token that reads and publishes. With an App's, wf-bot's pull requests start your CI.
     default: ${{ github.token }}
@@ -89,7 +89,18 @@ runs:
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_SKIP: ${{ inputs.skip }}
+        INPUT_MODEL: ${{ inputs.model }}
+        INPUT_REVIEW_MODEL: ${{ inputs.review-model }}
       run: exec "${EXECUTABLE:-$RUNNER_TEMP/wf-bot-install/wf-bot}" action plan
+
+    - name: Install the provider's SDK
+      if: inputs.executable == '' && steps.plan.outputs.extras != ''
+      shell: bash
+      env:
+        EXTRAS: ${{ steps.plan.outputs.extras }}
+      run: |
+        read -ra extras <<<"$EXTRAS"
+        "$GITHUB_ACTION_PATH/scripts/install" "$RUNNER_TEMP/wf-bot-install" "${extras[@]}"
 
     # Only a hosted runner is thrown away afterwards, so only there is a kernel setting ours to change.
     - name: Set up the sandbox

@@ -3,16 +3,20 @@
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 
 from bot.core.errors import Refused
+from bot.core.library import FOLDER
 from bot.models.names import parse_model
-from bot.models.providers import ANTHROPIC, OPENAI
+from bot.models.providers import ANTHROPIC, OPENAI, PROVIDERS, Provider, read_variable
 
 COMMANDS = ("review", "audit", "migrate", "run")
 SKIPPABLE = ("drafts", "bots", "own")
 DEFAULT_BUDGET = "2m"
 """In tokens, since the price of a model may not be known."""
+MODEL_PREFIX = re.compile(r"(?<![\w-])(\w[\w-]*):\w")
 SETTINGS = ("model", "review_model", "base_url", "budget", "max_cost")
 
 
@@ -55,16 +59,32 @@ class Inputs:
     @property
     def key(self) -> str:
         """Return the provider's API key, from the input or else from the job's environment."""
-        variable = ANTHROPIC.key_variable() or OPENAI.key_variable()
-        return self.api_key or (os.environ[variable].strip() if variable else "")
+        providers = [self.provider] if self.provider else PROVIDERS.values()
+        return self.api_key or read_variable(*(name for each in providers for name in each.key_variables))
+
+    @property
+    def provider(self) -> Provider | None:
+        """Return the provider of the model that the workflow names, if it names one."""
+        model = self.model or read_variable("WF_BOT_MODEL")
+        return parse_model(model).provider if model else None
+
+    def find_providers(self, argv: Iterable[str], checkout: Path) -> set[Provider]:
+        """Find the provider of each model named here or in the repository's settings, roles or workflows."""
+        files = (file for file in (checkout / FOLDER).rglob("*") if file.is_file() and not file.is_symlink())
+        texts = [
+            *(self.model, self.review_model, *argv),
+            *(value for name, value in os.environ.items() if name.startswith("WF_BOT_")),
+            *(file.read_text(errors="replace") for file in files),
+        ]
+        prefixes = {prefix.lower() for text in texts for prefix in MODEL_PREFIX.findall(text)}
+        return {PROVIDERS[prefix] for prefix in prefixes & PROVIDERS.keys()}
 
     def variables(self) -> dict[str, str]:
         """Return the environment variables that pass these inputs on to a wf-bot command."""
         variables = {f"WF_BOT_{name.upper()}": getattr(self, name) for name in SETTINGS}
         variables["WF_BOT_DEFAULT_BUDGET"] = os.environ.get("WF_BOT_DEFAULT_BUDGET") or DEFAULT_BUDGET
         guessed = ANTHROPIC if self.api_key.startswith("sk-ant-") else OPENAI
-        model = self.model or os.environ.get("WF_BOT_MODEL")
-        variables[(parse_model(model).provider if model else guessed).key_variables[0]] = self.api_key
+        variables[(self.provider or guessed).key_variables[0]] = self.api_key
         return {name: value for name, value in variables.items() if value}
 
 

@@ -65,7 +65,9 @@ async def plan_event(
         if job != "review":
             raise Refused(f"On {name} only review runs, not {job}, so that the pull request's code does not.")
         sender = event.sender.login if event.sender else ""
-        return _plan_skip(pull, sender, inputs) or _plan_review(
+        # A fork's `pull_request` gets no OIDC token either, but `pull_request_target` does.
+        logs_in = name == "pull_request_target" and inputs.provider is not None and inputs.provider.is_cloud
+        return _plan_skip(pull, sender, inputs, has_credentials=bool(inputs.key) or logs_in) or _plan_review(
             pull.number, inputs, fixing=name == "pull_request"
         )
     if job == "migrate":
@@ -91,14 +93,14 @@ async def _plan_comment(github: GitHub, issue: Issue, comment: Comment, inputs: 
     return replace(plan, answer=(issue.number, comment.id))
 
 
-def _plan_skip(pull: Pull, sender: str, inputs: Inputs) -> ActionPlan | None:
+def _plan_skip(pull: Pull, sender: str, inputs: Inputs, *, has_credentials: bool) -> ActionPlan | None:
     """Return a plan that says why the pull request is not reviewed, or None if it should be."""
     skipped = inputs.skipped
     if not pull.open:
         return ActionPlan(skipped="The pull request is closed.")
     if pull.draft and "drafts" in skipped:
         return ActionPlan(skipped="The pull request is a draft.")
-    if not inputs.key and (pull.from_fork or sender == DEPENDABOT):
+    if not has_credentials and (pull.from_fork or sender == DEPENDABOT):
         who = "a pull request from a fork" if pull.from_fork else "Dependabot"
         how = "Someone with write access can comment `/wf-bot review`."
         return ActionPlan(not_reviewed=f"GitHub gives {who} no secrets, so there is no key. {how}")

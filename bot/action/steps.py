@@ -71,6 +71,8 @@ class ActionSteps:
             self._state.relative_to(self._checkout) if self._checkout in self._state.parents else self._state
         )
         cache = {"state": path, "cache-family": family, "cache-key": family + os.urandom(8).hex()}
+        providers = self._inputs.find_providers(plan.argv, self._checkout)
+        set_outputs({"extras": " ".join(sorted({each.extra for each in providers if each.extra}))})
         set_outputs({"run": "true", "sandbox": str(plan.runs_code).lower()} | (cache if self._secret else {}))
         return None
 
@@ -81,7 +83,9 @@ class ActionSteps:
             result = self._run(plan, command)
         except RunError as error:
             result = {"status": error.status, "error": str(error)}
-        if result["status"] != Status.DONE and not (self._inputs.key or self._inputs.base_url):
+        inputs = self._inputs
+        logs_in = any(each.is_cloud for each in inputs.find_providers(plan.argv, self._checkout))
+        if result["status"] != Status.DONE and not (inputs.key or inputs.base_url or logs_in):
             result.setdefault("action_warnings", []).append(NO_KEY)
         self._result.write_text(json.dumps(result))
         set_outputs({"result": self._result})

@@ -139,6 +139,23 @@ def test_a_job_that_may_not_open_pull_requests_is_refused_before_it_pays(job, ev
     assert "Allow GitHub Actions to create" in done.summary
 
 
+def test_the_extras_of_all_named_models_are_asked_for(job, events, project):
+    def find_extras(**inputs):
+        return job(events.schedule(), only_plan=True, **inputs).outputs["extras"]
+
+    assert find_extras() == ""
+    assert find_extras(model="bedrock:m", options="--review-model=azure-responses:m") == "azure bedrock"
+    project.write({".wf-bot/config.yml": "review_model: google-cloud:m\n"})
+    assert find_extras() == "google"
+
+
+def test_a_cloud_login_needs_no_key_where_github_allows_one(job, events):
+    name, event = events.pull_request(fork=True)
+    cloud = {"api_key": "", "model": "bedrock:m", "base_url": "", "only_plan": True}
+    assert job((name, event), **cloud).outputs["status"] == "not-reviewed"
+    assert job(("pull_request_target", event), **cloud).argv
+
+
 def test_write_access_is_asked_of_the_api_and_not_read_from_the_event(job, events, github):
     done = job(events.comment("/wf-bot migrate call-new", by="reader"))
     assert (done.code, done.outputs["status"], github.writes) == (0, "skipped", [])
