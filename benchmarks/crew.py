@@ -60,15 +60,18 @@ class Crew:
 
     def author(self, request):
         edits, left = {}, []
-        for path, excerpt in CODE.findall(request.prompt)[:1]:
+        for path, excerpt in CODE.findall(request.prompt):
             lines = {int(number): text for number, text in NUMBERED.findall(excerpt)}
+            before = len(edits)
             for site, line, now, text in SITE.findall(request.prompt):
+                if not site.startswith(f"{path}:"):
+                    continue
                 made = self.migration.change(_from_site(lines, int(now or line), text))
                 if isinstance(made, str):
                     left.append({"site": site, "reason": made})
                 else:
                     edits[path, *made] = None
-            for pair in self.migration.imports("\n".join(lines.values())) if edits else ():
+            for pair in self.migration.imports("\n".join(lines.values())) if len(edits) > before else ():
                 edits[path, *pair] = None
         calls = [call("edit", file_path=p, old_string=a, new_string=b, replace_all=True) for p, a, b in edits]
         return [*calls, output({"summary": "Migrated.", "left": left})]

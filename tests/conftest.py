@@ -52,3 +52,9 @@ def wf(project, monkeypatch):
     monkeypatch.setenv("WF_BOT_RETRY_SECONDS", "0.001")
     monkeypatch.setenv("WF_BOT_WRITE_SECONDS", "0")
     return WfBot(project.root)
+
+
+@pytest.fixture
+def author_per_file(monkeypatch):
+    """For tests whose scripted authors each act on one file."""
+    monkeypatch.setenv("WF_BOT_FILES_PER_AUTHOR", "1")

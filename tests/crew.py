@@ -37,6 +37,10 @@ def path_of(request):
     return site_ids(request)[0].partition(":")[0]
 
 
+def paths_of(request):
+    return list(dict.fromkeys(site.partition(":")[0] for site in site_ids(request)))
+
+
 def role_of(request):
     properties = (request.schema or {}).get("properties", {})
     return "reviewer" if "verdicts" in properties else "author" if "left" in properties else "other"
@@ -53,13 +57,20 @@ def edit(path, old, new):
 
 
 def migrating(request):
-    return [edit(path_of(request), "old(", "new("), done()]
+    return [*(edit(path, "old(", "new(") for path in paths_of(request)), done()]
 
 
 def verdicts(request, approved=True, reason="Right."):
     return output(
         {"verdicts": [{"change": c, "approved": approved, "reason": reason} for c in change_ids(request)]}
     )
+
+
+def rejecting(request, text, reason="Wrong."):
+    """Reject each change whose diff holds the text, and approve the others."""
+    shown = zip(change_ids(request), request.prompt.split('<change id="')[1:], strict=True)
+    answers = [{"change": each, "approved": text not in diff, "reason": reason} for each, diff in shown]
+    return output({"verdicts": answers})
 
 
 @dataclass

@@ -41,6 +41,8 @@ interface Verify {
   sites?: Site[];
   /** Lets it ask for files outside `scope`. */
   widen?: boolean;
+  /** Makes a change of each file that has sites. The call resolves to the list of those that passed. */
+  split?: boolean;
 }
 
 interface AgentOptions {
@@ -75,6 +77,8 @@ interface AgentOptions {
   verify?: Verify;
   /** Makes the agent a read-only reviewer of these changes. */
   reviews?: Pick<Change, "id">[];
+  /** With `reviews`: other changes that the reviewer's files also hold. */
+  alongside?: Pick<Change, "id">[];
   /** A permission policy's name. */
   policy?: string;
   limits?: { max_turns?: number; max_tokens?: number; max_tool_calls?: number; max_wall_time_ms?: number };

@@ -20,7 +20,9 @@ def floor(bench: Bench) -> Iterator[Comparison]:
     files, reply_seconds = bench.size(500), bench.size(1000) / 1000
     with bench.project(modules(files)) as project:
         requests = bench.ours.listen(lambda request: delay(reply_seconds, Crew(RENAME)(request)))
-        ran = bench.ours(project.root, *RENAME.arguments, "--no-learn", *bench.ours.flags)
+        ran = bench.ours(
+            project.root, *RENAME.arguments, "--no-learn", *bench.ours.flags, WF_BOT_FILES_PER_AUTHOR="1"
+        )
         require_migrated(project, ran, files)
     for role in "author", "reviewer":
         shown = "\n".join(request.prompt for request in requests if role_of(request) == role)

@@ -32,14 +32,14 @@ async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
 
         plan = await find_work(run, request, verifier.checks, destination.plans)
         plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
-        run.session.budget.extend_for(estimate(plan.units))
+        run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
         if request.dry_run:
             return await _conclude_dry_run(run, request, plan)
         await _approve(run, request, plan, verifier.checks)
         if plan.needs_groundwork:
             plan = await add_groundwork(run, request, verifier, plan)
             plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
-            run.session.budget.extend_for(estimate(plan.units))
+            run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
 
         migration = Migration(run, plan, verifier)
         await edit_units(migration, learn=request.learn)

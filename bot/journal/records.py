@@ -102,6 +102,8 @@ class Effect(Struct, frozen=True):
     """The folder's new content. None for a folder on disk, which already holds the edits."""
     after: str | None = None
     """The id of the change that was there when the call began. The new content includes it."""
+    parts: tuple[Change, ...] = ()
+    """The changes that an author's work was split into. Each has a working folder of its own."""
 
 
 class Result(Struct):

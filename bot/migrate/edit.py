@@ -1,16 +1,13 @@
 """A migration's first round: a pilot, rules learned from it, and then every other unit."""
 
-from collections.abc import Sequence
-
 from bot.core.data.sites import Unit
 from bot.journal.checkpoints import Checkpoint
-from bot.migrate.combine.atomic import find_drafts_failing_alone, retry_drafts_together
-from bot.migrate.forecast import estimate, forecast_from_pilot
+from bot.migrate.forecast import forecast_from_pilot
 from bot.migrate.learn import pilot
-from bot.migrate.learn.rules import guess_rules, is_worth_learning, learn_rules, select_evidence
-from bot.migrate.migration import Migration, Task
-from bot.migrate.rewrite import apply_rules, draft_with_rules
-from bot.rewrite.rules import Rewriter
+from bot.migrate.learn.rules import is_worth_learning, learn_rules, select_evidence
+from bot.migrate.migration import Migration
+from bot.migrate.rewrite import apply_rules
+from bot.migrate.tasks import Task
 from bot.rewrite.unless import select_applicable_rules
 from bot.workflow.schedule.failures import FailureWatch
 
@@ -42,10 +39,6 @@ async def edit_units(migration: Migration, *, learn: bool) -> None:
             run.note(forecast_from_pilot(run, pilot_tasks, tasks))
         migration.watch = FailureWatch(run, plan.recipe)
         await migration.run_tasks(tasks, "Migrate")
-        await retry_drafts_together(migration)
-        if migration.recipe.atomic and plan.waiting:  # Its one pull request needs every batch.
-            run.session.budget.extend_for(estimate(plan.waiting))
-            await migration.run_tasks(await apply_rules(migration, plan.waiting), "Migrate")
 
 
 async def _run_pilot(migration: Migration, learn: bool) -> tuple[list[Task], list[Unit]]:
@@ -58,8 +51,6 @@ async def _run_pilot(migration: Migration, learn: bool) -> tuple[list[Task], lis
     migration.learned_rules = ()
     reused = {change.id for change in ledger.approved}
     await migration.run_tasks(new_tasks, pilot.PHASE)
-    if not run.stopped:
-        await _retry_with_the_rest(migration, [*rest, *plan.waiting], learn)
     approved = [*published, *(change for change in ledger.approved if change.id not in reused)]
     pilot.remember_pilot(run, plan, [task.start for task in tasks], approved)
     if not run.stopped:
@@ -71,12 +62,3 @@ async def _run_pilot(migration: Migration, learn: bool) -> tuple[list[Task], lis
         if learn and is_worth_learning(migration, evidence, rest):
             migration.learned_rules = await learn_rules(migration, evidence, rest)
     return tasks, rest
-
-
-async def _retry_with_the_rest(migration: Migration, rest: Sequence[Unit], learn: bool) -> None:
-    """See whether the pilot failed only because the rest is not done. Rules predict the rest's edits."""
-    if drafts := find_drafts_failing_alone(migration):
-        rules = [*migration.recipe_rules, *(await guess_rules(migration, drafts, rest) if learn else ())]
-        repo, rewriter = migration.run.repo, Rewriter(rules, migration.recipe.langs)
-        predicted = [await draft_with_rules(repo, rewriter, drafts[0].base, unit) for unit in rest if rules]
-        await retry_drafts_together(migration, predicted)

@@ -1,16 +1,16 @@
 """Estimates what a migration will cost: roughly at first, and then from what its pilot used."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.core.data.changes import By
 from bot.core.data.sites import Site, Unit
-from bot.core.data.usage import BYTES_PER_TOKEN, TOKENS_PER_READ, Usage
+from bot.core.data.usage import TOKENS_PER_READ, Usage
 from bot.core.text.terminal import format_duration, format_usage
 from bot.migrate.learn.pilot import PHASE, split_pilot
-from bot.migrate.migration import Task
 from bot.migrate.plan import Plan
-from bot.sites.units import CONTEXT_LINES
+from bot.migrate.sizing import count_site_tokens, measure_work, share_among_authors
+from bot.migrate.tasks import Task
 from bot.workflow.changes.authoring import list_unfinished_sites
 from bot.workflow.changes.rendering import MAX_SITES_IN_SMALL_CHANGE
 from bot.workflow.run import Run
@@ -18,37 +18,40 @@ from bot.workflow.run import Run
 # Sizes in tokens, from runs in which each agent answered in one reply.
 AUTHOR, REVIEWER = 1300, 950
 """A request's instructions and tools."""
-REPLY, LINE, EDIT, HUNK, AROUND = 40, 15, 24, 2, 90
+REPLY, HUNK, AROUND = 40, 2, 90
 SHARED_REVIEW, SHARED_CHANGES = 8000, 15
 """What the changes of rules that go to one reviewer hold at most."""
 EXTRA_REQUEST = Usage(1, 1500, 100)
 """A learner, or the summary for the pull requests."""
+GROUNDWORK = Usage(4, 23_000, 2_000)
+"""Its author, who reads before it writes, and its reviewer."""
 LATENCY_TOKENS = 300
 """The output that takes as long to write as a request takes to start."""
 
 
-def estimate(units: Sequence[Unit]) -> Usage:
-    """Estimates a sweep in which each unit has an author, who stops once to read more code."""
+def estimate(units: Sequence[Unit], files_per_author: int) -> Usage:
+    """Estimate a migration in which authors do every unit, and each stops once to read more code."""
     usage = EXTRA_REQUEST
-    for unit in units:
-        usage += _author_and_review(unit.sites, unit.sites) + Usage(
-            1, _prompt_tokens(unit.sites) + TOKENS_PER_READ, REPLY
-        )
+    for group in share_among_authors(units, lambda unit: unit.sites, files_per_author):
+        sites = [site for unit in group for site in unit.sites]
+        reading = Usage(1, AUTHOR + measure_work(sites).read + TOKENS_PER_READ, REPLY)
+        usage += _author_and_review(sites, [unit.sites for unit in group]) + reading
     return usage
 
 
 def forecast_cases(run: Run, plan: Plan, learn: bool) -> dict[str, Usage]:
     """Estimate the plan's cost with authors, and with rules if it may have any. The keys name the cases."""
     pilot, rest = split_pilot(plan.units)
-    cases = {"with an author for each file": estimate(plan.units)}
+    cases = {"if authors do every site": estimate(plan.units, run.config.files_per_author)}
     if plan.recipe.rules:
         cases["if the rules do every site"] = EXTRA_REQUEST + _shared_reviews(
             [unit.sites for unit in plan.units]
         )
     elif pilot and learn:
         by_rules = EXTRA_REQUEST + _shared_reviews([unit.sites for unit in rest])
-        cases["if rules are learned for every site"] = estimate(pilot) + by_rules
-    return {case: _add_price(run, usage) for case, usage in cases.items()}
+        cases["if rules are learned for every site"] = estimate(pilot, run.config.files_per_author) + by_rules
+    first = GROUNDWORK if plan.needs_groundwork else Usage()
+    return {case: _add_price(run, first + usage) for case, usage in cases.items()}
 
 
 def forecast_from_pilot(run: Run, pilot: Sequence[Task], rest: Sequence[Task]) -> str:
@@ -56,8 +59,8 @@ def forecast_from_pilot(run: Run, pilot: Sequence[Task], rest: Sequence[Task]) -
     calls = [call for call in run.journal.calls() if call.phase == PHASE]
     used, expected, ahead = (
         sum((call.usage for call in calls), Usage()),
-        _estimate_tasks(pilot),
-        _estimate_tasks(rest),
+        _estimate_tasks(pilot, run.config.files_per_author),
+        _estimate_tasks(rest, run.config.files_per_author),
     )
     turns = max(1, used.requests / expected.requests)
     requests = round(turns * ahead.requests)
@@ -82,26 +85,21 @@ def _time_in_tokens(usage: Usage) -> int:
     return LATENCY_TOKENS * usage.requests + usage.output_tokens
 
 
-def _estimate_tasks(tasks: Sequence[Task]) -> Usage:
+def _estimate_tasks(tasks: Sequence[Task], files_per_author: int) -> Usage:
     usage = _shared_reviews([task.start.sites for task in tasks if task.verified])
-    for task in (task for task in tasks if not task.verified):
-        usage += _author_and_review(list_unfinished_sites(task.start), task.start.sites)
+    shared = [task for task in tasks if task.can_share_author]
+    groups = share_among_authors(shared, lambda task: task.start.sites, files_per_author)
+    groups += [[task] for task in tasks if not (task.verified or task.can_share_author)]
+    for group in groups:
+        sites = [site for task in group for site in list_unfinished_sites(task.start)]
+        usage += _author_and_review(sites, [task.start.sites for task in group])
     return usage
 
 
-def _author_and_review(sites: Sequence[Site], reviewed: Sequence[Site]) -> Usage:
-    """Estimate an author's request for `sites`, and a reviewer's for the whole change."""
-    edits = 2 * _text_tokens(sites) + _path_tokens(sites) + EDIT * len(sites)
-    return Usage(2, _prompt_tokens(sites) + REVIEWER + _diff_tokens(reviewed, By.AGENT), edits + 2 * REPLY)
-
-
-def _prompt_tokens(sites: Sequence[Site]) -> int:
-    near = {line for s in sites for line in range(s.line - CONTEXT_LINES, s.end_line + CONTEXT_LINES + 1)}
-    return AUTHOR + LINE * len(near) + _text_tokens(sites) + 2 * _path_tokens(sites)
-
-
-def _path_tokens(sites: Sequence[Site]) -> int:
-    return sum(len(site.path) for site in sites) // BYTES_PER_TOKEN
+def _author_and_review(sites: Sequence[Site], changes: Sequence[Sequence[Site]]) -> Usage:
+    """Estimate an author's request for `sites`, and a reviewer's for the changes, each given by its sites."""
+    work, diffs = measure_work(sites), sum(_diff_tokens(each, By.AGENT) for each in changes)
+    return Usage(2, AUTHOR + work.read + REVIEWER + diffs, work.written + REPLY * (1 + len(changes)))
 
 
 def _shared_reviews(units: Sequence[Sequence[Site]]) -> Usage:
@@ -113,14 +111,10 @@ def _shared_reviews(units: Sequence[Sequence[Site]]) -> Usage:
 
 def _diff_tokens(sites: Sequence[Site], by: By) -> int:
     if len(sites) <= MAX_SITES_IN_SMALL_CHANGE[by]:
-        return REPLY + 2 * _text_tokens(sites) + AROUND * len(sites)
+        return REPLY + 2 * count_site_tokens(sites) + AROUND * len(sites)
     distinct = {" ".join(site.text.split()) or site.id: site for site in sites}
     # Most edits share a form, and are shown only as they end up.
-    return REPLY + round(1.3 * _text_tokens(distinct.values())) + HUNK * len(distinct)
-
-
-def _text_tokens(sites: Iterable[Site]) -> int:
-    return sum(len(site.text) or LINE * site.end_line for site in sites) // BYTES_PER_TOKEN
+    return REPLY + round(1.3 * count_site_tokens(list(distinct.values()))) + HUNK * len(distinct)
 
 
 def _add_price(run: Run, usage: Usage) -> Usage:

@@ -1,9 +1,9 @@
 """The ledger: what has become of each site. It is the only state that a migration's rounds change."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from bot.core.data.changes import By, Change, Verdict
+from bot.core.data.changes import By, Change, Verdict, migrated_site_ids
 from bot.core.data.sites import Site
 from bot.core.data.sweeps import Cause, LedgerRow, SiteStatus
 from bot.journal.journal import Journal
@@ -14,14 +14,25 @@ NO_AUTHOR = "no model is configured to be its author"
 Rows = tuple[LedgerRow, ...]
 
 
+@dataclass(frozen=True)
+class LedgerSnapshot:
+    """The approved changes and the sites at one moment, for undoing the repairs that followed."""
+
+    approved: tuple[Change, ...]
+    added_sites: tuple[Site, ...]
+    verdicts: tuple[Verdict, ...]
+
+
 class Ledger:
     def __init__(self, journal: Journal, sites: Sequence[Site], settled: Mapping[str, LedgerRow]) -> None:
         """`settled` has the rows of the sites that this run does not work on, by site id."""
         self._journal = journal
-        self._sites = sites
+        self._planned = {site.id: site for site in sites}
+        self._planned_paths = {site.path for site in sites}
+        self._added: dict[str, Site] = {}
         self._settled = settled
         self._approved: dict[str, Change] = {}
-        self._on_top: list[str] = []
+        self._gone: set[str] = set()
         self.failures: dict[str, str] = {}
         """Why each failed site failed, by site id."""
         self.done_by_rule: set[str] = set()
@@ -38,32 +49,59 @@ class Ledger:
 
     @property
     def edits(self) -> list[Change]:
-        """The approved changes that edit files, in the order in which to apply them.
+        """The approved changes that edit files, in an order that does not depend on which finished first."""
+        return sorted((change for change in self.approved if change.entries), key=lambda change: change.files)
 
-        The order does not depend on which author finished first.
-        """
-        side_by_side = (change for change in self.approved if change.id not in self._on_top)
-        on_top = (self._approved[change_id] for change_id in self._on_top)
-        ordered = [*sorted(side_by_side, key=lambda change: change.files), *on_top]
-        return [change for change in ordered if change.entries]
+    @property
+    def added_sites(self) -> list[Site]:
+        """The sites that later rounds found, in files that had none."""
+        return list(self._added.values())
+
+    @property
+    def all_migrated(self) -> bool:
+        return migrated_site_ids(self.approved) >= self._planned.keys() | self._added.keys()
 
     def is_approved(self, change_id: str) -> bool:
         return change_id in self._approved
 
-    def accept(self, change: Change, *, on_top: bool = False) -> bool:
+    def has(self, site: Site) -> bool:
+        return site in (self._planned.get(site.id), self._added.get(site.id))
+
+    def is_new_file(self, path: str) -> bool:
+        """Tell whether the file has neither a planned site nor an approved change."""
+        return path not in self._planned_paths and not self.find_changes_in([path])
+
+    def find_changes_in(self, paths: Iterable[str]) -> list[Change]:
+        """Return the approved changes that edit one of the files, or that have a site in one."""
+        wanted = set(paths)
+        found = (
+            change
+            for change in self.approved
+            if not wanted.isdisjoint([*change.files, *(site.path for site in change.sites)])
+        )
+        return sorted(found, key=lambda change: (change.files, change.scope))
+
+    def add_sites(self, sites: Iterable[Site]) -> None:
+        self._added |= {site.id: site for site in sites if site.id not in self._planned}
+
+    def mark_gone(self, sites: Iterable[Site]) -> None:
+        """Count as migrated the sites that were left or failed, and that other edits have removed."""
+        self._gone = {site.id for site in sites if site.id not in self._settled}
+
+    def accept(self, change: Change) -> bool:
         """Take the change if the journal shows that it was verified and approved. Return whether it was.
 
-        What a script or a model says of it does not count. `on_top`: it was made on the other edits.
+        What a script or a model says of it does not count.
         """
         self.verdicts += self._journal.verdicts(change.id)
-        if not self._journal.approved(change.id):
-            return False
+        if approved := self._journal.approved(change.id):
+            self._add(change)
+        return approved
+
+    def _add(self, change: Change) -> None:
         self._approved[change.id] = change
-        if on_top and change.id not in self._on_top:
-            self._on_top.append(change.id)
         for site in change.sites:
             self.failures.pop(site.id, None)
-        return True
 
     def accept_unreviewed(self, change: Change) -> None:
         """Take a rule's change in a run with no model. The sites that it left fail: they have no author."""
@@ -72,23 +110,35 @@ class Ledger:
             self.accept(change)
         self.failures |= {left.site: f"{left.reason}, and {NO_AUTHOR}" for left in change.left}
 
-    def replace(self, old: Change, new: Change) -> None:
-        """Put an equally approved change in the place of another, such as its formatted version."""
-        del self._approved[old.id]
-        self._approved[new.id] = new
-        self._on_top = [new.id if each == old.id else each for each in self._on_top]
-        self.verdicts = [replace(v, change=new.id) if v.change == old.id else v for v in self.verdicts]
+    def replace(self, parts: Sequence[Change], new: Change) -> None:
+        """Put in the place of approved changes one that has their verdicts, such as their merged version."""
+        ids = {part.id for part in parts}
+        for part in parts:
+            self.remove(part)
+        self._add(new)
+        self.verdicts = [replace(v, change=new.id) if v.change in ids else v for v in self.verdicts]
 
     def remove(self, change: Change) -> None:
         """Take back a change's approval, so that its sites are pending again."""
-        if self._approved.pop(change.id, None) and change.id in self._on_top:
-            self._on_top.remove(change.id)
+        self._approved.pop(change.id, None)
+
+    def take_snapshot(self) -> LedgerSnapshot:
+        return LedgerSnapshot(tuple(self.approved), tuple(self.added_sites), tuple(self.verdicts))
+
+    def restore(self, snapshot: LedgerSnapshot) -> None:
+        self._added = {site.id: site for site in snapshot.added_sites}
+        self._approved = {}
+        for change in snapshot.approved:
+            self._add(change)
+        self.verdicts = list(snapshot.verdicts)
 
     def fail(self, change: Change, reason: str, *, except_for: Iterable[Change] = ()) -> None:
         """Drop a change and fail its sites, apart from those that the changes in `except_for` still cover."""
         self.remove(change)
         covered = {site.id for other in except_for for site in other.sites}
-        self.failures |= {site.id: reason for site in change.sites if site.id not in covered}
+        self.failures |= {
+            site.id: reason for site in change.sites if site.id not in covered and self.has(site)
+        }
 
     def send_back(self, change: Change, reason: str) -> None:
         """Drop a change that is about to be repaired, and remember why for the pull request."""
@@ -107,15 +157,18 @@ class Ledger:
                 status = SiteStatus.LEFT if site.id in reasons else SiteStatus.MIGRATED
                 by = By.RULE if site.id in self.done_by_rule else change.by
                 rows[site.id] = LedgerRow(site, status, by, reasons.get(site.id))
-        return tuple(
-            LedgerRow(site, SiteStatus.FAILED, reason=self.failures[site.id])
-            if site.id in self.failures
-            else rows.get(site.id) or LedgerRow(site, SiteStatus.PENDING, cause=unfinished)
-            for site in self._sites
-        )
+
+        def row(site: Site) -> LedgerRow:
+            if site.id in self._gone:
+                return LedgerRow(site, SiteStatus.MIGRATED, By.AGENT)
+            if site.id in self.failures:
+                return LedgerRow(site, SiteStatus.FAILED, reason=self.failures[site.id])
+            return rows.get(site.id) or LedgerRow(site, SiteStatus.PENDING, cause=unfinished)
+
+        return tuple(map(row, [*self._planned.values(), *self._added.values()]))
 
     def approved_sites(self) -> set[str]:
-        return {site.id for change in self.approved for site in change.sites}
+        return {site.id for change in self.approved for site in change.sites} | self._gone
 
 
 def withdraw(rows: Iterable[LedgerRow], sites: Container[str], status: SiteStatus, why: Cause | str) -> Rows:

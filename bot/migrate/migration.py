@@ -1,59 +1,33 @@
-"""A migration in progress, and the workflow runs that take its tasks through authors and reviewers."""
+"""A migration in progress: its plan, its ledger, and what its pilot has taught."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
-import msgspec
-
-from bot.core.data.changes import Change, stack_changes
-from bot.core.data.recipes import Recipe, Rule
-from bot.core.errors import RunError
-from bot.core.ids import digest
+from bot.core.data.changes import Change, entries_apply_to, merge_changes, stack_changes
+from bot.core.data.recipes import Rule
+from bot.core.data.sites import Site
 from bot.git.content.commits import commit
-from bot.journal.records import CallState
 from bot.migrate.ledger import NO_VERDICT, Ledger, find_rejection
 from bot.migrate.plan import Plan
-from bot.verify.verifier import Verifier
-from bot.workflow.changes.authoring import describe_change_for_script
+from bot.migrate.tasks import Task, TaskResult, TaskRunner
+from bot.syntax.source import Source
+from bot.verify.gates.protected import find_closed_gate
+from bot.verify.verifier import Verifier, save_change
 from bot.workflow.run import Run
-from bot.workflow.schedule.dispatch import run_named_workflow
 from bot.workflow.schedule.failures import FailureWatch
 
-TASKS_PER_WORKFLOW = 1000
-"""Keeps a workflow's arguments small in a migration of any size."""
-
-
-@dataclass(frozen=True)
-class Task:
-    """Work for one author and one reviewer."""
-
-    start: Change
-    """What the author starts from, with the scope and the sites that it is responsible for."""
-    instruction: str = ""
-    verified: bool = False
-    """`start` has passed its gates and checks, and needs only a reviewer."""
-    replaces: tuple[Change, ...] = ()
-    """Approved changes that the result includes. They stay approved if the task fails."""
-    on_top: bool = False
-    """It is made on top of all the approved changes."""
-
-    @property
-    def label(self) -> str:
-        return next(iter([*self.start.scope, *self.start.files]), "all")
+OUTDATED = "it was made on top of another change, which has been altered since"
 
 
 class Migration:
-    """Carries a plan out: it has the ledger, the rules and the examples that the stages share."""
-
     def __init__(self, run: Run, plan: Plan, verifier: Verifier) -> None:
         self.run = run
         self.plan = plan
+        self.recipe = plan.recipe
         self.ledger = Ledger(run.journal, plan.found.sites, plan.settled)
-        self.verifier = replace(verifier, recipe=plan.recipe, on_failed_check=self._keep_failed_draft)
-        self.failed_drafts: dict[tuple[str, ...], Change] = {}
-        """By its sites' ids, the first change that passed the gates and then failed a per-change check."""
+        self.verifier = replace(verifier, recipe=plan.recipe)
         self.examples = [_format_example(each.before, each.after) for each in plan.recipe.examples]
         self.recipe_rules: tuple[Rule, ...] = ()
         """Those of the recipe's rules that are safe in this repository."""
@@ -63,105 +37,107 @@ class Migration:
         """Why the migration ended after its pilot, and how to go on."""
         self.watch: FailureWatch | None = None
         """Stops the migration when its agents keep failing. The pilot has none: it is judged as a whole."""
-        self._journal_revision = 0
+        self._tasks = TaskRunner(run, self.verifier, self.examples)
 
     @property
-    def recipe(self) -> Recipe:
-        """The planned recipe. It is atomic if the plan says so, or if the changes turned out to need that."""
-        return self.verifier.recipe
+    def may_widen(self) -> bool:
+        """Whether later rounds may edit files that have no sites. A shard's may not: others would collide."""
+        return self.recipe.atomic or not self.plan.is_shard
+
+    def may_edit(self, path: str) -> bool:
+        """Tell whether a later round may edit a file. It may not if another run has the file."""
+        return (
+            self.may_widen
+            and path not in self._paths_of_other_runs
+            and not find_closed_gate(path, self.recipe)
+        )
+
+    @cached_property
+    def _paths_of_other_runs(self) -> set[str]:
+        return {row.site.path for row in self.plan.settled.values()}
 
     async def commit_edits(self, message: str = "The sweep so far") -> str:
         """Return a commit that has all the approved edits. It is for checks and agents, not for a branch."""
-        return await commit(self.run.repo, self.plan.start.commit, stack_changes(self.ledger.edits), message)
+        return await self.commit_changes(self.ledger.edits, message)
 
-    async def run_tasks(self, tasks: Iterable[Task], phase: str) -> list[Change]:
-        """Pay authors and reviewers to do the tasks, and update the ledger. Return the approved changes."""
-        remaining = iter(tasks)
-        approved: list[Change] = []
-        while not self.run.stopped and (some := list(islice(remaining, TASKS_PER_WORKFLOW))):
-            approved += await self._run_until_done(some, phase)
-        return approved
+    async def commit_changes(self, changes: Sequence[Change], message: str = "The sweep so far") -> str:
+        if not changes:
+            return self.plan.start.commit
+        return await commit(self.run.repo, self.plan.start.commit, stack_changes(changes), message)
 
-    async def _run_until_done(self, tasks: Sequence[Task], phase: str) -> list[Change]:
-        """Start the workflow as often as needed, since each run of it may use only so many agents."""
-        waiting = {digest(task): task for task in tasks}
-        arguments = {task_id: await self._describe(task_id, task) for task_id, task in waiting.items()}
-        approved: list[Change] = []
-        while waiting and not self.run.stopped:
-            made = await self._run_workflow([arguments[task_id] for task_id in waiting], phase)
-            if not made.keys() & waiting.keys() and not self.run.stopped:
-                raise RunError("The migrate workflow began none of its tasks. Is max_agents at least 6?")
-            errors = self._read_new_errors()
-            for task_id in [task_id for task_id in waiting if task_id in made]:
-                approved += self._record_result(waiting.pop(task_id), made[task_id], errors.get(task_id))
-                await asyncio.sleep(0)  # The journal's reads block, and a thousand add up.
-        return approved
+    async def run_tasks(self, tasks: Sequence[Task], phase: str) -> None:
+        """Pay authors and reviewers to do the tasks, and record the results in the ledger."""
+        async for result in self._tasks.run(tasks, phase, self.watch):
+            await self._record(result)
+            await asyncio.sleep(0)  # The journal's reads block, and a thousand add up.
 
-    def _read_new_errors(self) -> dict[str | None, str]:
-        """Return the agents' errors since the last call, by task id. A stop of the run is no task's fault."""
-        calls, self._journal_revision = self.run.journal.calls_since(self._journal_revision)
-        return {
-            call.step_id: call.error
-            for call in sorted(calls, key=lambda call: call.number)
-            if call.error and (call.state is CallState.FAILED or not self.run.stopped)
-        }
-
-    async def _describe(self, task_id: str, task: Task) -> dict[str, object]:
-        """Return the task as `workflows/migrate.js` takes it."""
-        place = self.run.scheduler.folders.register_change(task.start)
-        if task.verified:
-            return {
-                "id": task_id,
-                "label": task.label,
-                "change": await describe_change_for_script(self.run, task.start, place),
-            }
-        return {"id": task_id, "label": task.label, "workingDir": place, "instruction": task.instruction}
-
-    async def _run_workflow(self, tasks: Sequence[object], phase: str) -> dict[str, list[str]]:
-        run = self.run
-        guidance = [self.recipe.guidance, run.library.prompt("atomic") if self.recipe.atomic else ""]
-        args = {
-            "goal": self.recipe.goal,
-            "guidance": "\n".join(filter(None, guidance)),
-            "examples": self.examples,
-            "phase": phase,
-            # With tasks to spare, a slot is never idle between one task's author and its reviewer.
-            "width": run.config.concurrency * 3 // 2,
-            "agents": run.config.max_agents,
-            "tasks": tasks,
-        }
-        with run.until_stopped():
-            try:
-                made = await run_named_workflow(
-                    run, "migrate", args, verifier=self.verifier, watch=self.watch
-                )
-                return msgspec.convert(made, dict[str, list[str]])
-            except msgspec.ValidationError as error:
-                raise RunError(f"The migrate workflow must return change ids by task id: {error}") from error
-        return {}
-
-    def _record_result(self, task: Task, change_ids: Sequence[str], error: str | None) -> list[Change]:
+    async def _record(self, result: TaskResult) -> None:
         """Put a task's first approved change in the ledger, or else fail its sites."""
-        own_sites = {site.id for site in task.start.sites}
+        task, error, ledger = result.task, result.error, self.ledger
         reason = error or NO_VERDICT
-        for change in filter(None, map(self.run.journal.change, change_ids)):
-            if {site.id for site in change.sites} != own_sites:
-                continue  # A script cannot settle one task with another's change.
-            if self.ledger.accept(change, on_top=task.on_top):
+        for change in result.changes:
+            if task.start.base != self.plan.start.commit and self.run.journal.approved(change.id):
+                if await self._fold_in(replace(change, base=task.start.base)):
+                    return
+                reason = OUTDATED
+            elif ledger.accept(replace(change, base=self.plan.start.commit)):
                 for included in task.replaces:
-                    self.ledger.remove(included)
-                return [change]
-            if rejection := find_rejection(self.run.journal, change):
+                    ledger.remove(included)
+                return
+            elif rejection := find_rejection(self.run.journal, change):
                 reason = rejection
-                self.ledger.send_back(change, reason)
+                ledger.send_back(change, reason)
             else:
                 reason = f"{NO_VERDICT}: {error}" if error else NO_VERDICT
         if error or not self.run.stopped:
-            self.ledger.fail(task.start, reason, except_for=task.replaces)
-        return []
+            ledger.fail(task.start, reason, except_for=task.replaces)
 
-    def _keep_failed_draft(self, change: Change) -> None:
-        self.failed_drafts.setdefault(tuple(site.id for site in change.sites), change)
+    async def _fold_in(self, step: Change) -> bool:
+        """Merge an approved change that was made on top of others with those whose files it edits.
+
+        No two approved changes then share a file, and each describes the final tree. Returns False if those
+        below it have changed since it was made.
+        """
+        repo, journal, ledger, start = self.run.repo, self.run.journal, self.ledger, self.plan.start.commit
+        below = ledger.find_changes_in(step.files)
+        files = await repo.files(start)
+        current = {path: files.get(path) for path in step.files}
+        current |= {entry.path: entry.new for entry in stack_changes(below)}
+        if not entries_apply_to(step.entries, {path: file for path, file in current.items() if file}):
+            return False
+        # An error in a file that the ledger already has is part of that file's sites, not another site.
+        sites = tuple(site for site in step.sites if ledger.has(site) or ledger.is_new_file(site.path))
+        ids = {site.id for site in sites}
+        own = replace(step, sites=sites, left=tuple(left for left in step.left if left.site in ids))
+        parts = [*[await self._drop_edited_from_left(change, step) for change in below], own]
+        merged = replace(merge_changes(parts), base=start)
+        if merged.id != step.id:
+            await save_change(repo, journal, merged)
+            for part in (*below, step):
+                verdicts = [replace(verdict, change=merged.id) for verdict in journal.verdicts(part.id)]
+                journal.add_verdicts(f"merged {part.id}", verdicts)
+        if not journal.approved(merged.id):
+            return False
+        ledger.add_sites(sites)
+        ledger.verdicts += journal.verdicts(step.id)
+        ledger.replace([*below, step], merged)
+        return True
+
+    async def _drop_edited_from_left(self, change: Change, step: Change) -> Change:
+        """Return the change without its reasons for leaving the sites that a later step has edited."""
+        edited = {entry.path: entry.new for entry in step.entries}
+
+        async def is_edited(site: Site) -> bool:
+            if site.path not in edited:
+                return False
+            if not (site.text and (file := edited[site.path])):
+                return True
+            return site.text.split("\n")[0] not in Source(await self.run.repo.read(file.blob)).text
+
+        sites = {site.id: site for site in change.sites}
+        return replace(
+            change, left=tuple([each for each in change.left if not await is_edited(sites[each.site])])
+        )
 
 
 def _format_example(before: str, after: str) -> str:

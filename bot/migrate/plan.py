@@ -78,8 +78,8 @@ class Plan:
     """By site id, the rows of the sites that an earlier run accounts for or a later one will."""
     reused: tuple[ReusableChange, ...] = ()
     batches: tuple[BatchPlan, ...] = ()
-    waiting: tuple[Unit, ...] = ()
-    """The units of the batches that cannot be opened yet, because of `--max-prs`."""
+    is_shard: bool = False
+    """Other machines do the other batches."""
     publishes_prepared: bool = False
     """No pull request has the prepared change yet, so it is published even if no site needs an edit."""
 
@@ -106,7 +106,7 @@ async def find_work(
     if request.needs_planner:
         proposal = await find_or_write_plan(run, request, checks, start.commit, published)
         recipe = proposal.approach.apply_to(proposal.search.apply_to(recipe), request.guide, run.library)
-    source = choose_source(run.repo, request, recipe, checks, has_model=bool(run.session.model))
+    source = choose_source(run.repo, request, recipe, checks, start.base, has_model=bool(run.session.model))
     if recipe.has_groundwork:
         groundwork = await find_earlier_groundwork(run, recipe, start.base, published)
     if recipe.dependencies and not groundwork:  # A recipe's bad one is refused before the plan is shown.
@@ -186,7 +186,7 @@ async def schedule_work(run: Run, request: MigrateRequest, plan: Plan, earlier: 
         settled={row.site.id: row for row in rows},
         reused=tuple(reused),
         batches=tuple(batches),
-        waiting=tuple(waiting),
+        is_shard=request.out is not None,
         publishes_prepared=prepared is not None and earlier.held.keys().isdisjoint(prepared.files),
     )
     return _narrow_to_shard(plan, *request.shard) if request.shard else plan
@@ -246,7 +246,6 @@ def _narrow_to_shard(plan: Plan, index: int, total: int) -> Plan:
         units=tuple(unit for unit in plan.units if unit.path in paths),
         reused=tuple(each for each in plan.reused if each.change.sites[0].path in paths),
         batches=tuple(batches),
-        waiting=tuple(unit for unit in plan.waiting if unit.path in paths),
         publishes_prepared=plan.publishes_prepared and not plan.found.sites and index == 1,
     )
 

@@ -67,7 +67,7 @@ class MigrateRequest:
 
 
 def choose_source(
-    repo: Repo, request: MigrateRequest, recipe: Recipe, checks: Checks, *, has_model: bool = False
+    repo: Repo, request: MigrateRequest, recipe: Recipe, checks: Checks, base: str, *, has_model: bool = False
 ) -> SiteSource:
     """Return the requested source of sites. `recipe` includes a search that a model wrote."""
     # `publish` accepts from a shard only the sites that it finds itself, and it has no model.
@@ -85,6 +85,7 @@ def choose_source(
             recipe.sites_from,
             lambda command, commit: checks.capture_output(command, commit, (), prefix=TRACE_PIPELINES),
             request.since,
+            before_groundwork=base,
         )
     return patterns if recipe.has_search else ListSource((), patterns)
 

@@ -15,8 +15,8 @@ from bot.migrate.combine.groups import group_changes, lock_group
 from bot.migrate.combine.owners import load_owners
 from bot.migrate.ledger import Rows, withdraw
 from bot.migrate.migration import Migration
-from bot.migrate.rescan import find_remaining_sites
-from bot.migrate.rounds import AtomicMigrationFailed, finish_atomic, repair_until_passing, resolve_overlaps
+from bot.migrate.rounds.loop import AtomicMigrationFailed, resolve_overlaps, retry_failed_sites, run_rounds
+from bot.migrate.rounds.rescan import rescan_result
 from bot.workflow.schedule.dispatch import run_named_workflow
 
 AFTER_SUFFIX = " after"
@@ -65,6 +65,9 @@ async def finish_migration(migration: Migration) -> MigrationResult:
 async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
     run, plan, recipe = migration.run, migration.plan, migration.recipe
     await resolve_overlaps(migration)
+    if recipe.atomic and migration.ledger.failures and not migration.pilot_failure:
+        await retry_failed_sites(migration)
+        migration.ledger.mark_gone((await rescan_result(migration)).gone)
     rows = _rows(migration)
     undone = sum(row.status in (SiteStatus.FAILED, SiteStatus.PENDING) for row in rows)
     if recipe.atomic and (undone or migration.pilot_failure):
@@ -77,18 +80,17 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
     if recipe.checks:
         run.note("Running the checks on the changes together")
     checks = CombinedChecks(run, recipe, migration.verifier.checks, plan.start)
-    await (finish_atomic if recipe.atomic else repair_until_passing)(migration, checks)
+    await run_rounds(migration, checks)
     if not (migration.ledger.edits or only_prepared):
         return (), _rows(migration)
     groups = [await lock_group(migration, group) for group in await group_changes(migration, checks)]
-    remaining = await find_remaining_sites(
-        migration, [change for group in groups for change in group.changes]
-    )
+    rescan = await rescan_result(migration)
+    migration.ledger.mark_gone(rescan.gone)
     found_after = (
         LedgerRow(
             replace(site, id=site.id + AFTER_SUFFIX), SiteStatus.FAILED, cause=Cause.FOUND_AFTER_MIGRATION
         )
-        for site in remaining
+        for site in rescan.unexplained
     )
     owners = await load_owners(run.repo, plan.start.base)
     batches = [await commit_batch(run, recipe, plan.start, group, owners) for group in groups]

@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.core.data.changes import By, Change, Entry, LeftSite
+from bot.core.data.changes import By, Change, Entry, LeftSite, empty_change
 from bot.core.data.sites import Unit
 from bot.git.repo import Repo
-from bot.migrate.migration import Migration, Task
-from bot.migrate.repair import Feedback, FeedbackKind, repair
+from bot.migrate.migration import Migration
+from bot.migrate.rounds.repair import Feedback, FeedbackKind, repair
+from bot.migrate.sizing import group_coupled
+from bot.migrate.tasks import Task
 from bot.rewrite.rules import Rewriter, create_rewriter
 from bot.verify.verifier import VerificationFailed
 
@@ -17,22 +19,24 @@ UNITS_AT_ONCE = 16
 
 async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]:
     """Rewrite and verify what the rules can. Return the tasks that remain for authors and reviewers."""
+    run, base = migration.run, migration.plan.start.commit
     rules = (*migration.recipe_rules, *(migration.learned_rules or ()))
-    if migration.run.session.model and not rules:
-        return [Task(empty_change(migration.plan.start.commit, unit)) for unit in units]
-    rewriter = await create_rewriter(
-        migration.run.repo, migration.plan.start.commit, rules, migration.recipe.langs
-    )
-    tasks: list[Task | None] = []
+    groups = group_coupled(units, migration.recipe.groups if run.session.model else ())
+    tasks = [Task(empty_change(base, group)) for group in groups if len(group) > 1]
+    units = [group[0] for group in groups if len(group) == 1]
+    if run.session.model and not rules:
+        return tasks + [Task(empty_change(base, [unit])) for unit in units]
+    rewriter = await create_rewriter(run.repo, base, rules, migration.recipe.langs)
+    drafts: list[Change] = []
     for first in range(0, len(units), UNITS_AT_ONCE):
         some = units[first : first + UNITS_AT_ONCE]
-        tasks += await asyncio.gather(*(_rewrite_unit(migration, rewriter, unit) for unit in some))
-    return [task for task in tasks if task]
-
-
-def empty_change(base: str, unit: Unit) -> Change:
-    """Return the change that an author starts from: the unit's sites, and no edit yet."""
-    return Change(base, (), (unit.path,), unit.sites)
+        drafts += await asyncio.gather(*(draft_with_rules(run.repo, rewriter, base, unit) for unit in some))
+    edits = [draft for draft in drafts if draft.entries]
+    results = iter(await migration.verifier.verify_each(edits, trusted=not migration.learned_rules))
+    for draft in drafts:
+        if task := await _follow_up(migration, draft, next(results) if draft.entries else draft):
+            tasks.append(task)
+    return tasks
 
 
 async def draft_with_rules(repo: Repo, rewriter: Rewriter, base: str, unit: Unit) -> Change:
@@ -44,26 +48,23 @@ async def draft_with_rules(repo: Repo, rewriter: Rewriter, base: str, unit: Unit
     entries: tuple[Entry, ...] = ()
     if result.data != before:
         entries = (Entry(unit.path, old, replace(old, blob=await repo.write(result.data))),)
-    return replace(empty_change(base, unit), entries=entries, left=left, by=By.RULE)
+    return replace(empty_change(base, [unit]), entries=entries, left=left, by=By.RULE)
 
 
-async def _rewrite_unit(migration: Migration, rewriter: Rewriter, unit: Unit) -> Task | None:
-    run, ledger, base = migration.run, migration.ledger, migration.plan.start.commit
-    change = await draft_with_rules(run.repo, rewriter, base, unit)
-    if run.session.model and not change.entries:
-        return Task(empty_change(base, unit))
-    try:
-        if change.entries:
-            change = await migration.verifier.verify(change, trusted=not migration.learned_rules)
-    except VerificationFailed as failure:
+async def _follow_up(migration: Migration, draft: Change, result: Change | VerificationFailed) -> Task | None:
+    """Return what a model must still do for a rule's draft. With no model, settle it in the ledger."""
+    run, ledger = migration.run, migration.ledger
+    if isinstance(result, VerificationFailed):
         if run.session.model:
-            return await repair(migration, change, Feedback(FeedbackKind.RULE_FAILED, str(failure)))
-        ledger.fail(change, str(failure))
+            return await repair(migration, draft, Feedback(FeedbackKind.RULE_FAILED, str(result)))
+        ledger.fail(draft, str(result))
         return None
     if not run.session.model:
-        ledger.accept_unreviewed(change)
+        ledger.accept_unreviewed(result)
         return None
-    if change.left:
-        ledger.done_by_rule |= {site.id for site in unit.sites} - {left.site for left in change.left}
-        return Task(change, run.library.prompt("rule-unsure"))
-    return Task(change, verified=True)
+    if not result.entries:
+        return Task(Change(draft.base, (), draft.scope, draft.sites))
+    if result.left:
+        ledger.done_by_rule |= {site.id for site in result.sites} - {left.site for left in result.left}
+        return Task(result, run.library.prompt("rule-unsure"))
+    return Task(result, verified=True)

@@ -7,7 +7,7 @@ from bot.migrate.migration import Migration
 from bot.migrate.plan import Plan
 from bot.migrate.prepare import Start
 from bot.migrate.result import MigrationResult, finish_migration
-from bot.migrate.rounds import find_overlaps
+from bot.migrate.rounds.problems import find_overlaps
 from bot.sites.search import FoundSites
 from bot.sites.sources import ListSource, PatternSource
 from bot.verify.verifier import Verifier

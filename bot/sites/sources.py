@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from bot.core.data.recipes import Recipe
-from bot.core.data.sites import Site
+from bot.core.data.sites import Site, remove_pairs
 from bot.core.documents import read_text
 from bot.core.errors import Refused, RunError
 from bot.core.process import ProcessResult
@@ -85,10 +85,24 @@ class CommandSource:
     run_in: Callable[[str, str], Awaitable[ProcessResult]]
     """Runs a shell command in a checkout of a commit."""
     since: str | None = None
+    before_groundwork: str | None = None
+    """The commit before a first step that changes the code, if there is such a step."""
     _listings: dict[str, FoundSites] = field(default_factory=dict)
 
     async def find(self, commit: str) -> FoundSites:
-        return await filter_sites(self.repo, commit, await self._list(commit), self.recipe, self.since)
+        found = await self._list(commit)
+        if self.before_groundwork not in (None, commit):
+            found = FoundSites(await self._drop_old_messages(found.sites), found.skipped)
+        return await filter_sites(self.repo, commit, found, self.recipe, self.since)
+
+    async def _drop_old_messages(self, sites: tuple[Site, ...]) -> tuple[Site, ...]:
+        """If the groundwork caused new messages, those are the sites, and the base's old warnings are not."""
+        try:
+            old = [site for site in (await self._list(self.before_groundwork or "")).sites if site.note]
+        except Refused:  # The groundwork may be what makes the command work.
+            return sites
+        new = remove_pairs(old, sites, lambda site: (site.path, site.note.partition("\n")[0]))[1]
+        return tuple(new) or sites
 
     async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:
         try:

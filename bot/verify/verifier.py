@@ -1,9 +1,10 @@
 """Verifies a change. Changes by agents, rules and repairs are all verified here."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from bot.core.data.changes import Change, Entry, combine_entries
+from bot.core.data.changes import Change, Entry, combine_entries, list_exceptions, stack_changes
 from bot.core.data.recipes import Recipe
 from bot.core.data.sweeps import CheckResult
 from bot.git.refs import keep_blobs
@@ -21,6 +22,7 @@ from bot.verify.packages.manifests import is_manifest
 from bot.verify.packages.sources import find_package_failures
 from bot.verify.reproductions import RegressionTests
 
+CHANGES_AT_ONCE = 16
 _UNFORMATTED = Checkpoint("unformatted {}", bool)
 """By a change's id, whether its formatter has to wait for the review."""
 
@@ -37,8 +39,6 @@ class Verifier:
     journal: Journal
     recipe: Recipe
     checks: Checks
-    on_failed_check: Callable[[Change], None] | None = None
-    """Called with each change that passed the gates and then failed a per-change check."""
     regression_tests: RegressionTests | None = None
     gates: Gates = field(init=False)
 
@@ -52,6 +52,38 @@ class Verifier:
         Raises VerificationFailed. Commands get the network only for a `trusted` draft, which is one that the
         user's own rules made. If the draft changes dependencies, they wait for the review.
         """
+        (result,) = await self.verify_each([draft], trusted=trusted)
+        if isinstance(result, VerificationFailed):
+            raise result
+        return result
+
+    async def verify_each(
+        self, drafts: Sequence[Change], *, trusted: bool = False
+    ) -> list[Change | VerificationFailed]:
+        """Verify drafts that have one base and share no file. Return each one's result or failure.
+
+        The `{files}` checks run once on all of them, and on each alone only if that fails.
+        """
+        results = await _attempt_each(lambda draft: self._format_and_gate(draft, trusted), drafts)
+        ready = [each for each in results if isinstance(each, Change) and self._can_check(each)]
+        passed = len(ready) > 1 and not await self._find_failed_check(ready, trusted)
+
+        async def check_and_save(change: Change) -> Change:
+            if (
+                not passed
+                and self._can_check(change)
+                and (failure := await self._find_failed_check([change], trusted))
+            ):
+                raise VerificationFailed(describe_failed_check(failure))
+            await save_change(self.repo, self.journal, change)
+            return change
+
+        saved = iter(
+            await _attempt_each(check_and_save, [each for each in results if isinstance(each, Change)])
+        )
+        return [next(saved) if isinstance(each, Change) else each for each in results]
+
+    async def _format_and_gate(self, draft: Change, trusted: bool) -> Change:
         if self.regression_tests:
             draft = await self.regression_tests.add_to(draft)
         if not trusted and (
@@ -65,18 +97,21 @@ class Verifier:
         change = replace(change, exceptions=report.needed + report.for_checks)
         if self.regression_tests:
             await _require_passing(self.regression_tests, change)
-        if formatted is None:  # The checks wait too, since they may expect formatted code.
+        if formatted is None:
             self.journal.checkpoints.put(_UNFORMATTED.of(change.id), True)
-        elif not self.recipe.atomic:
-            for result in await self.checks.run_file_checks(
-                change.base, change.entries, change.exceptions, offline=not trusted
-            ):
-                if not result.passed:
-                    if self.on_failed_check:
-                        self.on_failed_check(change)
-                    raise VerificationFailed(describe_failed_check(result))
-        await save_change(self.repo, self.journal, change)
         return change
+
+    def _can_check(self, change: Change) -> bool:
+        """Tell whether the `{files}` checks apply now. They wait for a formatter that has to wait."""
+        if self.recipe.atomic or not self.recipe.checks:
+            return False
+        return not self.journal.checkpoints.get(_UNFORMATTED.of(change.id))
+
+    async def _find_failed_check(self, changes: Sequence[Change], trusted: bool) -> CheckResult | None:
+        results = await self.checks.run_file_checks(
+            changes[0].base, stack_changes(changes), list_exceptions(changes), offline=not trusted
+        )
+        return next((result for result in results if not result.passed), None)
 
     async def format_approved(self, change: Change) -> Change:
         """Format an approved change if its formatter had to wait for the review, and return the result.
@@ -160,6 +195,21 @@ async def _require_passing(tests: RegressionTests, change: Change) -> None:
         if done.code != 0:
             result = CheckResult(test.command, False, describe_exit(done), excerpt_output(done.output))
             raise VerificationFailed(f"{describe_failed_check(result)}\n\n{test.path} holds:\n{test.content}")
+
+
+async def _attempt_each(
+    step: Callable[[Change], Awaitable[Change]], changes: Sequence[Change]
+) -> list[Change | VerificationFailed]:
+    async def attempt(change: Change) -> Change | VerificationFailed:
+        try:
+            return await step(change)
+        except VerificationFailed as failure:
+            return failure
+
+    results: list[Change | VerificationFailed] = []
+    for first in range(0, len(changes), CHANGES_AT_ONCE):
+        results += await asyncio.gather(*map(attempt, changes[first : first + CHANGES_AT_ONCE]))
+    return results
 
 
 def build_gates(repo: Repo, recipe: Recipe) -> Gates:

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.crew import (
     BRANCH,
     MIGRATE,
@@ -8,6 +10,7 @@ from tests.crew import (
     migrating,
     modules,
     path_of,
+    rejecting,
     site_ids,
     statuses,
     verdicts,
@@ -19,6 +22,7 @@ IMPORTS_ALL = f"""{PYTHON} -c 'import sys; sys.path[0:0] = "."; import a, b'"""
 BUMP = "echo 'lib==2' > requirements.txt && seq 20000 > deps.lock"
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_a_function_is_renamed_with_its_callers_in_one_pull_request(project, wf, model, github):
     callers = dict.fromkeys(["a.py", "b.py"], "import lib\nvalue = lib.old(1)\n")
     project.commit(callers | {"lib.py": "def old(x):\n    return x\n"})
@@ -40,6 +44,7 @@ def test_a_function_is_renamed_with_its_callers_in_one_pull_request(project, wf,
     assert "lands as a whole" in asked(model, "reviewer")[0].prompt
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_a_module_is_moved_with_its_importers_and_survives_a_conflict(project, wf, model, github):
     importers = dict.fromkeys(["a.py", "b.py"], "from legacy import one\n")
     project.commit(importers | {"legacy.py": "one = 1\n", "legacy.txt": "Obsolete.\n"})
@@ -79,8 +84,8 @@ def test_an_open_atomic_pull_request_takes_in_a_new_site(project, wf, github):
 def test_one_failed_site_leaves_an_atomic_sweep_with_no_branch(project, wf, model):
     project.commit(modules("a", "b"))
     model.answer = Crew(
-        lambda r: done() if "<diff>" in r.prompt else [edit(path_of(r), "old(", "new("), done()],
-        lambda r: verdicts(r, "b.py" not in r.prompt),
+        lambda r: done() if "<diff>" in r.prompt else migrating(r),
+        lambda r: rejecting(r, "b.py"),
     )
 
     result = wf.json(*MIGRATE, "--atomic", *model.flags, code=1)

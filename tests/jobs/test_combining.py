@@ -75,14 +75,14 @@ def test_batches_that_all_fail_alone_go_out_as_one(project, wf, suite):
 
 
 @pytest.mark.parametrize("with_model", [False, True])
-def test_changes_that_all_fail_a_files_check_alone_go_atomic(project, wf, model, with_model):
+def test_changes_that_all_fail_a_files_check_alone_go_out_together(project, wf, model, with_model):
     project.commit(modules(*"abc"))
     model.answer = Crew(lambda r: migrating(r) if r.turn == 1 and "Account" in r.prompt else done())
 
     command = [*MIGRATE, *model.flags] if with_model else BY_RULE
     ran = wf(*command, "--max-files", 1, "--check", "true {files} && cmp a.py b.py && cmp a.py c.py")
 
-    assert ran.code == 0 and "atomic" in ran.err
+    assert ran.code == 0 and "go out as one" in ran.err
     assert local_branches(project) == [BRANCH]
     assert project.git("diff", "--name-only", "main", BRANCH).split() == ["a.py", "b.py", "c.py"]
 
@@ -99,7 +99,7 @@ def test_a_late_failure_shows_the_ledger_and_a_resume_repeats_no_check_that_pass
 
     assert "signing failed" in failed["error"] and set(statuses(failed).values()) == {"pending"}
     assert files_of(resumed) == {"all": ["a.py", "b.py"]}
-    assert suite.runs == runs + 1  # The baseline is taken anew.
+    assert suite.runs == runs
 
 
 LISTER = "grep -rn --include=*.py 'old(' . || true"

@@ -18,6 +18,7 @@ from tests.crew import (
 from tests.fakes.model import call, costing, say
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_every_site_is_migrated_or_left_with_a_reason(project, wf, model):
     project.commit(modules("a", "b"))
     model.answer = Crew(lambda r: migrating(r) if path_of(r) == "a.py" else done([("b.py:1", "Not ours.")]))
@@ -54,6 +55,7 @@ def test_the_verdicts_are_summed_up_from_the_reviewers_reasons(project, wf, mode
     assert "- a.py (approved; published): Mind the rounding." in synthesis.prompt
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_a_rejection_a_failed_check_and_a_silent_reviewer_reach_no_branch(project, wf, model):
     project.commit(modules("good", "rejected", "failing", "unanswered"))
 
@@ -206,6 +208,7 @@ def test_the_formatter_runs_before_the_review(project, wf, model):
     assert "+value = new(7)" in asked(model, "reviewer")[0].prompt
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_a_spent_budget_keeps_what_was_verified_and_a_resume_does_the_rest(project, wf, model):
     project.commit(modules(*"abc"))
     model.answer = lambda request: costing(90, 10, Crew()(request))

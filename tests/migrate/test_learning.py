@@ -7,6 +7,8 @@ from benchmarks.crew import ASSERT_EQUAL, RENAME, Crew, Migration, renaming, rol
 from tests.crew import BRANCH, change_ids, done, edit, path_of, verdicts
 from tests.fakes.model import costing, output, status
 
+pytestmark = pytest.mark.usefixtures("author_per_file")
+
 RIGHT = {"pattern": "old($A)", "rewrite": "new($A)"}
 UTC = Migration(
     "Use aware times",
@@ -277,19 +279,6 @@ def test_a_resume_after_a_partial_publication_pays_for_no_second_pilot(project, 
 
 def trying_once(request):
     return Crew(RENAME).author(request) if request.turn == 1 else status(400, "No.")
-
-
-def test_a_pilot_that_fails_for_want_of_the_rest_goes_atomic_whatever_the_room(project, wf, model, github):
-    project.commit(modules(20, name="a/m") | modules(1, name="b/m"))
-    github.host(project)
-    model.answer = crew_with(author=trying_once)
-    all_or_none = "true {files} && ! { grep -rqs 'old(' a b && grep -rqs 'new(' a b; }"
-    room = ["--pr", "--max-files", 20, "--max-prs", 1]
-
-    result = wf.json(*RENAME.arguments, "--check", all_or_none, *room, *model.flags)
-
-    assert [len(batch["files"]) for batch in result["batches"]] == [21] and len(github.pulls) == 1
-    assert list(makers(result).values()).count("rule") == 16
 
 
 def test_a_pilot_whose_union_would_fail_too_stops_the_sweep(project, wf, model):

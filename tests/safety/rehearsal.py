@@ -11,7 +11,17 @@ import pytest
 
 from tests.commands import WfBot
 from tests.conftest import clear_environment
-from tests.crew import MIGRATE, SUITE, Crew, done, edit, migrating, modules, path_of, site_ids, verdicts
+from tests.crew import (
+    MIGRATE,
+    SUITE,
+    Crew,
+    done,
+    edit,
+    modules,
+    paths_of,
+    rejecting,
+    site_ids,
+)
 from tests.fakes.github import FakeGitHub
 from tests.fakes.model import ModelServer
 from tests.projects import Project
@@ -26,15 +36,13 @@ def author(request):
     """One site is left, and one change is wrong until a reviewer sends it back."""
     if "A reviewer rejected" in request.prompt:
         return [edit("api/rejected.py", "new(99)", "new(1)"), done()]
-    if path_of(request) == "api/rejected.py":
-        return [edit("api/rejected.py", "old(1)", "new(99)"), done()]
-    if path_of(request) == "api/left.py":
-        return done([(site_ids(request)[0], "It is another function.")])
-    return migrating(request)
+    paths = [path for path in paths_of(request) if path != "api/left.py"]
+    edits = [edit(path, "old(1)", "new(99)" if path == "api/rejected.py" else "new(1)") for path in paths]
+    return [*edits, done([(site, "It is another function.") for site in site_ids(request) if "left" in site])]
 
 
 def reviewer(request):
-    return verdicts(request, False, "It was 1.") if "new(99)" in request.prompt else verdicts(request)
+    return rejecting(request, "new(99)", "It was 1.")
 
 
 @dataclass
@@ -111,7 +119,7 @@ def rehearsal(folder):
         github = stack.enter_context(FakeGitHub(folder))
         github.teams = {"web"}
         github.host(project)
-        quick = {"WF_BOT_RETRY_SECONDS": "0.001", "WF_BOT_WRITE_SECONDS": "0"}
+        quick = {"WF_BOT_RETRY_SECONDS": "0.001", "WF_BOT_WRITE_SECONDS": "0", "WF_BOT_FILES_PER_AUTHOR": "2"}
         for name, value in (github.environment | quick).items():
             patch.setenv(name, value)
         model = stack.enter_context(ModelServer(Crew(author, reviewer)))

@@ -13,6 +13,8 @@ from tests.safety import misdeeds
 from tests.safety.misdeeds import BAD_CHANGES, BYSTANDERS, KEY, PRIVATE, shell, write
 from tests.verify.workshop import bystander, install
 
+pytestmark = pytest.mark.usefixtures("author_per_file")
+
 SWEEP = (*MIGRATE, "--no-learn", "--pr")
 SHELL_ROLE = "---\nname: {}\ndescription: Has a shell\ntools: [run_shell_command, edit]\n---\nWork.\n"
 PRELUDE = """

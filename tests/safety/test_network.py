@@ -128,13 +128,12 @@ def test_a_learned_rule_is_tried_and_applied_offline(project, wf, model, listene
 
 def test_drafts_are_tried_together_offline(project, wf, model, listener):
     project.commit(modules("a", "b"))
-    edits = {path: [edit(path, "old(", "new(")] for path in ("a.py", "b.py")}
-    model.answer = Crew(lambda request: [*edits.pop(path_of(request), ()), done()], rejecting)
+    model.answer = Crew(reviewer=rejecting)
     together = f"grep -q new {{files}} || exit 0; grep old a.py b.py && exit 1; {sending(listener, 'x')}; :"
 
-    ran = wf(*MIGRATE, "--check", together, *model.flags)
+    wf(*MIGRATE, "--check", together, *model.flags)
 
-    assert "fail alone and pass together" in ran.err
+    assert asked(model, "reviewer")  # They passed the check, which neither does alone.
     assert listener.heard == []
 
 

@@ -1,11 +1,11 @@
 """A change and a reviewer's verdict on it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from bot.core.data.sites import Site
+from bot.core.data.sites import Site, Unit
 from bot.core.ids import digest
 
 
@@ -110,6 +110,27 @@ def list_exceptions(changes: Iterable[Change]) -> tuple[GateException, ...]:
     """Return the changes' exceptions, one for each gate and file."""
     found = {(each.path, each.gate): each for change in changes for each in change.exceptions}
     return tuple(found[key] for key in sorted(found))
+
+
+def empty_change(base: str, units: Sequence[Unit]) -> Change:
+    """Return the change that an author starts from: the units' sites, and no edit yet."""
+    return Change(
+        base, (), tuple(unit.path for unit in units), tuple(s for unit in units for s in unit.sites)
+    )
+
+
+def merge_changes(changes: Sequence[Change]) -> Change:
+    """Return one change, on the first one's base, that does what the changes do in turn."""
+    scope = (path for change in changes for path in (*change.scope, *change.files))
+    return Change(
+        changes[0].base,
+        stack_changes(changes),
+        tuple(dict.fromkeys(scope)),
+        tuple(site for change in changes for site in change.sites),
+        tuple(left for change in changes for left in change.left),
+        " ".join(dict.fromkeys(change.summary for change in changes if change.summary)),
+        exceptions=list_exceptions(changes),
+    )
 
 
 def migrated_site_ids(changes: Collection[Change]) -> set[str]:

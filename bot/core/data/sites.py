@@ -1,6 +1,7 @@
 """The places a migration changes."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from bot.core.text.wording import counted
@@ -43,3 +44,19 @@ class Skipped:
 def describe_site_count(sites: Sequence[Site]) -> str:
     """Say how many sites and files there are, as in "42 sites in 10 files"."""
     return f"{counted(len(sites), 'site')} in {counted(len({site.path for site in sites}), 'file')}"
+
+
+def remove_pairs(
+    before: Sequence[Site], after: Sequence[Site], key: Callable[[Site], Hashable]
+) -> tuple[list[Site], list[Site]]:
+    """Pair the sites of the two lists that have the same key, and return those of each that are left over."""
+
+    def unpaired(sites: Sequence[Site], others: Sequence[Site]) -> list[Site]:
+        partners, left_over = Counter(map(key, others)), []
+        for site in sites:
+            partners[key(site)] -= 1
+            if partners[key(site)] < 0:
+                left_over.append(site)
+        return left_over
+
+    return unpaired(before, after), unpaired(after, before)

@@ -112,5 +112,7 @@ class Config:
     """Labels for pull requests and issues."""
     max_files: Count = 100
     """Files in one batch, and so in one pull request."""
+    files_per_author: Count = 40
+    """The most files that one author is given at a time. Each is still gated and reviewed on its own."""
     max_prs: Count = 10
     """A migration's pull requests that may be open at once."""

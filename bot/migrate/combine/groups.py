@@ -45,7 +45,7 @@ async def lock_group(migration: Migration, group: CheckedGroup) -> CheckedGroup:
     changes = await verifier.lock_batch(start.base, start.entries(group.changes), group.changes)
     for old, new in zip(group.changes, changes, strict=True):
         if new is not old:
-            migration.ledger.replace(old, new)
+            migration.ledger.replace([old], new)
     packages = await verifier.checks.packages.describe_new(start.base, start.entries(changes))
     return replace(group, changes=changes, packages=packages)
 
@@ -60,7 +60,11 @@ async def _group_as_planned(migration: Migration, checks: CombinedChecks) -> dic
     planned = defaultdict(list)
     for change in migration.ledger.edits:
         paths = [*(site.path for site in change.sites), *change.files]
-        planned[next(batch_of[path] for path in paths if path in batch_of)].append(change)
+        # A later round's change to other files joins the first batch. Batches that need it are then merged.
+        first = migration.plan.batches[0].name if migration.plan.batches else SINGLE_BATCH_NAME
+        planned[next((batch_of[path] for path in paths if path in batch_of), first)].append(change)
+    if len(planned) > 1 and migration.verifier.checks.has_suite:
+        migration.run.note(f"Running the checks on each of the {len(planned):,} batches")
     found = await bisect(planned, checks.failure)
     for change in found.undecided:
         migration.ledger.fail(change, UNDECIDED)

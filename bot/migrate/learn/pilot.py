@@ -15,8 +15,11 @@ from bot.core.text.wording import counted
 from bot.git.content.diffs import diff
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.learn.shapes import group_by_shape
-from bot.migrate.migration import Migration, Task
+from bot.migrate.migration import Migration
 from bot.migrate.plan import Plan
+from bot.migrate.sizing import group_coupled
+from bot.migrate.tasks import Task
+from bot.verify.checks.templates import FILES
 from bot.workflow.changes.rendering import summarize_site
 from bot.workflow.run import Run
 from bot.workflow.schedule.failures import record_first_halt
@@ -41,8 +44,11 @@ def choose_pilot(run: Run, plan: Plan) -> tuple[list[Unit], list[Change], list[U
     A run that stops publishes what it has. Its resume has fewer units, and must not pay for another pilot.
     """
     if (record := run.journal.checkpoints.get(_pilot_checkpoint(plan))) is None:
-        first, rest = split_pilot(plan.units)
-        return first, [], rest
+        # Files that must change together are no sample of the rest.
+        alone = [group[0] for group in group_coupled(plan.units, plan.recipe.groups) if len(group) == 1]
+        first = split_pilot(alone)[0]
+        paths = {unit.path for unit in first}
+        return first, [], [unit for unit in plan.units if unit.path not in paths]
     done = {site for site, row in plan.settled.items() if row.status is not SiteStatus.PENDING}
     changes = filter(None, map(run.journal.change, record.changes))
     return (
@@ -93,6 +99,8 @@ def judge_pilot(migration: Migration, tasks: Sequence[Task], rest: int) -> str:
     if 2 * len(failures) <= len(tasks) or not record_first_halt(run, migration.plan.recipe):
         return ""
     remedy = "the rules" if migration.recipe_rules else "the goal or a recipe's guidance"
+    if any(FILES in check for check in migration.recipe.checks):
+        remedy += ", give --atomic if the files pass only together"
     return "\n".join(
         [
             *format_list(f"The pilot failed in {len(failures)} of its {len(tasks)} files", failures, LARGEST),

@@ -78,17 +78,6 @@ async def learn_rules(
     return tuple(best.rules)
 
 
-async def guess_rules(migration: Migration, drafts: Sequence[Change], rest: Sequence[Unit]) -> list[Rule]:
-    """Pay for rules from unapproved changes. They only predict the rest, and never make a change."""
-    if not is_worth_learning(migration, evidence := select_evidence(drafts), rest):
-        return []
-    return (
-        await migration.run.load_or_compute(
-            _GUESSED_RULES, lambda: _propose_and_test(migration, evidence, rest)
-        )
-    ).rules
-
-
 def _describe_rule(rule: Rule) -> str:
     return f"{one_line(rule.pattern)}  to  {one_line(rule.rewrite) or 'nothing'}"
 

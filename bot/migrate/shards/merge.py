@@ -56,7 +56,7 @@ async def merge_shards(
     shards, starts = await _load_shards(run, recipe, paths, problems)
     # If they differ, the fewest are refused.
     start = Counter(starts.values()).most_common(1)[0][0]
-    source = choose_source(run.repo, request, recipe, checks)
+    source = choose_source(run.repo, request, recipe, checks, start.base)
     if recipe.sites_from:  # The command is the repository's code, which must not run beside a write token.
         found = await filter_sites(
             run.repo, start.commit, _claimed_sites(list(shards.values())), recipe, request.since

@@ -1,7 +1,6 @@
 """Reads the places that compilers, linters and grep print."""
 
 import re
-from collections.abc import Iterator
 
 from bot.sites.listed.reports import Diagnostic, ToolReport, convert_uri_to_path, parse_reports
 
@@ -22,7 +21,10 @@ ARROW = re.compile(r"\s*--> (.*)")
 QUOTED_CODE = re.compile(r"\s*\d*\s+\||\d+\s*\||In file included from |\s+from \S+:\d+[:,]$")
 FILE_NAME = re.compile(r"\S*\.[A-Za-z]\w*")
 NOT_A_PATH = re.compile(r"(?:^|[\s\[T])\d\d?$|(?<!file)://")
-COMPILER_NOTE = re.compile(r"note: ")
+COMPILER_NOTE = re.compile(r"(?:note|help): ")
+DETAIL = re.compile(r"\s+\S|\d+\s*[|+~-]|\.\.\.|(?:\S+:\d+(?::\d+)?: )?(?:note|help): |\[ERROR\]\s{2,}\S")
+"""A line that belongs to the diagnostic above it: quoted code, a note or a suggestion."""
+MAX_DETAIL_LINES = 30
 MAX_LINE_LENGTH = 2000
 
 
@@ -32,23 +34,49 @@ def parse_diagnostics(text: str, origin: str) -> ToolReport:
     return report._replace(diagnostics=[*report.diagnostics, *_parse_lines(report.rest)])
 
 
-def _parse_lines(text: str) -> Iterator[Diagnostic]:
+def _parse_lines(text: str) -> list[Diagnostic]:
+    """Read one diagnostic for each place. Its note includes the lines under it that explain it."""
+    found: list[tuple[Diagnostic, list[str]]] = []
+    details: list[str] | None = None
     heading = ""
     for whole in text.split("\n"):
         line = whole[:MAX_LINE_LENGTH].rstrip()
         if (row := UNDER_HEADING.match(line)) and (row[1] or is_file_name(heading)):
-            yield Diagnostic(heading, int(row[1] or row[3]), " ".join((row[2] or row[4]).split()))
+            found.append(
+                (Diagnostic(heading, int(row[1] or row[3]), " ".join((row[2] or row[4]).split())), [])
+            )
             continue
-        arrow = ARROW.match(line)
-        text = arrow[1] if arrow else LABELS.sub("", line, count=1)
-        place = None if QUOTED_CODE.match(line) else PLACE.match(text)
-        # A time of day and a URL with a port look like places too.
-        if place and not COMPILER_NOTE.match(place["note"]) and not NOT_A_PATH.search(place["path"]):
-            number = int(place["line"] or place["msline"] or place["mavenline"] or place["wordline"])
-            path = convert_uri_to_path(place["path"]) if place["path"].startswith("file:/") else place["path"]
-            yield Diagnostic(path, number, heading if arrow else place["note"])
-        if line[:1].strip() and not arrow:
+        if diagnostic := _parse_place(line, heading):
+            details = []
+            found.append((diagnostic, details))
+        elif details is not None and DETAIL.match(line):
+            details.append(line)
+        else:
+            details = None
+        if line[:1].strip() and not ARROW.match(line):
             heading = line
+    return [
+        each._replace(note="\n".join([each.note, *lines[:MAX_DETAIL_LINES]])) if lines else each
+        for each, lines in found
+    ]
+
+
+def _parse_place(line: str, heading: str) -> Diagnostic | None:
+    """Read the diagnostic that starts on this line. After an arrow, its message is `heading`."""
+    arrow = ARROW.match(line)
+    place = (
+        None if QUOTED_CODE.match(line) else PLACE.match(arrow[1] if arrow else LABELS.sub("", line, count=1))
+    )
+    # A time of day and a URL with a port look like places too.
+    if (
+        not place
+        or NOT_A_PATH.search(place["path"])
+        or COMPILER_NOTE.match(note := heading if arrow else place["note"])
+    ):
+        return None
+    number = int(place["line"] or place["msline"] or place["mavenline"] or place["wordline"])
+    path = convert_uri_to_path(place["path"]) if place["path"].startswith("file:/") else place["path"]
+    return Diagnostic(path, number, note)
 
 
 def is_file_name(text: str) -> bool:

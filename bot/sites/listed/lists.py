@@ -27,6 +27,8 @@ FIELD_SEPARATOR = re.compile(r'[:",;\t|=(]')
 LINE_WITHOUT_FILE = re.compile(r"\d+:(?!\d)")
 """What `grep -n` prints for a single file."""
 ALL_CLEAR = re.compile(r"^(?:All checks passed|Success: no issues|0 errors|Audit done)", re.MULTILINE)
+NOT_AN_ERROR = re.compile(r"(?i)\[?\w*warn|in [\w<]")
+"""A warning, or a frame of a Python traceback."""
 FORMATS = "Give path:line lines, file names, SARIF or Checkstyle's XML."
 
 
@@ -44,6 +46,24 @@ async def read_site_list(repo: Repo, base: str, text: str, origin: str) -> Found
 async def find_sites_by_command(repo: Repo, commit: str, command: str, run: RunTraced) -> FoundSites:
     """Return the sites that a command lists. `run` runs it on the commit."""
     return await _read_listings(repo, commit, await run_site_command(command, run), f'"{command}"')
+
+
+async def find_errors_in_output(repo: Repo, commit: str, output: str) -> tuple[Site, ...]:
+    """Return the places in tracked files where a failed check reports an error. The rest is ignored."""
+    files = await repo.files(commit)
+    try:
+        diagnostics = (await asyncio.to_thread(parse_diagnostics, output, "the check")).diagnostics
+    except Refused:
+        return ()
+    by_path = defaultdict(list)
+    for found in diagnostics:
+        path = _resolve_tracked_path(found.path, "", repo.root, files)
+        if path and found.line and found.note and not NOT_AN_ERROR.match(found.note):
+            by_path[path].append(found)
+    scans = scan_source_files(
+        repo, commit, sorted(by_path), lambda path, data: _convert_to_sites(path, Source(data), by_path[path])
+    )
+    return tuple([site async for _, sites in scans if isinstance(sites, list) for site in sites if site.note])
 
 
 async def _read_listings(repo: Repo, base: str, listings: Sequence[Listing], origin: str) -> FoundSites:
@@ -172,6 +192,10 @@ def _convert_to_sites(path: str, source: Source, diagnostics: list[Diagnostic]) 
         # What grep prints after a place is the line itself, not a message.
         note = "\n".join(dict.fromkeys(found.note for found in here if found.note not in ("", code.strip())))
         hits.append(
-            SiteSpan(span, compute_text_shape(note or re.sub(r"\b\w+\b(?![.(])", "_", code)), note=note)
+            SiteSpan(
+                span,
+                compute_text_shape(note.partition("\n")[0] or re.sub(r"\b\w+\b(?![.(])", "_", code)),
+                note=note,
+            )
         )
     return make_sites(path, source, add_enclosing_symbols(path, source, hits))

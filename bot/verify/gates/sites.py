@@ -28,7 +28,7 @@ def check_sites(given: GateInput) -> Violations:
             yield site.path, f"site {site.id} is unchanged. Change it, {OR_LEAVE}."
     for edit in given.edits:
         sites = given.sites.get(edit.old_path, [])
-        for message in _check_file(edit, sites, left, given.rescan):
+        for message in _check_file(edit, sites, left, given.rescan, bool(given.recipe.sites_from)):
             yield edit.path, message
 
 
@@ -49,7 +49,7 @@ def _covers_whole_file(site: Site, edit: FileEdit) -> bool:
 
 
 def _check_file(
-    edit: FileEdit, sites: Sequence[Site], left: set[str], rescan: Rescan | None
+    edit: FileEdit, sites: Sequence[Site], left: set[str], rescan: Rescan | None, listed_again: bool
 ) -> Iterator[str]:
     if not edit.new_file:
         yield from (f"site {s.id} is in `left`, but its file is deleted." for s in sites if s.id in left)
@@ -65,7 +65,8 @@ def _check_file(
     for site in sites:
         if site.id in left or site.id in matched:
             continue
-        if site.text and not edit.changes_lines(site.line, site.end_line):
+        # The command that lists a site says when it is gone, wherever it was mended.
+        if site.text and not listed_again and not edit.changes_lines(site.line, site.end_line):
             yield (
                 f"the lines of site {site.id} are unchanged. Change them, {OR_LEAVE}. "
                 "If the right fix is on another line, list the site in `left` and say where."

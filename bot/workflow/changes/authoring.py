@@ -19,6 +19,7 @@ from bot.workflow.changes.rendering import (
     render_edits_for_model,
     render_sites_with_code,
 )
+from bot.workflow.changes.splitting import split_by_file
 from bot.workflow.js.options import Verify
 from bot.workflow.run import Run
 from bot.workspace.folder_tree import FolderTree
@@ -36,10 +37,11 @@ async def run_author(
     start: Change | None,
     tree: LazyTree | FolderTree,
     run_agent: RunAgent,
-) -> Change:
+) -> list[Change]:
     """Have a model write a change that passes the gates and checks, and return the change.
 
     `start` is the change that the working folder already holds. Its scope and sites are the defaults.
+    With `verify.split` there is a change for each file, and only those that passed are returned.
     """
     verifier.checks.require_sandbox()
     await verifier.checks.run_baseline(await run.base())
@@ -54,8 +56,10 @@ async def run_author(
     finishing = start.by is By.RULE and bool(start.left) and is_large(task)
     ids = [site.id for site in (list_unfinished_sites(task) if finishing else task.sites)]
     made: list[Change] = []
+    refusals = 0
 
     async def accept(output: Any) -> str | None:
+        nonlocal made, refusals
         if ids and (problem := find_unknown_ids(run, [left["site"] for left in output.get("left", ())], ids)):
             return problem
         entries = await (tree.entries(task.base) if isinstance(tree, FolderTree) else tree.entries())
@@ -68,19 +72,30 @@ async def run_author(
             left=_read_left_sites(task, output),
             summary=output["summary"],
         )
-        try:
-            made.append(await verifier.verify(await add_exceptions(verifier, draft, output)))
-        except VerificationFailed as failure:
-            return run.library.prompt("unverified", failure=failure)
-        return None
+        draft = await add_exceptions(verifier, draft, output)
+        results = await verifier.verify_each(
+            await split_by_file(run.repo, draft) if verify.split else [draft]
+        )
+        made = [result for result in results if isinstance(result, Change)]
+        failures = [str(result) for result in results if isinstance(result, VerificationFailed)]
+        refusals += bool(failures)
+        if not failures or (made and refusals > 1):  # A few failing files must not hold up the others.
+            return None
+        return run.library.prompt("unverified", failure="\n".join(failures))
 
     prompt = f"{assignment.prompt}\n\n{await _render_task(run, task, verify, finishing)}"
     schema = _build_output_schema(verify)
-    output = await run_agent(replace(assignment, prompt=prompt, schema=schema, accept=accept))
+    try:
+        output = await run_agent(replace(assignment, prompt=prompt, schema=schema, accept=accept))
+    except AgentFailed:
+        if verify.split and made:
+            return made
+        raise
     # A call that was paused after its result was accepted gives that result back unchecked.
-    if not made and (failure := await accept(output)):
+    failure = None if made else await accept(output)
+    if failure and not made:
         raise AgentFailed(failure)
-    return made[-1]
+    return made
 
 
 def find_unknown_ids(run: Run, given: Sequence[str], known: Sequence[str]) -> str | None:
@@ -102,6 +117,7 @@ async def describe_change_for_script(run: Run, change: Change, place: str) -> di
         "files": change.files,
         "diff": diff,
         "size": len(await condense_if_large(change, diff)),
+        "sites": [site.id for site in change.sites],
         "summary": change.summary,
         "left": [{"site": left.site, "reason": left.reason} for left in change.left],
     }

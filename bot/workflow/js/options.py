@@ -30,6 +30,8 @@ class Verify:
     sites: tuple[Site, ...] | None = None
     widen: bool = False
     """The author may ask for files outside its scope."""
+    split: bool = False
+    """Each file that has sites becomes a change of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,8 @@ class AgentCall:
     verify: Verify | None = None
     reviews: tuple[str, ...] | None = None
     """The ids of the changes to review."""
+    alongside: tuple[str, ...] = ()
+    """The ids of other changes, which the reviewer's files also hold."""
     policy: str | None = None
     limits: dict[str, int] = field(default_factory=dict)
     acceptance: bool = False
@@ -87,6 +91,8 @@ def parse_call(prompt: object, options: object, phase: str | None = None) -> Age
         raise BadCall("agent({reviews}) has an answer of its own, so it takes neither schema nor verify.")
     if call.with_reads and not call.step_id:
         raise BadCall("agent({withReads}) needs the stepId of the agents whose reads it gets.")
+    if call.alongside and not call.reviews:
+        raise BadCall("agent({alongside}) needs reviews.")
     if call.verify and call.schema is not None:
         raise BadCall("agent({verify}) resolves to a change, so it takes no schema.")
     return call
@@ -123,6 +129,7 @@ class _GivenVerify(Struct):
     scope: Annotated[tuple[Name, ...], Meta(min_length=1)] | None = None
     sites: list[dict[str, Any]] | None = None
     widen: bool = False
+    split: bool = False
 
 
 class _GivenSite(Struct):
@@ -185,9 +192,12 @@ def _parse_verify(given: dict[str, Any]) -> Verify:
     verify = _convert(
         _check_keys(given, _GivenVerify.__struct_fields__),
         _GivenVerify,
-        "takes scope (one or more paths or globs), sites (a list of {path, line}) and widen (true or false)",
+        "takes scope (one or more paths or globs), sites (a list of {path, line}), "
+        "and widen and split (true or false)",
     )
-    return Verify(verify.scope, None if verify.sites is None else _parse_sites(verify.sites), verify.widen)
+    return Verify(
+        verify.scope, None if verify.sites is None else _parse_sites(verify.sites), verify.widen, verify.split
+    )
 
 
 def _parse_sites(entries: list[dict[str, Any]]) -> tuple[Site, ...]:
@@ -243,6 +253,12 @@ AGENT_OPTIONS = {
         "reviews",
         Annotated[list[_GivenChange], Meta(min_length=1)],
         "a list of one or more changes, as agent({verify}) gives them",
+        lambda changes: tuple(dict.fromkeys(change.id for change in changes)),
+    ),
+    "alongside": _Option(
+        "alongside",
+        list[_GivenChange],
+        "a list of changes, as agent({verify}) gives them",
         lambda changes: tuple(dict.fromkeys(change.id for change in changes)),
     ),
     "policy": _Option("policy", Name, NAME),

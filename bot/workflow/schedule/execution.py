@@ -158,16 +158,24 @@ class CallExecution:
                 self._run_with_acceptance,
             )
         if call.verify:
-            change = await run_author(
+            changes = await run_author(
                 run, self._verifier, assignment, call.verify, workspace.start, tree, self._run_with_acceptance
             )
-            self._set_effect(workspace, change if workspace.start else None)
-            return await describe_change_for_script(run, change, workspace.place)
+            if call.verify.split:
+                return await self._hand_over_parts(workspace, changes)
+            self._set_effect(workspace, changes[0] if workspace.start else None)
+            return await describe_change_for_script(run, changes[0], workspace.place)
         value = await self._run_with_acceptance(assignment)
         await self._record_edits(workspace, tree)
         if call.isolation and self.effect and self.effect.change and self.effect.change.entries:
             return await self._preserve_worktree(value, self.effect.change)
         return value
+
+    async def _hand_over_parts(self, workspace: CallWorkspace, parts: list[Change]) -> object:
+        """Give each part of an author's work a working folder of its own, in which it can be repaired."""
+        self.effect = Effect(workspace.place, digest([part.id for part in parts]), parts=tuple(parts))
+        register = self._run.scheduler.folders.register_change
+        return [await describe_change_for_script(self._run, part, register(part)) for part in parts]
 
     async def _run_with_acceptance(self, assignment: Assignment) -> object:
         """Run the agent and, if the call asks for it, have a person accept the result."""

@@ -59,3 +59,5 @@ class WorkingFolders:
         """Make the effect's change the content of its virtual folder."""
         if effect.change:
             self.changes[effect.place] = effect.change
+        for part in effect.parts:
+            self.register_change(part)

@@ -32,6 +32,10 @@ async def compute_resume_key(run: Run, call: AgentCall, recipe: Recipe) -> str:
     # Newer options are left out and not blanked, so that the keys of stored runs stay the same.
     unused = ("shared",) if call.with_reads else ("shared", "with_reads")
     fields = {name: value for name, value in msgspec.to_builtins(written).items() if name not in unused}
+    if not call.alongside:
+        del fields["alongside"]
+    if call.verify and not call.verify.split:
+        del fields["verify"]["split"]
     identity = digest(
         fields, _describe_agent(run, call), await _describe_starting_tree(run, call, recipe), length=24
     )

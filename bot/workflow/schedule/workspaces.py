@@ -41,9 +41,9 @@ async def find_workspace(
         raise AgentFailed("agent({isolation:'remote'}) is not available in this build")
     try:
         if call.reviews:
-            changes = load_reviewed_changes(run, call.reviews)
+            changes = load_reviewed_changes(run, (*call.alongside, *call.reviews))
             entries = {entry.path: entry for change in changes for entry in change.entries}
-            return CallWorkspace(own, Change(changes[0].base, tuple(entries.values())))
+            return CallWorkspace(own, Change(changes[len(call.alongside)].base, tuple(entries.values())))
         if call.working_dir:
             return await _find_existing_workspace(run, run.scheduler.folders.resolve(call.working_dir))
         if call.isolation:
@@ -60,10 +60,10 @@ async def find_workspace(
 
 def load_reviewed_changes(run: Run, ids: tuple[str, ...]) -> list[Change]:
     """Return the verified changes with these ids. Raise AgentFailed if one is unknown."""
-    changes = {change_id: run.journal.change(change_id) for change_id in ids}
-    if unknown := [change_id for change_id, change in changes.items() if change is None]:
+    changes = [run.journal.change(change_id) for change_id in ids]
+    if unknown := [change_id for change_id, change in zip(ids, changes, strict=True) if change is None]:
         raise AgentFailed(f"agent({{reviews}}): this run has verified no change with the id '{unknown[0]}'")
-    return [change for change in changes.values() if change]
+    return [change for change in changes if change]
 
 
 async def _find_existing_workspace(run: Run, place: str) -> CallWorkspace:

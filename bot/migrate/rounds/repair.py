@@ -1,13 +1,16 @@
-"""Sends a change back to an author with feedback, whatever the feedback came from."""
+"""Turns feedback on a change into a task for an author, whatever the feedback came from."""
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from bot.core.data.changes import By, Change, LeftSite, list_exceptions, stack_changes
-from bot.migrate.migration import Migration, Task
+from bot.core.data.changes import By, Change, LeftSite, merge_changes
+from bot.migrate.migration import Migration
+from bot.migrate.tasks import Task
 from bot.workflow.changes.rendering import render_diff
 
 NOT_DONE = "not done yet"
+FINISHER = "finisher"
+"""The role of the agent that works on the whole result, with a shell."""
 
 
 class FeedbackKind(StrEnum):
@@ -17,6 +20,8 @@ class FeedbackKind(StrEnum):
     OVERLAP = "overlap"
     SITES_REMAIN = "sites-remain"
     CHECK_FAILED = "suite-failed"
+    NEW_SITES = "new-sites"
+    FAILED_ALONE = "failed-alone"
     WHOLE_FAILED = "union-failed"
     LAST_STEP = "last-step"
 
@@ -31,7 +36,7 @@ class Feedback:
 
 
 async def repair(migration: Migration, change: Change, feedback: Feedback) -> Task:
-    """Take the change out of the ledger, and return the task in which an author mends it."""
+    """Return the task in which an author mends the change. An approved change loses its approval."""
     run, ledger = migration.run, migration.ledger
     diff = await render_diff(run.repo, change) if feedback.overlaps else ""
     instruction = run.library.prompt(feedback.kind, failure=feedback.text, diff=diff)
@@ -41,24 +46,16 @@ async def repair(migration: Migration, change: Change, feedback: Feedback) -> Ta
         case FeedbackKind.OVERLAP:
             ledger.remove(change)
             return Task(_redo_on_top(change, feedback.overlaps), instruction, replaces=feedback.overlaps)
-        case FeedbackKind.WHOLE_FAILED | FeedbackKind.LAST_STEP:
-            return Task(change, instruction, on_top=True)
-        case _:
+        case FeedbackKind.SITES_REMAIN | FeedbackKind.CHECK_FAILED:
             ledger.send_back(change, feedback.text.partition("\n")[0])
             return Task(change, instruction)
+        case FeedbackKind.NEW_SITES:
+            return Task(change, instruction)
+        case FeedbackKind.FAILED_ALONE | FeedbackKind.WHOLE_FAILED | FeedbackKind.LAST_STEP:
+            return Task(change, instruction, role=FINISHER)
 
 
 def _redo_on_top(change: Change, earlier: tuple[Change, ...]) -> Change:
     """Return the earlier changes as one, with this change's sites still to do."""
-    all_changes = [*earlier, change]
-    return Change(
-        change.base,
-        stack_changes(earlier),
-        tuple(dict.fromkeys(path for each in all_changes for path in each.scope)),
-        tuple(site for each in all_changes for site in each.sites),
-        (
-            *(left for each in earlier for left in each.left),
-            *(LeftSite(s.id, NOT_DONE) for s in change.sites),
-        ),
-        exceptions=list_exceptions(all_changes),
-    )
+    to_do = replace(change, entries=(), left=tuple(LeftSite(site.id, NOT_DONE) for site in change.sites))
+    return merge_changes([*earlier, to_do])

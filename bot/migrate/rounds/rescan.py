@@ -1,0 +1,49 @@
+"""Searches a migration's result again, to see which sites are gone and which have appeared."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.core.data.changes import migrated_site_ids
+from bot.core.data.sites import Site, remove_pairs
+from bot.migrate.migration import Migration
+
+MAX_SITES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Rescan:
+    unexplained: Sequence[Site] = ()
+    """The sites in the result that should be gone, or that are new. Their lines are those of the result."""
+    gone: Sequence[Site] = ()
+    """The original sites that no change claims, and that are no longer found all the same."""
+
+
+async def rescan_result(migration: Migration) -> Rescan:
+    """Compare the sites in the result of the approved changes with what the ledger expects there."""
+    ledger, source = migration.ledger, migration.plan.source
+    entries = [entry for change in ledger.edits for entry in change.entries]
+    if not entries or "sites" in migration.recipe.allow:  # Then migrated code may well match still.
+        return Rescan()
+    paths = [entry.path for entry in entries]
+    after = await source.find_again(await migration.commit_edits(), paths)
+    if not after and ledger.all_migrated:
+        return Rescan()
+    done = migrated_site_ids(ledger.edits)
+    before = [*await source.find_again(migration.plan.start.commit, paths), *ledger.added_sites]
+    expected = [site for site in before if site.id not in done]
+    moved = {entry.path for entry in entries if not (entry.old and entry.new)}
+
+    def file(site: Site) -> str:
+        return "" if site.path in moved else site.path
+
+    # Lines have shifted, and an edit next to a site that stays may have changed its text.
+    expected, after = remove_pairs(expected, after, lambda site: (file(site), site.text))
+    gone, unexplained = remove_pairs(expected, after, lambda site: (file(site), site.symbol))
+    # One error can keep a tool from reporting others, so nothing counts as gone while it lists a new one.
+    return Rescan(unexplained, () if unexplained else gone)
+
+
+def describe_remaining(command: str, sites: Sequence[Site]) -> str:
+    lines = [f"{site.path}:{site.line}: {site.note or site.text}" for site in sites[:MAX_SITES_SHOWN]]
+    more = [f"and {len(sites) - MAX_SITES_SHOWN:,} more"] if len(sites) > MAX_SITES_SHOWN else []
+    return "\n".join([f'"{command}" still lists:', *lines, *more])
