@@ -19,7 +19,7 @@ from bot.core.secrets.patterns import is_judged_by_settings, is_secret_path, may
 from bot.core.secrets.redaction import redact_for_model
 from bot.core.text.wording import join_first
 from bot.git.errors import TreeError
-from bot.sandbox.ignored.reading import normalize_path
+from bot.sandbox.ignored.reading import find_package_folders, normalize_path
 from bot.workspace.grep import expand_braces
 from bot.workspace.trees import GrepHit, GrepHits, HistoryKind, ReadableTree
 
@@ -79,7 +79,7 @@ class ListDirectory(ToolDefinition):
         prefix, below = await _list_files_under(context, self.path)
         rows = sorted({"".join(path.partition("/")[:2]) for path in below})
         listing = _format_rows(rows, "There are no files.")
-        if not prefix and (installed := await context.commands.ignored_files.find_package_folders()):
+        if not prefix and (installed := await find_package_folders(context.commands.ignored_files)):
             listing += f"\n[Installed packages, which you can read: {join_first(list(installed), 5)}]"
         return listing
 

@@ -10,6 +10,7 @@ import msgspec
 from bot.agent.limits import AgentClock
 from bot.core.data.conversation import ToolSpec
 from bot.sandbox.commands import CommandRunner
+from bot.sandbox.ignored.reading import open_installed
 from bot.workspace.trees import ReadableTree, Tree
 
 MAX_OUTPUT_CHARACTERS = 30_000
@@ -32,7 +33,7 @@ class ToolContext:
 
     async def find_files(self, path: str) -> ReadableTree:
         """Return what to read a path from: the installed packages if it is among them, or else the tree."""
-        return await self.commands.ignored_files.open_installed(self.tree, path) or self.tree
+        return await open_installed(self.commands.ignored_files, self.tree, path) or self.tree
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ def sweep_to_json(sweep: Sweep) -> dict[str, object]:
                 "exceptions": [
                     {**asdict(each), "tested": batch.is_tested(each)} for each in batch.exceptions
                 ],
+                "packages": batch.packages,
                 "pr": batch.pr,
                 "outcome": batch.outcome or None,
                 "checks": [check.to_json() for check in batch.checks],
@@ -129,6 +130,7 @@ def _describe_batch(batch: Batch) -> list[str]:
         for each in batch.exceptions
     ]
     lines += ["  " + line for line in format_list("Exceptions that a reviewer granted", exceptions)]
+    lines += ["  " + line for line in format_list("New packages", list(map(str, batch.packages)))]
     for check in batch.checks:
         lines.append(
             f"  {one_line(check.command)}: {check.detail or ('passed' if check.passed else 'failed')}"

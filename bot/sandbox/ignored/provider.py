@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bot.core.ids import digest
 from bot.core.secrets.patterns import may_be_secret
 from bot.core.secrets.redaction import clean_environment
 from bot.git.files.disk import erase
@@ -16,12 +15,8 @@ from bot.sandbox import git_access
 from bot.sandbox.backends import bubblewrap
 from bot.sandbox.ignored import copies, placement
 from bot.sandbox.ignored.classify import is_cache, is_environment
-from bot.sandbox.ignored.reading import InstalledFiles, list_package_folders, normalize_path
-from bot.sandbox.toolchains import Toolchains, find_pnpm_store
+from bot.sandbox.toolchains import Toolchains, find_pnpm_store, hash_path
 from bot.workspace.git_folder import GitFolder, is_under_any
-from bot.workspace.trees import Tree
-
-_ENVIRONMENT_NAMES = frozenset({"node_modules", "site-packages", ".venv", "venv"})
 
 
 @dataclass
@@ -56,7 +51,7 @@ class IgnoredFiles:
     """Makes ignored files, such as `.venv`, available to commands without letting them be committed."""
 
     def __init__(self, repo: Repo, *, sandboxed: bool, can_mount: bool) -> None:
-        self._repo = repo
+        self.repo = repo
         self._sandboxed = sandboxed
         self._can_mount = can_mount
         self._provided: dict[Path, ProvidedFiles] = {}
@@ -70,11 +65,9 @@ class IgnoredFiles:
         installed into its environments without changing the user's. With `shared`, they are real files and
         not an overlay, so that agents can be given the folder as an `installation`.
         """
-        root = self._repo.root
-        provided = ProvidedFiles(
-            self._repo.scratch / f"private-{digest(os.fsencode(folder))}",
-            overlays := self.overlays and not shared,
-        )
+        root = self.repo.root
+        overlays = self.overlays and not shared
+        provided = ProvidedFiles(self.repo.scratch / f"private-{hash_path(folder)}", overlays)
         paths = await self._find_needed_paths(folder, agent=False)
 
         def place() -> None:
@@ -103,8 +96,8 @@ class IgnoredFiles:
 
     async def remove_caches(self, folder: Path) -> None:
         """Remove untracked caches that the repository does not ignore, so none is committed."""
-        work = GitFolder.at(self._repo, folder)
-        if work and folder.is_relative_to(self._repo.location.cache_dir):
+        work = GitFolder.at(self.repo, folder)
+        if work and folder.is_relative_to(self.repo.location.cache_dir):
             _, files = await work.status()
             caches = (path for path in files if any(map(is_cache, path.split("/"))))
             await asyncio.to_thread(copies.remove, folder, caches)
@@ -112,7 +105,7 @@ class IgnoredFiles:
     @property
     def overlays(self) -> bool:
         """Whether overlay mounts can be used."""
-        return self._can_mount and bubblewrap.supports_overlays(self._repo.scratch)
+        return self._can_mount and bubblewrap.supports_overlays(self.repo.scratch)
 
     @asynccontextmanager
     async def for_check(self, folder: Path) -> AsyncIterator[ProvidedFiles]:
@@ -130,16 +123,14 @@ class IgnoredFiles:
         They cannot stay, since the agent's folder may be one that the user keeps.
         """
         provided = ProvidedFiles(scratch / "private", self.overlays)
-        sources = {path: self._repo.root / path for path in await self._find_needed_paths(folder, agent=True)}
+        sources = {path: self.repo.root / path for path in await self._find_needed_paths(folder, agent=True)}
         if installation:
-            own = await self._list_installed(installation)
+            own = await self.list_installed(installation)
             sources |= {
                 path: installation / path for path in own if (folder / path).resolve() == folder / path
             }
-            provided.venvs, provided.stores = (
-                self._provided[installation].venvs,
-                self._find_stores(installation),
-            )
+            provided.venvs = self.list_copied_venvs(installation)
+            provided.stores = self.find_stores(installation)
         made = [path for path in sources if not (folder / path).exists()]
         try:
             for path, source in sources.items():
@@ -154,38 +145,14 @@ class IgnoredFiles:
             copies.remove(folder, made)
         await self.remove_caches(folder)
 
-    async def find_package_folders(self, installation: Path | None = None) -> dict[str, Path]:
-        """Return the real path of each folder of installed packages, by the path that an agent gives."""
-        root, tools = installation or self._repo.root, Toolchains(clean_environment())
-        environments = {path: root / path for path in await self._list_installed(root)}
-        if active := os.environ.get("VIRTUAL_ENV"):
-            copied = self._provided[installation].venvs if installation else {}
-            environments.setdefault(
-                normalize_path(self._repo.root, active), copied.get(Path(active), Path(active))
-            )
-        folders = dict(
-            each for name, path in environments.items() for each in list_package_folders(name, path)
-        )
-        stores = self._find_stores(installation) if installation else {}
-        for store, (manifest, sources) in tools.store_places.items():
-            place = stores.get(store, store) / sources
-            if sources and (root / manifest).exists() and place.is_dir():
-                folders[str(store / sources)] = place.resolve()
-        return folders
+    def list_copied_venvs(self, installation: Path) -> dict[Path, Path]:
+        """Return the copies of virtual environments from outside the checkout that an installation uses."""
+        return self._provided[installation].venvs
 
-    async def open_installed(self, tree: Tree, path: str) -> InstalledFiles | None:
-        """Return a view of the tree's installed packages if the path leads among them, or else None."""
-        path = normalize_path(tree.root, path)
-        if not (path.startswith("/") or _ENVIRONMENT_NAMES.intersection(path.split("/"))):
-            return None
-        folders = await self.find_package_folders(await tree.find_installation())
-        is_near = any(f"{path}/".startswith(f"{name}/") or name.startswith(f"{path}/") for name in folders)
-        return InstalledFiles(self._repo, tree.root, folders, path) if is_near else None
-
-    async def _list_installed(self, checkout: Path) -> list[str]:
+    async def list_installed(self, checkout: Path) -> list[str]:
         """List a checkout's environments, and the ignored files that an agent may use with them."""
         if checkout not in self._installed:
-            work = GitFolder.at(self._repo, checkout) if checkout != self._repo.root else None
+            work = GitFolder.at(self.repo, checkout) if checkout != self.repo.root else None
             ignored = await work.ignored() if work else (await self.snapshot()).ignored
             paths = placement.select_usable(checkout, ignored, agent=True)
             self._installed[checkout] = [
@@ -193,7 +160,7 @@ class IgnoredFiles:
             ]
         return self._installed[checkout]
 
-    def _find_stores(self, installation: Path) -> dict[Path, Path]:
+    def find_stores(self, installation: Path) -> dict[Path, Path]:
         """Find where the commands in a checkout have put the packages that belong in the home folder."""
         tools, private = Toolchains(clean_environment()), self._provided[installation].private
         found = {store: tools.find_private_copy(private, store) for store in tools.store_places}
@@ -201,7 +168,7 @@ class IgnoredFiles:
 
     async def snapshot(self) -> CheckoutSnapshot:
         """Return the snapshot of the user's checkout, taking it on the first call."""
-        repo = self._repo
+        repo = self.repo
         if (checkout := GitFolder.at(repo, repo.root)) is None:
             return CheckoutSnapshot([], [], None, [])
         if self._snapshot is None:
@@ -219,10 +186,10 @@ class IgnoredFiles:
         return self._snapshot
 
     async def _find_needed_paths(self, folder: Path, *, agent: bool) -> list[str]:
-        if folder == self._repo.root:
+        if folder == self.repo.root:
             return []
         snapshot = await self.snapshot()
         offered = await asyncio.to_thread(
-            placement.select_usable, self._repo.root, snapshot.ignored, agent=agent
+            placement.select_usable, self.repo.root, snapshot.ignored, agent=agent
         )
-        return await placement.select_needed(self._repo, folder, offered, snapshot.submodules)
+        return await placement.select_needed(self.repo, folder, offered, snapshot.submodules)

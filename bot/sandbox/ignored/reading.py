@@ -6,16 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.core.secrets.redaction import clean_environment
 from bot.git.content.secret_files import require_no_secrets
 from bot.git.errors import TreeError
 from bot.git.files.disk import is_plain_file
 from bot.git.files.paths import require_well_formed
 from bot.git.repo import Repo
 from bot.sandbox.ignored.classify import is_environment
+from bot.sandbox.ignored.provider import IgnoredFiles
+from bot.sandbox.toolchains import Toolchains
 from bot.workspace import trees
 from bot.workspace.grep import grep
-from bot.workspace.trees import GrepHits
+from bot.workspace.trees import GrepHits, Tree
 
+_ENVIRONMENT_NAMES = frozenset({"node_modules", "site-packages", ".venv", "venv"})
 _TOOL_STATE = frozenset({".cache", ".vite", ".git"})
 """Folders among installed packages in which build tools may have kept the values of variables."""
 
@@ -26,7 +30,36 @@ def normalize_path(root: Path, path: str) -> str:
     return "/".join(absolute.relative_to(root).parts) if absolute.is_relative_to(root) else str(absolute)
 
 
-def list_package_folders(name: str, environment: Path) -> Iterator[tuple[str, Path]]:
+async def open_installed(ignored: IgnoredFiles, tree: Tree, path: str) -> "InstalledFiles | None":
+    """Return a view of the tree's installed packages if the path leads among them, or else None."""
+    path = normalize_path(tree.root, path)
+    if not (path.startswith("/") or _ENVIRONMENT_NAMES.intersection(path.split("/"))):
+        return None
+    folders = await find_package_folders(ignored, await tree.find_installation())
+    is_near = any(f"{path}/".startswith(f"{name}/") or name.startswith(f"{path}/") for name in folders)
+    return InstalledFiles(ignored.repo, tree.root, folders, path) if is_near else None
+
+
+async def find_package_folders(ignored: IgnoredFiles, installation: Path | None = None) -> dict[str, Path]:
+    """Return the real path of each folder of installed packages, by the path that an agent gives."""
+    root = installation or ignored.repo.root
+    moved = (
+        ignored.list_copied_venvs(installation) | ignored.find_stores(installation) if installation else {}
+    )
+    environments = {path: root / path for path in await ignored.list_installed(root)}
+    if active := os.environ.get("VIRTUAL_ENV"):
+        environments.setdefault(
+            normalize_path(ignored.repo.root, active), moved.get(Path(active), Path(active))
+        )
+    folders = dict(each for name, path in environments.items() for each in _list_package_folders(name, path))
+    for store, (manifest, sources) in Toolchains(clean_environment()).store_places.items():
+        place = moved.get(store, store) / sources
+        if sources and (root / manifest).exists() and place.is_dir():
+            folders[str(store / sources)] = place.resolve()
+    return folders
+
+
+def _list_package_folders(name: str, environment: Path) -> Iterator[tuple[str, Path]]:
     """Yield the name and the real path of each folder of packages in an environment."""
     if not is_environment(environment):
         return

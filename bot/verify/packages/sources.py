@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bot.core.data.changes import Change, Entry
 from bot.core.data.recipes import Recipe
+from bot.git.content.secret_files import find_secret_files
 from bot.git.repo import Repo
 from bot.syntax.file_kinds import is_lock_file
 from bot.verify.gates import GATE_NAMES, LOCK_FILES_GATE, PACKAGE_SOURCES_GATE, GateFailure, Gates
@@ -33,8 +34,13 @@ async def find_package_failures(
         written = (entry.path for entry in entries if entry.new and is_lock_file(entry.path))
         failures += (GateFailure(LOCK_FILES_GATE, path, message) for path in written)
     if PACKAGE_SOURCES_GATE not in allow:
+        settings = [(entry.path, entry.old) for entry in entries if is_package_settings(entry.path)]
+        secret = await find_secret_files(repo, settings)
         for entry in entries:
-            if sources := await _find_new_sources(repo, entry):
+            if entry.path in secret:
+                message = "these settings hold a secret, so no reviewer could see the edit. Put them back."
+                failures.append(GateFailure(PACKAGE_SOURCES_GATE, entry.path, message))
+            elif sources := await _find_new_sources(repo, entry):
                 message = (
                     f"`{mask_secrets(min(sources))[:200]}` says where to get packages. Give only a name and "
                     "a version from the project's own registry, with no URL, path, alias or option."

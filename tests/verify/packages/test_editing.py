@@ -72,6 +72,7 @@ async def test_a_plan_gives_only_names_and_versions(shop):
 async def test_an_edit_gives_only_names_and_versions(shop):
     before = {"package.json": NODE, "pyproject.toml": PYTHON, "Cargo.toml": CARGO, "go.mod": GO}
     before |= {"requirements.txt": "-e .\n", ".npmrc": "@corp:registry=https://npm.example.com\n"}
+    before["a/.npmrc"] = "//npm.example.com/:_authToken=Zk3qP9vT7xLm2RbW8sYd\n"
     shop.open(before)
 
     async def is_refused(path, old, new):
@@ -94,6 +95,7 @@ async def test_an_edit_gives_only_names_and_versions(shop):
     assert await is_refused("go.mod", "", "replace example.com/x => ../x\n")
     assert await is_refused(".npmrc", "@corp", "# @corp")
     assert not await is_refused(".npmrc", "", "strict-peer-dependencies=false\n")
+    assert await is_refused("a/.npmrc", "", "script-shell=./mine\n")
     assert await is_refused(".cargo/config.toml", "", '[source.crates-io]\nreplace-with = "mine"\n')
 
 
