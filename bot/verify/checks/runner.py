@@ -99,9 +99,11 @@ class CheckRunner:
         """
         if self.packages.base is None:  # Only a run that changes code trusts its base enough to install it.
             return None
-        locks = await self.packages.recall_locks(base, entries)
-        locked = combine_entries(entries, locks)
-        if await self._compute_environment_key(base, locked) not in self._environments:
+        locked = combine_entries(entries, await self.packages.recall_locks(base, entries))
+        if not (
+            await self.packages.changes_dependencies(base, entries)
+            and await self._compute_environment_key(base, locked) in self._environments
+        ):
             try:
                 locked = await self._add_locks(base, (), unfinished=True)
             except SetupFailed:

@@ -59,6 +59,7 @@ class Packages:
         self._manifests: dict[str, dict[str, File]] = {}
         self._projects: dict[tuple[str, str], list[Project]] = {}
         self._busy: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._announced: set[str] = set()
         self._head: str | None = None
 
     async def compute_key(self, base: str, entries: Entries) -> str:
@@ -145,7 +146,9 @@ class Packages:
         locks: list[Entry] = []
         for project in projects:
             manager = project.manager
-            self._journal.add_event(EventKind.NOTE, f"Updating {project.lock_path} with {manager.name}")
+            if project.lock_path not in self._announced:
+                self._announced.add(project.lock_path)
+                self._journal.add_event(EventKind.NOTE, f"Updating {project.lock_path} with {manager.name}")
             script = scripts.build_lock_script(project, unfinished=unfinished)
             done, after = await self._run_tool(script, origin, edits)
             if done.code != 0:

@@ -91,7 +91,9 @@ POETRY = PackageManager(
     "poetry",
     Ecosystem.PYTHON,
     ("pyproject.toml", "poetry.toml"),
-    install="POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --all-extras --no-interaction",
+    # With another path, Poetry does not find the user's environment, and makes one in the project.
+    install='POETRY_VIRTUALENVS_PATH="$(mktemp -d)" POETRY_VIRTUALENVS_IN_PROJECT=true'
+    " poetry install --all-extras --no-interaction",
     lock_file="poetry.lock",
     # Poetry 1 updates every package without this option, and Poetry 2 does not have it.
     lock="poetry lock --no-interaction $(poetry lock --help | grep -o -m1 -e --no-update)",
