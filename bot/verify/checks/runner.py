@@ -247,17 +247,20 @@ class CheckRunner:
             raise SetupFailed(str(error), error.done) from None
 
     async def _run_package_manager(
-        self, script: str, base: str, entries: Sequence[Entry]
+        self, script: str, base: str, entries: Sequence[Entry], installs: bool
     ) -> tuple[ProcessResult, tuple[Entry, ...]]:
-        """Run a script in the base's environment, where `--setup` may have installed the package manager."""
-        try:
-            async with self.checkout(base, ()) as checkout:
-                if entries:
-                    checkout.environment = None
-                    await checkout.switch_to(entries)
-                return await self._run_own_script(script, checkout), await checkout.entries()
-        except SetupFailed as error:
-            return error.done, ()
+        """Run a script that needs no packages, apart from a package manager that `--setup` may install."""
+        async with self._turns, self._checkouts.lease(base) as checkout:
+            if self._setup and not checkout.environment:
+                try:
+                    await self._set_up(checkout, base, (), installs=False)
+                except SetupFailed as error:
+                    return error.done, ()
+                checkout.environment = await self._compute_environment_key(base, ())
+            if installs:
+                checkout.environment = None
+            await checkout.switch_to(entries)
+            return await self._run_own_script(script, checkout), await checkout.entries()
 
     async def _run_own_script(self, script: str, checkout: Checkout) -> ProcessResult:
         """Run a script of ours. Unlike in a user's command, no placeholder or path in it has a meaning."""

@@ -29,8 +29,11 @@ from bot.verify.packages.sources import gate_lock_files
 from bot.workspace.git_folder import is_under_any
 
 Entries = Sequence[Entry]
-RunTool = Callable[[str, str, Entries], Awaitable[tuple[ProcessResult, tuple[Entry, ...]]]]
-"""Runs a script on a commit with entries. Returns its result, and what then differs from the commit."""
+RunTool = Callable[[str, str, Entries, bool], Awaitable[tuple[ProcessResult, tuple[Entry, ...]]]]
+"""Runs a script on a commit with entries, and is told whether the script installs anything.
+
+Returns its result, and what then differs from the commit.
+"""
 
 _CHECK_INSTALLS = re.compile(r"\b(install|sync|tox|nox|hatch|(uv|pixi) run)\b")
 _LOCKED = Checkpoint("locked {}", tuple[Entry, ...])
@@ -130,7 +133,7 @@ class Packages:
         origin = self.base or base
 
         async def run(script: str) -> str:
-            return (await self._run_tool(script, origin, ()))[0].output
+            return (await self._run_tool(script, origin, (), False))[0].output
 
         checkpoints, checkpoint = self._journal.checkpoints, _DESCRIBED.of(digest(package))
         async with self._busy[checkpoint.key]:
@@ -150,7 +153,7 @@ class Packages:
                 self._announced.add(project.lock_path)
                 self._journal.add_event(EventKind.NOTE, f"Updating {project.lock_path} with {manager.name}")
             script = scripts.build_lock_script(project, unfinished=unfinished)
-            done, after = await self._run_tool(script, origin, edits)
+            done, after = await self._run_tool(script, origin, edits, manager.lock_installs)
             if done.code != 0:
                 raise LockFailed(_describe_failure(project, done), done)
             outputs = {str(project.folder / name) for name in (manager.lock_file, *manager.also_writes)}

@@ -19,11 +19,13 @@ class PackageManager:
     lock: str = ""
     """Updates the lock file as little as it can, and runs no package's scripts."""
     verify: str = ""
-    """Fails as `install` would on a stale lock file, but installs nothing."""
+    """Fails as `install` would on a stale lock file, and runs no scripts."""
     header: str = ""
     """Text in the lock file that tells this manager from another with the same file name."""
     also_writes: tuple[str, ...] = ()
     """The other files and folders that locking brings up to date."""
+    lock_installs: bool = False
+    """It cannot lock without installing too."""
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -57,6 +59,7 @@ YARN_CLASSIC = PackageManager(
     lock="yarn install --ignore-scripts --non-interactive",
     verify="yarn install --frozen-lockfile --ignore-scripts --non-interactive",
     header="yarn lockfile v1",
+    lock_installs=True,
 )
 YARN = PackageManager(
     "yarn",
@@ -68,6 +71,7 @@ YARN = PackageManager(
     verify="yarn install --immutable --mode=skip-build",
     header="__metadata:",
     also_writes=(".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache"),
+    lock_installs=True,
 )
 BUN = PackageManager(
     "bun",
@@ -107,6 +111,7 @@ PIPENV = PackageManager(
     lock_file="Pipfile.lock",
     lock="PIPENV_VENV_IN_PROJECT=1 pipenv lock",
     verify="pipenv verify",
+    lock_installs=True,
 )
 CARGO = PackageManager(
     "cargo",
