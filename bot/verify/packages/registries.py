@@ -38,6 +38,7 @@ _INDEX_SETTING = re.compile(
     r"(?m)^(?:(?:--)?index-url|-i|\[\[(?:tool\.\w+\.)?(?:index|source)\]\][^\[]*?url)"
     r"""[ ="']+(http[^\s"']+)"""
 )
+_GITHUB_SHORTHAND = re.compile(r"^(github:|git@github\.com:)?(?=[\w.-]+/[\w.-]+$)")
 _SOURCE_LINK = re.compile(r"(?i)source|repo|code|github")
 
 
@@ -74,7 +75,8 @@ class Registries:
         found = _parse_json(await self._run_in(folder, f"{command} {shlex.quote(package.name)}"))
         found = found[-1] if isinstance(found, list) and found else found
         times = [time for _, time in find_sections(found, "time.*")]
-        return times, [link for _, link in find_sections(found, "repository.url repository")]
+        links = (str(link) for _, link in find_sections(found, "repository.url repository"))
+        return times, [_GITHUB_SHORTHAND.sub("https://github.com/", link) for link in links]
 
     async def _ask_python_index(self, package: NewPackage) -> tuple[list[Any], list[Any]]:
         index = (await self._find_python_index(package)).rstrip("/")
