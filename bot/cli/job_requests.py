@@ -7,10 +7,11 @@ from typing import Any
 from bot.core.data.recipes import Recipe
 from bot.core.documents import read_text
 from bot.core.errors import Refused
+from bot.fix.plan import FixRequest
 from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.sites.recipes import add_rewrite_rules, load_recipe
 from bot.verify.gates.protected import names_protected_place
-from bot.workflow.run import Run
+from bot.workflow.run import Run, recipe_from_settings
 
 MAX_GUIDE_LENGTH = 200_000
 
@@ -53,6 +54,16 @@ def _read_guide(name: str | None) -> str:
             "Keep only the part for your versions."
         )
     return text
+
+
+async def build_fix_request(run: Run, given: dict[str, Any]) -> FixRequest:
+    """Return the request of `wf-bot fix`. With no goal, it is named for the branch that it fixes."""
+    await run.base(given["base"])
+    goal, ref = (given["goal"] or "").strip(), await run.repo.full_name(given["base"])
+    start = ref.split("/", 2)[2] if ref.startswith("refs/") else ref[:10]
+    recipe = recipe_from_settings(run.config, slug(goal or f"fix {start}"), goal)
+    from_options = {name: given[name] for name in ("checks", "setup", "format", "allow") if given[name]}
+    return FixRequest(replace(recipe, **from_options), given["base"], dry_run=given["dry_run"])
 
 
 def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:

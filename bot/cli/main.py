@@ -13,6 +13,7 @@ from bot.core.errors import Cancelled, DiskFull, Refused, RunError, Status
 # Each is the `command` of the module of that name. A module imports its job only when it runs.
 COMMANDS = (
     "migrate",
+    "fix",
     "review",
     "audit",
     "run",

@@ -100,6 +100,8 @@ class LocalBranches:
     request_id: str
     target: str | None
     plans: Sequence[PublishedPlan] = ()
+    is_fix: bool = False
+    """The result belongs on the branch that it started from, and not in a pull request of its own."""
 
     def find_earlier_work(self, plan: Plan) -> EarlierWork:
         return EarlierWork()
@@ -115,7 +117,10 @@ class LocalBranches:
         notes += format_list("Branches of an earlier run, which are no part of this result", stale)
         if stale:
             notes.append(f"To delete them: {shlex.join(['git', 'branch', '-D', *stale])}")
-        if sweep.batches:
+        if sweep.batches and self.is_fix:
+            merge = shlex.join(["git", "merge", "--ff-only", sweep.batches[0].branch])
+            notes.append(f"Nothing was pushed. To add the fix to the failing branch: {merge}")
+        elif sweep.batches:
             against = f" against {self.target}" if self.target else ""
             notes.append(f"Nothing was pushed. To open pull requests{against}: {_publish_command(self.run)}")
         return _conclude(self.run, sweep, result.error, notes, {"stale": stale})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from bot.core.data.changes import Change, Verdict, entries_apply_to
 from bot.core.data.recipes import Recipe
-from bot.core.data.sites import Unit
+from bot.core.data.sites import Site, Unit
 from bot.core.data.sweeps import SINGLE_BATCH_NAME, Cause, LedgerRow, SiteStatus
 from bot.core.errors import Refused
 from bot.core.serial import dump_json
@@ -82,6 +82,8 @@ class Plan:
     """Other machines do the other batches."""
     publishes_prepared: bool = False
     """No pull request has the prepared change yet, so it is published even if no site needs an edit."""
+    failure_sites: tuple[Site, ...] = ()
+    """In a fix, those of the sites that the checks' failures on the base name."""
 
     @property
     def needs_groundwork(self) -> bool:

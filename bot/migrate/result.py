@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from bot.core.data.changes import Change
+from bot.core.data.sites import Site
 from bot.core.data.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
 from bot.core.text.terminal import format_command
@@ -40,6 +41,7 @@ async def finish_migration(migration: Migration) -> MigrationResult:
     try:
         batches, rows = await _make_batches(migration)
     except AtomicMigrationFailed as failure:
+        ledger.mark_gone(_list_failure_sites(migration))  # So that they fail with the whole, even those left.
         rows, error = _rows_without_branches(migration, SiteStatus.FAILED, failure.reason), failure
     except RunError as fault:
         rows = _rows_without_branches(migration, SiteStatus.PENDING, Cause.NOT_ON_A_BRANCH)
@@ -63,8 +65,12 @@ async def finish_migration(migration: Migration) -> MigrationResult:
 
 
 async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
-    run, plan, recipe = migration.run, migration.plan, migration.recipe
+    plan, recipe = migration.plan, migration.recipe
     await resolve_overlaps(migration)
+    if migration.verifier.checks.base_fails and not migration.pilot_failure:
+        return await _check_and_commit(
+            migration, only_prepared=False
+        )  # The checks decide, and not the sites.
     if recipe.atomic and migration.ledger.failures and not migration.pilot_failure:
         await retry_failed_sites(migration)
         migration.ledger.mark_gone((await rescan_result(migration)).gone)
@@ -76,6 +82,11 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
     only_prepared = plan.publishes_prepared and all(row.status is SiteStatus.LEFT for row in rows)
     if not (migration.ledger.edits or only_prepared):
         return (), rows
+    return await _check_and_commit(migration, only_prepared=only_prepared)
+
+
+async def _check_and_commit(migration: Migration, *, only_prepared: bool) -> tuple[tuple[Batch, ...], Rows]:
+    run, plan, recipe = migration.run, migration.plan, migration.recipe
     await migration.verifier.checks.run_baseline(plan.start.base)
     if recipe.checks:
         run.note("Running the checks on the changes together")
@@ -85,7 +96,7 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
         return (), _rows(migration)
     groups = [await lock_group(migration, group) for group in await group_changes(migration, checks)]
     rescan = await rescan_result(migration)
-    migration.ledger.mark_gone(rescan.gone)
+    migration.ledger.mark_gone([*rescan.gone, *_list_failure_sites(migration)])
     found_after = (
         LedgerRow(
             replace(site, id=site.id + AFTER_SUFFIX), SiteStatus.FAILED, cause=Cause.FOUND_AFTER_MIGRATION
@@ -95,6 +106,13 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
     owners = await load_owners(run.repo, plan.start.base)
     batches = [await commit_batch(run, recipe, plan.start, group, owners) for group in groups]
     return tuple(batches), (*_rows(migration), *found_after)
+
+
+def _list_failure_sites(migration: Migration) -> list[Site]:
+    """List the sites of a fix that are only where a check failed, and so are gone once the checks pass."""
+    if not migration.verifier.checks.base_fails:
+        return []
+    return [*migration.plan.failure_sites, *migration.ledger.added_sites]
 
 
 def _rows(migration: Migration) -> Rows:

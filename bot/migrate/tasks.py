@@ -161,7 +161,8 @@ class TaskRunner:
         self, tasks: Sequence[object], shared: Sequence[object], phase: str, watch: FailureWatch | None
     ) -> dict[str, list[str]]:
         run, recipe = self._run, self._verifier.recipe
-        guidance = [recipe.guidance, run.library.prompt("atomic") if recipe.atomic else ""]
+        has_last_step = recipe.atomic and not self._verifier.checks.base_fails
+        guidance = [recipe.guidance, run.library.prompt("atomic") if has_last_step else ""]
         args = {
             "goal": recipe.goal,
             "guidance": "\n".join(filter(None, guidance)),

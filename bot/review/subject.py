@@ -56,7 +56,7 @@ async def resolve_local_subject(
 ) -> ReviewSubject:
     """Work out the commits for a local review. With no `head`, uncommitted work is included."""
     tip = await repo.resolve(head or "HEAD")
-    base = base or await _find_default_base(repo)
+    base = base or await find_default_base(repo)
     trusted = await repo.resolve(base)
     fork = await (await _open_origin(repo, config)).merge_base(tip, trusted)
     intent = (await read_messages(repo, fork, tip))[:INTENT_LENGTH]
@@ -89,7 +89,8 @@ async def resolve_pull_subject(connection: GitHubConnection, number: int) -> Rev
     return ReviewSubject(f"pull request {number}", trusted, fork, pull.head.sha, intent, facts)
 
 
-async def _find_default_base(repo: Repo) -> str:
+async def find_default_base(repo: Repo) -> str:
+    """Return the name of the default branch, or of the usual one that exists."""
     for name in USUAL_BASES:
         with suppress(Refused):
             await repo.resolve(name)

@@ -16,7 +16,7 @@ from bot.verify.checks.commands import Checks, FormatFailed
 from bot.verify.checks.excerpts import excerpt_output
 from bot.verify.checks.outcomes import describe_exit
 from bot.verify.checks.runner import SetupFailed
-from bot.verify.gates import GateReport, Gates
+from bot.verify.gates import GateFailure, GateReport, Gates
 from bot.verify.packages.locking import LockFailed
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.packages.sources import find_package_failures
@@ -40,6 +40,8 @@ class Verifier:
     recipe: Recipe
     checks: Checks
     regression_tests: RegressionTests | None = None
+    more_gates: Callable[[Change], Awaitable[list[GateFailure]]] | None = None
+    """Gates that only one job has. They take no exception."""
     gates: Gates = field(init=False)
 
     def __post_init__(self) -> None:
@@ -177,7 +179,9 @@ class Verifier:
         return None if entries is None else replace(change, entries=entries)
 
     async def run_gates(self, change: Change) -> GateReport:
-        return await self.gates.run(change, tests_are_counted=self.checks.counts_tests)
+        report = await self.gates.run(change, tests_are_counted=self.checks.counts_tests)
+        more = await self.more_gates(change) if self.more_gates else []
+        return replace(report, failures=[*report.failures, *more])
 
     async def _require_gates(self, change: Change) -> GateReport:
         report = await self.run_gates(change)

@@ -33,3 +33,10 @@ async def read_messages(repo: Repo, base: str, head: str) -> str:
     """Return the messages of the newest commits that `head` adds, apart from merges."""
     command = ("log", "--no-merges", f"--max-count={MAX_MESSAGES}", "--format=%B")
     return (await repo.git(*command, f"{base}..{head}", "--")).decode(errors="replace").strip()
+
+
+async def list_recent_commits(repo: Repo, commit: str, count: int) -> list[str]:
+    """List a commit and those that its first parents lead to, newest first."""
+    return (
+        (await repo.git("rev-list", "--first-parent", f"--max-count={count}", commit, "--")).decode().split()
+    )

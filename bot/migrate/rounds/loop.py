@@ -172,6 +172,7 @@ class _ProblemFinder:
         if (
             not (migration.recipe.atomic and migration.run.session.model)
             or self._rounds[FeedbackKind.WHOLE_FAILED]
+            or migration.verifier.checks.base_fails  # To make them pass was the whole goal.
         ):
             return []
         if self._verdicts_before_last_step is None:

@@ -13,6 +13,7 @@ from bot.git.repo import Repo
 from bot.sites.listed.commands import Listing, RunTraced, run_site_command
 from bot.sites.listed.diagnostics import is_file_name, parse_diagnostics
 from bot.sites.listed.reports import Diagnostic
+from bot.sites.listed.tracebacks import parse_tracebacks
 from bot.sites.matcher import SiteSpan, add_enclosing_symbols, make_sites, make_whole_file_site
 from bot.sites.search import FoundSites
 from bot.syntax.shapes import compute_text_shape
@@ -29,6 +30,8 @@ LINE_WITHOUT_FILE = re.compile(r"\d+:(?!\d)")
 ALL_CLEAR = re.compile(r"^(?:All checks passed|Success: no issues|0 errors|Audit done)", re.MULTILINE)
 NOT_AN_ERROR = re.compile(r"(?i)\[?\w*warn|in [\w<]")
 """A warning, or a frame of a Python traceback."""
+MAX_NOTES = 3
+"""How many different errors are kept for a line at which many tests fail."""
 FORMATS = "Give path:line lines, file names, SARIF or Checkstyle's XML."
 
 
@@ -60,6 +63,31 @@ async def find_errors_in_output(repo: Repo, commit: str, output: str) -> tuple[S
         path = _resolve_tracked_path(found.path, "", repo.root, files)
         if path and found.line and found.note and not NOT_AN_ERROR.match(found.note):
             by_path[path].append(found)
+    return await _read_error_sites(repo, commit, by_path)
+
+
+async def find_tracebacks_in_output(repo: Repo, commit: str, output: str) -> tuple[Site, ...]:
+    """Return a site for each traceback, at the innermost of its frames that is in a tracked file."""
+    files = await repo.files(commit)
+    by_name = defaultdict(list)
+    for path in files:
+        by_name[posixpath.basename(path)].append(path)
+
+    def resolve(name: str) -> str | None:
+        tails = [path for path in by_name.get(posixpath.basename(name), ()) if path.endswith(f"/{name}")]
+        return _resolve_tracked_path(name, "", repo.root, files) or (tails[0] if len(tails) == 1 else None)
+
+    by_path: defaultdict[str, list[Diagnostic]] = defaultdict(list)
+    for traceback in await asyncio.to_thread(parse_tracebacks, output):
+        places = ((file, line) for name, line in traceback.frames if line and (file := resolve(name)))
+        if (place := next(places, None)) and sum(it.line == place[1] for it in by_path[place[0]]) < MAX_NOTES:
+            by_path[place[0]].append(Diagnostic(*place, traceback.message))
+    return await _read_error_sites(repo, commit, by_path)
+
+
+async def _read_error_sites(
+    repo: Repo, commit: str, by_path: dict[str, list[Diagnostic]]
+) -> tuple[Site, ...]:
     scans = scan_source_files(
         repo, commit, sorted(by_path), lambda path, data: _convert_to_sites(path, Source(data), by_path[path])
     )

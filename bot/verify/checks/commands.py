@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -23,6 +23,7 @@ from bot.verify.checks.outcomes import CheckRun, describe_exit
 from bot.verify.checks.retries import run_files_check
 from bot.verify.checks.runner import CheckRunner, SetupFailed
 from bot.verify.checks.suite import Exceptions, Suite
+from bot.verify.checks.targets import Target
 from bot.verify.checks.templates import FILES
 from bot.verify.lost_tests.trial import Trial
 from bot.verify.packages.locking import LockFailed
@@ -69,7 +70,11 @@ class Checks:
         self._offline = OfflinePolicy(repo, self._runner, has_setup=bool(recipe.setup))
         self._memory = BaselineMemory(memory, repo, commands, recipe.setup)
         self._per_change = [check for check in recipe.checks if FILES in check]
-        self.has_suite = len(self._per_change) < len(recipe.checks)
+        self.suite_commands = [check for check in recipe.checks if FILES not in check]
+        self.has_suite = bool(self.suite_commands)
+        self.base_fails = False
+        """Whether a suite fails on the base, and the work is to make it pass."""
+        self.refuse = self._runner.build_refusal
         self._suites: list[Suite] = []
         self._baseline: asyncio.Future[None] | None = None
 
@@ -97,13 +102,32 @@ class Checks:
         self._baseline = self._baseline or asyncio.ensure_future(self._run_baseline(base, fresh))
         await asyncio.shield(self._baseline)
 
-    async def _run_baseline(self, base: str, fresh: bool) -> None:
+    async def run_once(self, command: str, commit: str) -> CheckRun:
+        """Run a suite on a commit, and return what happened without judging it."""
+        return await self._runner.check(command, commit, ())
+
+    async def aim_at(self, base: str, targets: Mapping[str, Target], failures: Sequence[CheckResult]) -> None:
+        """Judge changes by each suite's target, in place of a baseline. `failures` are those on the base."""
+
+        async def aim() -> None:
+            self._create_suites(base)
+            failed = {failure.command: failure for failure in failures}
+            for suite in self._suites:
+                await suite.aim_at(targets[suite.command], failed.get(suite.command))
+
+        self.base_fails = bool(failures)
+        self._baseline = asyncio.ensure_future(aim())
+        await self._baseline
+
+    def _create_suites(self, base: str) -> None:
         self.packages.base = base
-        commands = [check for check in self._recipe.checks if FILES not in check]
         self._suites = [
             Suite(self._repo, self._runner, command, base, self._memory, self._recipe.allow)
-            for command in commands
+            for command in self.suite_commands
         ]
+
+    async def _run_baseline(self, base: str, fresh: bool) -> None:
+        self._create_suites(base)
         if [suite for suite in self._suites if fresh or not await suite.recall_baseline()]:
             self._note("Running the checks on the base")
         elif self._suites:

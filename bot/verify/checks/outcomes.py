@@ -12,6 +12,7 @@ from bot.verify.checks.excerpts import EXCERPT_CHARS, excerpt_output
 from bot.verify.checks.steps import CheckStep, is_expected_to_fail
 from bot.verify.packages.manifests import is_manifest
 from bot.verify.results import junit
+from bot.verify.results.runner_formats import UNNAMED
 
 _MAX_NAMED_TESTS = 20
 _MAX_LOGGED_MESSAGES = 300
@@ -131,7 +132,9 @@ def compare_reports(
         is_test(entry.path) or entry.path.endswith(".rs") or is_manifest(entry.path) for entry in entries
     )
     found = junit.compare(before, after, moved=moved, renamed=renamed)
-    return junit.Comparison(found.failing, [it for it in found.lost if _choose_gate(it, after) not in allow])
+    # A runner that only counts its passing tests has one fewer of them for each that newly fails.
+    lost = [test for test in found.lost if not (found.failing and test[1] == UNNAMED)]
+    return junit.Comparison(found.failing, [it for it in lost if _choose_gate(it, after) not in allow])
 
 
 def _choose_gate(lost: junit.TestId, report: junit.SuiteReport) -> str:

@@ -17,6 +17,7 @@ from bot.verify.checks.baselines import BaselineMemory, find_baseline_problem
 from bot.verify.checks.outcomes import CheckRun, judge_run
 from bot.verify.checks.retries import BaseRuns, judge_retry
 from bot.verify.checks.runner import CheckRunner
+from bot.verify.checks.targets import Target
 from bot.verify.lost_tests.trial import Trial
 
 PASSES_ONCE_FLAKY = 5
@@ -55,6 +56,7 @@ class Suite:
         self._memory = memory
         self._recalled = False
         """Whether the baseline is one that an earlier command ran."""
+        self._target: Target | None = None
         self._allow = allow
         self._base_runs = BaseRuns(lambda: self._run(base, ()))
         self._attempts: defaultdict[tuple[str, Exceptions], _TreeRuns] = defaultdict(_TreeRuns)
@@ -93,6 +95,13 @@ class Suite:
             await self._set_baseline(outcome)
             return outcome
 
+    async def aim_at(self, target: Target, failure: CheckResult | None) -> None:
+        """Judge changes by a target. `failure` is the result on the base, if the suite fails there."""
+        self._target = target
+        await self._set_baseline(target.as_baseline())
+        if failure:
+            self._attempts[await write_tree_with(self._repo, self._base, ()), ()] = _TreeRuns(failure)
+
     async def _set_baseline(self, outcome: CheckRun) -> None:
         self._baseline = outcome
         self._attempts[await write_tree_with(self._repo, self._base, ()), ()] = _TreeRuns(
@@ -130,7 +139,10 @@ class Suite:
 
     async def _judge(self, outcome: CheckRun, trial: Trial) -> CheckResult:
         """Compare one run with the baseline."""
-        return await asyncio.to_thread(trial.judge, self.command, outcome, await self.run_baseline())
+        result = await asyncio.to_thread(trial.judge, self.command, outcome, await self.run_baseline())
+        if self._target and "deleted-tests" not in self._allow:
+            return self._target.require_enough_tests(result, outcome)
+        return result
 
     async def _confirm(self, result: CheckResult, outcome: CheckRun, base: str, trial: Trial) -> CheckResult:
         async def run(shown: Sequence[Entry]) -> CheckRun:
@@ -142,7 +154,11 @@ class Suite:
     async def _retry(self, first: CheckResult, failure: CheckRun, base: str, trial: Trial) -> CheckResult:
         outcome = await self._run(base, trial.entries)
         second = await self._confirm(await self._judge(outcome, trial), outcome, base, trial)
-        result = await judge_retry(first, failure, second, self._base_runs, await self.run_baseline())
+        if self._target and failure.failures and failure.failures <= set(self._target.flaky):
+            return second
+        # A base that always fails would excuse a fix that works only at times.
+        base_runs = None if self._target else self._base_runs
+        result = await judge_retry(first, failure, second, base_runs, await self.run_baseline())
         if second.passed and not result.passed:
             self._passes_needed = PASSES_ONCE_FLAKY
         return result

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.verify.results.junit import BadReport, Status, SuiteReport
 
-_UNNAMED = "(a test that the output does not name)"
+UNNAMED = "(a test that the output does not name)"
 
 _UNITTEST_SUMMARY = re.compile(
     r"^Ran (\d{1,7}) tests? in \S+\n\n(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE
@@ -63,8 +63,8 @@ def read_unittest(output: str) -> SuiteReport:
             report.add((place.removesuffix(f".{name}"), name + subtest), "failed")
         skipped = sum(map(int, re.findall(r"(?:skipped|expected failures)=(\d{1,7})", summary[2])))
         failed = {(name, place) for name, place, _ in failures if not name.endswith(("Class", "Module"))}
-        report.skipped["unittest", _UNNAMED] += skipped
-        report.passed["unittest", _UNNAMED] += max(int(summary[1]) - skipped - len(failed), 0)
+        report.skipped["unittest", UNNAMED] += skipped
+        report.passed["unittest", UNNAMED] += max(int(summary[1]) - skipped - len(failed), 0)
     return report
 
 
@@ -81,7 +81,7 @@ def read_pytest(output: str, reported: int) -> SuiteReport:
             report.add(test, "failed")
         start = summary.end()
         for count, status in re.findall(r"(\d{1,7}) (passed|skipped)", summary[1]):
-            (report.passed if status == "passed" else report.skipped)["pytest", _UNNAMED] += int(count)
+            (report.passed if status == "passed" else report.skipped)["pytest", UNNAMED] += int(count)
     return report
 
 
@@ -139,7 +139,7 @@ def read_cargo_test(output: str) -> SuiteReport:
         else:
             for (wanted, status), total in zip(statuses.items(), totals, strict=True):
                 names = [test for test, found in tests if found == wanted]
-                for test in names if len(names) == int(total) else [_UNNAMED] * int(total):
+                for test in names if len(names) == int(total) else [UNNAMED] * int(total):
                     report.add((place, test), status)
             tests = []
     return report

@@ -1,0 +1,101 @@
+"""The fix job: makes failing checks pass, with a migration whose sites are the failures."""
+
+from dataclasses import replace
+
+from bot.core.data.sweeps import SINGLE_BATCH_NAME, LedgerRow, SiteStatus, Sweep
+from bot.core.errors import Refused, RunError
+from bot.core.ids import digest
+from bot.fix.gates import FixGates
+from bot.fix.plan import FixPlan, FixRequest, build_recipe, plan_fix
+from bot.fix.sites import merge_sites
+from bot.git.content.diffs import entries_between
+from bot.git.refs.branches import require_usable_prefix
+from bot.jobs.conclusion import Conclusion
+from bot.jobs.destinations import LocalBranches, ResultDestination
+from bot.migrate.combine.batches import BatchPlan
+from bot.migrate.edit import edit_units
+from bot.migrate.forecast import estimate
+from bot.migrate.migration import Migration
+from bot.migrate.plan import Plan
+from bot.migrate.prepare import Start
+from bot.migrate.result import MigrationResult, finish_migration
+from bot.migrate.rounds.loop import AtomicMigrationFailed
+from bot.report.terminal.fix import describe_fix_plan, describe_flaky, describe_unfinished, fix_to_json
+from bot.report.terminal.migration import sweep_to_json
+from bot.sites.search import FoundSites
+from bot.sites.sources import ListSource, PatternSource
+from bot.sites.units import group_into_units
+from bot.verify.verifier import Verifier
+from bot.workflow.run import Run
+
+
+async def fix(run: Run, request: FixRequest, destination: ResultDestination | None = None) -> Conclusion:
+    """Make the checks pass and do the request's sites, as one batch. It goes to a local branch by default."""
+    destination = destination or await _open_local_branch(run, request)
+    verifier = run.create_verifier(request.recipe)
+    if not (verifier.checks.has_suite or request.sites):
+        raise Refused(
+            "Say which command fails, with --check or with `checks` in the settings. It may not hold {files}."
+        )
+    found = await plan_fix(run, request, verifier.checks)
+    plan = await _plan_migration(run, request, found)
+    if not (found.diagnosis.failures or request.sites):
+        conclusion = _conclude_without_work(plan, found)
+    elif request.dry_run:
+        conclusion = await _conclude_dry_run(run, plan, found)
+    else:
+        conclusion = await destination.deliver(await _make_fix(run, plan, found, verifier))
+    return replace(conclusion, fields=conclusion.fields | fix_to_json(found))
+
+
+async def _open_local_branch(run: Run, request: FixRequest) -> LocalBranches:
+    await require_usable_prefix(run.repo, request.recipe.name)
+    request_id = digest("fix", await run.repo.full_name(request.base), request.recipe.goal)
+    return LocalBranches(run, request_id, None, is_fix=True)
+
+
+async def _plan_migration(run: Run, request: FixRequest, found: FixPlan) -> Plan:
+    base, recipe = await run.base(), build_recipe(run, request, found)
+    sites = merge_sites([*request.sites, *found.sites])
+    units = tuple(group_into_units(sites))
+    asked = {site.id for site in request.sites}
+    return Plan(
+        recipe,
+        Start(base, base),
+        ListSource(sites, PatternSource(run.repo, recipe)),
+        FoundSites(sites, ()),
+        units=units,
+        batches=(BatchPlan(SINGLE_BATCH_NAME, tuple(unit.path for unit in units), ()),),
+        failure_sites=tuple(site for site in found.sites if site.id not in asked),
+    )
+
+
+async def _make_fix(run: Run, plan: Plan, found: FixPlan, verifier: Verifier) -> MigrationResult:
+    run.session.require_model(run.session.model)
+    run.session.require_model(run.session.review_model)
+    verifier.checks.require_sandbox()
+    run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
+    await run.approve(await describe_fix_plan(run, plan, found))
+    branch_edits = await entries_between(run.repo, found.since, plan.start.base)
+    gates = FixGates(run.repo, found.upgrades, branch_edits, plan.recipe.allow)
+    migration = Migration(run, plan, replace(verifier, more_gates=gates.find_failures))
+    await edit_units(migration, learn=False)
+    result = await finish_migration(migration)
+    if isinstance(error := result.error, AtomicMigrationFailed):
+        dropped = list(dict.fromkeys(migration.ledger.failures.values()))
+        commit = error.commit if migration.ledger.edits else None
+        return replace(result, error=RunError(describe_unfinished(error.failure, dropped, commit)))
+    return result
+
+
+def _conclude_without_work(plan: Plan, found: FixPlan) -> Conclusion:
+    fields = sweep_to_json(Sweep(plan.recipe.name, plan.recipe.goal, ()))
+    if flaky := found.diagnosis.flaky:
+        return Conclusion("", fields, RunError(describe_flaky(flaky)))
+    return Conclusion(f"The checks pass on {plan.start.base[:10]}. Nothing to fix.", fields)
+
+
+async def _conclude_dry_run(run: Run, plan: Plan, found: FixPlan) -> Conclusion:
+    rows = tuple(LedgerRow(site, SiteStatus.PENDING) for site in plan.found.sites)
+    fields = sweep_to_json(Sweep(plan.recipe.name, plan.recipe.goal, rows))
+    return Conclusion(await describe_fix_plan(run, plan, found), fields)
