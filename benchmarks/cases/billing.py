@@ -28,7 +28,9 @@ def billed(bench: Bench) -> Iterator[Comparison]:
         flags = bench.ours.model.flags_with("--model", model, "--json")
         with bench.project(modules(swept) | CONVENTIONS) as project:
             bench.ours.listen(lambda request: delay(reply_seconds, Crew(RENAME)(request)))
-            ran = bench.ours(project.root, *RENAME.arguments, "--no-learn", *flags)
+            ran = bench.ours(
+                project.root, *RENAME.arguments, "--no-learn", *flags, WF_BOT_FILES_PER_AUTHOR="1"
+            )
             require_migrated(project, ran, swept)
         yield _compare(f"{swept}-file sweep with `--no-learn`", model, ran)
         with bench.project(modules(reviewed, sites=20) | CONVENTIONS) as project:
