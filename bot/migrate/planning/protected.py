@@ -48,7 +48,7 @@ async def add_closed_files(run: Run, found: FoundSites, files: ProtectedFiles, s
     covered = {*(site.path for site in found.sites), *(start.prepared.files if start.prepared else ())}
     paths = [path for path in files.closed if path in tree and path not in covered]
     sites = [make_whole_file_site(path, Source(await run.repo.read(tree[path].blob))) for path in paths]
-    return FoundSites((*found.sites, *sites), found.skipped)
+    return found._replace(sites=(*found.sites, *sites))
 
 
 def open_files(recipe: Recipe, files: ProtectedFiles) -> Recipe:
