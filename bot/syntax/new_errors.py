@@ -17,6 +17,11 @@ from bot.syntax.trees import parse_file
 
 PYTHON_2 = {"print_statement": "pass", "exec_statement": "pass", "string": '""'}
 """The code that replaces each kind of node that only Python 2 may accept."""
+JSON_WITH_COMMENTS = re.compile(
+    r"(?:^|/)(?:\.(?:vscode|devcontainer|zed)/.+|[jt]sconfig[^/]*|\.?devcontainer|\.eslintrc|\.babelrc"
+    r"|\.oxlintrc|tslint|typedoc|api-extractor|deno|turbo)\.json$"
+)
+"""The `.json` files whose readers accept comments and trailing commas."""
 JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
 TOML_TOKEN = re.compile(
     rf'''"""(?:[^\\]|\\.)*?"{{3,5}}|\'\'\'.*?\'{{3,5}}|{JSON_STRING}|'[^'\n]*+'|#[^\n]*+|[{{}}\n]''',
@@ -28,6 +33,8 @@ def find_new_syntax_error(path: str, old: bytes, new: bytes, old_path: str | Non
     """Describe an error that the new content has and the old one had not. `old` is empty for a new file."""
     old_path = old_path or path
     error = find_syntax_error(path, new)
+    if error and JSON_WITH_COMMENTS.search(path):
+        error = find_syntax_error(path, _simplify_json(Source(new).text).encode(errors="replace"))
     if not error or not old or not (old_error := find_syntax_error(old_path, old)):
         return error
     before, after = Source(old).text, Source(new).text

@@ -67,9 +67,21 @@ def test_a_test_of_removed_code_may_go(code, test_path, test):
         ({"a.py": ("value = old(1)\n", "value = new(1)\n")}, CALLS_OLD),
         ({"a.py": (OLD + KEEP, KEEP)}, "from a import old\n\n\ndef test_a():\n    assert keep()  # old\n"),
         ({"a.py": (OLD + KEEP, KEEP)}, f"{CALLS_OLD}\n\ndef test_b():\n    assert keep()\n"),
+        ({"a.py": ("value = 1\n" + KEEP, KEEP)}, "def test_a():\n    value = keep()\n    assert value\n"),
+        ({"a.js": ("const old = require('old');\n", "run();\n")}, CALLS_OLD),
         ({"tests/helper.py": (OLD + KEEP, KEEP)}, CALLS_OLD),
     ],
-    ids=["edited", "renamed", "moved", "only called", "only imported", "a neighbour's", "a test's helper"],
+    ids=[
+        "edited",
+        "renamed",
+        "moved",
+        "only called",
+        "only imported",
+        "a neighbour's",
+        "a local",
+        "an import",
+        "a test's helper",
+    ],
 )
 def test_no_other_test_may(code, test):
     assert not may_go({"a.py": (KEEP, KEEP)} | code, "test_a.py", test)

@@ -13,6 +13,7 @@ from bot.verify.results.junit import TestId
 
 WHOLE_FILE = ""
 """Stands for the tests of a file in which none can be told apart, such as a helper or a snapshot."""
+_LOCAL = re.compile(r"(?m)^[ \t]++(?:(?:const|let|var|mut) )*(\w+) :?= ")
 _BINDING = re.compile(
     r"\b(?:def|class|function|func|fn|void) (\w+)|\b(\w+) *(?::[^=\n]{1,80}|:)?=(?![=>])|\w as (\w+)"
 )
@@ -99,14 +100,14 @@ def _read_bindings(shared: str) -> dict[str, set[str]]:
 
 
 def _list_used_names(test: WrittenTest, bindings: Mapping[str, set[str]]) -> set[str]:
-    """Return the names that a test uses, directly or through its file's helpers."""
+    """Return the names that a test uses, directly or through its file's helpers, apart from its variables."""
     used: set[str] = set()
     waiting = re.findall(r"\w+", test.code)
     while waiting:
         if (name := waiting.pop()) not in used:
             used.add(name)
             waiting += bindings.get(name, ())
-    return used
+    return used - set(_LOCAL.findall(test.code))
 
 
 def _calls_any(used: set[str], removed: Collection[Names]) -> bool:

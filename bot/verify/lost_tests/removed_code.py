@@ -17,6 +17,7 @@ from bot.verify.gates.edits import FileEdit
 RUST_TESTS = b"#[cfg(test)]"
 """Starts the tests that a Rust file keeps below its code."""
 _VARIABLE = re.compile(r"^(?:(?:export|pub|const|static|var|let) )*(\w+) *(?::[^=\n]*)?=.*", re.MULTILINE)
+_IMPORT = re.compile(r"\b(?:require|import|import_module)\(")
 _PARAMETER = re.compile(r"[(,]\s*+\**(\w+)")
 _FIELD = re.compile(r"\n[ \t]++(?:pub |readonly )?(\w+)")
 _TYPE = re.compile(r"[^(\n]*\b(?:class|struct|interface|enum)\b")
@@ -82,7 +83,11 @@ def _read_definitions(path: str, parsed_as: str, data: bytes) -> list[_Definitio
     spans = list_definitions(parse(text, grammar)) if grammar else []
     found = [_Definition(path, dotted, text[start:end]) for (start, end), dotted in spans]
     names = {each.dotted for each in found}
-    variables = {match[1]: match[0] for match in _VARIABLE.finditer(text) if match[1] not in names}
+    variables = {
+        match[1]: match[0]
+        for match in _VARIABLE.finditer(text)
+        if match[1] not in names and not _IMPORT.search(match[0])
+    }
     return found + [_Definition(path, name, line) for name, line in variables.items()]
 
 
@@ -96,9 +101,10 @@ def _subtract(these: Sequence[_Definition], others: Sequence[_Definition]) -> li
 def _find_removed_members(old: Sequence[_Definition], new: Sequence[_Definition]) -> Iterator[Names]:
     """Yield each parameter or field that a definition loses without gaining another, with its owner."""
     now = {(each.path, each.dotted): each for each in new}
+    overloads = Counter((each.path, each.dotted) for each in old)
     for before in old:
         after = now.get((before.path, before.dotted))
-        if after and after.members < before.members:
+        if after and overloads[before.path, before.dotted] == 1 and after.members < before.members:
             called = before.owner if before.name in ("__init__", "constructor") else before.name
             for member in before.members - set(re.findall(r"\w+", after.text)):
                 yield frozenset([called.rpartition(".")[2], member])

@@ -50,3 +50,11 @@ def test_a_goal_opens_the_protected_file_that_it_names(tripped, goal, is_open):
     files = {".github/workflows/ci.yml": ("python: 3.8\n", "python: 3.9\n")}
 
     assert tripped(files, goal=goal, grep=(r"3\.8",)) == (set() if is_open else {"ci"})
+
+
+def test_json_may_gain_a_comment_only_where_its_reader_accepts_one(tripped):
+    sides = ('{"a": 1}\n', '{\n  // Why.\n  "a": 2\n}\n')
+
+    assert tripped({".vscode/settings.json": sides, "tsconfig.base.json": sides}) == set()
+    assert tripped({"package.json": sides}) == {"syntax"}
+    assert tripped({"tsconfig.json": (sides[0], sides[1][:-2] + "\n")}) == {"syntax"}
