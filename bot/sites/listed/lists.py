@@ -127,7 +127,13 @@ def _group_by_file(
     unknown: dict[str, bool] = {}
     reports = [(parse_diagnostics(listing.text, origin), listing.folder) for listing in listings]
     for report, folder in reports:
-        for found in report.diagnostics or _parse_file_names(report.rest, folder, root, files):
+        names = _parse_file_names(report.rest, folder, root, files)
+        if report.diagnostics:  # A list may mix names with places, but a tool's log may name any file.
+            placed = {found.path for found in report.diagnostics}
+            lines = sum(bool(line.strip()) for line in report.rest.split("\n"))
+            is_list = len(names) + len(report.diagnostics) == lines
+            names = [name for name in names if is_list and name.path not in placed]
+        for found in (*report.diagnostics, *names):
             if path := _resolve_tracked_path(found.path, folder, root, files):
                 by_path[path].append(found)
             else:

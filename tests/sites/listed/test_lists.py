@@ -70,6 +70,11 @@ async def test_tools_output_gives_the_site_and_its_message(project, repo, base):
         assert (tool, rows, found.skipped) == (tool, [("src/a b.py:2", "x = 1", "f", 1)], ())
 
 
+async def test_a_list_may_mix_file_names_with_places(repo, base):
+    found = await read_site_list(repo, base, "src/c.py\nsrc/a b.py:2\n", "list")
+    assert [site.path for site in found.sites] == ["src/a b.py", "src/c.py"]
+
+
 async def test_grep_lines_and_bare_places_are_sites_and_unknown_files_are_listed(repo, base):
     found = await read_site_list(repo, base, "src/a b.py:2:    x = 1\nsrc/c.py:1\n../gone.py:3: bad", "list")
     assert [(site.id, site.note) for site in found.sites] == [("src/a b.py:2", ""), ("src/c.py:1", "")]
