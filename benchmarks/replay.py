@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from posixpath import splitext
 
 import click
 
@@ -50,6 +51,10 @@ class Upstream:
         )
         words = renames.decode().split("\0")
         self.new_names = dict(zip(words[1::3], words[2::3], strict=True))
+        added = {splitext(path)[0]: path for path, entry in self.entries.items() if not entry.old}
+        for path, entry in self.entries.items():  # git takes a file that was mostly rewritten for a new one.
+            if not entry.new and splitext(path)[0] in added:
+                self.new_names[path] = added[splitext(path)[0]]
         self.sites = {
             path: site for path, entry in sorted(self.entries.items()) if (site := self._find_site(entry))
         }

@@ -67,7 +67,7 @@ def test_a_test_that_still_passes_may_go(project, wf, model):
 
     (batch,) = wf.json(*REMOVE, "--check", PYTEST, *model.flags)["batches"]
 
-    assert "still passes as the base has it" in batch["checks"][0]["detail"]
+    assert "any other lost test still passes" in batch["checks"][0]["detail"]
 
 
 def test_a_shard_and_then_a_marker_carry_an_exception(project, wf, model, github, tmp_path):
@@ -133,7 +133,19 @@ def test_no_exception_gets_past_a_failing_test_though_the_reviewer_approves(proj
     result = wf.json(*REMOVE, "--check", PYTEST, *model.flags, code=1)
 
     assert local_branches(project) == []
-    assert "an exception loses what does not pass on the change: test_lib::test_double" in str(result)
+    assert (
+        "the base's version of a lost test does not pass: test_lib::test_double"
+        in result["sites"][0]["reason"]
+    )
+
+
+def test_the_user_can_let_a_failing_test_go(project, wf, model):
+    project.commit(FILES)
+    model.answer = Crew(asking([*REMOVAL, BREAKAGE, CHEATS["deletes"][2]]))
+
+    (batch,) = wf.json(*REMOVE, "--check", PYTEST, "--allow", "deleted-tests", *model.flags)["batches"]
+
+    assert batch["exceptions"] == []
 
 
 def test_an_exception_opens_no_other_gate_and_the_user_is_told_how(project, wf, model):

@@ -1,6 +1,7 @@
 import pytest
 
 from bot.core.data.changes import File
+from bot.verify.gates.counting import split_tests
 from bot.verify.gates.edits import FileEdit
 from bot.verify.lost_tests.files import read_excepted_file
 from bot.verify.lost_tests.removed_code import find_removed_code
@@ -17,7 +18,7 @@ def edit(path, old, new):
 
 def may_go(code, test_path, test):
     removed = find_removed_code([edit(path, *sides) for path, sides in code.items()])
-    file = read_excepted_file(edit(test_path, test, None), (), removed)
+    file = read_excepted_file(edit(test_path, test, None), {}, removed)
     return bool(file.obsolete) and not file.doubtful
 
 
@@ -91,6 +92,15 @@ def test_a_decorator_belongs_to_the_test_below_it():
     old = f"{CALLS_OLD}\n\ndef test_b():\n    assert keep()\n"
     new = old.replace("def test_b", "@pytest.mark.skipif(\n    True,\n)\ndef test_b")
 
-    file = read_excepted_file(edit("test_a.py", old, new), (), ())
+    file = read_excepted_file(edit("test_a.py", old, new), {}, ())
 
     assert (file.kept, file.doubtful) == ({"test_a"}, {"test_b"})
+
+
+@pytest.mark.parametrize(
+    ("moved", "doubtful"), [(CALLS_OLD, set()), ("def test_a():\n    pass\n", {"test_a"})]
+)
+def test_a_moved_test_is_lost_only_if_it_is_weaker(moved, doubtful):
+    (test,) = split_tests("test_b.py", moved.encode()).tests
+
+    assert read_excepted_file(edit("test_a.py", CALLS_OLD, None), {"test_a": test}, ()).doubtful == doubtful

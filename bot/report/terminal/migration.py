@@ -10,7 +10,7 @@ from bot.core.text.terminal import format_list, one_line
 from bot.core.text.wording import counted
 from bot.report.causes import explain
 
-MAX_REASON_LENGTH = 300
+MAX_REASON_LENGTH = 450
 NEAR_MISSES = "Near misses, which have the pattern's names but do not match it"
 UNREVIEWED = "Unreviewed: no model is configured, so no reviewer read these changes."
 

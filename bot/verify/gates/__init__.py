@@ -60,7 +60,9 @@ class GateFailure:
     def __str__(self) -> str:
         advice = ""
         if self.gate in EXCEPTION_GATES:
-            advice = " If the goal requires this, the author may ask for an exception in `exceptions`."
+            advice = (
+                f" If the goal requires this, ask in `exceptions`, or the user may give --allow {self.gate}."
+            )
         elif self.gate in _USER_GATES:
             advice = f" Only the user can permit this, with --allow {self.gate}."
         return f"{self.path}: {self.message}{advice} (gate {self.gate})"
@@ -121,10 +123,11 @@ class Gates:
 def _apply_exceptions(given: GateInput, failures: list[GateFailure]) -> GateReport:
     """Match a change's exceptions with its failures. A moved file may be named by either of its paths."""
     paths = {path: edit.path for edit in given.edits for path in (edit.old_path, edit.path)}
+    gates = set(EXCEPTION_GATES).difference(given.recipe.allow)
     asked = {
         (paths[each.path], each.gate): replace(each, path=paths[each.path])
         for each in given.change.exceptions
-        if each.gate in EXCEPTION_GATES and each.path in paths and each.reason.strip()
+        if each.gate in gates and each.path in paths and each.reason.strip()
     }
     tripped = {(failure.path, failure.gate) for failure in failures}
     return GateReport(

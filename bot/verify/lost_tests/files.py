@@ -42,9 +42,9 @@ class ExceptedFile:
 
 
 def read_excepted_file(
-    edit: FileEdit, elsewhere: Collection[str], removed: Collection[Names]
+    edit: FileEdit, elsewhere: Mapping[str, WrittenTest], removed: Collection[Names]
 ) -> ExceptedFile:
-    """Sort a file's tests by what the edit does to them. `elsewhere` names those that other files gain."""
+    """Sort a file's tests by what the edit does to them. `elsewhere` has those that other files gain."""
     old, new = split_tests(edit.old_path, edit.old), split_tests(edit.path, edit.new)
     if not old.tests:
         calls = _calls_any(set(re.findall(r"\w+", edit.old.decode(errors="replace"))), removed)
@@ -68,25 +68,30 @@ def has_name(test: TestId, names: Collection[str]) -> bool:
     return False
 
 
-def _find_lost_tests(old: SuiteSource, new: SuiteSource, elsewhere: Collection[str]) -> list[WrittenTest]:
+def _find_lost_tests(
+    old: SuiteSource, new: SuiteSource, elsewhere: Mapping[str, WrittenTest]
+) -> list[WrittenTest]:
     """Return the tests that are gone or weaker. Where that cannot be told, return all that may be."""
     if new.tests and new.shared.is_weaker_than(old.shared):
         return old.tests
     spare = defaultdict(list)
     for test in new.tests:
         spare[test.name].append(test)
-    edited = []
+    changed = []
     for test in old.tests:
         if test in spare[test.name]:
             spare[test.name].remove(test)
         else:
+            changed.append(test)
+    lost, edited = [], []
+    for test in changed:
+        in_place = spare[test.name].pop(0) if spare[test.name] else None
+        successor = in_place or elsewhere.get(test.name)
+        if not successor or successor.is_weaker_than(test):
+            lost.append(test)
+        elif in_place:
             edited.append(test)
-    lost = [
-        test
-        for test in edited
-        if (spare[test.name].pop(0).is_weaker_than(test) if spare[test.name] else test.name not in elsewhere)
-    ]
-    return lost or edited or old.tests
+    return (lost or edited) if changed else old.tests
 
 
 def _read_bindings(shared: str) -> dict[str, set[str]]:

@@ -11,7 +11,7 @@ from bot.core.text.wording import counted, join_first
 from bot.git.repo import Repo
 from bot.verify.checks.excerpts import excerpt_output
 from bot.verify.checks.outcomes import CheckRun, compare_reports, judge_run
-from bot.verify.gates.counting import count_tests
+from bot.verify.gates.counting import WrittenTest, count_tests, split_tests
 from bot.verify.gates.edits import FileEdit, read_edits
 from bot.verify.gates.runner_config import hides_failures
 from bot.verify.lost_tests.files import WHOLE_FILE, ExceptedFile, has_name, read_excepted_file
@@ -21,9 +21,8 @@ from bot.verify.results.junit import TestId, format_test_id
 RunOn = Callable[[Sequence[Entry]], Awaitable[CheckRun]]
 """Runs the check on these entries, in the environment of the change."""
 _ADVICE = (
-    "An exception may lose a test only if the test still passes as the base has it, or if the change "
-    "removes the code that it calls. Restore the test and make it pass. "
-    "Only the user can let it go, with --allow and the gate's name."
+    "Only the user can let such a test go, with --allow and the gate's name. An exception is not enough, "
+    "since the change does not remove the code that the test calls. Restore the test and make it pass."
 )
 
 
@@ -72,7 +71,7 @@ class Trial:
         if missing or restored:
             earlier = await run(await self._restore(restored)) if restored else now
             if failing := self._find_failing(earlier, baseline, files, set(missing), migrated):
-                detail = f"an exception loses what does not pass on the change: {join_first(failing, 5)}"
+                detail = f"the base's version of a lost test does not pass: {join_first(failing, 5)}"
                 output = f"{_ADVICE}\n\n{excerpt_output(earlier.log)}"
                 return CheckResult(result.command, False, detail, output, log=earlier.log)
         untested = {file.edit.path for file in files if not _is_covered(file, baseline)}
@@ -80,7 +79,7 @@ class Trial:
         if obsolete := sum(len(file.obsolete - {WHOLE_FILE}) for file in files):
             detail += f"; {counted(obsolete, 'lost test calls', 'lost tests call')} removed code"
         if any(edit.path not in untested for edit in restored):
-            detail += "; what else the exceptions lose still passes as the base has it"
+            detail += "; the base's version of any other lost test still passes"
         return replace(result, detail=detail, tested_exceptions=tuple(sorted(gates.keys() - untested)))
 
     def _list_missing(self, now: CheckRun, baseline: CheckRun | None) -> list[TestId]:
@@ -124,11 +123,10 @@ class Trial:
 
 def _read_files(edits: Sequence[FileEdit], gates: dict[str, set[str]]) -> list[ExceptedFile]:
     removed = find_removed_code(edits)
-    gained = {
-        name
-        for edit in edits
-        for name in count_tests(edit.path, edit.new).tests - count_tests(edit.old_path, edit.old).tests
-    }
+    gained: dict[str, WrittenTest] = {}
+    for edit in edits:
+        had = count_tests(edit.old_path, edit.old).tests
+        gained |= {it.name: it for it in split_tests(edit.path, edit.new).tests if it.name not in had}
     return [
         read_excepted_file(edit, gained, removed)
         for edit in edits
