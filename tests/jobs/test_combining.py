@@ -1,5 +1,6 @@
 import shlex
 import socketserver
+import sys
 import threading
 
 import pytest
@@ -17,15 +18,28 @@ def suite():
             make.runs += 1
             self.request.sendall(b"\n")
 
-    def make(condition):
+    def make(condition, lint="! grep -rvh --include=*.py ^value ."):
         report = f"read </dev/tcp/127.0.0.1/{server.server_address[1]}"
-        return "bash -c " + shlex.quote(f"{report} && ! grep -rvh --include=*.py ^value . && {condition}")
+        return "bash -c " + shlex.quote(f"{report} && {lint} && {condition}")
 
     make.runs = 0
     with socketserver.TCPServer(("127.0.0.1", 0), Count) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield make
         server.shutdown()
+
+
+def test_each_batch_costs_one_suite_run_and_a_base_that_passed_costs_none(project, wf, suite):
+    names = [f"p{number}" for number in range(6)]
+    project.commit({f"{name}/__init__.py": "value = old(1) if 0 else 1\n" for name in names})
+    check = suite(f"{sys.executable} -S -c 'import {', '.join(names)}'", lint="true")
+    migrate = (*BY_RULE, "--check", check, "--max-files", "1")
+
+    assert len(wf.json(*migrate)["batches"]) == len(names)
+    assert suite.runs == len(names) + 3  # The base, all batches together, and the proof.
+    suite.runs = 0
+    wf.json(*migrate, "--limit", "1")
+    assert suite.runs == 2
 
 
 def test_one_bad_change_in_64_is_found_in_20_suite_runs(project, wf, model, suite):

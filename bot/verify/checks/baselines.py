@@ -55,7 +55,7 @@ def _find_result_problem(command: str, outcome: CheckRun, where: str) -> tuple[s
     if outcome.report is None and outcome.done.code:
         # A known runner with no results never reached its tests, and a compiler or linter has none.
         if runners.is_runner(command) or _BUILD_COMMAND.search(command):
-            return f"fails {where}", "Fix it."
+            return f"fails {where}", "Fix it, or have `wf-bot fix` try."
         return (
             f"fails {where}",
             f"Fix it, or have it write JUnit XML to {JUNIT} so that only new failures count.",

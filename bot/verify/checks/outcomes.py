@@ -1,5 +1,6 @@
 """Decides whether one run of a check passed, with a one-line reason and details for the author."""
 
+import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from bot.verify.packages.manifests import is_manifest
 from bot.verify.results import junit
 from bot.verify.results.runner_formats import UNNAMED
 
+_STACK_FRAME = re.compile(r"^[ \t]+at .*\n?", re.MULTILINE)
 _MAX_NAMED_TESTS = 20
 _MAX_LOGGED_MESSAGES = 300
 
@@ -81,7 +83,7 @@ def judge_run(
     worse = compare_reports(now, base, entries, allow)
     if worse.failing or worse.lost:
         described = _describe_tests(worse, report, now.done.output)
-        return failed(_summarize(worse), described, [*worse.failing, *worse.lost])
+        return failed(_summarize(worse, has_base=base is not None), described, [*worse.failing, *worse.lost])
     failures = report.failed.total()
     if failures and not report.passed:
         return failed("passes no test, and passed none before the change")
@@ -142,9 +144,10 @@ def _choose_gate(lost: junit.TestId, report: junit.SuiteReport) -> str:
     return "skipped-tests" if report.skipped[lost] else "deleted-tests"
 
 
-def _summarize(comparison: junit.Comparison) -> str:
+def _summarize(comparison: junit.Comparison, *, has_base: bool) -> str:
+    newly = "newly " if has_base else ""
     parts = (
-        (comparison.failing, "test newly fails", "tests newly fail"),
+        (comparison.failing, f"test {newly}fails", f"tests {newly}fail"),
         (comparison.lost, "test that passed is gone or skipped", "tests that passed are gone or skipped"),
     )
     return "; ".join(counted(len(tests), one, many) for tests, one, many in parts if tests)
@@ -155,10 +158,11 @@ def _describe_tests(comparison: junit.Comparison, report: junit.SuiteReport, out
     names = [f"FAILED {junit.format_test_id(test)}" for test in comparison.failing[:_MAX_NAMED_TESTS]]
     names += [f"GONE OR SKIPPED {junit.format_test_id(test)}" for test in comparison.lost[:_MAX_NAMED_TESTS]]
     listed = "\n".join(dict.fromkeys(names))[: EXCERPT_CHARS // 2]
-    first_with = {report.messages.get(test): test for test in reversed(comparison.failing)}
-    messages = [
-        f"{junit.format_test_id(test)}\n{text}" for text, test in reversed(first_with.items()) if text
-    ]
+    by_cause: dict[str, str] = {}
+    for test in comparison.failing:
+        if text := report.messages.get(test):
+            by_cause.setdefault(_STACK_FRAME.sub("", text), f"{junit.format_test_id(test)}\n{text}")
+    messages = list(by_cause.values())
     if not messages:
         return f"{listed}\n\n{excerpt_output(output)}".strip()
     return "\n\n".join([listed, *messages])[:EXCERPT_CHARS]
