@@ -45,7 +45,7 @@ async function callAgent(role, tasks, prompt, options) {
 function callAuthor(task, workingDir, instruction, verify) {
   made[task.id] ??= [];
   const prompt = instruction ? `${brief}\n\n${instruction}` : brief;
-  return callAgent(task.role, [task], prompt, { workingDir, verify: { widen: true, ...verify } });
+  return callAgent(task.role, [task], prompt, { workingDir, shared: brief, verify: { widen: true, ...verify } });
 }
 
 // A draft is a task with its latest change, which has passed the gates and waits for a verdict.
@@ -78,7 +78,7 @@ function callReviewer(drafts) {
   const reviews = drafts.map((draft) => draft.change);
   const alongside = allChanges.filter((change) => !reviews.some((own) => own.path === change.path));
   const options = alongside.length ? { reviews, alongside } : { reviews };
-  return callAgent("reviewer", drafts.map((draft) => draft.task), goal, options);
+  return callAgent("reviewer", drafts.map((draft) => draft.task), goal, { shared: goal, ...options });
 }
 
 // With no verdict, or no repair that differs, the change stays unapproved. Returns whether it is approved.
