@@ -30,3 +30,12 @@ def test_every_link_and_anchor_resolves(page):
 
 def test_the_readme_links_to_every_page():
     assert set(ROOT.glob("docs/*.md")) - {path for path, _ in links(ROOT / "README.md")} == set()
+
+
+def test_the_functions_that_the_architecture_names_exist():
+    page = ROOT / "docs/architecture.md"
+    named = re.findall(r"\[`(\w+)`\]\((\S+\.py)\)", page.read_text())
+
+    assert len(named) > 20
+    for name, path in named:
+        assert re.search(rf"(def|class) {name}\b", (page.parent / path).read_text()), f"{name} in {path}"
