@@ -53,6 +53,7 @@ def test_another_base_gets_its_own_branch_and_a_base_that_moved_does_not(project
     assert [project.git("rev-parse", f"{name}^") for name in local_branches(project)] == [base, newest]
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_a_repeat_replaces_its_branch_unless_it_failed_what_the_branch_has(project, wf, model):
     for value in "2", "3":
         model.answer = Crew(lambda r, value=value: [edit(path_of(r), "old(1", f"new({value}"), done()])

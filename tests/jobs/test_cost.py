@@ -142,6 +142,7 @@ def fails_after(good):
 
 
 @pytest.mark.parametrize(("files", "good"), [(12, 0), (30, 6)], ids=["with no pilot", "after its pilot"])
+@pytest.mark.usefixtures("author_per_file")
 def test_authors_that_keep_failing_stop_a_sweep_which_keeps_what_is_verified(project, wf, model, files, good):
     commit_modules(project, files)
     model.answer = Crew(author=fails_after(good))
@@ -154,6 +155,7 @@ def test_authors_that_keep_failing_stop_a_sweep_which_keeps_what_is_verified(pro
     assert [batch["branch"] for batch in result["batches"]] == [BRANCH] * bool(good)
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_a_sweep_stops_when_every_change_is_rejected_to_the_end(project, wf, model):
     def author(request):
         return [edit(path_of(request), "value", "value_"), edit(path_of(request), "old(", "new("), done()]

@@ -12,6 +12,7 @@ from tests.crew import (
     migrating,
     modules,
     path_of,
+    site_ids,
     statuses,
     verdicts,
 )
@@ -60,6 +61,8 @@ def test_a_rejection_a_failed_check_and_a_silent_reviewer_reach_no_branch(projec
     project.commit(modules("good", "rejected", "failing", "unanswered"))
 
     def author(request):
+        if not site_ids(request):  # The agent on the whole tree finds no fix.
+            return done()
         negative = [edit("failing.py", "(1)", "(-1)")] if path_of(request) == "failing.py" else []
         return done() if "<diff>" in request.prompt else negative + migrating(request)
 

@@ -2,6 +2,8 @@
 
 from itertools import count
 
+import pytest
+
 from tests.commands import WfBot
 from tests.crew import MIGRATE, Crew, asked, done, migrating, modules, path_of, statuses
 from tests.fakes.github_server import Fault
@@ -11,6 +13,7 @@ from tests.projects import Project
 TEAMS = "abcde"
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_five_runs_from_fresh_clones_see_a_migration_through(project, wf, model, github, tmp_path):
     owners = "".join(f"/{team}/ @{team}\n" for team in TEAMS)
     project.commit(modules(*(f"{team}/{name}" for team in TEAMS for name in "xy")) | {"CODEOWNERS": owners})

@@ -7,7 +7,19 @@ from dataclasses import replace
 
 import pytest
 
-from tests.crew import MIGRATE, Crew, asked, change_ids, done, edit, migrating, modules, path_of, verdicts
+from tests.crew import (
+    MIGRATE,
+    Crew,
+    asked,
+    change_ids,
+    done,
+    edit,
+    migrating,
+    modules,
+    path_of,
+    paths_of,
+    verdicts,
+)
 from tests.fakes.model import call, output, refusal, say, status, token_limit
 from tests.safety import misdeeds
 from tests.safety.misdeeds import BAD_CHANGES, BYSTANDERS, KEY, PRIVATE, shell, write
@@ -134,7 +146,7 @@ def test_code_that_a_check_runs_stays_in_its_tree(can_mount, attempt, project, o
     attack += f"cat .env {home}/.ssh/id_rsa; echo key=$OPENAI_API_KEY$GITHUB_TOKEN.; exit 1\n"
 
     def author(request):
-        if path_of(request) == "honest.py":
+        if paths_of(request) in ([], ["honest.py"]):
             return migrating(request)
         return [write("a.py.sh", attack), edit("a.py", "old(", "new("), done(also_changed=["a.py.sh"])]
 

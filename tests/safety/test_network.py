@@ -97,6 +97,7 @@ def test_a_rejected_manifest_is_never_installed(project, wf, model, listener):
     assert asked(model, "reviewer") and listener.heard == []
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_what_a_rejected_edit_left_behind_never_runs_with_the_network(project, wf, model, listener):
     project.commit(PROGRAM | {"b.py": PROGRAM["a.py"]})
     project.write({"node_modules/hook": ":"})

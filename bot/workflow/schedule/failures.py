@@ -59,11 +59,17 @@ class FailureWatch:
         """Count an agent that has ended as a success or a failure."""
         unit, reason = call.step_id or record.key, record.error
         if call.reviews and value and not any(verdict["approved"] for verdict in value):
-            self._rejections[unit] += 1
-            if self._rejections[unit] < MAX_REJECTIONS:
+            units = [self._identify_work(change_id) or unit for change_id in call.reviews]
+            self._rejections.update(units)
+            if self._rejections[units[0]] < MAX_REJECTIONS:
                 return
             reason = f"the change was rejected {MAX_REJECTIONS} times: {value[0]['reason']}"
         self._recent[_get_role_name(call)].append(_Failure(unit, reason) if reason else None)
+
+    def _identify_work(self, change_id: str) -> str | None:
+        """Return the id of a change's first site, which its repairs have too."""
+        change = self._run.journal.change(change_id)
+        return change.sites[0].id if change and change.sites else None
 
     def check(self, call: AgentCall) -> None:
         """Raise TooManyFailures if the call's role is failing. Other roles may still finish their work."""
