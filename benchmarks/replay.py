@@ -47,7 +47,7 @@ class Upstream:
         self.subject = git(clone, "log", "-1", "--format=%s", commit).decode().strip()
         self.entries = {entry.path: entry for entry in read_entries(clone, self.parent, commit)}
         renames = git(
-            clone, "diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", self.parent, commit
+            clone, "diff-tree", "-r", "-z", "-M30%", "--name-status", "--diff-filter=R", self.parent, commit
         )
         words = renames.decode().split("\0")
         self.new_names = dict(zip(words[1::3], words[2::3], strict=True))
@@ -102,7 +102,10 @@ class Replayer:
             for path, gate in dict.fromkeys(REFUSAL.findall(told))
             if gate in EXCEPTION_GATES
         ]
-        renamed = set(self.upstream.new_names.values())
+        # A renamed file is asked for only if the gate does not see that it is one.
+        renamed = set(self.upstream.new_names.values()) - {
+            path for path, gate in REFUSAL.findall(told) if gate == "scope"
+        }
         others = [path for path in files if path not in own and path not in renamed]
         ending = output({"summary": self.upstream.subject, "also_changed": others, "exceptions": exceptions})
         return [*(self._write(files) if request.turn == 1 else ()), ending]
