@@ -24,6 +24,8 @@ def build_migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
     recipe = build_recipe(run, given)
     if given["sites"] and recipe.sites_from:
         raise Refused("Give the sites either with --sites or with --sites-from.")
+    if given["sites"] and recipe.site_command:
+        raise Refused("--sites cannot tell what a fixer has left. Give its command with --sites-from.")
     return MigrateRequest(
         recipe,
         base=given["base"],
@@ -80,9 +82,10 @@ def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
         recipe.goal.strip()
         or recipe.description
         or "; ".join(f"Rewrite `{r.pattern}` as `{r.rewrite}`" for r in recipe.rules)
+        or (recipe.fixer and f"Run `{recipe.fixer.replace(' {files}', '')}`")
     )
     if not goal:
-        raise Refused('Say what to do: wf-bot migrate "GOAL", or give --recipe or --rewrite.')
+        raise Refused('Say what to do: wf-bot migrate "GOAL", or give --recipe, --rewrite or --fixer.')
     # Only here are the paths known to be the user's own, and not a model's.
     # A recipe that asks for protected files got its paths from a planner, and not from the user.
     named = given["paths"] if recipe.protected else recipe.paths

@@ -125,6 +125,7 @@ recipe = combine(
     ),
     click.option("--exclude", metavar="GLOB", multiple=True, help="Not these files."),
     click.option("--rewrite", metavar="TEMPLATE", help="A rule to try first. It needs no model."),
+    click.option("--fixer", metavar="CMD", help="A tool's own fixer, with {files}, as the first author."),
     click.option(
         "--check", "checks", metavar="CMD", multiple=True, help="Must pass; may hold {files} or {junit}."
     ),

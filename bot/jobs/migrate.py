@@ -78,7 +78,7 @@ async def _conclude_dry_run(run: Run, request: MigrateRequest, plan: Plan) -> Co
 
 async def _approve(run: Run, request: MigrateRequest, plan: Plan, checks: Checks) -> None:
     """Have the user approve the plan, and a reviewer the prepared change, before any author is paid."""
-    needs_author = plan.needs_groundwork or bool(plan.units and not plan.recipe.rules)
+    needs_author = plan.needs_groundwork or bool(plan.units and not (plan.recipe.rules or plan.recipe.fixer))
     if plan.units or plan.publishes_prepared or plan.needs_groundwork:
         if run.session.model or needs_author:
             run.session.require_model(run.session.model)

@@ -43,8 +43,9 @@ def forecast_cases(run: Run, plan: Plan, learn: bool) -> dict[str, Usage]:
     """Estimate the plan's cost with authors, and with rules if it may have any. The keys name the cases."""
     pilot, rest = split_pilot(plan.units)
     cases = {"if authors do every site": estimate(plan.units, run.config.files_per_author)}
-    if plan.recipe.rules:
-        cases["if the rules do every site"] = EXTRA_REQUEST + _shared_reviews(
+    if plan.recipe.rules or plan.recipe.fixer:
+        who = "fixer does" if plan.recipe.fixer else "rules do"
+        cases[f"if the {who} every site"] = EXTRA_REQUEST + _shared_reviews(
             [unit.sites for unit in plan.units]
         )
     elif pilot and learn:

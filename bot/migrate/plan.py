@@ -108,7 +108,7 @@ async def find_work(
     if request.needs_planner:
         proposal = await find_or_write_plan(run, request, checks, start.commit, published)
         recipe = proposal.approach.apply_to(proposal.search.apply_to(recipe), request.guide, run.library)
-    source = choose_source(run.repo, request, recipe, checks, start.base, has_model=bool(run.session.model))
+    source = choose_source(run, request, recipe, checks, start.base, has_model=bool(run.session.model))
     if recipe.has_groundwork:
         groundwork = await find_earlier_groundwork(run, recipe, start.base, published)
     if recipe.dependencies and not groundwork:  # A recipe's bad one is refused before the plan is shown.

@@ -9,10 +9,12 @@ from bot.core.data.sites import Site
 from bot.core.ids import digest
 from bot.core.text.plain_text import first_sentence
 from bot.git.repo import Repo
+from bot.migrate.fixer import Fixer, FixerSource
 from bot.sites.listed.commands import TRACE_PIPELINES
 from bot.sites.sources import CommandSource, ListSource, PatternSource, SiteSource
 from bot.verify.checks.commands import Checks
 from bot.verify.reproductions import RegressionTests
+from bot.workflow.run import Run
 
 LONGEST_NAME = 40
 CODE = re.compile(r"\w[._(]\w|\w\(|`|[a-z][A-Z]")
@@ -67,9 +69,10 @@ class MigrateRequest:
 
 
 def choose_source(
-    repo: Repo, request: MigrateRequest, recipe: Recipe, checks: Checks, base: str, *, has_model: bool = False
+    run: Run, request: MigrateRequest, recipe: Recipe, checks: Checks, base: str, *, has_model: bool = False
 ) -> SiteSource:
     """Return the requested source of sites. `recipe` includes a search that a model wrote."""
+    repo = run.repo
     # `publish` accepts from a shard only the sites that it finds itself, and it has no model.
     patterns = PatternSource(
         repo, recipe, request.since, has_authors=has_model and not (request.out or request.shard)
@@ -87,6 +90,8 @@ def choose_source(
             request.since,
             before_groundwork=base,
         )
+    if recipe.site_command:
+        return FixerSource(Fixer(repo, run.journal, checks, recipe.site_command), recipe, request.since)
     return patterns if recipe.has_search else ListSource((), patterns)
 
 
@@ -98,7 +103,7 @@ async def identify_request(repo: Repo, request: MigrateRequest) -> str:
     recipe = request.recipe
     search = recipe.langs, recipe.patterns, recipe.grep, recipe.sites_from, request.sites_file
     scope = sorted(recipe.paths), sorted(recipe.exclude), request.since, request.limit
-    edits = recipe.goal, recipe.rules, recipe.prepare
+    edits = recipe.goal, recipe.rules, recipe.prepare, *filter(None, [recipe.fixer])
     return digest(await repo.full_name(request.base), search, scope, edits)
 
 

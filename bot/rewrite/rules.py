@@ -52,6 +52,7 @@ class Rewriter:
             code = [rule for rule in peers if isinstance(rule, CodeRule)]
             for each in code:
                 each.peers = code
+        self.has_rules = bool(rules)
         self.package_names: PackageNames = {}
         """What the Go packages declare of `go_names`. `create_rewriter` fills it in."""
 

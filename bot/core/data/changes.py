@@ -50,7 +50,7 @@ class GateException:
 
 
 class By(StrEnum):
-    """Who made a change: an agent, or a rewrite rule."""
+    """Who made a change: an agent, or a rewrite rule, which may be one of a fixer's."""
 
     AGENT = "agent"
     RULE = "rule"

@@ -93,6 +93,8 @@ class Recipe:
     """Shapes that the patterns match and that are not sites."""
     rules: tuple[Rule, ...] = ()
     """Rewrites for the sure cases. The first that matches a site has it."""
+    fixer: str | None = None
+    """A tool's own fixer, with {files}. It edits the files before any rule or author."""
     examples: tuple[Example, ...] = ()
     """A few short changes to show authors."""
     cases: tuple[Case, ...] = ()
@@ -122,7 +124,12 @@ class Recipe:
 
     @property
     def has_search(self) -> bool:
-        return bool(self.patterns or self.grep or self.rules or self.paths or self.sites_from)
+        return bool(self.patterns or self.grep or self.rules or self.paths or self.sites_from or self.fixer)
+
+    @property
+    def site_command(self) -> str | None:
+        """The command that finds the sites, if one does. A fixer does so where nothing else would."""
+        return self.sites_from or (None if self.patterns or self.grep or self.rules else self.fixer)
 
     @property
     def has_groundwork(self) -> bool:

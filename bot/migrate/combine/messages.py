@@ -31,7 +31,9 @@ def describe_changes(recipe: Recipe, changes: Sequence[Change]) -> list[str]:
     by_one_rule = len(recipe.rules) == 1 and any(change.by is By.RULE for change in changes)
     rules = [f"{line(rule.pattern)} -> {line(rule.rewrite) or '(removed)'}" for rule in recipe.rules]
     left = [f"{each.site}: {line(each.reason, LONGEST_REASON)}" for change in changes for each in change.left]
+    fixer = recipe.fixer if any(change.by is By.RULE for change in changes) else None
     return [
+        f"The fixer is:\n\n{textwrap.indent(clean(fixer), '    ')}" if fixer else "",
         f"The rewrite is:\n\n    {escape_plain_text(rules[0])}" if by_one_rule else "",
         _describe_files(entries, sites),
         _format_items("Left as they were:", [escape_plain_text(item) for item in left]),

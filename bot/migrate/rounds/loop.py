@@ -124,7 +124,7 @@ class _ProblemFinder:
     async def _find_listed_sites(self) -> list[Problem]:
         """Ask the `--sites-from` command again. The gates have already held each change to a pattern."""
         migration = self._migration
-        if not (command := migration.recipe.sites_from):
+        if not (command := migration.recipe.site_command):
             return []
         sites = (await rescan_result(migration)).unexplained
         edited = {path for change in migration.ledger.edits for path in change.files}

@@ -72,7 +72,7 @@ async def assign_remaining_sites(migration: Migration, sites: Sequence[Site]) ->
     return [
         Problem(
             await _rebase_on_others(migration, change),
-            Feedback(FeedbackKind.SITES_REMAIN, describe_remaining(migration.recipe.sites_from or "", own)),
+            Feedback(FeedbackKind.SITES_REMAIN, describe_remaining(migration.recipe.site_command or "", own)),
         )
         for change in migration.ledger.edits
         if (own := [site for path in change.files for site in by_path[path]])

@@ -56,8 +56,8 @@ async def merge_shards(
     shards, starts = await _load_shards(run, recipe, paths, problems)
     # If they differ, the fewest are refused.
     start = Counter(starts.values()).most_common(1)[0][0]
-    source = choose_source(run.repo, request, recipe, checks, start.base)
-    if recipe.sites_from:  # The command is the repository's code, which must not run beside a write token.
+    source = choose_source(run, request, recipe, checks, start.base)
+    if recipe.site_command:  # The command is the repository's code, which must not run beside a write token.
         found = await filter_sites(
             run.repo, start.commit, _claimed_sites(list(shards.values())), recipe, request.since
         )
@@ -80,7 +80,7 @@ async def merge_shards(
         batches = tuple(map(_mark_checked_alone, batches))
     lost = sorted(set(range(1, total + 1)) - {shard.index for shard, _ in valid})
     # A shard that an earlier publish had is not missed. A command's sites are known only from the shards.
-    if lost and (recipe.sites_from or any(row.cause is Cause.SHARD_LOST for row in ledger)):
+    if lost and (recipe.site_command or any(row.cause is Cause.SHARD_LOST for row in ledger)):
         problems.lines.append(
             f"Not published: shard {', '.join(f'{index}/{total}' for index in lost)}. "
             f"Run it again alone, as `--shard {lost[0]}/{total} --out FOLDER`, and hand that folder in."

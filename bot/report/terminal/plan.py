@@ -36,15 +36,15 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     lines += format_skipped_files(plan.found.skipped)
     lines += format_near_misses(plan.found.near_misses)
     lines += _describe_protected(plan)
+    lines += [f"Fixer: {recipe.fixer}"] if recipe.fixer else []
     lines += format_list("Checks", recipe.checks)
     if run.session.model and (sites or plan.needs_groundwork):
         lines += _describe_forecast(run, plan, learn)
     elif plan.needs_groundwork:
         lines.append("No model is configured: the groundwork needs one.")
     elif sites:
-        lines.append(
-            "No model is configured: " + ("rules do it, unreviewed." if recipe.rules else "it needs one.")
-        )
+        who = "the fixer does" if recipe.fixer else "rules do" if recipe.rules else ""
+        lines.append("No model is configured: " + (f"{who} it, unreviewed." if who else "it needs one."))
     if run.journal.record.job != "review" and await run.repo.is_dirty():  # A review's fixes build on them.
         lines.append("Your uncommitted changes are not part of it.")
     return "\n".join(lines)

@@ -24,7 +24,7 @@ from bot.verify.checks.retries import run_files_check
 from bot.verify.checks.runner import CheckRunner, SetupFailed
 from bot.verify.checks.suite import Exceptions, Suite
 from bot.verify.checks.targets import Target
-from bot.verify.checks.templates import FILES
+from bot.verify.checks.templates import FILES, split_file_list
 from bot.verify.lost_tests.trial import Trial
 from bot.verify.packages.locking import LockFailed
 from bot.verify.packages.manifests import is_manifest
@@ -90,7 +90,7 @@ class Checks:
 
     def require_sandbox(self) -> None:
         """Refuse to have a model write code that the user's commands would then run with no sandbox."""
-        if self._recipe.checks or self._recipe.format or self._recipe.sites_from:
+        if self._recipe.checks or self._recipe.format or self._recipe.site_command:
             self._commands.require_sandbox("Your commands would run code that a model wrote")
 
     async def run_baseline(self, base: str, *, fresh: bool = False) -> None:
@@ -218,12 +218,27 @@ class Checks:
             await self._commands.ignored_files.remove_caches(checkout.path)
             entries = await checkout.entries()
         if done.code != 0:
-            raise self._build_refusal("prepare", command, done)
+            raise self.build_refusal("prepare", command, done)
         try:
             return combine_entries(entries, await self.packages.lock(base, entries, unfinished=True))
         except LockFailed as error:
             problem = f'After prepare "{command}", {error}'
             raise self._runner.build_refusal(problem, command, error.done, "Fix it.") from None
+
+    async def run_fixer(
+        self, command: str, base: str, paths: Sequence[str]
+    ) -> tuple[ProcessResult, tuple[Entry, ...]]:
+        """Run a fixer on files of the base. Return its output and worst exit code, and what it changed."""
+        runs = []
+        async with self._checkout(base, ()) as checkout:
+            for some in split_file_list(paths) if FILES in command else [[]]:
+                done = (await self._runner.run(command, checkout, some, limit=MAX_LISTING_BYTES)).done
+                runs.append(self._read_listing(command, done, checkout))
+            await self._commands.ignored_files.remove_caches(checkout.path)
+            entries = await checkout.entries()
+        worst = max(runs, key=lambda done: abs(done.code or 0))
+        others = [done.output for done in runs if done is not worst]
+        return replace(worst, output="\n".join([*others, worst.output])), entries
 
     async def capture_output(
         self, command: str, base: str, entries: Entries, *, prefix: str = ""
@@ -234,10 +249,14 @@ class Checks:
         """
         async with self._checkout(base, entries) as checkout:
             done = (await self._runner.run(prefix + command, checkout, limit=MAX_LISTING_BYTES)).done
+        return self._read_listing(command, done, checkout)
+
+    def _read_listing(self, command: str, done: ProcessResult, checkout: Checkout) -> ProcessResult:
+        """Make the paths in a command's output relative. Refuse output that is not whole."""
         if done.cut:
             raise Refused(f'"{command}" printed over {MAX_LISTING_BYTES >> 20} MiB; have it list less')
         if done.code is None:
-            raise self._build_refusal("command", command, done)
+            raise self.build_refusal("command", command, done)
         root = self._commands.path_in_sandbox(checkout.path)
         output = re.sub(rf"{re.escape(root.as_uri())}/|(?<![\w./-]){re.escape(str(root))}/", "", done.output)
         return replace(done, output=output)
@@ -275,7 +294,8 @@ class Checks:
                 str(error), self._recipe.setup or "install", error.done, advice
             ) from None
 
-    def _build_refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
+    def build_refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
+        """Return the error for one of the user's commands that failed."""
         return self._runner.build_refusal(
             f'{kind} "{command}" {describe_exit(done)}', command, done, "Fix it."
         )

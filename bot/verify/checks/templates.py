@@ -1,12 +1,15 @@
 """Fills `{files}` and `{junit}` into a command, so that no file name is read as shell or as an option."""
 
+import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 FILES = "{files}"
 JUNIT = "{junit}"
+MAX_LIST_BYTES = 50_000
+"""Linux allows 128 KiB for one argument, which the whole command is to its shell."""
 _PIECES = re.compile(r"""(["'])(\{(?:files|junit)\})\1|\{(?:files|junit)\}|[\\"']""")
 
 
@@ -36,6 +39,20 @@ def fill_placeholders(command: str, files: Iterable[str] = (), junit: Path | Non
         return text
 
     return _PIECES.sub(piece, command)
+
+
+def split_file_list(paths: Iterable[str]) -> Iterator[list[str]]:
+    """Split paths into lists that each fit in one command."""
+    some: list[str] = []
+    size = 0
+    for path in paths:
+        length = len(os.fsencode(shlex.quote(path))) + 1
+        if some and size + length > MAX_LIST_BYTES:
+            yield some
+            some, size = [], 0
+        some.append(path)
+        size += length
+    yield some
 
 
 def _escape_for_quote(quote: str, words: str) -> str:

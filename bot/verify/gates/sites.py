@@ -28,7 +28,7 @@ def check_sites(given: GateInput) -> Violations:
             yield site.path, f"site {site.id} is unchanged. Change it, {OR_LEAVE}."
     for edit in given.edits:
         sites = given.sites.get(edit.old_path, [])
-        for message in _check_file(edit, sites, left, given.rescan, bool(given.recipe.sites_from)):
+        for message in _check_file(edit, sites, left, given.rescan, bool(given.recipe.site_command)):
             yield edit.path, message
 
 
