@@ -43,6 +43,8 @@ class CheckpointStore:
 
 SWEEP = Checkpoint("sweep", Sweep)
 """A migration's verified result, which `wf-bot publish` and the reports read."""
+WITHDRAWN = Checkpoint("withdrawn {}", str)
+"""By a change's id, why it was sent back or dropped after a reviewer had approved it."""
 EARLIER_FINDINGS = Checkpoint("earlier", FindingRecord)
 """What earlier reviews or audits had found when this run began."""
 RESULT_TEXT = Checkpoint("text", str)

@@ -148,6 +148,11 @@ class Journal:
         """Return the verdicts on one change, or on all changes if no id is given."""
         return self._verdicts.all(Verdict, change_id)
 
+    def verdict_sources(self) -> list[tuple[str, str]]:
+        """Return, for each verdict, the id of its change and the `source` that gave it."""
+        rows = self._database.run("SELECT key FROM verdicts WHERE run = ? ORDER BY rowid", self.record.id)
+        return [key.partition(":")[::2] for (key,) in rows]
+
     def approved(self, change_id: str) -> bool:
         """Tell whether a change passed its gates and checks, has an approval and has no rejection."""
         verdicts = self.verdicts(change_id)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from bot.core.data.changes import By, Change, Verdict, migrated_site_ids
 from bot.core.data.sites import Site
 from bot.core.data.sweeps import Cause, LedgerRow, SiteStatus
+from bot.journal.checkpoints import WITHDRAWN
 from bot.journal.journal import Journal
 
 NO_VERDICT = "no reviewer gave a verdict"
@@ -134,7 +135,7 @@ class Ledger:
 
     def fail(self, change: Change, reason: str, *, except_for: Iterable[Change] = ()) -> None:
         """Drop a change and fail its sites, apart from those that the changes in `except_for` still cover."""
-        self.remove(change)
+        self._drop(change, reason)
         covered = {site.id for other in except_for for site in other.sites}
         self.failures |= {
             site.id: reason for site in change.sites if site.id not in covered and self.has(site)
@@ -142,11 +143,17 @@ class Ledger:
 
     def send_back(self, change: Change, reason: str) -> None:
         """Drop a change that is about to be repaired, and remember why for the pull request."""
-        self.remove(change)
+        self._drop(change, reason)
         self.rule_changes_sent_back += change.by is By.RULE
         self.done_by_rule.difference_update(site.id for site in change.sites)
         for path in change.files:
-            self.sent_back.setdefault(path, reason)
+            self.sent_back.setdefault(path, reason.partition("\n")[0])
+
+    def _drop(self, change: Change, reason: str) -> None:
+        """Remove a change. If it was approved, record why, since its verdicts do not say."""
+        if self.is_approved(change.id):
+            self._journal.checkpoints.put(WITHDRAWN.of(change.id), reason)
+        self.remove(change)
 
     def rows(self, unfinished: Cause = Cause.RUN_STOPPED) -> Rows:
         """Return a row for each site. `unfinished` explains those that are neither approved nor failed."""

@@ -84,7 +84,8 @@ def test_a_verifier_gets_the_hunk_and_the_finders_reads_and_a_finding_keeps_its_
     assert "1+\ta = 2" in verifier.prompt
     assert "1\tfar = 'away'" in verifier.prompt
     assert "unrelated" not in verifier.prompt
-    assert result["findings"][0]["also"] == [{"path": "b.py", "line": 2, "end_line": 2}]
+    (also,) = result["findings"][0]["also"]
+    assert (also["path"], also["line"], also["end_line"]) == ("b.py", 2, 2)
     assert "Also at `b.py:2`" in result["summary"]
 
 

@@ -1,23 +1,29 @@
 import json
 import shutil
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bot.core.data.changes import By, Change, Verdict
 from bot.core.data.conversation import Conversation, Prompt, Reply, ToolCall, ToolSpec
+from bot.core.data.findings import Assessment, Finding, Place, ProofOutcome, Reproduction, Severity
 from bot.core.data.sites import Site
 from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
+from bot.core.data.usage import Usage
 from bot.core.errors import Status
 from bot.journal.checkpoints import RESULT_FIELDS, RESULT_TEXT, SWEEP
 from bot.journal.records import EventKind
-from tests.crew import MIGRATE, Crew, modules
+from bot.report.terminal.findings import assessment_to_json
+from tests.crew import MIGRATE, SUITE, Crew, edit, migrating, modules, paths_of
 from tests.journals import agent, recorded
+from tests.migrate.test_groundwork import GOAL, PLAN, Team
 from tests.panel import Panel, marked, module
 
 CHROMIUM = shutil.which("chromium")
 HOSTILE = "</script></title><!--<script><img src=x onerror=alert(1)><b>&amp;"
+FINDING = Finding("id", "file.ts", 696, 697, Severity.HIGH, "logic", "A plain bug", "", "one\ntwo", "blob")
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 
 
@@ -35,6 +41,17 @@ def opened(wf):
     assert not trouble
 
 
+def fields_of(*findings, **more):
+    return assessment_to_json(Assessment("review", "commit", findings, files=3, **more))
+
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    return page.evaluate(
+        "[...document.querySelectorAll('html, .panel')].every((each) => each.scrollWidth <= each.clientWidth)"
+    )
+
+
 def tab(page, name):
     page.click(f"nav >> text={name}")
     page.wait_for_selector(f"nav [aria-current] >> text={name}")
@@ -48,16 +65,97 @@ def test_a_resumed_migration_shows_its_agents_transcripts_ledger_and_diffs(proje
     replayed = wf.json("runs", "resume", "last")["agents"]["cached"]
 
     with opened(wf) as page:
+        tab(page, "Agents")
         assert page.locator(".timeline [data-tone=replayed]").count() == replayed >= 2
         page.click("button.link >> text=author:a.py")
         expect(page.locator("dialog")).to_contain_text("new_string: new(")
-        page.keyboard.press("Escape")
+        page.reload()
+        expect(page.locator("dialog")).to_contain_text("new_string: new(")
+        page.go_back()
+        expect(page.locator("dialog")).to_be_hidden()
+        assert fits_a_phone(page)
         tab(page, "Ledger")
-        assert page.inner_text("tbody").split() == ["migrated", "a.py:1", "old(1)", "agent"]
+        assert page.inner_text("tbody").split()[:3] == ["migrated", "a.py:1", "old(1)"]
         tab(page, "Changes")
         assert page.inner_text(".added").strip() == "+value = new(1)"
         assert page.inner_text("details .notice").endswith("approved: Right.")
     assert project.git("status", "--porcelain") == ""
+
+
+@needs_chromium
+def test_a_failed_site_comes_first_with_each_failure_and_links_to_its_change(project, wf, model):
+    project.commit(modules("a", "b"))
+
+    def author(request):
+        if "b.py is negative" in request.prompt:
+            return "I give up."
+        return [edit("b.py", "(1)", "(-1)")] * ("b.py" in paths_of(request)) + migrating(request)
+
+    model.answer = Crew(author)
+    result = wf.json(*MIGRATE, "--check", SUITE, *model.flags, code=1)
+
+    with opened(wf) as page:
+        assert page.inner_text("main h2") == "Failed sites, for a person to do (1)"
+        first, last = page.locator("ol li").all_inner_texts()
+        assert "b.py is negative" in first and last == result["sites"][1]["reason"]
+        assert fits_a_phone(page)
+        page.click("text=Show the change")
+        assert page.inner_text("dialog header .badge") == "failed"
+        assert "b.py is negative" in page.inner_text("dialog .notice")
+        assert page.locator("dialog [data-tone=approved]").count() == 0
+        page.click("dialog >> text=author:a.py +1")
+        expect(page.locator("dialog .links")).to_have_text("Wrotea.pyb.py")
+        page.click("text=Close")
+        page.wait_for_url(lambda url: "?" not in url)
+        expect(page.locator("dialog")).to_be_hidden()
+
+
+@needs_chromium
+def test_a_plan_shows_its_decisions_and_its_groundwork(project, wf, model):
+    project.commit(modules("a"))
+    model.answer = Team(PLAN)
+    wf.json(*GOAL, *model.flags)
+
+    with opened(wf) as page:
+        tab(page, "Plan")
+        for part in "Import nothing.", "Write new() in helper.py.", "+def new(x):", "author:groundwork":
+            assert part in page.inner_text("main")
+        tab(page, "Changes")
+        assert page.locator("summary code").all_inner_texts() == ["a.py", "helper.py"]
+
+
+@needs_chromium
+def test_findings_show_their_code_places_and_proof_and_can_be_searched(project, wf):
+    proof = Reproduction(ProofOutcome.PASSES_ON_BASE, "t.sh", "exit 1", "sh t.sh", "got 2")
+    proven = replace(FINDING, suggestion="three", also=(Place("b.ts", 4, 4, "four"),), reproduction=proof)
+    with recorded(project, "review") as journal:
+        other = replace(FINDING, path="c.ts", severity=Severity.LOW)
+        journal.checkpoints.put(RESULT_FIELDS, fields_of(proven, other))
+
+    with opened(wf) as page:
+        assert page.locator(".removed, .added").all_text_contents() == ["696 -one", "697 -two", "    +three"]
+        for part in "file.ts:696-697", "b.ts:4", "four", "Proven: ", "$ sh t.sh\ngot 2":
+            assert part in page.inner_text("details")
+        for query in "high", "file.ts:697":
+            page.fill("input", query)
+            assert page.inner_text("output") == "1 of 2 findings"
+        page.reload()
+        assert (page.input_value("input"), page.inner_text("output")) == ("file.ts:697", "1 of 2 findings")
+
+
+@needs_chromium
+def test_a_clean_review_says_so_and_the_costs_of_its_attempts_add_up(project, wf):
+    with recorded(project, "review") as journal:
+        journal.record.earlier = Usage(1, 100, cost_usd=0.54)
+        journal.record.usage = Usage(2, 300, cache_read_tokens=200, cost_usd=1.14)
+        agent(journal, 1, phase="Find", usage=journal.record.usage)
+        journal.checkpoints.put(RESULT_FIELDS, fields_of())
+
+    with opened(wf) as page:
+        assert page.inner_text("main .notice") == "No findings. Covered 3 of 3 files."
+        assert "50% of input from the cache" in page.inner_text(".figures")
+        tab(page, "Agents")
+        assert page.locator(".pair [data-heading=Cost]").all_inner_texts() == ["$1.14", "$0.54", "$1.68"] * 2
 
 
 @needs_chromium
@@ -76,20 +174,22 @@ def test_a_large_hostile_run_is_paged_filtered_and_stays_text(project, wf):
         journal.add_verdicts("k", [Verdict(change.id, False, HOSTILE, "model")])
         batch = Batch(HOSTILE, "base", "commit", (change,), pr="javascript:alert(1)")
         journal.checkpoints.put(SWEEP, Sweep("name", HOSTILE, tuple(ledger), (batch,)))
-        finding = dict.fromkeys(["path", "severity", "category", "title", "body"], HOSTILE)
-        journal.checkpoints.put(RESULT_FIELDS, {"findings": [finding]})
+        texts = dict.fromkeys(["path", "category", "title", "body", "quote", "suggestion"], HOSTILE)
+        journal.checkpoints.put(RESULT_FIELDS, fields_of(replace(FINDING, **texts)))
 
     with opened(wf) as page:
         assert HOSTILE[:40] in page.title()
-        for name in "Findings", "Changes", "Output", "Agents":
+        for name in "Findings", "Summary", "Changes", "Output", "Agents":
             tab(page, name)
             assert HOSTILE in page.inner_text("main")
             assert page.locator("img, b, main a").count() == 0
         page.click(".bar")
         assert page.inner_text("dialog").count(HOSTILE) == 8
         page.keyboard.press("Escape")
+        page.wait_for_url("**#agents")
         tab(page, "Ledger")
         page.click(".more")
+        assert page.inner_text(":focus .site") == "m100.py:1"
         assert page.locator("tbody tr").count() == 200
         page.fill("input", "M999")
         assert page.inner_text("output") == "11 of 10,000 sites"
@@ -113,7 +213,7 @@ def page_of(wf, *options):
 
 
 def test_a_withheld_finding_stays_out_with_all_that_tells_of_it(project, wf):
-    audit(project, withheld=1, findings=[{"title": "A plain bug"}])
+    audit(project, **fields_of(FINDING, withheld=1))
 
     assert "SECRET" not in page_of(wf)
     assert "A plain bug" in page_of(wf)

@@ -39,7 +39,7 @@ def test_a_small_body_tells_everything():
     markdown = format_body(*sweep_of(3))
     assert "**3 sites migrated in 3 files** (2 by a rule, 1 by an agent)" in markdown
     assert "All alike." in section(markdown, "Review")
-    assert "| `pytest -q` | passed: 12 tests pass | `f1.py` |" in markdown
+    assert "| `pytest -q` | 12 tests pass | `f1.py` |" in markdown
     assert "Our own old() — `own0.py:1`, `own1.py:1`, `own2.py:1`" in section(markdown, "Left unchanged (3)")
     assert "`bad0.py:1`" in section(markdown, "Failed")
     assert "generated — `x.min.js`" in markdown

@@ -1,6 +1,6 @@
 """What model requests used."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 BYTES_PER_TOKEN = 4
 """For estimates, where no provider has counted."""
@@ -34,3 +34,6 @@ class Usage:
             self.cache_write_tokens + other.cache_write_tokens,
             None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd,
         )
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return self + Usage(*(value and -value for value in astuple(other)))

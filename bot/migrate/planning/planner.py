@@ -13,7 +13,14 @@ from bot.core.globs import path_filter
 from bot.core.ids import digest
 from bot.git.errors import TreeError
 from bot.journal.checkpoints import Checkpoint
-from bot.migrate.planning.proposal import MAX_GUIDE_SHOWN, Approach, PublishedPlan, SavedPlan, select_passages
+from bot.migrate.planning.proposal import (
+    MAX_GUIDE_SHOWN,
+    RUN_PLAN,
+    Approach,
+    PublishedPlan,
+    SavedPlan,
+    select_passages,
+)
 from bot.migrate.planning.search import Search, try_search
 from bot.migrate.request import MigrateRequest
 from bot.verify.checks.commands import Checks
@@ -26,8 +33,6 @@ ROUNDS = 4
 MOST_ENTRIES = 60
 """How many of the files and folders at the repository's root the planner is shown."""
 
-_PLAN = Checkpoint("search", SavedPlan)
-"""The plan of this run."""
 _REMEMBERED_PLAN = Checkpoint("{}", SavedPlan)
 """By its `key`, a plan that an earlier run in this clone followed."""
 
@@ -46,7 +51,7 @@ async def find_or_write_plan(
         search, approach = await _write_plan(run, request, commit)
         return SavedPlan(search, run.journal.record.id, key, approach)
 
-    return await run.load_or_compute(_PLAN, find)
+    return await run.load_or_compute(RUN_PLAN, find)
 
 
 def remember_plan(run: Run, saved: SavedPlan) -> None:

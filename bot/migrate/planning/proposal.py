@@ -7,6 +7,7 @@ from bot.core.data.changes import EXCEPTION_GATES, Change, GateException, Verdic
 from bot.core.data.packages import DependencyChange
 from bot.core.data.recipes import Recipe
 from bot.core.library import Library
+from bot.journal.checkpoints import Checkpoint
 from bot.migrate.planning.search import Search
 
 MAX_GUIDE_SHOWN = 8000
@@ -80,6 +81,10 @@ class SavedPlan:
     """Identifies the goal and options that it was written for. Empty if no planner ran."""
     approach: Approach = field(default_factory=Approach)
     groundwork: SavedGroundwork | None = None
+
+
+RUN_PLAN = Checkpoint("search", SavedPlan)
+"""The plan that a run follows."""
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ async def repair(migration: Migration, change: Change, feedback: Feedback) -> Ta
             ledger.remove(change)
             return Task(_redo_on_top(change, feedback.overlaps), instruction, replaces=feedback.overlaps)
         case FeedbackKind.SITES_REMAIN | FeedbackKind.CHECK_FAILED:
-            ledger.send_back(change, feedback.text.partition("\n")[0])
+            ledger.send_back(change, feedback.text)
             return Task(change, instruction)
         case FeedbackKind.NEW_SITES:
             return Task(change, instruction)

@@ -3,25 +3,28 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict
 
 from msgspec.structs import replace
 
-from bot.core.data.sweeps import Sweep
+from bot.core.data.findings import Assessment, Finding
 from bot.core.data.usage import Usage
-from bot.core.errors import RunError
-from bot.core.text.terminal import format_cost, format_duration
-from bot.git.content.diffs import diff
+from bot.core.text.terminal import format_cache_share, format_cost, format_duration
 from bot.git.repo import Repo
-from bot.journal.checkpoints import RESULT_TEXT, SWEEP
+from bot.journal.checkpoints import RESULT_TEXT
 from bot.journal.journal import Journal
 from bot.journal.records import Call, EventKind
-from bot.report.causes import explain
+from bot.report.html.migration_data import Data, build_migration_data
 from bot.report.summary import read_job_fields
 from bot.report.tally import count_peak_agents, describe_state, elapsed_seconds
+from bot.report.terminal.findings import (
+    PROOF_SENTENCES,
+    assessment_from_json,
+    format_coverage,
+    format_headline,
+    format_withheld_notice,
+)
 from bot.report.terminal.history import format_run_duration, format_run_name, run_to_json
-
-Data = dict[str, Any]
 
 
 async def build_page_data(repo: Repo, journal: Journal, *, withhold: bool) -> Data:
@@ -40,33 +43,37 @@ async def build_page_data(repo: Repo, journal: Journal, *, withhold: bool) -> Da
         "peak": count_peak_agents(calls),
         "spent": _spending_to_json(record.spent),
         "agents": [_agent_to_json(call, record.attempt_started) for call in calls],
-        "phases": _sum_costs_by(calls, "phase"),
-        "models": _sum_costs_by(calls, "model"),
-        "findings": fields.get("findings", ()),
-        "unreviewed": [{"path": each["path"]} if withhold else each for each in fields.get("unreviewed", ())],
+        "phases": _sum_costs_by(calls, "phase", record.spent),
+        "models": _sum_costs_by(calls, "model", record.spent),
     }
-    return data if withhold else data | await _build_work_data(repo, journal)
-
-
-async def _build_work_data(repo: Repo, journal: Journal) -> Data:
-    sweep = journal.checkpoints.get(SWEEP) or Sweep("", "", ())
-    return {
-        "goal": sweep.goal,
-        "result": journal.record.ended and journal.checkpoints.get(RESULT_TEXT),
+    if "coverage" in fields:
+        data["review"] = _review_to_json(assessment_from_json(record.job, fields), withhold=withhold)
+    if withhold:
+        return data
+    output = {
+        "result": record.ended and journal.checkpoints.get(RESULT_TEXT),
         "log": [event.text for event in journal.events() if event.kind is not EventKind.PHASE],
-        "ledger": [
-            {"id": row.site.id, "path": row.site.path, "text": row.site.text}
-            | {"status": row.status, "by": row.by, "reason": explain(row)}
-            for row in sweep.ledger
-        ],
-        "skipped": sweep.skipped,
-        "nearMisses": [{"path": site.id, "reason": site.text} for site in sweep.near_misses],
-        "batches": [
-            {"branch": each.branch, "files": each.file_count, "pr": each.pr}
-            | {"outcome": each.outcome, "checks": [check.to_json() for check in each.checks]}
-            for each in sweep.batches
-        ],
-        "changes": await _build_change_rows(repo, journal, sweep),
+    }
+    return data | output | await build_migration_data(repo, journal, calls)
+
+
+def _review_to_json(assessment: Assessment, *, withhold: bool) -> Data:
+    return {
+        "headline": format_headline(assessment),
+        "coverage": format_coverage(assessment),
+        "notes": [format_withheld_notice(assessment), *([] if withhold else assessment.notes)],
+        "findings": list(map(_finding_to_json, assessment.findings)),
+        "unreviewed": [{"path": each.path} if withhold else each for each in assessment.unreviewed],
+        "skipped": assessment.skipped,
+    }
+
+
+def _finding_to_json(finding: Finding) -> Data:
+    proof = finding.reproduction
+    return asdict(finding) | {
+        "open": finding.is_open,
+        "proven": proof and proof.proven,
+        "proof": proof and PROOF_SENTENCES[proof.outcome],
     }
 
 
@@ -87,41 +94,25 @@ def _agent_to_json(call: Call, origin: float) -> Data:
 
 
 def _spending_to_json(usage: Usage) -> Data:
-    return {"requests": usage.requests, "tokens": usage.tokens, "cost": format_cost(usage)}
+    uses_cache = usage.cache_read_tokens or usage.cache_write_tokens
+    return {
+        "requests": usage.requests,
+        "tokens": usage.tokens,
+        "cost": format_cost(usage),
+        "cached": format_cache_share(usage) if uses_cache else "",
+    }
 
 
-def _sum_costs_by(calls: Sequence[Call], attribute: str) -> list[Data]:
+def _sum_costs_by(calls: Sequence[Call], attribute: str, spent: Usage) -> list[Data]:
+    """Return the rows of a table of costs, which add up to all that the run has `spent`."""
     groups = defaultdict(list)
     for call in calls:
         groups[getattr(call, attribute)].append(call.usage)
-    return [
+    rows = [
         {"name": name, "agents": len(usages)} | _spending_to_json(sum(usages, Usage()))
         for name, usages in groups.items()
     ]
-
-
-async def _build_change_rows(repo: Repo, journal: Journal, sweep: Sweep) -> list[Data]:
-    branches = {change.id: batch.branch for batch in sweep.batches for change in batch.changes}
-    verdicts = defaultdict(list)
-    for verdict in journal.verdicts():
-        verdicts[verdict.change].append(verdict)
-    rows = []
-    for change in journal.changes():
-        try:
-            patch = await diff(repo, change.entries)
-        except RunError as error:
-            patch = f"The diff cannot be shown: {error}"
-        read = [verdict.approved for verdict in verdicts[change.id] if verdict.model]
-        rows.append(
-            {
-                "files": change.files or sorted({site.path for site in change.sites}),
-                "state": "unreviewed" if not read else "approved" if all(read) else "rejected",
-                "by": change.by,
-                "branch": branches.get(change.id),
-                "summary": change.summary,
-                "left": change.left,
-                "verdicts": verdicts[change.id],
-                "diff": patch,
-            }
-        )
-    return rows
+    rest = spent - sum((call.usage for call in calls), Usage())
+    if rest.requests > 0:
+        rows.append({"name": "Earlier attempts, not replayed"} | _spending_to_json(rest))
+    return [*rows, {"name": "Total", "agents": len(calls)} | _spending_to_json(spent)] if rows[1:] else rows

@@ -193,10 +193,10 @@ def _format_checks(checks: Sequence[CheckResult]) -> str:
         return "**No check ran.** The changes passed the built-in gates, which do not run the code."
     rows = []
     for command, results in _group_by(checks, lambda check: check.command):
-        result = "passed" if all(check.passed for check in results) else "**failed**"
         details = {check.detail for check in results}
-        if len(details) == 1 and (detail := details.pop().removeprefix("passes").lstrip("; ")):
-            result += f": {escape_line(detail, 200)}"
+        detail = escape_line(details.pop(), 200) if len(details) == 1 else ""
+        passed = all(check.passed for check in results)
+        result = (detail or "passes") if passed else f"**failed** {detail}".rstrip()
         uncovered = sorted({path for check in results for path in check.uncovered})
         rows.append(
             [code_span(command, 200), result, join_first([code_span(path, 120) for path in uncovered], 5)]

@@ -2,8 +2,11 @@
 
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
+
+import msgspec
 
 from bot.core.data.findings import (
     Assessment,
@@ -28,6 +31,7 @@ JSON_FIELDS = (
     "category",
     "title",
     "body",
+    "quote",
     "suggestion",
     "suggestion_problem",
     "status",
@@ -67,6 +71,16 @@ def assessment_to_json(assessment: Assessment) -> dict[str, object]:
         "skipped": assessment.skipped,
         "notes": assessment.notes,
     }
+
+
+def assessment_from_json(job: str, fields: Mapping[str, Any]) -> Assessment:
+    """Rebuild an assessment from its `--json` keys. Those that 0.1 stored quote no code."""
+    findings = [
+        {"blob": "", "quote": ""} | each
+        for name in ("findings", "fixed", "dismissed")
+        for each in fields[name]
+    ]
+    return msgspec.convert({**fields, **fields["coverage"], "job": job, "findings": findings}, Assessment)
 
 
 def describe_assessment(assessment: Assessment) -> str:
@@ -175,6 +189,6 @@ def _describe_reproduction(proof: Reproduction) -> list[str]:
 def _finding_to_json(finding: Finding) -> dict[str, object]:
     proof = finding.reproduction
     return {name: getattr(finding, name) for name in JSON_FIELDS} | {
-        "also": [{"path": it.path, "line": it.line, "end_line": it.end_line} for it in finding.also],
+        "also": [asdict(place) for place in finding.also],
         "reproduction": proof and {"proven": proof.proven, **asdict(proof)},
     }

@@ -6,36 +6,39 @@ const COST_COLUMNS = [
   ["Tokens", (row) => formatNumber(row.tokens), ".right"],
   ["Cost", (row) => row.cost, ".right"],
 ];
+const AGENT_COLUMNS = [
+  ["#", (agent) => agent.number, ".right.muted"],
+  ["State", (agent) => badge(agent.state), ".bare"],
+  ["Agent", (agent) => [drawAgentLink(agent.number), agent.error && el("div.error", drawReason(agent.error))], ".wide"],
+  ["Phase", (agent) => agent.phase, ".clipped"],
+  ["Time", (agent) => agent.took, ".right"],
+  ...COST_COLUMNS,
+];
 
 function agentsTab(run) {
-  const columns = [
-    ["#", (agent) => agent.number, ".right.muted"],
-    ["State", (agent) => badge(agent.state)],
-    ["Agent", (agent) => [button(".link", () => openAgent(agent), agent.label), drawReason(agent.error)], ".wide"],
-    ["Phase", (agent) => agent.phase, ".clipped"],
-    ["Time", (agent) => agent.took, ".right"],
-    ...COST_COLUMNS,
-  ];
   const costs = (heading, rows) =>
     table(rows, [
       [heading, (row) => row.name ?? "(none)", ".wide"],
-      ["Agents", (row) => formatNumber(row.agents), ".right"],
+      ["Agents", (row) => row.agents && formatNumber(row.agents), ".right"],
       ...COST_COLUMNS,
     ]);
   const replayed = run.agents.some((agent) => agent.state === "replayed");
-  const textOf = (agent) => [agent.label, agent.error];
+  const textOf = (agent) => [agent.label, agent.error, agent.model, agent.took, agent.cost];
+  const failed = run.agents.filter((agent) => agent.state === "failed");
+  const drawTable = (found) => table(found, AGENT_COLUMNS);
   return [
+    countedSection("Agents that failed", failed, drawTable),
     section("Timeline", drawTimeline(run.agents)),
     section(
       "Cost",
-      replayed && el("p.muted", "Replayed agents count what they cost when they ran; agents made again, their last try."),
+      replayed && el("p.muted", "A replayed agent shows what it cost when it ran. It was not paid again."),
       el("div.pair", costs("Phase", run.phases), costs("Model", run.models)),
     ),
-    section("Agents", drawWithFilters(run.agents, "agent", ["state", "phase"], textOf, (found) => table(found, columns))),
+    section("Agents", drawWithFilters(run.agents, "agent", ["state", "phase"], textOf, drawTable)),
   ];
 }
 
-const drawReason = (text) => text && el("div.reason", text);
+const drawAgentLink = (number) => button(".link", () => openDialog("agent", number), agents.get(number).label);
 const formatPercent = (seconds, span) => `${(100 * seconds) / span}%`;
 
 function drawTimeline(agents) {
@@ -79,7 +82,7 @@ function drawLanes(agents, span) {
 /** Draws a button that opens an agent. It is not in the tab order, since the table of agents is. */
 function drawAgentButton(selector, agent, label) {
   const title = joinWithDots(agent.label, agent.state, agent.took);
-  return set(applyTone(button(selector, () => openAgent(agent), label), agent.state), { title, tabIndex: -1 });
+  return set(applyTone(button(selector, () => openDialog("agent", agent.number), label), agent.state), { title, tabIndex: -1 });
 }
 
 function drawAxis(span) {
@@ -93,18 +96,19 @@ function drawAxis(span) {
   return el("div.axis", ticks);
 }
 
-function openAgent(agent) {
+function agentDialog(agent) {
   const tokens = counted(agent.tokens, "token");
-  const dialog = el(
-    "dialog",
-    el("header", el("h2", agent.label), badge(agent.state), button(".close", () => dialog.close(), "Close")),
-    el("p.muted", joinWithDots(`Agent ${agent.number}`, agent.phase, agent.model, agent.took, tokens, agent.cost)),
-    agent.error && applyTone(el("p.notice", agent.error), "failed"),
+  const linksAs = (role) =>
+    run.changes.filter((each) => each[role].includes(agent.number)).map((each) => drawChangeLink(each.number, nameChange(each)));
+  const content = [
+    el("p.muted", joinWithDots(`Agent ${agent.number}`, agent.phase, agent.model, agent.took, tokens, agent.cached, agent.cost)),
+    agent.error && notice("failed", agent.error),
     agent.worktree && el("p", "Worktree: ", el("code", agent.worktree)),
+    drawLinks("Wrote", linksAs("authors")),
+    drawLinks("Reviewed", linksAs("reviewers")),
     drawTranscript(readEmbeddedJson(`agent-${agent.number}`)),
-  );
-  document.body.append(set(dialog, { closedBy: "any", onclose: () => dialog.remove() }));
-  dialog.showModal();
+  ];
+  return { title: agent.label, state: agent.state, content };
 }
 
 function drawTranscript(said) {

@@ -1,6 +1,8 @@
 // The parts that the page is built from. Strings only ever become text nodes.
 
 const PAGE_ROWS = 100;
+const OPEN_UP_TO = 10;
+const OPEN_OUTPUT_LINES = 12;
 // Bidirectional overrides would show code in another order than it runs in.
 const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069]/g;
 
@@ -30,6 +32,17 @@ function applyTone(element, tone) {
 }
 
 const badge = (word, tone = word) => applyTone(el("span.badge", word), tone);
+const notice = (tone, ...children) => applyTone(el("p.notice", children), tone);
+const drawLinks = (title, links) => links.length && el("div.links", el("span.muted", title), links);
+const countedSection = (title, items, draw) => items.length && section(`${title} (${formatNumber(items.length)})`, draw(items));
+
+/** Draws a reason's first line as prose, and its later lines as a command's output. */
+function drawReason(reason) {
+  const [first, ...later] = reason.trim().split("\n");
+  const output = () => el("pre.output", later.join("\n").trim());
+  const folded = later.length > OPEN_OUTPUT_LINES && drawCollapsible(counted(later.length, "more line"), output);
+  return el("div.reason", first, later.length && (folded || output()));
+}
 
 /** `<details>` whose content is built when first opened. */
 function drawCollapsible(summary, content, open = false) {
@@ -44,10 +57,13 @@ function drawCollapsible(summary, content, open = false) {
 function drawInPages(body, items, draw) {
   let shown = 0;
   const next = () => {
-    body.append(...items.slice(shown, (shown += PAGE_ROWS)).map((item) => draw(item, items.length)));
+    const added = items.slice(shown, (shown += PAGE_ROWS)).map((item) => draw(item, items.length));
+    body.append(...added);
     set(more, { hidden: shown >= items.length, textContent: `Show more (${formatNumber(items.length - shown)} left)` });
+    return added;
   };
-  const more = button(".more", next);
+  // The keyboard goes on from the first new item, and not from the button, which is now below them all.
+  const more = button(".more", () => set(next()[0], { tabIndex: -1 }).focus());
   next();
   return more;
 }
@@ -57,30 +73,50 @@ function list(items, draw) {
   return el("div", body, drawInPages(body, items, draw));
 }
 
-/** A column is `[heading, cell, classes]`. */
+/** A column is `[heading, cell, classes]`. On a narrow screen each cell shows its heading, unless it is `.bare`. */
 function table(items, columns) {
   const head = el("tr", columns.map(([heading, , classes = ""]) => el(`th${classes}`, heading)));
-  const row = (item) => el("tr", columns.map(([, cell, classes = ""]) => el(`td${classes}`, cell(item))));
+  const drawCell = (item, [heading, cell, classes = ""]) => {
+    const element = el(`td${classes}`, cell(item));
+    element.dataset.heading = heading;
+    return element;
+  };
+  const row = (item) => el("tr", columns.map((column) => drawCell(item, column)));
   const body = el("tbody");
   return el("div", el("div.panel", el("table", el("thead", head), body)), drawInPages(body, items, row));
 }
 
+function drawFileReasons(title, files) {
+  const columns = [
+    ["File", (file) => el("code", file.path), ".site.bare"],
+    ["Reason", (file) => file.reason, ".wide"],
+  ];
+  return countedSection(title, files, () => table(files, columns));
+}
+
 /** A search box and a menu for each facet, over whatever `draw` makes of the items that match. */
 function drawWithFilters(items, noun, facets, textOf, draw) {
-  const texts = items.map((item) => textOf(item).join("\n").toLowerCase());
-  const search = set(el("input"), { type: "search", placeholder: "Search", ariaLabel: "Search" });
+  const texts = items.map((item) => [facets.map((facet) => item[facet]), textOf(item)].flat(Infinity).join("\n").toLowerCase());
+  const search = set(el("input"), { type: "search", name: "search", placeholder: "Search", ariaLabel: "Search" });
   const menus = facets.map((facet) => drawFacetMenu(items, facet));
   const [count, results] = [el("output.muted"), el("div")];
+  const controls = [search, ...menus];
+  for (const control of controls) control.value = readAddress().filters.get(control.name) ?? "";
   const update = () => {
-    const query = search.value.trim().toLowerCase();
+    const words = search.value.toLowerCase().split(/\s+/);
     const chosen = menus.filter((each) => each.value);
-    const fits = (item, at) => texts[at].includes(query) && chosen.every((each) => item[each.name] === each.value);
+    const fits = (item, at) =>
+      words.every((word) => texts[at].includes(word)) && chosen.every((each) => item[each.name] === each.value);
     const found = items.filter(fits);
     count.value = `${formatNumber(found.length)} of ${counted(items.length, noun)}`;
     results.replaceChildren(found.length ? draw(found) : el("p.muted", "Nothing matches."));
   };
+  const oninput = () => {
+    saveFilters(controls.filter((each) => each.value).map((each) => [each.name, each.value]));
+    update();
+  };
   update();
-  return el("div", set(el("div.filters", search, menus, count), { oninput: update }), results);
+  return el("div", set(el("div.filters", controls, count), { oninput }), results);
 }
 
 function drawFacetMenu(items, facet) {
