@@ -147,7 +147,7 @@ class _ProblemFinder:
             errors = await assign_new_sites(migration, failure.errors)
             if errors and self._use_round(FeedbackKind.NEW_SITES, _identify_sites(errors)):
                 count = counted(len(failure.errors), "error")
-                migration.run.note(f"The checks report {count}, which go to the files that they name")
+                migration.run.note(f"The checks report {count}. Authors get the files that are named")
                 return errors
             if problems := await self._hand_to_finisher(failure.text, failure.failing_tests):
                 return problems
