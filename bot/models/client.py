@@ -19,7 +19,7 @@ from bot.models.names import ModelName
 from bot.models.prices import is_billed
 from bot.models.profiles import choose_effort, find_profile
 from bot.models.providers import AZURE, Api
-from bot.models.stalls import ExcuseWait, Progress
+from bot.models.stalls import ExcuseWait, RequestProgress
 from bot.models.throttle import Throttle
 from bot.models.truncation import find_dropped_task, find_truncation, looks_cut_to_window, pad_conversation
 from bot.models.warmup import CacheWarmup, list_shared_prefixes
@@ -104,7 +104,7 @@ class EndpointClient:
                     self._throttle.slot(),
                     timed() as excuse,
                 ):
-                    progress = Progress(excuse, flex and name not in self._without_flex)
+                    progress = RequestProgress(excuse, flex and name not in self._without_flex)
                     sent_at, effort_sent = progress.sent_at, choose_effort(effort, self._efforts[name])
                     attempt = Attempt(
                         name, conversation, effort_sent, stall_seconds, progress, begun, on_broken

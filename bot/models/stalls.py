@@ -16,7 +16,7 @@ ExcuseWait = Callable[[float], None]
 
 
 @dataclass(eq=False)
-class Progress:
+class RequestProgress:
     """What has been heard of one request in flight."""
 
     excuse_wait: ExcuseWait
@@ -37,7 +37,7 @@ class Progress:
             self.excuse_wait(min(self.heard_at - self.sent_at, FLEX_WAIT_SECONDS))
         self.begun = True
 
-    def may_wait_for(self, other: "Progress") -> bool:
+    def may_wait_for(self, other: "RequestProgress") -> bool:
         """Whether this request may be behind the other in the queue of a server with few slots."""
         return other.begun and not self.begun and other.sent_at < self.sent_at + REORDER_SECONDS
 
@@ -46,10 +46,10 @@ class StallDetector:
     """Watches the requests in flight to one endpoint."""
 
     def __init__(self) -> None:
-        self._in_flight: set[Progress] = set()
+        self._in_flight: set[RequestProgress] = set()
 
     @asynccontextmanager
-    async def watch(self, progress: Progress, stall_seconds: float) -> AsyncIterator[None]:
+    async def watch(self, progress: RequestProgress, stall_seconds: float) -> AsyncIterator[None]:
         """Raise TimeoutError once neither this request nor one ahead of it is heard for `stall_seconds`."""
         if progress.flex:
             progress.excuse_wait(FLEX_WAIT_SECONDS)
@@ -66,7 +66,9 @@ class StallDetector:
                 waiting.record_bytes()
                 waiting.excuse_wait(waiting.heard_at - waiting.sent_at)
 
-    async def _expire_on_stall(self, progress: Progress, seconds: float, timeout: asyncio.Timeout) -> None:
+    async def _expire_on_stall(
+        self, progress: RequestProgress, seconds: float, timeout: asyncio.Timeout
+    ) -> None:
         while seconds:
             heard = [each.heard_at for each in self._in_flight if progress.may_wait_for(each)]
             deadline = max([progress.heard_at, *heard]) + seconds

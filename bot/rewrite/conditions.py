@@ -17,7 +17,7 @@ from bot.rewrite.replacements import Replacement
 from bot.syntax.nodes import get_span
 from bot.syntax.patterns import compile_regex
 from bot.syntax.source import Source, Span
-from bot.syntax.trees import Tree, parse_file
+from bot.syntax.trees import SyntaxTree, parse_file
 
 
 @dataclass
@@ -32,7 +32,7 @@ class ParsedFile:
     """Whether rules also search the file's views, which costs a parse for each."""
 
     @cached_property
-    def tree(self) -> Tree:
+    def tree(self) -> SyntaxTree:
         return parse_file(self.source.text, self.grammar)
 
     @property

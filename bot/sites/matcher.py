@@ -25,7 +25,7 @@ from bot.syntax.nodes import (
 from bot.syntax.patterns import Pattern, compile_pattern, compile_regex, find_required_words
 from bot.syntax.shapes import compute_code_shape, compute_near_miss_shape, compute_text_shape, is_near_miss
 from bot.syntax.source import Source, Span
-from bot.syntax.trees import Tree, parse_file
+from bot.syntax.trees import SyntaxTree, parse_file
 from bot.syntax.views import View, build_view
 
 
@@ -109,7 +109,7 @@ class Matcher:
             tuple(filter(is_near_miss, found)),
         )
 
-    def _search(self, path: str, source: Source, least: Closeness) -> tuple[list[Site], Tree | None]:
+    def _search(self, path: str, source: Source, least: Closeness) -> tuple[list[Site], SyntaxTree | None]:
         """Return what a file has that is at `least` this close, and its tree if a pattern needed one."""
         if self.whole_files:
             return [make_whole_file_site(path, source)], None

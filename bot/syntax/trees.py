@@ -49,7 +49,7 @@ SPREAD_OPERANDS = ("call", "attribute", "subscript", "binary_operator")
 
 
 @dataclass(frozen=True)
-class Tree:
+class SyntaxTree:
     """A file's syntax tree, with the text that was parsed in the file's place."""
 
     text: str
@@ -58,12 +58,12 @@ class Tree:
 
 
 @lru_cache(8)  # The search, the rules and the gates parse the same text in turn.
-def parse_file(text: str, grammar: str) -> Tree:
+def parse_file(text: str, grammar: str) -> SyntaxTree:
     """Parse a file, or return the tree of a recent parse."""
     return parse_uncached(text, grammar)
 
 
-def parse_uncached(text: str, grammar: str) -> Tree:
+def parse_uncached(text: str, grammar: str) -> SyntaxTree:
     """Parse code. The tree has an error only if the workarounds do not remove it."""
     tree = build_tree(text, grammar)
     for find_overwrites in _WORKAROUNDS:
@@ -74,10 +74,10 @@ def parse_uncached(text: str, grammar: str) -> Tree:
     return tree
 
 
-def build_tree(text: str, grammar: str) -> Tree:
+def build_tree(text: str, grammar: str) -> SyntaxTree:
     """Parse text as it is."""
     root = parse(text, grammar)
-    return Tree(text, root, find_first_error(root))
+    return SyntaxTree(text, root, find_first_error(root))
 
 
 def overwrite(text: str, overwrites: Iterable[Overwrite]) -> str:

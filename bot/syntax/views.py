@@ -12,7 +12,7 @@ from typing import Any
 from ast_grep_py import SgNode
 
 from bot.syntax.nodes import get_span
-from bot.syntax.trees import Overwrite, Tree, blank, build_tree, overwrite, parse_file, parse_uncached
+from bot.syntax.trees import Overwrite, SyntaxTree, blank, build_tree, overwrite, parse_file, parse_uncached
 
 
 class View(Enum):
@@ -79,7 +79,7 @@ RUST_FENCE = re.compile(r"```[ ,]*(?:(?:rust|no_run|should_panic|edition\d+)[ ,]
 
 
 @lru_cache(8)
-def build_view(text: str, grammar: str, view: View) -> Tree | None:
+def build_view(text: str, grammar: str, view: View) -> SyntaxTree | None:
     """Parse a view of a file. None if the file has nothing that the view would show differently."""
     tree = parse_file(text, grammar)
     if view is View.PLAIN:
@@ -94,7 +94,7 @@ def build_view(text: str, grammar: str, view: View) -> Tree | None:
     return _build_plain_tree(tree, grammar) or tree
 
 
-def _build_plain_tree(tree: Tree, grammar: str) -> Tree | None:
+def _build_plain_tree(tree: SyntaxTree, grammar: str) -> SyntaxTree | None:
     overwrites = []
     for node in tree.root.find_all(any=OPTIONAL_SYNTAX[grammar]) if grammar in OPTIONAL_SYNTAX else ():
         start, end = get_span(node)
@@ -103,7 +103,7 @@ def _build_plain_tree(tree: Tree, grammar: str) -> Tree | None:
     return build_tree(overwrite(tree.text, overwrites), grammar) if overwrites else None
 
 
-def _turn_macros_into_calls(tree: Tree, view: View) -> Iterator[Overwrite]:
+def _turn_macros_into_calls(tree: SyntaxTree, view: View) -> Iterator[Overwrite]:
     """Respell `name![a; b]` as `name_(a, b)`, for macros inside other macros too."""
     stack = [node for call in tree.root.find_all(kind="macro_invocation") for node in call.children()[-1:]]
     while stack:

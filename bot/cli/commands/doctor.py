@@ -38,7 +38,7 @@ def command(**given: Any) -> Status:
     from bot.core.settings.loading import load_config
     from bot.git.locate import locate
     from bot.git.repo import Repo
-    from bot.jobs.setup.doctor import Diagnosis, Health, run_diagnostics
+    from bot.jobs.setup.doctor import Health, HealthCheck, run_diagnostics
     from bot.journal.runs import Runs
     from bot.workflow.run import open_run
     from bot.workflow.session import open_session
@@ -46,7 +46,7 @@ def command(**given: Any) -> Status:
     location = locate(given["folder"])
     config = load_config(location.root, given)
     config = replace(config, retry_seconds=min(config.retry_seconds, RETRY_SECONDS))
-    found: list[Diagnosis] = []
+    found: list[HealthCheck] = []
 
     async def diagnose(runs: Runs) -> None:
         with runs.start("doctor", {}) as journal:

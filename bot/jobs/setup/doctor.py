@@ -28,7 +28,7 @@ class Health(StrEnum):
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class HealthCheck:
     name: str
     health: Health
     detail: str
@@ -37,16 +37,16 @@ class Diagnosis:
 Outcome = tuple[Health, str]
 
 
-async def run_diagnostics(run: Run, skipped: tuple[str, ...]) -> AsyncIterator[Diagnosis]:
+async def run_diagnostics(run: Run, skipped: tuple[str, ...]) -> AsyncIterator[HealthCheck]:
     """Try git, the sandbox, the model, GitHub and the checks, and yield a diagnosis of each."""
     if run.repo.location.common_dir is None:
         skipped += ("github", "checks")
     for name, trial in DIAGNOSTICS.items():
         if name not in skipped:
             try:
-                yield Diagnosis(name, *await trial(run))
+                yield HealthCheck(name, *await trial(run))
             except (RunError, AgentFailed) as error:
-                yield Diagnosis(name, Health.BROKEN, str(error))
+                yield HealthCheck(name, Health.BROKEN, str(error))
 
 
 async def _diagnose_git(run: Run) -> Outcome:

@@ -19,7 +19,7 @@ from bot.models.adapter.traffic import Exchange, create_http_client, current_exc
 from bot.models.endpoints import Endpoint
 from bot.models.errors import ErrorKind, ProviderError, Stalled, classify_error
 from bot.models.names import ModelName
-from bot.models.stalls import Progress, StallDetector
+from bot.models.stalls import RequestProgress, StallDetector
 
 _KIND_BY_CATEGORY = {
     exceptions.ModelContextWindowExceededError: ErrorKind.CONTEXT,
@@ -35,7 +35,7 @@ class Attempt:
     conversation: Conversation
     effort: Effort | None
     stall_seconds: float
-    progress: Progress
+    progress: RequestProgress
     on_begun: Callable[[], None]
     """Called when the model starts to write."""
     on_broken: Callable[[Usage], None]

@@ -16,7 +16,7 @@ from bot.syntax.nodes import (
 )
 from bot.syntax.patterns import NAME_KIND, Captures, Pattern, get_captured_spans, normalize_snippet
 from bot.syntax.source import Source, Span, TextEdit
-from bot.syntax.trees import Tree
+from bot.syntax.trees import SyntaxTree
 from bot.syntax.views import View
 
 
@@ -25,7 +25,7 @@ class CodeMatch(NamedTuple):
 
     node: SgNode
     captures: Captures
-    tree: Tree
+    tree: SyntaxTree
     view: View | None
 
 
