@@ -11,7 +11,7 @@ inputs:
     description: The token that reads and publishes. With an App's, wf-bot's pull requests start your CI.
     default: ${{ github.token }}
   command:
-    description: review, audit, migrate or run. By default the event chooses.
+    description: review, audit, migrate, fix or run. By default the event chooses.
   recipe:
     description: The recipe to migrate with, by name or file.
   options:
@@ -31,6 +31,9 @@ inputs:
   skip:
     description: The pull requests not to review (any of drafts, bots and own), or none.
     default: drafts bots own
+  push-to-bots:
+    description: Whether to push a fix to Dependabot's or Renovate's branch unasked, instead of proposing it.
+    default: "false"
   state-key:
     description: A secret of 20 characters or more that encrypts the state kept between runs. By default, api-key.
   upload-report:
@@ -89,6 +92,7 @@ runs:
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
         INPUT_SKIP: ${{ inputs.skip }}
+        INPUT_PUSH_TO_BOTS: ${{ inputs.push-to-bots }}
         INPUT_MODEL: ${{ inputs.model }}
         INPUT_REVIEW_MODEL: ${{ inputs.review-model }}
       run: exec "${EXECUTABLE:-$RUNNER_TEMP/wf-bot-install/wf-bot}" action plan

@@ -12,7 +12,7 @@ from bot.core.library import FOLDER
 from bot.models.names import parse_model
 from bot.models.providers import ANTHROPIC, OPENAI, PROVIDERS, Provider, read_variable
 
-COMMANDS = ("review", "audit", "migrate", "run")
+COMMANDS = ("review", "audit", "migrate", "fix", "run")
 SKIPPABLE = ("drafts", "bots", "own")
 DEFAULT_BUDGET = "2m"
 """In tokens, since the price of a model may not be known."""
@@ -31,6 +31,7 @@ class Inputs:
     options: str
     fail_on: str
     skip: str
+    push_to_bots: str
     model: str
     review_model: str
     base_url: str
@@ -55,6 +56,13 @@ class Inputs:
         if unknown := words - set(SKIPPABLE):
             raise Refused(f'The input skip has "{min(unknown)}", but takes {", ".join(SKIPPABLE)} or none.')
         return words
+
+    @property
+    def pushes_to_bots(self) -> bool:
+        """Tell whether a fix may be pushed to a dependency bot's branch although nobody asked for it."""
+        if self.push_to_bots.lower() not in ("", "true", "false"):
+            raise Refused(f'The input push-to-bots is "{self.push_to_bots}", but must be true or false.')
+        return self.push_to_bots.lower() == "true"
 
     @property
     def key(self) -> str:

@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from bot.action.fixing import FIX_EVENTS, NoFixNeeded, choose_fix_options, name_commit
 from bot.action.inputs import Inputs, split_options
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
@@ -12,7 +13,7 @@ from bot.github.access import find_access
 from bot.github.client import GitHub
 from bot.github.events import ActionsEvent
 from bot.github.issues import Issue
-from bot.github.pulls import Pull
+from bot.github.pulls import Pull, get_pull
 from bot.github.reviews import Comment, has_write_access
 
 DEFAULT_COMMANDS = {
@@ -21,8 +22,11 @@ DEFAULT_COMMANDS = {
     "schedule": "audit",
     "workflow_dispatch": "migrate",
 }
-COMMENT_COMMAND = re.compile(r"/wf-bot +(?:(review)|(migrate) +(\w[\w.-]*))", re.IGNORECASE | re.ASCII)
-USAGE = "Write `/wf-bot review` on a pull request, or `/wf-bot migrate RECIPE`, alone on the first line."
+COMMENT_COMMAND = re.compile(r"/wf-bot +(?:(review|fix)|(migrate) +(\w[\w.-]*))", re.IGNORECASE | re.ASCII)
+USAGE = (
+    "Write `/wf-bot review` or `/wf-bot fix` on a pull request, or `/wf-bot migrate RECIPE`, "
+    "alone on the first line."
+)
 DEPENDABOT = "dependabot[bot]"
 RUNS_CODE = frozenset({"--fix", "--prove"})
 """The options with which a review runs the code of the pull request."""
@@ -56,6 +60,12 @@ async def plan_event(
             return ActionPlan(skipped="The comment is not a new /wf-bot command.")
         with closing(GitHub(await find_access(None), config)) as github:
             return await _plan_comment(github, event.issue, event.comment, inputs)
+    if name in FIX_EVENTS and inputs.job in ("", "fix"):
+        with closing(GitHub(await find_access(None), config)) as github:
+            try:
+                return _plan_fix(await choose_fix_options(github, event, inputs), inputs)
+            except NoFixNeeded as reason:
+                return ActionPlan(skipped=str(reason))
     if name == "merge_group" and inputs.job in ("", "review"):
         return ActionPlan(skipped="Pull requests are reviewed before they enter the merge queue.")
     job = inputs.job or DEFAULT_COMMANDS.get(name)
@@ -86,6 +96,8 @@ async def _plan_comment(github: GitHub, issue: Issue, comment: Comment, inputs: 
         plan = ActionPlan(refused=USAGE)
     elif inputs.job not in ("", (order[1] or order[2]).lower()):
         return ActionPlan(skipped=f"This step only runs {inputs.job}.")
+    elif (order[1] or "").lower() == "fix":
+        plan = _plan_fix([*name_commit(await get_pull(github, issue.number)), "--push"], inputs)
     elif order[1]:
         plan = _plan_review(issue.number, inputs, fixing=True)
     else:
@@ -116,6 +128,10 @@ def _plan_review(number: int, inputs: Inputs, *, fixing: bool) -> ActionPlan:
     """Plan a review. The options that run the pull request's code are dropped unless `fixing`."""
     options = [word for word in _build_options("review", inputs) if fixing or word not in RUNS_CODE]
     return ActionPlan(("review", f"--pr={number}", "--post", *options))
+
+
+def _plan_fix(options: list[str], inputs: Inputs) -> ActionPlan:
+    return ActionPlan(("fix", *options, *_build_options("fix", inputs)))
 
 
 def _plan_migration(event: ActionsEvent, inputs: Inputs, branch: str | None) -> ActionPlan:

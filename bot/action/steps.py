@@ -30,7 +30,7 @@ Result = dict[str, Any]
 Command = Callable[[Sequence[str]], Result]
 """Runs a wf-bot command and gives its `--json`."""
 # Strangers can start these, and they run with the default branch's secrets and caches.
-UNTRUSTED_EVENTS = ("issue_comment", "pull_request_target")
+UNTRUSTED_EVENTS = ("issue_comment", "pull_request_target", "workflow_run")
 NO_KEY = "The input api-key is empty. Is the secret set? `gh secret set WF_BOT_API_KEY`"
 
 

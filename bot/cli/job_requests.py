@@ -63,9 +63,15 @@ async def build_fix_request(run: Run, given: dict[str, Any]) -> FixRequest:
     await run.base(given["base"])
     goal, ref = (given["goal"] or "").strip(), await run.repo.full_name(given["base"])
     start = ref.split("/", 2)[2] if ref.startswith("refs/") else ref[:10]
-    recipe = recipe_from_settings(run.config, slug(goal or f"fix {start}"), goal)
+    recipe = build_fix_recipe(run, given, slug(goal or f"fix {start}"))
+    return FixRequest(recipe, given["base"], dry_run=given["dry_run"])
+
+
+def build_fix_recipe(run: Run, given: dict[str, Any], name: str) -> Recipe:
+    """Merge the options of `wf-bot fix` and the settings."""
+    recipe = recipe_from_settings(run.config, name, (given["goal"] or "").strip())
     from_options = {name: given[name] for name in ("checks", "setup", "format", "allow") if given[name]}
-    return FixRequest(replace(recipe, **from_options), given["base"], dry_run=given["dry_run"])
+    return replace(recipe, **from_options)
 
 
 def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:

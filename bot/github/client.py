@@ -72,6 +72,10 @@ class GitHub:
     async def get(self, path: str, shape: type[T], **query: str | int) -> T:
         return _parse(await self._read(self._url(path), query), shape)
 
+    async def get_text(self, path: str) -> str:
+        """Download a text file. If GitHub redirects to another host, the token does not follow."""
+        return (await self._read(self._url(path), {})).content.decode(errors="replace")
+
     async def pages(self, path: str, shape: type[T], **query: str | int) -> AsyncIterator[tuple[T, bool]]:
         """Yield each page of a listing, and whether another follows."""
         response = await self._read(self._url(path), {"per_page": PAGE_SIZE, **query})

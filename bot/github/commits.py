@@ -1,4 +1,4 @@
-"""Commits that GitHub signs, and the rule that asks for them."""
+"""The rules on branches, and commits that GitHub signs."""
 
 from urllib.parse import quote
 
@@ -13,6 +13,14 @@ class _BranchRule(Struct):
 
 class _CreatedCommit(Struct):
     sha: str
+
+
+class _Branch(Struct):
+    protected: bool
+
+
+async def is_protected(github: GitHub, branch: str) -> bool:
+    return (await github.get(f"branches/{quote(branch, safe='')}", _Branch)).protected
 
 
 async def requires_signatures(github: GitHub, branch: str) -> bool:

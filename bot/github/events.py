@@ -8,7 +8,14 @@ from msgspec import Struct
 from bot.core.errors import Refused
 from bot.github.issues import Issue, User
 from bot.github.pulls import Pull
-from bot.github.reviews import Comment
+from bot.github.reviews import Comment, Review
+
+
+class WorkflowRun(Struct, frozen=True):
+    head_sha: str
+    head_branch: str | None = None
+    name: str | None = None
+    conclusion: str | None = None
 
 
 class ActionsEvent(Struct, frozen=True):
@@ -18,6 +25,8 @@ class ActionsEvent(Struct, frozen=True):
     pull_request: Pull | None = None
     issue: Issue | None = None
     comment: Comment | None = None
+    review: Review | None = None
+    workflow_run: WorkflowRun | None = None
     sender: User | None = None
     inputs: dict[str, object] | None = None
 

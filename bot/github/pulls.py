@@ -58,13 +58,18 @@ async def fetch_pulls_by_prefix(github: GitHub, prefix: str) -> list[Pull]:
     return [pull for pull in found if not pull.from_fork and f"{pull.head.branch}/".startswith(f"{prefix}/")]
 
 
+async def fetch_open_pulls(github: GitHub, branch: str, **filters: str) -> list[Pull]:
+    """Fetch the open pull requests from one of this repository's branches."""
+    owner = github.repository.partition("/")[0]
+    found = await github.all("pulls", list[Pull], state="open", head=f"{owner}:{branch}", **filters)
+    return [pull for pull in found if pull.head.branch == branch and not pull.from_fork]
+
+
 async def open_pull(github: GitHub, branch: str, target: str, title: str, body: str, *, draft: bool) -> Pull:
     """Open a pull request, or return the one that an earlier try or another run has opened."""
 
     async def find_existing() -> Pull | None:
-        owner = github.repository.partition("/")[0]
-        found = await github.all("pulls", list[Pull], state="open", head=f"{owner}:{branch}", base=target)
-        return next((pull for pull in found if pull.head.branch == branch and not pull.from_fork), None)
+        return next(iter(await fetch_open_pulls(github, branch, base=target)), None)
 
     fields = {"head": branch, "base": target, "title": title, "body": body, "draft": draft}
     try:

@@ -24,11 +24,19 @@ class Comment(Struct, frozen=True):
     body: str = ""
     user: User | None = None
     reactions: dict[str, object] = {}
+    path: str = ""
+    """This and the fields below belong to inline comments."""
+    line: int | None = None
+    diff_hunk: str = ""
+    in_reply_to_id: int | None = None
 
 
 class Review(Struct, frozen=True):
     id: int
     body: str | None = None
+    state: str = ""
+    html_url: str = ""
+    user: User | None = None
 
 
 P = TypeVar("P", Comment, Review)
@@ -79,6 +87,10 @@ async def fetch_inline_comments(github: GitHub, number: int) -> list[Comment]:
     return await github.all(f"pulls/{number}/comments", list[Comment])
 
 
+async def fetch_reviews(github: GitHub, number: int) -> list[Review]:
+    return await github.all(f"pulls/{number}/reviews", list[Review])
+
+
 def select_own_comments(comments: Iterable[Comment], opening: str, login: str | None) -> list[Comment]:
     """Select the comments that wf-bot wrote, by their author and by the marker that they start with.
 
@@ -96,6 +108,16 @@ async def add_comment(github: GitHub, number: int, body: str) -> Comment:
     return await github.write("POST", f"issues/{number}/comments", {"body": body}, Comment, find_existing)
 
 
+async def add_reply(github: GitHub, number: int, first: Comment, body: str) -> Comment:
+    """Reply in the thread that starts with `first`. `body` must be unique, since a retry looks for it."""
+
+    async def find_existing() -> Comment | None:
+        return _find_by_body(body, await fetch_inline_comments(github, number))
+
+    path = f"pulls/{number}/comments/{first.id}/replies"
+    return await github.write("POST", path, {"body": body}, Comment, find_existing)
+
+
 async def edit_comment(github: GitHub, comment: Comment, body: str) -> Comment:
     return await github.write("PATCH", f"issues/comments/{comment.id}", {"body": body}, Comment)
 
@@ -106,7 +128,7 @@ async def add_review(
     """Post a review with inline comments. `body` must be unique, since a retry finds the review by it."""
 
     async def find_existing() -> Review | None:
-        return _find_by_body(body, await github.all(f"pulls/{number}/reviews", list[Review]))
+        return _find_by_body(body, await fetch_reviews(github, number))
 
     fields = {"commit_id": commit, "event": "COMMENT", "body": body, "comments": list(comments)}
     return await github.write("POST", f"pulls/{number}/reviews", fields, Review, find_existing)
@@ -127,8 +149,9 @@ async def fetch_thread_resolvers(github: GitHub, number: int) -> dict[str, str]:
             raise Stopped(f"GitHub did not say which review threads are resolved: {reasons}")
         threads = pull["reviewThreads"]
         for thread in threads.nodes:
-            if thread.is_resolved and thread.resolved_by:
-                resolved |= {first["id"]: thread.resolved_by.login for first in thread.comments.nodes}
+            if thread.is_resolved:
+                login = thread.resolved_by.login if thread.resolved_by else "ghost"  # A deleted account.
+                resolved |= {first["id"]: login for first in thread.comments.nodes}
         if not threads.page_info.has_next_page:
             return resolved
         after = threads.page_info.end_cursor

@@ -5,7 +5,8 @@ from dataclasses import replace
 from bot.core.data.sweeps import LedgerRow, SiteStatus, Sweep
 from bot.core.errors import Refused
 from bot.jobs.conclusion import Conclusion
-from bot.jobs.destinations import open_destination
+from bot.jobs.destinations import PullRequests, ResultDestination, ShardFolder, open_destination
+from bot.jobs.feedback.migration import FollowUp, build_follow_up_recipe
 from bot.migrate.edit import edit_units
 from bot.migrate.forecast import estimate
 from bot.migrate.learn.saving import check_recipe_path, save_recipe, save_search
@@ -16,9 +17,11 @@ from bot.migrate.planning.protected import remember_approval
 from bot.migrate.prepare import review_prepared
 from bot.migrate.request import MigrateRequest
 from bot.migrate.result import finish_migration
+from bot.publish.pulls.survey import fetch_survey
 from bot.report.terminal.migration import sweep_to_json
 from bot.report.terminal.plan import describe_plan, plan_to_json
 from bot.verify.checks.commands import Checks
+from bot.verify.verifier import Verifier
 from bot.workflow.run import Run
 
 
@@ -31,23 +34,49 @@ async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
             return await destination.deliver(undelivered)
 
         plan = await find_work(run, request, verifier.checks, destination.plans)
+        if follow_up := await _follow_up(run, request, plan, destination):
+            plan = replace(plan, recipe=follow_up.add_guidance(plan.recipe))
+        conclusion = await _carry_out(run, request, plan, verifier, destination)
+        return follow_up.add_results(conclusion) if follow_up else conclusion
+
+
+async def _follow_up(
+    run: Run, request: MigrateRequest, plan: Plan, destination: ResultDestination
+) -> FollowUp | None:
+    """Act on the feedback on the migration's earlier pull requests. A shard only reads it."""
+    pulls = destination.final if isinstance(destination, ShardFolder) else destination
+    if not isinstance(pulls, PullRequests):
+        return None
+    follow_up, survey = FollowUp(run, pulls.remote), pulls.survey
+    await follow_up.read([each.pull for each in survey.earlier if each.marker])
+    if pulls is destination:
+        recipe = build_follow_up_recipe(run, plan.recipe)
+        await follow_up.mend_all(recipe, plan.recipe.goal, dry_run=request.dry_run)
+    if follow_up.results:
+        pulls.survey = await fetch_survey(pulls.remote, survey.name, survey.base, reopen=survey.reopen)
+    return follow_up
+
+
+async def _carry_out(
+    run: Run, request: MigrateRequest, plan: Plan, verifier: Verifier, destination: ResultDestination
+) -> Conclusion:
+    plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
+    run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
+    if request.dry_run:
+        return await _conclude_dry_run(run, request, plan)
+    await _approve(run, request, plan, verifier.checks)
+    if plan.needs_groundwork:
+        plan = await add_groundwork(run, request, verifier, plan)
         plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
         run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
-        if request.dry_run:
-            return await _conclude_dry_run(run, request, plan)
-        await _approve(run, request, plan, verifier.checks)
-        if plan.needs_groundwork:
-            plan = await add_groundwork(run, request, verifier, plan)
-            plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
-            run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
 
-        migration = Migration(run, plan, verifier)
-        await edit_units(migration, learn=request.learn)
-        result = await finish_migration(migration)
-        if request.save_recipe and not (result.error or run.stopped):
-            with run.until_stopped():
-                await save_recipe(migration, request.save_recipe, learn=request.learn)
-        return await destination.deliver(result)
+    migration = Migration(run, plan, verifier)
+    await edit_units(migration, learn=request.learn)
+    result = await finish_migration(migration)
+    if request.save_recipe and not (result.error or run.stopped):
+        with run.until_stopped():
+            await save_recipe(migration, request.save_recipe, learn=request.learn)
+    return await destination.deliver(result)
 
 
 async def _check_request(run: Run, request: MigrateRequest) -> None:

@@ -59,6 +59,7 @@ class Run:
         self.scheduler = SchedulerState(repo, library, journal)
         self.stopped: Stopped | None = None
         """Why the run cannot go on, even if a script or a job caught the exception."""
+        self._other_base: str | None = None
         self._tasks: dict[str, asyncio.Future[Any]] = {}
 
     def note(self, text: str) -> None:
@@ -104,9 +105,18 @@ class Run:
 
     async def base(self, ref: str = "HEAD") -> str:
         """Return the commit that changes start from. The first caller's `ref` decides it."""
-        return await self.once(
+        return self._other_base or await self.once(
             "base", lambda: self.load_or_compute(BASE_COMMIT, lambda: self.repo.resolve(ref))
         )
+
+    @contextmanager
+    def based_on(self, commit: str) -> Iterator[None]:
+        """Make changes start from another commit within the block, such as a pull request's head."""
+        before, self._other_base = self._other_base, commit
+        try:
+            yield
+        finally:
+            self._other_base = before
 
     def create_verifier(self, recipe: Recipe | None = None) -> Verifier:
         """Return a verifier for the recipe, or for the commands in the settings. It runs nothing yet."""

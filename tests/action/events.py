@@ -1,10 +1,15 @@
-"""The four events, from payloads that GitHub really sent, with what they speak of made real on the fake."""
+"""The events, from payloads that GitHub really sent, with what they speak of made real on the fake."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+import yaml
+
+from tests.fakes import github_shapes
 from tests.fakes.github_events import open_pull, payload
 from tests.panel import module
 
+ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
 KEY = "a-key-that-is-long-enough-0123456789"
 RECIPE = "goal: Call new\nlang: python\npattern: old($A)\nrewrite: new($A)\n"
 
@@ -22,12 +27,12 @@ class Events:
         open_pull(self.hub, event, files, fork="stranger" if fork else None)
         return "pull_request", event
 
-    def comment(self, body, *, by="maintainer", on_pull=False):
+    def comment(self, body, *, by="maintainer", on_pull=False, number=None):
         """Whoever writes it, the payload calls them the OWNER."""
         event = payload("issue_comment", "created")
         event["comment"]["body"], event["comment"]["user"]["login"] = body, by
         if on_pull:
-            number = self.pull_request()[1]["number"]
+            number = number or self.pull_request()[1]["number"]
             event["issue"] |= {
                 "number": number,
                 "pull_request": {"url": f"{self.hub.api_url}/pulls/{number}"},
@@ -35,6 +40,20 @@ class Events:
         else:
             event["issue"]["number"] = self.hub.open_issue(author=by).number
         return "issue_comment", event
+
+    def review(self, pull, *, by="maintainer", state="changes_requested"):
+        event = payload("pull_request_review", "submitted")
+        event["review"] |= {"state": state, "user": github_shapes.user(self.hub, by)}
+        shown = {"pull_request": github_shapes.pull(self.hub, pull)}
+        return "pull_request_review", event | shown | {"repository": github_shapes.repository(self.hub)}
+
+    def failed_ci(self, pull, **changed):
+        event, repository = payload("workflow_run", "completed"), github_shapes.repository(self.hub)
+        event["workflow_run"] |= {
+            **{"name": "CI", "conclusion": "failure", "head_branch": pull.head, "head_sha": pull.head_sha},
+            **{"head_repository": repository, "pull_requests": [{"number": pull.number}], **changed},
+        }
+        return "workflow_run", event | {"repository": repository}
 
     def dispatch(self, **inputs):
         return "workflow_dispatch", payload("workflow_dispatch") | {"inputs": inputs}

@@ -11,7 +11,10 @@ import pytest
 
 from tests.action.events import KEY
 from tests.commands import SCRIPT
-from tests.fakes.github_reviews import Inline, on
+from tests.crew import MIGRATE, Crew, done, edit
+from tests.fakes.github_checks import finish_job
+from tests.fakes.github_reviews import Inline, add, on
+from tests.fakes.model import output
 
 ROOT = Path(__file__).parents[2]
 ACT, NODE = shutil.which("act"), shutil.which("node")
@@ -56,6 +59,9 @@ def act(events, wf, project, github, model, tmp_path, home):
         name, payload = event
         (tmp_path / "event.json").write_text(json.dumps(payload))
         written = (project.root / f".github/workflows/wf-bot-{workflow}.yml").read_text()
+        written = re.sub(
+            r" +ref: .*\n", "", written
+        )  # act copies the folder only for a checkout with no ref.
         (tmp_path / "workflow.yml").write_text(f"{written}          executable: {SCRIPT}\n")
         command = [
             ACT,
@@ -111,3 +117,30 @@ def test_a_comment_starts_only_the_workflow_that_it_names(act, events, github):
     assert "Choose what to do" not in act(event, "migrate")
     act(event, "review")
     assert len(on(github, Inline)) == 1
+
+
+@pytest.mark.parametrize("trigger", ["comment", "review", "failed CI"])
+def test_each_trigger_mends_our_pull_request(act, events, wf, github, model, trigger):
+    model.answer = Crew()
+    wf.json(*MIGRATE, "--pr", *model.flags)
+    (pull,) = github.pulls.values()
+    model.answer = Crew(lambda _: [edit("b.py", "1", "2"), done()], other=lambda _: output({"general": []}))
+    if trigger == "failed CI":
+        finish_job(github, pull.head_sha, "b.py:1:1: error: must be 2")
+        event = events.failed_ci(pull)
+    else:
+        add(
+            github,
+            Inline,
+            pull.number,
+            "Use 2.",
+            author="maintainer",
+            commit=pull.head_sha,
+            path="b.py",
+            line=1,
+        )
+        event = events.comment("/wf-bot fix", on_pull=True, number=pull.number)
+
+    act(events.review(pull) if trigger == "review" else event, "fix")
+
+    assert github.git("show", f"{pull.head}:b.py") == "value = new(2)"

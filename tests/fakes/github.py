@@ -37,6 +37,7 @@ class FakeGitHub:
         self.collaborators, self.teams = {"maintainer"}, set()
         self.signed_branches = ""
         """A pattern for the branches on which a ruleset requires signed commits."""
+        self.protected_branches, self.jobs = set(), {}
         self.page_size = 100
         self.content_limit = (80, 0)
         """(writes, seconds). GitHub's is (80, 60), which tests that do not pace their writes would meet."""

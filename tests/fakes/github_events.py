@@ -18,6 +18,7 @@ EVENTS = (
     "pull_request_review_comment",
     "push",
     "workflow_dispatch",
+    "workflow_run",
 )
 CACHED = github_description.CACHED.with_name(f"events-{digest(PACKAGE, EVENTS)}.json")
 MISSING = "GitHub's example events are missing: run `python -m tests.fakes.github_events`"

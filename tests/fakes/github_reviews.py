@@ -23,6 +23,7 @@ class Comment:
 @dataclass(kw_only=True)
 class Review(Comment):
     commit: str
+    state: str = "COMMENTED"
 
 
 @dataclass(kw_only=True)
@@ -31,6 +32,7 @@ class Inline(Review):
     line: int
     start_line: int | None = None
     resolver: str | None = None
+    reply_to: int | None = None
 
 
 def add(hub, kind, number, body, **about):
@@ -60,8 +62,10 @@ def _shown(hub, post):
     links = {name: {"href": url} for name in ("self", "html", "pull_request")}
     shown |= {"commit_id": post.commit, "pull_request_url": url, "_links": links}
     if not isinstance(post, Inline):
-        return shown | {"state": "COMMENTED"}
+        return shown | {"state": post.state}
     place = {"path": post.path, "line": post.line, "start_line": post.start_line, "diff_hunk": ""}
+    place |= {"in_reply_to_id": post.reply_to} if post.reply_to else {}
+    place |= {"original_line": post.line}
     return shown | place | {"original_commit_id": post.commit, "pull_request_review_id": None}
 
 
@@ -143,6 +147,15 @@ def create_review(hub, request, number):
     return _shown(hub, add(hub, Review, number, fields["body"], **about))
 
 
+@route("POST", REPO + "/pulls/{pull_number}/comments/{comment_id}/replies", 201)
+def create_reply(hub, request, number, comment_id):
+    """Only a thread's first comment takes replies."""
+    first = found({each.id: each for each in on(hub, Inline, number) if not each.reply_to}, comment_id)
+    check_text(request.body)
+    about = {"commit": first.commit, "path": first.path, "line": first.line, "reply_to": first.id}
+    return _shown(hub, add(hub, Inline, number, request.body["body"], author=request.token.login, **about))
+
+
 @route("GET", REPO + "/pulls/comments/{comment_id}/reactions")
 def list_reactions(hub, request, comment_id):
     def shown(hub, reaction):
@@ -172,7 +185,7 @@ def graphql(hub, query, variables):
             "data": {"repository": None},
             "errors": [{"type": "NOT_FOUND", "message": "Could not resolve"}],
         }
-    threads = on(hub, Inline, variables["number"])
+    threads = [each for each in on(hub, Inline, variables["number"]) if not each.reply_to]
     start = int(variables.get("after") or 0)
     end = start + hub.page_size
     nodes = [

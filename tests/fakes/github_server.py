@@ -13,6 +13,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tests.fakes import github_description as description
 from tests.fakes.github_api import ROUTES, Page, Refusal, forbidden
+from tests.fakes.github_checks import LOGS, read_log
 from tests.fakes.github_reviews import graphql
 from tests.fakes.github_shapes import Token
 
@@ -118,6 +119,8 @@ def _json(status, answer, headers):
 
 
 def _answer(hub, request):
+    if request.path.startswith(LOGS):
+        return 200, {"Content-Type": "text/plain"}, read_log(hub, request.path)
     try:
         request.token = _authenticate(hub, request)
         if request.line == "POST /api/graphql":
@@ -166,7 +169,7 @@ def _rest(hub, request):
 def _route(hub, request):
     for operation in ROUTES:
         named = operation.replace("{owner}/{repo}", hub.repository)
-        named = re.sub(r"\{(username|branch)\}", "([^/]+)", named)
+        named = re.sub(r"\{(username|branch|ref)\}", "([^/]+)", named)
         pattern = re.sub(r"\{\w+\}", r"(\\d+)", named)
         if match := re.fullmatch(pattern, request.line.replace(API, "", 1), re.IGNORECASE):
             return operation, [int(part) if part.isdigit() else part for part in match.groups()]

@@ -95,3 +95,11 @@ def test_no_comment_cancels_a_job_that_it_does_not_trigger():
         assert "concurrency" in job and "concurrency" not in workflow
         if "issue_comment" in workflow[True]:  # YAML 1.1 reads the key `on` as true.
             assert "startsWith(github.event.comment.body, '/wf-bot " in job["if"]
+
+
+def test_the_fix_workflow_follows_the_repositorys_ci(wf, project):
+    flows = {"a.yml": "name: 'Tests: all'\non: [pull_request]", "b.yaml": "on: schedule", "c.yml": "- ["}
+    project.write({f".github/workflows/{name}": text for name, text in flows.items()})
+    wf.json("init")
+    written = yaml.safe_load((project.root / ".github/workflows/wf-bot-fix.yml").read_text())
+    assert written[True]["workflow_run"]["workflows"] == ["Tests: all"]

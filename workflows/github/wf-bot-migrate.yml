@@ -26,6 +26,8 @@ jobs:
       contents: write # to push branches under wf-bot/
       pull-requests: write # to open pull requests
       issues: write # for the tracking issue, and to answer a comment
+      checks: read # to see what failed on earlier pull requests
+      actions: read # to read its log
     concurrency:
       group: wf-bot-migrate-${{ inputs.recipe || inputs.goal || github.event.comment.id }}
     steps:

@@ -55,7 +55,7 @@ def command(**given: Any) -> Status:
         return await review(run, request)
 
     with tempfile.TemporaryDirectory(prefix="wf-bot-base-") as folder:
-        found = asyncio.run(_load_subject_and_settings(given, Path(folder)))
+        found = asyncio.run(load_subject_and_settings(given, Path(folder)))
         return start(job, settings_root=Path(folder))
 
 
@@ -74,7 +74,7 @@ def parse_outputs(given: dict[str, Any]) -> "DeliveryOptions":
     )
 
 
-async def _load_subject_and_settings(given: dict[str, Any], folder: Path) -> "ReviewSubject":
+async def load_subject_and_settings(given: dict[str, Any], folder: Path) -> "ReviewSubject":
     """Find the change to review, and copy the settings for its review into the empty `folder`."""
     from contextlib import closing
 

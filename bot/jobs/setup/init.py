@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import distribution
 from pathlib import Path
@@ -22,6 +23,7 @@ from bot.workspace.folder_tree import FolderTree
 
 TEMPLATES = BUILT_IN / "github"
 PLACEHOLDER = "OWNER/wf-bot@main"
+CI_NAMES = '["CI"]'
 INSTALL_HERE = "      # Install here what your checks need.\n"
 SETUP_PYTHON = """\
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
@@ -53,8 +55,9 @@ async def init(repo: Repo, action: str | None, *, workflows: bool) -> InitResult
     files = {
         find_config_file(root / FOLDER) or root / FOLDER / CONFIG_FILE_NAMES[0]: render_config(tests, action)
     }
+    ci = find_ci_workflows(root)
     for template in sorted(TEMPLATES.glob("*.yml")) if workflows else ():
-        files[root / ".github" / "workflows" / template.name] = render_workflow(template, tests, action)
+        files[root / ".github" / "workflows" / template.name] = render_workflow(template, tests, action, ci)
     if outside := [path for path in files if not path.parent.resolve().is_relative_to(root)]:
         raise Refused(f"{outside[0].parent} is a link that leads out of the repository. Nothing was written.")
     kept = [path for path in files if os.path.lexists(path)]
@@ -94,12 +97,25 @@ def render_config(tests: Sequence[TestSetup], action: str) -> str:
     )
 
 
-def render_workflow(template: Path, tests: Sequence[TestSetup], action: str) -> str:
+def find_ci_workflows(root: Path) -> list[str]:
+    """List the names of the repository's own workflows that a pull request or a push starts."""
+    names = []
+    for path in sorted(root.glob(".github/workflows/*.y*ml")):
+        with suppress(Refused, yaml.YAMLError, AttributeError):
+            workflow = yaml.safe_load(read_text(path))
+            triggers = workflow.get(True) or workflow.get("on")  # YAML 1.1 reads the key `on` as true.
+            if re.search(r"\b(pull_request|push)\b", str(triggers)) and not path.name.startswith("wf-bot"):
+                names.append(str(workflow.get("name") or path.relative_to(root).as_posix()))
+    return names
+
+
+def render_workflow(template: Path, tests: Sequence[TestSetup], action: str, ci: Sequence[str]) -> str:
     """Fill a GitHub workflow template with the Action's address and the install steps."""
     steps = SETUP_PYTHON if any(each.python for each in tests) else ""
     if commands := [line for each in tests for line in each.install]:
         steps += "      - run: |\n" + "".join(f"          {line}\n" for line in commands)
-    return read_text(template).replace(PLACEHOLDER, action).replace(INSTALL_HERE, INSTALL_HERE + steps)
+    text = read_text(template).replace(CI_NAMES, json.dumps(ci, ensure_ascii=False) if ci else CI_NAMES)
+    return text.replace(PLACEHOLDER, action).replace(INSTALL_HERE, INSTALL_HERE + steps)
 
 
 def describe(done: InitResult) -> str:

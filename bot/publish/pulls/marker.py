@@ -3,6 +3,7 @@
 The changed files are not spelled out: they are the diff from `base` to `pushed`, in order of path.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from bot.core.data.changes import By, Change, Entry, File, GateException
 from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
+from bot.core.ids import digest
 from bot.core.text.plain_text import line
 from bot.publish.hidden import are_commit_ids, format_hidden_line, pack, read_hidden_line
 from bot.report.causes import explain
@@ -61,6 +63,8 @@ class Marker(Struct, frozen=True):
     changes: tuple[RecordedChange, ...] = ()
     judged: dict[str, FileNotes] = {}
     search: str = ""
+    goal: str = ""
+    """The digest of the goal that the edits were made for."""
 
     def __post_init__(self) -> None:
         if not are_commit_ids(self.base, self.pushed):
@@ -89,7 +93,24 @@ def build_marker(
     # Changed files come first, since `write_marker` drops from the end.
     paths = sorted(notes, key=lambda path: path not in index)
     judged = {path: FileNotes(files[path].blob[:BLOB_DIGITS], tuple(notes[path])) for path in paths}
-    return Marker(batch.base, batch.commit, tuple(migrated), tuple(changes), judged, sweep.search)
+    return Marker(
+        batch.base,
+        batch.commit,
+        tuple(migrated),
+        tuple(changes),
+        judged,
+        sweep.search,
+        digest_goal(sweep.goal),
+    )
+
+
+def digest_goal(goal: str) -> str:
+    return digest(goal.split())
+
+
+def replace_marker(body: str, marker: Marker) -> str:
+    """Return a body with another marker in place of the one that it has."""
+    return re.sub(format_hidden_line(KIND, r"\S+"), lambda _: write_marker(marker), body)
 
 
 def write_marker(marker: Marker) -> str:
