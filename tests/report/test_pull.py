@@ -97,3 +97,14 @@ def test_a_failed_checks_output_is_shown_apart_from_the_reason():
     lines = section(format_body(replace(sweep, ledger=(row,)), batch), "Failed").splitlines()
     assert lines[2:5] == ["- The check failed — `bad.py:1`", "  ````", "  FAILED test_a"]
     assert lines[11:14] == ["  ```", "  KeyError: '*'", "  ````"]
+
+
+def test_a_failed_repair_is_told_after_the_failure_that_it_was_for():
+    sweep, batch = sweep_of(2)
+    rows = tuple(LedgerRow(site(path), SiteStatus.FAILED, reason="it timed out") for path in ("a.py", "b.py"))
+    repaired = {"a.py": "The check failed", "b.py": "it timed out"}
+    body = format_body(replace(sweep, ledger=rows, repaired=repaired), batch)
+    assert section(body, "Failed").splitlines()[2:4] == [
+        "- The check failed. After a repair: it timed out — `a.py:1`",
+        "- it timed out — `b.py:1`",
+    ]

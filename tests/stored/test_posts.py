@@ -1,7 +1,7 @@
 """The hidden records in what 82b9cf6 posted on GitHub are still read, by a clone with no journal."""
 
 from benchmarks.crew import RENAME, Crew, role_of
-from tests.crew import path_of, statuses
+from tests.crew import paths_of, statuses
 from tests.fakes.github_reviews import Comment, Inline, on
 from tests.panel import Panel, asked, module, places
 
@@ -35,7 +35,7 @@ def test_after_a_merge_the_next_batch_is_done_and_the_left_site_stays_left(resto
     assert sorted(outcomes(result).values()) == ["merged", "opened"]
     assert statuses(result)["a/y.py:1"] == "left"
     assert "planner" not in map(role_of, model.requests)
-    assert sorted(path_of(r) for r in model.requests if role_of(r) == "author") == ["b/x.py", "c/x.py"]
+    assert [paths_of(r) for r in model.requests if role_of(r) == "author"] == [["b/x.py", "c/x.py"]]
     (issue,) = github.issues.values()
     assert all(f"#{number}" in issue.body or f"/pull/{number}" in issue.body for number in github.pulls)
 

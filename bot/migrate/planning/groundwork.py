@@ -21,6 +21,7 @@ from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_named_workflow
 
 ATTEMPTS = 3
+SUMMARY = "Groundwork, in the first commit"
 
 _GROUNDWORK = Checkpoint("groundwork {}", SavedGroundwork)
 """By its `key`, the groundwork of this run or, in the clone's memory, of the latest run that made it."""
@@ -83,7 +84,7 @@ async def make_groundwork(
     run.note("\n".join(format_list("The groundwork changed", change.files)) or "No groundwork was needed")
     joined = replace(change, base=start.base, entries=stack_changes(start.with_prepared([change])))
     verdict = run.journal.verdicts(change.id)[-1]
-    saved = SavedGroundwork(_identify(recipe), replace(joined, summary=""), verdict, tuple(closed))
+    saved = SavedGroundwork(_identify(recipe), replace(joined, summary=SUMMARY), verdict, tuple(closed))
     run.memory.put(_GROUNDWORK.of(saved.key), saved)
     return saved
 

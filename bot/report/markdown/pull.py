@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from textwrap import indent
 from typing import TypeVar
 
@@ -30,9 +31,14 @@ from bot.report.terminal.migration import (
     format_status_counts,
     group_near_misses,
 )
+from bot.syntax.file_kinds import is_lock_file
 
 T = TypeVar("T")
 FULL_REPORT_HINT = "The run's report lists every site (`wf-bot runs report`)."
+FOOTER = (
+    "<sub>Made by wf-bot. Its next run brings this branch up to date with the base branch, unless you have "
+    "pushed a commit to it. If you close this pull request, wf-bot does not open it again.</sub>"
+)
 MAX_READ_FIRST = 10
 MAX_EXCEPTIONS = 50
 MAX_FAILURE_OUTPUTS = 10
@@ -60,11 +66,12 @@ def format_body(sweep: Sweep, batch: Batch, *, issue: int | None = None, limit: 
     own = set(batch.files) | {site.path for change in batch.changes for site in change.sites}
     elsewhere = {path for other in sweep.batches for path in other.files} - own
     migrated = [row for row in sweep.ledger if row.site.path in own and row.status is SiteStatus.MIGRATED]
-    rest = [row for row in sweep.ledger if row.site.path not in elsewhere]
+    rest = [_add_first_failure(row, sweep) for row in sweep.ledger if row.site.path not in elsewhere]
     verdicts = {verdict.change: verdict for verdict in sweep.verdicts}
     blocks = [
         _format_exceptions(batch),
         _format_section("New packages", _format_packages(batch.packages)),
+        "### Summary" if batch.exceptions or batch.packages else "",
         escape_paragraphs(sweep.goal, 2000),
         _format_summary(batch, migrated, rest, issue) + describe_near_miss_count(sweep),
         _format_section("What it fixes", _format_fixed(migrated)),
@@ -75,8 +82,7 @@ def format_body(sweep: Sweep, batch: Batch, *, issue: int | None = None, limit: 
         _format_section(NEAR_MISSES, _format_near_misses(sweep)),
         _format_section("What changed", _format_changes(batch)),
         _format_section("Files not looked at", _format_skipped(sweep)),
-        "<sub>Made by wf-bot, whose next run redoes what the target has changed meanwhile. Push a commit "
-        "and it leaves the branch to you; close the pull request and it does not come back.</sub>",
+        FOOTER,
     ]
     return join_within_limit(blocks, limit, FULL_REPORT_HINT)
 
@@ -98,6 +104,14 @@ def format_unmigrated_sites(ledger: Sequence[LedgerRow]) -> list[str]:
             _format_section(f"{heading} ({len(rows):,})", format_bullets(items, 20, "reason"), more)
         )
     return sections
+
+
+def _add_first_failure(row: LedgerRow, sweep: Sweep) -> LedgerRow:
+    """Make the reason of a site whose repair failed begin with why it needed the repair."""
+    first = sweep.repaired.get(row.site.path, "")
+    if row.status is not SiteStatus.FAILED or not row.reason or row.reason.startswith(first):
+        return row
+    return replace(row, reason=f"{line(first, 150).rstrip('.')}. After a repair: {row.reason}")
 
 
 def _format_reason(reason: str, rows: Sequence[LedgerRow], *, output: bool) -> str:
@@ -133,8 +147,8 @@ def _format_exceptions(batch: Batch) -> str:
     ]
     return _format_section(
         "Exceptions",
-        "The gates refuse these edits. Their authors gave these reasons, and a reviewing model accepted "
-        "them. Check each one before you mark this pull request as ready.",
+        "wf-bot normally refuses edits like these. The model that made them gave the reasons below, and a "
+        "reviewing model accepted them. Check each one before you mark this pull request as ready.",
         format_bullets(items, MAX_EXCEPTIONS, "exception"),
     )
 
@@ -178,8 +192,10 @@ def _format_review(batch: Batch, verdicts: dict[str, Verdict]) -> str:
         )
     reviewers = join_first([code_span(model) for model in sorted(set(filter(None, models)))], 5)
     if not unread:
+        locks = " It may not have read the lock files." if any(map(is_lock_file, batch.files)) else ""
         return (
             f"A read-only model ({reviewers}) approved every change, without seeing its author's reasoning."
+            + locks
         )
     paths = [code_span(path, 120) for change in unread for path in change.files or change.scope]
     return (
@@ -247,7 +263,6 @@ def _format_changes(batch: Batch) -> str:
     groups = _group_by([change for change in batch.changes if change.entries], summary)
     items = [
         f"{escape_line(words, 300)} — "
-        f""
         + join_first(
             [code_span(path, 120) for each in group for path in each.files if path not in old_names], 3
         )

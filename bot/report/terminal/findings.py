@@ -133,7 +133,7 @@ def format_coverage(assessment: Assessment) -> str:
         * bool(assessment.files)
         + earlier * bool(assessment.unchanged),
         f"Skipped: {skipped}" * bool(skipped),
-        f"{counted(assessment.dropped, 'claim')} did not survive checking" * bool(assessment.dropped),
+        f"Checked and dropped: {counted(assessment.dropped, 'suspected defect')}" * bool(assessment.dropped),
     ]
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 
