@@ -1,9 +1,12 @@
 """What a case works with."""
 
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
@@ -32,6 +35,17 @@ class Bench:
         peer = Qwen(self._scratch / "qwen", self._model, self._cache)
         self._warm(peer)
         return peer
+
+    @cached_property
+    def ast_grep(self) -> Path:
+        """The command of the same release as the library that wf-bot uses."""
+        package = f"ast-grep-cli=={version('ast-grep-py')}"
+        folder = self._cache / package
+        if not folder.exists():
+            subprocess.run(
+                [sys.executable, "-m", "pip", "install", "-q", "--target", folder, package], check=True
+            )
+        return folder / "bin" / "ast-grep"
 
     def size(self, full: int) -> int:
         return max(1, round(full * self._scale))

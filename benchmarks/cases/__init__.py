@@ -25,6 +25,8 @@ CASES = {
     "resume": agents.resume,
     "scout": scouting.rare_call,
     "rules": sweeps.by_rule,
+    "rules-big": sweeps.big_beside_ast_grep,
+    "rules-generated": sweeps.generated_beside_ast_grep,
     "python-sites": partial(differential.compare, differential.PYTHON),
     "typescript-sites": partial(differential.compare, differential.SCRIPT),
     "go-sites": partial(differential.compare, differential.GO),

@@ -8,7 +8,7 @@ from benchmarks.bench import Bench
 from benchmarks.contenders import CONCURRENCY
 from benchmarks.corpora import modules
 from benchmarks.crew import RENAME, Crew, role_of
-from benchmarks.measure import Ran, require
+from benchmarks.measure import Ran, measure, require
 from benchmarks.rows import Comparison, mebibytes, seconds
 from tests.fakes.model import delay
 from tests.projects import Project
@@ -39,6 +39,37 @@ def by_rule(bench: Bench) -> Iterator[Comparison]:
     name = f"{files * 10:,} sites in {files:,} files by rule"
     yield Comparison(f"{name}, time", seconds, whole.seconds, tenth.seconds, "a tenth of them", 11)
     yield Comparison(f"{name}, peak memory", mebibytes, whole.memory, 500 << 20, "the limit", 1)
+
+
+def big_beside_ast_grep(bench: Bench) -> Iterator[Comparison]:
+    """A rule that only changes a name takes a shortcut, so one that moves code is measured too."""
+    for kind, rewrite in ("a new name", "is_a($A, $B)"), ("moved arguments", "has_instance($B, $A)"):
+        with bench.corpus("big") as project:
+            yield from _beside_ast_grep(bench, project, f"`big`, {kind}", "isinstance($A, $B)", rewrite, 3)
+
+
+def generated_beside_ast_grep(bench: Bench) -> Iterator[Comparison]:
+    for kind, rewrite in ("a new name", "new($A)"), ("a new argument", "new($A, True)"):
+        with bench.project(modules(bench.size(5000), sites=10)) as project:
+            yield from _beside_ast_grep(bench, project, f"generated files, {kind}", "old($A)", rewrite, 8)
+
+
+def _beside_ast_grep(
+    bench: Bench, project: Project, name: str, pattern: str, rewrite: str, target: float
+) -> Iterator[Comparison]:
+    """Whole command against whole command. Ours also runs the gates, keeps a journal and makes branches."""
+    rule = "--pattern", pattern, "--rewrite", rewrite, "--lang", "python"
+    # Sites that a rule doubts, such as some in doctests, fail for lack of a model.
+    ours = bench.ours(project.root, "migrate", *rule, "--json", code=(0, 1))
+    theirs = measure([bench.ast_grep, "run", "--update-all", *rule, "."], project.root, {})
+    sites = [site for site in json.loads(ours.output)["sites"] if site["status"] == "migrated"]
+    edited = set(project.git("diff", "--name-only").splitlines())
+    missed = edited - {site["path"] for site in sites}
+    require("at most 1% of ast-grep's files are left", len(missed) < len(edited) / 100, True)
+    name = f"{len(sites):,} sites by rule in {name}"
+    yield Comparison(f"{name}, time", seconds, ours.seconds, theirs.seconds, "ast-grep", target)
+    yield Comparison(f"{name}, CPU time", seconds, ours.cpu, theirs.cpu, "ast-grep")
+    yield Comparison(f"{name}, peak memory", mebibytes, ours.memory, 500 << 20, "the limit", 1)
 
 
 def _rewritten(bench: Bench, files: int) -> Ran:

@@ -1,5 +1,6 @@
 """The `wf-bot` command, and the one place where an error becomes a message and an exit code."""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -61,6 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is not None:
         return run_command(argv)
     signals.install_handlers()
+    gc.set_threshold(50_000)  # The default of 700 has the collector scan a large ledger over and over.
     try:
         return run_command(sys.argv[1:])
     finally:

@@ -21,6 +21,8 @@ from bot.git.processes import Pipe, Process, git_environment
 T = TypeVar("T")
 Environment = Mapping[str, str]
 LISTINGS_CACHED = 8
+MIN_PACKED_BLOBS = 101
+"""git unpacks a smaller pack again."""
 
 
 class Repo:
@@ -202,6 +204,14 @@ class Repo:
     async def write(self, data: bytes) -> str:
         """Store the bytes as a blob, through no filter, and return its id."""
         return await self.thread(self.objects.write, "blob", data)
+
+    async def write_all(self, blobs: Sequence[bytes]) -> None:
+        """Store blobs. Many go into one pack, which spares a file and a wait for the disk for each."""
+        if len(blobs) < MIN_PACKED_BLOBS:
+            await asyncio.gather(*map(self.write, blobs))
+            return
+        stream = b"".join(b"blob\ndata %d\n%b\n" % (len(data), data) for data in blobs)
+        await self.git("-c", "pack.compression=1", "fast-import", "--quiet", "--depth=0", input=stream)
 
     async def is_dirty(self, apart_from: Collection[str] = ()) -> bool:
         """Tell whether there are uncommitted changes or untracked files outside these top folders."""

@@ -100,6 +100,10 @@ class Table:
     def get(self, key: str, type_: type[T]) -> T | None:
         return next(iter(self._select(type_, "AND key = ?", key)), None)
 
+    def has(self, key: str) -> bool:
+        statement = f"SELECT 1 FROM {self._table} WHERE run = ? AND key = ?"
+        return bool(self._database.run(statement, self._run_id, key))
+
     def all(self, type_: type[T], prefix: str = "") -> list[T]:
         """Return the values whose keys start with `prefix`, in the order they were first stored."""
         return self._select(type_, "AND key >= ? AND key < ? ORDER BY rowid", prefix, prefix + "\U0010ffff")

@@ -23,6 +23,8 @@ class Journal:
         self.checkpoints = CheckpointStore(database, record.id)
         """What the job decided and needs again on a resume."""
         self.stored = database.path is not None
+        self.transaction = database.transaction
+        """Makes a block's writes one commit. The block must not wait for anything."""
         self._database = database
         self._results = Table(database, record.id, "results")
         self._transcripts = Table(database, record.id, "transcripts")
@@ -156,4 +158,4 @@ class Journal:
     def approved(self, change_id: str) -> bool:
         """Tell whether a change passed its gates and checks, has an approval and has no rejection."""
         verdicts = self.verdicts(change_id)
-        return bool(verdicts) and all(v.approved for v in verdicts) and self.change(change_id) is not None
+        return bool(verdicts) and all(v.approved for v in verdicts) and self._changes.has(change_id)

@@ -1,10 +1,10 @@
 """`--fixer`: a tool's own command for fixing code, which edits a migration's files before anyone else."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from bot.core.data.changes import Entry, File
+from bot.core.data.changes import Entry
 from bot.core.data.recipes import Recipe
 from bot.core.data.sites import Site
 from bot.core.errors import Refused, RunError
@@ -21,7 +21,6 @@ from bot.verify.checks.commands import Checks
 from bot.verify.checks.templates import FILES
 from bot.verify.gates.edits import FileEdit
 
-NOT_FIXED = "the fixer did not fix it"
 NOT_ITS_FILE = "the fixer edits it, but it is not among the migration's files"
 ADDED_OR_REMOVED = "the fixer adds or removes it, which only --prepare may do"
 
@@ -34,15 +33,6 @@ class FixerResult:
     added_or_removed: tuple[str, ...]
     reported: tuple[Site, ...]
     """The errors that it printed, at their lines in the files as it left them."""
-
-
-@dataclass(frozen=True)
-class FixedFile:
-    """A file as the fixer left it."""
-
-    file: File
-    unfixed: Mapping[str, Site]
-    """The sites that remain, as they now are, by their ids in the ledger."""
 
 
 _FIXED = Checkpoint("fixer {}", FixerResult)

@@ -3,23 +3,31 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import aclosing
+from functools import partial
 
-from bot.core.data.changes import By, Change, Entry, LeftSite, empty_change
+from bot.core.data.changes import Change, Entry, empty_change
 from bot.core.data.sites import Unit
+from bot.core.ids import digest
 from bot.core.text.terminal import format_list
+from bot.core.workers import map_on_cores
 from bot.git.content.commits import commit
+from bot.git.refs import keep_blobs
 from bot.git.repo import Repo
-from bot.migrate.fixer import NOT_FIXED, FixedFile, Fixer, FixerSource, find_unfixed
+from bot.journal.checkpoints import Checkpoint
+from bot.migrate.fixer import Fixer, FixerSource, find_unfixed
 from bot.migrate.migration import Migration
 from bot.migrate.rounds.repair import Feedback, FeedbackKind, repair
 from bot.migrate.sizing import group_coupled
 from bot.migrate.tasks import Task
 from bot.rewrite.rules import Rewriter, create_rewriter
+from bot.verify.drafts import Draft, Drafter, DraftTask, FixedFile, load_tasks
 from bot.verify.gates.edits import read_edits
-from bot.verify.verifier import VerificationFailed
+from bot.verify.verifier import CHANGES_PER_COMMIT, VerificationFailed
 
-UNITS_AT_ONCE = 16
+MAX_UNSAVED_BYTES = 8 << 20
+MAX_UNSAVED_DRAFTS = 1000
+_DRAFT = Checkpoint("draft {}", Draft)
 
 
 async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]:
@@ -33,18 +41,65 @@ async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]
         return tasks + [Task(empty_change(base, [unit])) for unit in units]
     rewriter = await create_rewriter(run.repo, base, rules, migration.recipe.langs)
     fixed = await apply_fixer(migration, units) if migration.recipe.fixer else {}
-    drafts: list[Change] = []
-    for first in range(0, len(units), UNITS_AT_ONCE):
-        some = units[first : first + UNITS_AT_ONCE]
-        drafts += await asyncio.gather(
-            *(draft_with_rules(run.repo, rewriter, base, unit, fixed.get(unit.path)) for unit in some)
-        )
+    files = await run.repo.files(base)
+    to_draft = [DraftTask(base, unit, files[unit.path], fixed.get(unit.path)) for unit in units]
+    drafts, gated = [], set()
+    for each, made in zip(to_draft, await _make_drafts(migration, rewriter, to_draft), strict=True):
+        drafts.append(each.to_change(made))
+        if made.passed_gates:
+            gated.add(drafts[-1].id)
     edits = [draft for draft in drafts if draft.entries]
-    results = iter(await migration.verifier.verify_each(edits, trusted=not migration.learned_rules))
-    for draft in drafts:
-        if task := await _follow_up(migration, draft, next(results) if draft.entries else draft):
-            tasks.append(task)
+    verified = iter(
+        await migration.verifier.verify_each(edits, trusted=not migration.learned_rules, gated=gated)
+    )
+    results = [(draft, next(verified) if draft.entries else draft) for draft in drafts]
+    if run.session.model:
+        return tasks + [await _assign(migration, draft, result) for draft, result in results]
+    for first in range(0, len(results), CHANGES_PER_COMMIT):
+        with run.journal.transaction():
+            for draft, result in results[first : first + CHANGES_PER_COMMIT]:
+                if isinstance(result, VerificationFailed):
+                    migration.ledger.fail(draft, str(result))
+                else:
+                    migration.ledger.accept_unreviewed(result)
+        await asyncio.sleep(0)
     return tasks
+
+
+async def _make_drafts(migration: Migration, rewriter: Rewriter, tasks: Sequence[DraftTask]) -> list[Draft]:
+    """Return a draft for each task. They are stored as they come, so that a resume makes none again."""
+    repo, journal, verifier = migration.run.repo, migration.run.journal, migration.verifier
+    base, counted = migration.plan.start.commit, verifier.checks.counts_tests
+    judge = await verifier.gates.create_judge(base, tests_are_counted=counted)
+    settings = digest(base, migration.recipe, rewriter.rules, counted)
+    checkpoints = {
+        task.unit.path: _DRAFT.of(digest(settings, task.start.blob, [site.id for site in task.unit.sites]))
+        for task in tasks
+    }
+    drafts = {path: draft for path, key in checkpoints.items() if (draft := journal.checkpoints.get(key))}
+    unsaved: list[tuple[DraftTask, Draft, bytes]] = []
+
+    async def save() -> None:
+        await repo.write_all([data for task, draft, data in unsaved if draft.new != task.start])
+        entries = [Entry(task.unit.path, task.old, draft.new) for task, draft, _ in unsaved]
+        await keep_blobs(repo, journal.record.id, (entry for entry in entries if entry.new != entry.old))
+        with journal.transaction():
+            for task, draft, _ in unsaved:
+                journal.checkpoints.put(checkpoints[task.unit.path], draft)
+        unsaved.clear()
+
+    drafter, size = Drafter(rewriter, repo.objects.algorithm, judge), 0
+    to_do = [task for task in tasks if task.unit.path not in drafts]
+    async with aclosing(map_on_cores(drafter.draft, to_do, partial(load_tasks, repo))) as results:
+        async for task, (draft, data) in results:
+            drafts[task.unit.path] = draft
+            unsaved.append((task, draft, data))
+            size += len(data)
+            if size > MAX_UNSAVED_BYTES or len(unsaved) >= MAX_UNSAVED_DRAFTS:
+                await save()
+                size = 0
+    await save()
+    return [drafts[task.unit.path] for task in tasks]
 
 
 async def apply_fixer(migration: Migration, units: Sequence[Unit]) -> dict[str, FixedFile]:
@@ -87,41 +142,21 @@ async def apply_fixer(migration: Migration, units: Sequence[Unit]) -> dict[str, 
     return fixed
 
 
-async def draft_with_rules(
-    repo: Repo, rewriter: Rewriter, base: str, unit: Unit, fixed: FixedFile | None = None
-) -> Change:
+async def draft_with_rules(repo: Repo, rewriter: Rewriter, base: str, unit: Unit) -> Change:
     """Return the rules' unverified change to a unit. The sites that they did not do are left, with why."""
-    old = (await repo.files(base))[unit.path]
-    start = fixed or FixedFile(old, {site.id: site for site in unit.sites})
-    new, doubts = start.file, dict.fromkeys(start.unfixed, NOT_FIXED)
-    if start.unfixed and (rewriter.has_rules or not fixed):
-        before = await repo.read(new.blob)
-        result = await asyncio.to_thread(rewriter.apply, unit.path, before, list(start.unfixed.values()))
-        doubts = {
-            name: result.doubts[site.id] for name, site in start.unfixed.items() if site.id in result.doubts
-        }
-        if result.data != before:
-            new = replace(old, blob=await repo.write(result.data))
-    return replace(
-        empty_change(base, [unit]),
-        entries=(Entry(unit.path, old, new),) if new != old else (),
-        left=tuple(LeftSite(site.id, doubts[site.id]) for site in unit.sites if site.id in doubts),
-        summary="Edited by the fixer" if start.file != old else "",
-        by=By.RULE,
-    )
+    task = DraftTask(base, unit, (await repo.files(base))[unit.path])
+    (loaded,) = await load_tasks(repo, [task])
+    draft, data = await asyncio.to_thread(Drafter(rewriter, repo.objects.algorithm).draft, loaded)
+    if draft.new != task.old:
+        await repo.write(data)
+    return task.to_change(draft)
 
 
-async def _follow_up(migration: Migration, draft: Change, result: Change | VerificationFailed) -> Task | None:
-    """Return what a model must still do for a rule's draft. With no model, settle it in the ledger."""
+async def _assign(migration: Migration, draft: Change, result: Change | VerificationFailed) -> Task:
+    """Return what a model must still do for a rule's draft."""
     run, ledger = migration.run, migration.ledger
     if isinstance(result, VerificationFailed):
-        if run.session.model:
-            return await repair(migration, draft, Feedback(FeedbackKind.RULE_FAILED, str(result)))
-        ledger.fail(draft, str(result))
-        return None
-    if not run.session.model:
-        ledger.accept_unreviewed(result)
-        return None
+        return await repair(migration, draft, Feedback(FeedbackKind.RULE_FAILED, str(result)))
     if not result.entries:
         return Task(Change(draft.base, (), draft.scope, draft.sites))
     if result.left:

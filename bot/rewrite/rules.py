@@ -52,9 +52,13 @@ class Rewriter:
             code = [rule for rule in peers if isinstance(rule, CodeRule)]
             for each in code:
                 each.peers = code
-        self.has_rules = bool(rules)
+        self.rules, self._langs = tuple(rules), tuple(langs)
         self.package_names: PackageNames = {}
         """What the Go packages declare of `go_names`. `create_rewriter` fills it in."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the rules as they were given, since syntax trees cannot be pickled."""
+        return Rewriter, (self.rules, self._langs), {"package_names": self.package_names}
 
     @property
     def go_names(self) -> set[str]:
@@ -176,7 +180,7 @@ def _rewrite_matches(
     for each in dict.fromkeys(needed):
         source = add_import(source, path, file.grammar, each)
     if file.grammar in IMPORT_READERS:
-        source = remove_unused_imports(source, original.root, path, file.grammar)
+        source = remove_unused_imports(source, original, path)
     if error := find_new_syntax_error(path, original.source.data, source.data):
         return original.source, dict.fromkeys(wanted, f"the rewritten file does not parse ({error})")
     return source, failed

@@ -1,7 +1,6 @@
 """Runs agents' and users' shell commands in the best sandbox that works on this machine."""
 
 import asyncio
-import os
 import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
@@ -14,6 +13,7 @@ from bot.core.errors import DiskFull, Refused
 from bot.core.process import ProcessResult
 from bot.core.secrets.redaction import clean_environment
 from bot.core.settings.config import Config
+from bot.core.workers import count_cores
 from bot.git.files.disk import erase, is_disk_full
 from bot.git.repo import Repo
 from bot.sandbox.backends import bubblewrap, nono
@@ -30,7 +30,7 @@ class CommandRunner:
     def __init__(self, repo: Repo, config: Config) -> None:
         self.config = config
         self._repo = repo
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        cores = count_cores()
         self.cores = cores
         self._slots = asyncio.Semaphore(cores)
         self._folder_locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -60,6 +60,7 @@ class Matcher:
     """Finds the sites of a recipe's patterns, regular expressions or paths, one file at a time."""
 
     def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
         patterns = [(text, recipe.langs) for text in recipe.patterns]
         regexes = list(recipe.grep)
         if not (patterns or regexes or recipe.sites_from):
@@ -83,6 +84,10 @@ class Matcher:
             *([frozenset()] if self.whole_files else []),
         }
         """A file with a site contains every word of one of these sets."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the recipe, since syntax trees cannot be pickled."""
+        return Matcher, (self._recipe,)
 
     def reads(self, path: str) -> bool:
         """Return whether the recipe searches files of this path's type."""

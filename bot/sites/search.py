@@ -56,7 +56,8 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
     if not matcher.whole_files:
         unread = (path for path in candidates if path in hit and not matcher.reads(path))
         reasons |= {path: "another type of file" for path in unread if not is_prose(path)}
-    async for path, scan in scan_source_files(repo, base, filter(matcher.reads, candidates), matcher.scan):
+    readable = filter(matcher.reads, candidates)
+    async for path, scan in scan_source_files(repo, base, readable, matcher.scan, in_parallel=True):
         if isinstance(scan, str):
             reasons[path] = scan
             continue

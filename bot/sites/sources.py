@@ -52,7 +52,7 @@ class PatternSource:
         if matcher.whole_files:
             return []
         paths = [path for path in changed if matcher.covers(path) and matcher.reads(path)]
-        scans = scan_source_files(self.repo, commit, paths, matcher.exact_sites)
+        scans = scan_source_files(self.repo, commit, paths, matcher.exact_sites, in_parallel=True)
         return [site async for _, sites in scans if isinstance(sites, list) for site in sites]
 
 

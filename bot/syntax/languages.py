@@ -101,6 +101,7 @@ _PARSER_LOCK = threading.Lock()
 """Neither `catch_warnings` nor, in some releases of Python, `ast.parse` is safe in two threads at once."""
 
 
+@lru_cache(64)
 def detect_grammar(path: str) -> str | None:
     """Return the name of the grammar for a path's extension, or None if there is none."""
     return GRAMMAR_BY_EXTENSION.get(_get_extension(path))

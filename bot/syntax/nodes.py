@@ -27,7 +27,7 @@ NAMING_FIELDS = {"assignment_expression": "left", "pair": "key"}
 def parse(text: str, grammar: str) -> SgNode:
     """Parse text with a grammar and return the root of its syntax tree."""
     # Each byte that is not UTF-8 becomes one letter, so that offsets stay the same.
-    return SgRoot(UNDECODED.sub("þ", text), grammar).root()
+    return SgRoot(text if text.isascii() else UNDECODED.sub("þ", text), grammar).root()
 
 
 def get_span(node: SgNode) -> Span:

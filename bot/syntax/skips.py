@@ -1,21 +1,20 @@
 """Reads a commit's source files, and skips those that are generated, vendored, binary or secret."""
 
 import re
-import time
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import PurePosixPath
 from typing import TypeVar
 
 from bot.core.data.sites import Skipped
 from bot.core.secrets.patterns import SECRET_FILE, is_secret_file
+from bot.core.workers import map_on_cores
 from bot.git.content.objects import LINK, SUBMODULE
 from bot.git.repo import Repo
 from bot.syntax.file_kinds import is_lock_file
 from bot.syntax.source import UNDECODED, Source, is_utf16
 
 T = TypeVar("T")
-BATCH_SECONDS = 0.02
-"""Switching threads costs more than reading a small file, so files are read in batches this long."""
 MAX_BYTES = 2 << 20
 MAX_LINE_BYTES = 100_000
 SKIPPED_MODES = {LINK: "symbolic link", SUBMODULE: "submodule"}
@@ -40,18 +39,23 @@ async def find_skip_reasons(repo: Repo, commit: str, paths: Iterable[str]) -> di
 
 
 async def scan_source_files(
-    repo: Repo, commit: str, paths: Iterable[str], examine: Callable[[str, bytes], T]
+    repo: Repo,
+    commit: str,
+    paths: Iterable[str],
+    examine: Callable[[str, bytes], T],
+    *,
+    in_parallel: bool = False,
 ) -> AsyncIterator[tuple[str, T | str]]:
     """Yield each path with the result of `examine(path, data)`, or with the reason to skip the file.
 
-    `examine` runs in a worker thread. Paths that are not in the commit are left out.
+    `examine` runs in a thread or, if `in_parallel`, maybe in other processes, so it must be picklable. Paths
+    that are not in the commit are left out.
     """
     files = await repo.files(commit)
     present = [path for path in paths if path in files]
     attributes = await repo.attributes(commit, present, ("linguist-generated", "linguist-vendored"))
-    waiting = iter(present)
 
-    def scan_file(path: str) -> T | str:
+    def read_file(path: str) -> tuple[str, bytes] | str:
         generated = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-generated", ""))
         vendored = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-vendored", ""))
         if reason := SKIPPED_MODES.get(files[path].mode) or _find_reason_in_name(
@@ -61,19 +65,18 @@ async def scan_source_files(
         data = repo.objects.read(files[path].blob)
         if is_secret_file(path, Source(data).text.encode() if is_utf16(data) else data):
             return SECRET_FILE
-        return _find_reason_in_content(data, generated) or examine(path, data)
+        return _find_reason_in_content(data, generated) or (path, data)
 
-    def scan_batch() -> list[tuple[str, T | str]]:
-        results, end = [], time.monotonic() + BATCH_SECONDS
-        for path in waiting:
-            results.append((path, scan_file(path)))
-            if time.monotonic() > end:
-                break
-        return results
+    async def read_files(some: Sequence[str]) -> list[tuple[str, bytes] | str]:
+        return await repo.objects.pipe.call(list, map(read_file, some))
 
-    while results := await repo.objects.pipe.call(scan_batch):
-        for each in results:
-            yield each
+    work = partial(_examine_unless_skipped, examine)
+    async for pair in map_on_cores(work, present, read_files, cores=None if in_parallel else 1):
+        yield pair
+
+
+def _examine_unless_skipped(examine: Callable[[str, bytes], T], file: tuple[str, bytes] | str) -> T | str:
+    return file if isinstance(file, str) else examine(*file)
 
 
 def _find_reason_in_name(path: PurePosixPath, generated: bool | None, vendored: bool | None) -> str | None:
@@ -96,7 +99,7 @@ def _find_reason_in_content(data: bytes, generated: bool | None) -> str | None:
     if len(data) > MAX_BYTES:
         return f"larger than {MAX_BYTES >> 20} MiB"
     # Such a line is minified code or data, and nobody could read its diff.
-    if max(map(len, data.split(b"\n"))) > MAX_LINE_BYTES:
+    if len(data) > MAX_LINE_BYTES and max(map(len, data.split(b"\n"))) > MAX_LINE_BYTES:
         return f"has a line longer than {MAX_LINE_BYTES:,} bytes"
     if generated is None and GENERATED_HEADER.search(data[:1000].removeprefix(b"\xef\xbb\xbf")):
         return "generated"

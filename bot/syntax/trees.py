@@ -7,7 +7,7 @@ in the file. A workaround must not turn invalid code into valid code.
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ast_grep_py import SgNode
 
@@ -44,7 +44,7 @@ UNKNOWN_EXTRAS = {
 A group called `name` becomes an identifier instead.
 """
 SIGNATURE_START = re.compile(r"""(?:[\w\])}'"]|(?<!=)>)(?:\s|//.*|/\*(?s:.*?)\*/)*+(?<=[ \t])(?=<[\w\s])""")
-PYTHON_SPREAD = re.compile(r"(?<![\w)\]*])\*\w+(?:[.(\[]| [-+*/|&%])")
+PYTHON_SPREAD = re.compile(r"\*(?<![\w)\]*]\*)\w+(?:[.(\[]| [-+*/|&%])")
 SPREAD_OPERANDS = ("call", "attribute", "subscript", "binary_operator")
 
 
@@ -54,7 +54,10 @@ class SyntaxTree:
 
     text: str
     root: SgNode
-    error: SgNode | None
+
+    @cached_property
+    def error(self) -> SgNode | None:
+        return find_first_error(self.root)
 
 
 @lru_cache(8)  # The search, the rules and the gates parse the same text in turn.
@@ -66,7 +69,7 @@ def parse_file(text: str, grammar: str) -> SyntaxTree:
 def parse_uncached(text: str, grammar: str) -> SyntaxTree:
     """Parse code. The tree has an error only if the workarounds do not remove it."""
     tree = build_tree(text, grammar)
-    for find_overwrites in _WORKAROUNDS:
+    for find_overwrites in _WORKAROUNDS if grammar in UNKNOWN_EXTRAS else ():
         if tree.error and (overwrites := find_overwrites(tree.text, grammar)):
             tree = build_tree(overwrite(tree.text, overwrites), grammar)
     if grammar == "python" and PYTHON_SPREAD.search(text) and (stars := _find_misread_stars(tree.root)):
@@ -76,8 +79,7 @@ def parse_uncached(text: str, grammar: str) -> SyntaxTree:
 
 def build_tree(text: str, grammar: str) -> SyntaxTree:
     """Parse text as it is."""
-    root = parse(text, grammar)
-    return SyntaxTree(text, root, find_first_error(root))
+    return SyntaxTree(text, parse(text, grammar))
 
 
 def overwrite(text: str, overwrites: Iterable[Overwrite]) -> str:

@@ -1,7 +1,7 @@
 """Verifies a change. Changes by agents, rules and repairs are all verified here."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.core.data.changes import Change, Entry, combine_entries, list_exceptions, stack_changes
@@ -23,6 +23,7 @@ from bot.verify.packages.sources import find_package_failures
 from bot.verify.reproductions import RegressionTests
 
 CHANGES_AT_ONCE = 16
+CHANGES_PER_COMMIT = 200
 _UNFORMATTED = Checkpoint("unformatted {}", bool)
 """By a change's id, whether its formatter has to wait for the review."""
 
@@ -60,32 +61,32 @@ class Verifier:
         return result
 
     async def verify_each(
-        self, drafts: Sequence[Change], *, trusted: bool = False
+        self, drafts: Sequence[Change], *, trusted: bool = False, gated: Container[str] = ()
     ) -> list[Change | VerificationFailed]:
         """Verify drafts that have one base and share no file. Return each one's result or failure.
 
-        The `{files}` checks run once on all of them, and on each alone only if that fails.
+        The `{files}` checks run once on all of them, and on each alone only if that fails. `gated` has the
+        ids of those that have already passed the judge of `self.gates`.
         """
-        results = await _attempt_each(lambda draft: self._format_and_gate(draft, trusted), drafts)
+        results = await _attempt_each(lambda draft: self._format_and_gate(draft, trusted, gated), drafts)
         ready = [each for each in results if isinstance(each, Change) and self._can_check(each)]
         passed = len(ready) > 1 and not await self._find_failed_check(ready, trusted)
 
-        async def check_and_save(change: Change) -> Change:
+        async def check(change: Change) -> Change:
             if (
                 not passed
                 and self._can_check(change)
                 and (failure := await self._find_failed_check([change], trusted))
             ):
                 raise VerificationFailed(describe_failed_check(failure))
-            await save_change(self.repo, self.journal, change)
             return change
 
-        saved = iter(
-            await _attempt_each(check_and_save, [each for each in results if isinstance(each, Change)])
-        )
-        return [next(saved) if isinstance(each, Change) else each for each in results]
+        checked = await _attempt_each(check, [each for each in results if isinstance(each, Change)])
+        await save_change(self.repo, self.journal, *(each for each in checked if isinstance(each, Change)))
+        in_turn = iter(checked)
+        return [next(in_turn) if isinstance(each, Change) else each for each in results]
 
-    async def _format_and_gate(self, draft: Change, trusted: bool) -> Change:
+    async def _format_and_gate(self, draft: Change, trusted: bool, gated: Container[str]) -> Change:
         if self.regression_tests:
             draft = await self.regression_tests.add_to(draft)
         if not trusted and (
@@ -95,8 +96,9 @@ class Verifier:
         waits = await self.checks.packages.changes_dependencies(draft.base, draft.entries)
         formatted = None if waits else await self._format(draft, offline=not trusted)
         change = formatted or draft
-        report = await self._require_gates(change)
-        change = replace(change, exceptions=report.needed + report.for_checks)
+        if self.more_gates or change.id not in gated:
+            report = await self._require_gates(change)
+            change = replace(change, exceptions=report.needed + report.for_checks)
         if self.regression_tests:
             await _require_passing(self.regression_tests, change)
         if formatted is None:
@@ -176,6 +178,8 @@ class Verifier:
             entries = await self.checks.format(change.base, change.entries, offline=offline)
         except FormatFailed as error:
             raise VerificationFailed(f"The formatter failed:\n{error}") from error
+        if entries == change.entries:
+            return change
         return None if entries is None else replace(change, entries=entries)
 
     async def run_gates(self, change: Change) -> GateReport:
@@ -221,14 +225,19 @@ def build_gates(repo: Repo, recipe: Recipe) -> Gates:
     return Gates(repo, recipe, Matcher(recipe).exact_sites if recipe.patterns or recipe.grep else None)
 
 
-async def save_change(repo: Repo, journal: Journal, change: Change) -> None:
-    """Record a change in the journal, and keep its blobs from git's garbage collection.
+async def save_change(repo: Repo, journal: Journal, *changes: Change) -> None:
+    """Record changes in the journal, and keep their blobs from git's garbage collection.
 
-    The change must have passed the gates.
+    The changes must have passed the gates.
     """
-    if journal.stored:  # A dry run leaves no ref behind.
-        await keep_blobs(repo, journal.record.id, change.entries)
-    journal.add_change(change)
+    for first in range(0, len(changes), CHANGES_PER_COMMIT):
+        some = changes[first : first + CHANGES_PER_COMMIT]
+        if journal.stored:  # A dry run leaves no ref behind.
+            await keep_blobs(repo, journal.record.id, (entry for each in some for entry in each.entries))
+        with journal.transaction():
+            for change in some:
+                journal.add_change(change)
+        await asyncio.sleep(0)
 
 
 def describe_failed_check(result: CheckResult) -> str:

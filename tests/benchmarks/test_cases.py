@@ -16,7 +16,15 @@ CORPUS = {
     "test_clock.py": "def test_now(self):\n    self.assertEqual(now, 0)\n",
 }
 # Most need a package index. The live view needs a terminal, which a command in this process cannot be given.
-LEFT_OUT = ("install", "python-sites", "typescript-sites", "go-sites", "live-view")
+LEFT_OUT = (
+    "install",
+    "python-sites",
+    "typescript-sites",
+    "go-sites",
+    "rules-big",
+    "rules-generated",
+    "live-view",
+)
 
 
 class InProcess(WfBot):

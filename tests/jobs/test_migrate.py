@@ -346,3 +346,11 @@ def test_a_site_whose_author_is_refused_is_reported_with_the_cause(project, wf, 
     (site,) = wf.json(*MIGRATE, *model.flags, code=1)["sites"]
 
     assert "sites.md is not UTF-8" in site["reason"]
+
+
+def test_the_blobs_of_many_files_go_into_one_pack(project, wf):
+    project.commit({f"m{number}.py": f"x = old({number})\n" for number in range(110)})
+    result = wf.json("migrate", "--pattern", "old($A)", "--rewrite", "new($A)")
+    assert len(list(project.root.glob(".git/objects/pack/*.pack"))) == 1
+    project.git("gc", "--quiet", "--prune=now")
+    assert project.git("show", f"{result['batches'][0]['branch']}:m7.py").strip() == "x = new(7)"

@@ -68,6 +68,11 @@ def register_secret(secret: str) -> None:
         _protected.add(secret.strip())
 
 
+def list_registered_secrets() -> list[str]:
+    """Return the values that `register_secret` was given, for a worker process to register too."""
+    return sorted(_protected)
+
+
 def redact(text: str) -> str:
     """Hide secrets in free text. A name stays where it is part of a path or of a longer name."""
     return _redact_free_text(text, _find_known_secrets())

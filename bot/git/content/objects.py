@@ -48,7 +48,7 @@ class ObjectStore:
 
     def id_of(self, kind: str, data: bytes) -> str:
         """Compute the id that git gives to an object of this kind and content."""
-        return hashlib.new(self.algorithm, _with_header(kind, data), usedforsecurity=False).hexdigest()
+        return compute_object_id(self.algorithm, kind, data)
 
     def write(self, kind: str, data: bytes) -> str:
         """Store an object unless it exists, and return its id."""
@@ -85,6 +85,11 @@ class ObjectStore:
         except OSError as error:
             DiskFull.raise_for(error)
             raise GitError(f"cannot write to {self.folder}: {error.strerror}") from error
+
+
+def compute_object_id(algorithm: str, kind: str, data: bytes) -> str:
+    """Compute an object's id in a repository that uses this hash."""
+    return hashlib.new(algorithm, _with_header(kind, data), usedforsecurity=False).hexdigest()
 
 
 def _with_header(kind: str, data: bytes) -> bytes:

@@ -21,6 +21,7 @@ from bot.rewrite.code.hazards import (
     find_feature_test,
 )
 from bot.rewrite.code.hidden import CodeMatch, describe_loss, find_hidden_text, list_new_names, rename
+from bot.rewrite.code.renaming import Renaming, has_same_structure
 from bot.rewrite.code.templates import Template
 from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.imports.names import NameBindings, find_free_and_bound_names
@@ -63,6 +64,9 @@ class CodeRule:
             with suppress(ValueError):
                 self._type_template = Template(rule.rewrite, pattern, grammar, wrapper)
         self._new_names = list_new_names(pattern, rule.rewrite)
+        self._renaming = None
+        if self._new_names and self.template and has_same_structure(pattern, self.template):
+            self._renaming = Renaming(pattern, self.template)
         self._new_calls = {
             found.groups() for found in METHOD_CALL.finditer(rule.rewrite) if found[2] not in rule.pattern
         }
@@ -108,6 +112,8 @@ class CodeRule:
         source, node, captures = file.source, match.node, match.captures
         self._check_place(file, match)
         self._check_names(file, file.names, node, captures)
+        if renamed := self._rename_only(file, match):
+            return renamed
         if surplus := self.pattern.find_extra_tokens(node, captures):
             raise UnsafeRewrite(describe_loss(" ".join(surplus)))
         parent = node.parent()
@@ -141,6 +147,17 @@ class CodeRule:
         return Replacement(
             TextEdit(*span, text), kind, bool(kind) and not is_statement, comments, match.view, is_union
         )
+
+    def _rename_only(self, file: ParsedFile, match: CodeMatch) -> Replacement | None:
+        """Return the replacement if it only changes names, and no rule could match it."""
+        if not self._renaming or match.view or self.pattern.is_type(match.node):
+            return None
+        text = self._renaming.apply(file.source.text, match)
+        if text is None or any(rule.pattern.may_match(text) for rule in self.peers):
+            return None
+        if file.grammar == "python":
+            check_f_string(match.node, match.node.text(), text)
+        return Replacement(TextEdit(*get_span(match.node), text))
 
     def _check_place(self, file: ParsedFile, match: CodeMatch) -> None:
         """Raise UnsafeRewrite if the match is in a place where its meaning is not known."""

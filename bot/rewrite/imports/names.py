@@ -66,7 +66,7 @@ class NameBindings:
 
     def __init__(self, root: SgNode, grammar: str, package_names: frozenset[str] = frozenset()) -> None:
         """`package_names` are those that other files declare for this one, as in a Go package."""
-        self._root = root
+        self._root, self._text = root, root.text()
         self._package_names = package_names
         self._globals = GLOBALS.get(grammar, frozenset())
         self._found: dict[str, dict[Span | None, list[Binding]]] = {}
@@ -75,7 +75,7 @@ class NameBindings:
         """Return a name's bindings by the span of their scope. The key of the top level is None."""
         if name not in self._found:
             found = self._found[name] = defaultdict(list)
-            for node in find_variables(self._root, [name]):
+            for node in find_variables(self._root, [name]) if name in self._text else ():
                 imported = _is_imported(node)
                 if imported or _is_binding(node):
                     scopes = _list_scopes(node, defines=True)

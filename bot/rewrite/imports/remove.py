@@ -1,21 +1,25 @@
 """Removes the imports that a rewrite left unused."""
 
 import re
+from collections import Counter
 
 from ast_grep_py import SgNode
 
 from bot.rewrite.conditions import ParsedFile
 from bot.rewrite.imports.names import count_uses
-from bot.rewrite.imports.read import Import, list_imports
+from bot.rewrite.imports.read import Import
 from bot.rewrite.layout import delete_own_lines, find_joining_statement, is_under_directive
 from bot.syntax.nodes import find_innermost_nodes, get_span, is_comment
 from bot.syntax.source import Source, TextEdit
 from bot.syntax.strings import is_code_in_string
 
 
-def remove_unused_imports(source: Source, before: SgNode, path: str, grammar: str) -> Source:
-    """Return the source without the imports that were used in the tree `before` and no longer are."""
-    named = [each for each in list_imports(before, grammar) if each.name.replace("$", "_").isidentifier()]
+def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> Source:
+    """Return the source without the imports that the original used and that it no longer does."""
+    before, grammar = original.root, original.grammar
+    changed = "\n".join(Counter(original.source.text.split("\n")) - Counter(source.text.split("\n")))
+    words = set(re.findall(r"[\w$]+", changed))  # Only a name on a changed line can have lost a use.
+    named = [e for e in original.imports if e.name in words and e.name.replace("$", "_").isidentifier()]
     if not named:
         return source
     now = ParsedFile(source, grammar)

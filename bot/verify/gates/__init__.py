@@ -4,7 +4,7 @@ To add one, write a function that takes a `GateInput` and yields violations, and
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,7 +15,7 @@ from bot.core.testfiles import is_test
 from bot.core.text.wording import did_you_mean
 from bot.git.repo import Repo
 from bot.verify.gates import content, files, protected, runner_config, secrets, sites, tests
-from bot.verify.gates.edits import Violations, read_edits
+from bot.verify.gates.edits import FileEdit, Violations, read_edits
 from bot.verify.gates.inputs import GateInput, Rescan
 
 GATES: dict[str, Callable[[GateInput], Violations]] = {
@@ -80,6 +80,9 @@ class GateReport:
     """Its other exceptions that a check may need, since only a run shows some lost tests."""
 
 
+Judge = Callable[[Change, Sequence[FileEdit]], GateReport]
+
+
 class Gates:
     """Runs the gates on changes, apart from those that the recipe's `allow` turns off."""
 
@@ -99,25 +102,33 @@ class Gates:
 
     async def run(self, change: Change, *, tests_are_counted: bool) -> GateReport:
         """Run the gates on a change, and apply its exceptions."""
-        edits = await read_edits(self._repo, change.entries)
-        if change.base not in self._linked:
-            self._linked[change.base] = await protected.find_linked_instructions(self._repo, change.base)
-        given = GateInput(
-            change, edits, self._recipe, self._rescan, self._linked[change.base], tests_are_counted
-        )
-        return _apply_exceptions(given, await asyncio.to_thread(self._judge, given))
+        judge = await self.create_judge(change.base, tests_are_counted=tests_are_counted)
+        return await asyncio.to_thread(judge, change, await read_edits(self._repo, change.entries))
 
-    def _judge(self, given: GateInput) -> list[GateFailure]:
-        failures: list[GateFailure] = []
-        for name, gate in GATES.items():
-            if name not in self._recipe.allow:
-                # Any message may quote the file, as a parser's does.
-                failures += (
-                    GateFailure(name, path, secrets.mask_secrets(text)) for path, text in gate(given)
-                )
-            if name == "size" and failures:
-                break
-        return failures
+    async def create_judge(self, base: str, *, tests_are_counted: bool) -> Judge:
+        """Return a picklable function that runs the gates on a change to this base, given its files."""
+        if base not in self._linked:
+            self._linked[base] = await protected.find_linked_instructions(self._repo, base)
+        return partial(_judge, self._recipe, self._rescan, self._linked[base], tests_are_counted)
+
+
+def _judge(
+    recipe: Recipe,
+    rescan: Rescan | None,
+    linked: frozenset[str],
+    tests_are_counted: bool,
+    change: Change,
+    edits: Sequence[FileEdit],
+) -> GateReport:
+    given = GateInput(change, edits, recipe, rescan, linked, tests_are_counted)
+    failures: list[GateFailure] = []
+    for name, gate in GATES.items():
+        if name not in recipe.allow:
+            # Any message may quote the file, as a parser's does.
+            failures += (GateFailure(name, path, secrets.mask_secrets(text)) for path, text in gate(given))
+        if name == "size" and failures:
+            break
+    return _apply_exceptions(given, failures)
 
 
 def _apply_exceptions(given: GateInput, failures: list[GateFailure]) -> GateReport:

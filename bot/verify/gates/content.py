@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from bot.verify.gates.edits import FileEdit, Violations
 from bot.verify.gates.inputs import GateInput
@@ -68,9 +68,11 @@ def check_placeholders(given: GateInput) -> Violations:
         yield edit.path, f"{where} stands in for code that was left out. Restore the code itself."
 
 
-def _find_new_matches(edits: Iterable[FileEdit], pattern: bytes) -> list[tuple[FileEdit, str]]:
+def _find_new_matches(edits: Sequence[FileEdit], pattern: bytes) -> list[tuple[FileEdit, str]]:
     """Find the files that gained matches, unless the change as a whole only rewrote or moved them."""
     search = re.compile(pattern)
+    if not any(search.search(line) for edit in edits for line in edit.added):
+        return []
     gains, total = [], 0
     for edit in edits:
         added, removed = (

@@ -56,10 +56,12 @@ def _check_file(
         return
     before: list[Site] = []
     if rescan:
-        before = _find_matches(rescan, edit.old_path, edit.old)
         after = _find_matches(rescan, edit.path, edit.new)
         if not after and edit.path != edit.old_path:  # A name that the search skips must not hide matches.
             after = _find_matches(rescan, edit.old_path, edit.new)
+        if not (after or left) and _rewrites_every_site(edit, sites):
+            return
+        before = _find_matches(rescan, edit.old_path, edit.old)
         yield from _compare_matches(edit, before, after, {site.id for site in sites}, left)
     matched = {site.id for site in before}
     for site in sites:
@@ -73,6 +75,12 @@ def _check_file(
             )
         elif edit.path == edit.old_path and edit.old_file == edit.new_file:
             yield f"site {site.id} is unchanged. Change the file, {OR_LEAVE}."
+
+
+def _rewrites_every_site(edit: FileEdit, sites: Sequence[Site]) -> bool:
+    """Tell quickly whether each site has a line that the new file has nowhere."""
+    gone = set(edit.old_lines).difference(edit.new_lines)
+    return all(not gone.isdisjoint(edit.old_lines[site.line - 1 : site.end_line]) for site in sites)
 
 
 def _find_matches(rescan: Rescan, path: str, data: bytes) -> list[Site]:
