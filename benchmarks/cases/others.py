@@ -24,7 +24,7 @@ def commands(bench: Bench, files: int) -> Iterator[tuple[str, Ran]]:
         yield "`ask`, which drafts and runs one node", ran
         requests = ours.listen(lambda request: call("ping", word="hello"))
         ran = ours.watched(project.root, "doctor", "--skip", "github", "--skip", "sandbox", *ours.model.flags)
-        require("doctor's requests", len(requests), 1)
+        require("doctor's requests", len(requests), 4)
         yield "`doctor`, without GitHub and the sandbox", ran
         # These two end with another code if their work fails, and neither reads the repository's code.
         yield "`recipes test` of the built-in recipes", ours.watched(project.root, "recipes", "test")

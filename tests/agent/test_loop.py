@@ -45,7 +45,7 @@ async def test_the_first_request_is_small_and_the_same_wherever_it_runs(crew, mo
     await crew.run("ok")
     await crew.run(output({"n": 1}), schema=COUNT)
     plain, structured = model.requests
-    assert len(plain.tools) == 10
+    assert len(plain.tools) == 11
     assert plain.size < 5000
     assert structured.tools == [*plain.tools, "structured_output"]
     assert structured.system == plain.system

@@ -52,6 +52,7 @@ def leaks(project, home, github, wf, tmp_path, secrets):
     return leaks
 
 
+@pytest.mark.usefixtures("author_per_file")
 def test_a_sweep_whose_models_utter_every_secret_leaks_none(project, wf, model, github, secrets, leaks):
     project.commit(modules("a", "left", "rejected", "refused"))
     github.host(project)
