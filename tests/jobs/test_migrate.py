@@ -353,4 +353,5 @@ def test_the_blobs_of_many_files_go_into_one_pack(project, wf):
     result = wf.json("migrate", "--pattern", "old($A)", "--rewrite", "new($A)")
     assert len(list(project.root.glob(".git/objects/pack/*.pack"))) == 1
     project.git("gc", "--quiet", "--prune=now")
-    assert project.git("show", f"{result['batches'][0]['branch']}:m7.py").strip() == "x = new(7)"
+    diffs = [project.git("diff", "main", batch["branch"]) for batch in result["batches"]]
+    assert "".join(diffs).count("+x = new(") == 110
