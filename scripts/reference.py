@@ -1,4 +1,4 @@
-"""Writes docs/cli.md from the commands' own help: `python -m scripts.reference`."""
+"""Writes docs/reference/cli.md from the commands' own help: `python -m scripts.reference`."""
 
 import inspect
 import re
@@ -9,7 +9,7 @@ import click
 
 from bot.cli.main import cli
 
-PAGE = Path(__file__).parents[1] / "docs" / "cli.md"
+PAGE = Path(__file__).parents[1] / "docs" / "reference" / "cli.md"
 HEAD = """\
 # Command line
 

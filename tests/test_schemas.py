@@ -26,7 +26,7 @@ def examples():
         "goal": "recipe",
         **dict.fromkeys(("mcp_servers", "pass_env", "budget"), "config"),
     }
-    for page in ROOT.glob("docs/*.md"):
+    for page in ROOT.glob("docs/**/*.md"):
         for block in re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             yield from ((kind, block) for key, kind in kinds.items() if re.search(f"(?m)^{key}:", block))
 

@@ -1,4 +1,4 @@
-// The globals of a wf-bot workflow script, for editors. docs/scripts.md is the reference.
+// The globals of a wf-bot workflow script, for editors. docs/reference/scripts.md is the reference.
 
 type Effort = "low" | "medium" | "high" | "xhigh" | "max";
 

@@ -1,5 +1,5 @@
 # A reusable workflow that runs a migration on several machines, checks their work together, then opens its pull
-# requests from one job, the only one whose token can write. docs/shards.md shows how to call it.
+# requests from one job, the only one whose token can write. docs/reference/shards.md shows how to call it.
 name: wf-bot sweep
 
 on:

@@ -2,7 +2,7 @@
 
 To add a language, add a row to `GRAMMARS` below, under the name that ast-grep has for its grammar. That is
 enough for `--lang`, patterns, rewrite rules and the syntax gate. Then add a case to
-tests/syntax/test_languages.py, and name the language in docs/sites.md.
+tests/syntax/test_languages.py, and name the language in docs/reference/sites.md.
 
 The rest is optional:
 

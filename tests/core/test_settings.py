@@ -172,5 +172,5 @@ def test_a_repositorys_check_cannot_name_its_way_to_the_users_token(load, wf, pr
 
 
 def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/configuration.md").read_text()
     assert [field.name for field in fields(Config) if f"`{field.name}`" not in page] == []

@@ -29,7 +29,7 @@ def test_every_link_and_anchor_resolves(page):
 
 
 def test_the_readme_links_to_every_page():
-    assert set(ROOT.glob("docs/*.md")) - {path for path, _ in links(ROOT / "README.md")} == set()
+    assert set(ROOT.glob("docs/**/*.md")) - {path for path, _ in links(ROOT / "README.md")} == set()
 
 
 def test_the_functions_that_the_architecture_names_exist():

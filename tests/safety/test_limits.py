@@ -1,4 +1,4 @@
-"""Input past a limit of docs/limits.md is refused in words that name the limit."""
+"""Input past a limit of docs/reference/limits.md is refused in words that name the limit."""
 
 import os
 
