@@ -170,3 +170,28 @@ def test_unprompted_attempts_end_after_three_and_never_repeat_a_commit(bump, wf,
         codes += [wf("fix", "--pr", bump.number, "--push", "--unprompted", *model.flags).code for _ in "12"]
     assert codes == [1, 0, 1, 0, 1, 0, 0, 0]
     assert len(on(github, Comment)) == 3 and not model.requests
+
+
+def test_a_fix_with_an_exception_is_shown_and_not_pushed(bump, wf, github, model):
+    needed = [{"gate": "suppressions", "path": "a/m.py", "reason": "The linter is wrong here."}]
+    model.answer = Crew(lambda _: [edit("a/m.py", "(-1)", "(1)  # noqa"), done(exceptions=needed)])
+    head = bump.head_sha
+
+    ran = wf("fix", "--pr", bump.number, "--push", *model.flags)
+
+    assert ran.code == 1 and bump.head_sha == head
+    assert "The linter is wrong here." in on(github, Comment)[0].body
+
+
+def test_a_mended_change_is_kept_when_its_pull_request_is_redone(hosted, project, wf, github, model):
+    sweep = (*MIGRATE, "--pr", "--path", "a", "--path", "b", "--check", SUITE, *model.flags)
+    wf.json(*sweep)
+    (pull,) = github.pulls.values()
+    finish_job(github, pull.head_sha, LINT.format("b/m.py"))
+    wf.json(*sweep)
+    github.commit("main", {"a/m.py": "value = old(1)\nother = 2\n"})
+    github.update(project)
+
+    assert wf.json(*sweep)["batches"][0]["outcome"] == "updated"
+
+    assert shown(github, pull, "b/m.py") == "v = new(1)"
