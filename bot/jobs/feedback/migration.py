@@ -74,6 +74,10 @@ class FollowUp:
                 await self._mend(work, recipe, dry_run=dry_run)
         if self._run.session.model and not dry_run:
             await self.spread(recipe)
+        elif not self._run.session.model and any(each.general for each in self.feedback.values()):
+            self._run.note(
+                "With no model, new batches cannot follow what reviewers asked for in earlier ones"
+            )
 
     async def spread(self, recipe: Recipe, *, apart_from: int | None = None) -> None:
         """Apply the general requests to each pull request that is still ours and does not follow them yet."""
