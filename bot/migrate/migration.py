@@ -74,9 +74,12 @@ class Migration:
     async def _record(self, result: TaskResult) -> None:
         """Put a task's first approved change in the ledger, or else fail its sites."""
         task, error, ledger = result.task, result.error, self.ledger
+        is_later_step = task.start.base != self.plan.start.commit or not all(
+            map(ledger.has, task.start.sites)
+        )
         reason = error or NO_VERDICT
         for change in result.changes:
-            if task.start.base != self.plan.start.commit and self.run.journal.approved(change.id):
+            if is_later_step and self.run.journal.approved(change.id):
                 if await self._fold_in(replace(change, base=task.start.base)):
                     return
                 reason = OUTDATED

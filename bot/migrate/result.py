@@ -1,10 +1,11 @@
 """Finishes a migration: checks the changes as a whole, commits the batches and draws up the ledger."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.core.data.changes import Change
+from bot.core.data.changes import Change, Verdict
 from bot.core.data.sites import Site
 from bot.core.data.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
@@ -49,15 +50,16 @@ async def finish_migration(migration: Migration) -> MigrationResult:
         resume = f"Once that is mended, `{command}` goes on from here."
         error = fault if isinstance(fault, Stopped) else RunError(f"{fault}\n{resume}")
     prepared = plan.start.prepared
+    verdicts = (*(run.journal.verdicts(prepared.id) if prepared else ()), *ledger.verdicts)
     sweep = Sweep(
         plan.recipe.name,
         plan.recipe.goal,
         rows,
         batches,
-        verdicts=(*(run.journal.verdicts(prepared.id) if prepared else ()), *ledger.verdicts),
+        verdicts=verdicts,
         skipped=plan.found.skipped,
         near_misses=plan.found.near_misses,
-        synthesis=await _summarize_verdicts(migration) if batches else "",
+        synthesis=await _summarize_verdicts(migration, verdicts) if batches else "",
         repaired=ledger.sent_back,
         search=plan.to_record(),
     )
@@ -124,16 +126,17 @@ def _rows_without_branches(migration: Migration, status: SiteStatus, why: Cause 
     return withdraw(_rows(migration), migration.ledger.approved_sites(), status, why)
 
 
-async def _summarize_verdicts(migration: Migration) -> str:
+async def _summarize_verdicts(migration: Migration, all_verdicts: Sequence[Verdict]) -> str:
     """Pay a model to summarize what the reviewers said, for the pull requests."""
-    run, ledger = migration.run, migration.ledger
+    run, ledger, prepared = migration.run, migration.ledger, migration.plan.start.prepared
     if not run.session.model or run.stopped:
         return ""
     verdicts = []
-    for verdict in (verdict for verdict in ledger.verdicts if verdict.model):
+    for verdict in (verdict for verdict in all_verdicts if verdict.model):
         await asyncio.sleep(0)  # The journal's reads block, and thousands add up.
-        if change := run.journal.change(verdict.change):
-            state = "published" if ledger.is_approved(change.id) else "not published in this form"
+        if (change := run.journal.change(verdict.change)) and (change.entries or change.sites):
+            published = ledger.is_approved(change.id) or (prepared is not None and change.id == prepared.id)
+            state = "published" if published else "not published in this form"
             files = change.files or list(change.scope)
             verdicts.append(
                 {"files": files, "approved": verdict.approved, "state": state, "reason": verdict.reason}

@@ -164,3 +164,18 @@ def test_a_resume_repeats_no_round(project, wf, model):
     again = wf.json("migrate", "--resume", "last")
 
     assert again["agents"]["dispatched"] == 0 and again["sites"] == first["sites"]
+
+
+def test_errors_that_only_the_first_step_causes_are_in_the_ledger_and_its_review_in_the_summary(
+    project, wf, model
+):
+    project.commit(CHAIN)
+    model.answer = Crew(
+        following_errors, lambda r: verdicts(r, reason="Mind a.py." if "+value" in r.prompt else "Right.")
+    )
+    first_step = ["--prepare", "sed -i s/old/new/ a.py", "--check", "sh compile.sh"]
+
+    result = wf.json(*MIGRATE, *first_step, *model.flags)
+
+    assert statuses(result) == {"b.py:1": "migrated", "c.py:1": "migrated"}
+    assert "Mind a.py." in asked(model, "other")[0].prompt
