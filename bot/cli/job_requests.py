@@ -7,7 +7,9 @@ from typing import Any
 from bot.core.data.recipes import Recipe
 from bot.core.documents import read_text
 from bot.core.errors import Refused
+from bot.core.settings.config import Config
 from bot.fix.plan import FixRequest
+from bot.jobs.repos.listing import Selection
 from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.sites.recipes import add_rewrite_rules, load_recipe
 from bot.verify.gates.protected import names_protected_place
@@ -18,6 +20,10 @@ MAX_GUIDE_LENGTH = 200_000
 
 def parse_publishing(given: dict[str, Any]) -> Publishing:
     return Publishing(given["target"], bool(given["draft"]), bool(given["reopen"]))
+
+
+def parse_selection(given: dict[str, Any]) -> Selection:
+    return Selection(given.get("repos"), given.get("org"), tuple(given.get("topics", ())))
 
 
 def build_migrate_request(run: Run, given: dict[str, Any]) -> MigrateRequest:
@@ -77,8 +83,10 @@ def build_fix_recipe(run: Run, given: dict[str, Any], name: str) -> Recipe:
 def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
     """Merge the options, the recipe's file and the settings into one recipe, in that order of priority."""
     recipe = load_recipe(run.library, given["recipe"]) if given["recipe"] else Recipe()
+    # Each of many repositories has commands of its own.
+    config = Config() if parse_selection(given) else run.config
     from_settings = {
-        name: getattr(recipe, name) or getattr(run.config, name) for name in ("checks", "setup", "format")
+        name: getattr(recipe, name) or getattr(config, name) for name in ("checks", "setup", "format")
     }
     from_options = {each.name: given[each.name] for each in fields(Recipe) if given.get(each.name)}
     recipe = replace(recipe, **from_settings | from_options)

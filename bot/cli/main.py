@@ -20,6 +20,7 @@ COMMANDS = (
     "run",
     "ask",
     "publish",
+    "status",
     "workflows",
     "recipes",
     "runs",

@@ -101,6 +101,21 @@ publishing = combine(
     click.option("--max-prs", type=int, metavar="N", help="Pull requests open at once; default 10."),
 )
 
+repositories = combine(
+    click.option(
+        "--repos",
+        metavar="FILE",
+        callback=resolve_file,
+        help="Many repositories: one OWNER/NAME, git URL or folder a line.",
+    ),
+    click.option(
+        "--org", metavar="NAME", help="An organization's or user's repositories, but no archives or forks."
+    ),
+    click.option(
+        "--topic", "topics", metavar="T", multiple=True, help="With --org, only those with this topic."
+    ),
+)
+
 recipe = combine(
     click.option(
         "--recipe",

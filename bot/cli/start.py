@@ -21,7 +21,7 @@ from bot.core.settings.loading import load_config
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.jobs.conclusion import Conclusion
-from bot.journal.checkpoints import RESULT_FIELDS, RESULT_TEXT, Checkpoint
+from bot.journal.checkpoints import Checkpoint
 from bot.journal.journal import Journal
 from bot.journal.runs import Runs
 from bot.report import summary
@@ -120,15 +120,10 @@ async def _listen_for_cancel(journal: Journal) -> AsyncIterator[None]:
 
 
 def _save_and_print_result(journal: Journal, conclusion: Conclusion, params: dict[str, Any]) -> Status:
-    error = conclusion.error
-    status = error.status if error else Status.DONE
-    journal.record.status = status
-    kept = journal.stored and not journal.idle
+    error, status = conclusion.error, conclusion.status
     with suppress(Stopped):  # The disk may be full. The run then reads as killed, and can be resumed.
-        if kept:
-            journal.checkpoints.put(RESULT_FIELDS, conclusion.fields)
-            journal.checkpoints.put(RESULT_TEXT, conclusion.text)
-        journal.end(status, str(error) if error else None)
+        conclusion.save(journal)
+    kept = journal.stored and not journal.idle
     if params["as_json"]:
         show_json(summary.summarize_run(journal) | conclusion.fields | ({} if kept else {"run_id": None}))
     else:

@@ -40,9 +40,11 @@ class Library:
 
     def folders(self, kind: Kind) -> list[Path]:
         """List the folders that may hold files of this kind, in order of precedence."""
-        homes = [*(self.root / name for name in REPOSITORY_FOLDERS), user_folder()]
         built_in = BUILT_IN if kind is Kind.WORKFLOW else BUILT_IN / kind.folder
-        return [*(home / kind.folder for home in homes), built_in]
+        return [*self.list_repository_folders(kind), user_folder() / kind.folder, built_in]
+
+    def list_repository_folders(self, kind: Kind) -> list[Path]:
+        return [self.root / name / kind.folder for name in REPOSITORY_FOLDERS]
 
     def files(self, kind: Kind) -> list[Path]:
         """List the saved files of this kind, in order of precedence."""

@@ -43,13 +43,18 @@ def locate(folder: Path | str) -> Location:
     _require_recent_git()
     answer = _discover(folder, git_environment() | config)
     if answer is None:
-        cache = _cache_dir(folder)
-        return Location(folder, None, cache / "state", cache, linked=False)
+        return locate_plain_folder(folder)
     *paths, object_format = answer
     if len(paths) != 3:
         raise Refused(f"the path of {str(folder)!r} or of its repository holds a line break; rename it")
     root, common, own = ((folder / path).resolve() for path in paths)
     return Location(root, common, common / "wf-bot", _cache_dir(common), own != common, own, object_format)
+
+
+def locate_plain_folder(folder: Path) -> Location:
+    """Return the location of a folder that is no repository."""
+    cache = _cache_dir(folder)
+    return Location(folder, None, cache / "state", cache, linked=False)
 
 
 def _require_recent_git() -> None:

@@ -41,6 +41,35 @@ async def find_access(origin: str | None) -> Access:
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", repository):
         raise Refused(f"GITHUB_REPOSITORY is {repository!r}, but must be OWNER/NAME.")
     api_url = _api_from_environment() or (_api_for_remote(remote) if remote else _default_api())
+    return await _add_token(api_url, repository)
+
+
+async def find_own_access(origin: str | None) -> Access:
+    """Find the API and token for the repository at this URL, whatever GITHUB_REPOSITORY says."""
+    if not (origin and (remote := REMOTE.fullmatch(origin))):
+        raise Refused("It has no URL or `origin` that names a repository on GitHub.")
+    is_alias = not origin.lower().startswith("http") and "." not in remote["host"]
+    is_default = is_on_default_host(origin) or (is_alias and _api_from_environment())
+    api_url = (_api_from_environment() or _default_api()) if is_default else _api_for_remote(remote)
+    return await _add_token(api_url, remote["repository"])
+
+
+async def find_default_access() -> Access:
+    """Find the API and token for names such as OWNER/NAME. The result names no repository."""
+    return await _add_token(_api_from_environment() or _default_api(), "")
+
+
+def is_on_default_host(url: str) -> bool:
+    """Tell whether a git URL is on the server that names such as OWNER/NAME refer to."""
+    if not (remote := REMOTE.fullmatch(url)):
+        return False
+    host = web_host(_api_from_environment() or _default_api())
+    if (remote["scheme"] or "").lower() in ("http", "https"):
+        return host == f"{remote['host']}{remote['port'] or ''}".lower()
+    return host.partition(":")[0] == remote["host"].lower()
+
+
+async def _add_token(api_url: str, repository: str) -> Access:
     host = web_host(api_url)
     variables = _token_variables(host)
     if variable := next(filter(_read_variable, variables), None):
@@ -100,9 +129,10 @@ def _api_for_remote(remote: re.Match[str]) -> str:
 def _token_variables(host: str) -> tuple[str, ...]:
     """List the variables that may hold the token for a host. None is for a host that only `origin` names."""
     general, enterprise = ("GITHUB_TOKEN", "GH_TOKEN"), ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
-    if GITHUB_HOST.fullmatch(host):
+    named = web_host(_read_variable("GITHUB_API_URL"))
+    if GITHUB_HOST.fullmatch(host) and named in ("", host):
         return general
-    if _read_variable("GITHUB_API_URL"):
+    if host == named:
         # In a workflow, GITHUB_TOKEN is from the server that runs it. Elsewhere it may be for github.com.
         return general + enterprise if _read_variable("GITHUB_ACTIONS") else enterprise + general
     return enterprise if _read_variable("GH_HOST").lower() == host else ()

@@ -54,13 +54,12 @@ class GitHub:
     A path that starts with a slash is under the API's root. Any other is under the repository.
     """
 
-    def __init__(self, access: Access, config: Config) -> None:
+    def __init__(self, access: Access, config: Config, limiter: WriteLimiter | None = None) -> None:
         self.api_url = access.api_url
         self.repository = access.repository
         self.renewal_advice = access.renewal_advice
         self._retry_seconds = config.retry_seconds
-        self._limiter = WriteLimiter(config.write_seconds)
-        self._writing = asyncio.Lock()
+        self._limiter = limiter or WriteLimiter(config.write_seconds)
         self._sending = asyncio.Lock()
         self._session = GitHubSession(default_connect_timeout=10, default_read_timeout=30)
         self._session.token_auth(access.token)
@@ -127,7 +126,7 @@ class GitHub:
             finally:
                 self._limiter.record_write(time.monotonic())
 
-        async with self._writing:
+        async with self._limiter.lock:
             return await self._retry(attempt)
 
     def _url(self, path: str) -> str:

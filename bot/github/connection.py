@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
+from bot.git.clones import is_cached_clone
 from bot.git.refs.remote import Remote, origin_url
 from bot.git.repo import Repo
-from bot.github.access import find_access
+from bot.github.access import Access, find_access, find_own_access
 from bot.github.client import GitHub, RequestRejected, TokenRejected
 from bot.github.issues import fetch_own_login
+from bot.github.pacing import WriteLimiter
 from bot.github.pulls import Repository
 
 
@@ -32,10 +34,16 @@ class GitHubConnection:
         self.github.close()
 
 
-async def connect(repo: Repo, config: Config) -> GitHubConnection:
-    """Find the repository on GitHub. A token that can only read is enough."""
-    access = await find_access(await origin_url(repo))
-    github = GitHub(access, config)
+async def connect(
+    repo: Repo, config: Config, *, access: Access | None = None, pace: WriteLimiter | None = None
+) -> GitHubConnection:
+    """Find the repository on GitHub, unless `access` names it. A token that can only read is enough.
+
+    Connections with the same `pace` keep GitHub's limits on writes together.
+    """
+    find = find_own_access if is_cached_clone(repo.root) else find_access
+    access = access or await find(await origin_url(repo))
+    github = GitHub(access, config, pace)
     with ExitStack() as on_failure:
         on_failure.callback(github.close)
         try:

@@ -1,5 +1,6 @@
 """How long to wait before a write, and before trying a request again."""
 
+import asyncio
 from collections import deque
 from collections.abc import Mapping
 
@@ -14,6 +15,8 @@ class WriteLimiter:
     """
 
     def __init__(self, gap: float) -> None:
+        self.lock = asyncio.Lock()
+        """Held during a write, by any of the connections that share these limits."""
         scale = min(gap, 1)
         self._limits = [(1, gap), *((writes, seconds * scale) for writes, seconds in CONTENT_LIMITS)]
         self._times: deque[float] = deque(maxlen=max(writes for writes, _ in self._limits))

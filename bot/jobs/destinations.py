@@ -82,7 +82,15 @@ async def _open_branches(
         return
     base = await run.base(request.base)
     with closing(
-        await connect_for_publishing(run.repo, run.config, base, publishing.target, writes=writes)
+        await connect_for_publishing(
+            run.repo,
+            run.config,
+            base,
+            publishing.target,
+            writes=writes,
+            access=run.access,
+            pace=run.session.github_pace,
+        )
     ) as remote:
         await require_usable_remote_prefix(remote, name)
         run.journal.checkpoints.put(PUBLISHING, publishing)

@@ -70,7 +70,7 @@ async def _carry_out(
         plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
         run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
 
-    migration = Migration(run, plan, verifier)
+    migration = Migration(run, plan, verifier, request.lessons)
     await edit_units(migration, learn=request.learn)
     result = await finish_migration(migration)
     if request.save_recipe and not (result.error or run.stopped):
@@ -102,7 +102,7 @@ async def _conclude_dry_run(run: Run, request: MigrateRequest, plan: Plan) -> Co
         near_misses=plan.found.near_misses,
     )
     text = await describe_plan(run, plan, learn=request.learn)
-    return Conclusion(text, sweep_to_json(sweep) | {"plan": plan_to_json(plan)})
+    return Conclusion(text, sweep_to_json(sweep) | {"plan": plan_to_json(plan)}, plan=plan)
 
 
 async def _approve(run: Run, request: MigrateRequest, plan: Plan, checks: Checks) -> None:

@@ -7,7 +7,7 @@ from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused, Status
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import PUBLISHING, ResultDestination, open_destination
-from bot.journal.checkpoints import SWEEP
+from bot.journal.checkpoints import REPOSITORIES, SWEEP
 from bot.journal.journal import Journal
 from bot.migrate.request import MigrateRequest, Publishing
 from bot.migrate.result import MigrationResult
@@ -23,6 +23,11 @@ async def publish_run(run: Run, source: Journal, publishing: Publishing, *, dry_
     name = source.record.id
     if source.record.status is Status.RUNNING:
         raise Refused(f"Run {name} is still running. Wait for it to end.")
+    if source.checkpoints.get(REPOSITORIES):
+        raise Refused(
+            f"Run {name} worked in many repositories. "
+            "Repeat its command with --pr, which pays for nothing twice."
+        )
     sweep, base = source.checkpoints.get(SWEEP), source.checkpoints.get(BASE_COMMIT)
     if sweep is None or base is None:
         stopped = source.record.status in (Status.STOPPED, Status.WAITING, Status.CANCELLED)

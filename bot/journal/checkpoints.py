@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from bot.core.data.findings import FindingRecord
+from bot.core.data.repos import RepoStatus
 from bot.core.data.sweeps import Sweep
 from bot.journal.database import Database, Table
 
@@ -45,6 +46,8 @@ SWEEP = Checkpoint("sweep", Sweep)
 """A migration's verified result, which `wf-bot publish` and the reports read."""
 WITHDRAWN = Checkpoint("withdrawn {}", str)
 """By a change's id, why it was sent back or dropped after a reviewer had approved it."""
+REPOSITORIES = Checkpoint("repositories", list[RepoStatus])
+"""Where a migration of many repositories stood when its run, or `wf-bot status`, last looked."""
 EARLIER_FINDINGS = Checkpoint("earlier", FindingRecord)
 """What earlier reviews or audits had found when this run began."""
 RESULT_TEXT = Checkpoint("text", str)

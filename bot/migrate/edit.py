@@ -28,6 +28,10 @@ async def edit_units(migration: Migration, *, learn: bool) -> None:
     migration.recipe_rules = tuple(
         await select_applicable_rules(run.repo, plan.start.commit, plan.recipe.rules, run.note)
     )
+    if inherited := migration.lessons.rules:
+        migration.learned_rules = tuple(
+            await select_applicable_rules(run.repo, plan.start.commit, inherited, run.note)
+        )
     with run.until_stopped():
         pilot_tasks, rest = (
             await _run_pilot(migration, learn) if run.session.model else ([], list(plan.units))
@@ -48,7 +52,7 @@ async def _run_pilot(migration: Migration, learn: bool) -> tuple[list[Task], lis
     new_tasks = await apply_rules(migration, units)
     if not (tasks := [*map(Task, published), *new_tasks]):
         return [], rest
-    migration.learned_rules = ()
+    migration.learned_rules = migration.learned_rules or ()
     reused = {change.id for change in ledger.approved}
     await migration.run_tasks(new_tasks, pilot.PHASE)
     approved = [*published, *(change for change in ledger.approved if change.id not in reused)]
@@ -60,5 +64,5 @@ async def _run_pilot(migration: Migration, learn: bool) -> tuple[list[Task], lis
         # A resume may finish a unit that failed, which must not alter the prompts that are already paid for.
         migration.examples += await run.load_or_compute(_EXAMPLES, lambda: pilot.pick_examples(run, evidence))
         if learn and is_worth_learning(migration, evidence, rest):
-            migration.learned_rules = await learn_rules(migration, evidence, rest)
+            migration.learned_rules += await learn_rules(migration, evidence, rest)
     return tasks, rest

@@ -55,6 +55,15 @@ def forecast_cases(run: Run, plan: Plan, learn: bool) -> dict[str, Usage]:
     return {case: _add_price(run, first + usage) for case, usage in cases.items()}
 
 
+def forecast_in_one_of_many(run: Run, plan: Plan, files_per_author: int) -> tuple[Usage, Usage]:
+    """Estimate one repository's cost if authors do every site, and if rules from the others do."""
+    if not run.session.model:
+        return Usage(), Usage()
+    first = GROUNDWORK if plan.needs_groundwork else Usage()
+    by_rules = _shared_reviews([unit.sites for unit in plan.units])
+    return _add_price(run, first + estimate(plan.units, files_per_author)), _add_price(run, first + by_rules)
+
+
 def forecast_from_pilot(run: Run, pilot: Sequence[Task], rest: Sequence[Task]) -> str:
     """Forecast the rest, assuming that it exceeds the estimate as much as the pilot did."""
     calls = [call for call in run.journal.calls() if call.phase == PHASE]

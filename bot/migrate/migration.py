@@ -9,6 +9,7 @@ from bot.core.data.changes import Change, entries_apply_to, merge_changes, stack
 from bot.core.data.recipes import Rule
 from bot.core.data.sites import Site
 from bot.git.content.commits import commit
+from bot.migrate.learn.lessons import Lessons
 from bot.migrate.ledger import NO_VERDICT, Ledger, find_rejection
 from bot.migrate.plan import Plan
 from bot.migrate.tasks import Task, TaskResult, TaskRunner
@@ -22,17 +23,23 @@ OUTDATED = "it was made on top of another change, which has been altered since"
 
 
 class Migration:
-    def __init__(self, run: Run, plan: Plan, verifier: Verifier) -> None:
+    def __init__(self, run: Run, plan: Plan, verifier: Verifier, lessons: Lessons | None = None) -> None:
+        if lessons and lessons.objections:
+            reasons = "\n".join(f"- {reason}" for reason in lessons.objections)
+            guidance = f"{plan.recipe.guidance}\n\n{run.library.prompt('objections', reasons=reasons)}"
+            plan = replace(plan, recipe=replace(plan.recipe, guidance=guidance.strip()))
         self.run = run
+        self.lessons = lessons or Lessons()
         self.plan = plan
         self.recipe = plan.recipe
         self.ledger = Ledger(run.journal, plan.found.sites, plan.settled)
         self.verifier = replace(verifier, recipe=plan.recipe)
         self.examples = [_format_example(each.before, each.after) for each in plan.recipe.examples]
+        self.examples += self.lessons.examples
         self.recipe_rules: tuple[Rule, ...] = ()
         """Those of the recipe's rules that are safe in this repository."""
         self.learned_rules: tuple[Rule, ...] | None = None
-        """None until a pilot has run."""
+        """None until a pilot has run, unless other repositories have taught some."""
         self.pilot_failure = ""
         """Why the migration ended after its pilot, and how to go on."""
         self.watch: FailureWatch | None = None

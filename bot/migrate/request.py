@@ -10,6 +10,7 @@ from bot.core.ids import digest
 from bot.core.text.plain_text import first_sentence
 from bot.git.repo import Repo
 from bot.migrate.fixer import Fixer, FixerSource
+from bot.migrate.learn.lessons import Lessons
 from bot.sites.listed.commands import TRACE_PIPELINES
 from bot.sites.sources import CommandSource, ListSource, PatternSource, SiteSource
 from bot.verify.checks.commands import Checks
@@ -56,6 +57,8 @@ class MigrateRequest:
     """Share I of N, from 1."""
     out: str | None = None
     """A folder in which to save the result for `publish`. Then `publishing` only reads."""
+    lessons: Lessons | None = None
+    """What other repositories have taught, if this is one of many."""
 
     @property
     def needs_search(self) -> bool:

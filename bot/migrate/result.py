@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bot.core.data.changes import Change, Verdict
+from bot.core.data.changes import By, Change, Verdict
 from bot.core.data.sites import Site
 from bot.core.data.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
@@ -131,6 +131,8 @@ async def _summarize_verdicts(migration: Migration, all_verdicts: Sequence[Verdi
     run, ledger, prepared = migration.run, migration.ledger, migration.plan.start.prepared
     if not run.session.model or run.stopped:
         return ""
+    if migration.lessons.rules and all(change.by is By.RULE for change in ledger.edits):
+        return ""  # The rules did here what they did elsewhere, so the reviewers have nothing new to say.
     verdicts = []
     for verdict in (verdict for verdict in all_verdicts if verdict.model):
         await asyncio.sleep(0)  # The journal's reads block, and thousands add up.

@@ -10,8 +10,10 @@ from bot.git.refs import HEADS
 from bot.git.refs.branches import blocking_names
 from bot.git.refs.remote import AccessDenied
 from bot.git.repo import Repo
+from bot.github.access import Access
 from bot.github.connection import GitHubConnection, connect
 from bot.github.issues import probe_permission
+from bot.github.pacing import WriteLimiter
 
 PERMISSIONS = (
     "It needs write access to contents, pull requests and issues (in a workflow, set `contents: write`, "
@@ -41,14 +43,21 @@ class Destination(GitHubConnection):
 
 
 async def connect_for_publishing(
-    repo: Repo, config: Config, base: str, target: str | None = None, *, writes: bool = True
+    repo: Repo,
+    config: Config,
+    base: str,
+    target: str | None = None,
+    *,
+    writes: bool = True,
+    access: Access | None = None,
+    pace: WriteLimiter | None = None,
 ) -> Destination:
     """Connect to GitHub, and refuse unless work on `base` can be published against `target`.
 
     `target` defaults to the default branch. With `writes=False` the token need not be able to push, which
     suits a shard, since another job publishes its work.
     """
-    connection = await connect(repo, config)
+    connection = await connect(repo, config, access=access, pace=pace)
     destination = Destination(**vars(connection), target=target or connection.default_branch)
     with ExitStack() as on_failure:
         on_failure.callback(connection.close)

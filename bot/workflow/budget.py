@@ -31,6 +31,8 @@ class Budget:
         self._default = BASE_TOKENS if has_default else None
         self._spent = earlier
         self._earlier_tokens = earlier.tokens
+        self.shared_journal: Journal | None = None
+        """The command's own journal, if its work is done in other runs. It records what they all spend."""
 
     @property
     def tokens_left(self) -> int | None:
@@ -54,6 +56,9 @@ class Budget:
     def add(self, usage: Usage) -> None:
         """Count the usage as spent."""
         self._spent += usage
+        if self.shared_journal:
+            self.shared_journal.record.usage += usage
+            self.shared_journal.save()
 
     def check(self) -> None:
         """Raise Stopped if no more may be spent."""

@@ -19,6 +19,7 @@ from bot.core.library import Library
 from bot.core.settings.config import Config
 from bot.git.files.locks import FileLock
 from bot.git.repo import Repo
+from bot.github.access import Access
 from bot.journal.checkpoints import Checkpoint, CheckpointStore
 from bot.journal.journal import Journal
 from bot.journal.records import EventKind
@@ -57,6 +58,8 @@ class Run:
         self.commands = CommandRunner(repo, config)
         self.agents = AgentRunner(repo, config, session.models, self.commands, library)
         self.scheduler = SchedulerState(repo, library, journal)
+        self.access: Access | None = None
+        """Its repository on GitHub, if the command named it. Otherwise `origin` and the environment say."""
         self.stopped: Stopped | None = None
         """Why the run cannot go on, even if a script or a job caught the exception."""
         self._other_base: str | None = None

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from bot.core.data.usage import Usage
 from bot.core.errors import Refused
 from bot.core.settings.config import Config
+from bot.github.pacing import WriteLimiter
 from bot.models.names import ModelName, choose_model, choose_review_model
 from bot.models.pool import Models
 from bot.workflow.budget import Budget
@@ -16,7 +17,7 @@ AskPerson = Callable[[str], Awaitable[str]]
 
 
 class Session:
-    """The models, the budget, the limit on concurrent agents and the person at the terminal.
+    """The models, the budget, the limit on concurrent agents, GitHub's pace and the person at the terminal.
 
     Several runs may use one session at the same time. Their own settings have no effect on these.
     """
@@ -28,6 +29,7 @@ class Session:
         self.budget = Budget(config, spent)
         self.slots = asyncio.Semaphore(config.concurrency)
         """Each agent holds one slot while it runs."""
+        self.github_pace = WriteLimiter(config.write_seconds)
         self.ask = ask
         """Asks the person at the terminal a question and returns the reply. None without a terminal."""
         self.terminal_lock = asyncio.Lock()

@@ -5,6 +5,7 @@ prints the variables to export, and on being stopped lists what was published.
 """
 
 import argparse
+import json
 import os
 import random
 import re
@@ -13,6 +14,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+from collections import defaultdict
 from contextlib import suppress
 from http.server import ThreadingHTTPServer
 from pathlib import Path
@@ -30,7 +32,7 @@ class Server(ThreadingHTTPServer):
 class FakeGitHub:
     owner, name, repository = "acme", "widgets", "acme/widgets"
 
-    def __init__(self, folder, port=0):
+    def __init__(self, folder, port=0, server=None):
         self.default_branch = "main"
         self.private = self.archived = False
         self.has_issues = self.has_drafts = self.actions_may_open_pulls = True
@@ -54,8 +56,11 @@ class FakeGitHub:
         hook.write_text(PRE_RECEIVE)
         hook.chmod(0o755)
         self.git("init", "--quiet", "--bare", "--template=", "--initial-branch=main")
-        self._server = Server(("127.0.0.1", port), Handler)
-        self._server.hub = self
+        self.topics, self.fork, self.statuses = [], False, {}
+        self.repositories = {self.repository: self}
+        """All that the server has, by name."""
+        self._server = server or Server(("127.0.0.1", port), Handler)
+        self._server.hub = getattr(server, "hub", self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.api_url, self.clone_url = self.url + API, f"{self.url}/{self.repository}.git"
         where = {"GITHUB_API_URL": self.api_url, "GITHUB_REPOSITORY": self.repository}
@@ -68,6 +73,26 @@ class FakeGitHub:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+    def add_repository(self, repository, **about):
+        """Another, empty repository on this server, with the same tokens, faults and log of requests."""
+        other = FakeGitHub(self.bare.parent / repository, server=self._server)
+        for name in "repositories", "tokens", "requests", "faults", "errors", "lock":
+            setattr(other, name, getattr(self, name))
+        other.repository, (other.owner, other.name) = repository, repository.split("/")
+        other.clone_url = f"{self.url}/{repository}.git"
+        vars(other).update(about)
+        self.repositories[repository] = other
+        return other
+
+    def find_repository(self, request):
+        """The repository that a request is about, or else this one."""
+        name = "/".join(request.path.removeprefix(f"{API}/repos").split("/")[1:3]).removesuffix(".git")
+        if request.line == "POST /api/graphql":
+            name = "{0[owner]}/{0[name]}".format(defaultdict(str, json.loads(request.body)["variables"]))
+        elif searched := re.search(r"repo:(\S+)", request.query.get("q", "")):
+            name = searched[1]
+        return self.repositories.get(name.lower(), self)
 
     def token(self, **about):
         """A new token: see `Token`. By default it is like the Actions token with write permissions."""

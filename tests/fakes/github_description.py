@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from bot.core.ids import digest
-from tests.fakes import github_checks, github_reviews  # noqa: F401  They add routes.
+from tests.fakes import github_checks, github_owners, github_reviews  # noqa: F401  They add routes.
 from tests.fakes.github_api import ROUTES
 
 PACKAGE = "@octokit/openapi@24.0.0"

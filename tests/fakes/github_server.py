@@ -85,7 +85,7 @@ class Handler(BaseHTTPRequestHandler):
         with hub.lock:
             hub.requests.append(request)
             fault = next((fault for fault in hub.faults if fault.times and fault.matches(request)), None)
-            answer = _answer(hub, request) if fault is None or fault.after else None
+            answer = _answer(hub.find_repository(request), request) if fault is None or fault.after else None
             if fault:
                 fault.times -= 1
                 fault.then()
@@ -169,7 +169,7 @@ def _rest(hub, request):
 def _route(hub, request):
     for operation in ROUTES:
         named = operation.replace("{owner}/{repo}", hub.repository)
-        named = re.sub(r"\{(username|branch|ref)\}", "([^/]+)", named)
+        named = re.sub(r"\{(username|org|branch|ref)\}", "([^/]+)", named)
         pattern = re.sub(r"\{\w+\}", r"(\\d+)", named)
         if match := re.fullmatch(pattern, request.line.replace(API, "", 1), re.IGNORECASE):
             return operation, [int(part) if part.isdigit() else part for part in match.groups()]

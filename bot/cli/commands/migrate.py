@@ -19,6 +19,7 @@ migration_options = options.combine(
     click.option("--base", metavar="REF", default="HEAD", help="The commit to start from; default HEAD."),
     click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Attempt only this many units."),
     click.option("--no-learn", is_flag=True, help="Give every unit to an author; learn no rule."),
+    options.repositories,
 )
 
 
@@ -69,11 +70,12 @@ def command(**given: Any) -> Status:
       wf-bot migrate "Use timezone-aware datetimes" --pattern '$X.utcnow()' \\
         --lang python --check 'pytest -q --junitxml={junit}' --pr
     """
-    from bot.cli.job_requests import build_migrate_request
+    from bot.cli.job_requests import build_migrate_request, parse_selection
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
     from bot.jobs.migrate import migrate
     from bot.jobs.publish import publish_shards
+    from bot.jobs.repos.migrate import migrate_repositories
     from bot.migrate.shards.files import shard_files
     from bot.workflow.run import Run
 
@@ -81,10 +83,15 @@ def command(**given: Any) -> Status:
         raise click.UsageError("--shard needs --out FOLDER, where the share is saved for publish.")
     if given["join"] and (given["shard"] or not given["out"]):
         raise click.UsageError("--join takes all the shares, so it needs --out FOLDER and no --shard.")
+    selection = parse_selection(given)
+    if selection and given["join"]:
+        raise click.UsageError("--join is not needed with --repos or --org: a shard has whole repositories.")
 
     async def job(run: Run) -> Conclusion:
         request = build_migrate_request(run, given)
         run.journal.record.title = request.recipe.name
+        if selection:
+            return await migrate_repositories(run, request, selection)
         if given["join"]:
             return await publish_shards(run, request, shard_files([Path(given["join"])]))
         return await migrate(run, request)

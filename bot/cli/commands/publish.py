@@ -28,17 +28,20 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
       wf-bot publish last
       wf-bot publish shards/ --recipe utcnow
     """
-    from bot.cli.job_requests import build_migrate_request, parse_publishing
+    from bot.cli.job_requests import build_migrate_request, parse_publishing, parse_selection
     from bot.cli.journals import open_runs
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
     from bot.jobs.publish import merge_conclusions, publish_run, publish_shards
+    from bot.jobs.repos.migrate import publish_repositories
     from bot.migrate.shards.files import read_goal, shard_files
     from bot.workflow.run import Run
 
     params = click.get_current_context().params
     places = {name: _folder(name, given["folder"]) for name in sources or ("last",)}
     folders = [folder for folder in places.values() if folder]
+    if (selection := parse_selection(given)) and len(folders) < len(places):
+        raise Refused("With --repos or --org, publish takes the folders that `migrate --out` wrote.")
     with open_runs(given["folder"]) as runs:
         # Found before this command's own run begins, which would be `last`.
         journals = [runs.find(name) for name, folder in places.items() if not folder]
@@ -52,6 +55,8 @@ def command(sources: tuple[str, ...], **given: Any) -> Status:
                 paths = shard_files(folders)
                 goal = given["goal"] or (None if given["recipe"] else read_goal(paths))
                 request = build_migrate_request(run, given | {"goal": goal, "pr": True})
+                if selection:
+                    return await publish_repositories(run, request, selection, paths)
                 conclusions.append(await publish_shards(run, request, paths))
             for journal in journals:
                 conclusions.append(

@@ -115,4 +115,8 @@ class Config:
     files_per_author: Count = 40
     """The most files that one author is given at a time. Each is still gated and reviewed on its own."""
     max_prs: Count = 10
-    """A migration's pull requests that may be open at once."""
+    """A migration's pull requests that may be open at once, in all of its repositories together."""
+    repos_at_once: Count = 4
+    """Repositories under way at once, with --repos or --org."""
+    clone_cache_mb: Annotated[int, Meta(ge=0)] = 5000
+    """The disk space for cached clones. Those with work that is not published are kept beyond it."""

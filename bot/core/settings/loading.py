@@ -31,11 +31,11 @@ class _ConfigFile:
     """Only the settings that the file names."""
 
 
-def load_config(root: Path, flags: Mapping[str, object]) -> Config:
+def load_config(root: Path, flags: Mapping[str, object], *, may_trust: bool = True) -> Config:
     """Combine flags, environment variables, the repository's file and the user's file into a Config.
 
     `flags` are by field name; those that are None or () were not given. Where `root` is only a copy of the
-    repository's files, `flags["folder"]` is the checkout.
+    repository's files, `flags["folder"]` is the checkout. Without `may_trust`, no trusted folder covers it.
     """
     given = _read_flags_and_variables(flags)
     users = _read_config_file(find_config_file(user_folder())).settings
@@ -47,14 +47,20 @@ def load_config(root: Path, flags: Mapping[str, object]) -> Config:
             f"{file.document.origin}:{file.document.line('trusted')}: a repository cannot trust itself. "
             f"Move `trusted` to {user_folder() / CONFIG_FILE_NAMES[0]}."
         )
-    if not trust.is_trusted((*users.get("trusted", ()), *given.get("trusted", ())), checkout):
+    trusted = (*users.get("trusted", ()), *given.get("trusted", ()))
+    if not (may_trust and trust.is_trusted(trusted, checkout)):
         own = Config(**users | given)
         if problem := next(trust.find_violations(theirs, own), None):
             keys, what = problem
+            advice = (
+                f"add `trusted: {checkout}` to {user_folder() / CONFIG_FILE_NAMES[0]}, "
+                "or set WF_BOT_TRUSTED to that folder"
+                if may_trust
+                else "clone it into a trusted folder, and list that folder"
+            )
             raise Refused(
                 f"{file.document.origin}:{file.document.line(*keys)}: {what}, and a repository's settings "
-                f"may be a stranger's. If you trust this one, add `trusted: {checkout}` to "
-                f"{user_folder() / CONFIG_FILE_NAMES[0]}, or set WF_BOT_TRUSTED to that folder."
+                f"may be a stranger's. If you trust this one, {advice}."
             )
         theirs = trust.restrict_settings(theirs, own)
     settings = _merge_settings(users, theirs) | given

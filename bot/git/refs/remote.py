@@ -7,6 +7,7 @@ import asyncio
 import re
 from base64 import b64encode
 from collections.abc import Mapping
+from pathlib import Path
 
 from bot.core.errors import Refused, RunError, Stopped
 from bot.core.secrets.patterns import URL_PASSWORD
@@ -19,6 +20,7 @@ MAX_REFUSAL_LENGTH = 1500
 FIRST_DEEPENING = 64
 FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+FETCHED_TIP = "refs/remotes/origin/wf-bot-tip"
 PUSH_REMOTE = "wf-bot-pushes"
 """A remote that tracks nothing. Given a bare URL, git 2.56 pushes as the user's remote with that URL."""
 DENIED = re.compile(
@@ -97,6 +99,22 @@ class Remote:
         for index, (key, value) in enumerate(settings):
             self._env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
 
+    async def clone(self, folder: Path, branch: str | None) -> None:
+        """Clone the last commit of a branch, by default the default one, into a new folder."""
+        options = (
+            "--quiet",
+            "--depth=1",
+            "--no-tags",
+            "--template=",
+            *([f"--branch={branch}"] if branch else []),
+        )
+        await self._git("clone", *options, "--", self._url, str(folder), cwd=folder.parent)
+
+    async def check_out_tip(self, branch: str | None) -> None:
+        """Move the current branch and the files to the branch's last commit. Only for wf-bot's own clones."""
+        await self._git(*FETCH, "--depth=1", "--", self._url, f"+{branch or 'HEAD'}:{FETCHED_TIP}")
+        await self._repo.git("reset", "--quiet", "--hard", FETCHED_TIP)
+
     async def refs(self, *patterns: str) -> dict[str, str]:
         """Map the full name of each matching remote ref to its commit."""
         listed = (await self._git("ls-remote", "--refs", "--", self._url, *patterns)).splitlines()
@@ -171,11 +189,13 @@ class Remote:
         file = self._repo.shallow_file
         return set((await asyncio.to_thread(file.read_text)).split()) if file.exists() else set()
 
-    async def _git(self, *args: str, ok: tuple[int, ...] = (0,), with_stderr: bool = False) -> str:
+    async def _git(
+        self, *args: str, ok: tuple[int, ...] = (0,), with_stderr: bool = False, cwd: Path | None = None
+    ) -> str:
         """Run a git command that uses the network, retrying transient failures."""
         for attempt in range(ATTEMPTS):
             try:
-                output = await self._repo.git(*args, env=self._env, ok=ok, with_stderr=with_stderr)
+                output = await self._repo.git(*args, cwd=cwd, env=self._env, ok=ok, with_stderr=with_stderr)
                 return output.decode(errors="replace")
             except GitError as error:
                 problem = str(error)

@@ -6,6 +6,7 @@ import shlex
 import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from bot.core.documents import read_text
@@ -32,17 +33,22 @@ class TestSetup:
     """They need a Python that packages can be installed into."""
 
 
-def detect_test_setups(root: Path, paths: Sequence[str]) -> list[TestSetup]:
+Detector = Callable[[Path], TestSetup | None]
+
+
+def detect_test_setups(root: Path, paths: Sequence[str], *, create_venv: bool = False) -> list[TestSetup]:
     """Guess the test commands of each ecosystem's outermost projects.
 
-    If there are none, fall back to a Makefile's `test` target or to loose Python tests.
+    If there are none, fall back to a Makefile's `test` target or to loose Python tests. With `create_venv`,
+    Python's packages go into a virtual environment even where there is none yet.
     """
     files = [
         PurePosixPath(path) for path in paths if path.count("/") <= MAX_DEPTH and PLAIN_PATH.fullmatch(path)
     ]
     files = [file for file in files if not any(map(IGNORED_FOLDER.fullmatch, file.parent.parts))]
     found: list[TestSetup] = []
-    for manifests, guess in ECOSYSTEMS:
+    detect_python: Detector = partial(_detect_python, create_venv=create_venv)
+    for manifests, guess in (PYTHON_MANIFESTS, detect_python), *OTHER_ECOSYSTEMS:
         taken: list[PurePosixPath] = []
         for folder in sorted({file.parent for file in files if file.name in manifests}):
             if not any(map(folder.is_relative_to, taken)) and (tests := guess(root / folder)):
@@ -52,7 +58,7 @@ def detect_test_setups(root: Path, paths: Sequence[str]) -> list[TestSetup]:
         return found
     if re.search(r"^test\s*:", _read_if_present(root / "Makefile"), re.MULTILINE):
         return [TestSetup("make test")]
-    return [tests] if (tests := _detect_python(root)) else []
+    return [tests] if (tests := detect_python(root)) else []
 
 
 def _run_in_folder(folder: PurePosixPath, tests: TestSetup) -> TestSetup:
@@ -62,7 +68,7 @@ def _run_in_folder(folder: PurePosixPath, tests: TestSetup) -> TestSetup:
     return TestSetup(enter + tests.check, tuple(f"({enter}{line})" for line in tests.install), tests.python)
 
 
-def _detect_python(folder: Path) -> TestSetup | None:
+def _detect_python(folder: Path, *, create_venv: bool) -> TestSetup | None:
     if not _has_python_tests(folder):
         return None
     if (folder / "uv.lock").exists():
@@ -72,7 +78,7 @@ def _detect_python(folder: Path) -> TestSetup | None:
     if (folder / "poetry.lock").exists():
         install = ("pipx install poetry", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --all-extras")
         return TestSetup(f"poetry run {PYTEST}", install, python=True)
-    own = (folder / ".venv" / "pyvenv.cfg").exists()
+    own = create_venv or (folder / ".venv" / "pyvenv.cfg").exists()
     python = ".venv/bin/python" if own else "python3"
     create = ["python3 -m venv .venv"] if own else []
     pip = f"{python} -m pip install {shlex.join(_build_pip_arguments(folder))}"
@@ -162,11 +168,15 @@ def _read_if_present(path: Path) -> str:
     return read_text(path) if path.is_file() else ""
 
 
-ECOSYSTEMS: tuple[tuple[tuple[str, ...], Callable[[Path], TestSetup | None]], ...] = (
-    (
-        ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "conftest.py"),
-        _detect_python,
-    ),
+PYTHON_MANIFESTS = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements.txt",
+    "pytest.ini",
+    "conftest.py",
+)
+OTHER_ECOSYSTEMS: tuple[tuple[tuple[str, ...], Detector], ...] = (
     (("package.json",), _detect_node),
     (("go.mod",), lambda _: TestSetup("go test ./...", ("go mod download",))),
     (("Cargo.toml",), lambda _: TestSetup("cargo test --workspace --no-fail-fast", ("cargo fetch",))),

@@ -111,7 +111,12 @@ def judge_pilot(migration: Migration, tasks: Sequence[Task], rest: int) -> str:
 
 
 def _find_failure(migration: Migration, task: Task) -> str:
-    """Return why the task failed. A rule's rejected change counts even if mended: all would need that."""
+    """Return why the task failed. A rule's rejected change counts even if mended: all would need that.
+
+    That does not hold for rules from other repositories, which the user did not write and cannot mend.
+    """
+    if migration.lessons.rules:
+        return migration.ledger.failures.get(task.start.sites[0].id, "")
     rejected = migration.ledger.sent_back.get(task.label, "") if task.start.by is By.RULE else ""
     return migration.ledger.failures.get(task.start.sites[0].id) or rejected
 

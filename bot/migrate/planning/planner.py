@@ -43,9 +43,10 @@ async def find_or_write_plan(
     """Return the plan of the migration's pull requests or of an earlier run here, or pay for a new one."""
 
     async def find() -> SavedPlan:
-        key = _identify(request)
+        key = identify_plan(request)
         recorded = (each.saved for each in published if each.saved.key == key)
-        if earlier := next(recorded, None) or run.memory.get(_REMEMBERED_PLAN.of(key)):
+        inherited = request.lessons and request.lessons.plan
+        if earlier := next(recorded, None) or run.memory.get(_REMEMBERED_PLAN.of(key)) or inherited:
             return replace(earlier, key=key, groundwork=None)
         await _require_ready(run, request, checks)
         search, approach = await _write_plan(run, request, commit)
@@ -64,7 +65,7 @@ def forget_plan(run: Run, saved: SavedPlan) -> None:
     run.memory.drop(_REMEMBERED_PLAN.of(saved.key))
 
 
-def _identify(request: MigrateRequest) -> str:
+def identify_plan(request: MigrateRequest) -> str:
     """Return the key of the plans that fit a request. Pull requests hold it, so it must not change."""
     recipe = request.recipe
     parts: list[object] = [recipe.name, recipe.goal, recipe.guidance, recipe.langs, recipe.exclude]
@@ -127,10 +128,11 @@ async def _describe_task(run: Run, request: MigrateRequest, commit: str) -> dict
         kinds = run.library.prompt("search-langs", kinds=kinds, langs=", ".join(recipe.langs))
     if is_long := len(guide) > MAX_GUIDE_SHOWN:
         guide = "\n".join(f"{number} {line}" for number, line in enumerate(guide.split("\n"), 1))
+    audience = run.library.prompt("many-repositories") if request.lessons else ""
     given = Search(recipe.langs, recipe.patterns, recipe.grep, recipe.paths, recipe.exclude)
     return {
         "goal": recipe.goal,
-        "guidance": recipe.guidance,
+        "guidance": "\n".join(filter(None, [recipe.guidance, audience])),
         "guide": guide,
         "guideLimit": MAX_GUIDE_SHOWN if is_long else None,
         "files": kinds,

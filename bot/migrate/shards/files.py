@@ -98,6 +98,12 @@ def shard_files(folders: Sequence[Path]) -> list[Path]:
     raise Refused(f"There is no shard in {', '.join(map(str, folders))}. `migrate --out FOLDER` saves one.")
 
 
+def read_base(path: Path) -> str:
+    """Return the commit that a shard's work starts from."""
+    with _open_archive(path) as archive:
+        return _read_record(archive).base
+
+
 def read_goal(paths: Sequence[Path]) -> str | None:
     """Return the goal of the first shard that can be read."""
     for path in paths:

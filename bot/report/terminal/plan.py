@@ -28,7 +28,7 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
         lines += _describe_origin(run, plan.proposal)
     if spent.requests and not run.journal.stored:
         lines.append(f"  The planner's work is all that this dry run spent: {format_usage(spent)}")
-    lines += _describe_approach(plan)
+    lines += describe_approach(plan)
     largest = sorted(plan.units, key=lambda unit: -len(unit.sites))
     lines += format_list(
         "Files", [f"{unit.path}: {counted(len(unit.sites), 'site')}" for unit in largest], most=5
@@ -79,7 +79,7 @@ def _describe_origin(run: Run, saved: SavedPlan) -> list[str]:
     return lines
 
 
-def _describe_approach(plan: Plan) -> list[str]:
+def describe_approach(plan: Plan) -> list[str]:
     """Show all that the user is asked to approve besides the sites. None of it is cut short."""
     recipe, approach = plan.recipe, plan.proposal.approach if plan.proposal else Approach()
     sections = {

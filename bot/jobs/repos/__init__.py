@@ -1,0 +1,1 @@
+"""One migration in many repositories, and where it stands."""
