@@ -79,7 +79,8 @@ class Teaching:
         self._run.memory.put(self._key, self._teacher.lessons)
 
     async def collect(self, listed: ListedRepo, run: Run, conclusion: Conclusion) -> None:
-        if conclusion.sweep and run.session.model and listed not in self._apart:
+        # A run that paid for nothing has only replayed what an earlier one learned from.
+        if conclusion.sweep and run.journal.record.usage.requests and listed not in self._apart:
             await self._teacher.collect(run, conclusion.sweep)
             self.remember()
 

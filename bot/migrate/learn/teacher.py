@@ -29,7 +29,7 @@ MIN_REJECTIONS = 3
 
 
 @dataclass(frozen=True)
-class _Sample:
+class Sample:
     """An approved change to one file, with the content that it needs outside its repository."""
 
     change: Change
@@ -42,7 +42,9 @@ class Teacher:
 
     def __init__(self, lessons: Lessons) -> None:
         self.lessons = lessons
-        self._samples: list[_Sample] = []
+        self._earlier_rules = lessons.rules
+        """Those of earlier runs, whose samples are gone."""
+        self._samples: list[Sample] = []
         self._sites_when_learned = 0
         self._rule_verdicts: list[bool] = []
 
@@ -70,13 +72,14 @@ class Teacher:
         rejected = self._rule_verdicts.count(False)
         if rejected >= MIN_REJECTIONS and 2 * rejected > len(self._rule_verdicts):
             self.lessons, self._rule_verdicts = replace(self.lessons, rules=()), []
+            self._earlier_rules = ()
 
     @property
     def has_news(self) -> bool:
         """Whether authors have done twice the sites since the last learner, so that few learners are paid."""
         return self._count_sites() >= max(MIN_SITES, 2 * self._sites_when_learned)
 
-    def write_samples(self, folder: Path) -> Sequence[_Sample]:
+    def write_samples(self, folder: Path) -> Sequence[Sample]:
         """Write each sample's old file into a numbered folder, and return the samples."""
         self._sites_when_learned = self._count_sites()
         for number, sample in enumerate(self._samples):
@@ -85,7 +88,7 @@ class Teacher:
             path.write_bytes(sample.before)
         return list(self._samples)
 
-    async def learn(self, run: Run, recipe: Recipe, samples: Sequence[_Sample], rest: Sequence[Unit]) -> None:
+    async def learn(self, run: Run, recipe: Recipe, samples: Sequence[Sample], rest: Sequence[Unit]) -> None:
         """Pay a learner, in a repository of the written samples, for rules that reproduce them.
 
         No real repository ever holds another's files, and none of their settings reach the learner.
@@ -100,21 +103,21 @@ class Teacher:
         # The newest come first: they are what the present rules could not do.
         migration = Migration(run, plan, run.create_verifier(recipe))
         if rules := await learn_rules(migration, changes[::-1], rest):
-            self.lessons, self._rule_verdicts = replace(self.lessons, rules=rules), []
+            self.lessons, self._rule_verdicts = replace(self.lessons, rules=(*self._earlier_rules, *rules)), []
 
     def _count_sites(self) -> int:
         return sum(len(each.change.sites) - len(each.change.left) for each in self._samples)
 
 
-async def _read_sample(repo: Repo, change: Change) -> _Sample | None:
+async def _read_sample(repo: Repo, change: Change) -> Sample | None:
     old = (await repo.files(change.base)).get(change.sites[0].path)
     new = change.entries[0].new if change.entries else None
     if old is None or (change.entries and new is None):
         return None
-    return _Sample(change, await repo.read(old.blob), await repo.read(new.blob) if new else None)
+    return Sample(change, await repo.read(old.blob), await repo.read(new.blob) if new else None)
 
 
-async def _place_sample(repo: Repo, base: str, number: int, sample: _Sample) -> Change:
+async def _place_sample(repo: Repo, base: str, number: int, sample: Sample) -> Change:
     """Return the sample as a change to the file that `write_samples` wrote for it."""
     change, path = sample.change, f"{number}/{sample.change.sites[0].path}"
     entries = []
