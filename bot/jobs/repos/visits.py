@@ -123,7 +123,14 @@ class Visitor:
         parent, clone = self._parent.journal.record, visit.clone
         session, recipe = self._parent.session, request.recipe
         key = _EARLIER_RUN.of(
-            digest(parent.job, recipe, visit.config.checks, request.limit, str(session.model), str(session.review_model))
+            digest(
+                parent.job,
+                recipe,
+                visit.config.checks,
+                request.limit,
+                str(session.model),
+                str(session.review_model),
+            )
         )
         options = parent.options | _NOT_FOR_ONE | {"base": request.base}
         with closing(Repo(clone.location)) as repo:

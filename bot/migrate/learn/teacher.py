@@ -103,7 +103,10 @@ class Teacher:
         # The newest come first: they are what the present rules could not do.
         migration = Migration(run, plan, run.create_verifier(recipe))
         if rules := await learn_rules(migration, changes[::-1], rest):
-            self.lessons, self._rule_verdicts = replace(self.lessons, rules=(*self._earlier_rules, *rules)), []
+            self.lessons, self._rule_verdicts = (
+                replace(self.lessons, rules=(*self._earlier_rules, *rules)),
+                [],
+            )
 
     def _count_sites(self) -> int:
         return sum(len(each.change.sites) - len(each.change.left) for each in self._samples)
