@@ -1,5 +1,5 @@
 paths:
-  .github/workflows/sweep.yml:
+  .github/workflows/{sweep,repos}.yml:
     ignore:
       # GitHub's `job` context has these, and actionlint's copy of it does not.
       - property "workflow_(repository|sha)" is not defined

@@ -119,7 +119,7 @@ def test_a_pages_commands_run_in_order(page, project, wf, model, github, monkeyp
     github.host(project)
     github.commit("topic", {"src/more.py": "more = 1\n"})
     project.git("fetch", "--quiet", github.bare, "topic:topic")
-    github.last_number = 41
+    github.last_number, github.topics = 41, ["python"]
     github.open_pull("topic")
     model.answer = answer
     monkeypatch.setenv("WF_BOT_MODEL", "openai:gpt-5")  # --max-cost needs a known price.

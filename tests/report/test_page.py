@@ -247,3 +247,18 @@ def test_a_place_that_cannot_be_written_is_named(project, wf):
     project.write({"file": ""})
 
     assert "Cannot write" in wf.json("runs", "report", "last", "--out", "file/run.html", code=2)["error"]
+
+
+@needs_chromium
+def test_a_migration_of_many_repositories_opens_on_their_table(project, github, wf):
+    project.commit(modules("a"))
+    github.host(project)
+    project.write({"repos.txt": "acme/widgets\nacme/gone\n"})
+    wf.json(*MIGRATE, "--rewrite", "new($A)", "--repos", "repos.txt", "--pr", code=1)
+    wf.json("status", "call-new")
+
+    with opened(wf) as page:
+        done, missing = page.locator("tbody tr").all_inner_texts()
+        assert all(words in done for words in ("acme/widgets", "1 migrated", "review: waiting", "Not tested"))
+        assert "does not exist" in missing
+        assert fits_a_phone(page)

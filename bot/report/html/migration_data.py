@@ -10,12 +10,13 @@ from bot.core.errors import RunError
 from bot.core.serial import load_json
 from bot.git.content.diffs import diff
 from bot.git.repo import Repo
-from bot.journal.checkpoints import SWEEP
+from bot.journal.checkpoints import REPOSITORIES, SWEEP
 from bot.journal.journal import Journal
 from bot.journal.records import Call
 from bot.migrate.planning.proposal import RUN_PLAN, SavedPlan
 from bot.report.causes import explain
 from bot.report.html.change_history import ChangeHistory, ChangeRecord, ChangeState
+from bot.report.terminal.repos import repo_status_to_json
 
 Data = dict[str, Any]
 
@@ -27,6 +28,7 @@ async def build_migration_data(repo: Repo, journal: Journal, calls: Sequence[Cal
     records = sorted(history.records.values(), key=lambda record: record.change.files or record.paths)
     plan = load_json(sweep.search, SavedPlan) if sweep and sweep.search else journal.checkpoints.get(RUN_PLAN)
     data = {
+        "repos": list(map(repo_status_to_json, journal.checkpoints.get(REPOSITORIES) or ())),
         "plan": plan and _plan_to_json(plan, history),
         "changes": [await _change_to_json(repo, record, history) for record in records],
     }

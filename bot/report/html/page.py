@@ -15,7 +15,16 @@ from bot.report.html.page_data import build_page_data
 from bot.report.html.transcript import split_into_steps
 from bot.report.terminal.history import format_run_name
 
-SCRIPTS = ("elements.js", "address.js", "agents.js", "changes.js", "findings.js", "migration.js", "page.js")
+SCRIPTS = (
+    "elements.js",
+    "address.js",
+    "agents.js",
+    "changes.js",
+    "findings.js",
+    "migration.js",
+    "repositories.js",
+    "page.js",
+)
 
 
 async def write_page(page: TextIO, repo: Repo, journal: Journal, *, withhold: bool) -> None:

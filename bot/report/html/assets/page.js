@@ -1,6 +1,6 @@
 // The page: its heading, its figures, its tabs and its dialog.
 
-const run = { ledger: [], changes: [], log: [], ...readEmbeddedJson("run") };
+const run = { repos: [], ledger: [], changes: [], log: [], ...readEmbeddedJson("run") };
 const byNumber = (items) => new Map(items.map((item) => [item.number, item]));
 const [agents, changes] = [byNumber(run.agents), byNumber(run.changes)];
 const WITHHELD =
@@ -42,6 +42,7 @@ function outputTab() {
 }
 
 const tabs = [
+  ["Repositories", run.repos.length, repositoriesTab],
   ["Findings", run.review, findingsTab],
   ["Summary", run.migrates, summaryTab],
   ["Plan", run.plan, planTab],
