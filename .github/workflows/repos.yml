@@ -1,5 +1,5 @@
 # A reusable workflow that shares an organization's repositories among several machines, then opens the pull
-# requests from one job, the only one whose token can write. docs/repositories.md shows how to call it.
+# requests from one job, the only one whose token can write. docs/reference/repositories.md shows how to call it.
 name: wf-bot repos
 
 on:
