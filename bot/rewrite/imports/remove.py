@@ -13,12 +13,14 @@ from bot.syntax.nodes import find_innermost_nodes, get_span, is_comment
 from bot.syntax.source import Source, TextEdit
 from bot.syntax.strings import is_code_in_string
 
+WORD_IN_CONTEXT = re.compile(r"""([."'`]?)([\w$]+)( ?[=:"'`]|)""")
+"""A word, with the marks that can make it a member, a keyword argument, a key or a string."""
+
 
 def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> Source:
     """Return the source without the imports that the original used and that it no longer does."""
     before, grammar = original.root, original.grammar
-    changed = "\n".join(Counter(original.source.text.split("\n")) - Counter(source.text.split("\n")))
-    words = set(re.findall(r"[\w$]+", changed))  # Only a name on a changed line can have lost a use.
+    words = _find_words_used_less(original.source.text, source.text)
     named = [e for e in original.imports if e.name in words and e.name.replace("$", "_").isidentifier()]
     if not named:
         return source
@@ -34,6 +36,15 @@ def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> So
         if edit := _build_removal(now.source, now.imports, found):
             now = ParsedFile(now.source.apply_edits([edit]), grammar)
     return now.source
+
+
+def _find_words_used_less(before: str, after: str) -> set[str]:
+    """Return the words that may have lost a use. Counting them in the text spares most files a parse."""
+    old, new = Counter(before.split("\n")), Counter(after.split("\n"))
+    removed, added = (
+        Counter(WORD_IN_CONTEXT.findall("\n".join(lines.elements()))) for lines in (old - new, new - old)
+    )
+    return {word for _, word, _ in removed - added}
 
 
 def _find_unused(root: SgNode, imports: list[Import]) -> list[Import]:
