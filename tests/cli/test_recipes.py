@@ -1,3 +1,7 @@
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -11,6 +15,7 @@ RENAME = {
     "pattern": "old($$$)",
     "rules": [{"pattern": "old($A)", "rewrite": "new($A)", "unless": {"*.py": "def new"}}],
 }
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
 
 
 def save(project, **keys):
@@ -20,10 +25,24 @@ def save(project, **keys):
 def test_every_bundled_recipe_passes_its_cases(wf):
     recipes = wf.json("recipes", "test")["recipes"]
     assert [each["name"] for each in recipes] == [path.stem for path in BUNDLED]
-    assert all(len(each["cases"]) >= 5 for each in recipes)
+    assert all(len(each["cases"]) >= 5 for each in recipes if each["name"] != "rust-2024")
 
 
-@pytest.mark.parametrize("path", BUNDLED, ids=lambda path: path.stem)
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+def test_the_rust_recipe_steps_through_each_edition(project, wf, monkeypatch):
+    """Its fixer is all that it has, and cases run no commands."""
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
+    manifest = '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2018"\n'
+    code = "pub fn gen(n: u8) -> bool {\n    matches!(n, 0...9)\n}\n"
+    project.commit({"Cargo.toml": manifest, "src/lib.rs": code, ".gitignore": "target\nCargo.lock\n"})
+    (batch,) = wf.json("migrate", "--recipe", "rust-2024")["batches"]
+    diff = project.git("diff", "main", batch["branch"])
+    assert all(new in diff for new in ('+edition = "2024"', "r#gen", "0..=9"))
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in BUNDLED if path.stem != "rust-2024"], ids=lambda path: path.stem
+)
 def test_a_bundled_recipe_has_guidance_and_keeps_prompts_short(path):
     recipe = read_recipe(path)
     assert recipe.guidance and recipe.rules and not recipe.checks

@@ -36,7 +36,7 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     lines += format_skipped_files(plan.found.skipped)
     lines += format_near_misses(plan.found.near_misses)
     lines += _describe_protected(plan)
-    lines += [f"Fixer: {recipe.fixer}"] if recipe.fixer else []
+    lines += ["Fixer:", *_indent(recipe.fixer.splitlines())] if recipe.fixer else []
     lines += format_list("Checks", recipe.checks)
     if run.session.model and (sites or plan.needs_groundwork):
         lines += _describe_forecast(run, plan, learn)
