@@ -11,7 +11,7 @@ from bot.fix.sites import merge_sites
 from bot.git.content.diffs import entries_between
 from bot.git.refs.branches import require_usable_prefix
 from bot.jobs.conclusion import Conclusion
-from bot.jobs.destinations import LocalBranches, ResultDestination
+from bot.jobs.destinations import LocalBranches
 from bot.migrate.combine.batches import BatchPlan
 from bot.migrate.edit import edit_units
 from bot.migrate.forecast import estimate
@@ -29,9 +29,12 @@ from bot.verify.verifier import Verifier
 from bot.workflow.run import Run
 
 
-async def fix(run: Run, request: FixRequest, destination: ResultDestination | None = None) -> Conclusion:
-    """Make the checks pass and do the request's sites, as one batch. It goes to a local branch by default."""
-    destination = destination or await _open_local_branch(run, request)
+async def fix(run: Run, request: FixRequest, for_pull: LocalBranches | None = None) -> Conclusion:
+    """Make the checks pass and do the request's sites, as one batch on a local branch.
+
+    `for_pull` takes a fix for an existing pull request, whose comment has no summary of the reviews.
+    """
+    destination = for_pull or await _open_local_branch(run, request)
     verifier = run.create_verifier(request.recipe)
     if not (verifier.checks.has_suite or request.sites):
         raise Refused(
@@ -44,7 +47,8 @@ async def fix(run: Run, request: FixRequest, destination: ResultDestination | No
     elif request.dry_run:
         conclusion = await _conclude_dry_run(run, plan, found)
     else:
-        conclusion = await destination.deliver(await _make_fix(run, plan, found, verifier))
+        result = await _make_fix(run, plan, found, verifier, summarize=for_pull is None)
+        conclusion = await destination.deliver(result)
     return replace(conclusion, fields=conclusion.fields | fix_to_json(found))
 
 
@@ -70,7 +74,9 @@ async def _plan_migration(run: Run, request: FixRequest, found: FixPlan) -> Plan
     )
 
 
-async def _make_fix(run: Run, plan: Plan, found: FixPlan, verifier: Verifier) -> MigrationResult:
+async def _make_fix(
+    run: Run, plan: Plan, found: FixPlan, verifier: Verifier, *, summarize: bool
+) -> MigrationResult:
     run.session.require_model(run.session.model)
     run.session.require_model(run.session.review_model)
     verifier.checks.require_sandbox()
@@ -80,7 +86,7 @@ async def _make_fix(run: Run, plan: Plan, found: FixPlan, verifier: Verifier) ->
     gates = FixGates(run.repo, found.upgrades, branch_edits, plan.recipe.allow)
     migration = Migration(run, plan, replace(verifier, more_gates=gates.find_failures))
     await edit_units(migration, learn=False)
-    result = await finish_migration(migration)
+    result = await finish_migration(migration, summarize=summarize)
     if isinstance(error := result.error, AtomicMigrationFailed):
         dropped = list(dict.fromkeys(migration.ledger.failures.values()))
         commit = error.commit if migration.ledger.edits else None

@@ -34,8 +34,11 @@ class MigrationResult:
     """The change that `--prepare` made."""
 
 
-async def finish_migration(migration: Migration) -> MigrationResult:
-    """Run the remaining rounds and commit the batches. Whatever goes wrong, the result has a ledger."""
+async def finish_migration(migration: Migration, *, summarize: bool = True) -> MigrationResult:
+    """Run the remaining rounds and commit the batches. Whatever goes wrong, the result has a ledger.
+
+    With `summarize`, a model is paid to sum up the reviews for the pull requests' descriptions.
+    """
     run, plan, ledger = migration.run, migration.plan, migration.ledger
     batches: tuple[Batch, ...] = ()
     error = RunError(migration.pilot_failure) if migration.pilot_failure else None
@@ -59,7 +62,7 @@ async def finish_migration(migration: Migration) -> MigrationResult:
         verdicts=verdicts,
         skipped=plan.found.skipped,
         near_misses=plan.found.near_misses,
-        synthesis=await _summarize_verdicts(migration, verdicts) if batches else "",
+        synthesis=await _summarize_verdicts(migration, verdicts) if batches and summarize else "",
         repaired=ledger.sent_back,
         search=plan.to_record(),
     )
