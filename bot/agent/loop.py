@@ -14,15 +14,13 @@ from bot.agent.setup import AgentSetup, SetupBuilder
 from bot.agent.tools.executor import ToolExecutor
 from bot.agent.tools.tool import ToolContext
 from bot.agent.transcript import (
-    INVALID,
-    NOT_ACCEPTED,
     Turn,
     drop_tool_output,
     is_submission,
     list_submission_errors,
     split_into_turns,
 )
-from bot.core.data.conversation import Conversation, Prompt, Reply, StopReason, ToolResult
+from bot.core.data.conversation import Conversation, Prompt, Reply, ResultKind, StopReason, ToolResult
 from bot.core.errors import AgentFailed
 from bot.core.library import Library
 from bot.core.settings.config import Config
@@ -77,7 +75,7 @@ class AgentRunner:
         try:
             return await _Agent(self, assignment, setup, conversation, meter, executor, clock).run()
         except AgentFailed as error:
-            if not (invalid := list_submission_errors(split_into_turns(conversation), INVALID)):
+            if not (invalid := list_submission_errors(split_into_turns(conversation), ResultKind.INVALID)):
                 raise
             count = counted(len(invalid), "submission")
             raise AgentFailed(f"{error}; {count} failed, and the last error was: {invalid[-1]}") from error
@@ -189,9 +187,9 @@ class _Agent:
 
     def _fail_if_out_of_tries(self, turns: list[Turn]) -> None:
         """Raise AgentFailed after too many invalid, rejected, cut-off or empty replies."""
-        if len(list_submission_errors(turns, INVALID)) >= MAX_TRIES:
+        if len(list_submission_errors(turns, ResultKind.INVALID)) >= MAX_TRIES:
             raise AgentFailed("the agent gave no result that fits the schema")
-        if len(rejected := list_submission_errors(turns, NOT_ACCEPTED)) > MAX_TRIES:
+        if len(rejected := list_submission_errors(turns, ResultKind.NOT_ACCEPTED)) > MAX_TRIES:
             raise AgentFailed(f"the result was not accepted after {MAX_TRIES} repairs: {rejected[-1]}")
         if sum(turn.cut for turn in turns) >= MAX_TRIES:
             raise AgentFailed(f"{MAX_TRIES} replies were cut off at the model's output limit")

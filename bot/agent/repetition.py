@@ -10,8 +10,8 @@ from enum import IntEnum
 from msgspec.structs import replace
 
 from bot.agent.tools.names import MCP, READ, READERS, WRITE, WRITERS, normalize_tool_name
-from bot.agent.transcript import DROPPED, Turn, is_submission
-from bot.core.data.conversation import ToolCall, ToolResult
+from bot.agent.transcript import Turn, is_submission
+from bot.core.data.conversation import ResultKind, ToolCall, ToolResult
 
 MAX_REPEATS, MAX_IDLE_TURNS = 3, 8
 """An agent fails after this many turns without progress. Empty searches are normal, so they get more."""
@@ -68,9 +68,9 @@ class _History:
             _parse_arguments(call),
             result.text.removesuffix(WARNING),
         )
-        if text == ALREADY_SHOWN:
+        if result.kind is ResultKind.ALREADY_SHOWN:
             return CallEffect.REPEAT
-        if text == DROPPED or (is_submission(call) and not result.failed):
+        if result.kind is ResultKind.DROPPED or (is_submission(call) and not result.failed):
             return CallEffect.PROGRESS
         if tool not in (*READERS, *WRITERS):  # A command or a server may have changed any file.
             for key in [key for key in self._lines if key[0] == READ]:
@@ -124,7 +124,7 @@ def find_repetition(turns: Sequence[Turn]) -> str | None:
 def mark_repetition(turns: Sequence[Turn], call: ToolCall, result: ToolResult) -> ToolResult:
     """Replace a long result that the agent has already seen, and add a warning if it has one turn left."""
     if len(result.text) > LONG_RESULT and _History(turns).has_shown(call, result.text):
-        result = replace(result, text=ALREADY_SHOWN)
+        result = replace(result, text=ALREADY_SHOWN, kind=ResultKind.ALREADY_SHOWN)
     *earlier, turn = turns
     if earlier and len(turn.results) + 1 == len(turn.calls) and not is_submission(call):
         finished = Turn(turn.reply, [*turn.results, result])

@@ -3,10 +3,18 @@
 from dataclasses import dataclass, field
 
 from bot.agent.tools.names import OUTPUT, normalize_tool_name
-from bot.core.data.conversation import Conversation, Prompt, Reply, StopReason, ToolCall, ToolResult
+from bot.core.data.conversation import (
+    Conversation,
+    Prompt,
+    Reply,
+    ResultKind,
+    StopReason,
+    ToolCall,
+    ToolResult,
+)
 
-INVALID = "Invalid result: "
-NOT_ACCEPTED = "Not accepted: "
+REJECTION_LABELS = {ResultKind.INVALID: "Invalid result: ", ResultKind.NOT_ACCEPTED: "Not accepted: "}
+"""What the model reads before the error in a submission."""
 DROPPED = "[Dropped to fit the context window. If you need it, ask again for a smaller part.]"
 MIN_DROPPED_CHARACTERS = 300
 
@@ -59,10 +67,10 @@ def split_into_turns(conversation: Conversation) -> list[Turn]:
     return turns
 
 
-def list_submission_errors(turns: list[Turn], kind: str) -> list[str]:
+def list_submission_errors(turns: list[Turn], kind: ResultKind) -> list[str]:
     """Return the errors of the failed submissions of one kind: INVALID or NOT_ACCEPTED."""
-    texts = (done.text for turn in turns for call, done in turn.answered if is_submission(call))
-    return [text.removeprefix(kind) for text in texts if text.startswith(kind)]
+    results = (result for turn in turns for result in turn.results if result.kind is kind)
+    return [result.text.removeprefix(REJECTION_LABELS[kind]) for result in results]
 
 
 def drop_tool_output(conversation: Conversation) -> bool:
@@ -80,5 +88,5 @@ def drop_tool_output(conversation: Conversation) -> bool:
         and len(message.text) > MIN_DROPPED_CHARACTERS
     }
     for at in [at for at in large if at < last_reply] or large:
-        messages[at] = ToolResult(large[at].call, DROPPED)
+        messages[at] = ToolResult(large[at].call, DROPPED, kind=ResultKind.DROPPED)
     return bool(large)

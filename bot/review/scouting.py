@@ -77,15 +77,15 @@ async def scout_tree(repo: Repo, commit: str, covers: Callable[[str], bool], foc
     shown: Scored = []
     reasons = {}
 
-    def scored(path: str, data: bytes) -> Scored | str:
+    def scored(path: str, data: bytes) -> Scored | Skipped:
         if reason := describe_non_code(path, data):
-            return reason
+            return Skipped(path, reason)
         score = score_risk(path, data, commits[path])
         return [(score, each) for each in passages.render_file(path, data)]
 
     async for path, found in scan_source_files(repo, commit, filter(covers, files), scored):
-        if isinstance(found, str):
-            reasons[path] = found
+        if isinstance(found, Skipped):
+            reasons[path] = found.reason
         else:
             shown += found
     keyed = {

@@ -58,8 +58,8 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
         reasons |= {path: "another type of file" for path in unread if not is_prose(path)}
     readable = filter(matcher.reads, candidates)
     async for path, scan in scan_source_files(repo, base, readable, matcher.scan, in_parallel=True):
-        if isinstance(scan, str):
-            reasons[path] = scan
+        if isinstance(scan, Skipped):
+            reasons[path] = scan.reason
             continue
         sites += scan.sites
         near_misses += scan.near_misses

@@ -34,8 +34,10 @@ ATTRIBUTE_VALUES = {"set": True, "true": True, "unset": False, "false": False}
 
 async def find_skip_reasons(repo: Repo, commit: str, paths: Iterable[str]) -> dict[str, str]:
     """Return the reason for each path that should be skipped. Paths not in the commit are left out."""
-    reasons = scan_source_files(repo, commit, paths, lambda _, data: "binary" if is_utf16(data) else None)
-    return {path: reason async for path, reason in reasons if reason}
+    scans = scan_source_files(
+        repo, commit, paths, lambda path, data: Skipped(path, "binary") if is_utf16(data) else None
+    )
+    return {path: skipped.reason async for path, skipped in scans if skipped}
 
 
 async def scan_source_files(
@@ -45,8 +47,8 @@ async def scan_source_files(
     examine: Callable[[str, bytes], T],
     *,
     in_parallel: bool = False,
-) -> AsyncIterator[tuple[str, T | str]]:
-    """Yield each path with the result of `examine(path, data)`, or with the reason to skip the file.
+) -> AsyncIterator[tuple[str, T | Skipped]]:
+    """Yield each path with the result of `examine(path, data)`, or with `Skipped` if it is not read.
 
     `examine` runs in a thread or, if `in_parallel`, maybe in other processes, so it must be picklable. Paths
     that are not in the commit are left out.
@@ -55,19 +57,20 @@ async def scan_source_files(
     present = [path for path in paths if path in files]
     attributes = await repo.attributes(commit, present, ("linguist-generated", "linguist-vendored"))
 
-    def read_file(path: str) -> tuple[str, bytes] | str:
+    def read_file(path: str) -> tuple[str, bytes] | Skipped:
         generated = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-generated", ""))
         vendored = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-vendored", ""))
         if reason := SKIPPED_MODES.get(files[path].mode) or _find_reason_in_name(
             PurePosixPath(path), generated, vendored
         ):
-            return reason
+            return Skipped(path, reason)
         data = repo.objects.read(files[path].blob)
         if is_secret_file(path, Source(data).text.encode() if is_utf16(data) else data):
-            return SECRET_FILE
-        return _find_reason_in_content(data, generated) or (path, data)
+            return Skipped(path, SECRET_FILE)
+        reason = _find_reason_in_content(data, generated)
+        return Skipped(path, reason) if reason else (path, data)
 
-    async def read_files(some: Sequence[str]) -> list[tuple[str, bytes] | str]:
+    async def read_files(some: Sequence[str]) -> list[tuple[str, bytes] | Skipped]:
         return await repo.objects.pipe.call(list, map(read_file, some))
 
     work = partial(_examine_unless_skipped, examine)
@@ -75,8 +78,10 @@ async def scan_source_files(
         yield pair
 
 
-def _examine_unless_skipped(examine: Callable[[str, bytes], T], file: tuple[str, bytes] | str) -> T | str:
-    return file if isinstance(file, str) else examine(*file)
+def _examine_unless_skipped(
+    examine: Callable[[str, bytes], T], file: tuple[str, bytes] | Skipped
+) -> T | Skipped:
+    return file if isinstance(file, Skipped) else examine(*file)
 
 
 def _find_reason_in_name(path: PurePosixPath, generated: bool | None, vendored: bool | None) -> str | None:

@@ -10,10 +10,18 @@ from bot.agent.setup import AgentSetup
 from bot.agent.tools.edits import EditError
 from bot.agent.tools.names import OUTPUT, SHELL, WRITERS, normalize_tool_name
 from bot.agent.tools.tool import ToolContext, ToolError, truncate_output
-from bot.agent.transcript import INVALID, NOT_ACCEPTED, Turn
-from bot.core.data.conversation import ToolCall, ToolResult
+from bot.agent.transcript import REJECTION_LABELS, Turn
+from bot.core.data.conversation import ResultKind, ToolCall, ToolResult
 from bot.core.secrets.redaction import redact_for_model
 from bot.git.errors import TreeError
+
+
+class _Rejected(ToolError):
+    """The agent's result is invalid or was not accepted, which costs it one of its tries."""
+
+    def __init__(self, kind: ResultKind, reason: str) -> None:
+        super().__init__(REJECTION_LABELS[kind] + reason)
+        self.kind = kind
 
 
 class ToolExecutor:
@@ -25,16 +33,19 @@ class ToolExecutor:
 
     async def execute(self, call: ToolCall, turn: Turn) -> ToolResult:
         """Execute a call and return its output, redacted and truncated. A tool error is a failed result."""
+        kind = ResultKind.OUTPUT
         try:
             if normalize_tool_name(call.name) == OUTPUT and self._setup.output:
                 text, failed = await self._submit_result(call, turn), False
             else:
                 text, failed = await self._run_tool(call), False
+        except _Rejected as error:
+            text, failed, kind = str(error), True, error.kind
         except (ToolError, TreeError, EditError) as error:
             text, failed = str(error), True
         # A file's name need not be valid Unicode, and a request must be.
         return ToolResult(
-            call.id, truncate_output(redact_for_model(text)).encode(errors="replace").decode(), failed
+            call.id, truncate_output(redact_for_model(text)).encode(errors="replace").decode(), failed, kind
         )
 
     def parse_result(self, call: ToolCall) -> object:
@@ -65,9 +76,9 @@ class ToolExecutor:
         try:
             value = self.parse_result(call)
         except (ValueError, ToolError) as error:
-            raise ToolError(f"{INVALID}{error}") from None
+            raise _Rejected(ResultKind.INVALID, str(error)) from None
         if self._assignment.accept and (failure := await self._assignment.accept(value)) is not None:
-            raise ToolError(f"{NOT_ACCEPTED}{failure}")
+            raise _Rejected(ResultKind.NOT_ACCEPTED, failure)
         return "Accepted."
 
 

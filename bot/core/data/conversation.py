@@ -64,10 +64,28 @@ class Reply(Struct, frozen=True, tag="reply"):
     """The provider's own parts, such as signed thinking, which go back to it untouched."""
 
 
+class ResultKind(StrEnum):
+    """What the text of a tool result is."""
+
+    OUTPUT = "output"
+    """The tool's own output or error."""
+    INVALID = "invalid"
+    """Why a submitted result does not fit its schema."""
+    NOT_ACCEPTED = "not_accepted"
+    """Why a valid result was sent back, such as a gate's failure."""
+    DROPPED = "dropped"
+    """A placeholder for output that was removed to fit the context window."""
+    ALREADY_SHOWN = "already_shown"
+    """A placeholder for output that an earlier result holds."""
+
+
 class ToolResult(Struct, frozen=True, tag="result"):
+    """The answer to the tool call whose id is `call`."""
+
     call: str
     text: str
     failed: bool = False
+    kind: ResultKind = ResultKind.OUTPUT
 
 
 Message = Prompt | Reply | ToolResult

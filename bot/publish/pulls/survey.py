@@ -140,11 +140,6 @@ class Survey:
             if any(entry.path not in covered and entries_apply_to([entry], self.files) for entry in entries)
         }
 
-    def find_holder(self, paths: Iterable[str]) -> EarlierPull | None:
-        """Return a pull request that changes one of the files and that this run will not rewrite."""
-        holders = (self.holders[path] for path in paths if path in self.holders)
-        return next((holder for holder in holders if holder.outcome not in NEEDS_REDO), None)
-
     def count_free_slots(self, max_prs: int) -> int:
         """Return how many more pull requests may be opened before `max_prs` are open."""
         return max(max_prs - sum(earlier.pull.open for earlier in self.earlier), 0)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Sequence
 from pathlib import Path
 
-from bot.core.data.sites import Site
+from bot.core.data.sites import Site, Skipped
 from bot.core.errors import Refused
 from bot.git.repo import Repo
 from bot.sites.listed.commands import Listing, RunTraced, run_site_command
@@ -112,8 +112,8 @@ async def _read_listings(repo: Repo, base: str, listings: Sequence[Listing], ori
     sites: list[Site] = []
     reasons = dict.fromkeys(unknown, "not in the base commit")
     async for path, result in scan_source_files(repo, base, sorted(by_path), find_file_sites):
-        if isinstance(result, str):
-            reasons[path] = result
+        if isinstance(result, Skipped):
+            reasons[path] = result.reason
         else:
             sites += result
     return FoundSites(tuple(sites), list_skipped(reasons))

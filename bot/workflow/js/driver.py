@@ -162,8 +162,8 @@ class _Driver:
                 self.host.phase(title)
             case ["log", line, _]:
                 self.host.log(str(line))
-            case ["dropped", line, trace]:
-                self.unreported[line.partition("became null: Error: ")[2]] -= 1
+            case ["dropped", line, trace, message]:
+                self.unreported[message] -= 1
                 self.host.log(self.sources.locate_error(line, trace).partition("\n")[0])
             case ["failed", message, trace, stop]:
                 raise (

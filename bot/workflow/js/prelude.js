@@ -47,13 +47,15 @@
   }
 
   const getStackTrace = (error) => (typeof error?.stack === "string" ? error.stack : "");
+  const getErrorMessage = (error) =>
+    typeof error?.message === "string" ? error.message.slice(0, MAX_LOG_CHARACTERS) : "";
 
-  function sendLogLine(kind, text, trace) {
+  function sendLogLine(kind, text, ...details) {
     if (++logged > MAX_LOG_LINES) {
       if (logged === MAX_LOG_LINES + 1) send("log", `The log is cut at ${MAX_LOG_LINES} lines.`, null);
       return;
     }
-    send(kind, text.length > MAX_LOG_CHARACTERS ? `${text.slice(0, MAX_LOG_CHARACTERS)}…` : text, trace);
+    send(kind, text.length > MAX_LOG_CHARACTERS ? `${text.slice(0, MAX_LOG_CHARACTERS)}…` : text, ...details);
   }
 
   const log = (...values) => sendLogLine("log", values.map(formatValue).join(" "), null);
@@ -97,7 +99,8 @@
           state.ended = true;
           throw error;
         }
-        sendLogLine("dropped", `${name}() entry ${index} became null: ${formatValue(error)}`, getStackTrace(error));
+        const line = `${name}() entry ${index} became null: ${formatValue(error)}`;
+        sendLogLine("dropped", line, getStackTrace(error), getErrorMessage(error));
         return null;
       }
     };
