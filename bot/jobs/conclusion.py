@@ -24,6 +24,8 @@ class Conclusion:
     """Why the run is not simply done, though it has something to show."""
     sweep: Sweep | None = None
     """The migration that the job made, if any."""
+    pushed: str | None = None
+    """The commit that a fix pushed to its pull request, if any."""
     plan: "Plan | None" = None
     """What a migration's dry run found to do."""
 

@@ -149,9 +149,8 @@ class PullRequests:
     def find_earlier_work(self, plan: Plan) -> EarlierWork:
         units = group_into_units(plan.found.sites)
         if plan.recipe.atomic and not self.request.out and not all(map(self.survey.find_settled_rows, units)):
-            self.survey = (
-                self.survey.mark_outgrown()
-            )  # An atomic migration's one pull request must have every site.
+            # An atomic migration's one pull request must have every site.
+            self.survey = self.survey.mark_outgrown()
         return self.survey.summarize(units, self.run.config.max_prs)
 
     def find_undelivered(self) -> MigrationResult | None:

@@ -42,15 +42,18 @@ class FindingsDelivery:
     whole: Assessment
     shown: Assessment
     """The assessment without the security findings that must not be public."""
-    _posting: dict[str, object] = field(default_factory=lambda: {"posted": None, "url": None})
+    _posted: bool | None = None
+    """None if posting was not tried."""
+    _url: str | None = None
     _fixing: Conclusion = field(default_factory=Conclusion)
     _post_error: RunError | None = None
 
     async def post(self, write: Callable[[], Awaitable[str]], permission: str) -> None:
         """Post the findings with `write`. An error is kept for later, so that they are still shown."""
-        self._posting["posted"] = False
+        self._posted = False
         try:
-            self._posting = {"posted": True, "url": await write()}
+            self._url = await write()
+            self._posted = True
         except RequestRejected as error:
             if error.code not in (403, 404):
                 self._post_error = error
@@ -101,14 +104,14 @@ class FindingsDelivery:
         """Write the SARIF file, if one was asked for, and return the job's result."""
         if self.outputs.sarif:
             self.outputs.sarif.write_text(format_sarif(self.whole), encoding="utf-8")
-        fixing, url = self._fixing, self._posting["url"]
+        fixing, url = self._fixing, self._url
         text = "\n".join(
             filter(None, [describe_assessment(self.shown), f"Posted at {url}" if url else "", fixing.text])
         )
         fields = {name: value for name, value in fixing.fields.items() if name in ("sites", "batches")}
         fields |= (
             assessment_to_json(self.shown)
-            | self._posting
+            | {"posted": self._posted, "url": self._url}
             | {"summary": format_summary(self.shown, SUMMARY_LIMIT)}
         )
         error = self.run.stopped or self._post_error or fixing.error or self._find_failure()

@@ -73,9 +73,8 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
     plan, recipe = migration.plan, migration.recipe
     await resolve_overlaps(migration)
     if migration.verifier.checks.base_fails and not migration.pilot_failure:
-        return await _check_and_commit(
-            migration, only_prepared=False
-        )  # The checks decide, and not the sites.
+        # The checks decide, and not the sites.
+        return await _check_and_commit(migration, only_prepared=False)
     if recipe.atomic and migration.ledger.failures and not migration.pilot_failure:
         await retry_failed_sites(migration)
         migration.ledger.mark_gone((await rescan_result(migration)).gone)

@@ -91,6 +91,8 @@ def test_fixing_one_pull_request_spreads_a_request_and_never_answers_itself(
     wf.json("fix", "--pr", a.number, "--push", *model.flags)
 
     assert (shown(github, b, "b/m.py"), c.head_sha) == ("value = new(+1)", taken_over)
+    summaries = [request for request in asked(model, "other") if not request.schema]
+    assert len(summaries) == 1  # The migration's. A fix's comment has no place for one.
     paid = len(model.requests)
     wf.json("fix", "--pr", a.number, "--push", *model.flags)
     assert len(model.requests) == paid and len(on(github, Inline)) == 2

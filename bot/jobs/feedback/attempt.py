@@ -202,7 +202,6 @@ class PullAttempt:
         lines.append(f"{self._pull.html_url}: {headline}")
         if is_pushed and comment.user and comment.user.login == JOB_LOGIN:
             lines.append(NO_CI)
-        fields = {"posted": True, "url": comment.html_url, "pushed": report.head if is_pushed else None}
-        return Conclusion(
-            "\n".join(lines), conclusion.fields | fields | {"notes": lines[1:]}, error, conclusion.sweep
-        )
+        pushed = report.head if is_pushed else None
+        fields = {"posted": True, "url": comment.html_url, "pushed": pushed, "notes": lines[1:]}
+        return Conclusion("\n".join(lines), conclusion.fields | fields, error, conclusion.sweep, pushed)

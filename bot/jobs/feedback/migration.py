@@ -10,12 +10,14 @@ from bot.github.checks import FailedCheckRun, fetch_failed_check_runs
 from bot.github.client import RequestRejected
 from bot.github.pulls import Pull, get_pull
 from bot.jobs.conclusion import Conclusion
+from bot.jobs.destinations import PullRequests, ResultDestination, ShardFolder
 from bot.jobs.feedback.attempt import REWORDED_GOAL, FixDelivery, FixOptions, PullAttempt, PullWork
 from bot.jobs.feedback.sites import quote_code, select_general
 from bot.publish.destination import Destination
 from bot.publish.feedback.pushing import read_own_marker, require_pushable
 from bot.publish.feedback.reading import MAX_UNPROMPTED_ATTEMPTS, ChangeRequest, FeedbackReader, PullFeedback
 from bot.publish.pulls.marker import digest_goal
+from bot.publish.pulls.survey import fetch_survey
 from bot.workflow.run import Run
 
 
@@ -101,7 +103,7 @@ class FollowUp:
         done = [(each.pull.html_url, each.conclusion) for each in self.results]
         errors = [f"{url}: {each.error}" for url, each in done if each.error]
         followed = [
-            {"pr": url, "pushed": each.fields.get("pushed"), "error": str(each.error) if each.error else None}
+            {"pr": url, "pushed": each.pushed, "error": str(each.error) if each.error else None}
             for url, each in done
         ]
         text = "\n".join(filter(None, [*(each.text for _, each in done), conclusion.text]))
@@ -159,7 +161,23 @@ class FollowUp:
         self.results.append(FollowUpResult(work.pull, conclusion))
 
 
-def build_follow_up_recipe(run: Run, recipe: Recipe) -> Recipe:
+async def follow_up_on_pulls(
+    run: Run, recipe: Recipe, destination: ResultDestination, *, dry_run: bool
+) -> FollowUp | None:
+    """Act on the feedback on a migration's earlier pull requests. A shard only reads it."""
+    pulls = destination.final if isinstance(destination, ShardFolder) else destination
+    if not isinstance(pulls, PullRequests):
+        return None
+    follow_up, survey = FollowUp(run, pulls.remote), pulls.survey
+    await follow_up.read([each.pull for each in survey.earlier if each.marker])
+    if pulls is destination:
+        await follow_up.mend_all(_build_follow_up_recipe(run, recipe), recipe.goal, dry_run=dry_run)
+    if follow_up.results:
+        pulls.survey = await fetch_survey(pulls.remote, survey.name, survey.base, reopen=survey.reopen)
+    return follow_up
+
+
+def _build_follow_up_recipe(run: Run, recipe: Recipe) -> Recipe:
     """Return the recipe for fixes to a migration's pull requests: its commands and gates, and no search."""
     purpose = run.library.prompt("follow-up", goal=recipe.goal)
     return Recipe(
