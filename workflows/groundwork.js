@@ -1,7 +1,7 @@
 export const meta = {
   name: "groundwork",
   description: "An author and a reviewer for what must be done before a migration's sites",
-  phases: [{ title: "Groundwork", detail: "The first commit, on which every later author builds" }],
+  phases: [{ title: "First commit", detail: "The first commit, on which every later author builds" }],
 };
 
 // `wf-bot migrate` runs this when its plan has groundwork, and again if the result is sent back.
@@ -25,16 +25,16 @@ const brief =
   section("Its dependency changes, which are already in the manifests", args.dependencies.join("\n")) +
   section("These files may not be edited, and are left to the maintainers", args.closed.join("\n"));
 
-phase("Groundwork");
+phase("First commit");
 const task = `${brief}\n\nDo all of the groundwork and nothing else. If it is already done, edit nothing.`;
 const change =
   args.change ??
   (await agent(task + section("Your change was sent back", args.feedback), {
     agentType: "author",
-    label: "author:groundwork",
+    label: "author:first commit",
     workingDir: args.workingDir,
     verify: {},
   }));
 if (!change) return null;
-await agent(brief, { agentType: "reviewer", label: "reviewer:groundwork", reviews: [change] });
+await agent(brief, { agentType: "reviewer", label: "reviewer:first commit", reviews: [change] });
 return change.id;

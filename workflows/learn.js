@@ -40,7 +40,7 @@ const prompt = [
 phase("Learn");
 return await agent(prompt.filter(Boolean).join("\n\n"), {
   agentType: "learner",
-  label: `learner:round ${args.attempts.length + 1}`,
+  label: args.attempts.length ? `learner:revised rules ${args.attempts.length}` : "learner:rewrite rules",
   workingDir: args.workingDir,
   schema,
 });

@@ -8,6 +8,7 @@ export const meta = {
 //
 // args.goal, args.guidance: what to do. args.examples: edits that were approved, and sites rightly left.
 // args.width: how many jobs to have under way. args.agents: how many agents may run in all.
+// args.progress: how many of the phase's tasks earlier workflows have `done`, and their `total`.
 // args.together: the changes depend on each other, so reviewers wait for them all and see them together.
 // args.tasks: each has an `id`, a `label`, the `role` of its author, and one of
 //   {workingDir, instruction}    a worktree that knows its scope and sites, for an author
@@ -141,13 +142,18 @@ function listJobs() {
   const byRule = args.tasks.filter((task) => task.change).map((task) => ({ task, change: task.change }));
   return [
     ...packForReview(byRule).map((pack) => ({
+      size: pack.length,
       agents: agentsFor(pack.length),
       write: async () => pack.map(({ task, change }) => recordDraft(task, change)),
     })),
-    ...shared.map((job) => ({ agents: agentsFor(1) + job.parts.length, write: () => writeShared(job) })),
+    ...shared.map((job) => ({
+      size: job.parts.length,
+      agents: agentsFor(1) + job.parts.length,
+      write: () => writeShared(job),
+    })),
     ...args.tasks
       .filter((task) => !task.change && !sharing.has(task.id))
-      .map((task) => ({ agents: agentsFor(1), write: () => writeAlone(task) })),
+      .map((task) => ({ size: 1, agents: agentsFor(1), write: () => writeAlone(task) })),
   ];
 }
 
@@ -157,6 +163,15 @@ function listJobs() {
 const waiting = listJobs().reverse();
 const unreviewed = [];
 let reserved = 0;
+let { done, total } = args.progress ?? { done: 0, total: args.tasks.length };
+
+// Says how far a large phase is, each time that another tenth of it has ended.
+function reportProgress(count) {
+  const tenths = () => Math.floor((10 * done) / total);
+  const before = tenths();
+  done += count;
+  if (total >= 10 && done < total && tenths() > before) log(`Progress: ${done} of ${total} files`);
+}
 
 async function work() {
   while (waiting.length) {
@@ -173,6 +188,7 @@ async function work() {
       await settleAll(packForReview(drafts), review);
       reserved -= job.agents;
     }
+    reportProgress(job.size);
   }
 }
 

@@ -52,7 +52,7 @@ const prompt = [
 phase("Plan");
 return await agent(prompt.filter(Boolean).join("\n\n"), {
   agentType: "migration-planner",
-  label: `planner:round ${args.attempts.length + 1}`,
+  label: args.attempts.length ? `planner:revision ${args.attempts.length}` : "planner:first draft",
   workingDir: args.workingDir,
   schema: object(fields, []),
 });

@@ -9,6 +9,7 @@ export const meta = {
 // args.workingDir: the commit to read. args.brief: what is under review. args.focus: one lens in place of ours.
 // args.rounds: how often a unit is read at most. args.verifierModel: null leaves the choice to the role.
 // args.width, args.agents: how many units may be open at once, and how many agents may run in all.
+// args.progress: how many units earlier workflows have `done`, and the `total`.
 // args.discreet: the log is public, so labels must name no place.
 // args.sources: the text of the units' files, by path.
 // args.units: each has an `id`, a `label`, the `answers` that an earlier workflow got for it, and one of
@@ -218,6 +219,15 @@ async function recheckFinding(unit) {
 
 // A worker finishes a unit before it takes the next, so a run that stops early has finished work to show.
 const waiting = [...args.units].reverse();
+let { done, total } = args.progress ?? { done: 0, total: args.units.length };
+
+// Says how far a large review is, each time that another tenth of it has ended.
+function reportProgress() {
+  const tenths = () => Math.floor((10 * done) / total);
+  const before = tenths();
+  done++;
+  if (total >= 10 && done < total && tenths() > before) log(`Progress: ${done} of ${total} parts`);
+}
 
 async function worker() {
   while (waiting.length) {
@@ -230,6 +240,7 @@ async function worker() {
       throw error;
     }
     results[unit.id].finished = true;
+    reportProgress();
   }
 }
 

@@ -25,6 +25,6 @@ const lines = [...args.verdicts]
 phase("Summarize");
 return await agent(`Goal: ${args.goal}\n\n${lines.length} of ${args.verdicts.length} verdicts:\n${lines.join("\n")}`, {
   agentType: "synthesizer",
-  label: "synthesis",
+  label: "summary of the reviews",
   effort: "low",
 });

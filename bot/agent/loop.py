@@ -202,7 +202,7 @@ class _Agent:
         if self.assignment.model in self.runner.models_that_called_tools or any(
             turn.reply.calls for turn in turns
         ):
-            raise AgentFailed("the agent ended without a valid call of structured_output, despite a reminder")
+            raise AgentFailed("the model did not hand in a valid result, despite a reminder")
         raise AgentFailed(TOOLS_DROPPED)
 
     def _choose_reminder(self, turn: Turn) -> str:

@@ -2,7 +2,9 @@
 
 import gc
 import sys
+import warnings
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 
 import click
@@ -63,11 +65,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is not None:
         return run_command(argv)
     signals.install_handlers()
+    warnings.showwarning = lambda message, *_, **__: _show_warning(str(message))
     gc.set_threshold(50_000)  # The default of 700 has the collector scan a large ledger over and over.
     try:
         return run_command(sys.argv[1:])
     finally:
         signals.block()
+
+
+@cache
+def _show_warning(text: str) -> None:
+    """Print a library's warning, such as that a model is deprecated, once and without its source line."""
+    from bot.cli.output import show
+
+    show(f"wf-bot: warning: {text}", err=True)
 
 
 def run_command(argv: Sequence[str], *, last_value_wins: bool = False) -> int:

@@ -1,6 +1,6 @@
 """The options that commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os.path import isfile
 from pathlib import Path
 from typing import Any, TypeVar
@@ -71,7 +71,7 @@ run_options = combine(
     base_url,
     flex,
     debug_log,
-    click.option("--concurrency", type=int, metavar="N", help="Agents in flight; default 16."),
+    click.option("--concurrency", type=int, metavar="N", help="How many agents work at once; default 16."),
     click.option("--budget", metavar="TOKENS", help="Stop after this many tokens, such as 500k or 2m."),
     click.option("--max-cost", type=float, metavar="USD", help="Stop after this much is spent."),
     click.option(
@@ -97,7 +97,7 @@ publishing = combine(
     ),
     click.option("--draft", is_flag=True, help="Open pull requests as drafts."),
     click.option("--reopen", is_flag=True, help="Do again what people closed or reverted."),
-    click.option("--max-files", type=int, metavar="N", help="Files a batch; default 100."),
+    click.option("--max-files", type=int, metavar="N", help="The most files in a pull request; default 100."),
     click.option("--max-prs", type=int, metavar="N", help="Pull requests open at once; default 10."),
 )
 
@@ -122,7 +122,7 @@ recipe = combine(
         metavar="NAME-OR-FILE",
         callback=resolve_file,
         shell_complete=completion.recipes,
-        help="The migration, as YAML.",
+        help="A saved migration: see `wf-bot recipes list`.",
     ),
     click.option(
         "--name", metavar="SLUG", help="The migration's identity across runs; default: from the goal."
@@ -131,24 +131,34 @@ recipe = combine(
         "--pattern", "patterns", metavar="P", multiple=True, help="An ast-grep pattern; repeatable."
     ),
     click.option(
-        "--lang", "langs", metavar="L", multiple=True, help="The patterns' language, with its family."
+        "--lang", "langs", metavar="L", multiple=True, help="The patterns' language, such as python."
     ),
-    click.option("--grep", metavar="REGEX", multiple=True, help="Sites in any text file."),
+    click.option("--grep", metavar="REGEX", multiple=True, help="A regular expression, for any text file."),
     click.option("--sites-from", metavar="CMD", help="A command that prints path:line lines or SARIF."),
     click.option(
-        "--path", "paths", metavar="GLOB", multiple=True, help="Only these files; alone, each is a site."
+        "--path",
+        "paths",
+        metavar="GLOB",
+        multiple=True,
+        help="Only these files. With no search, change each one.",
     ),
     click.option("--exclude", metavar="GLOB", multiple=True, help="Not these files."),
-    click.option("--rewrite", metavar="TEMPLATE", help="A rule to try first. It needs no model."),
-    click.option("--fixer", metavar="CMD", help="A tool's own fixer, with {files}, as the first author."),
+    click.option("--rewrite", metavar="TEMPLATE", help="What replaces a pattern's match. It needs no model."),
+    click.option("--fixer", metavar="CMD", help="A tool's own fixer, with {files}, to run before any model."),
     click.option(
-        "--check", "checks", metavar="CMD", multiple=True, help="Must pass; may hold {files} or {junit}."
+        "--check",
+        "checks",
+        metavar="CMD",
+        multiple=True,
+        help="A command that must pass, such as your tests. It may hold {files} or {junit}; repeatable.",
     ),
-    click.option("--setup", metavar="CMD", help="Runs once in each checkout, before checks."),
+    click.option("--setup", metavar="CMD", help="Installs what the checks need, such as `npm ci`."),
     click.option("--prepare", metavar="CMD", help="Runs first. What it changes is reviewed and committed."),
     click.option("--format", metavar="CMD", help="A formatter, with {files}, for each change."),
-    click.option("--atomic", is_flag=True, help="The work passes only as a whole: one pull request or none."),
-    click.option("--allow", metavar="GATE", multiple=True, help="A gate that this migration may trip."),
+    click.option("--atomic", is_flag=True, help="The changes only work together: one pull request or none."),
+    click.option(
+        "--allow", metavar="GATE", multiple=True, help="Allow a kind of edit that is normally refused."
+    ),
 )
 
 
@@ -181,6 +191,21 @@ findings = combine(
 
 class Resumable(click.Command):
     """A command that starts work. With `--resume`, the options not given are those of the run."""
+
+    def __init__(self, *args: Any, sections: Mapping[str, str] | None = None, **kwargs: Any) -> None:
+        """`sections` arranges `--help`: it maps each heading to its options, separated by spaces."""
+        super().__init__(*args, **kwargs)
+        self.sections = sections
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if not self.sections:
+            return super().format_options(ctx, formatter)
+        rows = {each.opts[0]: row for each in self.get_params(ctx) if (row := each.get_help_record(ctx))}
+        for heading, names in self.sections.items():
+            with formatter.section(heading):
+                formatter.write_dl([rows.pop(name) for name in names.split()])
+        with formatter.section("Other options"):
+            return formatter.write_dl(list(rows.values()))
 
     def invoke(self, ctx: click.Context) -> Any:
         if name := ctx.params["resume"]:

@@ -18,6 +18,7 @@ from bot.core.errors import Refused, RunError, Status, Stopped, Unapproved
 from bot.core.library import Library
 from bot.core.settings.config import Config
 from bot.core.settings.loading import load_config
+from bot.core.text.terminal import format_command
 from bot.git.locate import locate
 from bot.git.repo import Repo
 from bot.jobs.conclusion import Conclusion
@@ -132,6 +133,18 @@ def _save_and_print_result(journal: Journal, conclusion: Conclusion, params: dic
         show(summary.format_closing_lines(journal), err=True)
     if error:
         show(f"wf-bot: {error}", err=True)
-    if kept and isinstance(error, Stopped) and not isinstance(error, Unapproved):
-        show(f"To continue: {resume_command(journal.record.id, params['folder'])}", err=True)
+    show(_describe_next_step(journal.record.id if kept else None, error, params), err=True)
     return status
+
+
+def _describe_next_step(run_id: str | None, error: RunError | None, params: dict[str, Any]) -> str:
+    """Say what to do after a dry run, a stop or a failure. Other endings are described by their job."""
+    if params.get("dry_run") and not error:
+        return "This was a dry run. To do the work, run the same command without --dry-run."
+    if not (run_id and error) or isinstance(error, Unapproved):
+        return ""
+    if isinstance(error, Stopped):
+        return f"To continue: {resume_command(run_id, params['folder'])}"
+    if error.status is Status.FAILED:
+        return f"To see each step of the run: {format_command(params['folder'], 'runs', 'report', run_id)}"
+    return ""

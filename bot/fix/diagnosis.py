@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.core.data.sweeps import CheckResult
+from bot.core.text.terminal import quote_command
 from bot.core.text.wording import join_first
 from bot.verify.checks.baselines import NOT_FOUND
 from bot.verify.checks.commands import Checks
@@ -62,7 +63,7 @@ async def diagnose(run: Run, checks: Checks, base: str, earlier: Sequence[str]) 
     for command, outcome in failing.items():
         # If an earlier commit passes here and now, the machine is not at fault, whatever the log says.
         if not last_green and (cause := _find_outside_cause(outcome)):
-            problem = f'check "{command}" fails because of the machine or the network ({cause})'
+            problem = f"check {quote_command(command)} fails because of the machine or the network ({cause})"
             raise checks.refuse(problem, command, outcome.done, "No edit would fix that, so none was tried.")
         if outcome.fails_tests and not targets[command].fewest:
             targets[command] = replace(targets[command], fewest=1, counted_on=base)
@@ -77,7 +78,7 @@ def _judge(command: str, outcome: CheckRun) -> CheckResult:
 
 def _require_code_to_run(checks: Checks, command: str, outcome: CheckRun) -> None:
     """Refuse a check that failed before it could say anything about the code."""
-    done, ended = outcome.done, f'check "{command}" {describe_exit(outcome.done)}'
+    done, ended = outcome.done, f"check {quote_command(command)} {describe_exit(outcome.done)}"
     if outcome.setup_failed:
         if not _VERSION_CONFLICT.search(done.output):
             advice = (
@@ -92,7 +93,9 @@ def _require_code_to_run(checks: Checks, command: str, outcome: CheckRun) -> Non
     elif done.code == _KILLED:
         raise checks.refuse(ended, command, done, "It was killed, perhaps for want of memory.")
     elif outcome.error and not done.code:
-        raise checks.refuse(f'check "{command}" {outcome.error}', command, done, "Correct the command.")
+        raise checks.refuse(
+            f"check {quote_command(command)} {outcome.error}", command, done, "Correct the command."
+        )
 
 
 async def _count_earlier_tests(

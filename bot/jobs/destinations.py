@@ -11,7 +11,7 @@ from typing import Protocol
 from bot.core.data.sweeps import Cause, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
 from bot.core.ids import digest
-from bot.core.text.terminal import format_command, format_list
+from bot.core.text.terminal import folder_arguments, format_command, format_list
 from bot.core.text.wording import counted
 from bot.git.refs import PREFIX, list_branches
 from bot.git.refs.branches import require_usable_prefix
@@ -29,6 +29,7 @@ from bot.publish.pulls.local import save_branches
 from bot.publish.pulls.opening import open_saved_pulls
 from bot.publish.pulls.outcomes import PullOutcome
 from bot.publish.pulls.survey import Survey, fetch_survey
+from bot.report.change_history import find_earlier_failures
 from bot.report.terminal.migration import describe_sweep, sweep_to_json
 from bot.sites.units import group_into_units
 from bot.workflow.run import Run
@@ -125,6 +126,11 @@ class LocalBranches:
         notes += format_list("Branches of an earlier run, which are no part of this result", stale)
         if stale:
             notes.append(f"To delete them: {shlex.join(['git', 'branch', '-D', *stale])}")
+        if sweep.batches:
+            first = sweep.batches[0]
+            read = shlex.join(["git", *folder_arguments(self.run.repo.root), "log", "-p"])
+            which = "the first branch" if len(sweep.batches) > 1 else "the changes"
+            notes.append(f"To read {which}: {read} {first.base[:10]}..{shlex.quote(first.branch)}")
         if sweep.batches and self.is_fix:
             merge = shlex.join(["git", "merge", "--ff-only", sweep.batches[0].branch])
             notes.append(f"Nothing was pushed. To add the fix to the failing branch: {merge}")
@@ -254,9 +260,10 @@ def _conclude(
     run: Run, sweep: Sweep, error: RunError | None, notes: Sequence[str], fields: dict[str, object]
 ) -> Conclusion:
     failed = sum(row.status is SiteStatus.FAILED for row in sweep.ledger)
+    earlier = find_earlier_failures(run.journal, sweep)
     return Conclusion(
-        "\n".join([describe_sweep(sweep), *notes]),
-        sweep_to_json(sweep) | fields | {"notes": notes},
+        "\n".join([describe_sweep(sweep, earlier), *notes]),
+        sweep_to_json(sweep, earlier) | fields | {"notes": notes},
         error or run.stopped or (RunError(f"{counted(failed, 'site')} failed.") if failed else None),
         sweep,
     )

@@ -20,6 +20,7 @@ from bot.verify.reproductions import RegressionTests
 from bot.workflow.run import Run, recipe_from_settings
 
 SUMMARY_LIMIT = 60_000
+OFFER_TO_FIX = "To get verified fixes on a new branch, run the same command with --fix."
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,9 @@ class FindingsDelivery:
         if self.outputs.sarif:
             self.outputs.sarif.write_text(format_sarif(self.whole), encoding="utf-8")
         fixing, url = self._fixing, self._url
-        text = "\n".join(
-            filter(None, [describe_assessment(self.shown), f"Posted at {url}" if url else "", fixing.text])
-        )
+        posted = f"Posted at {url}" if url else ""
+        offer = OFFER_TO_FIX if self.shown.standing and not self.outputs.fix else ""
+        text = "\n".join(filter(None, [describe_assessment(self.shown), posted, fixing.text, offer]))
         fields = {name: value for name, value in fixing.fields.items() if name in ("sites", "batches")}
         fields |= (
             assessment_to_json(self.shown)

@@ -1,6 +1,7 @@
 """A migration's first round: a pilot, rules learned from it, and then every other unit."""
 
 from bot.core.data.sites import Unit
+from bot.core.text.wording import counted
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.forecast import forecast_from_pilot
 from bot.migrate.learn import pilot
@@ -54,6 +55,8 @@ async def _run_pilot(migration: Migration, learn: bool) -> tuple[list[Task], lis
         return [], rest
     migration.learned_rules = migration.learned_rules or ()
     reused = {change.id for change in ledger.approved}
+    if new_tasks:
+        run.note(f"Starting with {counted(len(new_tasks), 'file')} as a trial (the pilot)")
     await migration.run_tasks(new_tasks, pilot.PHASE)
     approved = [*published, *(change for change in ledger.approved if change.id not in reused)]
     pilot.remember_pilot(run, plan, [task.start for task in tasks], approved)

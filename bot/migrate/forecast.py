@@ -42,7 +42,7 @@ def estimate(units: Sequence[Unit], files_per_author: int) -> Usage:
 def forecast_cases(run: Run, plan: Plan, learn: bool) -> dict[str, Usage]:
     """Estimate the plan's cost with authors, and with rules if it may have any. The keys name the cases."""
     pilot, rest = split_pilot(plan.units)
-    cases = {"if authors do every site": estimate(plan.units, run.config.files_per_author)}
+    cases = {"if a model edits every site": estimate(plan.units, run.config.files_per_author)}
     if plan.recipe.rules or plan.recipe.fixer:
         who = "fixer does" if plan.recipe.fixer else "rules do"
         cases[f"if the {who} every site"] = EXTRA_REQUEST + _shared_reviews(
@@ -50,13 +50,15 @@ def forecast_cases(run: Run, plan: Plan, learn: bool) -> dict[str, Usage]:
         )
     elif pilot and learn:
         by_rules = EXTRA_REQUEST + _shared_reviews([unit.sites for unit in rest])
-        cases["if rules are learned for every site"] = estimate(pilot, run.config.files_per_author) + by_rules
+        cases["if rewrite rules can be learned from the first edits"] = (
+            estimate(pilot, run.config.files_per_author) + by_rules
+        )
     first = GROUNDWORK if plan.needs_groundwork else Usage()
     return {case: _add_price(run, first + usage) for case, usage in cases.items()}
 
 
 def forecast_in_one_of_many(run: Run, plan: Plan, files_per_author: int) -> tuple[Usage, Usage]:
-    """Estimate one repository's cost if authors do every site, and if rules from the others do."""
+    """Estimate one repository's cost if a model edits every site, and if rules from the others do."""
     if not run.session.model:
         return Usage(), Usage()
     first = GROUNDWORK if plan.needs_groundwork else Usage()
@@ -78,14 +80,17 @@ def forecast_from_pilot(run: Run, pilot: Sequence[Task], rest: Sequence[Task]) -
     read = turns * ahead.input_tokens + pilots * (used.input_tokens - turns * expected.input_tokens)
     written = ahead.output_tokens + pilots * (used.output_tokens - expected.output_tokens)
     usage = Usage(requests, max(0, round(read)), max(0, round(written)))
-    words = (
-        f"The pilot took {format_usage(used)}. Forecast for the rest: {format_usage(_add_price(run, usage))}"
+    took, needed = (
+        format_usage(each, mention_unknown_price=False) for each in (used, _add_price(run, usage))
     )
+    words = f"The pilot took {took}. Forecast for the rest: {needed}"
     timed = [call for call in calls if call.started and call.ended and not call.cached]
     if effort := sum(_time_in_tokens(call.usage) for call in timed):
         pace = sum((call.ended or 0) - (call.started or 0) for call in timed) / effort
         width = max(1, min(run.config.concurrency, ahead.requests))
-        words += f" · about {format_duration(pace * _time_in_tokens(usage) / width)}, besides the suite"
+        words += (
+            f" · about {format_duration(pace * _time_in_tokens(usage) / width)}, plus the time of the checks"
+        )
     if (left := run.session.budget.tokens_left) is not None and usage.tokens > left:
         words += ". That is more than the budget has left"
     return words

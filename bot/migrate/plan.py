@@ -128,7 +128,9 @@ async def add_groundwork(run: Run, request: MigrateRequest, verifier: Verifier, 
         raise
     after = await _find_sites(run, request, verifier.checks, plan, groundwork, approved=True)
     if (before := len(plan.found.sites)) != (now := len(after.found.sites)):
-        run.note(f"After the groundwork, the search finds {counted(now, 'site')}, where it found {before:,}")
+        run.note(
+            f"After the first commit, the search finds {counted(now, 'site')}, where it found {before:,}"
+        )
     return after
 
 
@@ -156,8 +158,8 @@ async def _find_sites(
     runs_checks = not (groundwork and request.dry_run)
     if may_fail_alone and runs_checks and await CombinedChecks(run, recipe, checks, start).failure([]):
         # No change could be blamed for a failure that is there without any.
-        step = "the groundwork" if groundwork else "--prepare"
-        run.note(f"The checks fail after {step}, so the sweep is atomic: one branch or none")
+        step = "the first commit" if groundwork else "--prepare"
+        run.note(f"The checks fail after {step}, so all changes must pass together, on one branch")
         recipe = replace(recipe, atomic=True)
     return replace(plan, recipe=recipe, protected=protected)
 
@@ -220,10 +222,10 @@ def _apply_limit(
     if plan.recipe.atomic:
         if numbers := [earlier.held[site.path] for site in plan.found.sites if site.path in earlier.held]:
             return [], _pending(
-                todo, reason=f"the rest of this atomic migration is in pull request {numbers[0]}"
+                todo, reason=f"the changes only work together, and the rest is in pull request {numbers[0]}"
             )
         if limit and limit < len(todo):
-            raise Refused(f"An atomic sweep needs all of its {len(todo):,} units. Leave out --limit.")
+            raise Refused(f"The changes to all {len(todo):,} files only work together. Leave out --limit.")
     count = limit or len(todo)
     return todo[:count], _pending(todo[count:], cause=Cause.BEYOND_LIMIT)
 

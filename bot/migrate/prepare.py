@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bot.core.data.changes import By, Change, Entry, stack_changes
 from bot.core.data.recipes import Recipe
 from bot.core.errors import Refused, RunError
-from bot.core.text.terminal import format_list
+from bot.core.text.terminal import format_list, quote_command
 from bot.git.content.commits import commit
 from bot.git.repo import Repo
 from bot.journal.checkpoints import Checkpoint
@@ -58,7 +58,9 @@ async def run_prepare_command(run: Run, recipe: Recipe, checks: Checks, base: st
         change = Change(base, await checks.prepare(command, base), summary=f"Ran: {command}", by=By.RULE)
         if failures := await gate_prepared(run.repo, recipe, change):
             raise Refused(
-                "\n".join([f'The diff of prepare "{command}" is refused:', *map(str, failures[:10])])
+                "\n".join(
+                    [f"The diff of prepare {quote_command(command)} is refused:", *map(str, failures[:10])]
+                )
                 + "\nChange the command, have git ignore what it leaves behind, or give --allow GATE."
             )
         await save_change(run.repo, run.journal, change)
@@ -93,4 +95,6 @@ async def review_prepared(run: Run, recipe: Recipe, change: Change) -> None:
         approve_unreviewed(run.journal, change)
     if not run.journal.approved(change.id):
         why = find_rejection(run.journal, change) or NO_VERDICT
-        raise run.stopped or RunError(f'The diff of prepare "{recipe.prepare}" is not approved; {why}')
+        raise run.stopped or RunError(
+            f"The diff of prepare {quote_command(recipe.prepare or '')} is not approved; {why}"
+        )

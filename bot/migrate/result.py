@@ -50,7 +50,7 @@ async def finish_migration(migration: Migration, *, summarize: bool = True) -> M
     except RunError as fault:
         rows = _rows_without_branches(migration, SiteStatus.PENDING, Cause.NOT_ON_A_BRANCH)
         command = format_command(run.repo.root, "runs", "resume", run.journal.record.id)
-        resume = f"Once that is mended, `{command}` goes on from here."
+        resume = f"Once that is fixed, `{command}` goes on from here."
         error = fault if isinstance(fault, Stopped) else RunError(f"{fault}\n{resume}")
     prepared = plan.start.prepared
     verdicts = (*(run.journal.verdicts(prepared.id) if prepared else ()), *ledger.verdicts)
@@ -81,7 +81,7 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
     rows = _rows(migration)
     undone = sum(row.status in (SiteStatus.FAILED, SiteStatus.PENDING) for row in rows)
     if recipe.atomic and (undone or migration.pilot_failure):
-        reason = f"the sweep is atomic, and {counted(undone, 'other site')} could not be done"
+        reason = f"the changes only work together, and {counted(undone, 'other site')} could not be done"
         return (), _rows_without_branches(migration, SiteStatus.PENDING, reason)
     only_prepared = plan.publishes_prepared and all(row.status is SiteStatus.LEFT for row in rows)
     if not (migration.ledger.edits or only_prepared):
@@ -93,7 +93,7 @@ async def _check_and_commit(migration: Migration, *, only_prepared: bool) -> tup
     run, plan, recipe = migration.run, migration.plan, migration.recipe
     await migration.verifier.checks.run_baseline(plan.start.base)
     if recipe.checks:
-        run.note("Running the checks on the changes together")
+        run.note("Running the checks with all the changes applied")
     checks = CombinedChecks(run, recipe, migration.verifier.checks, plan.start)
     await run_rounds(migration, checks)
     if not (migration.ledger.edits or only_prepared):

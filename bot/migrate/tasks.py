@@ -39,7 +39,7 @@ class Task:
 
     @property
     def label(self) -> str:
-        return next(iter([*self.start.scope, *self.start.files]), "all")
+        return next(iter([*self.start.scope, *self.start.files]), "whole change")
 
     @property
     def can_share_author(self) -> bool:
@@ -77,10 +77,12 @@ class TaskRunner:
             while waiting and not self._run.stopped:
                 shared = {key: ids for key, ids in shared.items() if all(each in waiting for each in ids)}
                 joined = {key: _join([waiting[each] for each in ids]) for key, ids in shared.items()}
+                done = min(first + TASKS_PER_WORKFLOW, len(tasks)) - len(waiting)
                 made = await self._run_workflow(
                     [described[task_id] for task_id in waiting],
                     [await self._describe(key, joined[key]) | {"tasks": ids} for key, ids in shared.items()],
                     phase,
+                    {"done": done, "total": len(tasks)},
                     watch,
                 )
                 count = len(waiting)
@@ -158,7 +160,12 @@ class TaskRunner:
         return common | {"workingDir": place, "instruction": task.instruction, "firstSite": first_site}
 
     async def _run_workflow(
-        self, tasks: Sequence[object], shared: Sequence[object], phase: str, watch: FailureWatch | None
+        self,
+        tasks: Sequence[object],
+        shared: Sequence[object],
+        phase: str,
+        progress: Mapping[str, int],
+        watch: FailureWatch | None,
     ) -> dict[str, list[str]]:
         run, recipe = self._run, self._verifier.recipe
         has_last_step = recipe.atomic and not self._verifier.checks.base_fails
@@ -168,6 +175,7 @@ class TaskRunner:
             "guidance": "\n".join(filter(None, guidance)),
             "examples": self._examples,
             "phase": phase,
+            "progress": progress,
             # With tasks to spare, a slot is never idle between one task's author and its reviewer.
             "width": run.config.concurrency * 3 // 2,
             "agents": run.config.max_agents,

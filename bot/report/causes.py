@@ -5,11 +5,11 @@ from bot.core.data.sweeps import Cause, LedgerRow
 SENTENCES = {
     Cause.BEYOND_LIMIT: "beyond --limit",
     Cause.TOO_MANY_PULL_REQUESTS: "--max-prs pull requests are open; run again when one is merged or closed",
-    Cause.PILOT_FAILED: "the pilot failed",
+    Cause.PILOT_FAILED: "not started, since the trial on the first files failed",
     Cause.RUN_STOPPED: "the run stopped before it was done",
     Cause.NOT_ON_A_BRANCH: "its edit is approved, but on no branch yet",
     Cause.SHARD_LOST: "its shard is lost or was refused",
-    Cause.PROTECTED: "only the user can open this file to authors: name it with --path, or give --allow",
+    Cause.PROTECTED: "the file is protected: name it with --path, or give --allow",
     Cause.FOUND_AFTER_MIGRATION: "the last scan found it in the result, at this line",
 }
 

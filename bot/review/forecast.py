@@ -25,12 +25,12 @@ SAFETY_FACTOR = 1.5
 def describe_forecast(run: Run, tasks: Sequence[FindTask], *, prove: bool) -> str:
     """Describe the amount of code to read, its likely cost and the budget."""
     files = len({path for task in tasks for path in task.paths})
-    extent = f"{counted(files, 'file')} to read, in {counted(len(tasks), 'unit')}."
+    extent = f"{counted(files, 'file')} to read, in {counted(len(tasks), 'part')}."
     if not (tasks and run.session.model):
         return extent
     usage = format_usage(estimate_review_usage(run, tasks, prove=prove))
     return "\n".join(
-        [extent, f"Forecast for {run.session.model}, rough: {usage}", run.session.budget.describe()]
+        [extent, f"Rough forecast for {run.session.model}: {usage}", run.session.budget.describe()]
     )
 
 

@@ -102,10 +102,11 @@ class ReviewRunner:
         self.answers = {key: given for key, given in self.answers.items() if key in waiting}
         results: dict[str, WorkflowAnswer] = {}
         most = min(max(MIN_UNITS, UNITS_PER_SLOT * self.run.config.concurrency), MAX_UNITS)
-        watch = FailureWatch(self.run)
+        watch, total = FailureWatch(self.run), len(waiting)
         while waiting and not self.run.stopped:
             before = len(waiting), dict(self.answers)
-            results |= await self._run_workflow(dict(islice(waiting.items(), most)), watch)
+            progress = {"done": total - len(waiting), "total": total}
+            results |= await self._run_workflow(dict(islice(waiting.items(), most)), progress, watch)
             done = {key: results.pop(key) for key in list(results) if results[key].finished}
             self.answers = {key: given for key, given in self.answers.items() if key not in done}
             self.answers |= {key: each.answers for key, each in results.items()}
@@ -117,7 +118,7 @@ class ReviewRunner:
             if before == (len(waiting), self.answers) and not self.run.stopped:
                 errors = self._find_agent_errors()
                 cause = next((f": {errors[key]}" for key in waiting if key in errors), ".")
-                raise RunError(f"The review workflow made no progress on its units{cause}")
+                raise RunError(f"The review workflow made no progress{cause}")
         reason = f"the run stopped first: {self.run.stopped}"
         yield [
             FinishedTask(task, results.get(key, WorkflowAnswer()), reason) for key, task in waiting.items()
@@ -128,7 +129,7 @@ class ReviewRunner:
         return {call.step_id: f"an agent failed: {call.error}" for call in calls if call.error}
 
     async def _run_workflow(
-        self, tasks: Mapping[str, ReviewTask], watch: FailureWatch
+        self, tasks: Mapping[str, ReviewTask], progress: Mapping[str, int], watch: FailureWatch
     ) -> dict[str, WorkflowAnswer]:
         run = self.run
         searched = [task for task in tasks.values() if isinstance(task, FindTask)]
@@ -136,6 +137,7 @@ class ReviewRunner:
             "workingDir": run.scheduler.folders.register_change(Change(self.commit, ())),
             "brief": self.brief,
             "phase": self.phase,
+            "progress": progress,
             "focus": self.focus,
             "rounds": self.rounds,
             "discreet": self.discreet,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from bot.core.data.changes import Change, Entry, combine_entries, list_exceptions, stack_changes
 from bot.core.data.recipes import Recipe
 from bot.core.data.sweeps import CheckResult
+from bot.core.text.terminal import quote_command
 from bot.git.refs import keep_blobs
 from bot.git.repo import Repo
 from bot.journal.checkpoints import Checkpoint
@@ -242,4 +243,4 @@ async def save_change(repo: Repo, journal: Journal, *changes: Change) -> None:
 
 def describe_failed_check(result: CheckResult) -> str:
     """Return the message that tells an author which check failed, with its output."""
-    return f'The check "{result.command}" failed: {result.detail}\n{result.output}'.strip()
+    return f"The check {quote_command(result.command)} failed: {result.detail}\n{result.output}".strip()

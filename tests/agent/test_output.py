@@ -61,7 +61,9 @@ async def test_a_server_that_drops_tools_gets_a_reminder_and_is_then_named(crew,
 
 
 async def test_an_agent_that_gives_up_is_reported_with_its_failed_submissions(crew):
-    with pytest.raises(AgentFailed, match=r"without a valid call.*1 submission failed.*required property"):
+    with pytest.raises(
+        AgentFailed, match=r"did not hand in a valid result.*1 submission failed.*required property"
+    ):
         await crew.run(output({}), "I give up.", schema=COUNT)
 
 

@@ -149,7 +149,7 @@ def test_sites_are_scouted_after_prepare_and_the_baseline_is_taken_before_it(pro
 
     ran = wf(*BY_RULE, "--prepare", "cp a.py b.py", "--check", "! grep -s old b.py")
 
-    assert ran.code == 0 and "atomic" in ran.err
+    assert ran.code == 0 and "must pass together" in ran.err
     assert [project.show(ref, "b.py") for ref in (f"{BRANCH}^", BRANCH)] == [
         b"value = old(1)\n",
         b"value = new(1)\n",

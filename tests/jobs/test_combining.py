@@ -96,7 +96,7 @@ def test_changes_that_all_fail_a_files_check_alone_go_out_together(project, wf, 
     command = [*MIGRATE, *model.flags] if with_model else BY_RULE
     ran = wf(*command, "--max-files", 1, "--check", "true {files} && cmp a.py b.py && cmp a.py c.py")
 
-    assert ran.code == 0 and "go out as one" in ran.err
+    assert ran.code == 0 and "so they become one" in ran.err
     assert local_branches(project) == [BRANCH]
     assert project.git("diff", "--name-only", "main", BRANCH).split() == ["a.py", "b.py", "c.py"]
 

@@ -246,7 +246,7 @@ def test_a_dry_run_plans_and_changes_nothing(project, wf, model):
 
     ran = wf(*MIGRATE, "--dry-run", *model.flags)
 
-    assert "1 site in 1 file" in ran.out and "Forecast" in ran.out
+    assert "1 site in 1 file" in ran.out and "Rough forecast" in ran.out
     assert not model.requests and not (project.root / ".git/wf-bot/journal.db").exists()
     assert project.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
 

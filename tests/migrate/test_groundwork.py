@@ -65,7 +65,7 @@ def test_groundwork_is_a_reviewed_first_commit_that_later_authors_build_on(proje
     ran = wf(*GOAL, "--prepare", "echo ms@2 > versions.txt", *model.flags)
 
     author = [request for request in model.requests if role_of(request) == "author"][-1]
-    assert ran.code == 0 and "Groundwork, done first:\n  Write new() in helper.py." in ran.err
+    assert ran.code == 0 and "First commit, which the rest builds on:\n  Write new() in helper.py." in ran.err
     assert "def new(x)" in author.results[0] and "Import nothing." in author.prompt
     assert roles(model)[:5] == ["planner", "planner", "reviewer", "groundwork", "reviewer"]
     first, second = (project.git("log", "-1", "--format=%B", commit) for commit in (f"{BRANCH}^", BRANCH))
@@ -161,7 +161,7 @@ def test_only_an_answer_at_the_terminal_opens_a_protected_file(project, wf, mode
     process.communicate()
     os.close(keyboard)
 
-    assert (b"If you approve, authors may also edit" in shown) == (not options)
+    assert (b"If you approve, the model may also edit" in shown) == (not options)
     assert project.show(BRANCH, CI) == content
 
 

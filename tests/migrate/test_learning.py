@@ -241,7 +241,7 @@ def test_a_given_rule_stops_early_when_reviewers_reject_its_first_changes(projec
     result = wf.json(*RENAME.arguments, "--rewrite", "wrong($A)", *model.flags, code=1)
 
     assert [site["status"] for site in result["sites"]] == ["migrated"] * 5 + ["pending"] * 15
-    assert "Not it." in result["error"] and "Mend the rules" in result["error"]
+    assert "Not it." in result["error"] and "Correct the rules" in result["error"]
 
 
 def test_resumes_repeat_no_request_wherever_the_budget_ended_the_run(project, wf, model):

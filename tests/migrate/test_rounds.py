@@ -117,7 +117,7 @@ def test_a_repair_that_does_not_help_is_undone_before_the_culprit_is_dropped(pro
     ran = wf(*BY_RULE, "--check", "grep -q old c.py", *model.flags)
 
     assert ran.code == 1 and len(finishers(model)) == 1
-    assert re.search(r"Bisecting 4 changes: about \d+ runs", ran.err)
+    assert re.search(r"Bisecting 4 changes to find the cause: about \d+ runs", ran.err)
     assert project.git("diff", "--name-only", "main", BRANCH).split() == ["a.py", "b.py", "d.py"]
     assert project.show(BRANCH, "a.py") == b"value = new(1)\n"
 

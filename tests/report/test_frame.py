@@ -45,7 +45,7 @@ def test_phases_open_and_close_over_their_agents(journal):
         "◈ Summarize ────────────────────────────────── ◐1 · 5.0s",
         "  ◐ agent-4  · · · · · · · · · · · · · ·  running   5.0s",
         "◐ running · 2 phases · 4 agents · 1 failed · 1 replayed",
-        "⟂ 3 wide · 5.0s · 1,200 tokens · price not known",
+        "at most 3 at once · 5.0s · 1,200 tokens",
     ]
 
 

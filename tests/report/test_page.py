@@ -118,7 +118,7 @@ def test_a_plan_shows_its_decisions_and_its_groundwork(project, wf, model):
 
     with opened(wf) as page:
         tab(page, "Plan")
-        for part in "Import nothing.", "Write new() in helper.py.", "+def new(x):", "author:groundwork":
+        for part in "Import nothing.", "Write new() in helper.py.", "+def new(x):", "author:first commit":
             assert part in page.inner_text("main")
         tab(page, "Changes")
         assert page.locator("summary code").all_inner_texts() == ["a.py", "helper.py"]

@@ -102,5 +102,16 @@ def test_a_long_silence_gets_one_heartbeat(capsys):
             view.draw(*tally.update(), journal.record.started + seconds)
 
     (line,) = capsys.readouterr().err.splitlines()
-    assert "1 running" in line
-    assert line.endswith("longest: agent-1 (31.0s)")
+    assert line.endswith("waiting for agent-1 (31.0s) · agents: 1 running")
+
+
+def test_a_heartbeat_without_agents_names_the_work_and_a_phase_has_one_heading(capsys):
+    with Runs(None).start("run", {}) as journal:
+        for kind, text in (EventKind.PHASE, "Plan"), (EventKind.PHASE, "Plan"), (EventKind.LOG, "Testing"):
+            journal.add_event(kind, text)
+        tally = Tally(journal)
+        view = PlainView(tally)
+        for seconds in 1, HEARTBEAT_SECONDS + 2:
+            view.draw(*tally.update(), journal.record.started + seconds)
+
+    assert capsys.readouterr().err == "Plan:\nTesting\nStill running after 32.0s · now: Testing\n"

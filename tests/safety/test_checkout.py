@@ -49,7 +49,7 @@ def test_a_server_that_passed_the_authors_tools_is_not_blamed_for_a_reviewers_pr
 
     (site,) = wf.json(*MIGRATE, *model.flags, code=1)["sites"]
 
-    assert "without a valid call of structured_output" in site["reason"] and "server" not in site["reason"]
+    assert "did not hand in a valid result" in site["reason"] and "server" not in site["reason"]
 
 
 @pytest.mark.skipif(bool(bubblewrap.problem()), reason="needs the sandbox")

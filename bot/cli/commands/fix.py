@@ -19,11 +19,15 @@ from bot.core.errors import Status
     "--unprompted", is_flag=True, help="With --pr: nobody asked, so try a commit once, and three in all."
 )
 @click.option(
-    "--check", "checks", metavar="CMD", multiple=True, help="Must pass; may hold {files} or {junit}."
+    "--check",
+    "checks",
+    metavar="CMD",
+    multiple=True,
+    help="A command that must pass, such as your tests. It may hold {files} or {junit}; repeatable.",
 )
-@click.option("--setup", metavar="CMD", help="Runs once in each checkout, before checks.")
+@click.option("--setup", metavar="CMD", help="Installs what the checks need, such as `npm ci`.")
 @click.option("--format", metavar="CMD", help="A formatter, with {files}, for each change.")
-@click.option("--allow", metavar="GATE", multiple=True, help="A gate that this fix may trip.")
+@click.option("--allow", metavar="GATE", multiple=True, help="Allow a kind of edit that is normally refused.")
 @options.run_options
 def command(**given: Any) -> Status:
     """Make failing checks pass, on a new branch or in a pull request.

@@ -9,6 +9,19 @@ import click
 from bot.cli import options
 from bot.core.errors import Status
 
+HELP_SECTIONS = {
+    "Options to start with": "--check --setup --dry-run --pr --model --max-cost --yes",
+    "What to change (without these, a model finds it from the goal)": (
+        "--recipe --pattern --lang --grep --sites-from --sites --path --exclude --since --base --limit"
+    ),
+    "How to change it": (
+        "--guide --plan --rewrite --fixer --prepare --format --atomic --allow --no-learn --save-recipe"
+    ),
+    "Pull requests": "--name --target --draft --reopen --max-files --max-prs",
+    "Models and cost": "--review-model --base-url --flex --budget --concurrency",
+    "Many repositories, or many machines": "--repos --org --topic --shard --join --out",
+}
+
 # `publish` takes them too, so that one list of options serves both commands.
 migration_options = options.combine(
     options.recipe,
@@ -17,8 +30,8 @@ migration_options = options.combine(
     ),
     click.option("--since", metavar="REF", help="Only the files that changed since REF."),
     click.option("--base", metavar="REF", default="HEAD", help="The commit to start from; default HEAD."),
-    click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Attempt only this many units."),
-    click.option("--no-learn", is_flag=True, help="Give every unit to an author; learn no rule."),
+    click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Attempt only this many files."),
+    click.option("--no-learn", is_flag=True, help="Have a model edit every file; learn no rewrite rule."),
     options.repositories,
 )
 
@@ -36,16 +49,16 @@ def _make_absolute(_: click.Context, __: click.Parameter, text: str | None) -> s
     return text and str(Path(text).absolute())
 
 
-@click.command("migrate", cls=options.Resumable)
+@click.command("migrate", cls=options.Resumable, sections=HELP_SECTIONS)
 @click.argument("goal", required=False)
 @migration_options
 @click.option(
     "--guide",
     metavar="FILE",
     callback=options.resolve_file,
-    help="An upgrade guide or changelog, for the planner, the authors and the reviewers.",
+    help="An upgrade guide or changelog, for the models to read.",
 )
-@click.option("--plan", is_flag=True, help="Ask a planner even though the sites are given.")
+@click.option("--plan", is_flag=True, help="Have a model write a plan, even if you give a search.")
 @click.option("--save-recipe", metavar="FILE", help="Write the plan and the learned rules as a recipe.")
 @click.option(
     "--shard", metavar="I/N", callback=_parse_shard, help="Do only this share of the batches; needs --out."
@@ -63,10 +76,13 @@ def _make_absolute(_: click.Context, __: click.Parameter, text: str | None) -> s
 @options.publishing
 @options.run_options
 def command(**given: Any) -> Status:
-    """Change every site of a pattern, verified, on new branches.
+    """Make a change across the code, checked and reviewed, on new branches.
+
+    GOAL says in plain words what to change. Your checkout stays as it is, and nothing is pushed without --pr.
 
     \b
     Example:
+      wf-bot migrate "Upgrade to pydantic 2" --check 'pytest -q'
       wf-bot migrate "Use timezone-aware datetimes" --pattern '$X.utcnow()' \\
         --lang python --check 'pytest -q --junitxml={junit}' --pr
     """

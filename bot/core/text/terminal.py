@@ -29,6 +29,12 @@ def one_line(text: str, most: int = 300) -> str:
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
+def quote_command(command: str) -> str:
+    """Put a shell command in quotes for a message. Of several lines, only the first is shown."""
+    first, *more = command.strip().splitlines() or [""]
+    return f'"{first} …"' if more else f'"{first}"'
+
+
 def format_duration(seconds: float) -> str:
     """Format seconds as `1.5s`, `2m05s` or `1h02m`."""
     if seconds < 59.95:
@@ -73,6 +79,7 @@ def format_cache_share(usage: Usage) -> str:
     return f"{usage.cache_read_tokens / max(usage.input_tokens, 1):.0%} of input from the cache"
 
 
-def format_usage(usage: Usage) -> str:
+def format_usage(usage: Usage, *, mention_unknown_price: bool = True) -> str:
     """Format the requests, tokens and cost as one line."""
-    return f"{counted(usage.requests, 'request')} · {counted(usage.tokens, 'token')} · {format_cost(usage)}"
+    cost = [format_cost(usage)] if mention_unknown_price or usage.cost_usd is not None else []
+    return " · ".join([counted(usage.requests, "request"), counted(usage.tokens, "token"), *cost])

@@ -25,6 +25,7 @@ from bot.publish.destination import Destination, find_advice
 from bot.publish.feedback.pushing import push_fix, read_own_marker, update_marker
 from bot.publish.feedback.reading import ChangeRequest
 from bot.publish.feedback.records import FixRecord, add_record
+from bot.report.change_history import find_earlier_failures
 from bot.report.markdown.fix import (
     JOB_LOGIN,
     NO_CI,
@@ -198,7 +199,9 @@ class PullAttempt:
         is_pushed = report.outcome is FixOutcome.PUSHED
         if report.outcome in (FixOutcome.HAS_EXCEPTION, FixOutcome.BRANCH_MOVED):
             error = RunError(headline)
-        lines = [describe_sweep(conclusion.sweep) if conclusion.sweep else conclusion.text]
+        lines = [conclusion.text]
+        if sweep := conclusion.sweep:
+            lines = [describe_sweep(sweep, find_earlier_failures(self._run.journal, sweep))]
         lines.append(f"{self._pull.html_url}: {headline}")
         if is_pushed and comment.user and comment.user.login == JOB_LOGIN:
             lines.append(NO_CI)

@@ -118,7 +118,7 @@ class Previewer:
         lines += format_list("Repositories, with their checks", rows)
         if work and run.session.model:
             lines += [
-                f"Forecast for {run.session.model}, rough:",
+                f"Rough forecast for {run.session.model}:",
                 *self._describe_forecast(list(work.values())),
             ]
             lines.append(run.session.budget.describe())
@@ -135,11 +135,11 @@ class Previewer:
 
     def _describe_forecast(self, work: Sequence[Preview]) -> list[str]:
         by_authors, by_rules = zip(*(each.forecast for each in work), strict=True)
-        cases = {"if authors do every site": by_authors}
+        cases = {"if a model edits every site": by_authors}
         if self._request.recipe.rules:
             cases["if the rules do every site"] = by_rules
         elif self._request.learn and len(work) > WAVE_SIZE:
-            cases["if the first wave teaches rules for every site"] = (
+            cases["if rewrite rules can be learned from the first repositories"] = (
                 by_authors[:WAVE_SIZE] + by_rules[WAVE_SIZE:]
             )
         return [f"  {case}: {format_usage(sum(usages, Usage()))}" for case, usages in cases.items()]

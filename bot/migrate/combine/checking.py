@@ -107,7 +107,8 @@ class CombinedChecks:
         if suspects > 1:
             runs = suspects.bit_length() + 3
             self._run.note(
-                f"The checks fail. Bisecting {suspects:,} changes: about {runs} runs of the checks "
+                f"The checks fail. Bisecting {suspects:,} changes to find the cause: "
+                f"about {runs} runs of the checks "
                 f"({format_duration(runs * self._longest_run)}) for each change at fault"
             )
 
@@ -117,7 +118,9 @@ class CombinedChecks:
         async def prove() -> Uncovered:
             await self._checks.run_baseline(self._start.base)
             if self._checks.has_suite:
-                self._run.note("Proving that the checks see the changed files")
+                self._run.note(
+                    "Breaking a copy of the changed files on purpose, to see that the checks notice"
+                )
             return await self._checks.prove(
                 self._start.base, self._start.entries(changes), self._list_exceptions(changes)
             )

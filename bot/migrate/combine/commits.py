@@ -31,7 +31,7 @@ async def commit_batch(run: Run, recipe: Recipe, start: Start, group: CheckedGro
     why = [wrap(text) for text in (rest, recipe.description) if text != recipe.goal]
     if start.prepared:
         # It is the same commit on every branch, so its words name no batch.
-        first = goal if not group.changes else f"Prepare: {goal}"
+        first = goal if not group.changes else f"{goal} (preparation)"
         words = fill_template(
             run.config.commit_message, goal=first, name=recipe.name, batch=SINGLE_BATCH_NAME
         )

@@ -64,13 +64,13 @@ async def _group_as_planned(migration: Migration, checks: CombinedChecks) -> dic
         first = migration.plan.batches[0].name if migration.plan.batches else SINGLE_BATCH_NAME
         planned[next((batch_of[path] for path in paths if path in batch_of), first)].append(change)
     if len(planned) > 1 and migration.verifier.checks.has_suite:
-        migration.run.note(f"Running the checks on each of the {len(planned):,} batches")
+        migration.run.note(f"Running the checks on each of the {len(planned):,} branches")
     found = await bisect(planned, checks.failure)
     for change in found.undecided:
         migration.ledger.fail(change, UNDECIDED)
     for culprit in found.culprits:
         migration.ledger.fail(culprit.change, describe_culprit(culprit))
     if found.atomic:
-        migration.run.note("The batches fail alone and pass together, so they go out as one")
+        migration.run.note("The branches fail alone and pass together, so they become one")
         return {SINGLE_BATCH_NAME: next(iter(found.groups.values()))}
     return found.groups

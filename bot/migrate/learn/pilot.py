@@ -104,7 +104,8 @@ def judge_pilot(migration: Migration, tasks: Sequence[Task], rest: int) -> str:
     return "\n".join(
         [
             *format_list(f"The pilot failed in {len(failures)} of its {len(tasks)} files", failures, LARGEST),
-            f"Nothing was spent on the other {counted(rest, 'file')}. Mend {remedy}, or try another model. "
+            f"Nothing was spent on the other {counted(rest, 'file')}. "
+            f"Correct {remedy}, or try another model. "
             f"To go on as it is: {format_command(run.repo.root, 'runs', 'resume', run.journal.record.id)}",
         ]
     )

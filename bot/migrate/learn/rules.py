@@ -67,14 +67,15 @@ async def learn_rules(
     best = await run.load_or_compute(_LEARNED_RULES, lambda: _propose_and_test(migration, changes, rest))
     if best.rules:
         title = (
-            f"Learned {counted(len(best.rules), 'rule')}, true to {counted(best.reproduced, 'approved edit')}"
+            f"Learned {counted(len(best.rules), 'rule')} from {counted(best.reproduced, 'approved edit')}, "
+            "to apply without a model"
         )
         run.note(
             "\n".join(format_list(title, [_describe_rule(rule) for rule in best.rules], len(best.rules)))
         )
     else:
         why = f" {one_line(best.faults[0].partition(chr(10))[0])}" if best.faults else ""
-        run.note(f"No rule was learned.{why}")
+        run.note(f"No rewrite rule was learned, so a model edits the other files too.{why}")
     return tuple(best.rules)
 
 

@@ -81,7 +81,7 @@ async def make_groundwork(
     verifier = replace(verifier, recipe=replace(recipe, patterns=(), grep=(), rules=(), atomic=True))
     manifests = await apply_dependency_changes(run.repo, start.commit, recipe.dependencies)
     change = await _write_until_approved(run, verifier, Change(start.commit, manifests), closed)
-    run.note("\n".join(format_list("The groundwork changed", change.files)) or "No groundwork was needed")
+    run.note("\n".join(format_list("The first commit changes", change.files)) or "No first commit was needed")
     joined = replace(change, base=start.base, entries=stack_changes(start.with_prepared([change])))
     verdict = run.journal.verdicts(change.id)[-1]
     saved = SavedGroundwork(_identify(recipe), replace(joined, summary=SUMMARY), verdict, tuple(closed))
@@ -124,7 +124,9 @@ async def _write_until_approved(run: Run, verifier: Verifier, draft: Change, clo
         if change.id == draft.id and not args["change"]:  # The author has given up.
             break
         draft = change
-    raise run.stopped or GroundworkFailed(f"The groundwork is not done, so no site was begun: {feedback}")
+    raise run.stopped or GroundworkFailed(
+        f"The first commit failed, so no other work was started: {feedback}"
+    )
 
 
 def _identify(recipe: Recipe) -> str:

@@ -47,7 +47,9 @@ class AtomicMigrationFailed(RunError):
         lines = failure.splitlines()
         self.reason = lines[0]
         super().__init__(
-            "\n".join(["The atomic sweep does not pass, so it has no branch.", *lines[:FAILURE_LINES]])
+            "\n".join(
+                ["The changes must pass together and do not, so there is no branch.", *lines[:FAILURE_LINES]]
+            )
             + f"\nTo finish it by hand: git switch -c NAME {commit[:12]}"
         )
 
@@ -147,7 +149,7 @@ class _ProblemFinder:
             errors = await assign_new_sites(migration, failure.errors)
             if errors and self._use_round(FeedbackKind.NEW_SITES, _identify_sites(errors)):
                 count = counted(len(failure.errors), "error")
-                migration.run.note(f"The checks report {count}. Authors get the files that are named")
+                migration.run.note(f"The checks report {count}, to be fixed next")
                 return errors
             if problems := await self._hand_to_finisher(failure.text, failure.failing_tests):
                 return problems
@@ -163,6 +165,7 @@ class _ProblemFinder:
         identity = sorted(failing_tests), sorted(re.sub(r"0x[0-9a-f]+|\d+", "0", failure).splitlines())
         if not self._use_round(FeedbackKind.WHOLE_FAILED, identity):
             return []
+        self._migration.run.note("The checks still fail. One agent now works on the whole change")
         whole = Change(await self._migration.commit_edits(), ())
         return [Problem(whole, Feedback(FeedbackKind.WHOLE_FAILED, failure))]
 
@@ -178,6 +181,7 @@ class _ProblemFinder:
         if self._verdicts_before_last_step is None:
             self._verdicts_before_last_step = len(ledger.verdicts)
             self._rounds[FeedbackKind.LAST_STEP] += 1
+            migration.run.note("One agent now reads the whole change, and does what is still missing")
             return [Problem(Change(await migration.commit_edits(), ()), Feedback(FeedbackKind.LAST_STEP))]
         verdicts = ledger.verdicts[self._verdicts_before_last_step :]
         if any(verdict.approved for verdict in verdicts):
@@ -185,7 +189,7 @@ class _ProblemFinder:
         if verdicts:
             await self._give_up(f"A reviewer rejected its last step: {verdicts[-1].reason}")
         if not migration.verifier.checks.has_suite:
-            await self._give_up("Its last step was not finished, and no suite shows that none is needed.")
+            await self._give_up("Its last step was not finished, and no check shows that none is needed.")
         migration.run.note("The last step was not finished. The checks pass without it.")
         return []
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bot.core.data.changes import migrated_site_ids
 from bot.core.data.sites import Site, remove_pairs
+from bot.core.text.terminal import quote_command
 from bot.migrate.migration import Migration
 
 MAX_SITES_SHOWN = 30
@@ -46,4 +47,4 @@ async def rescan_result(migration: Migration) -> Rescan:
 def describe_remaining(command: str, sites: Sequence[Site]) -> str:
     lines = [f"{site.path}:{site.line}: {site.note or site.text}" for site in sites[:MAX_SITES_SHOWN]]
     more = [f"and {len(sites) - MAX_SITES_SHOWN:,} more"] if len(sites) > MAX_SITES_SHOWN else []
-    return "\n".join([f'"{command}" still lists:', *lines, *more])
+    return "\n".join([f"{quote_command(command)} still lists:", *lines, *more])

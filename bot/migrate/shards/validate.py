@@ -50,7 +50,7 @@ async def validate_shard(
 ) -> list[CheckedGroup]:
     """Return the shard's batches, or raise Refused. `sites` are those that this checkout finds, by id."""
     if (shard.prepared and shard.prepared.entries) != (start.prepared and start.prepared.entries):
-        raise Refused("its --prepare made another diff than this sweep's. Pin what the command installs")
+        raise Refused("its --prepare made another diff than this run's. Pin what the command installs")
     _require_known(
         (row.site for row in shard.sweep.ledger if row.cause is not Cause.FOUND_AFTER_MIGRATION), sites
     )

@@ -15,7 +15,7 @@ from bot.journal.journal import Journal
 from bot.journal.records import Call
 from bot.migrate.planning.proposal import RUN_PLAN, SavedPlan
 from bot.report.causes import explain
-from bot.report.html.change_history import ChangeHistory, ChangeRecord, ChangeState
+from bot.report.change_history import ChangeHistory, ChangeRecord, ChangeState
 from bot.report.terminal.repos import repo_status_to_json
 
 Data = dict[str, Any]
@@ -81,7 +81,7 @@ def _ledger_to_json(sweep: Sweep, history: ChangeHistory, calls: Sequence[Call])
         reasons = [explain(row)]
         if row.status is SiteStatus.FAILED:
             agents += failed_by_path[site.path] or failed_by_error.get(row.reason, [])
-            reasons = _list_failures(row, versions, sweep.repaired.get(site.path, ""))
+            reasons = [*history.list_earlier_failures(row), *reasons]
         return {
             "id": site.id,
             "text": site.text or site.note,
@@ -93,15 +93,6 @@ def _ledger_to_json(sweep: Sweep, history: ChangeHistory, calls: Sequence[Call])
         }
 
     return list(map(convert, sweep.ledger))
-
-
-def _list_failures(row: LedgerRow, versions: Sequence[ChangeRecord], sent_back: str) -> list[str | None]:
-    """List in order what went wrong at a site. `sent_back` is the first line of its file's first failure."""
-    last = explain(row)
-    reasons = [each.reason for each in versions if each.state in (ChangeState.REJECTED, ChangeState.FAILED)]
-    if not any(reason.startswith(sent_back) for reason in [*reasons, last or ""]):
-        reasons.insert(0, sent_back)
-    return [*(reason for reason in dict.fromkeys(reasons) if reason != last), last]
 
 
 async def _change_to_json(repo: Repo, record: ChangeRecord, history: ChangeHistory) -> Data:

@@ -17,12 +17,14 @@ async def describe_fix_plan(run: Run, plan: Plan, found: FixPlan) -> str:
     work = (
         describe_site_count(sites) if sites else "the output names no file, so one agent looks for the cause"
     )
-    lines = [f"Fixing {plan.start.base[:10]}: {work}."]
+    lines = [f"Fixing commit {plan.start.base[:10]}: {work}."]
     lines += format_list(
         "Failing", [f"{one_line(each.command)}: {each.detail}" for each in diagnosis.failures]
     )
     lines += format_list(
-        "Sites", [f"{site.id}: {one_line(site.note.splitlines()[0])}" for site in sites if site.note], most=5
+        "Sites (places to change)",
+        [f"{site.id}: {one_line(site.note.splitlines()[0])}" for site in sites if site.note],
+        most=5,
     )
     lines += format_list("Upgraded", [str(each) for each in found.upgrades], most=5)
     lines += format_list("Flaky", diagnosis.flaky, most=5)

@@ -144,11 +144,11 @@ class Frame:
             agents and counted(agents, "agent"),
             failed and f"{failed:,} failed",
             tally.replayed and f"{tally.replayed:,} replayed",
-            tally.peak and f"⟂ {tally.peak:,} wide",
+            tally.peak and f"at most {tally.peak:,} at once",
             format_duration(self.now - tally.record.attempt_started),
         ]
         if usage.requests and not self.last:
-            facts += [counted(usage.tokens, "token"), format_cost(usage)]
+            facts += [counted(usage.tokens, "token"), usage.cost_usd is not None and format_cost(usage)]
         lines: list[str] = []
         for fact in (fact for fact in facts if isinstance(fact, str)):
             if lines and len(joined := f"{lines[-1]} · {fact}") <= self.width:

@@ -1,8 +1,9 @@
 """Formats a migration's result for the terminal and for `--json`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
+from types import MappingProxyType
 
 from bot.core.data.sites import Site, Skipped, describe_site_count
 from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
@@ -11,11 +12,17 @@ from bot.core.text.wording import counted
 from bot.report.causes import explain
 
 MAX_REASON_LENGTH = 450
+MAX_EARLIER_REASON_LENGTH = 200
+TITLES = {SiteStatus.FAILED: "Failed", SiteStatus.PENDING: "Pending", SiteStatus.LEFT: "Left as they were"}
 NEAR_MISSES = "Near misses, which have the pattern's names but do not match it"
 UNREVIEWED = "Unreviewed: no model is configured, so no reviewer read these changes."
 
+EarlierFailures = Mapping[str, Sequence[str]]
+"""By the id of a failed site, what went wrong there before its last failure."""
+NO_FAILURES: EarlierFailures = MappingProxyType({})
 
-def sweep_to_json(sweep: Sweep) -> dict[str, object]:
+
+def sweep_to_json(sweep: Sweep, earlier: EarlierFailures = NO_FAILURES) -> dict[str, object]:
     """Return the `--json` keys of a migration: its sites, batches and skipped files."""
     return {
         "name": sweep.name,
@@ -27,6 +34,7 @@ def sweep_to_json(sweep: Sweep) -> dict[str, object]:
                 "by": row.by,
                 "reason": explain(row),
             }
+            | ({"earlier_reasons": earlier[row.site.id]} if row.site.id in earlier else {})
             for row in sweep.ledger
         ],
         "batches": [
@@ -61,13 +69,12 @@ def format_status_counts(ledger: Iterable[LedgerRow], shown: Iterable[SiteStatus
     return ", ".join(f"{counts[status]:,} {status}" for status in shown if counts[status])
 
 
-def describe_sweep(sweep: Sweep) -> str:
+def describe_sweep(sweep: Sweep, earlier: EarlierFailures = NO_FAILURES) -> str:
     """Format a migration's result for a terminal: totals, sites not migrated, and branches."""
     lines = [_format_headline(sweep)] if sweep.ledger or not sweep.batches else []
-    for status in SiteStatus.FAILED, SiteStatus.PENDING, SiteStatus.LEFT:
-        lines += format_list(
-            status.capitalize(), _format_by_reason([row for row in sweep.ledger if row.status is status])
-        )
+    for status, title in TITLES.items():
+        rows = [row for row in sweep.ledger if row.status is status]
+        lines += format_list(title, _format_by_reason(rows, earlier))
     lines += format_near_misses(sweep.near_misses)
     lines += format_skipped_files(sweep.skipped)
     for batch in sweep.batches:
@@ -112,10 +119,12 @@ def _format_headline(sweep: Sweep) -> str:
     return f"{sites}: {format_status_counts(sweep.ledger)}.{near_misses}"
 
 
-def _format_by_reason(rows: Sequence[LedgerRow]) -> list[str]:
+def _format_by_reason(rows: Sequence[LedgerRow], earlier: EarlierFailures) -> list[str]:
     groups = defaultdict(list)
     for row in rows:
-        groups[" ".join((explain(row) or "").split())[:MAX_REASON_LENGTH]].append(row.site)
+        last = " ".join((explain(row) or "").split())[:MAX_REASON_LENGTH]
+        before = [one_line(reason, MAX_EARLIER_REASON_LENGTH) for reason in earlier.get(row.site.id, ())]
+        groups[f"{last} (Before that: {'; then '.join(before)})" if before else last].append(row.site)
     return [
         f"{first.path}:{first.line}{f' and {len(more):,} more' if more else ''}: {reason}"
         for reason, (first, *more) in groups.items()

@@ -1,7 +1,7 @@
 """A run's progress in a log: a line for each thing that happens, and a heartbeat when nothing does."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from bot.core.text.terminal import format_duration, format_usage, one_line, printable
 from bot.core.text.wording import counted
@@ -18,9 +18,10 @@ class PlainView:
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
         self._last_printed = tally.record.attempt_started
+        self._last_event: Event | None = None
 
     def draw(self, events: Sequence[Event], calls: Sequence[Call], now: float) -> None:
-        timed = [(e.time, f"{one_line(e.text)}:" if e.kind is EventKind.PHASE else e.text) for e in events]
+        timed = list(self._describe_events(events))
         timed += [
             (call.ended, _describe_ended_call(call))
             for call in calls
@@ -37,15 +38,27 @@ class PlainView:
 
     pause = finish = draw
 
+    def _describe_events(self, events: Sequence[Event]) -> Iterator[tuple[float, str]]:
+        """Yield each event's time and line. A phase that only goes on gets no second heading."""
+        for event in events:
+            last, self._last_event = self._last_event, event
+            if event.kind is not EventKind.PHASE:
+                yield event.time, event.text
+            elif not (last and (last.kind, last.text) == (event.kind, event.text)):
+                yield event.time, f"{one_line(event.text)}:"
+
     def _heartbeat(self, now: float) -> str:
         tally, record = self._tally, self._tally.record
         facts = [f"Still running after {format_duration(now - record.attempt_started)}"]
-        if tally.counts.total():
-            facts += [format_state_counts(tally.counts), format_usage(record.usage)]
         if oldest := next(iter(tally.running.values()), None):
-            facts += [
-                f"longest: {one_line(oldest.label)} ({format_duration(elapsed_seconds(oldest, now) or 0)})"
-            ]
+            took = format_duration(elapsed_seconds(oldest, now) or 0)
+            facts.append(f"waiting for {one_line(oldest.label)} ({took})")
+        elif (last := self._last_event) and "\n" not in last.text:
+            facts.append(f"now: {one_line(last.text, 100)}")
+        if tally.counts.total():
+            facts.append(f"agents: {format_state_counts(tally.counts)}")
+        if record.usage.requests:
+            facts.append(format_usage(record.usage, mention_unknown_price=False))
         return " · ".join(facts)
 
 

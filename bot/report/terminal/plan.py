@@ -19,8 +19,8 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     """Format a migration's sites, checks and cost forecast, for the user to approve."""
     recipe, spent = plan.recipe, run.journal.record.spent
     sites = [site for unit in plan.units for site in unit.sites]
-    work = "the groundwork" if plan.needs_groundwork and not sites else describe_site_count(sites)
-    lines = [f"Migration {recipe.name}, from {plan.start.commit[:10]}: {work} to do."]
+    work = "a first commit" if plan.needs_groundwork and not sites else describe_site_count(sites)
+    lines = [f"Migration {recipe.name}, from commit {plan.start.commit[:10]}: {work} to do."]
     closed = sum(site.path in plan.protected.closed for site in plan.found.sites)
     if others := len(plan.found.sites) - len(sites) - closed:
         lines.append(f"Done earlier or waiting for a later run: {counted(others, 'more site')}.")
@@ -31,7 +31,9 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     lines += describe_approach(plan)
     largest = sorted(plan.units, key=lambda unit: -len(unit.sites))
     lines += format_list(
-        "Files", [f"{unit.path}: {counted(len(unit.sites), 'site')}" for unit in largest], most=5
+        "Sites (places to change), by file",
+        [f"{unit.path}: {counted(len(unit.sites), 'site')}" for unit in largest],
+        most=5,
     )
     lines += format_skipped_files(plan.found.skipped)
     lines += format_near_misses(plan.found.near_misses)
@@ -41,7 +43,7 @@ async def describe_plan(run: Run, plan: Plan, *, learn: bool) -> str:
     if run.session.model and (sites or plan.needs_groundwork):
         lines += _describe_forecast(run, plan, learn)
     elif plan.needs_groundwork:
-        lines.append("No model is configured: the groundwork needs one.")
+        lines.append("No model is configured: the first commit needs one.")
     elif sites:
         who = "the fixer does" if recipe.fixer else "rules do" if recipe.rules else ""
         lines.append("No model is configured: " + (f"{who} it, unreviewed." if who else "it needs one."))
@@ -72,10 +74,8 @@ def _describe_origin(run: Run, saved: SavedPlan) -> list[str]:
     lines = ["The planner wrote a new plan:" if is_new else f"Following the plan of run {saved.run}:"]
     lines += _indent([saved.approach.summary, saved.search.options and f"Search: {saved.search.options}"])
     if is_new:
-        others = (
-            "Until a pull request records it, a run in another clone" if run.journal.stored else "A real run"
-        )
-        lines.append(f"  {others} plans anew. To keep this plan, use --save-recipe.")
+        others = "Another clone" if run.journal.stored else "A real run"
+        lines.append(f"  {others} may get a different plan. To keep this one, add --save-recipe FILE.")
     return lines
 
 
@@ -84,27 +84,27 @@ def describe_approach(plan: Plan) -> list[str]:
     recipe, approach = plan.recipe, plan.proposal.approach if plan.proposal else Approach()
     sections = {
         "Decisions": approach.decisions,
-        "Groundwork, done first"
+        "First commit, which the rest builds on"
         if plan.needs_groundwork
-        else "Groundwork, already made": recipe.groundwork.splitlines(),
+        else "First commit, already made": recipe.groundwork.splitlines(),
         "Dependencies": [str(each) for each in recipe.dependencies],
         "Files that change together": [", ".join(group) for group in recipe.groups],
-        "Exceptions that authors may ask a reviewer for": [
+        "Edits that are normally refused, and that a reviewer may allow": [
             f"{each.path}: {each.reason} (gate {each.gate})" for each in approach.grantable
         ],
     }
     lines = [line for title, items in sections.items() if items for line in (f"{title}:", *_indent(items))]
     if recipe.has_groundwork and not recipe.has_search and recipe.checks:
-        lines.append("There is no search. What the checks report after the groundwork becomes the sites.")
+        lines.append("After the first commit, the errors that the checks report show what else to change.")
     if recipe.atomic:
-        lines.append("The work passes only as a whole: one branch or none.")
+        lines.append("The changes only work together, so you get one branch with all of them, or none.")
     return lines
 
 
 def _describe_protected(plan: Plan) -> list[str]:
     lines = []
     if asked := plan.protected.asked:
-        lines.append("If you approve, authors may also edit these protected files (--yes leaves them out):")
+        lines.append("If you approve, the model may also edit these protected files (--yes leaves them out):")
         lines += _indent(f"{path} (gate {gate})" for path, gate in asked.items())
     if closed := plan.protected.closed:
         options = " ".join(f"--allow {gate}" for gate in dict.fromkeys(closed.values()))
@@ -120,9 +120,14 @@ def _indent(items: Iterable[str]) -> list[str]:
 
 
 def _describe_forecast(run: Run, plan: Plan, learn: bool) -> list[str]:
-    lines = [f"Forecast for {run.session.model}, rough:"]
-    lines += (f"  {case}: {format_usage(usage)}" for case, usage in forecast_cases(run, plan, learn).items())
+    lines = [f"Rough forecast for {run.session.model}:"]
+    cases = forecast_cases(run, plan, learn)
+    lines += (
+        f"  {case}: {format_usage(usage, mention_unknown_price=False)}" for case, usage in cases.items()
+    )
+    if any(usage.cost_usd is None for usage in cases.values()):
+        lines.append("  The model's price is not known, so only tokens are counted.")
     lines.append(run.session.budget.describe())
     if pilot := split_pilot(plan.units)[0]:
-        lines.append(f"A pilot of {len(pilot)} files goes first. If most of it fails, the run stops.")
+        lines.append(f"{len(pilot)} files go first, as a trial. If most of them fail, the run stops.")
     return lines

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from bot.core.errors import Refused
 from bot.core.process import ProcessResult
+from bot.core.text.terminal import quote_command
 from bot.sites.listed.diagnostics import parse_diagnostics
 
 TRACE_PIPELINES = (
@@ -80,13 +81,17 @@ class PipelineResult(NamedTuple):
 async def run_site_command(command: str, run: RunTraced) -> list[Listing]:
     """Return what a command prints in each folder that it enters. Raises SiteCommandFailed."""
     if COUNTING.search(command):  # `a.py:3` would be read as line 3.
-        raise SiteCommandFailed(f'"{command}" prints counts, not places. Give grep -n in place of -c.')
+        raise SiteCommandFailed(
+            f"{quote_command(command)} prints counts, not places. Give grep -n in place of -c."
+        )
     steps = _check_pipelines(command, await run(command))
     listings = _group_by_folder(steps)
     failed_in_pipe = any(set(step.codes[:-1]) - {0, BROKEN_PIPE} for step in steps)
     found = any(_names_a_place(listing.text) for listing in listings)
     if ONLY_GREP.fullmatch(command) and listings and not found:
-        raise SiteCommandFailed(f'"{command}" printed matches without their places. Give grep -H and -n.')
+        raise SiteCommandFailed(
+            f"{quote_command(command)} printed matches without their places. Give grep -H and -n."
+        )
     unfiltered = FILTERED.match(command)
     if failed_in_pipe and unfiltered and not COMPOUND.search(unfiltered[1]) and not found:
         # The filter dropped either other findings or the words of a crash.
@@ -113,7 +118,9 @@ def _check_pipelines(command: str, done: ProcessResult) -> list[PipelineResult]:
         if problem := _find_problem(step, command, codes_for_findings, found):
             words = (step.output.strip() or output.strip())[-SHOWN_CHARACTERS:]
             printed = f"It printed:\n{words}" if words else "It printed nothing."
-            raise SiteCommandFailed(f'the search for sites failed: "{command}" {problem}. {printed}')
+            raise SiteCommandFailed(
+                f"the search for sites failed: {quote_command(command)} {problem}. {printed}"
+            )
     return steps
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bot.core.data.sites import Site, Skipped
 from bot.core.errors import Refused
+from bot.core.text.terminal import quote_command
 from bot.git.repo import Repo
 from bot.sites.listed.commands import Listing, RunTraced, run_site_command
 from bot.sites.listed.diagnostics import is_file_name, parse_diagnostics
@@ -48,7 +49,7 @@ async def read_site_list(repo: Repo, base: str, text: str, origin: str) -> Found
 
 async def find_sites_by_command(repo: Repo, commit: str, command: str, run: RunTraced) -> FoundSites:
     """Return the sites that a command lists. `run` runs it on the commit."""
-    return await _read_listings(repo, commit, await run_site_command(command, run), f'"{command}"')
+    return await _read_listings(repo, commit, await run_site_command(command, run), quote_command(command))
 
 
 async def find_errors_in_output(repo: Repo, commit: str, output: str) -> tuple[Site, ...]:

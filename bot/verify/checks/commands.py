@@ -12,6 +12,7 @@ from bot.core.data.recipes import Recipe
 from bot.core.data.sweeps import CheckResult
 from bot.core.errors import Refused
 from bot.core.process import ProcessResult
+from bot.core.text.terminal import quote_command
 from bot.git.repo import Repo
 from bot.journal.checkpoints import CheckpointStore
 from bot.journal.journal import Journal
@@ -129,9 +130,9 @@ class Checks:
     async def _run_baseline(self, base: str, fresh: bool) -> None:
         self._create_suites(base)
         if [suite for suite in self._suites if fresh or not await suite.recall_baseline()]:
-            self._note("Running the checks on the base")
+            self._note("Running the checks before any change, to see what passes now")
         elif self._suites:
-            self._note("The checks passed on this base earlier, and nothing has changed since")
+            self._note("The checks passed on this commit earlier, and nothing has changed since")
         if self._recipe.setup or self._per_change or self._recipe.format:
             async with self._checkout(base, ()) as checkout:
                 for command in filter(None, (*self._per_change, self._recipe.format)):
@@ -159,7 +160,9 @@ class Checks:
         if done.code != 0:
             if offline and await self._offline.explains_failure(command, base, entries):
                 return None
-            raise FormatFailed(f'"{command}" {describe_exit(done)}\n{excerpt_output(done.output)}')
+            raise FormatFailed(
+                f"{quote_command(command)} {describe_exit(done)}\n{excerpt_output(done.output)}"
+            )
         changed = {entry.path for entry in entries}
         return tuple(entry for entry in formatted if entry.path in changed)
 
@@ -222,7 +225,7 @@ class Checks:
         try:
             return combine_entries(entries, await self.packages.lock(base, entries, unfinished=True))
         except LockFailed as error:
-            problem = f'After prepare "{command}", {error}'
+            problem = f"After prepare {quote_command(command)}, {error}"
             raise self._runner.build_refusal(problem, command, error.done, "Fix it.") from None
 
     async def run_fixer(
@@ -254,7 +257,9 @@ class Checks:
     def _read_listing(self, command: str, done: ProcessResult, checkout: Checkout) -> ProcessResult:
         """Make the paths in a command's output relative. Refuse output that is not whole."""
         if done.cut:
-            raise Refused(f'"{command}" printed over {MAX_LISTING_BYTES >> 20} MiB; have it list less')
+            raise Refused(
+                f"{quote_command(command)} printed over {MAX_LISTING_BYTES >> 20} MiB; have it list less"
+            )
         if done.code is None:
             raise self.build_refusal("command", command, done)
         root = self._commands.path_in_sandbox(checkout.path)
@@ -279,7 +284,9 @@ class Checks:
     async def _require_program(self, command: str, checkout: Checkout) -> None:
         program = _PROGRAM.match(command)
         if program and (await self._runner.run(f"command -v {program[1]}", checkout)).done.code != 0:
-            raise Refused(f'"{command}" cannot run: {program[1]} is not found. Install it, or add --setup.')
+            raise Refused(
+                f"{quote_command(command)} cannot run: {program[1]} is not found. Install it, or add --setup."
+            )
 
     @asynccontextmanager
     async def _checkout(
@@ -297,7 +304,7 @@ class Checks:
     def build_refusal(self, kind: str, command: str, done: ProcessResult) -> Refused:
         """Return the error for one of the user's commands that failed."""
         return self._runner.build_refusal(
-            f'{kind} "{command}" {describe_exit(done)}', command, done, "Fix it."
+            f"{kind} {quote_command(command)} {describe_exit(done)}", command, done, "Fix it."
         )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from bot.core.data.changes import Entry, File, GateException, combine_entries
 from bot.core.data.sweeps import CheckResult
 from bot.core.errors import RunError
+from bot.core.text.terminal import quote_command
 from bot.git.content.commits import write_tree_with
 from bot.git.repo import Repo
 from bot.verify.checks import proof
@@ -90,7 +91,10 @@ class Suite:
             await self._memory.record(self.command, self._base, outcome)
             if problem:
                 raise self._runner.build_refusal(
-                    f'check "{self.command}" {problem[0]}', self.command, outcome.done, problem[1]
+                    f"check {quote_command(self.command)} {problem[0]}",
+                    self.command,
+                    outcome.done,
+                    problem[1],
                 )
             await self._set_baseline(outcome)
             return outcome
@@ -269,7 +273,8 @@ class Suite:
             for other in others[Path(path).name] if path in files and seen_at / path not in loaded else ():
                 if proof.is_copy(other, path, await self._repo.read(files[path].blob), files):
                     raise RunError(
-                        f'check "{self.command}" cannot see the change: it reads {other} in place of {path}. '
+                        f"check {quote_command(self.command)} cannot see the change: "
+                        f"it reads {other} in place of {path}. "
                         "Have it read the checkout (as after `pip install -e .`), "
                         "or make installing it the check's first step."
                     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from bot.core.data.changes import Change, Verdict
-from bot.core.data.sweeps import Batch, SiteStatus, Sweep
+from bot.core.data.sweeps import Batch, LedgerRow, SiteStatus, Sweep
 from bot.journal.checkpoints import WITHDRAWN
 from bot.journal.journal import Journal
 from bot.journal.records import Call
@@ -71,6 +71,17 @@ class ChangeHistory:
         found = {record.number: record for path in paths for record in self._by_path.get(path, ())}
         return [found[number] for number in sorted(found)]
 
+    def list_earlier_failures(self, row: LedgerRow) -> list[str]:
+        """List in order what went wrong at a site before the failure that its row gives."""
+        last, path = explain(row) or "", row.site.path
+        failed = (ChangeState.REJECTED, ChangeState.FAILED)
+        reasons = [each.reason for each in self.list_versions([path]) if each.state in failed]
+        # A rule's change that a gate sent back is not in the journal. Only the reason's first line is kept.
+        sent_back = self._sweep.repaired.get(path, "") if self._sweep else ""
+        if not any(reason.startswith(sent_back) for reason in [*reasons, last]):
+            reasons.insert(0, sent_back)
+        return [reason for reason in dict.fromkeys(reasons) if reason and reason != last]
+
     def _find(self, ids: Iterable[str]) -> list[ChangeRecord]:
         return [self.records[each] for each in ids if each in self.records]
 
@@ -105,3 +116,11 @@ class ChangeHistory:
                 state = ChangeState.FAILED if row.status is SiteStatus.FAILED else ChangeState.UNUSED
                 return state, explain(row) or ""
         return ChangeState.UNUSED, ""
+
+
+def find_earlier_failures(journal: Journal, sweep: Sweep) -> dict[str, list[str]]:
+    """Return, by the id of each failed site, what went wrong there before its last failure."""
+    if not (failed := [row for row in sweep.ledger if row.status is SiteStatus.FAILED]):
+        return {}
+    history = ChangeHistory(journal, (), sweep)
+    return {row.site.id: history.list_earlier_failures(row) for row in failed}
