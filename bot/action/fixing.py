@@ -32,10 +32,12 @@ async def choose_fix_options(github: GitHub, event: ActionsEvent, inputs: Inputs
 
 
 def name_commit(pull: Pull) -> list[str]:
+    """Return the options of `wf-bot fix` that name a pull request and its head commit."""
     return [f"--pr={pull.number}", f"--head={pull.head.sha}"]
 
 
 async def _after_failure(github: GitHub, failed: WorkflowRun, inputs: Inputs) -> list[str]:
+    """Return the options that fix the pull request on which a workflow failed, or raise NoFixNeeded."""
     if failed.conclusion != "failure" or (failed.name or "").startswith("wf-bot"):
         raise NoFixNeeded("No workflow that tests the code has failed.")
     # A fork can have a branch of the same name, so the commit must match too.

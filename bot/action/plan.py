@@ -45,6 +45,7 @@ class ActionPlan:
 
     @property
     def runs_code(self) -> bool:
+        """Whether the command may run the repository's code. A plain review only reads it."""
         return bool(self.argv) and (self.argv[0] != "review" or not RUNS_CODE.isdisjoint(self.argv))
 
 

@@ -9,14 +9,17 @@ from bot.core.errors import RunError
 
 
 def workflows(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+    """Complete the name of a saved workflow."""
     return _complete_saved(ctx, "WORKFLOW", typed)
 
 
 def recipes(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+    """Complete the name of a saved recipe."""
     return _complete_saved(ctx, "RECIPE", typed)
 
 
 def runs(ctx: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+    """Complete the id of a run."""
     from bot.cli.journals import open_runs
 
     try:

@@ -51,6 +51,7 @@ def ignored() -> AbstractContextManager[None]:
 
 
 def _handle(_number: int, _frame: FrameType | None) -> None:
+    """Begin an orderly stop at the first signal, and say at the second that it is under way."""
     global _count
     _count += 1
     if _count == 1:

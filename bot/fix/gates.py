@@ -30,6 +30,8 @@ _IGNORED_ERROR = re.compile(
 
 @dataclass(frozen=True)
 class FixGates:
+    """Refuses a fix that undoes an upgrade or hides an error."""
+
     repo: Repo
     upgrades: Sequence[Upgrade]
     branch_edits: Sequence[Entry]

@@ -39,6 +39,8 @@ class FixContext:
 
 @dataclass(frozen=True)
 class FixRequest:
+    """What the caller asks of a fix."""
+
     recipe: Recipe
     """The name, the commands and the gates to turn off. Its goal may be empty."""
     base: str = "HEAD"
@@ -52,6 +54,8 @@ class FixRequest:
 
 @dataclass(frozen=True)
 class FixPlan:
+    """Why the checks fail, where, and which upgrades may be the cause."""
+
     diagnosis: Diagnosis
     sites: tuple[Site, ...]
     """The places that the failures name."""

@@ -33,6 +33,7 @@ class Journal:
         self._revision = 0
 
     def save(self) -> None:
+        """Write the run's own record, such as its title and status."""
         statement = "INSERT INTO runs VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2"
         self._database.run(statement, self.record.id, to_redacted_json(self.record))
 
@@ -118,6 +119,7 @@ class Journal:
         return [load_json(row[0], Call) for row in rows], max((row[1] for row in rows), default=revision)
 
     def result(self, key: str) -> Result | None:
+        """Return the stored result of the agent call with this key, if it has one."""
         return self._results.get(key, Result)
 
     def forget_result(self, key: str) -> None:

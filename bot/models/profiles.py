@@ -12,6 +12,8 @@ COMMON_EFFORTS = (Effort.LOW, Effort.MEDIUM, Effort.HIGH)
 
 @dataclass(frozen=True)
 class Profile:
+    """What a model supports."""
+
     efforts: tuple[Effort, ...] = COMMON_EFFORTS
     max_output: int = 8192
     """Used for the Messages format, which requires a limit. The others default to the model's maximum."""

@@ -38,6 +38,8 @@ Scored = list[tuple[float, Passage]]
 
 @dataclass(frozen=True)
 class ScoutedDiff:
+    """The parts of a diff that a review will read."""
+
     patch: Patch
     passages: list[Passage]
     """What no earlier review has read, riskiest first."""
@@ -48,6 +50,8 @@ class ScoutedDiff:
 
 @dataclass(frozen=True)
 class ScoutedTree:
+    """The code that an audit will read, and the files that it skips."""
+
     passages: dict[str, Passage]
     """By a key that holds while the file and the focus stay the same, riskiest first."""
     skipped: tuple[Skipped, ...]

@@ -24,6 +24,8 @@ INTENT_LENGTH = 4000
 
 @dataclass(frozen=True)
 class PullFacts:
+    """The pull request that a review is about."""
+
     number: int
     branch: str | None
     """The head branch, if it is in this repository."""

@@ -23,6 +23,8 @@ MAX_LIST_BYTES = 64 << 20
 
 
 class SiteSource(Protocol):
+    """Finds a migration's sites, before the edits and again after them."""
+
     async def find(self, commit: str) -> FoundSites:
         """Return the sites in a commit. Raises Refused if the search did not work."""
 

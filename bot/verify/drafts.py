@@ -44,6 +44,7 @@ class DraftTask:
 
     @property
     def start(self) -> File:
+        """The file that the rules begin with: the fixer's output, or else the original."""
         return self.fixed.file if self.fixed else self.old
 
     def to_change(self, draft: Draft) -> Change:
@@ -57,6 +58,8 @@ class DraftTask:
 
 
 class LoadedTask(NamedTuple):
+    """A draft task with the contents of its original and starting files."""
+
     task: DraftTask
     old: bytes
     start: bytes

@@ -96,4 +96,5 @@ def ignored_error(path: str) -> TreeError:
 
 
 def taken_error(path: str) -> TreeError:
+    """Return the error for a path at which a file already exists."""
     return TreeError(f"{path} already exists. Delete it first, or choose another name.")

@@ -93,6 +93,7 @@ class Reproduction:
 
     @property
     def proven(self) -> bool:
+        """Whether the failing test also passes without the problem: on the base, or with a fix."""
         return self.outcome in (ProofOutcome.PASSES_ON_BASE, ProofOutcome.PASSES_WITH_FIX)
 
 

@@ -39,6 +39,7 @@ class _Differ:
         self.env = repo.env_for_folder(self.folder) | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
 
     def diff(self, pipe: Pipe, entries: Sequence[Entry]) -> str:
+        """Return the entries as a patch, by comparing two temporary trees."""
         old = self.objects.write_tree({entry.path: entry.old for entry in entries if entry.old})
         new = self.objects.write_tree({entry.path: entry.new for entry in entries if entry.new})
         try:

@@ -89,6 +89,7 @@ class FollowUp:
                 await self._mend(PullWork(feedback.pull, (), {}, self.list_inherited(number), ()), recipe)
 
     def list_inherited(self, number: int) -> list[ChangeRequest]:
+        """Return the general requests that this pull request predates and does not follow yet."""
         return [
             request
             for each in self.feedback.values()

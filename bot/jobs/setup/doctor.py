@@ -29,6 +29,8 @@ class Health(StrEnum):
 
 @dataclass(frozen=True)
 class HealthCheck:
+    """One thing that `doctor` tried, and how it went."""
+
     name: str
     health: Health
     detail: str

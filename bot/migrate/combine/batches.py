@@ -19,6 +19,8 @@ MAX_NAME = 60
 
 @dataclass(frozen=True, slots=True)
 class BatchPlan:
+    """The files that are to share a branch, and their code owners."""
+
     name: str
     """One part of a ref, so that no batch's branch is a folder of another's."""
     paths: tuple[str, ...]

@@ -22,6 +22,8 @@ Chosen = frozenset[int]
 
 @dataclass(frozen=True)
 class Culprit(Generic[C, F]):
+    """A change that makes the suite fail."""
+
     change: C
     failure: F
     """What the suite said of this change on top of those that pass."""

@@ -40,6 +40,7 @@ class Search:
         return not (self.patterns or self.grep or self.paths)
 
     def apply_to(self, recipe: Recipe) -> Recipe:
+        """Return the recipe with this search in it. An empty search changes nothing."""
         if self.is_empty:
             return recipe
         exclude = (*recipe.exclude, *self.exclude)

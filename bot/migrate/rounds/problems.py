@@ -21,6 +21,8 @@ from bot.verify.verifier import VerificationFailed
 
 @dataclass(frozen=True)
 class Problem:
+    """An approved change that must be repaired, and what to tell its author."""
+
     change: Change
     feedback: Feedback
 

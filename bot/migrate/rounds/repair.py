@@ -28,6 +28,8 @@ class FeedbackKind(StrEnum):
 
 @dataclass(frozen=True)
 class Feedback:
+    """Why a change goes back to an author."""
+
     kind: FeedbackKind
     text: str = ""
     """What the gate, the check or the command said."""

@@ -35,6 +35,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, Runti
 
 @dataclass(frozen=True)
 class Shard:
+    """One machine's share of a migration: number `index` of `total`."""
+
     version: int
     index: int
     total: int
@@ -49,6 +51,7 @@ class Shard:
 
     @property
     def blobs(self) -> list[str]:
+        """Return the ids of the new file contents that must travel with the shard."""
         changes = [change for batch in self.sweep.batches for change in batch.changes]
         changes += [self.prepared] if self.prepared else []
         files = (entry.new for change in changes for entry in change.entries)
@@ -93,6 +96,7 @@ async def save_shard(repo: Repo, shard: Shard, folder: Path) -> Path:
 
 
 def shard_files(folders: Sequence[Path]) -> list[Path]:
+    """Return the shard files anywhere in the folders. Raises Refused if there is none."""
     if paths := sorted({path for folder in folders for path in folder.rglob("shard-*-of-*.zip")}):
         return paths
     raise Refused(f"There is no shard in {', '.join(map(str, folders))}. `migrate --out FOLDER` saves one.")

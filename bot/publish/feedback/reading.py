@@ -39,6 +39,8 @@ class ChangeRequest:
 
 @dataclass(frozen=True)
 class PullFeedback:
+    """What people have asked for on a pull request, and wf-bot's earlier attempts there."""
+
     pull: Pull
     requests: tuple[ChangeRequest, ...]
     """Those that are neither resolved nor answered."""

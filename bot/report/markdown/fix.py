@@ -36,6 +36,8 @@ class FixOutcome(Enum):
 
 @dataclass(frozen=True)
 class FixReport:
+    """What became of an attempt to fix a pull request."""
+
     outcome: FixOutcome
     head: str
     """The branch's commit afterwards."""

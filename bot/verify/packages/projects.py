@@ -51,6 +51,7 @@ class Project:
 
     @property
     def added(self) -> list[Requirement]:
+        """The requirements that are new or changed."""
         return sorted(self.after.requirements - self.before.requirements)
 
 
@@ -104,6 +105,7 @@ async def _find_owners(
 
 
 async def _is_used(repo: Repo, manager: PackageManager, folder: PurePosixPath, files: Manifests) -> bool:
+    """Return whether the folder has this package manager's lock file, or go.mod for Go."""
     file = files.get(str(folder / ("go.mod" if manager.ecosystem is Ecosystem.GO else manager.lock_file)))
     return file is not None and (not manager.header or manager.header in await read_text(repo, file))
 

@@ -56,6 +56,7 @@ class Workflow:
 
     @property
     def most_agents(self) -> int:
+        """The largest number of agents that the workflow's steps can start."""
         return sum(step.most_agents for step in self.steps)
 
     def require_valid(self) -> "Workflow":
@@ -132,6 +133,7 @@ def _find_header_problems(graph: Graph, context: ValidationContext) -> Iterator[
 
 
 def _list_deferred_checks(graph: Graph, steps: list[GraphStep]) -> Iterator[str]:
+    """Yield what cannot be validated until the graph runs."""
     yield "Each model has its key" if all(step.model for step in steps) else "A model is configured"
     if graph.args:
         yield "The args fit their schemas"

@@ -73,6 +73,7 @@ class AgentCall:
 
     @property
     def restriction(self) -> Restriction:
+        """The limits that the call puts on its agent's tools. A reviewer can only read."""
         return Restriction(self.tools, self.disallowed_tools, read_only=bool(self.reviews))
 
 
