@@ -10,6 +10,7 @@ from enum import IntEnum
 from msgspec.structs import replace
 
 from bot.agent.tools.names import MCP, READ, READERS, WRITE, WRITERS, normalize_tool_name
+from bot.agent.tools.tool import format_exit_code
 from bot.agent.transcript import Turn, is_submission
 from bot.core.data.conversation import ResultKind, ToolCall, ToolResult
 
@@ -25,7 +26,7 @@ WARNING = (
     "Do something different, or finish with what you have.]"
 )
 _TIME_OR_ADDRESS = re.compile(r"\b\d+[.:]\d[\d.:]*|\b\d+ ?m?s\b|\b0x[0-9a-f]+")
-_SILENT_SUCCESS = "[Exit code 0]"
+_SILENT_SUCCESS = format_exit_code(0)
 
 
 class CallEffect(IntEnum):

@@ -83,3 +83,8 @@ def truncate_output(text: str) -> str:
         return text
     half = MAX_OUTPUT_CHARACTERS // 2
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out. Ask for less.]\n{text[-half:]}"
+
+
+def format_exit_code(code: int) -> str:
+    """Return the line that ends a shell command's result."""
+    return f"[Exit code {code}]"

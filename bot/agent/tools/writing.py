@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from bot.agent.tools import names
 from bot.agent.tools.edits import DecodedFile, replace_content, replace_text
-from bot.agent.tools.tool import ToolContext, ToolDefinition, ToolError
+from bot.agent.tools.tool import ToolContext, ToolDefinition, ToolError, format_exit_code
 from bot.core.secrets.redaction import REDACTED, redact_for_model
 from bot.git.content.secret_files import SecretFile
 from bot.git.errors import TreeError
@@ -102,7 +102,7 @@ class RunShellCommand(ToolDefinition):
         context.clock.spent += done.seconds
         if done.code is None:
             raise ToolError(f"{done.output}\n[Stopped at the timeout of {seconds * 1000:.0f} ms.]".lstrip())
-        return f"{done.output}\n[Exit code {done.code}]".lstrip("\n")
+        return f"{done.output}\n{format_exit_code(done.code)}".lstrip("\n")
 
 
 async def _read_if_present(tree: Tree, path: str) -> bytes:
