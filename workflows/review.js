@@ -13,12 +13,13 @@ export const meta = {
 // args.discreet: the log is public, so labels must name no place.
 // args.sources: the text of the units' files, by path.
 // args.units: each has an `id`, a `label`, the `answers` that an earlier workflow got for it, and one of
-//   {passages: [{path, text}], lenses, related: [{name, text}], facts, known: [finding]}    code to search
+//   {passages: [{path, text, symbols, names}], lenses, related: [{names, text}], facts, known: [finding]}    code to search
 //   {recheck}    a prompt about an earlier finding
 // Returns, by unit id, {findings, dropped, fixed, failed, finished, answers}. A unit that is missing was not begun.
 
 const LENSES = {
   general: "any defect: wrong results, and whatever breaks the code that relies on this",
+  "general-and-security": "any defect: wrong results, whatever breaks the code that relies on this, and what hostile input can do",
   logic: "wrong results: conditions, boundaries, empty and missing values, types and units, order of operations, state that goes stale",
   contracts: "what other code relies on: callers, the order of parameters, names and attributes that are gone, stored and wire formats, error paths, resources left open, races",
   security: "what hostile input can do: injection, missing checks of identity or permission, leaked secrets, unsafe paths and parsing, unbounded work",
@@ -29,7 +30,9 @@ const VERIFIER_INSTRUCTIONS = [
   "Trace the trigger through the code. Look for the guard, caller or type that rules it out.",
   "Check that it can happen. Then look for signs that it is intended or harmless: tests, comments, documents, similar code.",
 ];
-const HUNK_ROWS = 30;
+const HUNK_ROWS = 25;
+const MARGIN_ROWS = 2;
+const CLAIMS_PER_VERIFIER = 4;
 const SEVERITIES = ["critical", "high", "medium", "low"];
 // Matches claims that a version or API does not exist. They need proof, since a model's knowledge may be out of date.
 const DENIES_EXISTENCE =
@@ -43,34 +46,31 @@ const object = (properties, ...optional) => ({
 });
 const FINDING = {
   path: { type: "string" },
-  line: { type: "integer", description: "Where the quote starts" },
-  quote: text("The faulty lines, whole and exactly as the file has them now, without numbers or marks"),
+  line: { type: "integer" },
+  quote: text("Exactly as the file has it now, without numbers or marks"),
   severity: { type: "string", enum: SEVERITIES },
-  category: text("One of: correctness, security, compatibility, concurrency, resources, performance, tests, docs"),
-  title: text("What goes wrong, in one line"),
-  body: text("The input or state that triggers it, and the result. At most four sentences"),
-  suggestion: text("Lines to replace the quote, with their indentation. Only if that alone mends it"),
+  category: text("correctness, security, compatibility, concurrency, resources, performance, tests or docs"),
+  title: { type: "string" },
+  body: text("Trigger and result, naming the code that shows them. At most four sentences"),
+  suggestion: text("Indented lines to replace the quote, if that alone mends it"),
   also: {
     type: "array",
-    description: "Other places with the same defect, or that must change to mend it",
+    description: "Its other places",
     items: object({ path: { type: "string" }, line: { type: "integer" }, quote: { type: "string" } }),
   },
 };
 const FINDINGS = object({ findings: { type: "array", maxItems: 20, items: object(FINDING, "suggestion", "also") } });
-const VERDICT = object(
-  {
-    reason: text("What you checked, and what it showed"),
-    refuted: { type: "boolean" },
-    doubtful: { type: "boolean", description: "You could not settle it, and want a second opinion" },
-    bad_suggestion: { type: "boolean", description: "The suggested lines are wrong or not enough" },
-    security: { type: "boolean", description: "Someone hostile could make use of this defect" },
-    proof: object({ path: { type: "string" }, quote: { type: "string" } }),
-  },
-  "doubtful",
-  "bad_suggestion",
-  "security",
-  "proof",
-);
+const VERDICT = {
+  reason: text("What you checked, briefly"),
+  refuted: { type: "boolean" },
+  doubtful: { type: "boolean", description: "You could not settle it" },
+  bad_suggestion: { type: "boolean", description: "The suggested lines are wrong or not enough" },
+  security: { type: "boolean", description: "Someone hostile could make use of it" },
+  proof: object({ path: { type: "string" }, quote: { type: "string" } }),
+};
+const OPTIONAL = ["doubtful", "bad_suggestion", "security", "proof"];
+// The first claim is answered as a lone one is, so a role that knows only that form still works.
+const OTHER_VERDICTS = { type: "array", items: object({ claim: { type: "integer" }, ...VERDICT }, ...OPTIONAL) };
 
 if (!args?.units) throw new Error("This workflow is run by `wf-bot review` and `wf-bot audit`, which find its units.");
 
@@ -78,13 +78,15 @@ const section = (title, body) => (body ? `\n\n${title}:\n${body}` : "");
 const describeContext = (related, facts) =>
   section("Related code, found by name", related.map((each) => each.text).join("\n")) + section("About the project", facts.join("\n"));
 const stripWhitespace = (code) => code.replace(/\s+/g, "");
+// Lists identifiers, and also whole dotted or hyphenated names such as those of files and options.
+const listWords = (code) => [...(code.match(/\w+/g) ?? []), ...(code.match(/-{0,2}\w+([.-]\w+)*/g) ?? [])];
 const sources = new Map(Object.entries(args.sources).map(([path, code]) => [path, stripWhitespace(code)]));
 const results = {};
 let agentsLeft = args.agents;
 
 // At the agent cap a unit pauses. The next workflow gets its answers and goes on from them.
 // A prompt is what sibling agents share, which providers cache, and then the agent's own part.
-async function askAgent(unit, role, topic, [shared, own], label, place = unit.label) {
+async function askAgent(unit, role, topic, [shared, own], schema, label, place = unit.label) {
   const { answers } = results[unit.id];
   if (!(topic in answers)) {
     if (agentsLeft-- <= 0) throw Object.assign(new Error("the agent cap"), { name: "Paused" });
@@ -97,7 +99,7 @@ async function askAgent(unit, role, topic, [shared, own], label, place = unit.la
       policy: "read-only",
       disallowedTools: ["run_shell_command"],
       withReads: role === "verifier",
-      schema: role === "finder" ? FINDINGS : VERDICT,
+      schema,
       ...(role === "verifier" && args.verifierModel ? { model: args.verifierModel } : {}),
     });
   }
@@ -121,7 +123,7 @@ async function askFinders(unit, round, known) {
     + section("Already judged; do not report these again", reported);
   const answers = await waitForAll(
     Object.entries(lenses).map(([name, lens]) =>
-      askAgent(unit, "finder", `${round} ${name}`, [shared, `\n\nYour lens is ${lens}.`], `finder:${name}`)),
+      askAgent(unit, "finder", `${round} ${name}`, [shared, `\n\nYour lens is ${lens}.`], FINDINGS, `finder:${name}`)),
   );
   return answers.flatMap((answer) => answer?.findings ?? []).map(normalizeClaim);
 }
@@ -141,48 +143,83 @@ function hasSimilarTitle(a, b) {
   return [...ours].filter((word) => theirs.has(word)).length >= 0.4 * new Set([...ours, ...theirs]).size;
 }
 
-// Returns the rows of a passage around a quote, and the changed rows elsewhere in it. "" if it lacks the place.
-function cutHunk(passage, { path, line, quote }) {
-  if (passage.path !== path) return "";
-  const [opening, ...rows] = passage.text.split("\n").slice(0, -1);
+// Returns the index of the row at which a passage has a quote, if it has it.
+function findRow(rows, { line, quote }) {
   const first = stripWhitespace(quote.trim().split("\n")[0]);
   const distance = (index) => Math.abs((parseInt(rows[index]) || 0) - line);
-  const [at] = [...rows.keys()].filter((index) => stripWhitespace(rows[index]).includes(first)).sort((a, b) => distance(a) - distance(b));
-  if (at === undefined) return "";
-  const changed = new Set([...rows.keys()].filter((index) => /^(\d+\+|-)\t/.test(rows[index])));
-  const isKept = (index) => Math.abs(index - at) <= HUNK_ROWS || (changed.size <= 2 * HUNK_ROWS && changed.has(index));
-  return [opening, ...rows.flatMap((row, index) => (isKept(index) ? [row] : isKept(index - 1) || !index ? ["…"] : [])), "</file>"].join("\n");
+  return [...rows.keys()].filter((index) => stripWhitespace(rows[index]).includes(first)).sort((a, b) => distance(a) - distance(b))[0];
 }
 
-// A verifier sees the claim's hunks and the context that the claim names. A claim outside the diff needs all of the diff.
-function describeCode(unit, claim) {
-  const places = [claim, ...(claim.also ?? [])];
-  const hunks = unit.passages.flatMap((passage) => places.map((place) => cutHunk(passage, place)).filter(Boolean).slice(0, 3));
-  const words = new Set([claim.title, claim.body, ...places.map((each) => each.quote)].join(" ").match(/[\w-]+/g));
-  const related = unit.related.filter((each) => words.has(each.name) || places.some(({ path, line }) => each.text.includes(`${path}:${line}:`)));
-  return (hunks.length ? [...new Set(hunks)] : unit.passages.map((each) => each.text)).join("\n\n") + describeContext(related, unit.facts);
+// Returns a passage's rows around the places, and its changes if it has a place or the claims name it. Else "".
+function cutHunks(passage, places, words) {
+  const [opening, ...rows] = passage.text.split("\n").slice(0, -1);
+  const quoted = places.filter(({ path }) => path === passage.path).flatMap((place) => findRow(rows, place) ?? []);
+  const names = [passage.path.split("/").pop(), ...passage.symbols, ...passage.names.added, ...passage.names.removed];
+  if (!quoted.length && !names.some((name) => words.has(name))) return "";
+  const changed = [...rows.keys()].filter((index) => /^(\d+\+|-)\t/.test(rows[index]));
+  const isNear = (index, others, reach) => others.some((other) => Math.abs(index - other) <= reach);
+  const mentions = (index) => listWords(rows[index]).some((word) => words.has(word) && names.includes(word));
+  const shown = changed.length <= 2 * HUNK_ROWS ? changed : changed.filter(mentions).slice(0, HUNK_ROWS);
+  const isKept = (index) => isNear(index, quoted, HUNK_ROWS) || isNear(index, shown, MARGIN_ROWS);
+  if (!quoted.length && !shown.length) return "";
+  return [opening, ...rows.flatMap((row, index) => (isKept(index) ? [row] : !index || isKept(index - 1) ? ["…"] : [])), "</file>"].join("\n");
 }
 
-// Ask verifiers to refute a claim. If none does, record it as a finding and return true.
-async function verifyClaim(unit, claim) {
-  const needsProof = DENIES_EXISTENCE.test(`${claim.title}. ${claim.body}`);
+// A verifier sees the claims' hunks and the context that they name. Claims that name nothing in the diff need all of it.
+function describeCode(unit, claims) {
+  const places = claims.flatMap((claim) => [claim, ...(claim.also ?? [])]);
+  const words = new Set(places.flatMap((each) => listWords([each.title, each.body, each.quote].join(" "))));
+  const hunks = unit.passages.map((passage) => cutHunks(passage, places, words)).filter(Boolean);
+  const related = unit.related.filter(
+    (each) => each.names.some((name) => words.has(name)) || places.some(({ path, line }) => each.text.includes(`${path}:${line}:`)),
+  );
+  return (hunks.length ? hunks : unit.passages.map((each) => each.text)).join("\n\n") + describeContext(related, unit.facts);
+}
+
+const needsProof = (claim) => DENIES_EXISTENCE.test(`${claim.title}. ${claim.body}`);
+
+function describeClaim(claim, number) {
   const others = (claim.also ?? []).map((each) => `${each.path}:${each.line}: ${each.quote}`).join("\n");
-  const prompt = `${args.brief}\n\n${describeCode(unit, claim)}`
-    + `\n\n<claim path="${claim.path}" line="${claim.line}" severity="${claim.severity}">\n${claim.title}\n${claim.body}`
-    + `${section("It quotes", claim.quote)}${section("It suggests instead", claim.suggestion)}${section("It also names", others)}\n</claim>\n\n`
-    + (needsProof ? "It speaks of something that does not exist, which memory cannot settle. To let it stand, give as `proof` another quote from this repository that bears it out.\n" : "");
+  return `\n\n<claim path="${claim.path}" line="${claim.line}" severity="${claim.severity}"${number ? ` number="${number}"` : ""}>\n${claim.title}\n${claim.body}`
+    + `${section("It quotes", claim.quote)}${section("It suggests instead", claim.suggestion)}${section("It also names", others)}\n</claim>`
+    + (needsProof(claim) ? "\nIt speaks of something that does not exist, which memory cannot settle. To let it stand, give as `proof` another quote from this repository that bears it out." : "");
+}
+
+function askVerifier(unit, claims, vote) {
+  const several = claims.length > 1;
+  const own = claims.map((claim, index) => describeClaim(claim, several && index + 1)).join("")
+    + `\n\n${VERIFIER_INSTRUCTIONS[vote]}`
+    + (several ? " Judge each claim on its own. Answer for claim 1 at the top level, and for the rest in `others`." : "");
+  const schema = object(several ? { ...VERDICT, others: OTHER_VERDICTS } : VERDICT, ...OPTIONAL, "others");
+  const topic = `${vote} ${claims.map((claim) => JSON.stringify(claim)).join(" ")}`;
+  const shared = `${args.brief}\n\n${describeCode(unit, claims)}`;
+  return askAgent(unit, "verifier", topic, [shared, own], schema, "verifier", `${claims[0].path}:${claims[0].line}`);
+}
+
+// A unit's claims share their code, so one verifier judges several. Returns its verdicts, by claim.
+async function askAboutGroups(unit, claims) {
+  const sorted = [...claims].sort((a, b) => (a.path > b.path) - (a.path < b.path));
+  const count = Math.ceil(sorted.length / CLAIMS_PER_VERIFIER);
+  const groups = Array.from({ length: count }, () => sorted.splice(0, CLAIMS_PER_VERIFIER));
+  const answers = await waitForAll(groups.map((group) => askVerifier(unit, group, 0)));
+  const findVerdict = (answer, index) => (index && answer ? answer.others?.find((each) => each.claim === index + 1) : answer);
+  return new Map(groups.flatMap((group, at) => group.map((claim, index) => [claim, findVerdict(answers[at], index)])));
+}
+
+// Ask verifiers to refute a claim, after the first verdict if that is `given`. If none does, record a finding and return true.
+async function verifyClaim(unit, claim, given) {
   const finding = { ...claim, proof: undefined };
-  for (const [vote, instruction] of VERIFIER_INSTRUCTIONS.entries()) {
-    const verdict = await askAgent(unit, "verifier", `${vote} ${JSON.stringify(claim)}`, [prompt, instruction], "verifier", `${claim.path}:${claim.line}`);
+  for (const vote of VERIFIER_INSTRUCTIONS.keys()) {
+    const verdict = vote === 0 && given !== undefined ? given : await askVerifier(unit, [claim], vote);
     if (!verdict) return false;
     if (verdict.security) finding.category = "security"; // A public audit withholds these.
     if (verdict.bad_suggestion) finding.bad_suggestion = Boolean(claim.suggestion);
     if (verdict.doubtful && vote === 0) continue;
-    if (verdict.refuted || (needsProof && !verdict.proof)) {
+    if (verdict.refuted || (needsProof(claim) && !verdict.proof)) {
       results[unit.id].dropped++;
       return false;
     }
-    if (needsProof) finding.proof = verdict.proof;
+    if (needsProof(claim)) finding.proof = verdict.proof;
     if (claim.severity !== "critical") break;
   }
   results[unit.id].findings.push(finding);
@@ -190,8 +227,8 @@ async function verifyClaim(unit, claim) {
 }
 
 // Claims on the same lines make one finding, so the next is verified only if the last was refuted.
-async function verifyUntilOneHolds(unit, alternatives) {
-  for (const claim of alternatives) if (await verifyClaim(unit, claim)) return true;
+async function verifyUntilOneHolds(unit, alternatives, verdicts) {
+  for (const claim of alternatives) if (await verifyClaim(unit, claim, verdicts.get(claim))) return true;
   return false;
 }
 
@@ -208,13 +245,14 @@ async function searchUnit(unit) {
       else if (alternatives) alternatives.push(claim);
       else fresh.push([claim]);
     }
-    const survived = await waitForAll(fresh.map((alternatives) => verifyUntilOneHolds(unit, alternatives)));
+    const verdicts = await askAboutGroups(unit, fresh.map(([first]) => first));
+    const survived = await waitForAll(fresh.map((alternatives) => verifyUntilOneHolds(unit, alternatives, verdicts)));
     if (!survived.includes(true)) return;
   }
 }
 
 async function recheckFinding(unit) {
-  results[unit.id].fixed = (await askAgent(unit, "verifier", "recheck", ["", unit.recheck], "recheck"))?.refuted ?? false;
+  results[unit.id].fixed = (await askAgent(unit, "verifier", "recheck", ["", unit.recheck], object(VERDICT, ...OPTIONAL), "recheck"))?.refuted ?? false;
 }
 
 // A worker finishes a unit before it takes the next, so a run that stops early has finished work to show.

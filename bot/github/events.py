@@ -1,5 +1,6 @@
 """The event that started a GitHub Actions job."""
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -11,11 +12,17 @@ from bot.github.pulls import Pull
 from bot.github.reviews import Comment, Review
 
 
+class RepositoryName(Struct, frozen=True):
+    full_name: str
+
+
 class WorkflowRun(Struct, frozen=True):
     head_sha: str
     head_branch: str | None = None
     name: str | None = None
     conclusion: str | None = None
+    repository: RepositoryName | None = None
+    head_repository: RepositoryName | None = None
 
 
 class ActionsEvent(Struct, frozen=True):
@@ -31,8 +38,18 @@ class ActionsEvent(Struct, frozen=True):
     inputs: dict[str, object] | None = None
 
 
+def is_started_by_fork() -> bool:
+    """Tell whether a fork's pull request or workflow started this job, so the checkout may be its code."""
+    if not (path := os.environ.get("GITHUB_EVENT_PATH")):
+        return False
+    event = read_event(Path(path))
+    if event.pull_request:
+        return event.pull_request.from_fork
+    return bool(event.workflow_run and event.workflow_run.head_repository != event.workflow_run.repository)
+
+
 def read_event(path: Path) -> ActionsEvent:
     try:
         return msgspec.json.decode(path.read_bytes(), type=ActionsEvent)
-    except msgspec.DecodeError as error:
+    except (OSError, msgspec.DecodeError) as error:
         raise Refused(f"The event in {path} is not as GitHub writes it: {error}.") from error

@@ -1,10 +1,12 @@
 """The review job."""
 
+import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 from bot.core.data.findings import Assessment, FindingRecord, ReviewedCommits
 from bot.github.connection import connect
+from bot.github.events import is_started_by_fork
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.findings_delivery import DeliveryOptions, FindingsDelivery
 from bot.journal.checkpoints import EARLIER_FINDINGS
@@ -24,6 +26,8 @@ from bot.workflow.run import Run
 UNCOMMITTED = (
     "The fixes follow a commit of all your uncommitted files. To take them alone: git diff {} {} | git apply"
 )
+_TRAILER = re.compile(r"(?im)^([a-z-]+-by|pr-url|change-id): .*\n?")
+"""Lines of a commit message that say who handled it, and nothing of what it does."""
 
 
 @dataclass(frozen=True)
@@ -94,10 +98,10 @@ async def review(run: Run, request: ReviewRequest) -> Conclusion:
 
 def _settle_proving(run: Run, request: ReviewRequest, notes: list[str]) -> DeliveryOptions:
     """Return the options without `--prove` if the change's code must not be run, and add a note on why."""
-    outputs, pull = request.outputs, request.subject.pull
+    outputs = request.outputs
     if not outputs.prove or request.recipes_only:
         return replace(outputs, prove=False)
-    if pull and not pull.branch:
+    if _is_from_fork(request.subject):
         notes.append("Nothing was proved: the branch is in a fork, whose code is never run.")
     elif is_pull_request_target():
         notes.append("Nothing was proved: no code is run under pull_request_target.")
@@ -107,9 +111,14 @@ def _settle_proving(run: Run, request: ReviewRequest, notes: list[str]) -> Deliv
     return replace(outputs, prove=False)
 
 
+def _is_from_fork(subject: ReviewSubject) -> bool:
+    """Tell whether the code may be a fork's. Without `--pr`, only the job's event can say so."""
+    return not subject.pull.branch if subject.pull else is_started_by_fork()
+
+
 async def _fix(delivery: FindingsDelivery, subject: ReviewSubject) -> None:
     pull, head, notes = subject.pull, subject.head[:10], delivery.shown.notes
-    if pull and not pull.branch:
+    if _is_from_fork(subject):
         notes.append("Nothing was fixed: the branch is in a fork, and checks would run its code.")
         return
     name, publishing = (pull.number, Publishing(pull.branch)) if pull else (head, None)
@@ -135,7 +144,7 @@ def _build_brief(run: Run, subject: ReviewSubject, since: ReviewedCommits | None
         "review",
         since=run.library.prompt("review-since") if since else "",
         base=subject.base[:12],
-        intent=subject.intent.replace("</intent>", "") or "(no description)",
+        intent=_TRAILER.sub("", subject.intent).replace("</intent>", "").strip() or "(no description)",
     )
 
 

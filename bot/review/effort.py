@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from bot.core.testfiles import is_test
+from bot.review.diff.names import remove_comment
 from bot.review.diff.passages import Passage
 from bot.syntax.file_kinds import is_prose
 
@@ -16,15 +17,19 @@ _SENSITIVE_CODE = re.compile(
     r"|os\.system|shell\s*=|\.execute\w*\(|pickle|yaml\.load|unserialize|ObjectInputStream|innerHTML|\bunsafe\b"
     r"|mark_safe|\b(memcpy|strcpy|strcat|sprintf)\(|\b(SELECT|INSERT|UPDATE|DELETE)\b.*\b(FROM|INTO|SET)\b"
     r"|\b(abspath|realpath|normpath|extractall|chmod|setuid)\b|\breq(uest)?\.(args|body|form|params|query|GET|POST)"
-    r"|(?i:passw|secret|credential|hmac|jwt|cookie|csrf|xsrf|\bcors|redirect|sanitiz|authenticat|authori[sz]"
-    r"|permission|is_?admin|login|encrypt|decrypt|\b(ssl|tls)|(api|access|auth)_?(key|token))"
+    r"|(?i:passw|hmac|jwt|csrf|xsrf|sanitiz|authenticat|authori[sz]|is_?admin|encrypt|decrypt)"
 )
+_SENSITIVE_WORD = re.compile(
+    r"(?i)secret|credential|cookie|\bcors|redirect|permission|login|\b(ssl|tls)|(api|access|auth)_?(key|token)"
+)
+"""Words that much harmless code has too. They widen a small change's one lens, and add no finder."""
 
 
 class Lens(StrEnum):
     """What a finder looks for. `workflows/review.js` has the wording of each."""
 
     GENERAL = "general"
+    GENERAL_AND_SECURITY = "general-and-security"
     LOGIC = "logic"
     CONTRACTS = "contracts"
     SECURITY = "security"
@@ -36,12 +41,16 @@ def choose_review_lenses(unit: Sequence[Passage]) -> tuple[Lens, ...]:
     if all(is_prose(each.path) for each in unit):
         return (Lens.ACCURACY,)
     code = [each for each in unit if not (is_test(each.path) or is_prose(each.path))]
-    rows = [row[:500] for each in code for row in _CHANGED_ROW.findall(each.text)]
-    lenses = (Lens.GENERAL,) if len(rows) <= SMALL_CHANGE_LINES else (Lens.LOGIC, Lens.CONTRACTS)
-    sensitive = any(_SENSITIVE_PATH.search(each.path) for each in code) or any(
-        map(_SENSITIVE_CODE.search, rows)
-    )
-    return (*lenses, Lens.SECURITY) if sensitive else lenses
+    rows = [remove_comment(row) for each in code for row in _CHANGED_ROW.findall(each.text)]
+    risky = any(_SENSITIVE_PATH.search(each.path) for each in code) or any(map(_SENSITIVE_CODE.search, rows))
+    hinted = any(map(_SENSITIVE_WORD.search, rows))
+    if len(rows) > SMALL_CHANGE_LINES:
+        return (
+            (Lens.LOGIC, Lens.CONTRACTS, Lens.SECURITY) if risky or hinted else (Lens.LOGIC, Lens.CONTRACTS)
+        )
+    if risky:
+        return Lens.GENERAL, Lens.SECURITY
+    return (Lens.GENERAL_AND_SECURITY if hinted else Lens.GENERAL,)
 
 
 def choose_audit_lenses(unit: Sequence[Passage]) -> tuple[Lens, ...]:

@@ -11,13 +11,15 @@ from bot.core.text.wording import counted
 from bot.review.tasks import FindTask
 from bot.workflow.run import Run
 
-INSTRUCTION_TOKENS = 1500
+INSTRUCTION_TOKENS = 1250
 """An agent's role, tools and brief, which every request repeats."""
-FINDER_REQUESTS, VERIFIER_REQUESTS = 1.7, 1.3
+FINDER_REQUESTS, VERIFIER_REQUESTS = 1.4, 1.3
 """An agent makes one request, and another each time that it stops to read more code."""
 CLAIMS_PER_FINDER = 0.8
+VERIFIERS_PER_FINDER = 0.7
+"""Fewer than the claims, since one verifier judges several."""
 ANSWER_TOKENS = 200
-MAX_HUNK_TOKENS = 1500
+MAX_HUNK_TOKENS = 800
 SAFETY_FACTOR = 1.5
 """Some units take more than their forecast."""
 
@@ -56,7 +58,11 @@ def estimate_review_usage(run: Run, tasks: Sequence[FindTask], *, prove: bool = 
         hunk = fixed + min(code, MAX_HUNK_TOKENS)
         agents = [
             (finders, FINDER_REQUESTS, fixed + code),
-            (claims, VERIFIER_REQUESTS, hunk + TOKENS_PER_READ * (FINDER_REQUESTS - 1)),
+            (
+                VERIFIERS_PER_FINDER * finders,
+                VERIFIER_REQUESTS,
+                hunk + TOKENS_PER_READ * (FINDER_REQUESTS - 1),
+            ),
             (claims * prove, FINDER_REQUESTS + VERIFIER_REQUESTS, hunk),  # A prover and the proof's verifier.
         ]
         for count, turns, prompt in agents:

@@ -16,6 +16,7 @@ from bot.core.ids import digest
 from bot.core.secrets.redaction import redact
 from bot.git.content.diffs import diff
 from bot.git.errors import GitError, TreeError
+from bot.github.events import is_started_by_fork
 from bot.journal.checkpoints import Checkpoint
 from bot.review.diff.passages import render_excerpt
 from bot.review.findings.finding_set import FindingSet
@@ -82,6 +83,8 @@ def require_isolation(run: Run) -> None:
     """Refuse `--prove` where code cannot be kept from the network, or where no code may run."""
     if is_pull_request_target():
         raise Refused("--prove runs code, which is never done under pull_request_target.")
+    if is_started_by_fork():
+        raise Refused("--prove runs code, which is never done in a job that a fork started.")
     if not run.commands.private_loopback:
         raise Refused(
             f"--prove runs a model's code with no network, which needs bubblewrap: {bubblewrap.problem()}"

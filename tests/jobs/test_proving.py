@@ -1,5 +1,8 @@
 """`--prove`, with real reproductions in the real sandbox."""
 
+import json
+import socket
+
 import pytest
 
 from bot.sandbox.backends import bubblewrap
@@ -86,6 +89,30 @@ def test_nothing_is_run_under_pull_request_target(prove, model, monkeypatch):
 
     assert "pull_request_target" in prove()["notes"][0]
     assert not asked(model, "prover")
+
+
+def test_nothing_is_run_in_a_job_that_a_fork_started(prove, wf, model, monkeypatch, tmp_path):
+    names = {"repository": {"full_name": "acme/shop"}, "head_repository": {"full_name": "stranger/shop"}}
+    (tmp_path / "event.json").write_text(json.dumps({"workflow_run": {"head_sha": "0" * 40, **names}}))
+    monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event.json"))
+    model.answer = panel()
+
+    proved, fixed = prove("--fix")["notes"]
+
+    assert "fork" in proved
+    assert "fork" in fixed
+    assert "fork" in wf("audit", "--prove", *model.flags).err
+    assert not asked(model, "prover") + asked(model, "author")
+
+
+def test_a_reproduction_cannot_reach_this_machines_servers(prove, model):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connect = f"(: > /dev/tcp/127.0.0.1/{server.getsockname()[1]}) 2> /dev/null && echo open || echo shut"
+        model.answer = panel(f"bash -c '{connect}'\n{TEST}")
+
+        (finding,) = prove()["findings"]
+
+    assert finding["reproduction"]["output"] == "shut\ngot 2"
 
 
 def test_an_audit_proves_with_a_fix_and_remembers_the_proof(prove, wf, model):

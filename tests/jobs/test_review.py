@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import pytest
@@ -112,7 +113,7 @@ def test_a_claim_is_placed_by_its_quote_and_dropped_if_that_is_not_there(review,
     result = review()
 
     assert (places(result), result["dropped"]) == (["a.py:2"], 3)
-    assert not any('<claim path="a.py"' in r.prompt and "invented" in r.prompt for r in model.requests)
+    assert not any(re.search(r'<claim path="a.py".*>[^<]*invented', r.prompt) for r in model.requests)
 
 
 @pytest.mark.parametrize(

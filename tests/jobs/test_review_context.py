@@ -52,17 +52,18 @@ def test_a_long_c_function_keeps_its_whole_header(review, model):
 
     review({"a.c": code}, {"a.c": code.replace("(1)", "(2)")})
 
-    assert "1\tstatic void\n2\twalk(int from,\n3\t     int to)\n4\t{\n… lines" in model.requests[0].prompt
+    assert "1\tstatic void\n2\twalk(int from,\n3\t     int to)\n4\t{\n…\n" in model.requests[0].prompt
 
 
 @pytest.mark.parametrize(
     ("path", "code", "finders"),
     [
         ("a.py", "subprocess.run(x, shell=True)\n", 2),
+        ("a.py", "x = 1  # for the subprocess\n", 1),
         ("test_a.py", "subprocess.run(x, shell=True)\n", 1),
         ("a.py", "x = 1\n" * 300, 2),
     ],
-    ids=["risky", "test", "large"],
+    ids=["risky", "comment", "test", "large"],
 )
 def test_only_a_risky_or_large_change_gets_more_finders(review, model, path, code, finders):
     review({"b.py": ""}, {path: code})
@@ -87,6 +88,68 @@ def test_a_verifier_gets_the_hunk_and_the_finders_reads_and_a_finding_keeps_its_
     (also,) = result["findings"][0]["also"]
     assert (also["path"], also["line"], also["end_line"]) == ("b.py", 2, 2)
     assert "Also at `b.py:2`" in result["summary"]
+
+
+def test_a_long_function_is_cut_to_what_bears_on_its_change(review, model):
+    steps = "        step()\n" * 60
+    notes = "".join(f"    Note {number}.\n" for number in range(20))
+    code = f'def f(rows):\n    """Do.\n{notes}    """\n    left = deque()\n    for row in rows:\n{steps}'
+
+    review({"a.py": f"{code}        pass\n{steps}"}, {"a.py": f"{code}        left = []\n{steps}"})
+
+    prompt = model.requests[0].prompt
+    assert "24\t    left = deque()\n25\t    for row in rows:\n…" in prompt
+    assert "Note 9" not in prompt
+    assert prompt.count("step()") < 30
+
+
+def test_a_finder_sees_the_only_caller_and_the_other_use_of_a_constant(review, model):
+    before = {
+        "a.py": "def set_mode(x):\n    return x\n",
+        "b.py": "def main():\n    value = None\n    set_mode(value)\n",
+        "c.py": "allowed = [FAST_MODE]\n",
+    }
+
+    review(
+        before | {"a.py": f"# FAST_MODE\n{before['a.py']}"},
+        {"a.py": "def set_mode(x):\n    return FAST_MODE\n"},
+    )
+
+    assert "2\t    value = None" in model.requests[0].prompt
+    assert "c.py:1: allowed = [FAST_MODE]" in model.requests[0].prompt
+
+
+@pytest.mark.parametrize(("others", "verifiers"), [([(3, False), (2, True)], 1), ([(2, True)], 2)])
+def test_one_verifier_judges_several_claims_and_one_that_it_leaves_out_gets_its_own(
+    review, model, others, verifiers
+):
+    listed = [{"claim": number, "refuted": refuted, "reason": "I looked."} for number, refuted in others]
+
+    result = review(
+        {"b.py": ""},
+        {"a.py": "a = 1\nb = 2\nc = 3\n"},
+        finder=claims(*(claim("a.py", quote) for quote in ("a = 1", "b = 2", "c = 3"))),
+        verifier=lambda it: verdict(False, **({"others": listed} if "`others`" in it.prompt else {}))(it),
+    )
+
+    assert [finding["line"] for finding in result["findings"]] == [1, 3]
+    assert len(asked(model, "verifier")) == verifiers
+
+
+def test_a_verifier_gets_only_the_part_of_a_long_read_that_the_claim_names(review, model):
+    filler = "unrelated = 1\n" * 100
+    found = output({"findings": [claim("a.py", "a = 2", body="It breaks load_rows.")]})
+    reads = [call("read_file", file_path=path) for path in ("b.py", "c.py")]
+
+    review(
+        {"a.py": "a = 1\n", "b.py": f"{filler}load_rows(a)\n{filler}", "c.py": filler},
+        {"a.py": "a = 2\n"},
+        finder=lambda request: reads if request.turn == 1 else found,
+    )
+
+    (verifier,) = asked(model, "verifier")
+    assert "101\tload_rows(a)" in verifier.prompt
+    assert verifier.prompt.count("unrelated") < 30
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,7 +15,7 @@ from bot.core.testfiles import is_test
 from bot.core.text.wording import counted
 from bot.git.errors import TreeError
 from bot.review.diff.names import is_distinctive, list_words, remove_comment, remove_strings
-from bot.review.diff.passages import Passage
+from bot.review.diff.passages import Passage, render_excerpt
 from bot.syntax.file_kinds import is_program
 from bot.syntax.languages import detect_grammar
 from bot.syntax.source import UNDECODED
@@ -23,12 +24,16 @@ from bot.workspace.trees import GrepHit, Tree
 # One search serves the whole diff, so it is bounded. Finders can search for the rest.
 MAX_NAMES = 300
 SHOWN_USES, SHOWN_DEFINITIONS, DEFINITION_LINES = 5, 8, 30
+CALLER_LINES = 5
+"""The lines shown on each side of a call, for a changed function that has few callers."""
+FEW_USES = 2
 COMMON_WORD_LINES = 25
 """A plain word that is on more lines than this is taken to mean different things in different files."""
-MIN_CHARACTERS = 3000
-"""The room for uses, and again for definitions. A large unit gets a quarter of its own size for each."""
+MIN_CHARACTERS = 1800
+"""The room for each of definitions, uses and callers. A large unit gets a quarter of its own size."""
 _SEARCHABLE = re.compile(r"(?!__|test|Test)[\w.:/-]{3,64}", re.ASCII)
 _TRANSLATION = re.compile(r"(^|/)(locales?|i18n|l10n|translations?)/")
+_EXAMPLE = re.compile(r"(^|/)(docs?|examples?|samples?|bench(marks?)?)/")
 _FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c", "kotlin": "java", "scala": "java"}
 
 Mentions = Mapping[str, Sequence[GrepHit]]
@@ -37,9 +42,9 @@ Shown = set[tuple[str, int]]
 
 @dataclass(frozen=True)
 class RelatedCode:
-    """The definition or the uses of one name, formatted for a prompt."""
+    """A definition, or the uses of some names, formatted for a prompt."""
 
-    name: str
+    names: tuple[str, ...]
     text: str
 
 
@@ -68,7 +73,9 @@ async def find_related_code(tree: Tree, unit: Sequence[Passage], mentions: Menti
     # Helpers of changed tests are worth their room only when nothing but tests changed.
     callers = [each for each in code if not is_test(each.path)] or code
     definitions = _take_within(await _list_definitions(tree, callers, mentions, shown), room)
-    return definitions + _take_within(_list_uses(code, mentions, shown), room)
+    uses = [*_list_uses(code, mentions, shown), *_list_shared_constants(callers, mentions, shown)]
+    calls = await _list_only_callers(tree, callers, mentions, shown)
+    return [*definitions, *_take_within(uses, room), *_take_within(calls, room)]
 
 
 def _group_by_name(names: set[str], hits: Iterable[GrepHit]) -> Mentions:
@@ -98,8 +105,9 @@ async def _list_definitions(
         ]
         found = await find_symbols(tree, name, sorted(hits, key=lambda hit: _distance(hit.path, path)))
         for symbol in _choose_nearest(found, path):
-            if (symbol.path, symbol.line + len(symbol.code) - 1) not in shown:
-                related.append(RelatedCode(name, symbol.format(DEFINITION_LINES)))
+            lines = range(symbol.line, symbol.line + min(len(symbol.code), DEFINITION_LINES))
+            if 2 * sum((symbol.path, line) in shown for line in lines) <= len(lines):
+                related.append(RelatedCode((name,), symbol.format(DEFINITION_LINES)))
         if len(related) >= SHOWN_DEFINITIONS:
             break
     return related
@@ -133,14 +141,16 @@ def _list_uses(unit: Sequence[Passage], mentions: Mentions, shown: Shown) -> Ite
                 yield from _describe_uses(name, kind, path, hits)
         if unused:
             listed = ", ".join(f"`{name}`" for name in unused[:20])
-            yield RelatedCode("", f"No code but that shown mentions these names ({kind}): {listed}")
+            yield RelatedCode(
+                tuple(unused), f"No code but that shown mentions these names ({kind}): {listed}"
+            )
 
 
 def _describe_uses(name: str, kind: str, path: str, hits: Sequence[GrepHit]) -> Iterator[RelatedCode]:
     """Yield a list of a name's uses, with calls before other mentions and code before tests."""
     call = re.compile(rf"(?<!\w){re.escape(name)}\(")
     if not is_distinctive(name):
-        common = len(hits) > COMMON_WORD_LINES and not name[0].isupper()
+        common = sum(not _is_secondary(hit) for hit in hits) > COMMON_WORD_LINES and not name[0].isupper()
         hits = [
             hit
             for hit in hits
@@ -148,16 +158,58 @@ def _describe_uses(name: str, kind: str, path: str, hits: Sequence[GrepHit]) -> 
             and name in list_words(remove_strings(remove_comment(hit.text)))
             and (not common or (hit.path == path and call.search(hit.text)))
         ]
+        if any(call.search(hit.text) for hit in hits):  # Then a bare word is likely to be something else.
+            hits = [hit for hit in hits if call.search(hit.text) or f".{name}" in hit.text]
     ranked = sorted(
-        hits, key=lambda it: (is_test(it.path), not call.search(it.text), _distance(it.path, path))
+        hits, key=lambda it: (_is_secondary(it), not call.search(it.text), _distance(it.path, path))
     )
-    rows = [f"{hit.path}:{hit.line}: {hit.text.strip()[:160]}" for hit in ranked[:SHOWN_USES]]
-    if rest := ranked[SHOWN_USES:]:
+    most = min(SHOWN_USES, sum(not _is_secondary(hit) for hit in hits) + 1)
+    rows = [f"{hit.path}:{hit.line}: {hit.text.strip()[:160]}" for hit in ranked[:most]]
+    if rest := ranked[most:]:
         rows.append(
             f"… and {counted(len(rest), 'more line')}, {sum(is_test(it.path) for it in rest)} in tests"
         )
     if rows:
-        yield RelatedCode(name, "\n".join([f"Uses of `{name}` ({kind}):", *rows]))
+        yield RelatedCode((name,), "\n".join([f"Uses of `{name}` ({kind}):", *rows]))
+
+
+def _list_shared_constants(
+    unit: Sequence[Passage], mentions: Mentions, shown: Shown
+) -> Iterator[RelatedCode]:
+    """Yield the other uses of rare constants on the changed lines. They lead to code that must agree."""
+    listed = {name for each in unit for name in (*each.names.added, *each.names.removed)}
+    paths = {name: each.path for each in unit for name in each.names.used if name.isupper()}
+    for name, path in paths.items():
+        hits = [it for it in mentions.get(name, ()) if not (_is_secondary(it) or (it.path, it.line) in shown)]
+        if name not in listed and is_distinctive(name) and len(hits) <= FEW_USES:
+            yield from _describe_uses(name, "used here", path, hits)
+
+
+async def _list_only_callers(
+    tree: Tree, unit: Sequence[Passage], mentions: Mentions, shown: Shown
+) -> list[RelatedCode]:
+    """Show the code around the calls of a changed function that has few, since they decide its input."""
+    related = []
+    paths = {name: each.path for each in unit for name in each.symbols if is_distinctive(name)}
+    for name, path in islice(paths.items(), SHOWN_DEFINITIONS):
+        calls = [
+            hit
+            for hit in mentions.get(name, ())
+            if re.search(rf"^\s.*(?<!\w){re.escape(name)}\(", hit.text)
+            and _is_same_language(hit.path, path)
+            and not (_is_secondary(hit) or (hit.path, hit.line) in shown)
+        ]
+        for hit in calls if len(calls) <= FEW_USES else ():
+            with suppress(TreeError):  # It is too large, or holds secrets.
+                data = await tree.read(hit.path)
+                text = render_excerpt(hit.path, data, hit.line, hit.line, CALLER_LINES)
+                related.append(RelatedCode((name,), text))
+    return related
+
+
+def _is_secondary(hit: GrepHit) -> bool:
+    """Tell whether a line is in a test or an example."""
+    return is_test(hit.path) or bool(_EXAMPLE.search(hit.path))
 
 
 def _take_within(related: Iterable[RelatedCode], room: int) -> list[RelatedCode]:

@@ -8,19 +8,28 @@ from bot.core.testfiles import is_test
 from bot.review.diff.files import FileDiff
 from bot.review.diff.names import ChangedNames, find_changed_names, list_words
 from bot.syntax.definitions import Definition, find_definitions_at
-from bot.syntax.file_kinds import is_program
+from bot.syntax.file_kinds import is_program, is_prose
 from bot.syntax.source import Source
 
 UNIT_CHARACTERS = 32_000
 UNIT_FILES = 25
 CONTEXT_LINES = 10
 DEFINITION_LINES = 150
+LINES_PER_CHANGED_LINE, SHORT_DEFINITION_LINES = 10, 70
+"""A definition is shown whole if it is short, or if it is not long for how much of it changed."""
 MARGIN_LINES = 3
+COMMENT_LINES = 3
+"""How much is shown of a long comment or docstring that is not near a change."""
 HEAD_LINES = 150
 DELETED_LINES = 80
 LINE_LENGTH = 2000
 _IMPORT = re.compile(r'(import|from|use|using)\b|.*\brequire\(|\t(\w+ )?"[\w./-]+"$')
 _LEADING_COMMENT = re.compile(r"\s*(?:/\*(?s:.*?)\*/|(?:(?://|#(?!\w)).*\n)+)")
+_COMMENT_BLOCK = re.compile(
+    r"(?m)^[ \t]*(?:/\*(?s:.{0,8000}?)\*/|(?:(?://|#(?= |$)).*\n[ \t]*)+)"
+    r'|(?:(?<=:\n)|(?<=:\r\n))[ \t]+r?"""(?s:.{0,8000}?)"""'
+)
+_ASSIGNED = re.compile(r"([A-Za-z_]\w{0,60}) ?[-+|:]?=(?!=) ")
 _LICENCE = re.compile(r"(?i)copyright|licen[cs]e")
 
 
@@ -60,8 +69,9 @@ def render_diff(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
         status = f"deleted, {len(minus):,} lines"
         rows = [(1, _format_row(None, "-", text)) for text in minus[:DELETED_LINES]]
     else:
-        status, shown = _describe_status(file), _select_lines(source, touched, altered)
+        status, shown = _describe_status(file), _select_lines(file.path, source, touched, altered)
         if is_program(file.path):
+            shown -= set(_find_comment_tails(source)) - _widen(touched, MARGIN_LINES)
             shown -= set(_find_licence(source)) - touched
             shown.update(_find_imports(source, set(list_words("\n".join(plus)))))
         rows = list(_render_rows(source, source.line_count if new else 0, shown, added, removed))
@@ -72,10 +82,9 @@ def render_diff(file: FileDiff, old: bytes, new: bytes) -> list[Passage]:
     return [replace(first, symbols=_list_altered_names(file.path, were, altered, added), names=names), *rest]
 
 
-def render_excerpt(path: str, data: bytes, line: int, end_line: int) -> str:
+def render_excerpt(path: str, data: bytes, line: int, end_line: int, reach: int = 4 * CONTEXT_LINES) -> str:
     """Render the given lines of a file with the code around them."""
     source = Source(data)
-    reach = 4 * CONTEXT_LINES
     lines = range(max(1, line - reach), min(source.line_count, end_line + reach) + 1)
     return next(
         _split_into_passages(path, "", [(n, _format_row(n, "", source.display_line(n))) for n in lines])
@@ -107,11 +116,11 @@ def _describe_status(file: FileDiff) -> str:
 def _render_rows(
     source: Source, total: int, shown: set[int], added: Collection[int], removed: Mapping[int, list[str]]
 ) -> Iterator[tuple[int, str]]:
-    """Yield the shown lines with their + and - marks, and a note for each gap."""
+    """Yield the shown lines with their + and - marks, and an ellipsis for each gap."""
     previous = 0
     for line in sorted({line for line in shown if 1 <= line <= total} | {total + 1}):
         if line > previous + 1:
-            yield line, f"… lines {previous + 1}-{line - 1} not shown"
+            yield line, "…"
         yield from ((line, _format_row(None, "-", text)) for text in removed.get(line, ()))
         if line <= total:
             yield line, _format_row(line, "+" if line in added else "", source.display_line(line))
@@ -135,22 +144,55 @@ def _split_into_passages(path: str, status: str, rows: Sequence[tuple[int, str]]
         yield Passage(path, part[0][0] if part else 1, text)
 
 
-def _select_lines(source: Source, touched: set[int], altered: Sequence[Definition]) -> set[int]:
-    """Choose the lines to show: the whole function around each change, and the headers of those around it."""
+def _select_lines(path: str, source: Source, touched: set[int], altered: Sequence[Definition]) -> set[int]:
+    """Choose the lines to show: the function around each change, and the headers of those around it.
+
+    Of a long function with a small change, of a test and of prose, only the lines near the change are shown.
+    """
     shown = {line for each in altered for line in each.header}
-    # Outer definitions come first, so each line ends up with its innermost one.
-    innermost = {line: each.lines for each in altered for line in touched.intersection(each.lines)}
-    for line in touched:
-        lines = innermost.get(line)
-        reach = CONTEXT_LINES if lines is None else 2 * CONTEXT_LINES
-        if lines and len(lines) <= DEFINITION_LINES:
-            shown.update(lines)
-            reach = MARGIN_LINES
-        shown.update(range(line - reach, line + reach + 1))
+    if is_prose(path) or is_test(path):
+        return shown | _widen(touched, MARGIN_LINES if is_prose(path) else 2 * MARGIN_LINES)
+    inside: set[int] = set()
+    whole: set[int] = set()
     for each in altered:
-        if each.is_function and len(each.lines) <= DEFINITION_LINES:
-            shown.update(each.lines)
-    return shown
+        changed = touched.intersection(each.lines)
+        most = min(DEFINITION_LINES, SHORT_DEFINITION_LINES + LINES_PER_CHANGED_LINE * (len(changed) - 1))
+        if each.is_function:
+            inside |= changed
+            if len(each.lines) <= most:
+                shown.update(each.lines)
+                whole |= changed
+            else:
+                shown.update(_find_dependent_lines(source, each.lines, changed))
+    return shown | _widen(inside - whole, 4 * MARGIN_LINES) | _widen(touched - inside, 2 * MARGIN_LINES)
+
+
+def _find_dependent_lines(source: Source, function: range, changed: set[int]) -> Iterator[int]:
+    """Yield a function's lines that open the blocks around its changes, or use a variable that they set."""
+    texts = {line: source.display_line(line)[:LINE_LENGTH] for line in function}
+    assigned = {name for line in changed for name in _ASSIGNED.findall(texts[line])}
+    users = [line for line, text in texts.items() if assigned.intersection(re.findall(r"\w+", text))]
+    yield from users if len(users) <= 2 * CONTEXT_LINES else ()
+    depth = 0
+    for line in reversed(function):
+        indent = len(texts[line]) - len(texts[line].lstrip())
+        if line in changed:
+            depth = max(depth, indent)
+        elif 0 < indent < depth and texts[line].strip():
+            depth = indent
+            yield line
+
+
+def _widen(lines: Iterable[int], reach: int) -> set[int]:
+    return {near for line in lines for near in range(line - reach, line + reach + 1)}
+
+
+def _find_comment_tails(source: Source) -> Iterator[int]:
+    """Yield the lines of each long comment and docstring, except its first few and its last."""
+    for block in _COMMENT_BLOCK.finditer(source.text):
+        lines = source.get_line_range((block.start(), block.start() + len(block[0].rstrip())))
+        if len(lines) > 2 * COMMENT_LINES:
+            yield from lines[COMMENT_LINES:-1]
 
 
 def _find_licence(source: Source) -> range:
@@ -163,7 +205,8 @@ def _find_imports(source: Source, words: set[str]) -> Iterator[int]:
     """Yield the lines at the top of a file that import one of the words."""
     for line in range(1, min(HEAD_LINES, source.line_count) + 1):
         text = source.display_line(line)[:LINE_LENGTH]
-        if _IMPORT.match(text) and words.intersection(re.findall(r"\w+", text)) - {"from", "const", "var"}:
+        names = re.findall(r"\w+", re.sub(r"^from \S+", "", text))
+        if _IMPORT.match(text) and words.intersection(names) - {"from", "const", "var"}:
             yield line
 
 

@@ -4,15 +4,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from bot.core.testfiles import is_test
 from bot.git.content.objects import PLAIN_MODES
 from bot.git.files.paths import parents
 from bot.git.repo import Repo
-from bot.syntax.file_kinds import is_lock_file, is_prose
+from bot.syntax.file_kinds import is_lock_file, is_program, is_prose
 from bot.syntax.languages import detect_grammar
 
 MAX_COMMIT_FILES = 20
 """A commit that changes more files than this says little about which of them belong together."""
-MIN_SHARED_COMMITS, MIN_SHARE = 4, 0.6
+MIN_SHARED_COMMITS, MIN_SHARE = 4, 0.75
 MAX_ROWS = 6
 
 _NODE = {
@@ -70,7 +71,7 @@ def find_untouched_partners(
     together: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for paths in commits:
         for path in paths if len(paths) <= MAX_COMMIT_FILES else ():
-            if path in changed and not is_prose(path):
+            if path in changed and is_program(path) and not is_test(path):
                 together[path].update(paths)
     return {
         path: [
@@ -78,7 +79,7 @@ def find_untouched_partners(
             for other, count in counts.most_common(MAX_ROWS)
             if count >= max(MIN_SHARED_COMMITS, MIN_SHARE * counts[path])
             and other in present
-            and not (other in changed or is_prose(other) or is_lock_file(other))
+            and not (other in changed or is_prose(other) or is_lock_file(other) or is_test(other))
         ]
         for path, counts in together.items()
     }

@@ -129,7 +129,9 @@ class CallExecution:
         if call.ask_user:
             role = replace(role, prompt=f"{role.prompt}\n\n{run.library.prompt('ask-user')}")
         return Assignment(
-            add_earlier_reads(run, call.prompt, self._earlier_calls) if call.with_reads else call.prompt,
+            add_earlier_reads(run, call.prompt, call.shared, self._earlier_calls)
+            if call.with_reads
+            else call.prompt,
             role,
             model,
             workspace.open_tree(run),
