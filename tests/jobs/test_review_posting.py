@@ -89,7 +89,9 @@ def test_a_suggestion_replaces_exactly_its_lines_and_a_bad_one_is_left_out(opene
     offers = {"f": "x / 2", "g": "x / (2", "h": "x / 3"}
     model.answer = Panel(
         finder=claims(*(claim("a.py", f"x / {name}_zero", suggestion=new) for name, new in offers.items())),
-        verifier=lambda request: verdict(False, bad_suggestion="x / 3" in request.prompt)(request),
+        verifier=lambda request: verdict(
+            False, bad_suggestion="x / 3" in request.prompt and "x / 2" not in request.prompt
+        )(request),
     )
 
     review()

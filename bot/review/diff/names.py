@@ -9,7 +9,7 @@ _CALL = re.compile(r"(?<!\w)([A-Za-z_]\w{2,60})\(", re.ASCII)
 _STRING = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\])*)\1""")
 _KEY = re.compile(r"-{0,2}[A-Za-z_][\w.:/-]{2,60}\w", re.ASCII)
 _COMMENT = re.compile(r"(^|\s)(//|/\*|#(?!\s*(define|if|elif)\b|\w)).*|^\s*\*(\s.*|/|)$")
-_DISTINCTIVE = re.compile(r"(?!__).*([a-z][A-Z]|[A-Za-z0-9][_.:/-][A-Za-z0-9])|_[a-z]|--|[A-Z]{4}")
+_DISTINCTIVE = re.compile(r"(?!__).*([a-z][A-Z]|[A-Za-z0-9](__|[_.:/-])[A-Za-z0-9])|_[a-z]|--|[A-Z]{4}")
 _COMMON = re.compile(
     r"__.*|add|append|assert|bool|catch|close|copy|defined|delete|dict|elif|error|filter|find|float|for|format"
     r"|func|function|get|getattr|hasattr|int|isinstance|items|join|keys|len|list|make|map|max|min|new|not|open"
