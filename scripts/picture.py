@@ -27,8 +27,8 @@ from tests.projects import Project
 PICTURE = Path(__file__).parents[1] / "docs" / "run.svg"
 COLUMNS = 116
 COMMAND = [
-    ["migrate", ASSERT_EQUAL.goal, "--name", "plain-asserts", "--pr", "--yes"],
-    ["--pattern", ASSERT_EQUAL.pattern, "--lang", "python", "--check", "pytest -q --junitxml={junit}"],
+    ["migrate", ASSERT_EQUAL.goal, "--name", "plain-asserts", "--pr", "--budget", "1m"],
+    ["--check", "pytest -q", "--yes"],
 ]
 
 

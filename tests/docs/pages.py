@@ -27,6 +27,10 @@ class Example:
         return f"{self.page.name}:{self.line}"
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 @cache
 def tokens(page):
     return MarkdownIt("commonmark").enable("table").parse(page.read_text())

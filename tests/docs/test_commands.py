@@ -8,7 +8,7 @@ from benchmarks.crew import ASSERT_EQUAL, Crew, Migration, renaming, role_of
 from bot.cli.main import cli
 from scripts.reference import PAGE, commands, help_of, reference
 from tests.commands import SCRIPT
-from tests.docs.pages import PAGES, command_lines, examples, inline
+from tests.docs.pages import PAGES, command_lines, examples, inline, name_of
 from tests.fakes.model import call, output, say
 
 SAMPLE = {
@@ -28,6 +28,9 @@ UTCNOW = Migration(
 NOT_RUN = {
     "--base-url": "it names a server that is not the test's",
     "--prepare": "it installs packages",
+    "--setup": "it installs packages",
+    "--guide": "the sample has no such guide",
+    "sqlalchemy-2.yml": "the command with --guide writes it",
     "--sites-from": "mypy takes seconds",
     "--atomic": "the sample has no such module",
     "NAME": "it is a placeholder",
@@ -84,14 +87,14 @@ def test_every_help_has_an_example_of_its_own_command():
             parse(arguments)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_command_lines_parse(page):
     for example in examples("sh", pages=[page]):
         for arguments, _ in command_lines(example.text):
             parse(arguments)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_commands_in_prose_name_real_commands_and_options(page):
     for span in inline(page, "code_inline"):
         program, *words = (word.strip("[]…") for word in span.content.split())
@@ -111,11 +114,13 @@ def test_commands_in_prose_name_real_commands_and_options(page):
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page.name not in ("cli.md", "runs.md") and runnable(page)],
-    ids=lambda page: page.name,
+    ids=name_of,
 )
 def test_a_pages_commands_run_in_order(page, project, wf, model, github, monkeypatch):
     saved = {each.saved_as: each.text for each in examples("js", "yaml", pages=[page]) if each.saved_as}
-    project.commit(SAMPLE | saved)
+    # The guides assume that `wf-bot init` has been run.
+    settings = {".wf-bot/config.yml": "check: pytest -q\n"} if page.parent.name == "guides" else {}
+    project.commit(SAMPLE | settings | saved)
     github.host(project)
     github.commit("topic", {"src/more.py": "more = 1\n"})
     project.git("fetch", "--quiet", github.bare, "topic:topic")

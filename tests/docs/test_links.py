@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.docs.pages import PAGES, ROOT, inline, tokens
+from tests.docs.pages import PAGES, ROOT, inline, name_of, tokens
 
 
 def links(page):
@@ -18,7 +18,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_link_and_anchor_resolves(page):
     broken = [
         f"{path.name}#{anchor}"
@@ -28,8 +28,9 @@ def test_every_link_and_anchor_resolves(page):
     assert broken == []
 
 
-def test_the_readme_links_to_every_page():
-    assert set(ROOT.glob("docs/**/*.md")) - {path for path, _ in links(ROOT / "README.md")} == set()
+def test_the_readme_or_the_reference_lists_every_page():
+    listed = {path for index in ("README.md", "docs/reference/README.md") for path, _ in links(ROOT / index)}
+    assert set(ROOT.glob("docs/**/*.md")) - listed == set()
 
 
 def test_the_functions_that_the_architecture_names_exist():
