@@ -16,6 +16,8 @@ NOT_INHERITED_ON_RESUME = ("folder", "as_json", "resume", "dry_run", "yes")
 
 
 def combine(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Return one decorator that applies all of these, as if they were stacked in this order."""
+
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)

@@ -39,6 +39,8 @@ PUBLISHING = Checkpoint("publishing", Publishing)
 
 
 class ResultDestination(Protocol):
+    """A place that takes a migration's result, and knows what earlier runs left there."""
+
     @property
     def plans(self) -> Sequence[PublishedPlan]:
         """The plans that earlier runs of the migration recorded there."""
@@ -49,7 +51,8 @@ class ResultDestination(Protocol):
     def find_undelivered(self) -> MigrationResult | None:
         """Return the result of an earlier attempt of this run that stopped while it was being delivered."""
 
-    async def deliver(self, result: MigrationResult) -> Conclusion: ...
+    async def deliver(self, result: MigrationResult) -> Conclusion:
+        """Write or publish the result, and return what to tell the user."""
 
 
 @asynccontextmanager
@@ -105,6 +108,8 @@ async def _open_branches(
 
 @dataclass(frozen=True)
 class LocalBranches:
+    """Writes each batch to a local branch, and pushes nothing."""
+
     run: Run
     request_id: str
     target: str | None
@@ -142,6 +147,8 @@ class LocalBranches:
 
 @dataclass
 class PullRequests:
+    """Pushes each batch, and opens or updates its pull request."""
+
     run: Run
     request: MigrateRequest
     request_id: str
@@ -204,6 +211,8 @@ class PullRequests:
 
 @dataclass(frozen=True)
 class ShardFolder:
+    """Saves the result as a shard file in the folder of `--out`."""
+
     run: Run
     request: MigrateRequest
     final: ResultDestination

@@ -42,6 +42,7 @@ class Start:
 
 
 async def apply_prepared(repo: Repo, base: str, prepared: Change | None) -> Start:
+    """Commit the prepared change on the base, and return that as the migration's start."""
     if not (prepared and prepared.entries):
         return Start(base, base)
     return Start(base, await commit(repo, base, prepared.entries, "Prepared"), prepared)

@@ -47,6 +47,8 @@ NOT_REPRODUCED = (
 
 
 class FixDelivery(Enum):
+    """Whether a fix stays on a local branch, is proposed in a comment, or is pushed."""
+
     LOCAL = auto()
     PROPOSE = auto()
     PUSH = auto()
@@ -76,6 +78,8 @@ class PullWork:
 
 
 class PullAttempt:
+    """Makes one fix for a pull request, delivers it, and answers those who asked."""
+
     def __init__(self, run: Run, destination: Destination, work: PullWork, options: FixOptions) -> None:
         self._run, self._destination, self._work, self._options = run, destination, work, options
         self._pull = work.pull

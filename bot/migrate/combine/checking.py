@@ -44,6 +44,8 @@ _ANALYSIS = Checkpoint("errors {}", CheckFailure)
 
 
 class CombinedChecks:
+    """Runs the checks on a set of changes, applied together to the migration's first commit."""
+
     def __init__(self, run: Run, recipe: Recipe, checks: Checks, start: Start) -> None:
         self._run = run
         self._recipe = recipe

@@ -13,6 +13,8 @@ MAX_SITES_SHOWN = 30
 
 @dataclass(frozen=True)
 class Rescan:
+    """How the sites in a migration's result differ from what its changes claim."""
+
     unexplained: Sequence[Site] = ()
     """The sites in the result that should be gone, or that are new. Their lines are those of the result."""
     gone: Sequence[Site] = ()
