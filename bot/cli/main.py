@@ -1,6 +1,5 @@
 """The `wf-bot` command, and the one place where an error becomes a message and an exit code."""
 
-import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -66,7 +65,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return run_command(argv)
     signals.install_handlers()
     warnings.showwarning = lambda message, *_, **__: _show_warning(str(message))
-    gc.set_threshold(50_000)  # The default of 700 has the collector scan a large ledger over and over.
     try:
         return run_command(sys.argv[1:])
     finally:
