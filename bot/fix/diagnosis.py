@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from bot.core.data.sweeps import CheckResult
 from bot.core.text.terminal import quote_command
 from bot.core.text.wording import join_first
-from bot.verify.checks.baselines import NOT_FOUND
 from bot.verify.checks.commands import Checks
 from bot.verify.checks.outcomes import CheckRun, describe_exit, judge_run
-from bot.verify.checks.targets import Target, count_passed, list_tests_that_ran
+from bot.verify.checks.suites.baselines import NOT_FOUND
+from bot.verify.checks.suites.targets import Target, count_passed, list_tests_that_ran
 from bot.verify.results.junit import format_test_id
 from bot.workflow.run import Run
 

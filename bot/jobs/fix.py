@@ -13,7 +13,7 @@ from bot.git.refs.branches import require_usable_prefix
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import LocalBranches
 from bot.migrate.combine.batches import BatchPlan
-from bot.migrate.edit import edit_units
+from bot.migrate.editing.edit import edit_units
 from bot.migrate.forecast import estimate
 from bot.migrate.migration import Migration
 from bot.migrate.plan import Plan

@@ -6,7 +6,7 @@ from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import ResultDestination, open_destination
 from bot.jobs.feedback.migration import follow_up_on_pulls
 from bot.jobs.preflight import approve_plan, check_request, conclude_dry_run
-from bot.migrate.edit import edit_units
+from bot.migrate.editing.edit import edit_units
 from bot.migrate.forecast import estimate
 from bot.migrate.learn.saving import save_recipe
 from bot.migrate.migration import Migration

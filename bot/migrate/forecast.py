@@ -7,10 +7,10 @@ from bot.core.data.changes import By
 from bot.core.data.sites import Site, Unit
 from bot.core.data.usage import TOKENS_PER_READ, Usage
 from bot.core.text.terminal import format_duration, format_usage
+from bot.migrate.editing.sizing import count_site_tokens, measure_work, share_among_authors
+from bot.migrate.editing.tasks import Task
 from bot.migrate.learn.pilot import PHASE, split_pilot
 from bot.migrate.plan import Plan
-from bot.migrate.sizing import count_site_tokens, measure_work, share_among_authors
-from bot.migrate.tasks import Task
 from bot.workflow.changes.authoring import list_unfinished_sites
 from bot.workflow.changes.rendering import MAX_SITES_IN_SMALL_CHANGE
 from bot.workflow.run import Run

@@ -9,10 +9,10 @@ from bot.core.data.changes import Change, entries_apply_to, merge_changes, stack
 from bot.core.data.recipes import Rule
 from bot.core.data.sites import Site
 from bot.git.content.commits import commit
+from bot.migrate.editing.tasks import Task, TaskResult, TaskRunner
 from bot.migrate.learn.lessons import Lessons
 from bot.migrate.ledger import NO_VERDICT, Ledger, find_rejection
 from bot.migrate.plan import Plan
-from bot.migrate.tasks import Task, TaskResult, TaskRunner
 from bot.syntax.source import Source
 from bot.verify.gates.protected import find_closed_gate
 from bot.verify.verifier import Verifier, save_change

@@ -9,7 +9,7 @@ from bot.core.data.sites import Site
 from bot.core.ids import digest
 from bot.core.text.plain_text import first_sentence
 from bot.git.repo import Repo
-from bot.migrate.fixer import Fixer, FixerSource
+from bot.migrate.editing.fixer import Fixer, FixerSource
 from bot.migrate.learn.lessons import Lessons
 from bot.sites.listed.commands import TRACE_PIPELINES
 from bot.sites.sources import CommandSource, ListSource, PatternSource, SiteSource

@@ -14,8 +14,8 @@ from bot.rewrite.imports.names import NameBindings
 from bot.rewrite.imports.read import Import, list_imports, list_nested_imports, parse_imports
 from bot.rewrite.layout import UnsafeRewrite
 from bot.rewrite.replacements import Replacement
+from bot.syntax.matching.patterns import compile_regex
 from bot.syntax.nodes import get_span
-from bot.syntax.patterns import compile_regex
 from bot.syntax.source import Source, Span
 from bot.syntax.trees import SyntaxTree, parse_file
 

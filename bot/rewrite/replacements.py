@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from ast_grep_py import SgNode
 
 from bot.syntax.languages import detect_grammar
+from bot.syntax.matching.views import View, build_view
 from bot.syntax.new_errors import find_new_syntax_error
 from bot.syntax.nodes import find_nodes_at, get_inner_kind, list_same_span_nodes, needs_parentheses
 from bot.syntax.source import Source, Span, TextEdit
 from bot.syntax.trees import parse_file
-from bot.syntax.views import View, build_view
 
 GROUPING = "parenthesized_expression|parenthesized_statements|tuple_expression|parenthesized_type"
 MAX_PARSES = 200

@@ -22,9 +22,9 @@ from bot.rewrite.replacements import Replacement, ReplacementChecker
 from bot.rewrite.targets import MAX_NESTING, map_sites_to_matches
 from bot.rewrite.text_rules import TextRule
 from bot.syntax.languages import detect_grammar, find_syntax_error, list_grammars
+from bot.syntax.matching.patterns import compile_pattern
+from bot.syntax.matching.shapes import is_near_miss, is_pattern_match
 from bot.syntax.new_errors import find_new_syntax_error
-from bot.syntax.patterns import compile_pattern
-from bot.syntax.shapes import is_near_miss, is_pattern_match
 from bot.syntax.source import Source, Span, TextEdit
 
 ANY_TEXT = ""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bot.core.data.sites import Site
 from bot.rewrite.conditions import RuleMatch
-from bot.syntax.shapes import is_near_miss, is_pattern_match
+from bot.syntax.matching.shapes import is_near_miss, is_pattern_match
 from bot.syntax.source import Source, Span
 
 MAX_NESTING = 30

@@ -8,7 +8,7 @@ from bot.core.data.recipes import Rule
 from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.layout import UnsafeRewrite
 from bot.rewrite.replacements import Replacement
-from bot.syntax.patterns import compile_regex
+from bot.syntax.matching.patterns import compile_regex
 from bot.syntax.source import TextEdit
 
 GROUP = re.compile(r"\$\$|\$(\d+)|\$\{(\w+)\}|\\(\d+)|\\g<(\w+)>")

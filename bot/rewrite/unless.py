@@ -7,7 +7,7 @@ from bot.core.data.recipes import Rule
 from bot.core.globs import path_filter
 from bot.core.text.wording import join_first
 from bot.git.repo import Repo
-from bot.syntax.patterns import compile_regex
+from bot.syntax.matching.patterns import compile_regex
 from bot.syntax.skips import scan_source_files
 from bot.syntax.source import Source
 

@@ -15,6 +15,14 @@ from bot.core.globs import path_filter
 from bot.rewrite.imports.names import NameBindings
 from bot.sites.near_misses import NameSearch
 from bot.syntax.languages import detect_grammar, find_syntax_error, list_grammars
+from bot.syntax.matching.patterns import Pattern, compile_pattern, compile_regex, find_required_words
+from bot.syntax.matching.shapes import (
+    compute_code_shape,
+    compute_near_miss_shape,
+    compute_text_shape,
+    is_near_miss,
+)
+from bot.syntax.matching.views import View, build_view
 from bot.syntax.nodes import (
     find_enclosing_symbol,
     find_innermost_nodes,
@@ -22,11 +30,8 @@ from bot.syntax.nodes import (
     is_comment,
     list_definitions,
 )
-from bot.syntax.patterns import Pattern, compile_pattern, compile_regex, find_required_words
-from bot.syntax.shapes import compute_code_shape, compute_near_miss_shape, compute_text_shape, is_near_miss
 from bot.syntax.source import Source, Span
 from bot.syntax.trees import SyntaxTree, parse_file
-from bot.syntax.views import View, build_view
 
 
 class Closeness(IntEnum):

@@ -10,10 +10,10 @@ from itertools import pairwise
 from ast_grep_py import SgNode
 
 from bot.rewrite.imports.names import NameBindings, is_definition, is_in_import
+from bot.syntax.matching.patterns import VARIABLE, Captures, Pattern, get_captured_spans
+from bot.syntax.matching.strings import is_code_in_string
 from bot.syntax.nodes import find_innermost_nodes, get_span, is_comment
-from bot.syntax.patterns import VARIABLE, Captures, Pattern, get_captured_spans
 from bot.syntax.source import Source, Span
-from bot.syntax.strings import is_code_in_string
 
 WORD = re.compile(r"(?<![\w$])[^\W\d]\w*")
 MEMBER_OPERATOR = r"(?:\.|->|::)\s*"

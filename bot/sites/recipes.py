@@ -17,7 +17,7 @@ from bot.core.text.wording import did_you_mean
 from bot.rewrite.rules import Rewriter
 from bot.rewrite.unless import UnlessChecker
 from bot.syntax.languages import parse_language
-from bot.syntax.patterns import compile_pattern, compile_regex
+from bot.syntax.matching.patterns import compile_pattern, compile_regex
 
 
 def load_recipe(library: Library, name_or_file: str) -> Recipe:

@@ -15,7 +15,7 @@ from bot.git.repo import Repo
 from bot.sites.matcher import Matcher
 from bot.syntax.file_kinds import is_prose
 from bot.syntax.languages import detect_grammar, get_language_name
-from bot.syntax.shapes import is_pattern_match
+from bot.syntax.matching.shapes import is_pattern_match
 from bot.syntax.skips import SKIPPED_MODES, list_skipped, scan_source_files
 from bot.syntax.source import UTF16_ENCODINGS, Source, is_utf16
 

@@ -8,7 +8,8 @@ The rest is optional:
 
 - If the grammar accepts invalid code, add a parser to `_STRICT_PARSERS` below.
 - If the grammar refuses valid code, add a workaround to bot/syntax/trees.py.
-- For patterns to see through type arguments and `?.`, extend `OPTIONAL_SYNTAX` in bot/syntax/views.py.
+- For patterns to see through type arguments and `?.`, extend `OPTIONAL_SYNTAX` in
+  bot/syntax/matching/views.py.
 - If sites do not show the function or class that they are in, extend `DEFINITION` in bot/syntax/nodes.py.
 - For rules to require, add and remove imports, add a reader to `IMPORT_READERS` in
   bot/rewrite/imports/read.py, and a branch to `add_import` in bot/rewrite/imports/add.py.

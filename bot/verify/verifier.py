@@ -175,7 +175,7 @@ class Verifier:
         return result
 
     async def _format(self, change: Change, *, offline: bool) -> Change | None:
-        """Return the change as the user's formatter leaves it, or None if formatting must wait for the review."""
+        """Return the change after the user's formatter, or None if that must wait for the review."""
         try:
             entries = await self.checks.format(change.base, change.entries, offline=offline)
         except FormatFailed as error:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.data.sites import Site
-from bot.migrate.sizing import ONE_CONTEXT, measure_work, share_among_authors
+from bot.migrate.editing.sizing import ONE_CONTEXT, measure_work, share_among_authors
 from tests.crew import (
     BRANCH,
     MIGRATE,

@@ -8,7 +8,7 @@ from bot.core.data.recipes import Recipe, Rule
 from bot.core.errors import Refused
 from bot.sites.matcher import Matcher
 from bot.sites.search import find_sites
-from bot.syntax.patterns import find_required_words
+from bot.syntax.matching.patterns import find_required_words
 
 OLD = Recipe(patterns=("old($A)",), langs=("python",))
 

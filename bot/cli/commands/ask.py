@@ -29,7 +29,7 @@ def command(request: tuple[str, ...], save: str | None, **given: Any) -> Status:
     """
     from bot.cli.job_requests import parse_publishing
     from bot.cli.start import start
-    from bot.jobs.ask import AskRequest, ask
+    from bot.jobs.workflows.ask import AskRequest, ask
 
     if not (words := " ".join(request).strip()):
         raise click.UsageError("Say what you want done.")

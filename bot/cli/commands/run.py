@@ -36,7 +36,7 @@ def command(workflow: str | None, args: str | None, **given: Any) -> Status:
     from bot.cli.job_requests import parse_publishing
     from bot.cli.start import start
     from bot.jobs.conclusion import Conclusion
-    from bot.jobs.run import build_validation_context, launch_workflow
+    from bot.jobs.workflows.run import build_validation_context, launch_workflow
     from bot.workflow.catalogue.revisions import resolve_workflow
     from bot.workflow.run import Run
 

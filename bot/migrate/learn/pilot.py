@@ -14,11 +14,11 @@ from bot.core.text.terminal import format_command, format_list, one_line
 from bot.core.text.wording import counted
 from bot.git.content.diffs import diff
 from bot.journal.checkpoints import Checkpoint
+from bot.migrate.editing.sizing import group_coupled
+from bot.migrate.editing.tasks import Task
 from bot.migrate.learn.shapes import group_by_shape
 from bot.migrate.migration import Migration
 from bot.migrate.plan import Plan
-from bot.migrate.sizing import group_coupled
-from bot.migrate.tasks import Task
 from bot.verify.checks.templates import FILES
 from bot.workflow.changes.rendering import summarize_site
 from bot.workflow.run import Run

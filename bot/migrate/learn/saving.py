@@ -17,7 +17,7 @@ from bot.migrate.learn.trial import assign_sites_to_rules
 from bot.migrate.migration import Migration
 from bot.migrate.planning.protected import close_files
 from bot.sites.recipes import dump_recipe
-from bot.syntax.shapes import is_pattern_match
+from bot.syntax.matching.shapes import is_pattern_match
 from bot.workflow.run import Run
 
 HEADER = "# Written by wf-bot migrate --save-recipe, which may replace it while this line is here.\n"

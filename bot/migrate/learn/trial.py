@@ -11,11 +11,11 @@ from bot.core.data.changes import Change
 from bot.core.data.recipes import Rule
 from bot.core.data.sites import Site, Unit
 from bot.core.errors import Refused
+from bot.migrate.editing.rewrite import draft_with_rules
 from bot.migrate.migration import Migration
-from bot.migrate.rewrite import draft_with_rules
 from bot.rewrite.compare import matches_approved_edit
 from bot.rewrite.rules import Rewriter
-from bot.syntax.shapes import is_near_miss
+from bot.syntax.matching.shapes import is_near_miss
 from bot.syntax.source import Source
 from bot.verify.checks.commands import FormatFailed
 from bot.workflow.changes.rendering import summarize_site

@@ -13,7 +13,7 @@ from bot.core.text.terminal import one_line
 from bot.migrate.learn.shapes import describe_shapes, sample_evenly
 from bot.sites.search import find_sites
 from bot.syntax.file_kinds import is_lock_file
-from bot.syntax.patterns import compile_regex
+from bot.syntax.matching.patterns import compile_regex
 from bot.workflow.run import Run
 from bot.workspace.lazy_tree import LazyTree
 from bot.workspace.trees import GrepHit

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from bot.core.data.changes import By, Change, LeftSite, merge_changes
+from bot.migrate.editing.tasks import Task
 from bot.migrate.migration import Migration
-from bot.migrate.tasks import Task
 from bot.workflow.changes.rendering import render_diff
 
 NOT_DONE = "not done yet"

@@ -13,11 +13,11 @@ from bot.rewrite.layout import (
     relocate_comments,
 )
 from bot.rewrite.replacements import Replacement
+from bot.syntax.matching.patterns import Pattern
 from bot.syntax.nodes import (
     get_span,
     is_comment,
 )
-from bot.syntax.patterns import Pattern
 from bot.syntax.source import TextEdit
 
 BODY = re.compile(r"statements$|statement_list|block$|body|program|module|source_file|compound_statement")

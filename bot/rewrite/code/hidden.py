@@ -9,15 +9,15 @@ from bot.rewrite.layout import (
     UnsafeRewrite,
 )
 from bot.rewrite.replacements import Replacement
+from bot.syntax.matching.patterns import NAME_KIND, Captures, Pattern, get_captured_spans, normalize_snippet
+from bot.syntax.matching.views import View
 from bot.syntax.nodes import (
     get_span,
     is_comment,
     walk_leaves,
 )
-from bot.syntax.patterns import NAME_KIND, Captures, Pattern, get_captured_spans, normalize_snippet
 from bot.syntax.source import Source, Span, TextEdit
 from bot.syntax.trees import SyntaxTree
-from bot.syntax.views import View
 
 
 class CodeMatch(NamedTuple):

@@ -5,8 +5,8 @@ from ast_grep_py import SgNode
 from bot.rewrite.code.filling import NOT_A_VALUE
 from bot.rewrite.code.hidden import CodeMatch
 from bot.rewrite.code.templates import Template
+from bot.syntax.matching.patterns import VARIABLE, Pattern
 from bot.syntax.nodes import get_span, list_same_span_nodes
-from bot.syntax.patterns import VARIABLE, Pattern
 
 
 class Renaming:

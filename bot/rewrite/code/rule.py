@@ -31,6 +31,8 @@ from bot.rewrite.layout import (
 )
 from bot.rewrite.replacements import Replacement
 from bot.syntax.languages import GRAMMARS
+from bot.syntax.matching.patterns import Captures, Pattern
+from bot.syntax.matching.views import View, build_view
 from bot.syntax.nodes import (
     find_first_error,
     get_inner_kind,
@@ -38,9 +40,7 @@ from bot.syntax.nodes import (
     list_same_span_nodes,
     walk_leaves,
 )
-from bot.syntax.patterns import Captures, Pattern
 from bot.syntax.source import TextEdit
-from bot.syntax.views import View, build_view
 
 STATEMENT = re.compile(r"statement$|declaration$|definition$|^(augmented_)?assignment$")
 COMPOUND = re.compile(r"^(if|for|for_in|while|try|switch)_statement$|^(function|class)_declaration$")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bot.rewrite.layout import protect_string_newlines
 from bot.syntax.fragments import DOLLAR_MASK, parse_fragment
 from bot.syntax.languages import Wrapper
-from bot.syntax.patterns import UNNAMED, VARIABLE, Pattern, normalize_snippet
+from bot.syntax.matching.patterns import UNNAMED, VARIABLE, Pattern, normalize_snippet
 
 PLACEHOLDER = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
 

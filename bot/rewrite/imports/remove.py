@@ -9,9 +9,9 @@ from bot.rewrite.conditions import ParsedFile
 from bot.rewrite.imports.names import count_uses
 from bot.rewrite.imports.read import Import
 from bot.rewrite.layout import delete_own_lines, find_joining_statement, is_under_directive
+from bot.syntax.matching.strings import is_code_in_string
 from bot.syntax.nodes import find_innermost_nodes, get_span, is_comment
 from bot.syntax.source import Source, TextEdit
-from bot.syntax.strings import is_code_in_string
 
 WORD_IN_CONTEXT = re.compile(r"""([."'`]?)([\w$]+)( ?[=:"'`]|)""")
 """A word, with the marks that can make it a member, a keyword argument, a key or a string."""

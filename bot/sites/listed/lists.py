@@ -17,7 +17,7 @@ from bot.sites.listed.reports import Diagnostic
 from bot.sites.listed.tracebacks import parse_tracebacks
 from bot.sites.matcher import SiteSpan, add_enclosing_symbols, make_sites, make_whole_file_site
 from bot.sites.search import FoundSites
-from bot.syntax.shapes import compute_text_shape
+from bot.syntax.matching.shapes import compute_text_shape
 from bot.syntax.skips import list_skipped, scan_source_files
 from bot.syntax.source import Source
 

@@ -17,14 +17,14 @@ from bot.git.repo import Repo
 from bot.journal.checkpoints import CheckpointStore
 from bot.journal.journal import Journal
 from bot.sandbox.commands import CommandRunner
-from bot.verify.checks.baselines import BaselineMemory
 from bot.verify.checks.excerpts import excerpt_output
 from bot.verify.checks.offline import OfflinePolicy
 from bot.verify.checks.outcomes import CheckRun, describe_exit
 from bot.verify.checks.retries import run_files_check
 from bot.verify.checks.runner import CheckRunner, SetupFailed
-from bot.verify.checks.suite import Exceptions, Suite
-from bot.verify.checks.targets import Target
+from bot.verify.checks.suites.baselines import BaselineMemory
+from bot.verify.checks.suites.suite import Exceptions, Suite
+from bot.verify.checks.suites.targets import Target
 from bot.verify.checks.templates import FILES, split_file_list
 from bot.verify.lost_tests.trial import Trial
 from bot.verify.packages.locking import LockFailed

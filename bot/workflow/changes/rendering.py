@@ -13,7 +13,7 @@ from bot.git.content.secret_files import find_secret_files, omit_secret_files
 from bot.git.repo import Repo
 from bot.sites.units import format_excerpt, group_into_units
 from bot.syntax.file_kinds import is_lock_file
-from bot.syntax.shapes import is_near_miss
+from bot.syntax.matching.shapes import is_near_miss
 from bot.workflow.changes.condensing import build_line_mapper, condense_diff
 
 MAX_SITE_LENGTH = 120

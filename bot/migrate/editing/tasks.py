@@ -11,7 +11,7 @@ from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.journal.checkpoints import Checkpoint
 from bot.journal.records import CallState
-from bot.migrate.sizing import share_among_authors
+from bot.migrate.editing.sizing import share_among_authors
 from bot.verify.verifier import Verifier
 from bot.workflow.changes.authoring import describe_change_for_script
 from bot.workflow.run import Run

@@ -9,7 +9,7 @@ from bot.core.ids import digest
 from bot.core.text.wording import format_value
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import ResultDestination, open_destination
-from bot.jobs.graph import require_models, run_graph
+from bot.jobs.workflows.graph import require_models, run_graph
 from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.migrate.scripts import finish_script_changes
 from bot.report.terminal import workflows as preview

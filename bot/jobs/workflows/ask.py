@@ -8,15 +8,15 @@ from bot.core.ids import digest
 from bot.core.serial import dump_json
 from bot.core.text.terminal import format_command, format_usage
 from bot.core.text.wording import format_value, quote_lines
-from bot.jobs.ask_planning import (
+from bot.jobs.conclusion import Conclusion
+from bot.jobs.workflows.ask_planning import (
     AskPlan,
     CheckCommand,
     ask_model_for_plan,
     load_planned_workflow,
     parse_plan_args,
 )
-from bot.jobs.conclusion import Conclusion
-from bot.jobs.run import launch_workflow
+from bot.jobs.workflows.run import launch_workflow
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.request import Publishing
 from bot.report.terminal import workflows as preview

@@ -15,11 +15,11 @@ from bot.git.content.commits import commit
 from bot.git.refs import keep_blobs
 from bot.git.repo import Repo
 from bot.journal.checkpoints import Checkpoint
-from bot.migrate.fixer import Fixer, FixerSource, find_unfixed
+from bot.migrate.editing.fixer import Fixer, FixerSource, find_unfixed
+from bot.migrate.editing.sizing import group_coupled
+from bot.migrate.editing.tasks import Task
 from bot.migrate.migration import Migration
 from bot.migrate.rounds.repair import Feedback, FeedbackKind, repair
-from bot.migrate.sizing import group_coupled
-from bot.migrate.tasks import Task
 from bot.rewrite.rules import Rewriter, create_rewriter
 from bot.verify.drafts import Draft, Drafter, DraftTask, FixedFile, load_tasks
 from bot.verify.gates.edits import read_edits

@@ -13,12 +13,12 @@ from bot.core.errors import RunError
 from bot.core.text.terminal import quote_command
 from bot.git.content.commits import write_tree_with
 from bot.git.repo import Repo
-from bot.verify.checks import proof
-from bot.verify.checks.baselines import BaselineMemory, find_baseline_problem
 from bot.verify.checks.outcomes import CheckRun, judge_run
 from bot.verify.checks.retries import BaseRuns, judge_retry
 from bot.verify.checks.runner import CheckRunner
-from bot.verify.checks.targets import Target
+from bot.verify.checks.suites import proof
+from bot.verify.checks.suites.baselines import BaselineMemory, find_baseline_problem
+from bot.verify.checks.suites.targets import Target
 from bot.verify.lost_tests.trial import Trial
 
 PASSES_ONCE_FLAKY = 5

@@ -13,7 +13,7 @@ from bot.agent.roles import read_role
 from bot.core.documents import read_text
 from bot.core.errors import Refused, RunError
 from bot.core.library import BUILT_IN, Kind
-from bot.jobs.run import build_validation_context
+from bot.jobs.workflows.run import build_validation_context
 from bot.workflow.catalogue.listing import SavedWorkflow, list_workflows
 from bot.workflow.catalogue.revisions import check_workflow_name
 from bot.workflow.catalogue.workflow import Workflow, inspect_workflow

@@ -5,8 +5,8 @@ import re
 from ast_grep_py import SgNode
 
 from bot.core.data.sites import Site
+from bot.syntax.matching.patterns import Captures, get_captured_spans
 from bot.syntax.nodes import get_span, is_comment, walk_leaves
-from bot.syntax.patterns import Captures, get_captured_spans
 from bot.syntax.source import Source, Span
 
 CODE_PREFIX = "code: "

@@ -3,12 +3,12 @@
 from bot.core.data.sites import Unit
 from bot.core.text.wording import counted
 from bot.journal.checkpoints import Checkpoint
+from bot.migrate.editing.rewrite import apply_rules
+from bot.migrate.editing.tasks import Task
 from bot.migrate.forecast import forecast_from_pilot
 from bot.migrate.learn import pilot
 from bot.migrate.learn.rules import is_worth_learning, learn_rules, select_evidence
 from bot.migrate.migration import Migration
-from bot.migrate.rewrite import apply_rules
-from bot.migrate.tasks import Task
 from bot.rewrite.unless import select_applicable_rules
 from bot.workflow.schedule.failures import FailureWatch
 

@@ -1,0 +1,1 @@
+"""Makes a migration's edits: by a fixer, by rules, or by authors."""

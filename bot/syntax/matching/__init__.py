@@ -1,0 +1,1 @@
+"""Finds code by pattern, and tells which matches are alike."""
