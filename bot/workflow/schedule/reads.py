@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from bot.agent.tools.names import READERS, normalize_tool_name
-from bot.agent.transcript import DROPPED, split_into_turns
+from bot.agent.transcript import split_into_turns
+from bot.core.data.conversation import ResultKind
 from bot.workflow.run import Run
 
 MAX_CHARACTERS = 6000
@@ -55,5 +56,9 @@ def _list_reads(run: Run, keys: Iterable[str]) -> Iterator[tuple[str, str]]:
     for conversation in filter(None, map(run.journal.transcript, keys)):
         for turn in split_into_turns(conversation):
             for call, result in turn.answered:
-                if normalize_tool_name(call.name) in READERS and not result.failed and result.text != DROPPED:
+                if (
+                    normalize_tool_name(call.name) in READERS
+                    and not result.failed
+                    and result.kind is not ResultKind.DROPPED
+                ):
                     yield f"{call.name} {call.arguments}", result.text
