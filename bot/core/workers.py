@@ -110,10 +110,10 @@ async def _map_in_workers(
 
 
 async def _start_worker(work: Callable[[Input], Output]) -> asyncio.subprocess.Process:
-    # -P keeps the working folder off the import path. In a session of its own, Ctrl-C does not reach it.
+    # -P keeps the working folder off the import path. In its own process group, Ctrl-C misses it.
     command = sys.executable, "-P", "-m", __name__
     pipe = asyncio.subprocess.PIPE
-    worker = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, start_new_session=True)
+    worker = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, process_group=0)
     assert worker.stdin
     worker.stdin.write(pickle.dumps((work, list_registered_secrets())))
     return worker
