@@ -18,7 +18,7 @@ from tests.projects import Project
 
 class Bench:
     def __init__(self, scratch: Path, cache: Path, model: ModelServer, scale: float) -> None:
-        self._scratch, self._cache, self._model = scratch, cache, model
+        self._scratch, self.cache, self._model = scratch, cache, model
         self._scale = scale
         self._numbers = count()
 
@@ -32,7 +32,7 @@ class Bench:
 
     @cached_property
     def peer(self) -> Contender:
-        peer = Qwen(self._scratch / "qwen", self._model, self._cache)
+        peer = Qwen(self._scratch / "qwen", self._model, self.cache)
         self._warm(peer)
         return peer
 
@@ -40,7 +40,7 @@ class Bench:
     def ast_grep(self) -> Path:
         """The command of the same release as the library that wf-bot uses."""
         package = f"ast-grep-cli=={version('ast-grep-py')}"
-        folder = self._cache / package
+        folder = self.cache / package
         if not folder.exists():
             subprocess.run(
                 [sys.executable, "-m", "pip", "install", "-q", "--target", folder, package], check=True
@@ -61,7 +61,7 @@ class Bench:
     @contextmanager
     def corpus(self, name: str) -> Iterator[Project]:
         with self._folder() as folder:
-            Project(self._scratch).git("clone", "--quiet", corpora.released(name, self._cache), folder)
+            Project(self._scratch).git("clone", "--quiet", corpora.released(name, self.cache), folder)
             yield Project(folder)
 
     @contextmanager

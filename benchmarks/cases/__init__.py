@@ -8,6 +8,7 @@ from benchmarks.cases import (
     differential,
     growth,
     others,
+    repositories,
     scouting,
     shapes,
     starts,
@@ -44,5 +45,7 @@ CASES = {
     "searches": growth.searches,
     "init": growth.setup,
     "others": others.commands,
+    "real-repositories": repositories.real_packages,
+    "many-repositories": repositories.generated,
     "install": growth.install,
 }

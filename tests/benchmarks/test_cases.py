@@ -23,6 +23,8 @@ LEFT_OUT = (
     "go-sites",
     "rules-big",
     "rules-generated",
+    "real-repositories",
+    "many-repositories",
     "live-view",
 )
 
