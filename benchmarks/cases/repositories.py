@@ -22,7 +22,7 @@ ALL_REPOS = "all-repos==1.33.0"
 PACKAGES = """
     CacheControl==0.12.6 cachetools==3.1.1 coloredlogs==14.0 colorlog==4.2.1 Flask-WTF==0.14.3
     humanfriendly==8.2 isodate==0.6.0 itsdangerous==1.1.0 jmespath==0.10.0 jsonpatch==1.25 PyJWT==1.7.1
-    python-json-logger==2.0.1 requests-oauthlib==1.3.0 responses==0.12.0 schema==0.7.2 sqlparse==0.3.1
+    python-json-logger==2.0.2 requests-oauthlib==1.3.0 responses==0.12.0 schema==0.7.2 sqlparse==0.3.1
     tenacity==6.2.0 toml==0.10.2 voluptuous==0.12.1 websocket-client==0.57.0
 """
 SUPER = Migration(
@@ -62,7 +62,7 @@ def real_packages(bench: Bench) -> Iterator[Comparison]:
 
 
 def _unpack_packages(folder: Path, wheels: Path) -> list[Project]:
-    if not wheels.exists():
+    if len(list(wheels.glob("*.whl"))) != len(PACKAGES.split()):
         download = ["pip", "download", "--quiet", "--no-deps", "--only-binary", ":all:", "--dest", wheels]
         subprocess.run([sys.executable, "-m", *download, *PACKAGES.split()], check=True)
     projects = []
