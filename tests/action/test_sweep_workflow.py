@@ -25,25 +25,30 @@ RULE = "--pattern 'old($A)' --lang python --rewrite 'new($A)'"
 OPTIONS = f"{RULE} --max-files 1 --check 'cat a/* b/* | grep old'"
 
 
-@pytest.mark.skipif(not (ACT and NODE), reason="act or node is not installed")
-def test_only_the_shards_that_pass_together_are_published(project, github, tmp_path, home):
-    workflow = ROOT / ".github/workflows/sweep.yml"
-    inputs = {"goal": "Call new", "options": OPTIONS, "shards": 2, "executable": str(SCRIPT)}
-    caller = {"on": "push", "jobs": {"sweep": {"uses": "./.github/workflows/sweep.yml", "with": inputs}}}
-    project.commit(modules("a/x", "b/x", "c/x"))
-    github.host(project)
+def call_workflow(name, job, stand_ins, project, github, tmp_path, home):
+    """Run a workflow whose one job calls the reusable workflow of that name."""
+    workflow = ROOT / ".github/workflows" / name
+    caller = {"on": "push", "jobs": {"migrate": {"uses": f"./.github/workflows/{name}", **job}}}
     project.write({".github/workflows/caller.yml": json.dumps(caller)})
     shutil.copy(workflow, project.root / ".github/workflows")
     command = [ACT, "push", *HOST_MODE.split(), "--no-skip-checkout", "-s", f"GITHUB_TOKEN={github.token()}"]
-    for name, ref in set(re.findall(r"uses: actions/([\w-]+)@(\w+)", workflow.read_text())):
-        stand_in(tmp_path / name, STAND_INS[name])
-        command.append(f"--local-repository=actions/{name}@{ref}={tmp_path / name}")
+    for action, ref in set(re.findall(r"uses: actions/([\w-]+)@(\w+)", workflow.read_text())):
+        stand_in(tmp_path / action, stand_ins[action])
+        command.append(f"--local-repository=actions/{action}@{ref}={tmp_path / action}")
     variables = {"GITHUB_API_URL": github.api_url, "GITHUB_REPOSITORY": github.repository}
     variables |= {"ORIGIN": github.bare, "KEPT": tmp_path / "kept", "WF_BOT_WRITE_SECONDS": 0}
     command += [f"--env={name}={value}" for name, value in variables.items()]
     env = {"HOME": str(home), "PATH": f"{os.defpath}:{Path(NODE).parent}", "ACT_DISABLE_VERSION_CHECK": "1"}
+    return subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True, timeout=240)
 
-    done = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True, timeout=240)
+
+@pytest.mark.skipif(not (ACT and NODE), reason="act or node is not installed")
+def test_only_the_shards_that_pass_together_are_published(project, github, tmp_path, home):
+    inputs = {"goal": "Call new", "options": OPTIONS, "shards": 2, "executable": str(SCRIPT)}
+    project.commit(modules("a/x", "b/x", "c/x"))
+    github.host(project)
+
+    done = call_workflow("sweep.yml", {"with": inputs}, STAND_INS, project, github, tmp_path, home)
 
     assert [pull.head[-1] for pull in github.pulls.values()] == ["a", "c"], done.stdout + done.stderr
     assert done.returncode and "Together with wf-bot/call-new/a" in done.stdout

@@ -77,7 +77,12 @@ class Hosts:
         """Return the migration's pull requests, newest first, each with its marker if that can be trusted."""
         access = (await self.find(listed)).access
         with closing(self.connect(access)) as github:
-            pulls = await fetch_pulls_by_prefix(github, f"{PREFIX}{name}")
+            try:
+                pulls = await fetch_pulls_by_prefix(github, f"{PREFIX}{name}")
+            except RequestRejected as error:
+                if error.code != 404:
+                    raise
+                pulls = []  # Gitea answers so for an empty repository.
             if pulls and access.api_url not in self._logins:
                 self._logins[access.api_url] = await fetch_own_login(github)
         login = self._logins.get(access.api_url)

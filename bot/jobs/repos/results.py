@@ -11,7 +11,7 @@ from bot.core.data.repos import ListedRepo, PullState, PullStatus, RepoStatus
 from bot.core.data.sweeps import Cause, SiteStatus
 from bot.core.data.usage import Usage
 from bot.core.errors import RunError, Status, Stopped
-from bot.core.text.terminal import format_command, one_line
+from bot.core.text.terminal import format_command, format_list, one_line
 from bot.core.text.wording import counted
 from bot.jobs.conclusion import Conclusion
 from bot.journal.checkpoints import REPOSITORIES, Checkpoint
@@ -65,7 +65,7 @@ class Results:
         row = RepoStatus(
             listed,
             conclusion.status,
-            str(conclusion.error) if conclusion.error else None,
+            _explain_error(conclusion.error, fields.get("sites", ())),
             {status: counts[status] for status in SiteStatus if counts[status]},
             tuple(batch["branch"] for batch in batches if not (batch["pr"] or "shard" in fields)),
             tuple(
@@ -86,6 +86,8 @@ class Results:
         results, folder = self._save_rows(), self._run.repo.root
         rows = [each.row for each in results]
         lines = [before, describe_repositories(rows)]
+        followed = [pull["pr"] for each in results for pull in each.fields.get("follow_ups", ())]
+        lines += format_list("Pull requests with new feedback or failed CI", list(dict.fromkeys(followed)))
         if waiting := sum(each.waits for each in results):
             lines.append(
                 f"Sites in {counted(waiting, 'repository', 'repositories')} wait for a pull request. "
@@ -115,6 +117,13 @@ class Results:
         results = list(map(self._read, self.listed))
         self._run.journal.checkpoints.put(REPOSITORIES, [each.row for each in results])
         return results
+
+
+def _explain_error(error: RunError | None, sites: Sequence[dict[str, Any]]) -> str | None:
+    """Return a run's error with its first failed site, since no ledger is printed."""
+    failed = next((site for site in sites if site["status"] == SiteStatus.FAILED), None)
+    example = f" {failed['path']}:{failed['line']}: {one_line(failed['reason'] or '')}" if failed else ""
+    return f"{error}{example}" if error else None
 
 
 def _summarize_errors(rows: Sequence[RepoStatus]) -> RunError | None:

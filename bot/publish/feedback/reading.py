@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.github.client import RequestRejected
 from bot.github.connection import GitHubConnection
 from bot.github.issues import User
 from bot.github.pulls import Pull
@@ -72,10 +73,13 @@ class FeedbackReader:
         records = read_records(await fetch_comments(github, pull.number), self._login)
         if not (pull.open or records):
             return PullFeedback(pull, (), (), ())
-        inline, reviews = (
-            await fetch_inline_comments(github, pull.number),
-            await fetch_reviews(github, pull.number),
-        )
+        reviews = await fetch_reviews(github, pull.number)
+        try:
+            inline = await fetch_inline_comments(github, pull.number)
+        except RequestRejected as error:
+            if error.code != 404:
+                raise
+            inline = []  # Gitea has no threads to read or answer.
         threads = await self._list_threads(inline)
         reviews = [each for each in reviews if await self._is_writer(each.user)]
         resolved = await fetch_thread_resolvers(github, pull.number) if threads and pull.open else {}

@@ -1,5 +1,7 @@
 """One migration in many repositories."""
 
+import shutil
+
 import pytest
 
 from benchmarks.crew import RENAME, Crew, role_of
@@ -235,6 +237,24 @@ def test_shards_take_whole_repositories_and_only_publish_writes(wf, host, github
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another machine"))
     wf.json("publish", "out", *options, "--max-prs", 2)
     assert [len(hub.pulls) for hub in hubs] == [1, 1, 0]
+
+
+def test_a_second_run_and_status_work_without_the_routes_that_gitea_lacks(wf, host, github, listing):
+    host("a"), github.add_repository("acme/empty")
+    github.fail(r"pulls/\d+/comments|check-runs|empty/pulls", 404, times=float("inf"))
+    for _ in range(2):
+        result = wf.json(*BY_RULE, *listing("acme/a", "acme/empty"), "--pr", code=1)
+        assert column(result, "status") == ["done", "refused"]
+    assert [len(pulls) for pulls in column(wf.json("status", "call-new"), "pulls")] == [1, 0]
+
+
+def test_a_clones_check_cannot_read_another_clone(wf, make, listing, home):
+    if not shutil.which("bwrap"):
+        pytest.skip("bubblewrap is not installed")
+    peek = f"test -e b.py && test $(ls {home}/.cache/wf-bot/clones/*/*.py | wc -l) = 1"
+    first, second = make("a"), make("b", modules("b") | {".wf-bot/config.yml": f"checks: ['{peek}']"})
+    wf.json(*BY_RULE, *listing(first.root.as_uri()))
+    assert column(wf.json(*BY_RULE, *listing(second.root.as_uri())), "untested") == [False]
 
 
 def test_status_of_one_repository(project, github, wf):
