@@ -57,7 +57,8 @@ def real_packages(bench: Bench) -> Iterator[Comparison]:
     together = _count_tokens([result["usage"]]) - _count_tokens(
         [rows[p.root.name]["usage"] for p in projects[:10]]
     )
-    title = f"The last 10 of 20 real packages ({sum(len(row['sites']) for row in rows.values())} sites in all), tokens"
+    sites = sum(len(row["sites"]) for row in rows.values())
+    title = f"The last 10 of 20 real packages ({sites} sites in all), tokens"
     yield Comparison(title, count, together, _count_tokens(alone), "one by one", 1 / 5)
 
 
