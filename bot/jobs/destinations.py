@@ -36,6 +36,9 @@ from bot.workflow.run import Run
 
 PUBLISHING = Checkpoint("publishing", Publishing)
 """How the run was told to open its pull requests."""
+AFTER_PULL_REQUESTS = (
+    "Next, review and merge. To act on review comments or failed CI, run the migration again."
+)
 
 
 class ResultDestination(Protocol):
@@ -202,6 +205,8 @@ class PullRequests:
         notes += format_list("Earlier pull requests", [f"{each.outcome}: {each.url}" for each in out.earlier])
         notes += [f"Tracked in {out.issue}"] if out.issue else []
         notes += [str(result.error)] if out.error and result.error else []
+        if not out.error and any(batch.pr for batch in out.batches):
+            notes.append(AFTER_PULL_REQUESTS)
         earlier = [{"branch": each.branch, "pr": each.url, "outcome": each.outcome} for each in out.earlier]
         fields: dict[str, object] = {"earlier": earlier, "issue": out.issue}
         return _conclude(

@@ -71,7 +71,7 @@ def show_(name: str, folder: Path, as_json: bool) -> None:
 )
 @options.common
 def test(names: list[str], folder: Path, as_json: bool) -> Status:
-    """Run recipes' cases through the scout, the rules and the gates.
+    """Run recipes' cases through the search, the rules and the gates.
 
     With no name, tests every recipe that `list` shows. Uses no model and runs none of a recipe's commands.
 
