@@ -95,12 +95,20 @@ def load_yaml(text: str, origin: str) -> Document:
         data = None if node is None else loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Refused(f"{origin}:{line}: not valid YAML: {error.problem}") from error
+        raise Refused(f"{origin}:{line}: not valid YAML: {error.problem}{_blame_spaces(text)}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise Refused(f"{origin}: not valid YAML: {error}") from error
     except RecursionError as error:
         raise Refused(f"{origin} nests deeper than the limit of {MAX_DEPTH} levels.") from error
     return Document(origin, {} if data is None else data, node)
+
+
+def _blame_spaces(text: str) -> str:
+    """Point out a tab or a no-break space where YAML needs a space, since an editor shows no difference."""
+    if not (found := re.search(r"(?m)^ *[\t\xa0]+(?=\S)|^[\w -]*[:-]\xa0", text)):
+        return ""
+    line = text.count("\n", 0, found.start()) + 1
+    return f". Line {line} has a tab or a no-break space: replace it with plain spaces."
 
 
 def split_front_matter(text: str, origin: str) -> tuple[Document, str]:

@@ -22,7 +22,7 @@ FOLDERS = tuple(f"{home}/{kind.folder}/" for home in REPOSITORY_FOLDERS for kind
 
 def is_setting(path: str) -> bool:
     """Tell whether a path is one of wf-bot's settings, saved files or convention files."""
-    return path in CONFIGS or path.lower() in CONVENTION_FILES or path.startswith(FOLDERS)
+    return path.lower() in (*CONFIGS, *CONVENTION_FILES) or path.startswith(FOLDERS)
 
 
 async def export_settings(repo: Repo, commit: str, folder: Path) -> None:
@@ -39,8 +39,8 @@ async def export_settings(repo: Repo, commit: str, folder: Path) -> None:
 
 async def export_untracked_settings(repo: Repo, folder: Path) -> None:
     """Copy untracked settings into a folder. No branch brought them, so they are the user's own."""
-    for path in await repo.untracked(*FOLDERS, *CONFIGS):
-        if (repo.root / path).is_file():
+    for path in await repo.untracked(*FOLDERS, FOLDER):
+        if is_setting(path) and (repo.root / path).is_file():
             shutil.copyfile(repo.root / path, _prepare_path(folder, path))
 
 

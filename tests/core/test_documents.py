@@ -38,6 +38,7 @@ def test_the_names_in_a_map_keep_their_spelling():
         ("goal: a\n\ngoal: b", 'r.yml:3: "goal" is given twice'),
         ("check: a\nchecks: b", 'r.yml:1: unknown key "check"'),
         ("goal: a\n\tname: b", "r.yml:2: not valid YAML"),
+        ("name: b\ngoal:\xa0a\nlang: c", "Line 2 has a tab or a no-break space"),
         ("- a", "r.yml:1: the file"),
         ("[" * 500 + "]" * 500, "nests deeper"),
         ("a: &a [*a]", "nests deeper"),
@@ -46,7 +47,7 @@ def test_the_names_in_a_map_keep_their_spelling():
             "more than the limit",
         ),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_problem_names_its_place_and_cause(text, message):
     with pytest.raises(Refused, match=message):

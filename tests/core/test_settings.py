@@ -45,6 +45,11 @@ def test_a_file_as_windows_saves_it_reads_the_same(load):
     )
 
 
+def test_the_letter_case_of_the_files_name_does_not_matter(project):
+    project.write({".wf-bot/Config.YML": "check: make\n"})
+    assert load_config(project.root, {}).checks == ("make",)
+
+
 def test_an_error_names_the_line_and_the_nearest_key(load):
     with pytest.raises(Refused, match=r'config.yml:2: unknown key "modle". Did you mean "model"'):
         load("budget: 5k\nmodle: x\n")

@@ -70,10 +70,12 @@ def load_config(root: Path, flags: Mapping[str, object], *, may_trust: bool = Tr
 
 
 def find_config_file(folder: Path) -> Path | None:
-    """Return the folder's config.yml or config.yaml, if any. Refuse a folder that has both."""
-    found = [folder / name for name in CONFIG_FILE_NAMES if (folder / name).exists()]
+    """Return the folder's config.yml or config.yaml, in any letter case. Refuse a folder that has two."""
+    found = [
+        path for path in sorted(folder.glob("*")) if path.name.lower() in CONFIG_FILE_NAMES and path.exists()
+    ]
     if len(found) > 1:
-        raise Refused(f"{folder} has both {' and '.join(CONFIG_FILE_NAMES)}. Keep one.")
+        raise Refused(f"{folder} has both {found[-1].name} and {found[0].name}. Keep one.")
     return found[0] if found else None
 
 
