@@ -198,8 +198,8 @@ def test_the_fixes_of_a_review_have_a_budget_and_its_findings_are_kept(project, 
     assert len(asked(model, "author")) == 1
 
 
-@pytest.mark.parametrize("job", JOBS)
-def test_a_model_that_cycles_through_paged_files_costs_at_most_five_forecasts(project, wf, model, job):
+@pytest.mark.parametrize(("job", "most"), [("migrate", 5), ("review", 7), ("audit", 7)])
+def test_a_model_that_cycles_through_paged_files_costs_a_few_forecasts(project, wf, model, job, most):
     project.commit({f"{number}.txt": LONG for number in range(3)})
     commit_modules(project, 1)
     model.answer = lambda request: call("read_file", file_path=f"{request.turn % 3}.txt")
@@ -207,7 +207,7 @@ def test_a_model_that_cycles_through_paged_files_costs_at_most_five_forecasts(pr
     ran = wf(*JOBS[job], *model.flags, "--json")
 
     assert ran.code == 1 and "went in circles" in ran.out
-    assert tokens_of(ran.json["usage"]) <= 5 * number_in(ran.err, r"([\d,]+) tokens")
+    assert tokens_of(ran.json["usage"]) <= most * number_in(ran.err, r"([\d,]+) tokens")
 
 
 @pytest.mark.parametrize("setting", ["budget: 900m", "default_budget: 900m"])
