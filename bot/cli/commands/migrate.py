@@ -84,7 +84,7 @@ def command(**given: Any) -> Status:
     Example:
       wf-bot migrate "Upgrade to pydantic 2" --check 'pytest -q'
       wf-bot migrate "Use timezone-aware datetimes" --pattern '$X.utcnow()' \\
-        --lang python --check 'pytest -q --junitxml={junit}' --pr
+        --lang python --check 'pytest -q' --pr
     """
     from bot.cli.job_requests import build_migrate_request, parse_selection
     from bot.cli.start import start
