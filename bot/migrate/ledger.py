@@ -22,6 +22,7 @@ class LedgerSnapshot:
     approved: tuple[Change, ...]
     added_sites: tuple[Site, ...]
     verdicts: tuple[Verdict, ...]
+    failures: Mapping[str, str]
 
 
 class Ledger:
@@ -124,7 +125,9 @@ class Ledger:
         self._approved.pop(change.id, None)
 
     def take_snapshot(self) -> LedgerSnapshot:
-        return LedgerSnapshot(tuple(self.approved), tuple(self.added_sites), tuple(self.verdicts))
+        return LedgerSnapshot(
+            tuple(self.approved), tuple(self.added_sites), tuple(self.verdicts), dict(self.failures)
+        )
 
     def restore(self, snapshot: LedgerSnapshot) -> None:
         self._added = {site.id: site for site in snapshot.added_sites}
@@ -132,6 +135,7 @@ class Ledger:
         for change in snapshot.approved:
             self._add(change)
         self.verdicts = list(snapshot.verdicts)
+        self.failures = dict(snapshot.failures)
 
     def fail(self, change: Change, reason: str, *, except_for: Iterable[Change] = ()) -> None:
         """Drop a change and fail its sites, apart from those that the changes in `except_for` still cover."""
@@ -172,7 +176,8 @@ class Ledger:
                 return LedgerRow(site, SiteStatus.FAILED, reason=self.failures[site.id])
             return rows.get(site.id) or LedgerRow(site, SiteStatus.PENDING, cause=unfinished)
 
-        return tuple(map(row, [*self._planned.values(), *self._added.values()]))
+        added = (replace(row(site), found_later=True) for site in self._added.values())
+        return (*map(row, self._planned.values()), *added)
 
     def approved_sites(self) -> set[str]:
         return {site.id for change in self.approved for site in change.sites} | self._gone
@@ -182,7 +187,7 @@ def withdraw(rows: Iterable[LedgerRow], sites: Container[str], status: SiteStatu
     """Return the rows with a new status for those migrated `sites` whose edits will not be published."""
     cause, reason = (why, None) if isinstance(why, Cause) else (None, why)
     return tuple(
-        LedgerRow(row.site, status, reason=reason, cause=cause)
+        replace(row, status=status, by=None, reason=reason, cause=cause)
         if row.status is SiteStatus.MIGRATED and row.site.id in sites
         else row
         for row in rows

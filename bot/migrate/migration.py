@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from bot.core.data.changes import Change, entries_apply_to, merge_changes, stack_changes
+from bot.core.data.changes import Change, LeftSite, entries_apply_to, merge_changes, stack_changes
 from bot.core.data.recipes import Rule
 from bot.core.data.sites import Site
 from bot.git.content.commits import commit
@@ -14,12 +14,14 @@ from bot.migrate.learn.lessons import Lessons
 from bot.migrate.ledger import NO_VERDICT, Ledger, find_rejection
 from bot.migrate.plan import Plan
 from bot.syntax.source import Source
+from bot.verify.gates import GateFailure
 from bot.verify.gates.protected import find_closed_gate
 from bot.verify.verifier import Verifier, save_change
 from bot.workflow.run import Run
 from bot.workflow.schedule.failures import FailureWatch
 
 OUTDATED = "it was made on top of another change, which has been altered since"
+UNDONE = "A later step, which a reviewer approved, undid its edit."
 
 
 class Migration:
@@ -44,11 +46,11 @@ class Migration:
         """Why the migration ended after its pilot, and how to go on."""
         self.watch: FailureWatch | None = None
         """Stops the migration when its agents keep failing. The pilot has none: it is judged as a whole."""
-        self._tasks = TaskRunner(run, self.verifier, self.examples)
+        self._tasks = TaskRunner(run, replace(self.verifier, more_gates=self._run_own_gates), self.examples)
 
     @property
     def may_widen(self) -> bool:
-        """Whether later rounds may edit files that have no sites. A shard's may not: others would collide."""
+        """Whether later rounds may edit files that have no sites. Several shards would collide there."""
         return self.recipe.atomic or not self.plan.is_shard
 
     def may_edit(self, path: str) -> bool:
@@ -62,6 +64,15 @@ class Migration:
     @cached_property
     def _paths_of_other_runs(self) -> set[str]:
         return {row.site.path for row in self.plan.settled.values()}
+
+    async def _run_own_gates(self, change: Change) -> list[GateFailure]:
+        """Run the job's gates, and keep an agent that has no scope out of the files of other runs."""
+        failures = await self.verifier.more_gates(change) if self.verifier.more_gates else []
+        if change.scope or self.recipe.atomic:
+            return failures
+        advice = "this file belongs to another run or pull request of the migration. Put it back as it was."
+        taken = (path for path in change.files if path in self._paths_of_other_runs)
+        return [*failures, *(GateFailure("scope", path, advice) for path in taken)]
 
     async def commit_edits(self, message: str = "The sweep so far") -> str:
         """Return a commit that has all the approved edits. It is for checks and agents, not for a branch."""
@@ -100,7 +111,8 @@ class Migration:
             else:
                 reason = f"{NO_VERDICT}: {error}" if error else NO_VERDICT
         if error or not self.run.stopped:
-            ledger.fail(task.start, reason, except_for=task.replaces)
+            standing = ledger.find_changes_in(task.start.scope) if is_later_step else []
+            ledger.fail(task.start, reason, except_for=(*task.replaces, *standing))
 
     async def _fold_in(self, step: Change) -> bool:
         """Merge an approved change that was made on top of others with those whose files it edits.
@@ -116,13 +128,19 @@ class Migration:
         if not entries_apply_to(step.entries, {path: file for path, file in current.items() if file}):
             return False
         # An error in a file that the ledger already has is part of that file's sites, not another site.
-        sites = tuple(site for site in step.sites if ledger.has(site) or ledger.is_new_file(site.path))
+        known = {site.id for change in below for site in change.sites}
+        sites = tuple(
+            site
+            for site in step.sites
+            if site.id not in known and (ledger.has(site) or ledger.is_new_file(site.path))
+        )
         ids = {site.id for site in sites}
         own = replace(step, sites=sites, left=tuple(left for left in step.left if left.site in ids))
         parts = [*[await self._drop_edited_from_left(change, step) for change in below], own]
-        merged = replace(merge_changes(parts), base=start)
+        merged = _account_for_undone_files(replace(merge_changes(parts), base=start), below)
         if merged.id != step.id:
             await save_change(repo, journal, merged)
+            self.verifier.carry_waiting_formatter(step, merged)
             for part in (*below, step):
                 verdicts = [replace(verdict, change=merged.id) for verdict in journal.verdicts(part.id)]
                 journal.add_verdicts(f"merged {part.id}", verdicts)
@@ -148,6 +166,14 @@ class Migration:
         return replace(
             change, left=tuple([each for each in change.left if not await is_edited(sites[each.site])])
         )
+
+
+def _account_for_undone_files(merged: Change, below: Sequence[Change]) -> Change:
+    """Return the merged change with its sites marked as left in each file that is back as it began."""
+    undone = {path for change in below for path in change.files} - set(merged.files)
+    explained = {each.site for each in merged.left}
+    sites = (site for site in merged.sites if site.path in undone and site.id not in explained)
+    return replace(merged, left=(*merged.left, *(LeftSite(site.id, UNDONE) for site in sites)))
 
 
 def _format_example(before: str, after: str) -> str:

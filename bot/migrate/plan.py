@@ -190,7 +190,7 @@ async def schedule_work(run: Run, request: MigrateRequest, plan: Plan, earlier: 
         settled={row.site.id: row for row in rows},
         reused=tuple(reused),
         batches=tuple(batches),
-        is_shard=request.out is not None,
+        is_shard=request.shard is not None and request.shard[1] > 1,
         publishes_prepared=prepared is not None and earlier.held.keys().isdisjoint(prepared.files),
     )
     return _narrow_to_shard(plan, *request.shard) if request.shard else plan

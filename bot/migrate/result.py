@@ -77,12 +77,9 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
         return await _check_and_commit(migration, only_prepared=False)
     if recipe.atomic and migration.ledger.failures and not migration.pilot_failure:
         await retry_failed_sites(migration)
-        migration.ledger.mark_gone((await rescan_result(migration)).gone)
+    if withheld := await _withhold_if_incomplete(migration):
+        return (), withheld
     rows = _rows(migration)
-    undone = sum(row.status in (SiteStatus.FAILED, SiteStatus.PENDING) for row in rows)
-    if recipe.atomic and (undone or migration.pilot_failure):
-        reason = f"the changes only work together, and {counted(undone, 'other site')} could not be done"
-        return (), _rows_without_branches(migration, SiteStatus.PENDING, reason)
     only_prepared = plan.publishes_prepared and all(row.status is SiteStatus.LEFT for row in rows)
     if not (migration.ledger.edits or only_prepared):
         return (), rows
@@ -96,6 +93,8 @@ async def _check_and_commit(migration: Migration, *, only_prepared: bool) -> tup
         run.note("Running the checks with all the changes applied")
     checks = CombinedChecks(run, recipe, migration.verifier.checks, plan.start)
     await run_rounds(migration, checks)
+    if withheld := await _withhold_if_incomplete(migration):  # A repair that fails loses its change.
+        return (), withheld
     if not (migration.ledger.edits or only_prepared):
         return (), _rows(migration)
     groups = [await lock_group(migration, group) for group in await group_changes(migration, checks)]
@@ -110,6 +109,19 @@ async def _check_and_commit(migration: Migration, *, only_prepared: bool) -> tup
     owners = await load_owners(run.repo, plan.start.base)
     batches = [await commit_batch(run, recipe, plan.start, group, owners) for group in groups]
     return tuple(batches), (*_rows(migration), *found_after)
+
+
+async def _withhold_if_incomplete(migration: Migration) -> Rows:
+    """Return the ledger's rows if the migration is atomic and not every site is done, and otherwise none."""
+    if not migration.recipe.atomic or (migration.verifier.checks.base_fails and not migration.pilot_failure):
+        return ()
+    if migration.ledger.failures and not migration.pilot_failure:
+        migration.ledger.mark_gone((await rescan_result(migration)).gone)
+    undone = sum(row.status in (SiteStatus.FAILED, SiteStatus.PENDING) for row in _rows(migration))
+    if not (undone or migration.pilot_failure):
+        return ()
+    reason = f"the changes only work together, and {counted(undone, 'other site')} could not be done"
+    return _rows_without_branches(migration, SiteStatus.PENDING, reason)
 
 
 def _list_failure_sites(migration: Migration) -> list[Site]:

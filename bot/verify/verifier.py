@@ -133,6 +133,11 @@ class Verifier:
         await self._require_gates(formatted)
         return await self._carry_approval(change, formatted, "formatter")
 
+    def carry_waiting_formatter(self, part: Change, merged: Change) -> None:
+        """Have `format_approved` format a merged change, if the formatter has yet to run on a part of it."""
+        if self.journal.checkpoints.get(_UNFORMATTED.of(part.id)):
+            self.journal.checkpoints.put(_UNFORMATTED.of(merged.id), True)
+
     async def lock_approved(self, change: Change) -> Change:
         """Return an approved first step with its lock files up to date. Raises VerificationFailed."""
         return await self._add_locks(change, change.base, change.entries, unfinished=True)

@@ -64,6 +64,23 @@ def test_work_that_needs_another_file_stays_one_change(project, wf, model):
     assert list(files_of(result).values()) == [["a.py", "b.py", "helper.py"]]
 
 
+def test_a_file_is_not_published_without_the_definition_that_its_author_put_in_another(project, wf, model):
+    project.commit(modules("a", "b"))
+
+    def author(request):
+        if "<diff>" in request.prompt:
+            return done()
+        if len(paths_of(request)) == 1:
+            return migrating(request)
+        define = edit("a.py", "value = old(", "def shim(x):\n    return -x\nvalue = shim(")
+        return [define, edit("b.py", "value = old(", "from a import shim\nvalue = shim("), done()]
+
+    model.answer = Crew(author, lambda request: rejecting(request, "return -x"))
+    wf(*MIGRATE, *model.flags)
+
+    assert project.show(BRANCH, "b.py") == b"value = new(1)\n"
+
+
 def test_a_renamed_file_is_a_change_of_its_own(project, wf, model):
     project.commit({"a.js": "let a = 1\n", "b.js": "let b = 2\n"})
     moves = [call("move_file", file_path=f"{name}.js", new_path=f"{name}.ts") for name in "ab"]

@@ -41,6 +41,8 @@ class LedgerRow:
     reason: str | None = None
     """The words of an author, a reviewer, a gate or a check, for a row that has no `cause`."""
     cause: Cause | None = None
+    found_later: bool = False
+    """A later round found the site, so a search of the base does not."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -71,7 +71,7 @@ async def merge_shards(
             valid.append((shard, await validate_shard(run.repo, recipe, shard, start, sites)))
     problems.require_any(valid)
     sweeps = [shard.sweep for shard, _ in valid]
-    ledger = _merge_ledgers(found, valid, earlier)
+    ledger = _merge_ledgers(recipe, found, valid, earlier)
     batches, ledger = await _commit_batches(run, recipe, start, valid, ledger, problems)
     total = valid[0][0].total
     if request.out:
@@ -124,26 +124,39 @@ async def _load_shards(
 
 
 def _claimed_sites(shards: Sequence[Shard]) -> FoundSites:
-    rows = (
-        row for shard in shards for row in shard.sweep.ledger if row.cause is not Cause.FOUND_AFTER_MIGRATION
-    )
+    rows = (row for shard in shards for row in shard.sweep.ledger if not _is_found_by_shard(row))
     return FoundSites(tuple({row.site.id: row.site for row in rows}.values()), shards[0].sweep.skipped)
 
 
+def _is_found_by_shard(row: LedgerRow) -> bool:
+    """Tell whether a row's site appeared during the work, and is not one of the base's."""
+    return row.found_later or row.cause is Cause.FOUND_AFTER_MIGRATION
+
+
 def _merge_ledgers(
-    found: FoundSites, valid: Sequence[tuple[Shard, list[CheckedGroup]]], earlier: EarlierWork
+    recipe: Recipe, found: FoundSites, valid: Sequence[tuple[Shard, list[CheckedGroup]]], earlier: EarlierWork
 ) -> Rows:
     """Merge the shards' rows. A site is migrated only if a change or a pull request shows it."""
     changes = [change for _, groups in valid for group in groups for change in group.changes]
     done = migrated_site_ids(changes)
     reported = [row for shard, _ in valid for row in shard.sweep.ledger]
+    # Another site's edit can remove a site: one in the same file or, if a command lists them, in any.
+    edited = {path for change in changes for path in change.files}
+    done |= {
+        row.site.id
+        for shard, groups in valid
+        for row in shard.sweep.ledger
+        if groups
+        and row.site.path not in earlier.settled
+        and (recipe.site_command or row.site.path in edited)
+    }
     rows = {row.site.id: row for known in earlier.settled.values() for row in known}
     rows |= {
         row.site.id: row for row in reported if row.status is not SiteStatus.MIGRATED or row.site.id in done
     }
     missing = (LedgerRow(site, SiteStatus.PENDING, cause=Cause.SHARD_LOST) for site in found.sites)
     ours = (replace(rows.get(row.site.id, row), site=row.site) for row in missing)
-    return (*ours, *(row for row in reported if row.cause is Cause.FOUND_AFTER_MIGRATION))
+    return (*ours, *filter(_is_found_by_shard, reported))
 
 
 async def _commit_batches(

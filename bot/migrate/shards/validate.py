@@ -51,10 +51,19 @@ async def validate_shard(
     """Return the shard's batches, or raise Refused. `sites` are those that this checkout finds, by id."""
     if (shard.prepared and shard.prepared.entries) != (start.prepared and start.prepared.entries):
         raise Refused("its --prepare made another diff than this run's. Pin what the command installs")
+    if _may_have_later_rounds(recipe, shard):
+        # Only the checks could confirm these sites, and they do not run here.
+        sites = {row.site.id: row.site for row in shard.sweep.ledger if row.found_later} | dict(sites)
     _require_known(
         (row.site for row in shard.sweep.ledger if row.cause is not Cause.FOUND_AFTER_MIGRATION), sites
     )
     return [await _validate_batch(repo, recipe, shard, batch, start, sites) for batch in shard.sweep.batches]
+
+
+def _may_have_later_rounds(recipe: Recipe, shard: Shard) -> bool:
+    """Tell whether the shard may have changes outside the search's sites. A prepared sweep may go atomic."""
+    is_whole = shard.total == 1 and (recipe.checks or recipe.site_command)
+    return bool(is_whole or recipe.atomic or recipe.prepare or recipe.has_groundwork)
 
 
 async def _validate_batch(
@@ -74,7 +83,9 @@ async def _validate_batch(
     if unapproved := [each for each in start.with_prepared(batch.changes) if each.id not in approved]:
         raise Refused(f"the change to {', '.join(unapproved[0].files)} is not approved")
     files, gates = dict(await repo.files(start.commit)), build_gates(repo, recipe)
-    changes = [_with_own_sites(recipe, change, sites) for change in batch.changes[bool(start.prepared) :]]
+    changes = [_with_own_sites(change, sites) for change in batch.changes[bool(start.prepared) :]]
+    if not _may_have_later_rounds(recipe, shard) and (stray := [each for each in changes if not each.sites]):
+        raise Refused(f"the change to {', '.join(stray[0].files)} has no site. {SAME_OPTIONS}")
     for change in changes:
         _apply(change, files)
         written = replace(change, entries=tuple(e for e in change.entries if not is_lock_file(e.path)))
@@ -87,13 +98,10 @@ async def _validate_batch(
     return CheckedGroup(name, tuple(changes), batch.checks, batch.packages)
 
 
-def _with_own_sites(recipe: Recipe, change: Change, sites: Mapping[str, Site]) -> Change:
+def _with_own_sites(change: Change, sites: Mapping[str, Site]) -> Change:
     """Return the change with our record of its sites, scoped to their files and those its author added."""
     _require_known(change.sites, sites)
     if not change.sites:
-        # Only the last step of an atomic sweep has none, and a prepared sweep may have gone atomic.
-        if not (recipe.atomic or recipe.prepare or recipe.has_groundwork):
-            raise Refused(f"the change to {', '.join(change.files)} has no site. {SAME_OPTIONS}")
         return change
     ours = tuple(sites[site.id] for site in change.sites)
     own = list(dict.fromkeys(site.path for site in ours))

@@ -104,9 +104,10 @@ class Survey:
         placed: list[Batch] = []
         asked = {batch.branch for batch in batches}
         taken = set(protected)
+        later = {row.site.path for row in sweep.ledger if row.found_later}
         for batch in batches:
-            # Files without sites, such as a lock file, may be in several pull requests.
-            sited = {site.path for change in batch.changes for site in change.sites}
+            # Files without sites on the base, such as a lock file, may be in several pull requests.
+            sited = {site.path for change in batch.changes for site in change.sites} - later
             paths = [path for path in batch.files if path in sited] or batch.files
             holders = [self.holders[path] for path in paths if path in self.holders]
             settled = [holder.branch for holder in holders if holder.outcome not in NEEDS_REDO]
