@@ -13,7 +13,7 @@ from bot.jobs.repos.listing import Selection
 from bot.migrate.request import MigrateRequest, Publishing, slug
 from bot.sites.recipes import add_rewrite_rules, load_recipe
 from bot.verify.gates.protected import names_protected_place
-from bot.workflow.run import Run, recipe_from_settings
+from bot.workflow.run import Run, add_default_commands, recipe_from_settings
 
 MAX_GUIDE_LENGTH = 200_000
 
@@ -85,11 +85,8 @@ def build_recipe(run: Run, given: dict[str, Any]) -> Recipe:
     recipe = load_recipe(run.library, given["recipe"]) if given["recipe"] else Recipe()
     # Each of many repositories has commands of its own.
     config = Config() if parse_selection(given) else run.config
-    from_settings = {
-        name: getattr(recipe, name) or getattr(config, name) for name in ("checks", "setup", "format")
-    }
     from_options = {each.name: given[each.name] for each in fields(Recipe) if given.get(each.name)}
-    recipe = replace(recipe, **from_settings | from_options)
+    recipe = replace(add_default_commands(recipe, config), **from_options)
     if given["rewrite"] is not None:
         recipe = add_rewrite_rules(recipe, given["rewrite"])
     goal = (

@@ -118,6 +118,20 @@ repositories = combine(
     ),
 )
 
+base = click.option("--base", metavar="REF", default="HEAD", help="The commit to start from; default HEAD.")
+check = click.option(
+    "--check",
+    "checks",
+    metavar="CMD",
+    multiple=True,
+    help="A command that must pass, such as your tests. It may hold {files} or {junit}; repeatable.",
+)
+setup = click.option("--setup", metavar="CMD", help="Installs what the checks need, such as `npm ci`.")
+formatter = click.option("--format", metavar="CMD", help="A formatter, with {files}, for each change.")
+allow = click.option(
+    "--allow", metavar="GATE", multiple=True, help="Allow a kind of edit that is normally refused."
+)
+
 recipe = combine(
     click.option(
         "--recipe",
@@ -147,20 +161,12 @@ recipe = combine(
     click.option("--exclude", metavar="GLOB", multiple=True, help="Not these files."),
     click.option("--rewrite", metavar="TEMPLATE", help="What replaces a pattern's match. It needs no model."),
     click.option("--fixer", metavar="CMD", help="A tool's own fixer, with {files}, to run before any model."),
-    click.option(
-        "--check",
-        "checks",
-        metavar="CMD",
-        multiple=True,
-        help="A command that must pass, such as your tests. It may hold {files} or {junit}; repeatable.",
-    ),
-    click.option("--setup", metavar="CMD", help="Installs what the checks need, such as `npm ci`."),
+    check,
+    setup,
     click.option("--prepare", metavar="CMD", help="Runs first. What it changes is reviewed and committed."),
-    click.option("--format", metavar="CMD", help="A formatter, with {files}, for each change."),
+    formatter,
     click.option("--atomic", is_flag=True, help="The changes only work together: one pull request or none."),
-    click.option(
-        "--allow", metavar="GATE", multiple=True, help="Allow a kind of edit that is normally refused."
-    ),
+    allow,
 )
 
 

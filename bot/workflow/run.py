@@ -9,6 +9,7 @@ from contextlib import (
     contextmanager,
     nullcontext,
 )
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from bot.agent.loop import AgentRunner
@@ -17,6 +18,7 @@ from bot.core.errors import Refused, Stopped
 from bot.core.ids import digest
 from bot.core.library import Library
 from bot.core.settings.config import Config
+from bot.core.text.terminal import format_command
 from bot.git.files.locks import FileLock
 from bot.git.repo import Repo
 from bot.github.access import Access
@@ -64,6 +66,11 @@ class Run:
         """Why the run cannot go on, even if a script or a job caught the exception."""
         self._other_base: str | None = None
         self._tasks: dict[str, asyncio.Future[Any]] = {}
+
+    @property
+    def resume_command(self) -> str:
+        """The command line that resumes this run."""
+        return format_command(self.repo.root, "runs", "resume", self.journal.record.id)
 
     def note(self, text: str) -> None:
         """Add a progress message to the run's log."""
@@ -138,7 +145,17 @@ class Run:
 
 def recipe_from_settings(config: Config, name: str = "", goal: str = "") -> Recipe:
     """Return the recipe for changes that no migration describes, such as a script's."""
-    return Recipe(goal, name, checks=config.checks, setup=config.setup, format=config.format)
+    return add_default_commands(Recipe(goal, name), config)
+
+
+def add_default_commands(recipe: Recipe, config: Config) -> Recipe:
+    """Return the recipe with the settings' checks, setup and formatter wherever it has none of its own."""
+    return replace(
+        recipe,
+        checks=recipe.checks or config.checks,
+        setup=recipe.setup or config.setup,
+        format=recipe.format or config.format,
+    )
 
 
 @asynccontextmanager

@@ -10,7 +10,7 @@ from bot.core.errors import Status
 
 @click.command("fix", cls=options.Resumable)
 @click.argument("goal", required=False)
-@click.option("--base", metavar="REF", default="HEAD", help="The commit to start from; default HEAD.")
+@options.base
 @click.option("--pr", type=click.IntRange(min=1), metavar="N", help="Fix this pull request's CI and reviews.")
 @click.option("--push", is_flag=True, help="With --pr: add the commits to its branch, and answer.")
 @click.option("--propose", is_flag=True, help="With --pr: show the fix in a comment, and push nothing.")
@@ -18,16 +18,10 @@ from bot.core.errors import Status
 @click.option(
     "--unprompted", is_flag=True, help="With --pr: nobody asked, so try a commit once, and three in all."
 )
-@click.option(
-    "--check",
-    "checks",
-    metavar="CMD",
-    multiple=True,
-    help="A command that must pass, such as your tests. It may hold {files} or {junit}; repeatable.",
-)
-@click.option("--setup", metavar="CMD", help="Installs what the checks need, such as `npm ci`.")
-@click.option("--format", metavar="CMD", help="A formatter, with {files}, for each change.")
-@click.option("--allow", metavar="GATE", multiple=True, help="Allow a kind of edit that is normally refused.")
+@options.check
+@options.setup
+@options.formatter
+@options.allow
 @options.run_options
 def command(**given: Any) -> Status:
     """Make failing checks pass, on a new branch or in a pull request.

@@ -29,7 +29,7 @@ migration_options = options.combine(
         "--sites", metavar="FILE", callback=options.resolve_file, help="A file of path:line lines, or SARIF."
     ),
     click.option("--since", metavar="REF", help="Only the files that changed since REF."),
-    click.option("--base", metavar="REF", default="HEAD", help="The commit to start from; default HEAD."),
+    options.base,
     click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Attempt only this many files."),
     click.option("--no-learn", is_flag=True, help="Have a model edit every file; learn no rewrite rule."),
     options.repositories,

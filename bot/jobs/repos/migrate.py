@@ -14,7 +14,6 @@ from bot.core.data.usage import Usage
 from bot.core.errors import Refused, RunError, Status, Stopped
 from bot.core.ids import digest
 from bot.core.serial import load_json
-from bot.core.text.terminal import format_command
 from bot.core.text.wording import counted
 from bot.git.refs.remote import Remote
 from bot.git.repo import Repo
@@ -60,10 +59,10 @@ async def migrate_repositories(run: Run, request: MigrateRequest, selection: Sel
     while queue and many.wave.room and not many.wave.went_badly:
         await many.run_each([queue.pop() for _ in range(min(many.wave.room, len(queue)))])
     if queue and many.wave.went_badly and run.journal.record.attempt == 1:
-        resume = format_command(run.repo.root, "runs", "resume", run.journal.record.id)
         many.halt = RunError(
             f"Most sites failed in {many.wave.failed} of the first {WAVE_SIZE} repositories, so nothing was "
-            f"spent on the other {len(queue):,}. Mend the goal or the recipe. To go on as it is: {resume}"
+            f"spent on the other {len(queue):,}. Mend the goal or the recipe. "
+            f"To go on as it is: {run.resume_command}"
         )
     await many.run_each(queue[::-1])
     return many.results.conclude(many.halt)

@@ -45,10 +45,6 @@ class Teaching:
         self._learning = asyncio.Lock()
 
     @property
-    def shared_plan(self) -> SavedPlan | None:
-        return self._teacher.lessons.plan
-
-    @property
     def waits_for_plan(self) -> bool:
         """Whether the next repository may write the plan that all the others follow."""
         return self._request.needs_planner and not self._has_seen_plan and bool(self._run.session.model)

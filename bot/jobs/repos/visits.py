@@ -29,7 +29,7 @@ from bot.journal.journal import Journal
 from bot.journal.runs import Runs
 from bot.migrate.learn.lessons import Lessons
 from bot.migrate.request import MigrateRequest
-from bot.workflow.run import Run, open_run
+from bot.workflow.run import Run, add_default_commands, open_run
 
 RepoJob = Callable[[Run, MigrateRequest], Awaitable[Conclusion]]
 INSTALLS_A_TOOL = re.compile(r"\b(pipx|sudo|corepack) |--global")
@@ -220,11 +220,7 @@ async def _choose_checks(run: Run, visit: Visit, request: MigrateRequest) -> lis
 
     A fresh clone may lack what those need. For it, a second recipe installs that first.
     """
-    config, recipe = visit.config, request.recipe
-    commands = {
-        name: getattr(recipe, name) or getattr(config, name) for name in ("checks", "setup", "format")
-    }
-    recipe = replace(recipe, **commands)
+    recipe = add_default_commands(request.recipe, visit.config)
     if recipe.checks:
         return [recipe]
     paths = list(await run.repo.files(await run.base(request.base)))

@@ -10,7 +10,7 @@ from bot.core.data.changes import By, Change
 from bot.core.data.sites import Unit
 from bot.core.data.sweeps import SiteStatus
 from bot.core.ids import digest
-from bot.core.text.terminal import format_command, format_list, one_line
+from bot.core.text.terminal import format_list, one_line
 from bot.core.text.wording import counted
 from bot.git.content.diffs import diff
 from bot.journal.checkpoints import Checkpoint
@@ -106,7 +106,7 @@ def judge_pilot(migration: Migration, tasks: Sequence[Task], rest: int) -> str:
             *format_list(f"The pilot failed in {len(failures)} of its {len(tasks)} files", failures, LARGEST),
             f"Nothing was spent on the other {counted(rest, 'file')}. "
             f"Correct {remedy}, or try another model. "
-            f"To go on as it is: {format_command(run.repo.root, 'runs', 'resume', run.journal.record.id)}",
+            f"To go on as it is: {run.resume_command}",
         ]
     )
 
