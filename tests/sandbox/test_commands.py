@@ -260,3 +260,13 @@ async def test_a_command_dies_with_us_even_by_kill_9(shop):
         owner.kill()
         owner.wait()
         assert await asyncio.wait_for(asyncio.to_thread(pipe.read), 20) == ""
+
+
+@on("sandbox")
+async def test_an_agents_tools_can_keep_a_cache_in_node_modules(shop):
+    shop.open(FILES, {"node_modules/.store/x/index.js": "package"})
+    (shop.root / "node_modules/x").symlink_to(".store/x")
+    command = "mkdir node_modules/.vite-temp && cat node_modules/x/index.js"
+
+    assert (await shop.run(command, agent=True)).output == "package"
+    assert not (shop.root / "node_modules/.vite-temp").exists() and shop.entries == ()

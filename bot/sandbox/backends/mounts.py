@@ -18,6 +18,7 @@ from bot.workspace.git_folder import GitFolder
 _GIT = Path("/run/wf-bot/git")
 _MAX_HIDDEN = 2000
 """bubblewrap takes 9,000 arguments, and each hidden file needs three."""
+_MAX_PACKAGES = 900
 
 
 @dataclass
@@ -34,6 +35,7 @@ class MountBuilder:
     """Takes what is written to the home folder and to overlays. For the user's commands it lasts, so that a
     check finds what `--setup` installed."""
     table: MountTable = field(default_factory=MountTable)
+    _packages_mounted: int = 0
 
     def add_system(self) -> None:
         """Mount the system read-only, with private home and temporary folders."""
@@ -127,10 +129,29 @@ class MountBuilder:
         suitable = self.overlays and source.is_dir() and not self.private.is_relative_to(source)
         if suitable and can_overlay(source):
             self.table.overlay(source, at, None if self.agent else self.private / hash_path(at))
-        else:
+        elif not (self.agent and at.name == "node_modules" and self._expose_each_package(source, at)):
             self.table.bind(source, at)
         for child in access.find_credentials(source):
             self.mask(child, at / child.name)
+
+    def _expose_each_package(self, source: Path, at: Path) -> bool:
+        """Mount the packages read-only in a writable folder. Return False if there are too many to mount.
+
+        Vite and other tools cannot start unless they can write a cache into node_modules.
+        """
+        children = list(source.iterdir()) if source.is_dir() else []
+        packages = [child for child in children if not child.name.startswith((".vite", ".cache"))]
+        if not packages or self._packages_mounted + len(packages) > _MAX_PACKAGES:
+            return False
+        self._packages_mounted += len(packages)
+        folder = self.private / hash_path(at)
+        self.table.replace(at, folder)
+        for package in packages:
+            if not package.is_symlink():
+                self.table.bind(package, at / package.name)
+            elif not (folder / package.name).is_symlink():
+                (folder / package.name).symlink_to(package.readlink())
+        return True
 
     def mask(self, source: Path, at: Path) -> None:
         """Hide `source` by mounting an empty file or folder at `at`."""
