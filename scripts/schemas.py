@@ -7,6 +7,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
+from bot.core.data.packages import DependencyChange
 from bot.core.data.recipes import Recipe
 from bot.core.documents import build_schema
 from bot.core.settings.config import Config
@@ -32,7 +33,8 @@ def _described(type_):
     """Draft 7, which more editors know than any later one, with each field's docstring."""
     schema = json.loads(json.dumps(build_schema(type_)).replace("#/$defs/", "#/definitions/"))
     definitions = schema["$defs"]
-    for node in ast.parse(inspect.getsource(inspect.getmodule(type_))).body:
+    modules = dict.fromkeys(map(inspect.getmodule, (type_, DependencyChange)))
+    for node in (node for module in modules for node in ast.parse(inspect.getsource(module)).body):
         if isinstance(node, ast.ClassDef) and "properties" in definitions.get(node.name, ()):
             fields = (pair for pair in pairwise([*node.body, None]) if isinstance(pair[0], ast.AnnAssign))
             for (_, after), field in zip(fields, definitions[node.name]["properties"].values(), strict=True):
