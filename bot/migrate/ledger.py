@@ -26,6 +26,8 @@ class LedgerSnapshot:
 
 
 class Ledger:
+    """A migration's sites, with the approved changes and the failures that account for them."""
+
     def __init__(self, journal: Journal, sites: Sequence[Site], settled: Mapping[str, LedgerRow]) -> None:
         """`settled` has the rows of the sites that this run does not work on, by site id."""
         self._journal = journal

@@ -25,6 +25,8 @@ UNDONE = "A later step, which a reviewer approved, undid its edit."
 
 
 class Migration:
+    """The plan, the ledger and the verifier that the steps of one migration share."""
+
     def __init__(self, run: Run, plan: Plan, verifier: Verifier, lessons: Lessons | None = None) -> None:
         if lessons and lessons.objections:
             reasons = "\n".join(f"- {reason}" for reason in lessons.objections)

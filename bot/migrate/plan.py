@@ -63,6 +63,8 @@ class EarlierWork:
 
 @dataclass(frozen=True)
 class Plan:
+    """What a migration will do: its recipe, its sites, and the units and batches of this run."""
+
     recipe: Recipe
     start: Start
     source: SiteSource
@@ -87,6 +89,7 @@ class Plan:
 
     @property
     def needs_groundwork(self) -> bool:
+        """Whether the recipe has a step to take before the sites, and that step is not made yet."""
         return self.recipe.has_groundwork and self.groundwork is None
 
     def to_record(self) -> str:

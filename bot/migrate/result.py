@@ -9,7 +9,6 @@ from bot.core.data.changes import By, Change, Verdict
 from bot.core.data.sites import Site
 from bot.core.data.sweeps import Batch, Cause, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import RunError, Stopped
-from bot.core.text.terminal import format_command
 from bot.core.text.wording import counted
 from bot.migrate.combine.checking import CombinedChecks
 from bot.migrate.combine.commits import commit_batch
@@ -27,6 +26,8 @@ AFTER_SUFFIX = " after"
 
 @dataclass(frozen=True)
 class MigrationResult:
+    """A finished migration, ready to be delivered."""
+
     sweep: Sweep
     error: RunError | None = None
     """Why it is not all that was asked for, apart from its failed sites."""
@@ -49,8 +50,7 @@ async def finish_migration(migration: Migration, *, summarize: bool = True) -> M
         rows, error = _rows_without_branches(migration, SiteStatus.FAILED, failure.reason), failure
     except RunError as fault:
         rows = _rows_without_branches(migration, SiteStatus.PENDING, Cause.NOT_ON_A_BRANCH)
-        command = format_command(run.repo.root, "runs", "resume", run.journal.record.id)
-        resume = f"Once that is fixed, `{command}` goes on from here."
+        resume = f"Once that is fixed, `{run.resume_command}` goes on from here."
         error = fault if isinstance(fault, Stopped) else RunError(f"{fault}\n{resume}")
     prepared = plan.start.prepared
     verdicts = (*(run.journal.verdicts(prepared.id) if prepared else ()), *ledger.verdicts)
