@@ -9,6 +9,7 @@ export const meta = {
 // args.goal, args.guidance: what the migration is for. args.groundwork: what to do now.
 // args.dependencies: the packages to change. args.closed: files that the user has not opened to authors.
 // args.workingDir: the work so far. args.feedback: why that was sent back.
+// args.code: the files that the groundwork names.
 // args.change: given if the change is already made, and needs only its verdict.
 // Returns the id of the change, or null.
 
@@ -26,7 +27,9 @@ const brief =
   section("These files may not be edited, and are left to the maintainers", args.closed.join("\n"));
 
 phase("First commit");
-const task = `${brief}\n\nDo all of the groundwork and nothing else. If it is already done, edit nothing.`;
+const task =
+  `${brief}\n\nDo all of the groundwork and nothing else. If it is already done, edit nothing.` +
+  section("The files that it names", args.code);
 const change =
   args.change ??
   (await agent(task + section("Your change was sent back", args.feedback), {

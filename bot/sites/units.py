@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from ast_grep_py import SgNode
 
@@ -14,10 +15,15 @@ from bot.syntax.source import Source
 
 SMALL_FILE_LINES = 80
 SMALL_DEFINITION_LINES = 30
+MAX_SITE_DEFINITION_LINES = 200
+"""A definition whose header is a site is shown whole up to this length, since its body may have to change."""
+MIN_LICENCE_LINES = 6
 CONTEXT_LINES = 4
 MAX_IMPORT_LINES = 60
 MAX_WHOLE_FILE_LINES = 1000
 MAX_LINE_LENGTH = 500
+LICENCE = re.compile(r"copyright|licen[sc]e", re.IGNORECASE)
+COMMENT_LINE = re.compile(r"\s*(#( |#|$)|//|/\*|\*|--)")
 IMPORT_KIND = re.compile("import|include|^use_|^using_|^package_")
 
 
@@ -34,6 +40,7 @@ def format_excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
     source = Source(data)
     total = source.line_count
     shown = set(range(1, total + 1)) if total <= SMALL_FILE_LINES else _select_lines(path, source, sites)
+    shown.difference_update(_find_licence_header(source, sites))
     rows, previous = [], 0
     for line in [*sorted(line for line in shown if 1 <= line <= total), total + 1]:
         if line > previous + 1:
@@ -43,6 +50,15 @@ def format_excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
             rows.append(f"{line}\t{text[:MAX_LINE_LENGTH]}{' … cut' if len(text) > MAX_LINE_LENGTH else ''}")
         previous = line
     return "\n".join(rows)
+
+
+def _find_licence_header(source: Source, sites: Sequence[Site]) -> range:
+    """Return the lines of a long licence notice at the top of a file, unless a site is in it."""
+    texts = map(source.display_line, range(1, source.line_count + 1))
+    comment = list(takewhile(COMMENT_LINE.match, texts))
+    is_notice = len(comment) >= MIN_LICENCE_LINES and LICENCE.search(" ".join(comment[:MIN_LICENCE_LINES]))
+    holds_site = any(site.line <= len(comment) for site in sites)
+    return range(1, len(comment) + 1) if is_notice and not holds_site else range(0)
 
 
 def _select_lines(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
@@ -61,7 +77,9 @@ def _select_lines(path: str, source: Source, sites: Sequence[Site]) -> set[int]:
         starts = {site.line for site in sites}
         for lines in (source.get_line_range(span) for span, _ in list_definitions(root)):
             if not starts.isdisjoint(lines):
-                wanted.update(lines if len(lines) <= SMALL_DEFINITION_LINES else find_header(source, lines))
+                header = find_header(source, lines)
+                limit = SMALL_DEFINITION_LINES if starts.isdisjoint(header) else MAX_SITE_DEFINITION_LINES
+                wanted.update(lines if len(lines) <= limit else header)
     return wanted
 
 

@@ -198,3 +198,13 @@ def test_a_planner_gives_only_names_and_versions_and_they_need_no_author(project
     assert project.show(BRANCH, "requirements.txt") == b"lib==2.0\n"
     assert roles(model)[:3] == ["planner", "planner", "reviewer"] and "groundwork" not in roles(model)
     assert "- lib ==2.0\n- remove six" in project.git("log", "-1", "--format=%B", BRANCH)
+
+
+def test_the_groundworks_author_is_shown_the_files_that_it_names(project, wf, model):
+    project.commit(modules("a") | {"lib/b.py": "shown = 1\n", ".env": "TOKEN=hidden\n"})
+    model.answer = Team(PLAN | {"groundwork": "Write new() in helper.py, from .env and lib/b.py."})
+
+    wf.json(*GOAL, *model.flags)
+
+    (prompt,) = (request.prompt for request in model.requests if role_of(request) == "groundwork")
+    assert "1\tshown = 1" in prompt and "TOKEN" not in prompt

@@ -81,6 +81,21 @@ def test_a_file_is_not_published_without_the_definition_that_its_author_put_in_a
     assert project.show(BRANCH, "b.py") == b"value = new(1)\n"
 
 
+def test_small_files_that_a_rule_partly_did_share_an_author(project, wf, model):
+    project.commit({f"{name}.py": "x = old(1)\ny = old(1, 2)\n" for name in "abc"})
+    rules = "rules: [{pattern: 'old($A)', rewrite: 'new($A)'}]\n"
+    project.write({"r.yml": f"goal: Call new\nlangs: [python]\npatterns: ['old($$$A)']\n{rules}"})
+    model.answer = Crew()
+
+    result = wf.json("migrate", "--recipe", "r.yml", *model.flags)
+
+    assert len(asked(model, "author")) == 1 and len(change_ids(asked(model, "reviewer")[0])) == 3
+    assert [(site["status"], site["by"]) for site in result["sites"]] == [
+        ("migrated", "rule"),
+        ("migrated", "agent"),
+    ] * 3
+
+
 def test_a_renamed_file_is_a_change_of_its_own(project, wf, model):
     project.commit({"a.js": "let a = 1\n", "b.js": "let b = 2\n"})
     moves = [call("move_file", file_path=f"{name}.js", new_path=f"{name}.ts") for name in "ab"]

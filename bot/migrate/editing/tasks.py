@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
-from bot.core.data.changes import Change, merge_changes
+from bot.core.data.changes import By, Change, merge_changes
 from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.journal.checkpoints import Checkpoint
@@ -14,6 +14,7 @@ from bot.journal.records import CallState
 from bot.migrate.editing.sizing import share_among_authors
 from bot.verify.verifier import Verifier
 from bot.workflow.changes.authoring import describe_change_for_script
+from bot.workflow.changes.rendering import MAX_SITES_IN_SMALL_CHANGE
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_named_workflow
 from bot.workflow.schedule.failures import FailureWatch
@@ -43,9 +44,11 @@ class Task:
 
     @property
     def can_share_author(self) -> bool:
-        """Whether it is one file that nobody has begun."""
+        """Whether it is one file that nobody has begun, or a small one that a rule has partly done."""
         start = self.start
-        return self.role == "author" and bool(start.sites) and len(start.scope) == 1 and not start.entries
+        is_small = len(start.sites) <= MAX_SITES_IN_SMALL_CHANGE[By.AGENT]
+        is_open = not start.entries or (start.by is By.RULE and bool(start.left) and is_small)
+        return self.role == "author" and bool(start.sites) and len(start.scope) == 1 and is_open
 
 
 @dataclass(frozen=True)
@@ -193,4 +196,5 @@ class TaskRunner:
 
 
 def _join(tasks: Sequence[Task]) -> Task:
-    return Task(merge_changes([task.start for task in tasks]), tasks[0].instruction)
+    start = replace(merge_changes([task.start for task in tasks]), by=tasks[0].start.by)
+    return Task(start, tasks[0].instruction)

@@ -1,5 +1,6 @@
 """The groundwork: what an author does before the sites are found. It joins the prepared change."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,19 +9,24 @@ from bot.core.data.recipes import Recipe
 from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.core.text.terminal import format_list
+from bot.git.content.objects import PLAIN_MODES
 from bot.git.errors import GitError
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.ledger import NO_VERDICT, find_rejection
 from bot.migrate.planning.proposal import PublishedPlan, SavedGroundwork
 from bot.migrate.prepare import Start, apply_prepared
+from bot.syntax.file_kinds import is_lock_file
 from bot.verify.gates.protected import find_closed_gate
 from bot.verify.packages.editing import apply_dependency_changes
 from bot.verify.verifier import VerificationFailed, Verifier, save_change
 from bot.workflow.changes.authoring import describe_change_for_script
+from bot.workflow.changes.rendering import render_file_start
 from bot.workflow.run import Run
 from bot.workflow.schedule.dispatch import run_named_workflow
 
 ATTEMPTS = 3
+LINES_SHOWN, CHARACTERS_SHOWN = 300, 32_000
+"""How much the author is shown of each file that the groundwork names, and of them all."""
 SUMMARY = "Groundwork, in the first commit"
 
 _GROUNDWORK = Checkpoint("groundwork {}", SavedGroundwork)
@@ -104,6 +110,7 @@ async def _write_until_approved(run: Run, verifier: Verifier, draft: Change, clo
             "groundwork": recipe.groundwork,
             "dependencies": [str(each) for each in recipe.dependencies],
             "closed": closed,
+            "code": await _render_named_files(run, recipe.groundwork, draft),
             "workingDir": run.scheduler.folders.register_change(draft),
             "feedback": feedback,
             "change": None if feedback else ready,
@@ -127,6 +134,19 @@ async def _write_until_approved(run: Run, verifier: Verifier, draft: Change, clo
     raise run.stopped or GroundworkFailed(
         f"The first commit failed, so no other work was started: {feedback}"
     )
+
+
+async def _render_named_files(run: Run, groundwork: str, draft: Change) -> str:
+    """Return the files that the groundwork names, as the draft has them, to save its author the reading."""
+    files = {**await run.repo.files(draft.base), **{entry.path: entry.new for entry in draft.entries}}
+    shown, room = [], CHARACTERS_SHOWN
+    for path in dict.fromkeys(word.removeprefix("./") for word in re.findall(r"[\w@./-]*\w", groundwork)):
+        if (file := files.get(path)) and file.mode in PLAIN_MODES and not is_lock_file(path):
+            code = await render_file_start(run.repo, path, file, LINES_SHOWN)
+            if len(code) <= room and "\0" not in code:
+                shown.append(code)
+                room -= len(code)
+    return "\n\n".join(shown)
 
 
 def _identify(recipe: Recipe) -> str:

@@ -20,6 +20,7 @@ from bot.workspace.trees import GrepHit
 
 MOST_MISSED = 60
 MOST_FILES = 40
+MOST_SKIPPED = 15
 DOTTED = re.compile(r"[\w.]+")
 
 
@@ -69,15 +70,22 @@ class Search:
 
 async def try_search(run: Run, search: Search, recipe: Recipe, commit: str) -> str:
     """Run a search, and describe its sites and the lines that it misses. Raises Refused if it is invalid."""
-    sites = (await find_sites(run.repo, commit, search.apply_to(recipe))).sites
-    missed = await _find_missed_lines(run, commit, search.clues, sites) if search.clues else []
-    return run.library.prompt(
-        "search-hits",
-        extent=describe_site_count(sites),
-        shapes=describe_shapes(sites, 2),
-        files=", ".join(_shorten(list(dict.fromkeys(site.path for site in sites)), MOST_FILES)) or "(none)",
-        missed="\n".join(_shorten(missed, MOST_MISSED)) or "(none)",
-    )
+    found, prompt = await find_sites(run.repo, commit, search.apply_to(recipe)), run.library.prompt
+    paths = list(dict.fromkeys(site.path for site in found.sites))
+    parts = [
+        prompt(
+            "search-hits",
+            extent=describe_site_count(found.sites),
+            shapes=describe_shapes(found.sites, 2),
+            files=", ".join(_shorten(paths, MOST_FILES)) or "(none)",
+        )
+    ]
+    if search.clues:
+        missed = await _find_missed_lines(run, commit, search.clues, found.sites)
+        parts.append(prompt("search-missed", missed="\n".join(_shorten(missed, MOST_MISSED)) or "(none)"))
+    if skipped := [f"{each.path} ({each.reason})" for each in found.skipped if not is_lock_file(each.path)]:
+        parts.append(prompt("search-skipped", skipped="\n".join(_shorten(skipped, MOST_SKIPPED))))
+    return "\n\n".join(parts)
 
 
 def _shorten(items: list[str], most: int) -> list[str]:

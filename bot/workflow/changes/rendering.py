@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bot.core.data.changes import By, Change, Entry
+from bot.core.data.changes import By, Change, Entry, File
 from bot.core.data.sites import Site, Unit
 from bot.core.secrets.patterns import SECRET_FILE
 from bot.core.secrets.redaction import redact_for_model
@@ -82,12 +82,21 @@ async def _render_unit(
         _render_site(site, now.line, reasons.get(site.id))
         for site, now in zip(unit.sites, sites, strict=True)
     )
+    return f"{listed}\n{await _render_code(repo, unit.path, file, sites)}"
+
+
+async def render_file_start(repo: Repo, path: str, file: File, lines: int) -> str:
+    """Return about the first `lines` lines of a file, in the form of the code around sites."""
+    return await _render_code(repo, path, file, [Site(path, path, 1, lines, "")])
+
+
+async def _render_code(repo: Repo, path: str, file: File | None, sites: Sequence[Site]) -> str:
     code = "(no such file)"
-    if await find_secret_files(repo, [(unit.path, file)]):
+    if await find_secret_files(repo, [(path, file)]):
         code = f"(It {SECRET_FILE}, so it is not shown.)"
     elif file:
-        code = await asyncio.to_thread(format_excerpt, unit.path, await repo.read(file.blob), sites)
-    return f'{listed}\n<code path="{unit.path}">\n{code}\n</code>'
+        code = await asyncio.to_thread(format_excerpt, path, await repo.read(file.blob), sites)
+    return f'<code path="{path}">\n{code}\n</code>'
 
 
 def summarize_site(site: Site) -> str:
