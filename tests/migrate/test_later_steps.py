@@ -1,5 +1,7 @@
 """What later rounds may change, and how their changes reach the ledger, shards and pull requests."""
 
+import pytest
+
 from tests.commands import WfBot
 from tests.crew import BRANCH, MIGRATE, Crew, done, edit, migrating, modules, site_ids, statuses
 from tests.fakes.model import say
@@ -115,3 +117,16 @@ def test_a_conflicted_pull_request_is_redone_with_its_later_rounds(project, wf, 
     (batch,) = wf.json(*command)["batches"]
 
     assert (batch["files"], batch["outcome"]) == (["a.py", "b.py", "c.py"], "updated")
+
+
+@pytest.mark.parametrize("atomic", [(), ("--atomic",)])
+def test_a_run_that_stops_between_rounds_repeats_no_request(project, wf, model, atomic):
+    project.commit(CHAIN)
+    model.answer = Crew(lambda request: following_errors(request) if site_ids(request) else done())
+    stopped = wf(*MIGRATE, *atomic, "--check", "sh compile.sh", "--budget", 4000, *model.flags)
+    assert stopped.code and not local_branches(project) and len(model.requests) in (3, 4, 5)
+
+    result = wf.json("migrate", "--resume", "last", "--budget", 100_000)
+
+    assert statuses(result) == dict.fromkeys(["a.py:1", "b.py:1", "c.py:1"], "migrated")
+    assert len({request.prompt for request in model.requests}) == len(model.requests)

@@ -1,5 +1,6 @@
 """How files are shared among authors, and that each file is still judged on its own."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ from tests.crew import (
     edit,
     migrating,
     modules,
+    path_of,
     paths_of,
     rejecting,
     site_ids,
@@ -175,3 +177,31 @@ def test_every_file_has_one_author_and_no_share_is_too_large(counts, max_files):
     for group in groups:
         size = measure_work([site for n in group for site in files[n]])
         assert len(group) == 1 or (len(group) <= max_files and size.fits(ONE_CONTEXT))
+
+
+@pytest.mark.parametrize("atomic", [(), ("--atomic",)])
+def test_repairs_of_shared_files_that_pass_the_agent_cap_lose_no_site(
+    project, wf, model, monkeypatch, atomic
+):
+    monkeypatch.setenv("WF_BOT_MAX_AGENTS", "28")
+    monkeypatch.setenv("WF_BOT_FILES_PER_AUTHOR", "3")
+    project.commit(modules(*"abcdefghi"))
+
+    def author(request):
+        if "<diff>" in request.prompt:
+            return [edit(path_of(request), "new(", "new(+"), done()]
+        return migrating(request) if site_ids(request) else done()
+
+    def reviewer(request):
+        shown = zip(change_ids(request), request.prompt.split('<change id="')[1:], strict=True)
+        answers = [
+            {"change": each, "approved": "(++" in diff or "new(" not in diff, "reason": "More."}
+            for each, diff in shown
+        ]
+        return output({"verdicts": answers})
+
+    model.answer = Crew(author, reviewer)
+    result = wf.json(*MIGRATE, *atomic, *model.flags)
+
+    assert set(statuses(result).values()) == {"migrated"}
+    assert len([request for request in asked(model, "author") if site_ids(request)]) == 3 + 9 * 2
