@@ -85,7 +85,7 @@ def format_agent_count(calls: Sequence[Call]) -> str:
     """Format the number of agents, how many were replayed, and the most that ran at once."""
     replayed, widest = sum(call.cached for call in calls), count_peak_agents(calls)
     agents = counted(len(calls), "agent") + (f" ({replayed:,} replayed)" if replayed else "")
-    return f"{agents} · at most {widest:,} at once" if widest else agents
+    return f"{agents} · at most {widest:,} at once" if widest > 1 else agents
 
 
 def format_worktrees(calls: Sequence[Call]) -> list[str]:

@@ -144,7 +144,7 @@ class Frame:
             agents and counted(agents, "agent"),
             failed and f"{failed:,} failed",
             tally.replayed and f"{tally.replayed:,} replayed",
-            tally.peak and f"at most {tally.peak:,} at once",
+            tally.peak > 1 and f"at most {tally.peak:,} at once",
             format_duration(self.now - tally.record.attempt_started),
         ]
         if usage.requests and not self.last:
