@@ -22,6 +22,15 @@ EXPRESSION_KINDS = {
 FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "func_literal", "lambda"})
 NAMING_FIELDS = {"assignment_expression": "left", "pair": "key"}
 """Where JavaScript names a function that it assigns to a property, by the kind of the function's parent."""
+LOOSE_OPERANDS = {
+    "binary_expression": ("arrow_function", "yield_expression", "as_expression", "satisfies_expression"),
+    "unary_expression": ("arrow_function", "yield_expression"),
+    "await_expression": ("arrow_function", "yield_expression"),
+    "as_expression": ("arrow_function", "binary_expression", "ternary_expression"),
+    "satisfies_expression": ("arrow_function", "binary_expression", "ternary_expression"),
+    "non_null_expression": ("binary_expression", "ternary_expression", "await_expression", "as_expression"),
+}
+"""By a parent's kind, the operands that TypeScript's compiler refuses or groups otherwise if they are bare."""
 
 
 def parse(text: str, grammar: str) -> SgNode:
@@ -170,6 +179,10 @@ def needs_parentheses(operand: SgNode) -> bool:
     parent = operand.parent()
     if parent and parent.kind() == "await" and operand.kind() == "binary_operator":
         return True
+    if parent and operand.kind() in LOOSE_OPERANDS.get(parent.kind(), ()):
+        return True
+    if _starts_a_comment(operand) or _continues_a_cast(operand):
+        return True
     outer = parent and parent.field("operator")
     if parent is None or outer is None:
         return False
@@ -177,6 +190,23 @@ def needs_parentheses(operand: SgNode) -> bool:
     if outer.text() == "**" and parent.child(0) == operand:
         return "unary" in operand.kind() or "await" in operand.kind()
     return inner is not None and {outer.text(), inner.text()} in ({"??", "||"}, {"??", "&&"}, {"&", "^"})
+
+
+def _starts_a_comment(operand: SgNode) -> bool:
+    """Return whether an operand joins the operator before it to open a comment, as in `a/*p`."""
+    before = operand.prev() if operand.text().startswith("*") else None
+    return bool(before and before.kind() == "/" and get_span(before)[1] == get_span(operand)[0])
+
+
+def _continues_a_cast(operand: SgNode) -> bool:
+    """Return whether an operand ends with a cast that Rust refuses before the next token: `a as u8 < b`."""
+    last = operand
+    while last.kind() in ("binary_expression", "unary_expression"):
+        last = last.children()[-1]
+    if last.kind() != "type_cast_expression":
+        return False
+    following = next(filter(None, (each.next() for each in (operand, *operand.ancestors()))), None)
+    return bool(following and following.kind() in ("<", "<<", ".", "?", "[", "arguments"))
 
 
 def _is_object_read_as_block(node: SgNode) -> bool:

@@ -116,3 +116,22 @@ async def test_a_go_rule_sees_the_other_files_of_its_package(project, repo, sibl
     )
     done = [len(rewriter.apply(path, code, matcher.sites(path, code)).done) for path in ("a/a.go", "c/a.go")]
     assert done == [0, 2]
+
+
+CAST, DEFAULT = Rule("old($A)", "$A as f32"), Rule("old($A, $B)", "$A ?? $B")
+
+
+@pytest.mark.parametrize(
+    ("path", "rule", "before", "after"),
+    [
+        ("a.rs", CAST, "old(a).abs(); old(a) > b", "(a as f32).abs(); a as f32 > b"),
+        ("a.rs", CAST, "old(a) < b; c + old(a) << b", "(a as f32) < b; c + (a as f32) << b"),
+        ("a.rs", Rule("old($A)", "$A.abs()"), "old(a as i8)", "(a as i8).abs()"),
+        ("a.go", Rule("old($A)", "*$A"), "x = a/old(p) + a / old(p)", "x = a/(*p) + a / *p"),
+        ("a.js", DEFAULT, "old(a, () => 1)", "a ?? (() => 1)"),
+        ("a.ts", DEFAULT, "old(a, b) as X; old(a, b)!", "(a ?? b) as X; (a ?? b)!"),
+    ],
+)
+def test_parentheses_go_where_the_compiler_needs_them_and_the_grammar_does_not(path, rule, before, after):
+    file = {"a.rs": "fn f() { %s; }", "a.go": "package a\nfunc f() { %s }\n"}.get(path, "%s")
+    assert rewritten(path, file % before, rule) == (file % after, [])
