@@ -57,3 +57,10 @@ def test_a_fixer_that_fails_without_a_finding_is_not_taken_for_a_clean_run(proje
     result = wf(*MIGRATE, "--fixer", "echo no such rule; exit 1")
     assert "no such rule" in result.err
     assert not project.git("branch", "--list", "wf-bot/*")
+
+
+def test_a_fixer_that_crashes_midway_is_not_excused_by_an_edit_to_another_file(project, wf):
+    project.commit(FILES | {"fix.log": ""})
+    result = wf(*MIGRATE, "--fixer", "sed -i s/old/new/ a.py; echo ran >> fix.log; echo crashed; exit 1")
+    assert "cannot be verified" in result.err
+    assert not project.git("branch", "--list", "wf-bot/*")

@@ -58,7 +58,8 @@ class Fixer:
         fixed = await commit(self.repo, base, edits, "Fixed")
         reported = await find_errors_in_output(self.repo, fixed, done.output)
         # Fixers exit with 1 to say that they changed a file, or that errors remain.
-        if done.code != 0 and not (done.code == 1 and (edits or reported)):
+        has_fixed = not {entry.path for entry in edits}.isdisjoint(paths)
+        if done.code != 0 and not (done.code == 1 and (has_fixed or reported)):
             raise self.checks.build_refusal("fixer", self.command, done)
         others = tuple(entry.path for entry in entries if not (entry.old and entry.new))
         result = FixerResult(edits, others, reported)
