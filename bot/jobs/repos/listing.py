@@ -16,9 +16,15 @@ from bot.github.repositories import list_repositories
 from bot.jobs.repos.hosting import Hosts
 
 MAX_REPOSITORIES = 10_000
+MIN_TOKEN_LENGTH = 20
+"""A shorter user in a URL is a name, which may well be in the code too."""
 NAME = re.compile(r"([A-Za-z0-9][\w.-]*/(?!\.\.?$)[\w.-]+?)(?:\.git)?/?", re.ASCII)
 URL = re.compile(r"(https?|ssh|git|file)://\S+|\w[\w.-]*@\w[\w.-]*:\S+", re.IGNORECASE)
 COMMENT = re.compile(r"(^|\s)#.*")
+BULLET_OR_COLUMNS = re.compile(r"^[-*] +|\t.*")
+"""What a Markdown or YAML list has before a name, and what `gh repo list` prints after it."""
+CREDENTIALS = re.compile(r"(?i)(?<=://)[^/]*:[^/]*@|(?:(?<=^http://)|(?<=^https://))([^/]*)@")
+"""A user with a password. Over HTTP a user alone counts too, since it may be a token."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ async def find_repositories(selection: Selection, hosts: Hosts) -> list[ListedRe
 
 def read_list(path: Path) -> list[ListedRepo]:
     """Read a file with one repository a line. A line that names none is taken for a missing folder."""
-    lines = (COMMENT.sub("", line).strip().rstrip(",").strip("\"'") for line in _read(path).splitlines())
+    lines = map(_trim_line, _read(path).splitlines())
     if listed := [_parse_line(line, path.parent) for line in lines if line]:
         return listed
     raise Refused(f"--repos {path} names no repository. Give one OWNER/NAME, git URL or folder a line.")
@@ -74,11 +80,16 @@ def _read(path: Path) -> str:
     return read_text(path)
 
 
+def _trim_line(line: str) -> str:
+    return BULLET_OR_COLUMNS.sub("", COMMENT.sub("", line).strip()).strip().rstrip(",").strip("\"'")
+
+
 def _parse_line(line: str, beside: Path) -> ListedRepo:
     if URL.fullmatch(line):
-        for password in URL_PASSWORD.findall(line):
-            register_secret(password)
-        return ListedRepo(re.sub(r"(?i)(?<=://)[^/]*:[^/]*@", "", line), SourceKind.URL, line)
+        users = [user for user in CREDENTIALS.findall(line) if len(user) >= MIN_TOKEN_LENGTH]
+        for secret in (*URL_PASSWORD.findall(line), *users):
+            register_secret(secret)
+        return ListedRepo(CREDENTIALS.sub("", line), SourceKind.URL, line)
     if line.lower().startswith("github.com/"):
         return ListedRepo(line, SourceKind.URL, f"https://{line}")
     path = os.path.expanduser(line)  # noqa: PTH111  It never raises.

@@ -38,6 +38,8 @@ from bot.workflow.run import Run
 MAX_STOPS_IN_A_ROW = 3
 """After this many, the cause is taken to be a service that all the repositories need."""
 _LISTED = Checkpoint("listed repositories", list[ListedRepo])
+_WAVE_JUDGED = Checkpoint("first wave judged", bool)
+"""Once it is set, a resume goes on however the first wave went."""
 
 
 async def migrate_repositories(run: Run, request: MigrateRequest, selection: Selection) -> Conclusion:
@@ -55,16 +57,9 @@ async def migrate_repositories(run: Run, request: MigrateRequest, selection: Sel
             await run.approve(plan)
     run.session.approved = True
     many.teaching.remember()
-    queue = list(reversed(todo))
-    while queue and many.wave.room and not many.wave.went_badly:
-        await many.run_each([queue.pop() for _ in range(min(many.wave.room, len(queue)))])
-    if queue and many.wave.went_badly and run.journal.record.attempt == 1:
-        many.halt = RunError(
-            f"Most sites failed in {many.wave.failed} of the first {WAVE_SIZE} repositories, so nothing was "
-            f"spent on the other {len(queue):,}. Mend the goal or the recipe. "
-            f"To go on as it is: {run.resume_command}"
-        )
-    await many.run_each(queue[::-1])
+    if not run.journal.checkpoints.get(_WAVE_JUDGED):
+        todo = await many.run_first_wave(todo)
+    await many.run_each(todo)
     return many.results.conclude(many.halt)
 
 
@@ -123,7 +118,7 @@ class _ManyRepositories:
         self.results = Results(run, request.recipe.name, listed)
         self.teaching = Teaching(run, request, self._visitor)
         self.previewer = Previewer(run, request, self._visitor, self.teaching)
-        self.wave = FirstWave()
+        self._wave = FirstWave()
         self.halt: RunError | None = None
         """Why no more repositories are started."""
 
@@ -141,7 +136,7 @@ class _ManyRepositories:
             self._open_pulls[listed] = sum(pull.open for pull, _ in pulls)
             for marker in filter(None, (marker for _, marker in pulls)):
                 with suppress(ValueError, msgspec.ValidationError):
-                    self.teaching.offer_plan(load_json(marker.search, SavedPlan))
+                    await self.teaching.offer_published_plan(listed, load_json(marker.search, SavedPlan))
 
         if not self._request.publishing:
             return list(todo)
@@ -170,6 +165,21 @@ class _ManyRepositories:
         await for_each(queue[::-1], look, self._run.config.repos_at_once)
         return [each for each in todo if each in needed]
 
+    async def run_first_wave(self, todo: Sequence[ListedRepo]) -> list[ListedRepo]:
+        """Migrate the first repositories, and halt if that goes badly. Return the others."""
+        run, wave, queue = self._run, self._wave, list(reversed(todo))
+        while queue and wave.room and not wave.went_badly:
+            await self.run_each([queue.pop() for _ in range(min(wave.room, len(queue)))])
+        if wave.went_badly or not wave.room:
+            run.journal.checkpoints.put(_WAVE_JUDGED, True)
+        if queue and wave.went_badly:
+            self.halt = RunError(
+                f"Most sites failed in {wave.failed} of the first {WAVE_SIZE} repositories, so nothing was "
+                f"spent on the other {len(queue):,}. Mend the goal or the recipe. "
+                f"To go on as it is: {run.resume_command}"
+            )
+        return queue[::-1]
+
     async def run_each(self, todo: Sequence[ListedRepo]) -> None:
         await for_each(todo, self._migrate, self._run.config.repos_at_once)
 
@@ -194,7 +204,7 @@ class _ManyRepositories:
             listed, job, replace(self._request, out=out), preview.pulls if preview else 0
         )
         if conclusion.sweep:
-            self.wave.add(conclusion.sweep)
+            self._wave.add(conclusion.sweep)
 
     async def publish_saved(self, listed: ListedRepo, shards: Sequence[Path]) -> None:
         async def job(run: Run, request: MigrateRequest) -> Conclusion:

@@ -3,13 +3,14 @@
 import asyncio
 import tempfile
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bot.core.data.recipes import Recipe
 from bot.core.data.repos import ListedRepo
 from bot.core.data.sites import Unit
+from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.core.library import Library
 from bot.git.files.disk import erase
@@ -49,17 +50,26 @@ class Teaching:
         """Whether the next repository may write the plan that all the others follow."""
         return self._request.needs_planner and not self._has_seen_plan and bool(self._run.session.model)
 
-    def offer_plan(self, saved: SavedPlan) -> None:
+    async def offer_published_plan(self, listed: ListedRepo, saved: SavedPlan) -> None:
+        """Offer the plan that a repository's pull request records."""
+        if self._wants(saved):
+            with suppress(RunError, OSError):  # The repository's own run reports it.
+                async with self._visitor.open(listed) as visit:
+                    self._offer_plan(visit, saved)
+
+    def _wants(self, saved: SavedPlan) -> bool:
+        return not self._has_seen_plan and saved.key == identify_plan(self._request)
+
+    def _offer_plan(self, visit: Visit, saved: SavedPlan) -> None:
         """Share the first plan that was written for this request, if it can fit other repositories."""
-        if not self._has_seen_plan and saved.key == identify_plan(self._request):
+        if self._wants(saved) and not visit.instructs_agents:
             self._has_seen_plan = True
             self._teacher.lessons = replace(self._teacher.lessons, plan=generalize_plan(saved))
 
     def keep_plan(self, visit: Visit, saved: SavedPlan) -> None:
         """Keep a repository's plan for its real run, and offer it to the others."""
         self._run.journal.checkpoints.put(_PLAN.of(visit.listed.name), saved)
-        if not visit.instructs_agents:
-            self.offer_plan(saved)
+        self._offer_plan(visit, saved)
 
     def select_lessons(self, visit: Visit) -> Lessons:
         lessons = self._teacher.lessons

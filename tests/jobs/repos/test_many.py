@@ -59,7 +59,7 @@ def roles(model):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_the_list_is_read_as_people_save_it(wf, make, tmp_path, encoding):
     make("a"), make("b c")
-    text = '# Ours\r\n\r\n  src/a  # first\r\n"src/b c",\r\n./src/a/\r\n'
+    text = '# Ours\r\n\r\n  src/a  # first\r\n"src/b c",\r\n./src/a/\r\n- src/a\r\nsrc/a\tAn app\tpublic\r\n'
     (tmp_path / "repos.txt").write_bytes(text.encode(encoding))
     result = wf.json(*BY_RULE, "--repos", "repos.txt", "--dry-run")
     assert column(result, "repo") == ["src/a", "src/b c"]
@@ -150,6 +150,40 @@ def test_a_first_wave_that_fails_stops_the_rest_until_a_resume(wf, make, listing
     assert not any("d.py" in request.prompt for request in model.requests)
     model.answer = crew
     assert column(wf.json("runs", "resume", result["run_id"]), "status") == ["done"] * 4
+
+
+def test_a_first_wave_that_was_interrupted_still_stops_the_rest(wf, make, listing, model):
+    crew = Crew(RENAME)
+    model.answer = lambda request: (
+        verdicts(request, False) if role_of(request) == "reviewer" else crew(request)
+    )
+    repos = listing(*(make(name, modules(name)).root for name in "abcd"))
+    stopped = wf.json(*MIGRATE, *repos, *model.flags, "--budget", 1, code=3)
+    result = wf.json("runs", "resume", stopped["run_id"], "--budget", "5m", code=1)
+    assert column(result, "status") == ["failed"] * 3 + ["stopped"]
+    assert not any("d.py" in request.prompt for request in model.requests)
+
+
+@pytest.mark.parametrize("has_prompts", [False, True])
+def test_a_published_plan_is_shared_unless_its_repository_instructs_agents(
+    wf, host, listing, model, tmp_path, has_prompts
+):
+    model.answer = Crew(RENAME)
+    host("a", modules("a") | ({".wf-bot/prompts/unused.md": "Mine."} if has_prompts else {})), host("b")
+    wf.json("migrate", "Call new", *listing("acme/a"), "--pr", *model.flags)
+    planned = roles(model).count("planner")
+    listing("acme/b", "acme/a")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    WfBot(elsewhere).json("migrate", "Call new", "--repos", "../repos.txt", "--pr", "--dry-run", *model.flags)
+    assert (roles(model).count("planner") > planned) == has_prompts
+
+
+def test_a_token_in_place_of_a_urls_user_is_not_shown(wf, host, listing):
+    token = "0123456789abcdef" * 2
+    url = host("a").clone_url
+    result = wf(*BY_RULE, *listing(url.replace("://", f"://{token}@")), "--dry-run", "--json")
+    assert column(result.json, "repo") == [url]
+    assert token not in result.out + result.err
 
 
 def test_one_budget_covers_all_repositories_and_attempts(wf, make, listing, model, monkeypatch):
