@@ -30,7 +30,7 @@ LOOSE_OPERANDS = {
     "satisfies_expression": ("arrow_function", "binary_expression", "ternary_expression"),
     "non_null_expression": ("binary_expression", "ternary_expression", "await_expression", "as_expression"),
 }
-"""By a parent's kind, the operands that TypeScript's compiler refuses or groups otherwise if they are bare."""
+"""By a parent's kind, the operands that TypeScript refuses or groups otherwise if they are bare."""
 
 
 def parse(text: str, grammar: str) -> SgNode:
