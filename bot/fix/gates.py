@@ -1,6 +1,7 @@
 """The gates that only a fix has. They refuse edits that make the checks pass for the wrong reason."""
 
 import re
+import sys
 from collections.abc import AsyncIterator, Container, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,15 +16,17 @@ from bot.verify.packages.manifests import is_manifest
 
 UPGRADES_GATE = "upgrades"
 _KEEP_UPGRADE = "Keep the upgrade, and change the code to work with it."
-_UPPER_LIMIT = re.compile(r"[<~^]|[=!]=|^\d")
+_LIMIT = re.compile(r"(<=?|>=?|!=|~[=>]?|\^|=*)\s*(\d{1,9}(?:\.\d{1,9}){0,2})(\.[*x])?[\w.+-]*")
+_NO_LIMIT = (sys.maxsize,)
 _VERSION_FILE = re.compile(
     r"(^|/)(\.(python|node|ruby|java|go)-version|\.nvmrc|\.tool-versions|rust-toolchain(\.toml)?|runtime\.txt)$"
 )
 _IGNORED_ERROR = re.compile(
     r"^[ \t]*except\b[^:\n]*:(?:\s|#.*\n)*(?:pass|\.\.\.)[ \t]*(?:#.*)?\r?$"
+    r"|^[ \t]*except(?: (?:Base)?Exception(?: as \w+)?)?:\s*(?:continue|return(?: None)?)[ \t]*\r?$"
     r"|\bsuppress\((?:Base)?Exception\)"
     r"|\bcatch ?(?:\([^()\n]*\))? ?\{(?:\s|//.*\n|/\*[^*]*\*/)*\}"
-    r"|\.catch\(\(\w*\) => (?:\{ ?\}|undefined|null)\)",
+    r"|\.catch\((?:(?:\(\w*\)|\w+) ?=>|function ?\(\w*\)) ?(?:\{\s*\}|undefined|null)\)",
     re.MULTILINE,
 )
 
@@ -76,13 +79,38 @@ class FixGates:
 
 
 def _holds_back(version: str, earlier: set[str]) -> bool:
-    """Say whether a version or range is lower than the earlier ones, or limits what had no limit."""
-    lowest, has_lower_limit = max(map(parse_version, earlier), default=()), bool(parse_version(version))
+    """Say whether a version or range starts or ends lower than the earlier ones, or excludes a release."""
+    lower = parse_version(version)
     if not earlier:  # A new entry with only an upper limit pins what another package brings in.
-        return not has_lower_limit and "<" in version
-    if lowest and parse_version(version) != lowest:
-        return parse_version(version) < lowest
-    return bool(_UPPER_LIMIT.search(version)) and not any(map(_UPPER_LIMIT.search, earlier))
+        return not lower and "<" in version
+    return (
+        lower < max(map(parse_version, earlier))
+        or _find_upper_limit(version) < max(map(_find_upper_limit, earlier))
+        or version.count("!=") > max(each.count("!=") for each in earlier)
+    )
+
+
+def _find_upper_limit(version: str) -> tuple[int, ...]:
+    """Return the version at which a range ends, as three numbers."""
+    return max(
+        min((_read_limit(*found) for found in _LIMIT.findall(choice)), default=_NO_LIMIT)
+        for choice in version.split("||")
+    )
+
+
+def _read_limit(operator: str, text: str, wildcard: str) -> tuple[int, ...]:
+    numbers = [int(each) for each in text.split(".")]
+    if operator.startswith((">", "!")):
+        return _NO_LIMIT
+    if operator == "^":
+        fixed = next((place for place, each in enumerate(numbers, 1) if each), len(numbers))
+    elif operator.startswith("~"):
+        fixed = min(len(numbers), 2) if operator == "~" else max(len(numbers) - 1, 1)
+    elif wildcard:
+        fixed = len(numbers)
+    else:
+        return parse_version(text)
+    return (*numbers[: fixed - 1], numbers[fixed - 1] + 1, 0, 0)[:3]
 
 
 def _find_ignored_errors(path: str, old: str, new: str) -> Iterator[GateFailure]:

@@ -25,8 +25,16 @@ _NAME_AND_VERSION = (
     re.compile(r'^"?(@?[\w./-]+)@.*:\r?\n  version:? "?([^"\s]+)', re.MULTILINE),  # Yarn
     re.compile(r"^  '?/?(@?[\w./-]+)@(\d[\w.+-]*)", re.MULTILINE),  # pnpm
     re.compile(r"^    ([\w.-]+) \((\d[^)]*)\)", re.MULTILINE),  # Bundler
+    re.compile(r'"name": "([\w.-]+/[\w.-]+)",\s*"version": "([^"]+)"'),  # Composer
 )
-_GRADLE_DEPENDENCY = re.compile(r"""["'][\w.-]+:([\w.-]+):(\d[\w.+-]*)["']""")
+_REQUIREMENT = (
+    re.compile(r"""["'][\w.-]+:([\w.-]+):(\d[\w.+-]*)["']"""),  # Gradle
+    re.compile(
+        r"""(?:["']|^[ \t]+)([\w.-]+)(?:\[.*\])? ?((?:[<>]=?|[=~!]=) ?\d[\w.*<>=!~, ]*)""", re.M
+    ),  # pip
+    re.compile(r"""^\s*gem ["']([\w.-]+)["'], ["']([^"']+)""", re.MULTILINE),  # Bundler
+    re.compile(r'"([\w.-]+/[\w.-]+)": "([\^~<>\d][^"]*)"'),  # Composer
+)
 
 
 @dataclass(frozen=True)
@@ -127,7 +135,7 @@ def _list_versions(path: str, text: str) -> Iterator[tuple[str, str]]:
         for name, version in _MAVEN_DEPENDENCY.findall(text):
             yield name, properties.get(version.removeprefix("${").removesuffix("}"), version)
     else:
-        for pattern in _NAME_AND_VERSION if is_lock_file(path) else (_GRADLE_DEPENDENCY,):
+        for pattern in _NAME_AND_VERSION if is_lock_file(path) else _REQUIREMENT:
             yield from pattern.findall(text)
 
 
