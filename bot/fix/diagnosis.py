@@ -125,5 +125,10 @@ def _find_outside_cause(outcome: CheckRun) -> str | None:
         }
         names = join_first([format_test_id(test) for test in found], 3)
         return f"{next(iter(found.values()))}, in {names}" if found else None
-    errors = (line for line in outcome.done.output.splitlines() if _ERROR_LINE.search(line))
+    return find_outside_cause_in_log(outcome.done.output)
+
+
+def find_outside_cause_in_log(log: str) -> str | None:
+    """Quote the words of an error in a log that point to the network or the machine."""
+    errors = (line for line in log.splitlines() if _ERROR_LINE.search(line))
     return next((match[0] for line in errors if (match := _OUTSIDE_CAUSE.search(line))), None)

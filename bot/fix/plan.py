@@ -1,5 +1,6 @@
 """Works out what a fix has to do, before any author is paid."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -98,14 +99,13 @@ def build_recipe(run: Run, request: FixRequest, plan: FixPlan) -> Recipe:
     recipe, failures, prompt = request.recipe, plan.diagnosis.failures, run.library.prompt
     parts = [recipe.guidance]
     if failures:
-        parts.append(prompt("failing-checks", failures="\n\n".join(map(describe_failed_check, failures))))
+        printed = "\n\n".join(map(describe_failed_check, failures))
+        parts.append(prompt("failing-checks", failures=_escape_tags(printed)))
     if plan.upgrades:
-        parts.append(
-            prompt("upgrades", upgrades="\n".join(describe_upgrades(plan.upgrades[:UPGRADES_LISTED])))
-        )
+        listed = [replace(it, changelog=_escape_tags(it.changelog)) for it in plan.upgrades[:UPGRADES_LISTED]]
+        parts.append(prompt("upgrades", upgrades="\n".join(describe_upgrades(listed))))
     for each in request.context:
-        text = each.text[:CONTEXT_CHARS].replace("</context>", "")
-        parts.append(prompt("fix-context", title=each.title, text=text))
+        parts.append(prompt("fix-context", title=each.title, text=_escape_tags(each.text[:CONTEXT_CHARS])))
     return replace(
         recipe,
         goal=recipe.goal or _write_goal(plan),
@@ -113,6 +113,11 @@ def build_recipe(run: Run, request: FixRequest, plan: FixPlan) -> Recipe:
         groups=group_by_cause(plan.sites),
         atomic=bool(failures),
     )
+
+
+def _escape_tags(text: str) -> str:
+    """Keep text from outside from closing the tags that mark it as data."""
+    return re.sub(r"(?i)<(?=/\s*(?:context|output|changelog)\b)", "&lt;", text)
 
 
 def _write_goal(plan: FixPlan) -> str:

@@ -5,13 +5,16 @@ from dataclasses import replace
 from bot.core.data.sweeps import SINGLE_BATCH_NAME, LedgerRow, SiteStatus, Sweep
 from bot.core.errors import Refused, RunError
 from bot.core.ids import digest
+from bot.core.text.terminal import quote_command
 from bot.fix.gates import FixGates
 from bot.fix.plan import FixPlan, FixRequest, build_recipe, plan_fix
 from bot.fix.sites import merge_sites
+from bot.fix.upgrades import find_upgrades
 from bot.git.content.diffs import entries_between
 from bot.git.refs.branches import require_usable_prefix
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.destinations import LocalBranches
+from bot.jobs.setup.projects import build_setup_command, detect_test_setups
 from bot.migrate.combine.batches import BatchPlan
 from bot.migrate.editing.edit import edit_units
 from bot.migrate.forecast import estimate
@@ -35,6 +38,7 @@ async def fix(run: Run, request: FixRequest, for_pull: LocalBranches | None = No
     `for_pull` takes a fix for an existing pull request, whose comment has no summary of the reviews.
     """
     destination = for_pull or await _open_local_branch(run, request)
+    request = await _add_setup(run, request)
     verifier = run.create_verifier(request.recipe)
     if not (verifier.checks.has_suite or request.sites):
         raise Refused(
@@ -50,6 +54,31 @@ async def fix(run: Run, request: FixRequest, for_pull: LocalBranches | None = No
         result = await _make_fix(run, plan, found, verifier, summarize=for_pull is None)
         conclusion = await destination.deliver(result)
     return replace(conclusion, fields=conclusion.fields | fix_to_json(found))
+
+
+async def _add_setup(run: Run, request: FixRequest) -> FixRequest:
+    """Detect a setup command if the base moves dependencies that nothing else would install.
+
+    What is installed belongs to the checkout, which in the Action is the default branch.
+    """
+    if request.recipe.setup or not request.recipe.checks:
+        return request
+    repo, packages = run.repo, run.create_verifier(request.recipe).checks.packages
+    checked_out = await repo.resolve("HEAD")
+    moved = {each.path for each in await find_upgrades(repo, checked_out, await run.base(request.base))}
+    entries = await entries_between(repo, checked_out, await run.base(request.base))
+    missed = [
+        entry.path
+        for entry in entries
+        if entry.path in moved and not await packages.changes_dependencies(checked_out, [entry])
+    ]
+    setup = missed and build_setup_command(detect_test_setups(repo.root, list(await repo.files(checked_out))))
+    if not setup:  # Maven and Gradle install what they need themselves.
+        return request
+    if not run.commands.sandboxed:
+        raise Refused(f"{missed[0]} asks for other versions than the checkout's. Install them with --setup.")
+    run.note(f"Installing the versions in {missed[0]} with {quote_command(setup)}")
+    return replace(request, recipe=replace(request.recipe, setup=setup))
 
 
 async def _open_local_branch(run: Run, request: FixRequest) -> LocalBranches:

@@ -40,7 +40,7 @@ jobs:
           ref: ${{ github.event.review && github.event.repository.default_branch || '' }}
           fetch-depth: 0
           persist-credentials: false
-      # These steps see the default branch. For an upgrade, `setup` in the settings installs the new packages.
+      # These steps see the default branch. wf-bot installs an upgrade's packages itself, in its sandbox.
       # Install here what your checks need.
       - uses: OWNER/wf-bot@main
         with:

@@ -15,6 +15,7 @@ from bot.git.content.diffs import diff, entries_between
 from bot.git.refs import HEADS
 from bot.git.refs.remote import PushDeclined, RefMoved
 from bot.github.checks import FailedCheckRun
+from bot.github.issues import is_by_trusted_author
 from bot.github.pulls import Pull
 from bot.github.reviews import Comment, add_comment, add_reply, edit_comment
 from bot.jobs.conclusion import Conclusion
@@ -40,10 +41,6 @@ from bot.workflow.run import Run
 
 REWORDED_GOAL = 0
 """The id of the request that stands for a migration's new goal."""
-NOT_REPRODUCED = (
-    "CI fails, but no check of wf-bot's does, and the log names no place that an author could mend. "
-    "Give the failing command with --check, or under `checks` in the settings."
-)
 
 
 class FixDelivery(Enum):
@@ -120,12 +117,14 @@ class PullAttempt:
                 self._sites.setdefault(each.id, []).extend(await sites.list_edited_sites(run, entries, each))
         asked = [site for found in self._sites.values() for site in found]
         goal = self._options.recipe.goal or ("Make the changes that reviewers asked for" if asked else "")
+        # Anyone can open a pull request between two of the repository's branches.
+        describe = marker is None and is_by_trusted_author(pull, self._destination.login)
         return FixRequest(
             replace(self._options.recipe, name=f"fix-pr-{pull.number}", goal=goal),
             head,
             since=start,
             sites=(*asked, *await sites.find_ci_sites(run, head, work.failed)),
-            context=sites.build_context(pull, work.failed, is_own=marker is not None),
+            context=sites.build_context(pull, work.failed, describe=describe),
             dry_run=self._options.dry_run,
         )
 
@@ -138,7 +137,7 @@ class PullAttempt:
                 conclusion = await fix(run, request, branches)
         is_settled = conclusion.error or request.dry_run or (conclusion.sweep and conclusion.sweep.batches)
         if self._work.failed and not is_settled:
-            return replace(conclusion, error=RunError(NOT_REPRODUCED))
+            return replace(conclusion, error=RunError(sites.explain_unfixed_ci(self._work.failed)))
         return conclusion
 
     async def _deliver(self, conclusion: Conclusion) -> FixReport:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.core.data.changes import Entry
 from bot.core.data.sites import Site
 from bot.core.errors import RunError
+from bot.fix.diagnosis import find_outside_cause_in_log
 from bot.fix.plan import CONTEXT_CHARS, FixContext
 from bot.fix.sites import find_sites_in_log
 from bot.git.content.diffs import diff
@@ -57,21 +58,34 @@ async def list_edited_sites(run: Run, entries: Sequence[Entry], request: ChangeR
 
 
 async def find_ci_sites(run: Run, head: str, failed: Sequence[FailedCheckRun]) -> list[Site]:
-    """Return the places that the logs of failed check runs name."""
+    """Return the places that the logs of failed check runs name, unless CI's network or machine failed."""
     return [
         replace(site, note=run.library.prompt("ci-error", error=site.note))
         for check in failed
+        if not find_outside_cause_in_log(check.log)
         for site in await find_sites_in_log(run.repo, head, check.log)
     ]
 
 
-def build_context(pull: Pull, failed: Sequence[FailedCheckRun], *, is_own: bool) -> tuple[FixContext, ...]:
+def explain_unfixed_ci(failed: Sequence[FailedCheckRun]) -> str:
+    """Say why nothing was changed although CI fails."""
+    if cause := next(filter(None, (find_outside_cause_in_log(check.log) for check in failed)), None):
+        return (
+            f"CI fails because of its machine or the network ({cause}). No edit would fix that. Run it again."
+        )
+    return (
+        "CI fails, but no check of wf-bot's does, and the log names no place that an author could mend. "
+        "Give the failing command with --check, or under `checks` in the settings."
+    )
+
+
+def build_context(pull: Pull, failed: Sequence[FailedCheckRun], *, describe: bool) -> tuple[FixContext, ...]:
     """Return the logs, and the description, in which a dependency bot gives the release notes."""
     logs = [
         FixContext("This is the log of a check that failed in CI", it.log[-CONTEXT_CHARS:]) for it in failed
     ]
     described = FixContext("This is the pull request's description", f"{pull.title}\n\n{pull.body or ''}")
-    return (*logs[:MAX_LOGS], *([] if is_own else [described]))
+    return (*logs[:MAX_LOGS], *([described] if describe else []))
 
 
 def _make_site(path: str, line: int, note: str) -> Site:

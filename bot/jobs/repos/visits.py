@@ -1,6 +1,5 @@
 """Opens a run in one repository of many, with that repository's own settings, journal and test command."""
 
-import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
@@ -23,7 +22,7 @@ from bot.git.repo import Repo
 from bot.github.access import is_on_default_host
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.repos.hosting import Hosts, locate_folder
-from bot.jobs.setup.projects import detect_test_setups
+from bot.jobs.setup.projects import build_setup_command, detect_test_setups
 from bot.journal.checkpoints import Checkpoint, CheckpointStore
 from bot.journal.journal import Journal
 from bot.journal.runs import Runs
@@ -32,8 +31,6 @@ from bot.migrate.request import MigrateRequest
 from bot.workflow.run import Run, add_default_commands, open_run
 
 RepoJob = Callable[[Run, MigrateRequest], Awaitable[Conclusion]]
-INSTALLS_A_TOOL = re.compile(r"\b(pipx|sudo|corepack) |--global")
-"""The steps that prepare one of GitHub's runners. A user's machine is not ours to change."""
 _INHERITED = Checkpoint("lessons", Lessons)
 """What a repository's run began with. A resume must send the same prompts, or it would pay for them again."""
 _NOT_FOR_ONE: dict[str, object] = {"repos": None, "org": None, "topics": [], "shard": None, "out": None}
@@ -226,7 +223,7 @@ async def _choose_checks(run: Run, visit: Visit, request: MigrateRequest) -> lis
     paths = list(await run.repo.files(await run.base(request.base)))
     as_it_is = replace(recipe, checks=tuple(each.check for each in detect_test_setups(visit.root, paths)))
     found = detect_test_setups(visit.root, paths, create_venv=True)
-    steps = [step for each in found for step in each.install if not INSTALLS_A_TOOL.search(step)]
-    if recipe.setup or not steps or visit.listed.kind is SourceKind.FOLDER:
+    setup = build_setup_command(found)
+    if recipe.setup or not setup or visit.listed.kind is SourceKind.FOLDER:
         return [as_it_is]
-    return [as_it_is, replace(recipe, checks=tuple(each.check for each in found), setup=" && ".join(steps))]
+    return [as_it_is, replace(recipe, checks=tuple(each.check for each in found), setup=setup)]

@@ -20,6 +20,8 @@ IGNORED_FOLDER = re.compile(
 PLAIN_PATH = re.compile(r"[\w ./@+-]+")
 """Any other character could mean something in the workflow that a command is written into."""
 TEST_GROUPS = ("test", "tests", "testing", "dev")
+INSTALLS_A_TOOL = re.compile(r"\b(pipx|sudo|corepack) |--global")
+"""The steps that prepare one of GitHub's runners. A user's machine is not ours to change."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ def detect_test_setups(root: Path, paths: Sequence[str], *, create_venv: bool = 
     if re.search(r"^test\s*:", _read_if_present(root / "Makefile"), re.MULTILINE):
         return [TestSetup("make test")]
     return [tests] if (tests := detect_python(root)) else []
+
+
+def build_setup_command(tests: Sequence[TestSetup]) -> str:
+    """Return a command that installs the projects' packages, or "" if they need none."""
+    return " && ".join(step for each in tests for step in each.install if not INSTALLS_A_TOOL.search(step))
 
 
 def _run_in_folder(folder: PurePosixPath, tests: TestSetup) -> TestSetup:
