@@ -27,11 +27,12 @@ _NAME_AND_VERSION = (
     re.compile(r"^    ([\w.-]+) \((\d[^)]*)\)", re.MULTILINE),  # Bundler
     re.compile(r'"name": "([\w.-]+/[\w.-]+)",\s*"version": "([^"]+)"'),  # Composer
 )
+_PYTHON_REQUIREMENT = re.compile(
+    r"""(?:["']|^[ \t]+)([\w.-]+)(?:\[[\w,-]*\])? ?((?:[<>]=?|[=~!]=) ?\d[\w.*<>=!~, ]*)(?=["';#]|\r?$)""",
+    re.MULTILINE,
+)
 _REQUIREMENT = (
     re.compile(r"""["'][\w.-]+:([\w.-]+):(\d[\w.+-]*)["']"""),  # Gradle
-    re.compile(
-        r"""(?:["']|^[ \t]+)([\w.-]+)(?:\[.*\])? ?((?:[<>]=?|[=~!]=) ?\d[\w.*<>=!~, ]*)""", re.M
-    ),  # pip
     re.compile(r"""^\s*gem ["']([\w.-]+)["'], ["']([^"']+)""", re.MULTILINE),  # Bundler
     re.compile(r'"([\w.-]+/[\w.-]+)": "([\^~<>\d][^"]*)"'),  # Composer
 )
@@ -134,6 +135,8 @@ def _list_versions(path: str, text: str) -> Iterator[tuple[str, str]]:
         properties = dict(re.findall(r"<([\w.-]+)>([^<]+)</\1>", text))
         for name, version in _MAVEN_DEPENDENCY.findall(text):
             yield name, properties.get(version.removeprefix("${").removesuffix("}"), version)
+    elif path.endswith(("setup.py", "setup.cfg")):
+        yield from _PYTHON_REQUIREMENT.findall(text)
     else:
         for pattern in _NAME_AND_VERSION if is_lock_file(path) else _REQUIREMENT:
             yield from pattern.findall(text)

@@ -235,6 +235,7 @@ def test_an_upgrade_is_installed_without_a_setup_command(project, wf, github, mo
     code = {str(Path(folder, "app.js")): 'exports.wanted = "1.0.0";\n'}
     test = 'require("assert").equal(require("ms"), require("./app").wanted);\n'
     project.commit(manifest("1.0.0") | code | {f"{folder}/test.js": test, ".gitignore": "node_modules\n"})
+    project.write({"node_modules/ms/index.js": 'module.exports = "1.0.0";'})
     github.host(project)
     github.commit("dependabot/ms", manifest("2.0.0"))
     pull, (path,) = github.open_pull("dependabot/ms", author="dependabot[bot]"), code

@@ -70,9 +70,7 @@ async def find_ci_sites(run: Run, head: str, failed: Sequence[FailedCheckRun]) -
 def explain_unfixed_ci(failed: Sequence[FailedCheckRun]) -> str:
     """Say why nothing was changed although CI fails."""
     if cause := next(filter(None, (find_outside_cause_in_log(check.log) for check in failed)), None):
-        return (
-            f"CI fails because of its machine or the network ({cause}). No edit would fix that. Run it again."
-        )
+        return f"CI fails because of its machine or the network ({cause}). Run it again."
     return (
         "CI fails, but no check of wf-bot's does, and the log names no place that an author could mend. "
         "Give the failing command with --check, or under `checks` in the settings."
