@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bot.core.secrets.patterns import may_be_secret
+from bot.core.secrets.patterns import CLOUD_LOGIN_PATHS, may_be_secret
 from bot.git.repo import Repo
 from bot.sandbox import git_access
 from bot.sandbox.ignored.classify import is_dot_secret
@@ -29,9 +29,11 @@ def list_system_folders(*, agent: bool) -> list[Path]:
 
 
 def list_hidden_paths(repo: Repo, settings: git_access.GitSettings | None) -> list[Path]:
-    """List the paths that no command may read: wf-bot's state, git's settings and the system's keys."""
+    """List the paths that no command may read: wf-bot's state, git's settings, and keys and logins."""
     ours = [repo.location.cache_dir.parent, *filter(None, [repo.location.common_dir])]
-    return [*ours, *map(Path, _SYSTEM_SECRETS.split()), *(settings.files if settings else ())]
+    logins = [Path(os.path.realpath(path)) for name in CLOUD_LOGIN_PATHS if (path := os.environ.get(name))]
+    logins = [path for path in logins if not (path.is_char_device() or repo.root.is_relative_to(path))]
+    return [*ours, *logins, *map(Path, _SYSTEM_SECRETS.split()), *(settings.files if settings else ())]
 
 
 def find_credentials(folder: Path) -> list[Path]:

@@ -98,6 +98,16 @@ async def test_an_agent_gets_what_is_installed_or_built_and_the_user_all_that_is
 
 
 @on("sandbox", "nono")
+async def test_a_cloud_login_is_hidden_in_a_folder_that_commands_may_read(shop, tmp_path, monkeypatch):
+    shop.open(FILES)
+    plant(tmp_path, {"tools/bin/x": "tool ", "tools/lib/login.json": "DUMMY"})
+    monkeypatch.setenv("PATH", f"{tmp_path}/tools/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", f"{tmp_path}/tools/lib/login.json")
+    read = 'cd "${PATH%%:*}" && cat x ../lib/login.json 2>/dev/null'
+    assert (await shop.run(read, agent=False)).output == "tool "
+
+
+@on("sandbox", "nono")
 async def test_only_the_users_command_has_the_network(shop):
     shop.open(FILES)
     with socket.create_server(("127.0.0.1", 0)) as server:
