@@ -10,13 +10,16 @@ from pathlib import Path
 from bot.core.errors import Refused
 from bot.core.library import FOLDER
 from bot.models.names import parse_model
-from bot.models.providers import ANTHROPIC, OPENAI, PROVIDERS, Provider, read_variable
+from bot.models.providers import PROVIDERS, Provider, read_variable
 
 COMMANDS = ("review", "audit", "migrate", "fix", "run")
 SKIPPABLE = ("drafts", "bots", "own")
 DEFAULT_BUDGET = "2m"
 """In tokens, since the price of a model may not be known."""
 MODEL_PREFIX = re.compile(r"(?<![\w-])(\w[\w-]*):\w")
+MODEL_OPTION = re.compile(r"""--model[=\s]+["']?([^\s"']+)""")
+KEY_FORMS = {"anthropic": "sk-ant-", "openai": "sk-(proj-|svcacct-|.*T3BlbkFJ)"}
+"""How the keys start of the providers that have a default model."""
 SETTINGS = ("model", "review_model", "base_url", "budget", "max_cost")
 
 
@@ -87,13 +90,26 @@ class Inputs:
         prefixes = {prefix.lower() for text in texts for prefix in MODEL_PREFIX.findall(text)}
         return {PROVIDERS[prefix] for prefix in prefixes & PROVIDERS.keys()}
 
-    def variables(self) -> dict[str, str]:
+    def variables(self, configured_model: str | None) -> dict[str, str]:
         """Return the environment variables that pass these inputs on to a wf-bot command."""
         variables = {f"WF_BOT_{name.upper()}": getattr(self, name) for name in SETTINGS}
         variables["WF_BOT_DEFAULT_BUDGET"] = os.environ.get("WF_BOT_DEFAULT_BUDGET") or DEFAULT_BUDGET
-        guessed = ANTHROPIC if self.api_key.startswith("sk-ant-") else OPENAI
-        variables[(self.provider or guessed).key_variables[0]] = self.api_key
+        if self.api_key:
+            variables[self._find_key_owner(configured_model).key_variables[0]] = self.api_key
         return {name: value for name, value in variables.items() if value}
+
+    def _find_key_owner(self, configured_model: str | None) -> Provider:
+        """Return the provider that `api-key` is for. A wrong guess would send it to another company."""
+        if self.provider:
+            return self.provider
+        if option := MODEL_OPTION.search(self.options):
+            return parse_model(option[1]).provider
+        known = next((name for name, form in KEY_FORMS.items() if re.match(form, self.api_key)), None)
+        if known and not self.base_url:
+            return PROVIDERS[known]
+        if configured_model is None:
+            raise Refused("It is not clear which provider the input api-key is for. Set the input model.")
+        return parse_model(configured_model).provider
 
 
 def split_options(options: str) -> list[str]:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +101,11 @@ class ActionSteps:
             )
         warnings = [self._transfer_state(state.restore)]
         # These settings were committed by people who could as well have edited the workflow.
-        variables = self._inputs.variables() | {"WF_BOT_TRUSTED": str(self._location.root)}
+        variables = {"WF_BOT_TRUSTED": str(self._location.root)}
+        model = None
+        with _set_environment(variables), suppress(Refused):  # The command reports the settings that it uses.
+            model = load_config(self._location.root, {}).model
+        variables |= self._inputs.variables(model)
         if not any(self._location.common_dir.glob("lfs/objects/*/*/*")):
             # The checkout fetched no Git LFS content, and looking for each file's in turn is slow.
             variables["GIT_LFS_SKIP_SMUDGE"] = "1"

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from bot.action.inputs import Inputs
+from bot.core.errors import Refused
 from tests.action.events import ACTION, KEY
 from tests.fakes.github_reviews import Comment, Inline, on
 from tests.fakes.github_server import Fault
@@ -209,3 +211,22 @@ def test_no_state_is_kept_without_a_secret_to_seal_it(job, events):
 
 def test_no_input_or_event_text_is_written_into_a_shell_command():
     assert not any("${{" in step.get("run", "") for step in ACTION["runs"]["steps"])
+
+
+@pytest.mark.parametrize(
+    ("key", "options", "configured", "variable"),
+    [
+        ("sk-ant-1", "", None, "ANTHROPIC_API_KEY"),
+        ("sk-proj-1", "", "groq:x", "OPENAI_API_KEY"),
+        ("sk-or-1", "", "openrouter:x", "OPENROUTER_API_KEY"),
+        ("sk-1", "--model deepseek:x", "openai:x", "DEEPSEEK_API_KEY"),
+    ],
+)
+def test_the_key_goes_to_its_own_provider_or_to_none(monkeypatch, key, options, configured, variable):
+    monkeypatch.setenv("INPUT_API_KEY", key)
+    monkeypatch.setenv("INPUT_OPTIONS", options)
+    assert [name for name, value in Inputs.read().variables(configured).items() if value == key] == [variable]
+    monkeypatch.setenv("INPUT_API_KEY", "sk-or-1")
+    monkeypatch.setenv("INPUT_OPTIONS", "")
+    with pytest.raises(Refused, match="Set the input model"):
+        Inputs.read().variables(None)
