@@ -1,7 +1,11 @@
 """Works out the URL and the credentials for a provider's requests."""
 
+import json
+import shlex
+import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import PackageNotFoundError, distribution, version
 from urllib.parse import urlsplit
 
 from bot.core.errors import Refused
@@ -94,15 +98,26 @@ def find_endpoint_problem(endpoint: Endpoint) -> str | None:
         return f"{provider.url_variable} is not set. Set it to the server's URL, or give --base-url."
     needs_extra = provider != AZURE or endpoint.uses_login
     if provider.extra and needs_extra and not _is_installed(_PACKAGE_OF_EXTRA[provider.extra]):
-        return (
-            f"it needs {_PACKAGE_OF_EXTRA[provider.extra]}. Install wf-bot's clone with that extra: "
-            f"`uv tool install --force '.[{provider.extra}]'`."
-        )
+        extras = [name for name, package in _PACKAGE_OF_EXTRA.items() if _is_installed(package)]
+        origin = distribution("wf-bot").read_text("direct_url.json")
+        command = format_install_command([*extras, provider.extra], origin)
+        return f"it needs {_PACKAGE_OF_EXTRA[provider.extra]}. Install wf-bot with that extra: `{command}`."
     if endpoint.official and not endpoint.key and not provider.is_cloud:
         return f"{provider.key_variables[0]} is not set. Set it, or use --base-url for a local server."
     if not (endpoint.key.isascii() and endpoint.key.isprintable()):
         return f"{endpoint.key_variable} holds a line break or a character that no key has. Set it again."
     return None
+
+
+def format_install_command(extras: Iterable[str], direct_url: str | None) -> str:
+    """Return the command that installs wf-bot with extras, from where it came. It is on no package index."""
+    origin = json.loads(direct_url or "{}")
+    source = origin.get("url", "git+https://github.com/OWNER/wf-bot")
+    if checkout := origin.get("vcs_info"):
+        source = f"{checkout['vcs']}+{source}@{checkout['commit_id']}"
+    requirement = f"wf-bot[{','.join(sorted(extras))}] @ {source}"
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return f"uv tool install --force --python {python} {shlex.quote(requirement)}"
 
 
 def _is_hosted_by(url: str, provider: Provider) -> bool:

@@ -2,7 +2,7 @@ import pytest
 
 from bot.core.errors import AgentFailed, Refused, Stopped
 from bot.core.settings.config import Config
-from bot.models.endpoints import resolve_endpoint
+from bot.models.endpoints import format_install_command, resolve_endpoint
 from bot.models.names import parse_model
 from bot.models.providers import ANTHROPIC, OLLAMA, OPENAI
 from tests.fakes.model import ModelServer, status
@@ -98,3 +98,14 @@ async def test_a_garbled_key_is_refused_without_showing_it(connect, monkeypatch)
 def test_a_malformed_url_is_refused(url):
     with pytest.raises(Refused, match="--base-url is not"):
         resolve_endpoint(OPENAI, Config(model="openai:x", base_url=url))
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        ('{"url": "https://h/bot", "vcs_info": {"vcs": "git", "commit_id": "abc"}}', "git+https://h/bot@abc"),
+        ('{"url": "file:///src/bot", "dir_info": {}}', "file:///src/bot"),
+    ],
+)
+def test_an_extra_is_installed_from_where_wf_bot_came(origin, source):
+    assert format_install_command(["google", "azure"], origin).endswith(f" 'wf-bot[azure,google] @ {source}'")

@@ -31,6 +31,7 @@ CONVERSE = f"/model/us.anthropic.{CLAUDE}/converse-stream"
 PROJECT = "projects/shop/locations/global/publishers"
 AWS_LOGIN = {"AWS_ACCESS_KEY_ID": "AKIDEXAMPLE", "AWS_SECRET_ACCESS_KEY": "dummy-secret-0123456789"}
 BEARER, LOGGED_IN = ("authorization", f"Bearer {KEY}"), ("authorization", f"Bearer {TOKEN}")
+ANTHROPICS_OWN = {"ANTHROPIC_CUSTOM_HEADERS": "Authorization: private"}
 ROUTES = [
     ("anthropic:x", {"ANTHROPIC_API_KEY": KEY}, "/v1/messages", BEARER),
     ("openai-chat:x", {"OPENAI_API_KEY": KEY}, "/v1/chat/completions", BEARER),
@@ -47,7 +48,7 @@ ROUTES = [
     (BEDROCK, AWS_LOGIN, CONVERSE, ("authorization", "AWS4-HMAC-SHA256 Credential=AKIDEXAMPLE/")),
     (f"google:{GEMINI}", {"GEMINI_API_KEY": KEY}, f"/v1beta/models/{GEMINI}:", ("x-goog-api-key", KEY)),
     (f"google-cloud:{GEMINI}", {}, f"/v1beta1/{PROJECT}/google/models/{GEMINI}:", LOGGED_IN),
-    (f"google-cloud:{CLAUDE}", {}, f"/v1/{PROJECT}/anthropic/models/{CLAUDE}:", LOGGED_IN),
+    (f"google-cloud:{CLAUDE}", ANTHROPICS_OWN, f"/v1/{PROJECT}/anthropic/models/{CLAUDE}:", LOGGED_IN),
     *(
         (f"{name}:maker/x", {each.key_variables[0]: KEY}, "/v1/chat/completions", BEARER)
         for name, each in PROVIDERS.items()
@@ -130,6 +131,15 @@ async def test_a_tool_call_and_its_result(reach, model, logins, tmp_path, name, 
 async def test_a_url_that_gets_no_key_gets_no_login_either(reach, model, logins, name):
     await reach(name, AWS_LOGIN, base_url=model.url.removesuffix("/v1"), send_key=False).ask()
     assert not any(word in str(model.requests[0].headers) for word in (TOKEN, "AKID"))
+
+
+@pytest.mark.parametrize("name", ["anthropic:x", "openai:x", f"google-cloud:{CLAUDE}"])
+async def test_a_url_that_gets_no_key_gets_no_custom_header_either(reach, model, name):
+    headers = "X-Gate: private\nAuthorization: private\nx-api-key: private"
+    variables = dict.fromkeys(("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS"), headers)
+    url = model.url if name == "openai:x" else model.url.removesuffix("/v1")
+    await reach(name, variables, base_url=url, send_key=False).ask()
+    assert "private" not in str(model.requests[0].headers)
 
 
 async def test_openais_own_headers_go_to_no_other_provider(reach, model):

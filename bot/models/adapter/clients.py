@@ -57,7 +57,7 @@ def _describe_connection(url: str, http: httpx2.AsyncClient) -> dict[str, Any]:
 
 
 def _create_anthropic(name: ModelName, endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
-    from anthropic import AsyncAnthropic
+    from anthropic import AsyncAnthropic, omit
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
@@ -66,6 +66,11 @@ def _create_anthropic(name: ModelName, endpoint: Endpoint, http: httpx2.AsyncCli
     arguments[credential] = endpoint.key or NO_KEY
     if endpoint.key and (workspace := read_variable("ANTHROPIC_WORKSPACE_ID")):
         arguments["default_headers"] = {"anthropic-workspace-id": workspace}
+    if not endpoint.may_authenticate:
+        arguments["default_headers"] = {
+            header: NO_KEY if header.lower() == "x-api-key" else omit
+            for header in _list_header_names("ANTHROPIC_CUSTOM_HEADERS")
+        }
     return AnthropicModel(name.name, provider=AnthropicProvider(anthropic_client=AsyncAnthropic(**arguments)))
 
 
@@ -92,12 +97,17 @@ def _omit_openai_headers(endpoint: Endpoint) -> dict[str, Any]:
 
     if endpoint.provider == OPENAI and endpoint.may_authenticate:
         return {}
-    custom = (line.partition(":")[0].strip() for line in read_variable("OPENAI_CUSTOM_HEADERS").splitlines())
+    custom = _list_header_names("OPENAI_CUSTOM_HEADERS")
     headers: dict[str, Any] = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project", *custom), omit)
     for name in headers:
         if name.lower() == "authorization":
             headers[name] = f"Bearer {endpoint.key or NO_KEY}"
     return headers
+
+
+def _list_header_names(variable: str) -> list[str]:
+    """List the headers that an SDK would add from a variable. They often hold a gateway's key."""
+    return [line.partition(":")[0].strip() for line in read_variable(variable).splitlines()]
 
 
 def _create_openai_model(name: ModelName, provider: "LibraryProvider[AsyncOpenAI]", responses: bool) -> Model:
@@ -201,11 +211,12 @@ def _create_gemini(name: ModelName, endpoint: Endpoint, http: httpx2.AsyncClient
 
 
 def _create_claude_on_vertex(name: ModelName, endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
-    from anthropic import AsyncAnthropicVertex
+    from anthropic import AsyncAnthropicVertex, omit
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.providers.anthropic import AnthropicProvider
 
     arguments = _describe_connection(endpoint.url and f"{endpoint.url.removesuffix('/v1')}/v1", http)
+    arguments["default_headers"] = dict.fromkeys(_list_header_names("ANTHROPIC_CUSTOM_HEADERS"), omit)
     if endpoint.may_authenticate:  # Vertex takes no API key for Claude.
         login = _log_in_to_google()
         arguments |= {"credentials": login["credentials"], "project_id": login["project"]}
