@@ -49,6 +49,8 @@ class FixRequest:
     """The commit that the branch started from, if the caller knows it."""
     sites: tuple[Site, ...] = ()
     """More to do, whether or not the checks fail, such as what reviewers asked for."""
+    ci_sites: tuple[Site, ...] = ()
+    """The places that CI's logs name. They are passed over if the checks turn out to be only flaky."""
     context: tuple[FixContext, ...] = ()
     dry_run: bool = False
 

@@ -40,11 +40,13 @@ async def fix(run: Run, request: FixRequest, for_pull: LocalBranches | None = No
     destination = for_pull or await _open_local_branch(run, request)
     request = await _add_setup(run, request)
     verifier = run.create_verifier(request.recipe)
-    if not (verifier.checks.has_suite or request.sites):
+    if not (verifier.checks.has_suite or request.sites or request.ci_sites):
         raise Refused(
             "Say which command fails, with --check or with `checks` in the settings. It may not hold {files}."
         )
     found = await plan_fix(run, request, verifier.checks)
+    if found.diagnosis.failures or not found.diagnosis.flaky:
+        request = replace(request, sites=(*request.sites, *request.ci_sites))
     plan = await _plan_migration(run, request, found)
     if not (found.diagnosis.failures or request.sites):
         conclusion = _conclude_without_work(plan, found)

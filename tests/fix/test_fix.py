@@ -1,6 +1,4 @@
-import socketserver
 import sys
-import threading
 
 import pytest
 
@@ -129,20 +127,9 @@ def test_what_no_edit_would_fix_costs_no_request(project, wf, model, check, code
     assert not model.requests
 
 
-def test_a_flaky_check_is_reported_and_costs_no_request(project, wf, model):
-    answers = iter([b"fail\n", b"pass\n"])
-
-    class Answer(socketserver.BaseRequestHandler):
-        def handle(self):
-            self.request.sendall(next(answers))
-
+def test_a_flaky_check_is_reported_and_costs_no_request(project, wf, model, flaky_check):
     project.commit({"a.txt": ""})
-    with socketserver.TCPServer(("127.0.0.1", 0), Answer) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        check = f"grep -q pass </dev/tcp/127.0.0.1/{server.server_address[1]}"
-        result = wf.json("fix", "--check", check, *model.flags, code=1)
-        server.shutdown()
-    assert "They are flaky" in result["error"]
+    assert "They are flaky" in wf.json("fix", "--check", flaky_check, *model.flags, code=1)["error"]
     assert not model.requests
 
 

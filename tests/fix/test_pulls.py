@@ -205,7 +205,7 @@ def test_a_mended_change_is_kept_when_its_pull_request_is_redone(hosted, project
 
 
 def test_a_network_failure_in_ci_is_reported_and_costs_no_request(hosted, wf, github, model):
-    log = 'Traceback (most recent call last):\n  File "a/m.py", line 1, in <module>\nOSError: Connection refused'
+    log = 'Traceback (most recent call last):\n  File "a/m.py", line 1, in f\nOSError: Connection refused'
     finish_job(github, github.commit("topic", {"n.txt": "1"}), log)
 
     ran = wf("fix", "--pr", github.open_pull("topic").number, "--push", "--check", "true", *model.flags)
@@ -252,3 +252,8 @@ def test_an_upgrade_is_installed_without_a_setup_command(project, wf, github, mo
         result = wf.json("fix", "--pr", pull.number, "--push", "--check", check, *model.flags)
 
     assert result["last_green"] and "2.0.0" in shown(github, pull, path)
+
+
+def test_a_flaky_failure_in_ci_is_reported_and_costs_no_request(bump, wf, github, model, flaky_check):
+    assert wf("fix", "--pr", bump.number, "--push", "--check", flaky_check, *model.flags).code == 1
+    assert "They are flaky" in on(github, Comment)[0].body and not model.requests

@@ -123,7 +123,8 @@ class PullAttempt:
             replace(self._options.recipe, name=f"fix-pr-{pull.number}", goal=goal),
             head,
             since=start,
-            sites=(*asked, *await sites.find_ci_sites(run, head, work.failed)),
+            sites=tuple(asked),
+            ci_sites=tuple(await sites.find_ci_sites(run, head, work.failed)),
             context=sites.build_context(pull, work.failed, describe=describe),
             dry_run=self._options.dry_run,
         )
@@ -132,7 +133,7 @@ class PullAttempt:
         run = self._run
         branches = LocalBranches(run, digest("fix", self._pull.html_url), None, is_fix=True)
         conclusion = Conclusion(f"No check is configured, and #{self._pull.number} names no place to change.")
-        if request.sites or run.create_verifier(request.recipe).checks.has_suite:
+        if request.sites or request.ci_sites or run.create_verifier(request.recipe).checks.has_suite:
             with run.based_on(request.base):
                 conclusion = await fix(run, request, branches)
         is_settled = conclusion.error or request.dry_run or (conclusion.sweep and conclusion.sweep.batches)
