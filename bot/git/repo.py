@@ -28,8 +28,10 @@ MIN_PACKED_BLOBS = 101
 class Repo:
     """A git repository with an async interface. It starts and creates nothing until it is used."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location, others: Sequence[Path] = ()) -> None:
         self.location = location
+        self.others = others
+        """The folders of other repositories in the same migration, which its commands may not read."""
         self.root = location.root
         self.lock = FileLock(location.state_dir / "git.lock")
         """Held while worktrees are added or removed and branches are moved."""

@@ -29,11 +29,18 @@ def list_system_folders(*, agent: bool) -> list[Path]:
 
 
 def list_hidden_paths(repo: Repo, settings: git_access.GitSettings | None) -> list[Path]:
-    """List the paths that no command may read: wf-bot's state, git's settings, and keys and logins."""
+    """List the paths that no command may read: wf-bot's state, git's settings, keys, other repositories."""
+    others = [path for path in repo.others if os.access(path, os.F_OK)]
     ours = [repo.location.cache_dir.parent, *filter(None, [repo.location.common_dir])]
     logins = [Path(os.path.realpath(path)) for name in CLOUD_LOGIN_PATHS if (path := os.environ.get(name))]
     logins = [path for path in logins if not (path.is_char_device() or repo.root.is_relative_to(path))]
-    return [*ours, *logins, *map(Path, _SYSTEM_SECRETS.split()), *(settings.files if settings else ())]
+    return [
+        *ours,
+        *others,
+        *logins,
+        *map(Path, _SYSTEM_SECRETS.split()),
+        *(settings.files if settings else ()),
+    ]
 
 
 def find_credentials(folder: Path) -> list[Path]:

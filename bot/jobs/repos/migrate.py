@@ -111,7 +111,7 @@ class _ManyRepositories:
         self, run: Run, request: MigrateRequest, hosts: Hosts, listed: Sequence[ListedRepo], cap: int
     ) -> None:
         self._run, self._request, self._hosts, self._cap = run, request, hosts, cap
-        self._visitor = Visitor(run, request, run.journal.record.options, hosts)
+        self._visitor = Visitor(run, request, run.journal.record.options, hosts, listed)
         self._open_pulls: dict[ListedRepo, int] = {}
         self._quota = PullQuota(cap)
         self._stops_in_a_row = 0

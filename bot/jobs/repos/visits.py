@@ -1,6 +1,7 @@
 """Opens a run in one repository of many, with that repository's own settings, journal and test command."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -71,8 +72,16 @@ class Visitor:
     """Brings repositories to disk and runs jobs in them, on behalf of the command's own run."""
 
     def __init__(
-        self, parent: Run, request: MigrateRequest, flags: Mapping[str, object], hosts: Hosts
+        self,
+        parent: Run,
+        request: MigrateRequest,
+        flags: Mapping[str, object],
+        hosts: Hosts,
+        listed: Sequence[ListedRepo],
     ) -> None:
+        self._folders = [
+            Path(os.path.realpath(each.location)) for each in listed if each.kind is SourceKind.FOLDER
+        ]
         self._parent, self._request, self._flags, self._hosts = parent, request, flags, hosts
         self._clones = CloneCache(parent.config.clone_cache_mb << 20, parent.config.retry_seconds)
         self._calls = 0
@@ -159,7 +168,11 @@ class Visitor:
         self, visit: Visit, journal: Journal, memory: CheckpointStore, job: RepoJob, request: MigrateRequest
     ) -> Conclusion:
         """Run a job with the repository's checks. Its error is returned in the conclusion."""
-        parent, repo = self._parent, Repo(visit.clone.location)
+        root = visit.root
+        others = [
+            each for each in self._folders if not (root.is_relative_to(each) or each.is_relative_to(root))
+        ]
+        parent, repo = self._parent, Repo(visit.clone.location, others)
         try:
             async with open_run(
                 parent.session, repo, visit.config, Library(visit.root), journal, memory

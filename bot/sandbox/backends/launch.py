@@ -83,12 +83,13 @@ async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
             mounts.mask(folder / path / ".git", root / path / ".git")
         if (work := GitFolder.at(repo, folder)) and snapshot.settings:
             mounts.add_git(work, snapshot.settings, own_index=not launch.guards_ignored_files)
+        mounts.add_command_paths(launch.template)
         mounts.hide_sensitive_paths(folder, snapshot.settings)
         mounts.add_tree(folder, writable=launch.writable)
         for place in filter(None, (launch.outbox, launch.scratch / "script")):
             if place.exists():
                 mounts.table.bind(place, place, writable=True)
-        mounts.add_user_paths(launch.passed, launch.template)
+        mounts.add_passed_paths(launch.passed)
         return mounts.table.command(argv, cwd=root, network=launch.network)
 
     yield await asyncio.to_thread(build), launch.variables | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), "/tmp")

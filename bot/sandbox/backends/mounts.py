@@ -167,11 +167,16 @@ class MountBuilder:
         for path in self._paths_to_mount(paths):
             self.table.bind(path, path)
 
-    def add_user_paths(self, values: Iterable[str], command: str) -> None:
-        """Mount the paths that the user names, in passed variables or in their command."""
+    def add_command_paths(self, command: str) -> None:
+        """Mount the paths that a command names. It may be a stranger's, so what is hidden stays hidden."""
+        hidden = access.list_hidden_paths(self.repo, None)
+        named = access.find_paths_in_command(command, self.toolchains)
+        self.show(path for path in named if not any(map(Path(os.path.realpath(path)).is_relative_to, hidden)))
+
+    def add_passed_paths(self, values: Iterable[str]) -> None:
+        """Mount the paths in the variables that the user passes to commands."""
         for path in self._paths_to_mount(access.find_paths_in_variables(values), even_if_shown=True):
             self.table.bind(path, path)
-        self.show(access.find_paths_in_command(command, self.toolchains))
 
     def _paths_to_mount(self, paths: Iterable[Path], *, even_if_shown: bool = False) -> Iterable[Path]:
         """Yield the real paths that may be mounted and are not yet visible.

@@ -291,6 +291,18 @@ def test_a_clones_check_cannot_read_another_clone(wf, make, listing, home):
     assert column(wf.json(*BY_RULE, *listing(second.root.as_uri())), "untested") == [False]
 
 
+def test_a_check_cannot_read_another_listed_folder(wf, make, listing):
+    if not shutil.which("bwrap"):
+        pytest.skip("bubblewrap is not installed")
+    first = make("a")
+    peek = f"{first.root}/a_1.py"
+    second = make("b", modules("b") | {".wf-bot/config.yml": f"checks: ['test -e b.py && ! ls {peek}']"})
+
+    result = wf.json(*BY_RULE, *listing(first.root, second.root))
+
+    assert column(result, "status") == ["done", "done"] and column(result, "untested") == [True, False]
+
+
 def test_status_of_one_repository(project, github, wf):
     project.commit(modules("a"))
     github.host(project)
