@@ -132,7 +132,9 @@ class PolicyBuilder:
 
         def places(paths: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
             """Yield each path with its new place, unless that exists or is behind a link."""
-            for path in sorted(path for path in paths if _is_within(path, moves)):
+            moved = (path for path in paths if _is_within(path, moves))
+            # Where HOME is not the account's home folder and both have a path, HOME's is the one in use.
+            for path in sorted(moved, key=lambda path: (not path.is_relative_to(Path.home()), path)):
                 place = Path(copies.replace_paths(str(path), moves))
                 if not os.path.lexists(place) and os.path.realpath(place) == str(place):
                     place.parent.mkdir(parents=True, exist_ok=True)
