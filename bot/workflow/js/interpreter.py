@@ -42,7 +42,8 @@ class Interpreter:
 
     def step(self, reset_timer: bool, message: str) -> str:
         """Deliver a message, run the script until it is idle, and return its events as JSON lines."""
-        started = time.process_time()
+        # While a CPU timer is set, the CPU clock may advance only in ticks of several milliseconds.
+        started, wall_started = time.process_time(), time.monotonic()
         if reset_timer:
             self.deadline = started + self.seconds
         self.set_time_limit(self.deadline - started)
@@ -54,7 +55,8 @@ class Interpreter:
         except quickjs.JSException as error:
             trace = str(error)
         ended = time.process_time()
-        limit = self.find_exceeded_memory_limit() if ended - started > MIN_CHECKED_STEP_SECONDS else None
+        is_long = time.monotonic() - wall_started > MIN_CHECKED_STEP_SECONDS
+        limit = self.find_exceeded_memory_limit() if is_long else None
         if not limit and (ended >= self.deadline or "interrupted" in trace):
             limit = "time"
         if not limit and not trace:
