@@ -104,7 +104,7 @@ def test_a_fresh_clone_searches_as_the_pull_request_did_and_pays_nothing(
 
     again = fresh.json(*GOAL, "--pr", *model.flags)
     asked = len(planners(model))
-    fresh.json("migrate", "Load anew", "--name", "load-safely", "--pr", *model.flags)
+    fresh.json("migrate", "Load anew", "--name", "load-safely", "--pr", "--dry-run", *model.flags)
 
     assert (statuses(again), again["usage"]["requests"]) == (statuses(first), 0)
     assert len(planners(model)) > asked
