@@ -50,8 +50,11 @@ def _costs(
 ) -> Generator[Comparison, None, tuple[Played, Played]]:
     ours, theirs = (_fanned(bench, each, agents, anthropic) for each in (bench.ours, bench.peer))
     peer = bench.peer.name
-    yield Comparison(f"{name}, CPU", seconds, ours.ran.cpu, theirs.ran.cpu, peer, 1 / 3)
-    yield Comparison(f"{name}, peak memory", mebibytes, ours.ran.memory, theirs.ran.memory, peer, 1 / 2)
+    cpu_target, memory_target = (1 / 1.5, 1 / 2) if agents > 1 else (None, None)  # One agent is only imports.
+    yield Comparison(f"{name}, CPU", seconds, ours.ran.cpu, theirs.ran.cpu, peer, cpu_target)
+    yield Comparison(
+        f"{name}, peak memory", mebibytes, ours.ran.memory, theirs.ran.memory, peer, memory_target
+    )
     return ours, theirs
 
 

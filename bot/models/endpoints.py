@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import PackageNotFoundError, distribution, version
 from urllib.parse import urlsplit
 
@@ -65,7 +66,7 @@ class Endpoint:
         """Whether the SDK is to find the user's cloud credentials, for lack of a key."""
         return self.provider.is_cloud and self.may_authenticate and not self.key
 
-    @property
+    @cached_property
     def operator(self) -> Provider:
         """The provider that answers. `openai:` with OpenRouter's URL, for example, is OpenRouter."""
         compatible = (each for each in PROVIDERS.values() if each.api in (Api.COMPATIBLE, Api.PLAIN_CHAT))
