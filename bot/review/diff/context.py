@@ -23,6 +23,8 @@ from bot.workspace.trees import GrepHit, Tree
 
 # One search serves the whole diff, so it is bounded. Finders can search for the rest.
 MAX_NAMES = 300
+MAX_COMPARISONS = 1_000_000
+"""Each unit goes through a name's lines, so a very large diff does without its most common names."""
 SHOWN_USES, SHOWN_DEFINITIONS, DEFINITION_LINES = 5, 8, 30
 CALLER_LINES = 5
 """The lines shown on each side of a call, for a changed function that has few callers."""
@@ -61,7 +63,8 @@ async def find_mentions(tree: Tree, passages: Sequence[Passage]) -> Mentions:
             hits = await tree.grep(rf"(?<!\w)(?:{pattern})(?!\w)") if wanted else ()
         except TreeError:  # Too many lines match.
             continue
-        return await asyncio.to_thread(_group_by_name, wanted, hits)
+        found = await asyncio.to_thread(_group_by_name, wanted, hits)
+        return {name: lines for name, lines in found.items() if len(lines) * len(passages) <= MAX_COMPARISONS}
     return {}
 
 
