@@ -154,7 +154,8 @@ def _build_assessment(
     changed = {file.path for file in scouted.patch.files}
     unreviewed = {file.path for file in finding_set.unreviewed}
     if subject.base == subject.head:
-        notes.append(f"There is no change in {subject.name}.")
+        advice = "" if subject.pull else " To review commits, give an earlier base, such as --base HEAD~1."
+        notes.append(f"There is no change in {subject.name}.{advice}")
     if any(map(is_setting, changed)):
         notes.append("This change edits wf-bot's settings or conventions. The review used those of the base.")
     return Assessment(

@@ -28,8 +28,10 @@ def describe_forecast(run: Run, tasks: Sequence[FindTask], *, prove: bool) -> st
     """Describe the amount of code to read, its likely cost and the budget."""
     files = len({path for task in tasks for path in task.paths})
     extent = f"{counted(files, 'file')} to read, in {counted(len(tasks), 'part')}."
-    if not (tasks and run.session.model):
+    if not tasks:
         return extent
+    if not run.session.model:
+        return f"{extent}\nNo model is configured, so there is no forecast of the cost."
     usage = format_usage(estimate_review_usage(run, tasks, prove=prove))
     return "\n".join(
         [extent, f"Rough forecast for {run.session.model}: {usage}", run.session.budget.describe()]

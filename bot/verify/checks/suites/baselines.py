@@ -61,7 +61,10 @@ def _find_result_problem(command: str, outcome: CheckRun, where: str) -> tuple[s
             f"Fix it, or have it write JUnit XML to {JUNIT} so that only new failures count.",
         )
     if outcome.report and not outcome.report.passed:
-        return f"passes no test {where}", "Fix it, or it could not tell a good change from a bad one."
+        advice = (
+            "have `wf-bot fix` try" if outcome.done.code else "it could not tell a good change from a bad one"
+        )
+        return f"passes no test {where}", f"Fix it, or {advice}."
     if outcome.done.code and not outcome.fails_tests:
         return f"{describe_exit(outcome.done)} {where}, though no test fails", "Fix it."
     if outcome.unfinished:
