@@ -47,3 +47,7 @@ class Meter(Protocol):
 
     def add(self, usage: Usage) -> None:
         """Record the usage of one model request."""
+
+
+RunAgent = Callable[[Assignment], Awaitable[object]]
+"""Runs an agent on an assignment, and returns its result."""

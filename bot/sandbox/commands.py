@@ -30,9 +30,8 @@ class CommandRunner:
     def __init__(self, repo: Repo, config: Config) -> None:
         self.config = config
         self._repo = repo
-        cores = count_cores()
-        self.cores = cores
-        self._slots = asyncio.Semaphore(cores)
+        self.cores = count_cores()
+        self._slots = asyncio.Semaphore(self.cores)
         self._folder_locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @cached_property

@@ -140,7 +140,7 @@ def preview(workflow: str, folder: Path, as_json: bool, **flags: Any) -> None:
 @click.option("--fingerprint", help="From the preview that you approved.")
 @click.option("--name", help="Default: a saved workflow's own name, or the name that the file gives.")
 @options.common
-def save_(workflow: str, fingerprint: str | None, name: str | None, folder: Path, as_json: bool) -> None:
+def save(workflow: str, fingerprint: str | None, name: str | None, folder: Path, as_json: bool) -> None:
     """Store a revision in the repository, unless the draft or its roles changed since the preview.
 
     \b

@@ -29,8 +29,6 @@ DIFF_CHARACTERS, IMPORT_CHARACTERS = 2500, 800
 SAMPLES = 8
 _LEARNED_RULES = Checkpoint("learned", RuleTrial)
 """The rules that were learned from approved edits."""
-_GUESSED_RULES = Checkpoint("guessed", RuleTrial)
-"""The rules that were learned from edits that had no review yet."""
 
 
 @dataclass(frozen=True)

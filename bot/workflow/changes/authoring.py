@@ -1,10 +1,10 @@
 """Runs `agent({verify})`: an author edits or explains each of its sites, and its change is verified."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bot.agent.assignment import Assignment
+from bot.agent.assignment import Assignment, RunAgent
 from bot.core.data.changes import By, Change, LeftSite
 from bot.core.data.sites import Site
 from bot.core.errors import AgentFailed
@@ -26,7 +26,6 @@ from bot.workspace.folder_tree import FolderTree
 from bot.workspace.lazy_tree import LazyTree
 
 MAX_DIFF_LENGTH = 8000
-RunAgent = Callable[[Assignment], Awaitable[object]]
 
 
 async def run_author(

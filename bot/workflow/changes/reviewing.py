@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
 
-from bot.agent.assignment import Assignment
+from bot.agent.assignment import Assignment, RunAgent
 from bot.core.data.changes import Change, Verdict
 from bot.verify.packages.locking import Packages
-from bot.workflow.changes.authoring import RunAgent, find_unknown_ids
+from bot.workflow.changes.authoring import find_unknown_ids
 from bot.workflow.changes.exceptions import render_exceptions
 from bot.workflow.changes.rendering import is_large, render_edits_for_model, render_sites_with_code
 from bot.workflow.run import Run

@@ -8,7 +8,7 @@ import json
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from bot.agent.assignment import Assignment
+from bot.agent.assignment import Assignment, RunAgent
 from bot.agent.tools.names import ASK_USER
 from bot.agent.tools.tool import Tool, ToolContext, ToolDefinition, ToolError
 from bot.core.data.conversation import Conversation, Prompt, ToolCall
@@ -34,7 +34,6 @@ TERMINAL_PROMPTS = {
     WaitReason.MESSAGE: "Your message. Enter answers later:",
     WaitReason.ACCEPTANCE: "Accept? [y]es, [n]o, or a message that sends it back. Enter answers later:",
 }
-Work = Callable[[Assignment], Awaitable[object]]
 
 
 class ResultRejected(AgentFailed):
@@ -77,9 +76,9 @@ class CallQuestions:
         return AskUser.tool()
 
     async def run_until_accepted(
-        self, assignment: Assignment, work: Work, edits: Callable[[], Awaitable[str]]
+        self, assignment: Assignment, run_agent: RunAgent, edits: Callable[[], Awaitable[str]]
     ) -> object:
-        """Do the work, sending it back with each message from the person, and return the accepted result."""
+        """Run the agent, again after each message from the person, and return the accepted result."""
         granted = False
 
         async def ask_for_feedback(value: object) -> str | None:
@@ -103,8 +102,8 @@ class CallQuestions:
             return None
 
         if assignment.schema is not None:
-            return await work(replace(assignment, accept=accept))
-        while message := await ask_for_feedback(value := await work(assignment)):
+            return await run_agent(replace(assignment, accept=accept))
+        while message := await ask_for_feedback(value := await run_agent(assignment)):
             self._conversation.messages.append(Prompt(message))
         return value
 
