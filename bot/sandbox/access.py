@@ -23,9 +23,9 @@ _SYSTEM_SECRETS = """
 """
 
 
-def list_system_folders(*, agent: bool) -> list[Path]:
-    """List the readable system folders: the operating system's for an agent, or else all of `/`."""
-    return [Path(name) for name in _SYSTEM.split() if os.path.lexists(name)] if agent else [Path("/")]
+def list_system_folders(*, unreviewed: bool) -> list[Path]:
+    """List the readable system folders: the operating system's for unreviewed code, or else all of `/`."""
+    return [Path(name) for name in _SYSTEM.split() if os.path.lexists(name)] if unreviewed else [Path("/")]
 
 
 def list_hidden_paths(repo: Repo, settings: git_access.GitSettings | None) -> list[Path]:

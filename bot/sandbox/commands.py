@@ -18,10 +18,12 @@ from bot.git.files.disk import erase, is_disk_full
 from bot.git.repo import Repo
 from bot.sandbox.backends import bubblewrap, nono
 from bot.sandbox.backends.launch import Launch, in_bubblewrap, in_nono, without_sandbox
+from bot.sandbox.backends.mounts import TooManyToHide
 from bot.sandbox.ignored.provider import IgnoredFiles
 
 BUBBLEWRAP = "bubblewrap"
 _BACKENDS = {BUBBLEWRAP: in_bubblewrap, nono.NAME: in_nono, None: without_sandbox}
+_CANNOT_START = 126
 
 
 class CommandRunner:
@@ -94,7 +96,8 @@ class CommandRunner:
 
         An agent's command has no network and sees no ignored file but what is installed or built.
         The user's has the network unless `network` is false (see `private_loopback`), and never writes to
-        their checkout. Neither gets a secret.
+        their checkout. Neither gets a secret variable. Without the network, a command also gets no file of
+        secrets, and no history but HEAD.
 
         `outbox` is a folder that the command may also write to. `template` is the command as the user wrote
         it, if file names that a model chose have been filled in. `installation` is a checkout whose packages
@@ -103,25 +106,30 @@ class CommandRunner:
         if agent and not self.sandboxed and not self.config.unsandboxed_shell:
             raise Refused(f"agents get no shell without a sandbox: {self.why_no_sandbox()}")
         folder = folder.resolve()
-        async with (
-            nullcontext() if folder == self._repo.root else self._folder_locks[folder],
-            self._slots,
-            self.launch(
-                command,
-                folder,
-                agent=agent,
-                network=network,
-                writable=writable,
-                outbox=outbox,
-                env=env,
-                template=template,
-                installation=installation,
-            ) as (argv, variables),
-        ):
-            done = await process.run(argv, cwd=folder, env=variables, timeout=timeout, limit=limit)
-            if done.code != 0 and is_disk_full(self._repo.scratch, done.output):
-                raise DiskFull(f"a command failed with no room left in {self._repo.location.cache_dir}")
-            return done
+        try:
+            async with (
+                nullcontext() if folder == self._repo.root else self._folder_locks[folder],
+                self._slots,
+                self.launch(
+                    command,
+                    folder,
+                    agent=agent,
+                    network=network,
+                    writable=writable,
+                    outbox=outbox,
+                    env=env,
+                    template=template,
+                    installation=installation,
+                ) as (argv, variables),
+            ):
+                done = await process.run(argv, cwd=folder, env=variables, timeout=timeout, limit=limit)
+                if done.code != 0 and is_disk_full(self._repo.scratch, done.output):
+                    raise DiskFull(f"a command failed with no room left in {self._repo.location.cache_dir}")
+                return done
+        except TooManyToHide as error:
+            if agent or network:
+                raise
+            return ProcessResult(_CANNOT_START, str(error), 0)  # The check then waits for the review.
 
     @asynccontextmanager
     async def launch(

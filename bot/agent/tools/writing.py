@@ -81,7 +81,10 @@ class DeleteFile(ToolDefinition):
 
 
 class RunShellCommand(ToolDefinition):
-    """Run a shell command in the repository's root. Expect no network. `timeout` is in milliseconds."""
+    """Run a shell command in the repository's root. Expect no network, and no commit but HEAD in git.
+
+    `timeout` is in milliseconds.
+    """
 
     name, writes = names.SHELL, True
     command: str

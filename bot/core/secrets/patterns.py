@@ -122,7 +122,7 @@ _SETTINGS_FILE = re.compile(
 """Most of these hold no secret, so only a value that looks random counts."""
 _BACKUP_ENDING = re.compile(r"(?<=\w)(~|\.(bak|backup|old|orig|save))+\Z", re.IGNORECASE)
 _SETTING = re.compile(r"""(?<![\w.-])([\w.-]+)["']?[ \t]*[:=][ \t]*["']?([^\s"'$<{][^\s"',]{7,})""")
-_MAX_SECRET_FILE_BYTES = 100_000
+MAX_SECRET_FILE_BYTES = 100_000
 
 
 def may_be_secret(name: str) -> bool:
@@ -137,6 +137,26 @@ def is_judged_by_settings(name: str) -> bool:
     return bool(_OFTEN_SECRET_NAME.fullmatch(name) or _SETTINGS_FILE.fullmatch(name))
 
 
+def is_code(path: str) -> bool:
+    """Tell whether a file is source code or a document, which never counts as a file of secrets."""
+    return bool(_CODE.fullmatch(path))
+
+
+def is_secret_folder(path: str) -> bool:
+    """Tell whether a folder is for secrets, as `.ssh` is."""
+    return path.rpartition("/")[2] in _SECRET_FOLDERS
+
+
+def list_random_secrets(settings: str) -> list[str]:
+    """List the passwords and tokens in a file of settings that could not be in other text by chance."""
+    values = (*_list_secret_settings(settings), *URL_PASSWORD.findall(settings))
+    return [value for value in values if looks_random(value) and not MADE_UP.search(value)]
+
+
+def _list_secret_settings(text: str) -> list[str]:
+    return [value for setting, value in _SETTING.findall(text) if SECRET_NAME.search(setting)]
+
+
 def is_secret_path(path: str) -> bool:
     """Tell whether a file is for secrets whatever it holds, as `.env` is and `.env.example` is not."""
     file = PurePosixPath(_BACKUP_ENDING.sub("", path))
@@ -149,14 +169,14 @@ def is_secret_file(path: str, data: bytes) -> bool:
     name = PurePosixPath(_BACKUP_ENDING.sub("", path)).name
     if is_secret_path(path):
         return True
-    if len(data) > _MAX_SECRET_FILE_BYTES or _CODE.fullmatch(name):
+    if len(data) > MAX_SECRET_FILE_BYTES or _CODE.fullmatch(name):
         return False
     text = data.decode(errors="replace")
     if 2 * sum(len(key) for key in PRIVATE_KEY.findall(text)) > len(text):
         return True
     if not is_judged_by_settings(name) or _TEMPLATE.fullmatch(name):
         return False
-    values = [value for setting, value in _SETTING.findall(text) if SECRET_NAME.search(setting)]
+    values = _list_secret_settings(text)
     if not _OFTEN_SECRET_NAME.fullmatch(name):
         return any(looks_random(value) and not MADE_UP.search(value) for value in values)
     bare = [text.strip()] if len(text.split()) == 1 and looks_random(text) else []

@@ -35,8 +35,7 @@ class _Differ:
         self.folder = repo.scratch / "diffs"
         self.folder.mkdir()
         self.objects = ObjectStore(self.folder, repo.location.object_format, repo.objects.pipe, durable=False)
-        quoted = str(self.folder).replace("\\", "\\\\").replace('"', '\\"')
-        self.env = repo.env_for_folder(self.folder) | {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
+        self.env = repo.env_for_folder(self.folder) | self.objects.env_as_alternate()
 
     def diff(self, pipe: Pipe, entries: Sequence[Entry]) -> str:
         """Return the entries as a patch, by comparing two temporary trees."""

@@ -34,6 +34,11 @@ class ObjectStore:
         size = hashlib.new(algorithm).digest_size
         self._row = re.compile(rb"0*((\d+) ([^\0]+)\0.{%d})" % size, re.DOTALL)
 
+    def env_as_alternate(self) -> dict[str, str]:
+        """Return the variable that has git look for objects here too."""
+        quoted = str(self.folder).replace("\\", "\\\\").replace('"', '\\"')
+        return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{quoted}"'}
+
     def read(self, name: str) -> bytes:
         """Return the content of the object with this id or revision name."""
         data = None if "\n" in name else self.pipe.ask(os.fsencode(f"{name}\n"), _read_content)

@@ -7,21 +7,22 @@ import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from bot.core.secrets.patterns import is_secret_path
 from bot.core.secrets.redaction import clean_environment
 from bot.git.files.disk import erase
 from bot.git.repo import Repo
-from bot.sandbox import access
+from bot.sandbox import access, git_access
 from bot.sandbox.backends.mounts import MountBuilder
 from bot.sandbox.backends.nono import NonoPolicy
 from bot.sandbox.backends.permissions import PolicyBuilder
 from bot.sandbox.backends.working_copy import WorkingCopy
+from bot.sandbox.git_snapshot import build_snapshot
 from bot.sandbox.ignored import copies, placement
-from bot.sandbox.ignored.classify import find_secret_paths, is_environment, looks_secret, may_use
+from bot.sandbox.ignored.classify import is_environment, looks_secret, may_use
 from bot.sandbox.ignored.provider import IgnoredFiles, ProvidedFiles
+from bot.sandbox.secret_paths import SecretPaths, walk_secret_paths
 from bot.sandbox.toolchains import Toolchains
 from bot.workspace.git_folder import GitFolder
 
@@ -56,12 +57,28 @@ class Launch:
         """Whether the folder may hold ignored files that the command must not read or change."""
         return self.agent or self.folder == self.repo.root
 
+    @property
+    def unreviewed(self) -> bool:
+        """Whether a model's code runs that no reviewer has approved. What it prints goes to the model."""
+        return not self.network
+
+
+@dataclass(frozen=True)
+class _FolderView:
+    """What a command sees of its folder."""
+
+    ignored: list[str]
+    """The folder's own files that are ignored, or untracked with a name that looks secret."""
+    hidden: dict[str, Path] = field(default_factory=dict)
+    """The other paths that it must not read, each with its place on the host."""
+    git: git_access.GitView | None = None
+
 
 @asynccontextmanager
 async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
     """Yield an invocation that runs under bubblewrap, with the folder at the checkout's path."""
     repo, folder, provided, root = launch.repo, launch.folder, launch.provided, launch.repo.root
-    snapshot, guarded = await launch.ignored_files.snapshot(), await _list_guarded_files(launch)
+    snapshot, view = await launch.ignored_files.snapshot(), await _view_folder(launch)
 
     def build() -> list[str]:
         argv = _build_shell_argv(launch.command, launch.scratch)
@@ -69,20 +86,20 @@ async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
         mounts = MountBuilder(
             repo, toolchains, launch.agent, provided.overlays, launch.scratch, provided.private
         )
-        mounts.add_system()
-        mounts.add_toolchains(folder, _list_environments(launch, guarded))
+        mounts.add_system(unreviewed=launch.unreviewed)
+        mounts.add_toolchains(folder, _list_environments(launch, view.ignored))
         for place, copy in (provided.venvs | provided.stores).items():
             mounts.table.bind(copy, mounts.table.follow(place), writable=not launch.agent)
         for path, source in provided.in_place.items():
             if (folder / path).resolve() == folder / path:
                 (folder / path).mkdir(parents=True, exist_ok=True)
                 mounts.expose(source.resolve(), root / path)
-        if launch.guards_ignored_files:
-            mounts.guard(folder, [path for path in guarded if path not in provided.in_place])
+        guarded = view.ignored if launch.guards_ignored_files else []
+        mounts.guard(folder, [path for path in guarded if path not in provided.in_place], view.hidden)
         for path in snapshot.submodules:
             mounts.mask(folder / path / ".git", root / path / ".git")
-        if (work := GitFolder.at(repo, folder)) and snapshot.settings:
-            mounts.add_git(work, snapshot.settings, own_index=not launch.guards_ignored_files)
+        if view.git:
+            mounts.add_git(folder, view.git, own_index=not launch.guards_ignored_files)
         mounts.add_command_paths(launch.template)
         mounts.hide_sensitive_paths(folder, snapshot.settings)
         mounts.add_tree(folder, writable=launch.writable)
@@ -99,17 +116,19 @@ async def in_bubblewrap(launch: Launch) -> AsyncIterator[Invocation]:
 async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
     """Yield an invocation that runs under nono, in a copy of the folder if it has files to hide."""
     repo, provided = launch.repo, launch.provided
-    snapshot, guarded = await launch.ignored_files.snapshot(), await _list_guarded_files(launch)
+    snapshot, view = await launch.ignored_files.snapshot(), await _view_folder(launch)
     settings, linked = snapshot.settings, dict(provided.in_place)
     async with AsyncExitStack() as stack:
         tree = launch.folder
         if launch.guards_ignored_files:
             # A link is not followed, since an agent could have made it.
-            plain = (path for path in guarded if (tree / path).resolve() == tree / path)
+            plain = (path for path in view.ignored if (tree / path).resolve() == tree / path)
             linked = {
                 path: tree / path for path in plain if may_use(tree / path, agent=launch.agent)
             } | linked
-            tree = await stack.enter_async_context(_working_copy(launch, guarded, linked))
+            tree = await stack.enter_async_context(
+                _working_copy(launch, [*view.ignored, *view.hidden], linked)
+            )
         # Not in our cache: the path of a Unix socket, which tools make here, can be only 104 bytes long.
         temporary = Path(tempfile.mkdtemp(prefix="wf-bot-")).resolve()
         stack.push_async_callback(asyncio.to_thread, erase, temporary)
@@ -117,10 +136,10 @@ async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
         permissions = PolicyBuilder(
             repo, Toolchains(clean_environment() | snapshot.variables), launch.agent, policy
         )
-        if (work := GitFolder.at(repo, launch.folder)) and settings:
+        if view.git:
             stack.enter_context(
                 permissions.read_only_git(
-                    work, settings, launch.scratch / "git", own_index=not launch.guards_ignored_files
+                    view.git, launch.scratch / "git", own_index=not launch.guards_ignored_files
                 )
             )
 
@@ -132,8 +151,9 @@ async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
             policy.writable.update(filter(None, [tree if launch.writable else None, launch.outbox]))
             (policy.readable if launch.agent else policy.writable).update(provided.venvs.values())
             permissions.add_system(settings)
-            permissions.add_toolchains(_list_environments(launch, guarded))
+            permissions.add_toolchains(_list_environments(launch, view.ignored))
             permissions.expose(linked.values())
+            policy.hidden.update(view.hidden.values())
             permissions.show(access.find_paths_in_command(launch.template, permissions.toolchains))
             for path in access.find_paths_in_variables(launch.passed):
                 policy.readable.add(path)
@@ -159,14 +179,14 @@ async def without_sandbox(launch: Launch) -> AsyncIterator[Invocation]:
 
 
 @asynccontextmanager
-async def _working_copy(launch: Launch, ignored: list[str], linked: dict[str, Path]) -> AsyncIterator[Path]:
-    """Yield a copy of the folder without its ignored files, and write changes back afterwards.
+async def _working_copy(launch: Launch, excluded: list[str], linked: dict[str, Path]) -> AsyncIterator[Path]:
+    """Yield a copy of the folder without the excluded paths, and write changes back afterwards.
 
     The paths in `linked` are linked into the copy.
     """
 
     def make() -> WorkingCopy:
-        copy = WorkingCopy(launch.folder, launch.scratch.resolve() / "tree", {*ignored, *linked})
+        copy = WorkingCopy(launch.folder, launch.scratch.resolve() / "tree", {*excluded, *linked})
         for path, source in linked.items():
             place = copy.path / path
             if place.resolve() == place and place.parent.is_dir() and not place.exists():
@@ -179,20 +199,28 @@ async def _working_copy(launch: Launch, ignored: list[str], linked: dict[str, Pa
         await asyncio.to_thread(copy.write_back)
 
 
-async def _list_guarded_files(launch: Launch) -> list[str]:
-    """List the folder's own files that are ignored or look secret."""
-    folder = launch.folder
-    work = GitFolder.at(launch.repo, folder)
-    if work is None:
-        return await asyncio.to_thread(list, find_secret_paths(folder))
-    ignored, others = await work.status()
+async def _view_folder(launch: Launch) -> _FolderView:
+    """Decide what the command sees of its folder and of git."""
+    repo, folder, snapshot = launch.repo, launch.folder, await launch.ignored_files.snapshot()
+    work = GitFolder.at(repo, folder)
+    if work is None or snapshot.settings is None:
+        return _FolderView(await asyncio.to_thread(list, walk_secret_paths(folder)))
+    found, untracked = await work.status()
     # An agent may have edited .gitignore, so what was ignored or looks secret stays guarded.
-    earlier = (
-        path for path in (await launch.ignored_files.snapshot()).ignored if os.path.lexists(folder / path)
-    )
-    untracked = (path for path in others if looks_secret(Path(path).name))
-    tracked = filter(is_secret_path, await work.ls_files("--cached")) if launch.agent else ()
-    return sorted({*ignored, *earlier, *untracked, *tracked})
+    earlier = [path for path in snapshot.ignored if os.path.lexists(folder / path)]
+    ignored = sorted({*found, *earlier, *(path for path in untracked if looks_secret(Path(path).name))})
+    if not launch.unreviewed:
+        return _FolderView(ignored, git=git_access.view_history(work, snapshot.settings))
+    sources = {path: folder / path for path in ignored} | launch.provided.in_place
+    usable = {path: source for path, source in sources.items() if may_use(repo.root / path, agent=True)}
+    usable |= {path: sources[path] for path in snapshot.submodules if path in sources}
+    staged = await work.list_staged()
+    hidden = await repo.part(SecretPaths).find(work, staged, untracked, usable)
+    if not launch.agent:  # A check has been given more of the user's ignored files than an agent would be.
+        given = (path for path in snapshot.ignored if may_use(repo.root / path, agent=False))
+        hidden |= {path: sources[path] for path in given if path in sources and path not in usable}
+    git = await build_snapshot(work, snapshot.settings, staged, set(hidden), launch.scratch / "snapshot")
+    return _FolderView(ignored, hidden, git)
 
 
 def _list_environments(launch: Launch, guarded: list[str]) -> list[Path]:

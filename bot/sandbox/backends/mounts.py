@@ -1,7 +1,7 @@
 """Chooses a command's mounts under bubblewrap: the system, toolchains, its folder and read-only git data."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,12 +13,15 @@ from bot.sandbox.backends.bubblewrap import MountTable, can_overlay
 from bot.sandbox.ignored import copies
 from bot.sandbox.ignored.classify import is_cache, may_use
 from bot.sandbox.toolchains import Toolchains, hash_path
-from bot.workspace.git_folder import GitFolder
 
 _GIT = Path("/run/wf-bot/git")
 _MAX_HIDDEN = 2000
 """bubblewrap takes 9,000 arguments, and each hidden file needs three."""
 _MAX_PACKAGES = 900
+
+
+class TooManyToHide(Refused):
+    """A folder has more files to hide than bubblewrap can mount over."""
 
 
 @dataclass
@@ -37,9 +40,9 @@ class MountBuilder:
     table: MountTable = field(default_factory=MountTable)
     _packages_mounted: int = 0
 
-    def add_system(self) -> None:
+    def add_system(self, *, unreviewed: bool) -> None:
         """Mount the system read-only, with private home and temporary folders."""
-        for folder in access.list_system_folders(agent=self.agent):
+        for folder in access.list_system_folders(unreviewed=unreviewed):
             if not folder.is_symlink():
                 self.table.bind(folder, folder)
             self.table.follow(folder)
@@ -79,24 +82,24 @@ class MountBuilder:
         if not folder.is_relative_to(self.repo.root):
             self.table.link(folder, self.repo.root)
 
-    def add_git(self, work: GitFolder, settings: git_access.GitSettings, *, own_index: bool) -> None:
-        """Mount a git directory with read-only history and only safe settings."""
+    def add_git(self, folder: Path, view: git_access.GitView, *, own_index: bool) -> None:
+        """Mount a view of git as the folder's git directory."""
         dot_git = self.repo.root / ".git"
-        git_dir = dot_git if (work.path / ".git").is_dir() else _GIT
+        git_dir = dot_git if (folder / ".git").is_dir() else _GIT
         if own_index:
             objects = _GIT.with_name("objects")
-            parts = git_access.make_own_index(work, self.scratch / "git", objects)
+            parts = git_access.make_own_index(view, self.scratch / "git", objects)
             self.table.replace(git_dir, self.scratch / "git")
-            self.table.bind(self.repo.common_dir / "objects", objects)
+            self.table.bind(view.objects, objects)
         else:
-            parts = git_access.list_history_paths(work)
+            parts = view.parts
             self.table.mount_empty(git_dir)
         for part in parts:
             self.table.bind(part, git_dir / part.name)
-        self._mount_text(git_dir / "config", settings.safe_config)
+        self._mount_text(git_dir / "config", view.config)
         if git_dir != dot_git:
             self._mount_text(dot_git, f"gitdir: {git_dir}\n")
-        self.show(git_access.list_alternates(self.repo))
+        self.show(view.alternates)
 
     def hide_sensitive_paths(self, folder: Path, settings: git_access.GitSettings | None) -> None:
         """Hide wf-bot's state, git's settings, system keys and the host's sockets.
@@ -110,19 +113,21 @@ class MountBuilder:
             elif (inside := path.relative_to(self.repo.root)).parts[:1] != (".git",):
                 self.mask(folder / inside, path)
 
-    def guard(self, folder: Path, ignored: list[str]) -> None:
-        """Hide a folder's ignored files, or protect from change those that the command may use."""
+    def guard(self, folder: Path, ignored: list[str], secret: Mapping[str, Path]) -> None:
+        """Hide a folder's secret and ignored files, or protect from change those that the command may use."""
         guarded = [
             path for path in ignored if not is_cache(Path(path).name) and not (folder / path).is_symlink()
         ]
-        if len(guarded) > _MAX_HIDDEN:
-            raise Refused(
-                f"{folder} has {len(guarded):,} ignored files and folders, and the sandbox can guard "
+        if (count := len({*guarded, *secret})) > _MAX_HIDDEN:
+            raise TooManyToHide(
+                f"{folder} has {count:,} ignored or secret files and folders, and the sandbox can guard "
                 f"{_MAX_HIDDEN:,}; remove some, or give the agent `isolation`"
             )
         for path in guarded:
             guard = self.expose if may_use(folder / path, agent=self.agent) else self.mask
             guard(folder / path, self.repo.root / path)
+        for path, source in secret.items():
+            self.mask(source, self.repo.root / path)
 
     def expose(self, source: Path, at: Path) -> None:
         """Mount `source` under an overlay, or else read-only, and hide the credentials at its top."""

@@ -17,7 +17,6 @@ from bot.sandbox import access, git_access
 from bot.sandbox.backends.nono import NonoPolicy
 from bot.sandbox.ignored import copies
 from bot.sandbox.toolchains import Toolchains
-from bot.workspace.git_folder import GitFolder
 
 _DEVICES: tuple[str, ...] = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _DEVICES += ("/dev/fd",) if sys.platform == "darwin" else ()  # On Linux it is a link into /proc.
@@ -38,7 +37,7 @@ class PolicyBuilder:
         """Allow reading the system, and hide the home folder, the checkout and wf-bot's state."""
         policy = self.policy
         policy.readable |= {
-            *access.list_system_folders(agent=self.agent),
+            *access.list_system_folders(unreviewed=not policy.network),
             *access.NEEDED_FROM_RUN,
             Path("/proc"),
         }
@@ -81,22 +80,20 @@ class PolicyBuilder:
         self.policy.variables |= variables
 
     @contextmanager
-    def read_only_git(
-        self, work: GitFolder, settings: git_access.GitSettings, git_dir: Path, *, own_index: bool
-    ) -> Iterator[None]:
-        """Point the tree's `.git` file at history without settings or hooks, then restore it."""
+    def read_only_git(self, view: git_access.GitView, git_dir: Path, *, own_index: bool) -> Iterator[None]:
+        """Point the tree's `.git` file at a view of git, then restore it."""
         git_dir.mkdir()
-        parts = linked = git_access.list_history_paths(work)
+        linked = view.parts
         if own_index:
-            linked = git_access.make_own_index(work, git_dir, self.repo.common_dir / "objects")
+            linked = git_access.make_own_index(view, git_dir, view.objects)
             self.policy.writable.add(git_dir)
         for part in linked:
             if part.name == "HEAD":  # Git would take a link for the name of a branch.
                 shutil.copyfile(part, git_dir / part.name)
             else:
                 (git_dir / part.name).symlink_to(part)
-        (git_dir / "config").write_text(settings.safe_config)
-        self.policy.readable |= {git_dir, *parts, *git_access.list_alternates(self.repo)}
+        (git_dir / "config").write_text(view.config)
+        self.policy.readable |= {git_dir, *view.parts, *view.alternates}
         self.policy.variables["GIT_CONFIG_NOSYSTEM"] = "1"  # Git stops at a file that it may not read.
         pointer = self.policy.cwd / ".git"
         original = pointer.read_bytes() if pointer.exists() else None

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from bot.core.secrets.patterns import is_secret_path, may_be_secret
@@ -40,16 +39,6 @@ def is_dot_secret(name: str) -> bool:
 def looks_secret(name: str) -> bool:
     """Tell whether an untracked file's name suggests a secret, such as `.env` or `id_rsa`."""
     return is_dot_secret(name) or is_secret_path(name)
-
-
-def find_secret_paths(folder: Path) -> Iterator[str]:
-    """Yield the paths whose names suggest a secret, in a folder that is outside git."""
-    for parent, folders, files in os.walk(folder):
-        hidden = [name for name in (*folders, *files) if looks_secret(name)]
-        yield from (str(Path(parent, name).relative_to(folder)) for name in hidden)
-        folders[:] = [
-            name for name in folders if name not in hidden and not is_environment(Path(parent, name))
-        ]
 
 
 def may_use(path: Path, *, agent: bool) -> bool:

@@ -15,6 +15,7 @@ from bot.sandbox import git_access
 from bot.sandbox.backends import bubblewrap
 from bot.sandbox.ignored import copies, placement
 from bot.sandbox.ignored.classify import is_cache, is_environment
+from bot.sandbox.secret_paths import register_secret_values
 from bot.sandbox.toolchains import Toolchains, find_pnpm_store, hash_path
 from bot.workspace.git_folder import GitFolder, is_under_any
 
@@ -176,6 +177,9 @@ class IgnoredFiles:
             tracked = await checkout.ls_files("--recurse-submodules", "--", *submodules) if submodules else []
             secrets = [path for path in tracked if any(map(may_be_secret, path.split("/")))]
             ignored = await checkout.ignored()
+            await repo.thread(
+                register_secret_values, repo.root, await checkout.ls_files("--cached") + secrets
+            )
             self._snapshot = CheckoutSnapshot(
                 ignored,
                 submodules,
