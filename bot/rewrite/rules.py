@@ -21,10 +21,10 @@ from bot.rewrite.packages import PackageNames, get_folder, read_package_names
 from bot.rewrite.replacements import Replacement, ReplacementChecker
 from bot.rewrite.targets import MAX_NESTING, map_sites_to_matches
 from bot.rewrite.text_rules import TextRule
-from bot.syntax.languages import detect_grammar, find_syntax_error, list_grammars
+from bot.syntax.languages import detect_grammar, list_grammars
 from bot.syntax.matching.patterns import compile_pattern
 from bot.syntax.matching.shapes import is_near_miss, is_pattern_match
-from bot.syntax.new_errors import find_new_syntax_error
+from bot.syntax.new_errors import find_certain_error, find_new_syntax_error
 from bot.syntax.source import Source, Span, TextEdit
 
 ANY_TEXT = ""
@@ -77,7 +77,7 @@ class Rewriter:
         if file.source.is_utf16:
             return RewriteResult(data, (), {site.id: UTF16 for site in sites})
         needs_tree = any(isinstance(rule, CodeRule) for rule in rules)
-        if needs_tree and file.tree.error and (error := find_syntax_error(path, data)):
+        if needs_tree and file.tree.error and (error := find_certain_error(path, data)):
             return RewriteResult(data, (), {site.id: f"the file does not parse ({error})" for site in sites})
         matches = _find_all_matches(rules, file)
         targets = map_sites_to_matches(file.source, matches, sites)

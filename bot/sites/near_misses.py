@@ -12,14 +12,12 @@ from ast_grep_py import SgNode
 from bot.rewrite.imports.names import NameBindings, is_definition, is_in_import
 from bot.syntax.matching.patterns import VARIABLE, Captures, Pattern, get_captured_spans
 from bot.syntax.matching.strings import is_code_in_string
-from bot.syntax.nodes import find_innermost_nodes, get_span, is_comment
+from bot.syntax.nodes import find_innermost_nodes, find_statement, get_span, is_comment
+from bot.syntax.respellings import MACRO_MARK
 from bot.syntax.source import Source, Span
 
 WORD = re.compile(r"(?<![\w$])[^\W\d]\w*")
 MEMBER_OPERATOR = r"(?:\.|->|::)\s*"
-BLOCK = re.compile(
-    r"statements$|statement_list|block$|body$|^(program|module|source_file|compound_statement)$"
-)
 NAMES_A_MEMBER = re.compile(r"(?i)(attr|patch|spy|mock|stub|method|send)\w*[.(]|\[[\"'`]\w+[\"'`]\]\(")
 """A line on which a string of one word may name a function, as in `getattr(a, "b")`."""
 OTHER_THAN_A_CALL = re.compile(r"\.(?!call\b|apply\b|bind\b)\w")
@@ -33,7 +31,7 @@ class NameSearch:
 
     def __init__(self, pattern: Pattern) -> None:
         code = VARIABLE.sub("$", pattern.code)
-        names = {node.text() for node in pattern.names}
+        names = {node.text().removesuffix(MACRO_MARK) for node in pattern.names}
         self._is_quoted = not names
         names = names or {
             word for _, text in re.findall(r"""(["'`])(.*?)\1""", code) for word in WORD.findall(text)
@@ -121,10 +119,7 @@ class NameSearch:
         """Return whether the statement around the name has the pattern's other words."""
         if len(self._words) == 1:
             return True
-        statement = node
-        while (parent := statement.parent()) and not BLOCK.search(parent.kind()):
-            statement = parent
-        start, end = get_span(statement)
+        start, end = get_span(find_statement(node))
         start, end = max(start, span[0] - REACH), min(end, span[1] + REACH)
         words = [_compile_names(each).pattern for each in spellings]
         if self._is_import:

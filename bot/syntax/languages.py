@@ -7,7 +7,7 @@ tests/syntax/test_languages.py, and name the language in docs/reference/sites.md
 The rest is optional:
 
 - If the grammar accepts invalid code, add a parser to `_STRICT_PARSERS` below.
-- If the grammar refuses valid code, add a workaround to bot/syntax/trees.py.
+- If the grammar refuses common code, add a row to bot/syntax/respellings.py.
 - For patterns to see through type arguments and `?.`, extend `OPTIONAL_SYNTAX` in
   bot/syntax/matching/views.py.
 - If sites do not show the function or class that they are in, extend `DEFINITION` in bot/syntax/nodes.py.
@@ -143,6 +143,11 @@ def find_syntax_error(path: str, data: bytes) -> str | None:
     if error and _get_extension(path) == "h" and not parse_file(text, "cpp").error:
         return None
     return None if error is None else f"line {error.range().start.line + 1}: invalid syntax"
+
+
+def has_own_parser(path: str) -> bool:
+    """Return whether a file is judged by its language's own parser, and not by a grammar that may lag."""
+    return (detect_grammar(path) or _get_extension(path)) in _STRICT_PARSERS
 
 
 def find_python_error(code: str) -> str | None:

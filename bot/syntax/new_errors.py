@@ -2,6 +2,9 @@
 
 The file may not have parsed before either: its syntax is newer than this Python or than the grammar, or it
 is a template, or JSON with comments. That must not excuse any further error.
+
+A grammar cannot tell an error from syntax that is newer than itself. `may_be_newer_syntax` says when its
+objection is open to that doubt, and then a compiler must decide.
 """
 
 import re
@@ -9,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
-from bot.syntax.languages import detect_grammar, find_syntax_error
+from bot.syntax.languages import LENIENT_GRAMMARS, detect_grammar, find_syntax_error, has_own_parser
 from bot.syntax.newer_python import continue_lines
 from bot.syntax.nodes import find_errors, get_span, is_comment, parse
 from bot.syntax.source import Source
@@ -23,6 +26,7 @@ JSON_WITH_COMMENTS = re.compile(
 )
 """The `.json` files whose readers accept comments and trailing commas."""
 JSON_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+BRACKETS = {"(": ")", "[": "]", "{": "}"}
 TOML_TOKEN = re.compile(
     rf'''"""(?:[^\\]|\\.)*?"{{3,5}}|\'\'\'.*?\'{{3,5}}|{JSON_STRING}|'[^'\n]*+'|#[^\n]*+|[{{}}\n]''',
     re.DOTALL,
@@ -47,8 +51,43 @@ def find_new_syntax_error(path: str, old: bytes, new: bytes, old_path: str | Non
         if grammar != "python" and not error:  # Only in Python can simplifying hide an error.
             return None
     if grammar:
-        return _compare_trees(before, detect_grammar(old_path) or grammar, after, grammar)
+        stray = _compare_trees(before, detect_grammar(old_path) or grammar, after, grammar)
+        return stray or _compare_brackets(before, after, grammar)
     return error if error and re.sub(r"\d+", "", error) != re.sub(r"\d+", "", old_error) else None
+
+
+def may_be_newer_syntax(path: str, old: bytes, new: bytes) -> bool:
+    """Return whether content that fails to parse may still be valid. `old` is what it was made from.
+
+    It is not if the language's own parser refuses it, or if it leaves a bracket without its partner.
+    """
+    grammar = detect_grammar(path)
+    if grammar is None or has_own_parser(path):
+        return False
+    return _compare_brackets(Source(old).text, Source(new).text, grammar) is None
+
+
+def find_certain_error(path: str, data: bytes) -> str | None:
+    """Return why a file does not parse, unless its syntax may only be newer than the grammar."""
+    error = find_syntax_error(path, data)
+    return None if error and may_be_newer_syntax(path, b"", data) else error
+
+
+def _compare_brackets(before: str, after: str, grammar: str) -> str | None:
+    """Report a kind of bracket that no longer pairs up. Both branches of an `#if` may open the same one."""
+    if grammar in LENIENT_GRAMMARS:  # A shell's `case` has only closing ones.
+        return None
+    old, new = _count_brackets(before, grammar), _count_brackets(after, grammar)
+    for opening, closing in BRACKETS.items():
+        if (surplus := new[opening] - new[closing]) not in (0, known := old[opening] - old[closing]):
+            return f"a `{opening if surplus > known else closing}` has no partner"
+    return None
+
+
+def _count_brackets(text: str, grammar: str) -> Counter[str]:
+    """Count the characters of the tokens that end with a bracket, such as `${`. Strings hold none."""
+    tokens = parse_file(text, grammar).root.find_all(regex=r"^\S{0,3}[()\[\]{}]$")
+    return Counter("".join(token.text() for token in tokens if token.is_leaf() and not token.is_named()))
 
 
 def _compare_trees(before: str, old_grammar: str, after: str, grammar: str) -> str | None:

@@ -13,6 +13,10 @@ DEFINITION = re.compile(
     r"(function|method|class|constructor|interface|struct|enum|trait|mod|namespace|object)"
     r"_(definition|declaration|item|specifier)$|^(singleton_)?(method|class|module)$|^type_spec$"
 )
+BLOCK = re.compile(
+    r"statements$|(statement|declaration)_list|block$|body$|_unit$"
+    r"|^(program|module|source_file|compound_statement)$"
+)
 EXPRESSION_KINDS = {
     "generic_type": "subscript",
     "union_type": "binary_operator",
@@ -130,6 +134,13 @@ def find_innermost_nodes(root: SgNode, offsets: Iterable[int]) -> dict[int, SgNo
                 found[offset] = node
         stack += [(children[index], inside) for index, inside in deeper.items()]
     return found
+
+
+def find_statement(node: SgNode) -> SgNode:
+    """Return the innermost statement or declaration that contains a node."""
+    while (parent := node.parent()) and not BLOCK.search(parent.kind()):
+        node = parent
+    return node
 
 
 def find_enclosing_symbol(node: SgNode) -> str:

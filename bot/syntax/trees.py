@@ -12,37 +12,12 @@ from functools import cached_property, lru_cache
 from ast_grep_py import SgNode
 
 from bot.syntax.nodes import find_first_error, get_span, parse
+from bot.syntax.respellings import RESPELLINGS
 from bot.syntax.source import Span
 
 Overwrite = tuple[int, str]
 """An offset, and the text that takes the place of as many characters there."""
 
-_SCRIPT_EXTRAS = (
-    r"\bimport\s+(defer)\s+\*",
-    r"\bimport\s+(source)\s+(?!from\s+['\"])[\w$]+\s+from\b",
-    r"""\bfrom\s*["'][^"'\n]*["'] *(with *\{ *\w+: *["'][\w-]*["'] *\})""",
-    r"\b(accessor) +#?[\w$]+ *[=:;!?}\n]",
-    r"\bfor *(?:await *)?\(((?:await )?using) +[\w$]+ +of\b",
-)
-_TYPESCRIPT_EXTRAS = (
-    *_SCRIPT_EXTRAS,
-    r"\bexport\s+(type)\s+\*",
-    r"(?m)^[ \t]+(in out|in|out) +[\w$]+ +extends\b",
-    r"[<,]\s*(in out|in|out) +[\w$]+(?=\s*(?:[,>=]|extends\b))",
-    r"""(?<![\w$.])(?P<name>import\(["'][^"'\n]*["']\))(?=\.[\w$.]+[<\[]|>)""",
-)
-UNKNOWN_EXTRAS = {
-    "javascript": _SCRIPT_EXTRAS,
-    "typescript": _TYPESCRIPT_EXTRAS,
-    "tsx": _TYPESCRIPT_EXTRAS,
-    "go": (r"(?m)^func \([^()\n]+\) \w+(\[\w+(?:, \w+)* [\w.~| ]+(?:, \w+ [\w.~| ]+)*\])\(",),
-    "java": (r"\bimport +(module) +\w", r"\bcase null(, *default)\b"),
-    "rust": (r'\b(unsafe) +extern +(?:"[\w-]+" *)?\{', r"\b(safe) +(?:fn|static)\b"),
-}
-"""Regular expressions whose group is valid, unknown to the grammar, and can be left out.
-
-A group called `name` becomes an identifier instead.
-"""
 SIGNATURE_START = re.compile(r"""(?:[\w\])}'"]|(?<!=)>)(?:\s|//.*|/\*(?s:.*?)\*/)*+(?<=[ \t])(?=<[\w\s])""")
 PYTHON_SPREAD = re.compile(r"\*(?<![\w)\]*]\*)\w+(?:[.(\[]| [-+*/|&%])")
 SPREAD_OPERANDS = ("call", "attribute", "subscript", "binary_operator")
@@ -69,7 +44,7 @@ def parse_file(text: str, grammar: str) -> SyntaxTree:
 def parse_uncached(text: str, grammar: str) -> SyntaxTree:
     """Parse code. The tree has an error only if the workarounds do not remove it."""
     tree = build_tree(text, grammar)
-    for find_overwrites in _WORKAROUNDS if grammar in UNKNOWN_EXTRAS else ():
+    for find_overwrites in _WORKAROUNDS if grammar in RESPELLINGS else ():
         if tree.error and (overwrites := find_overwrites(tree.text, grammar)):
             tree = build_tree(overwrite(tree.text, overwrites), grammar)
     if grammar == "python" and PYTHON_SPREAD.search(text) and (stars := _find_misread_stars(tree.root)):
@@ -97,12 +72,8 @@ def blank(text: str, span: Span) -> Overwrite:
     return span[0], re.sub(r"[^\n]", " ", text[span[0] : span[1]])
 
 
-def _find_unknown_extras(text: str, grammar: str) -> list[Overwrite]:
-    matches = (found for regex in UNKNOWN_EXTRAS.get(grammar, ()) for found in re.finditer(regex, text))
-    return [
-        (found.start(1), "_" * len(found[1])) if found.lastgroup else blank(text, found.span(1))
-        for found in matches
-    ]
+def _find_respellings(text: str, grammar: str) -> list[Overwrite]:
+    return [found for each in RESPELLINGS[grammar] for found in each.find_overwrites(text)]
 
 
 def _find_jsx_ampersands(text: str, grammar: str) -> list[Overwrite]:
@@ -147,7 +118,7 @@ def _find_misread_stars(root: SgNode) -> list[Overwrite]:
 
 
 _WORKAROUNDS: tuple[Callable[[str, str], list[Overwrite]], ...] = (
-    _find_unknown_extras,
+    _find_respellings,
     _find_unended_signatures,
     _find_go_new_values,
     _find_jsx_ampersands,

@@ -10,6 +10,8 @@ ARRAY = Rule("Array<$T>", "$T[]")
 GET = Rule("$X.get($A)", "$X.fetch($A)")
 TOTAL = Rule("total($$$A)", "math.fsum($$$A)")
 TRY = Rule("$X.unwrap()", "$X?")
+QUESTION = Rule("try!($E)", "$E?")
+REQUIRE = Rule("require('x')", "require('y')")
 DOCTEST = 'def f():\n    """Add.\n\n    >>> for x in y:\n    ...     {0}(x)\n    >>> {0}(1)"""\n'
 
 
@@ -74,6 +76,53 @@ DOCTEST = 'def f():\n    """Add.\n\n    >>> for x in y:\n    ...     {0}(x)\n   
         ),
         ("a.go", GET, "package a\nvar x = new(1 + h.get(2))\n", "package a\nvar x = new(1 + h.fetch(2))\n"),
         ("a.py", GET, "type A[T = int] = T\n\nh.get(u)", "type A[T = int] = T\n\nh.fetch(u)"),
+        (
+            "a.cs",
+            GET,
+            "class A<T> where T : allows ref struct { int B => h.get(u); }",
+            "class A<T> where T : allows ref struct { int B => h.fetch(u); }",
+        ),
+        (
+            "a.cs",
+            GET,
+            "class E { extension(H h) { int N => h.get(u); } }",
+            "class E { extension(H h) { int N => h.fetch(u); } }",
+        ),
+        (
+            "a.kt",
+            Rule("old($A)", "neu($A, 1)"),
+            "class A(@all:B val a: C)\nfun f() { old(u) }\n",
+            "class A(@all:B val a: C)\nfun f() { neu(u, 1) }\n",
+        ),
+        ("a.rs", QUESTION, "fn f() { try!(try!(a.b(1)).c()); }", "fn f() { a.b(1)?.c()?; }"),
+        ("a.rs", QUESTION, "fn f() { g(try!(*a), r#try!(b.c)) }", "fn f() { g((*a)?, b.c?) }"),
+        ("a.rs", QUESTION, 'fn f() { println!("{}", try!(a.b)); }', 'fn f() { println!("{}", a.b?); }'),
+        (
+            "a.rs",
+            QUESTION,
+            "/// ```\n/// try!(a.b());\n/// ```\nfn f() {}",
+            "/// ```\n/// a.b()?;\n/// ```\nfn f() {}",
+        ),
+        ("a.rs", Rule("dbg!($E)", "$E"), "fn f() { 2 * dbg!(a + b) }", "fn f() { 2 * (a + b) }"),
+        ("a.js", Rule("jest.$M", "vi.$M"), "a = jest\n  .spyOn(b)\n  .c();", "a = vi\n  .spyOn(b)\n  .c();"),
+        (
+            "a.py",
+            Rule("old.f($A)", "neu.g($A, 1)"),
+            "a = (\n  old\n  .f(b)\n)",
+            "a = (\n  neu\n  .g(b, 1)\n)",
+        ),
+        ("a.js", REQUIRE, """require('x'); require("x")""", """require('y'); require("y")"""),
+        ("a.rb", REQUIRE, """require('x'); require("x")""", """require('y'); require("y")"""),
+        ("a.php", REQUIRE, """<?php require('x'); require("x");""", """<?php require('y'); require("y");"""),
+        (
+            "a.ts",
+            Rule('import $A from "x"', 'import $A from "y"'),
+            "import a from 'x';",
+            "import a from 'y';",
+        ),
+        ("a.py", Rule("f('a', b'c')", """g('a', "it's")"""), """f("a", b'c')""", """g("a", "it's")"""),
+        ("a.py", Rule("Literal['a']", "A"), 'x: Literal["a"]', "x: A"),
+        ("a.js", Rule("require('$M')", "load('$M')"), 'require("a")', 'load("a")'),
     ],
 )
 def test_it_is_a_site_and_keeps_what_the_pattern_does_not_say(path, rule, before, after):
@@ -95,11 +144,30 @@ def test_it_is_a_site_and_keeps_what_the_pattern_does_not_say(path, rule, before
             "doctest",
         ),
         ("a.py", OPTIONAL, "x: Optional['Later']", "is a string"),
+        ("a.rs", Rule("f!($E)", "g!($E)"), "fn f() { f![a.b]; }", "inside a macro"),
+        ("a.rs", Rule("print!($E)", "eprint!($E)"), "fn f() { print![a.b]; }", "has `[]`"),
+        ("a.kt", Rule("old()", "neu()"), "fun f() { g(old(), [: 1]) }\n", "cannot read"),
+        ("a.js", Rule("old()", "neu()"), "function f(a ?? neu) {\n  old();\n}", "cannot read"),
     ],
 )
 def test_it_is_a_doubt_where_a_rule_would_lose_or_misread_something(path, rule, code, reason):
     result, [doubt] = rewritten(path, code, rule)
     assert (result, reason in doubt) == (code, True), doubt
+
+
+@pytest.mark.parametrize(
+    ("path", "pattern", "code"),
+    [
+        ("a.php", "f('$a')", '<?php f("$a");'),
+        ("a.rb", "f('#{a}')", 'f("#{a}")'),
+        ("a.php", "f('$A')", '<?php f("\\n");'),
+        ("A.java", "f('a')", 'class A { int b = f("a"); }'),
+        ("a.js", '"$A"', "f('a')"),
+        ("a.rs", "try!($E)", "fn f() { try_(a); }"),
+    ],
+)
+def test_other_quotes_or_a_like_name_do_not_match_where_they_mean_something_else(path, pattern, code):
+    assert rewritten(path, code, Rule(pattern, "g()")) == (code, [])
 
 
 def test_what_a_rule_writes_is_no_site_though_it_only_adds_to_the_pattern():

@@ -32,7 +32,7 @@ def near_misses(pattern, path, code, **fields):
         ("ioutil.ReadAll($A)", "a.go", 'package a\nimport u "io/ioutil"\n', "var a = u.ReadAll(r)"),
         ("from lib import old", "a.py", "", "from lib import (a, b, old)"),
         ("import mock", "a.py", "", "import os, sys, mock"),
-        ('import $A from "lodash"', "a.js", "", "import _ from 'lodash'"),
+        ('import $A from "lodash"', "a.js", "", "import _ from 'lodash/fp'"),
         ("old($A)", "a.c", "", "#define CALL(x) old(x)"),
     ],
 )

@@ -36,7 +36,7 @@ class LeftSite:
 
 TEST_GATES = ("deleted-tests", "skipped-tests", "weakened-tests", "test-config")
 """The gates whose exceptions can lose a test."""
-EXCEPTION_GATES = (*TEST_GATES, "suppressions", "truncation", "deleted-files", "bytes")
+EXCEPTION_GATES = (*TEST_GATES, "suppressions", "truncation", "deleted-files", "bytes", "syntax")
 """The only gates to which an author may ask for an exception."""
 
 

@@ -16,6 +16,7 @@ from bot.syntax.source import Source, Span, get_indent
 NOT_A_VALUE = re.compile("keyword_argument|splat|spread|variadic_argument")
 CLOSING = re.compile(r"\s*,?\s*([)\]}])")
 MEMBER_ACCESS = re.compile(r"\s*(\??\.|->)\s*")
+NAME = re.compile(r"[\w$]+")
 MAX_LINE_WIDTH = 88
 
 
@@ -62,14 +63,22 @@ class TemplateFiller:
             protect_string_newlines(source.text[start:end], start, nodes)
             for (start, end), nodes in zip(self.spans, self.captures, strict=True)
         ]
+        self.link_at = 0 if template.texts[0] else 1
+        """Which of the template's texts has the first member access, if there is one."""
         self.link = self._find_chain_break()
 
     def _find_chain_break(self) -> re.Match[str] | None:
         """Find a line break in a chain of calls, after a receiver that starts both match and rewrite."""
-        if not self.spans or self.template.texts[0] or self.spans[0][0] != self.span[0]:
+        if self.link_at:
+            end = self.spans[0][1] if self.spans[0][0] == self.span[0] else None
+        else:
+            name = NAME.match(self.source.text, self.span[0])
+            end = name.end() if name else None
+        link = MEMBER_ACCESS.match(self.source.text, end, self.span[1]) if end else None
+        if link is None or "\n" not in link[0]:
             return None
-        link = MEMBER_ACCESS.match(self.source.text, self.spans[0][1], self.span[1])
-        return link if link and "\n" in link[0] and self.template.texts[1].startswith(link[1]) else None
+        following = self.template.texts[self.link_at]
+        return link if re.match(rf"\w*{re.escape(link[1])}", following) else None
 
     def fill(self) -> FilledTemplate:
         """Return the filled template, with parentheses around captures that need them.
@@ -143,7 +152,7 @@ class TemplateFiller:
             before, after = f"if _:\n{self.indent}", after.replace("\n", f"\n{self.indent}")
         parsed = text
         if self.link:  # In Python, only brackets outside the match allow the break.
-            end, link = placeholders[0][1], self.link[0]
+            end, link = placeholders[0][1] if self.link_at else 0, self.link[0]
             parsed = text[:end] + text[end:].replace(link, link.replace("\n", " "), 1)
         fragment = parse_fragment(parsed, self.template.grammar, (before, after))
         if fragment is None:
@@ -169,7 +178,7 @@ class TemplateFiller:
         ]
         texts = [re.sub(r"\n(?!\n)", f"\n{self.indent}", text) for text in self.template.texts]
         if self.link:
-            texts[1] = texts[1].replace(self.link[1], self.link[0], 1)
+            texts[self.link_at] = texts[self.link_at].replace(self.link[1], self.link[0], 1)
         out, placeholders = texts[0], []
         for index, layout in enumerate(layouts):
             code, following = "_x" if layout is CaptureLayout.DUMMY else self.texts[index], texts[index + 1]

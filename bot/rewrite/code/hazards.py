@@ -8,8 +8,9 @@ from ast_grep_py import SgNode
 
 from bot.rewrite.code.filling import FilledTemplate
 from bot.rewrite.layout import UnsafeRewrite
-from bot.syntax.nodes import get_inner_kind, get_span
+from bot.syntax.nodes import find_errors, find_first_error, find_statement, get_inner_kind, get_span
 from bot.syntax.source import Source
+from bot.syntax.trees import SyntaxTree
 
 CHAIN = re.compile(r"(member|call|subscript|non_null)_expression")
 FEATURE_TESTS = (
@@ -19,6 +20,19 @@ FEATURE_TESTS = (
     r"""hasattr\({0}, *["']{1}["']""",
     r"""["']{1}["'] in {0}\b""",
 )
+
+
+def check_readable(tree: SyntaxTree, node: SgNode, names: set[str]) -> None:
+    """Raise UnsafeRewrite if code that the grammar cannot read is near a match, or has one of the names."""
+    if find_first_error(find_statement(node)) or any(each.kind() == "ERROR" for each in node.ancestors()):
+        raise UnsafeRewrite("the grammar cannot read the code around it")
+    if unsure := names & _list_unread_words(tree):
+        raise UnsafeRewrite(f"the grammar cannot read code that may define `{min(unsure)}`")
+
+
+@lru_cache(1)  # Each site of a file asks.
+def _list_unread_words(tree: SyntaxTree) -> set[str]:
+    return {word for error in find_errors(tree.root) for word in re.findall(r"[\w$]+", error.text())}
 
 
 @lru_cache(8)  # Each site of a file asks.

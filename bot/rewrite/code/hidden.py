@@ -16,6 +16,7 @@ from bot.syntax.nodes import (
     is_comment,
     walk_leaves,
 )
+from bot.syntax.respellings import MACRO_MARK
 from bot.syntax.source import Source, Span, TextEdit
 from bot.syntax.trees import SyntaxTree
 
@@ -47,7 +48,7 @@ def find_hidden_text(source: Source, match: CodeMatch, copied: list[Span]) -> st
         source.text[offset]
         for offset in range(start, end)
         if source.text[offset] != match.tree.text[offset] or source.text[offset] == " "
-        if not any(low <= offset < high for low, high in copied)
+        if match.tree.text[offset] != MACRO_MARK and not any(low <= offset < high for low, high in copied)
     ).strip()
 
 
@@ -60,7 +61,7 @@ def rename(source: Source, match: CodeMatch, new_names: tuple[str, ...] | None, 
     held = get_captured_spans(match.captures)
     leaves = walk_leaves(match.node, lambda node: get_span(node) in held or is_comment(node))
     names = [leaf for leaf in leaves if NAME_KIND.search(leaf.kind()) and get_span(leaf) not in held]
-    if new_names is None or len(names) != len(new_names):
+    if new_names is None or len(names) != len(new_names) or any(MACRO_MARK in each.text() for each in names):
         raise UnsafeRewrite(describe_loss(hidden))
     start, end = get_span(match.node)
     text = source.text[start:end]

@@ -18,6 +18,7 @@ from bot.rewrite.code.hazards import (
     check_handler,
     check_optional_chain,
     check_quoted_types,
+    check_readable,
     find_feature_test,
 )
 from bot.rewrite.code.hidden import CodeMatch, describe_loss, find_hidden_text, list_new_names, rename
@@ -34,7 +35,6 @@ from bot.syntax.languages import GRAMMARS
 from bot.syntax.matching.patterns import Captures, Pattern
 from bot.syntax.matching.views import View, build_view
 from bot.syntax.nodes import (
-    find_first_error,
     get_inner_kind,
     get_span,
     list_same_span_nodes,
@@ -126,6 +126,8 @@ class CodeRule:
         template = self._type_template if self.pattern.is_type(node) else self.template
         if template is None:
             return build_deletion(file, statement, [rule.pattern for rule in self.peers])
+        if self.pattern.has_other_quotes(node):
+            template = template.with_other_quotes
         filler = TemplateFiller(template, source, get_span(node), captures)
         if hidden := find_hidden_text(source, match, filler.spans):
             return rename(source, match, self._new_names, hidden)
@@ -164,10 +166,8 @@ class CodeRule:
         node = match.node
         if match.view is View.ALL_MACROS:
             raise UnsafeRewrite("it is inside a macro, which may give the code another meaning")
-        if match.tree.error and (
-            find_first_error(node) or any(each.kind() == "ERROR" for each in node.ancestors())
-        ):
-            raise UnsafeRewrite("the grammar cannot read the code around it")
+        if match.tree.error:
+            check_readable(match.tree, node, self.names)
         if match.view is View.DOCTESTS:
             if self.conditions.requires or self.conditions.imports:
                 raise UnsafeRewrite("it is in a doctest, which may have imports of its own")

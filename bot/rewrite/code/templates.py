@@ -2,11 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from bot.rewrite.layout import protect_string_newlines
 from bot.syntax.fragments import DOLLAR_MASK, parse_fragment
 from bot.syntax.languages import Wrapper
 from bot.syntax.matching.patterns import UNNAMED, VARIABLE, Pattern, normalize_snippet
+from bot.syntax.matching.spellings import find_plain_strings, swap_quotes
 
 PLACEHOLDER = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
 
@@ -26,7 +28,8 @@ class Template:
 
     def __init__(self, text: str, pattern: Pattern, grammar: str, wrapper: Wrapper | None = None) -> None:
         self.grammar = grammar
-        code = normalize_snippet(text)
+        self._code = code = normalize_snippet(text)
+        self._pattern, self._wrapper = pattern, wrapper
         if UNNAMED.search(code):
             raise ValueError("an unnamed metavariable has no value; give it a name in the pattern too")
         found = [
@@ -53,3 +56,9 @@ class Template:
         edges = [0, *(edge for placeholder in found for edge in placeholder.span()), len(code)]
         self.texts = [code[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
         """What stands before each placeholder, and after the last."""
+
+    @cached_property
+    def with_other_quotes(self) -> "Template":
+        """This template with its strings in the other quotes, for code whose style is not the pattern's."""
+        code = swap_quotes(self._code, find_plain_strings(self.fragment, self.grammar))
+        return Template(code, self._pattern, self.grammar, self._wrapper)

@@ -12,6 +12,7 @@ from ast_grep_py import SgNode
 from bot.core.errors import Refused
 from bot.syntax.fragments import DOLLAR_MASK, Fragment, parse_fragment
 from bot.syntax.languages import BARE, GRAMMARS, LENIENT_GRAMMARS, get_language_name, list_grammars
+from bot.syntax.matching.spellings import compile_requoted_string, list_spellings
 from bot.syntax.nodes import get_span, is_comment, list_same_span_nodes, parse, walk_leaves
 from bot.syntax.source import Span
 
@@ -55,28 +56,19 @@ class Pattern:
             else parse(mask_metavariables(code), grammar)
         )
         self.code = code
-        self._queries = [_build_query(code, fragment)]
-        self._type_kind = None
-        wrapper = GRAMMARS[grammar].type_wrapper
-        if wrapper and (as_type := parse_fragment(mask_metavariables(code), grammar, wrapper)):
-            kind = list_same_span_nodes(as_type.nodes[0])[-1].kind()
-            if (
-                fragment
-                and len(as_type.nodes) == 1
-                and (kind != self.node.kind() or fragment.wrapper == wrapper)
-            ):
-                self._type_kind = kind
-                self._queries += [_build_query(code, as_type)] if kind != self.node.kind() else []
+        self._queries: list[Any] = [] if fragment else [code]
+        self._type_kind: str | None = None
+        self._tokens = Counter(leaf.text() for leaf in _list_fixed_leaves(self.node))
+        for spelling in list_spellings(code, fragment, grammar) if fragment else ():
+            self._add_spelling(spelling, grammar)
+        self._requoted = compile_requoted_string(code, fragment, grammar) if fragment else None
         try:
             self.find(parse("", grammar))
         except RuntimeError as error:
             raise ValueError(
                 str(error).partition("\n\nStack")[0].splitlines()[-1].partition(": ")[2]
             ) from None
-        fixed = [
-            leaf for leaf in walk_leaves(self.node) if DOLLAR_MASK not in leaf.text() and not is_comment(leaf)
-        ]
-        self._tokens = Counter(leaf.text() for leaf in fixed)
+        fixed = _list_fixed_leaves(self.node)
         # PHP's keywords match in any letter case.
         exact = (leaf.text() for leaf in fixed if leaf.is_named() or grammar != "php")
         words = re.findall(r"\w\w+", " ".join(exact), re.ASCII) if fragment else []
@@ -84,6 +76,21 @@ class Pattern:
         """Words that every match contains."""
         self.names = [leaf for leaf in fixed if fragment and NAME_KIND.search(leaf.kind())]
         """The nodes of the pattern's own identifiers, in order."""
+
+    def _add_spelling(self, code: str, grammar: str) -> None:
+        """Make the pattern match this code too, as an expression or statement and as a type."""
+        fragment = parse_fragment(mask_metavariables(code), grammar)
+        if fragment is None or len(fragment.nodes) > 1:
+            return
+        node = list_same_span_nodes(fragment.nodes[0])[-1]
+        self._queries.append(_build_query(code, fragment))
+        self._tokens |= Counter(leaf.text() for leaf in _list_fixed_leaves(node))
+        wrapper = GRAMMARS[grammar].type_wrapper
+        if wrapper and (as_type := parse_fragment(mask_metavariables(code), grammar, wrapper)):
+            kind = list_same_span_nodes(as_type.nodes[0])[-1].kind()
+            if len(as_type.nodes) == 1 and (kind != node.kind() or fragment.wrapper == wrapper):
+                self._type_kind = kind
+                self._queries += [_build_query(code, as_type)] if kind != node.kind() else []
 
     def may_match(self, text: str) -> bool:
         """Return whether the text contains every word that a match needs. This is cheaper than parsing."""
@@ -97,6 +104,10 @@ class Pattern:
     def is_type(self, match: SgNode) -> bool:
         """Return whether a match is a type, as in an annotation, and not an expression."""
         return match.kind() == self._type_kind
+
+    def has_other_quotes(self, match: SgNode) -> bool:
+        """Return whether a match has the pattern's first string in the other kind of quotes."""
+        return bool(self._requoted and self._requoted.search(match.text()))
 
     def get_captures(self, match: SgNode) -> Captures:
         """Return the nodes that each metavariable matched."""
@@ -120,9 +131,13 @@ class Pattern:
         return [token for token in tokens - self._tokens if token.strip() and token not in PUNCTUATION]
 
 
-def _build_query(code: str, fragment: Fragment | None) -> Any:
+def _list_fixed_leaves(node: SgNode) -> list[SgNode]:
+    return [leaf for leaf in walk_leaves(node) if DOLLAR_MASK not in leaf.text() and not is_comment(leaf)]
+
+
+def _build_query(code: str, fragment: Fragment) -> Any:
     """Return the ast-grep pattern that reads the code as it was read in the fragment."""
-    if fragment is None or fragment.wrapper == BARE:
+    if fragment.wrapper == BARE:
         return code
     before, after = fragment.wrapper
     return {"context": before + code + after, "selector": list_same_span_nodes(fragment.nodes[0])[-1].kind()}

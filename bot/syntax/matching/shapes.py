@@ -7,6 +7,7 @@ from ast_grep_py import SgNode
 from bot.core.data.sites import Site
 from bot.syntax.matching.patterns import Captures, get_captured_spans
 from bot.syntax.nodes import get_span, is_comment, walk_leaves
+from bot.syntax.respellings import MACRO_MARK
 from bot.syntax.source import Source, Span
 
 CODE_PREFIX = "code: "
@@ -35,7 +36,7 @@ def compute_code_shape(match: SgNode, captures: Captures) -> str:
         else:
             words.append(_mask_argument(node))
     shape = re.sub(r"(?<!\w) | (?!\w)", "", " ".join(" ".join(words).split()))
-    return CODE_PREFIX + shape.replace(",", ", ")[:MAX_LENGTH]
+    return CODE_PREFIX + shape.replace(",", ", ").replace(MACRO_MARK, "!")[:MAX_LENGTH]
 
 
 def compute_text_shape(text: str) -> str:

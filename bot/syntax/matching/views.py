@@ -12,6 +12,7 @@ from typing import Any
 from ast_grep_py import SgNode
 
 from bot.syntax.nodes import get_span
+from bot.syntax.respellings import MACRO_MARK
 from bot.syntax.trees import Overwrite, SyntaxTree, blank, build_tree, overwrite, parse_file, parse_uncached
 
 
@@ -71,7 +72,9 @@ OPTIONAL_SYNTAX: dict[str, list[Any]] = {
 }
 """The ast-grep rules for what the plain view leaves out."""
 PLAIN_OPERATORS = {"?.": " .", "&.": " .", "?->": " ->"}
-STANDARD_MACRO = re.compile(r"(debug_)?assert(_eq|_ne)?|e?print(ln)?|write(ln)?|format|panic|unreachable|vec")
+STANDARD_MACRO = re.compile(
+    r"(debug_)?assert(_eq|_ne)?|e?print(ln)?|write(ln)?|format|panic|unreachable|vec|dbg|(r#)?try"
+)
 PYTHON_EXAMPLE = re.compile(r"^[ \t]*(?:[rRuU]?(?:\"{3}|'{3}))?>>> .*(?:\n[ \t]*\.\.\. .*)*", re.MULTILINE)
 PYTHON_PROMPT = re.compile(r"(?:>>>|\.\.\.) (.*)")
 RUST_DOC_LINE = re.compile(r"^[ \t]*//[/!][ \t]*(?:# )?(.*)", re.MULTILINE)
@@ -104,7 +107,7 @@ def _build_plain_tree(tree: SyntaxTree, grammar: str) -> SyntaxTree | None:
 
 
 def _turn_macros_into_calls(tree: SyntaxTree, view: View) -> Iterator[Overwrite]:
-    """Respell `name![a; b]` as `name_(a, b)`, for macros inside other macros too."""
+    """Respell `name![a; b]` as a call with `(a, b)`, for macros inside other macros too."""
     stack = [node for call in tree.root.find_all(kind="macro_invocation") for node in call.children()[-1:]]
     while stack:
         tokens = stack.pop()
@@ -112,7 +115,7 @@ def _turn_macros_into_calls(tree: SyntaxTree, view: View) -> Iterator[Overwrite]
             if view is View.STANDARD_MACROS and not STANDARD_MACRO.fullmatch(name):
                 continue
             start, end = get_span(tokens)
-            yield tree.text.rindex("!", 0, start), "_"
+            yield tree.text.rindex("!", 0, start), MACRO_MARK
             if tree.text[start] == "{":  # Its statements become a block of their own.
                 yield start - 1, ";"
             else:

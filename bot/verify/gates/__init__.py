@@ -59,7 +59,7 @@ class GateFailure:
 
     def __str__(self) -> str:
         advice = ""
-        if self.gate in EXCEPTION_GATES:
+        if self.gate in EXCEPTION_GATES and self.gate != "syntax":  # That gate gives its own advice.
             advice = (
                 f" If the goal requires this, ask in `exceptions`, or the user may give --allow {self.gate}."
             )
@@ -139,6 +139,7 @@ def _apply_exceptions(given: GateInput, failures: list[GateFailure]) -> GateRepo
         (paths[each.path], each.gate): replace(each, path=paths[each.path])
         for each in given.change.exceptions
         if each.gate in gates and each.path in paths and each.reason.strip()
+        if each.gate != "syntax" or files.takes_syntax_exception(given, paths[each.path])
     }
     tripped = {(failure.path, failure.gate) for failure in failures}
     return GateReport(

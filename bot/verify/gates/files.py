@@ -6,7 +6,7 @@ import re
 from pathspec import GitIgnoreSpec
 
 from bot.git.content.objects import LINK, PLAIN_MODES
-from bot.syntax.new_errors import find_new_syntax_error
+from bot.syntax.new_errors import find_new_syntax_error, may_be_newer_syntax
 from bot.verify.gates.edits import FileEdit, Violations
 from bot.verify.gates.inputs import GateInput
 
@@ -66,7 +66,20 @@ def check_syntax(given: GateInput) -> Violations:
             shown = re.sub(
                 r"[\w+/=-]{12,}", lambda word: "…" if re.search(r"\d", word[0]) else word[0], error
             )
-            yield edit.path, f"the file does not parse: {shown}. Fix the syntax."
+            advice = "Fix the syntax"
+            if may_be_newer_syntax(edit.path, edit.old, edit.new):
+                advice += ". If it is valid and only newer than this parser, " + (
+                    "ask in `exceptions`, or the user may give --allow syntax"
+                    if given.recipe.checks
+                    else "the user must give a --check that compiles it, or --allow syntax"
+                )
+            yield edit.path, f"the file does not parse: {shown}. {advice}."
+
+
+def takes_syntax_exception(given: GateInput, path: str) -> bool:
+    """Return whether an edited file may be valid though it fails to parse, and a check will find that out."""
+    edit = next(each for each in given.edits if each.path == path)
+    return bool(given.recipe.checks) and may_be_newer_syntax(path, edit.old, edit.new)
 
 
 def check_mode(given: GateInput) -> Violations:

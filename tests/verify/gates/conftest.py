@@ -22,7 +22,7 @@ def judge(tmp_path_factory):
         mode, data = content if isinstance(content, tuple) else ("100644", content)
         return File(mode, await repo.write(data.encode() if isinstance(data, str) else data))
 
-    async def failures(files, *, scope=(), sites=None, left=(), **fields):
+    async def failures(files, *, scope=(), sites=None, left=(), exceptions=(), **fields):
         recipe = Recipe(**fields)
         rescan = Matcher(recipe).sites if recipe.patterns or recipe.grep else None
         if sites is None and rescan:
@@ -30,7 +30,7 @@ def judge(tmp_path_factory):
         entries = [Entry(path, await stored(a), await stored(b)) for path, (a, b) in files.items() if a != b]
         reasons = left if isinstance(left, dict) else dict.fromkeys(left, "it is right as it is")
         lefts = tuple(LeftSite(site, reason) for site, reason in reasons.items())
-        change = Change("", tuple(entries), tuple(scope), tuple(sites or ()), lefts)
+        change = Change("", tuple(entries), tuple(scope), tuple(sites or ()), lefts, exceptions=exceptions)
         return await Gates(repo, recipe, rescan).find_failures(change)
 
     with asyncio.Runner() as runner:
