@@ -36,10 +36,8 @@ class ObservedRun:
         self, files: Iterable[str], manifests: Sequence[PurePosixPath], *, configure_runners: bool
     ) -> str:
         """Return the shell code that runs the check and leaves its records in the outbox."""
-        command = steps.instrument(self._command, self._steps)
+        command = steps.instrument(self._command, self._steps, self._outbox / "steps")
         script = templates.fill_placeholders(command, files, self._outbox / "junit.xml")
-        if command != self._command:
-            script = f"{steps.define_recorder(self._outbox / 'steps')}; {script}"
         if not configure_runners:
             return script
         if self._has_junit:
@@ -77,10 +75,12 @@ class ObservedRun:
                 return f"`{step.text}` may do more than run the failing tests (name the runner itself)"
             if reason := runners.find_early_stop(commands[-1], done.output):
                 return reason
-        if failed and failed[-1].operator == "&&" and failed[-1] == ran[-1]:
+        ran = [step for step in ran if not step.substitution]
+        if failed and failed[-1].operator == "&&" and failed[-1] in ran[-1:]:
             return f"what follows `{failed[-1].text}` never ran (give it a --check of its own)"
         for step in ran:
-            if failed and step.start > failed[0].start and step.code is None and step.checks_something:
+            is_later = failed and step.start.index > failed[0].start.index
+            if is_later and step.code is None and step.checks_something:
                 return f"`{step.text}` never ran, since tests fail before it (give it a --check of its own)"
         return ""
 
@@ -98,7 +98,8 @@ def _expand_scripts(command: str, scripts: Mapping[str, str], depth: int = 0) ->
     if not found or found[1] not in scripts or depth > _MAX_SCRIPT_DEPTH:
         return [command]
     texts = (scripts[name] for name in (f"pre{found[1]}", found[1], f"post{found[1]}") if name in scripts)
-    inner = (step.text for text in texts for step in steps.parse_steps(text) if step.checks_something)
+    found_steps = (step for text in texts for step in steps.parse_steps(text))
+    inner = (step.text for step in found_steps if step.checks_something and not step.is_nested)
     return [each for text in inner for each in _expand_scripts(text, scripts, depth + 1)] or [command]
 
 

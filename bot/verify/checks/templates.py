@@ -29,7 +29,7 @@ def fill_placeholders(command: str, files: Iterable[str] = (), junit: Path | Non
         nonlocal quote, escaped
         text = found[0]
         if (placeholder := found[2] or text) in values:
-            return _escape_for_quote(quote, values[placeholder])
+            return escape_for_quote(quote, values[placeholder])
         if found.start() == escaped:
             return text
         if text == "\\":
@@ -55,7 +55,8 @@ def split_file_list(paths: Iterable[str]) -> Iterator[list[str]]:
     yield some
 
 
-def _escape_for_quote(quote: str, words: str) -> str:
+def escape_for_quote(quote: str, words: str) -> str:
+    """Escape text that is to stand inside this kind of quote."""
     if quote == "'":
         return words.replace("'", "'\\''")
     return re.sub(r'[\\"$`]', r"\\\g<0>", words) if quote else words

@@ -55,6 +55,8 @@ def exit_codes(*codes):
         "echo é; (sh run || echo failed) | cat",
         "for n in 1 2; do sh run; done; true",
         "sh run || [ $? -eq 5 ]; true",
+        'echo "$(sh run)"',
+        "sh -c 'sh run | tee log.txt'",
     ],
 )
 async def test_a_failure_counts_wherever_it_is_in_the_command(shop, command):
@@ -226,3 +228,26 @@ async def test_a_pytest_run_whose_report_is_not_ours_still_counts(shop, command,
     shop.open(python_tests(a="pass", b="pass") | {"both": both})
     result = await check(shop, await shop.checks(command), python_tests(**bodies))
     assert not result.passed and detail in result.detail
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sh $(git ls-files 'r*') $(git describe 2>/dev/null || echo untagged)",
+        'test -z "$(grep -l absent run)" && [ "$(sh -c "echo usage; exit 2")" = usage ] && sh run',
+        "tag=$(git describe) || tag=none; sh run",
+        "bash -c 'false; false' || sh run",
+    ],
+)
+async def test_a_nested_command_may_fail_as_on_the_base_if_the_check_expects_that(shop, command):
+    shop.open({"run": "true"})
+    checks = await shop.checks(command)
+    assert (await check(shop, checks, {"other": ""})).passed
+    assert not (await check(shop, checks, {"run": "exit 3"})).passed
+
+
+@pytest.mark.parametrize("command", ['test -z "$(not_installed -l .)"', 'out=$(false); echo "$out"'])
+async def test_a_substitution_that_hides_a_failure_on_the_base_is_refused(shop, command):
+    shop.open({"run": "true"})
+    with pytest.raises(Refused, match="exited with"):
+        await shop.checks(command)
