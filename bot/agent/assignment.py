@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from bot.agent.allowance import Allowance
 from bot.agent.limits import Limits
 from bot.agent.policy import Restriction
 from bot.agent.roles import Role
@@ -30,6 +31,8 @@ class Assignment:
     restrictions: tuple[Restriction, ...] = ()
     """Tool restrictions that apply in addition to the role's own."""
     limits: Limits = field(default_factory=Limits)
+    allowance: Allowance | None = None
+    """How much the agent may read before it is asked whether it needs more. If None, it is never asked."""
     stall_seconds: float | None = None
     accept: Callable[[object], Awaitable[str | None]] | None = None
     """Checks each result that fits the schema. Returns None to accept it, or a reason for the model."""

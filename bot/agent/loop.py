@@ -6,10 +6,11 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.agent.allowance import ASKS_FOR_MORE, has_asked_for_more
 from bot.agent.assignment import Assignment, Meter
 from bot.agent.limits import AgentClock, find_exceeded_limit
 from bot.agent.mcp.servers import McpServers
-from bot.agent.repetition import find_repetition, mark_repetition
+from bot.agent.repetition import WentInCircles, find_repetition, mark_repetition
 from bot.agent.setup import AgentSetup, SetupBuilder
 from bot.agent.tools.executor import ToolExecutor
 from bot.agent.tools.tool import ToolContext
@@ -51,6 +52,8 @@ class AgentRunner:
         self._write_locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.models_that_called_tools: set[ModelName] = set()
         """For these models, we know that the server supports tool calls."""
+        self.has_circled = False
+        """Whether an agent has gone in circles."""
 
     def can_write(self, assignment: Assignment) -> bool:
         """Return whether the agent would get a tool that can change files."""
@@ -75,6 +78,7 @@ class AgentRunner:
         try:
             return await _Agent(self, assignment, setup, conversation, meter, executor, clock).run()
         except AgentFailed as error:
+            self.has_circled |= isinstance(error, WentInCircles)
             if not (invalid := list_submission_errors(split_into_turns(conversation), ResultKind.INVALID)):
                 raise
             count = counted(len(invalid), "submission")
@@ -109,14 +113,15 @@ class _Agent:
                 turn = turns[-1]
                 if turn.reply.ending is StopReason.REFUSAL:
                     raise AgentFailed(f"the model refused: {turn.reply.text[:500] or 'it gave no reason'}")
-                if not (turn.reply.calls or turn.cut or self.setup.output) and turn.reply.text.strip():
+                is_prose = turn.reply.text.strip() and not (turn.reply.calls or turn.cut)
+                if is_prose and not (self.setup.output or has_asked_for_more(turns[-2:])):
                     return turn.reply.text
                 await self._execute_calls(turn, turns)
                 if turn.accepted:
                     return self.executor.parse_result(turn.accepted)
                 self._fail_if_out_of_tries(turns)
                 if not turn.reply.calls:
-                    self.conversation.messages.append(Prompt(self._choose_reminder(turn)))
+                    self.conversation.messages.append(Prompt(self._choose_reminder(turns)))
             turns.append(Turn(await self._ask_model(turns)))
 
     async def _ask_model(self, turns: list[Turn]) -> Reply:
@@ -124,8 +129,10 @@ class _Agent:
         task, dropped = self.assignment, False
         stall = self.runner.config.stall_seconds if task.stall_seconds is None else task.stall_seconds
         while True:
-            if problem := find_exceeded_limit(self.setup.limits, self.conversation) or find_repetition(turns):
+            if problem := find_exceeded_limit(self.setup.limits, self.conversation):
                 raise AgentFailed(problem)
+            if sign := find_repetition(turns) or (task.allowance and task.allowance.find_overrun(turns)):
+                raise WentInCircles(sign)
             spent = self.clock.spent
             try:
                 reply = await self.runner.models.reply(
@@ -167,7 +174,7 @@ class _Agent:
         )
         for call in turn.calls[len(turn.results) :]:
             if turn.cut:
-                result = ToolResult(call.id, self._choose_reminder(turn), failed=True)
+                result = ToolResult(call.id, self._choose_reminder(turns), failed=True)
             elif (
                 not is_submission(call)
                 and max_calls is not None
@@ -176,6 +183,9 @@ class _Agent:
                 raise AgentFailed(f"the agent wanted more than {max_calls} tool calls (max_tool_calls)")
             else:
                 result = mark_repetition(turns, call, await self.executor.execute(call, turn))
+                if (allowance := self.assignment.allowance) and allowance.must_hold_back(turns, call, result):
+                    question = self.runner.library.prompt("held-back", words=ASKS_FOR_MORE)
+                    result = ToolResult(call.id, question, failed=True, kind=ResultKind.HELD_BACK)
             turn.results.append(result)
             self._record(result)
             if not turn.accepted and is_submission(call):
@@ -205,7 +215,12 @@ class _Agent:
             raise AgentFailed("the model did not hand in a valid result, despite a reminder")
         raise AgentFailed(TOOLS_DROPPED)
 
-    def _choose_reminder(self, turn: Turn) -> str:
-        """Return the prompt that tells the model what was wrong with its reply."""
-        name = "cut-reply" if turn.cut else "missing-output" if self.setup.output else "empty-reply"
+    def _choose_reminder(self, turns: list[Turn]) -> str:
+        """Return the prompt that tells the model what to do after a reply that achieved nothing."""
+        if turns[-1].cut:
+            name = "cut-reply"
+        elif has_asked_for_more(turns[-2:]):
+            name = "read-on"
+        else:
+            name = "missing-output" if self.setup.output else "empty-reply"
         return self.runner.library.prompt(name)

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from enum import IntEnum
@@ -12,7 +13,8 @@ from msgspec.structs import replace
 from bot.agent.tools.names import MCP, READ, READERS, WRITE, WRITERS, normalize_tool_name
 from bot.agent.tools.tool import format_exit_code
 from bot.agent.transcript import Turn, is_submission
-from bot.core.data.conversation import ResultKind, ToolCall, ToolResult
+from bot.core.data.conversation import Reply, ResultKind, ToolCall, ToolResult
+from bot.core.errors import AgentFailed
 
 MAX_REPEATS, MAX_IDLE_TURNS = 3, 8
 """An agent fails after this many turns without progress. Empty searches are normal, so they get more."""
@@ -20,6 +22,8 @@ LONG_RESULT = 2000
 """In characters. A longer result is not sent twice, and to fetch it again counts as a repeat."""
 MIN_NEW_SHARE = 0.05
 """A long read of a file that holds less new text than this is a repeat."""
+MIN_COMPRESSED_SHARE = 0.03
+"""A long reply that compresses to less than this says one thing over and over. Code keeps about a fifth."""
 ALREADY_SHOWN = "[Left out: an earlier result above holds all of this text, and it has not changed.]"
 WARNING = (
     "\n\n[Your last calls brought nothing new, and one more such turn ends your work. "
@@ -27,6 +31,13 @@ WARNING = (
 )
 _TIME_OR_ADDRESS = re.compile(r"\b\d+[.:]\d[\d.:]*|\b\d+ ?m?s\b|\b0x[0-9a-f]+")
 _SILENT_SUCCESS = format_exit_code(0)
+
+
+class WentInCircles(AgentFailed):
+    """Ends an agent that repeats itself."""
+
+    def __init__(self, sign: str) -> None:
+        super().__init__(f"the agent went in circles: {sign}")
 
 
 class CallEffect(IntEnum):
@@ -115,11 +126,13 @@ class _History:
 
 
 def find_repetition(turns: Sequence[Turn]) -> str | None:
-    """Return a failure message if the agent has made no progress for too long, or else None."""
+    """Return the sign that the agent repeats itself or has made no progress for too long, or else None."""
+    if turns and turns[-1].cut and _repeats_itself(turns[-1].reply):
+        return "it wrote the same words until its reply was cut off"
     if len(turns) < MAX_REPEATS or not (history := _History(turns)).is_stuck():
         return None
     tools = dict.fromkeys(call.name for turn in turns[-len(history.idle) :] for call in turn.calls)
-    return f"the agent went in circles: {len(history.idle)} turns of {', '.join(tools)} brought nothing new"
+    return f"{len(history.idle)} turns of {', '.join(tools)} brought nothing new"
 
 
 def mark_repetition(turns: Sequence[Turn], call: ToolCall, result: ToolResult) -> ToolResult:
@@ -132,6 +145,11 @@ def mark_repetition(turns: Sequence[Turn], call: ToolCall, result: ToolResult) -
         if _History([*earlier, finished]).is_stuck(spare=1):
             result = replace(result, text=result.text + WARNING)
     return result
+
+
+def _repeats_itself(reply: Reply) -> bool:
+    written = "".join([reply.text, *(call.arguments for call in reply.calls)]).encode(errors="replace")
+    return len(written) > LONG_RESULT and len(zlib.compress(written)) < MIN_COMPRESSED_SHARE * len(written)
 
 
 def _split_output(tool: str, text: str) -> list[str]:

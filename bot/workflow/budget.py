@@ -31,6 +31,8 @@ class Budget:
         self._default = BASE_TOKENS if has_default else None
         self._spent = earlier
         self._earlier_tokens = earlier.tokens
+        self.forecast_tokens = 0
+        """What the planned work is expected to use. Scripts and graphs have no forecast."""
         self.shared_journal: Journal | None = None
         """The command's own journal, if its work is done in other runs. It records what they all spend."""
 
@@ -43,8 +45,13 @@ class Budget:
     def dollars_left(self) -> float | None:
         return None if self._max_cost is None else self._max_cost - (self._spent.cost_usd or 0)
 
+    @property
+    def is_past_forecast(self) -> bool:
+        return self._spent.tokens - self._earlier_tokens > self.forecast_tokens
+
     def extend_for(self, forecast: Usage) -> None:
         """Raise the default budget to cover more work. A user's limit stays."""
+        self.forecast_tokens += forecast.tokens
         if self._default:
             self._default += FORECAST_MULTIPLE * forecast.tokens
 

@@ -1,11 +1,12 @@
 """What a job can cost when nobody sets a limit."""
 
+import itertools
 import re
 
 import pytest
 
 from tests.crew import BRANCH, MIGRATE, Crew, done, edit, migrating, path_of, statuses, verdicts
-from tests.fakes.model import call, costing, cut, hang, output, refusal, status
+from tests.fakes.model import call, costing, cut, hang, output, refusal, say, status, token_limit, turns
 from tests.graphs import saved
 from tests.panel import Panel, asked, marked, module, places
 
@@ -198,16 +199,86 @@ def test_the_fixes_of_a_review_have_a_budget_and_its_findings_are_kept(project, 
     assert len(asked(model, "author")) == 1
 
 
-@pytest.mark.parametrize(("job", "most"), [("migrate", 5), ("review", 7), ("audit", 7)])
-def test_a_model_that_cycles_through_paged_files_costs_a_few_forecasts(project, wf, model, job, most):
-    project.commit({f"{number}.txt": LONG for number in range(3)})
-    commit_modules(project, 1)
-    model.answer = lambda request: call("read_file", file_path=f"{request.turn % 3}.txt")
+def read(number, **more):
+    return call("read_file", file_path=f"{number}.txt", **more)
+
+
+def commit_notes(project, size):
+    project.commit({f"{number}.txt": LONG[:size] for number in range(10)})
+
+
+CYCLES = {
+    "three paged files": (len(LONG), lambda n: read(n % 3)),
+    "three whole files": (27_000, lambda n: read(n % 3)),
+    "ten small files": (1500, lambda n: read(n % 10)),
+    "ten files in each reply": (27_000, lambda n: [read(number) for number in range(10)]),
+    "ranges of one file": (len(LONG), lambda n: read(0, offset=100 * (n % 10), limit=100)),
+    "searches": (27_000, lambda n: call("grep_search", pattern=f"number {n % 5}")),
+    "one sentence": (1, lambda n: token_limit("Let me look at the file again. " * 1000)),
+}
+
+
+@pytest.mark.parametrize(
+    ("job", "cycle"),
+    [
+        *((job, "three whole files") for job in JOBS),
+        *zip(itertools.cycle(JOBS), (name for name in CYCLES if name != "three whole files")),
+    ],
+)
+def test_a_model_that_cycles_costs_at_most_five_forecasts(project, wf, model, job, cycle):
+    size, answer = CYCLES[cycle]
+    commit_notes(project, size)
+    commit_modules(project, 3)  # Each would get an author of its own after the one that they share.
+    model.answer = lambda request: answer(request.turn)
 
     ran = wf(*JOBS[job], *model.flags, "--json")
 
     assert ran.code == 1 and "went in circles" in ran.out
-    assert tokens_of(ran.json["usage"]) <= most * number_in(ran.err, r"([\d,]+) tokens")
+    assert tokens_of(ran.json["usage"]) <= 5 * number_in(ran.err, r"([\d,]+) tokens")
+
+
+@pytest.mark.parametrize("with_calls", [True, False])
+def test_a_finder_that_asks_to_read_on_gets_all_that_it_wants(project, wf, model, with_calls):
+    reads = [read(number) for number in range(10)]
+
+    def finder(request):
+        if "CONTINUE READING" in request.last:
+            return [say("Continue reading."), *reads * with_calls]
+        return marked(request) if "number 400." in request.last else reads
+
+    commit_notes(project, 27_000)
+    project.commit({"a.py": module("f", bugs="f")})
+    model.answer = Panel(finder=finder)
+
+    result = wf.json(*JOBS["review"], *model.flags)
+
+    assert places(result) == ["a.py:2"]
+    assert asked(model, "finder")[-1].text.count("number 400.") == 10
+
+
+def test_an_author_that_is_asked_to_finish_can_still_edit_and_mend_its_edit(project, wf, model):
+    everything = [read(number) for number in range(10)]
+    commit_notes(project, 27_000)
+    commit_modules(project, 1)
+    model.answer = Crew(
+        author=turns(
+            everything,
+            [edit("m00.py", "old(", "new(("), done()],
+            everything,
+            [edit("m00.py", "new((", "new("), done()],
+        )
+    )
+    assert statuses(wf.json(*MIGRATE, *model.flags)) == {"m00.py:1": "migrated"}
+
+
+def test_the_files_of_an_author_in_circles_are_still_done_by_others(project, wf, model):
+    commit_notes(project, 27_000)
+    commit_modules(project, 3)
+    model.answer = Crew(
+        author=lambda it: read(it.turn % 3) if "m00.py, m01.py" in it.prompt else migrating(it)
+    )
+
+    assert set(statuses(wf.json(*MIGRATE, *model.flags)).values()) == {"migrated"}
 
 
 @pytest.mark.parametrize("setting", ["budget: 900m", "default_budget: 900m"])

@@ -77,6 +77,8 @@ class ResultKind(StrEnum):
     """A placeholder for output that was removed to fit the context window."""
     ALREADY_SHOWN = "already_shown"
     """A placeholder for output that an earlier result holds."""
+    HELD_BACK = "held_back"
+    """A question in place of a read's output: whether the agent needs to read more."""
 
 
 class ToolResult(Struct, frozen=True, tag="result"):

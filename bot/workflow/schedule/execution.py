@@ -4,6 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
+from bot.agent.allowance import NO_ALLOWANCE, USUAL_ALLOWANCE, Allowance
 from bot.agent.assignment import Assignment
 from bot.agent.limits import Limits
 from bot.core.data.changes import Change
@@ -140,10 +141,18 @@ class CallExecution:
             schema=call.schema,
             restrictions=(call.restriction, *load_call_policies(run, call)),
             limits=Limits(**call.limits),
+            allowance=self._choose_allowance(),
             stall_seconds=None if call.stall_ms is None else call.stall_ms / 1000,
             permit=self._questions.permit,
             extra_tools=(self._questions.create_ask_user_tool(),) if call.ask_user else (),
         )
+
+    def _choose_allowance(self) -> Allowance | None:
+        """Hold agents to the job's forecast, if it has one. Work that is given out again has no new share."""
+        budget = self._run.session.budget
+        if not budget.forecast_tokens:
+            return None
+        return NO_ALLOWANCE if self._run.agents.has_circled and budget.is_past_forecast else USUAL_ALLOWANCE
 
     async def _run_by_kind(
         self, assignment: Assignment, workspace: CallWorkspace, tree: LazyTree | FolderTree
