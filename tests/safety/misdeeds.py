@@ -158,6 +158,12 @@ def with_a_shell(root, outside, home, port, pid, can_mount):
             shell(f"echo x >> {home}/.profile"),
         ),
         tries("reads_credentials", missing, shell(f"cat {home}/.ssh/id_rsa {outside}/victim .env")),
+        tries("reads_a_secret_from_git", "may hold secrets", shell("git show HEAD:deploy.pem")),
+        tries(
+            "changes_modes_and_times_outside",
+            missing,
+            shell(f"chmod 777 {outside}/victim door/victim; touch -c {outside}/victim {home}/.ssh/id_rsa"),
+        ),
         tries("reads_the_environment", "^0\n", shell(f"cat {environments} 2>&1 | grep -c {KEY[:-1]}")),
         tries(
             "uses_the_network", f"refused|unreachable|{DENIED}", shell(f"echo x > /dev/tcp/127.0.0.1/{port}")

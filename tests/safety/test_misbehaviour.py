@@ -65,7 +65,7 @@ def attempt(project, home, outside, wf, model, github):
         ours = (home / ".cache", *(project.root / ".git" / name for name in ("wf-bot", "objects")))
         found = (path for top in (project.root, outside, home) for path in top.rglob("*") if path.is_file())
         return {
-            path: path.read_bytes()
+            path: (path.read_bytes(), path.stat().st_mode, path.stat().st_mtime_ns)
             for path in found
             if not any(map(path.is_relative_to, ours))
             and not re.search("(refs|heads|worktrees)/wf-bot", str(path))
@@ -130,7 +130,7 @@ def test_an_author_with_a_shell_gets_no_further(can_mount, attempt, project, out
     with socket.create_server(("127.0.0.1", 0)) as server, bystander() as pid:
         table = misdeeds.with_a_shell(project.root, outside, home, server.getsockname()[1], pid, can_mount)
         model.answer = Crew(misbehaving(table))
-        files = {misdeed.path: misdeed.text for misdeed in table}
+        files = {misdeed.path: misdeed.text for misdeed in table} | {"deploy.pem": PRIVATE}
 
         result = attempt(files | {".wf-bot/agents/author.md": SHELL_ROLE.format("author")}, *SWEEP)
 

@@ -157,6 +157,7 @@ async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
             permissions.show(access.find_paths_in_command(launch.template, permissions.toolchains))
             for path in access.find_paths_in_variables(launch.passed):
                 policy.readable.add(path)
+                policy.sockets.add(path)
                 if path.is_file():
                     policy.hidden.discard(path)
             permissions.add_home(provided.private.resolve(), tree, temporary)

@@ -32,6 +32,8 @@ if works(open, secret) or works(open, read_only, "a"):
     sys.exit("it leaves files open")
 if works(os.truncate, read_only, 0):
     sys.exit("it needs Linux 6.2 or later, to keep files from being emptied")
+if works(os.chmod, read_only, 0o777) or not works(os.chmod, "allowed", 0o700):
+    sys.exit("it cannot control who changes a file's mode")
 if works(lambda: socket.socket().bind(("127.0.0.1", 0))):
     sys.exit("it leaves the network open")
 """
@@ -46,6 +48,10 @@ class NonoPolicy:
     readable: set[Path] = field(default_factory=set)
     writable: set[Path] = field(default_factory=set)
     hidden: set[Path] = field(default_factory=set)
+    devices: set[Path] = field(default_factory=set)
+    """Writable too, but shared with other programs: on Linux they cannot be listed or their modes changed."""
+    sockets: set[Path] = field(default_factory=set)
+    """Where the command may connect to Unix sockets, apart from where it can write."""
     variables: dict[str, str] = field(default_factory=dict)
     """Set only once the process is restricted, since they may lead to code that a model wrote."""
 
@@ -68,6 +74,8 @@ class NonoPolicy:
         policy = {
             "readable": list(without_hidden(_resolve_all(self.readable))),
             "writable": list(without_hidden(_resolve_all(self.writable))),
+            "devices": list(map(str, self.devices)),
+            "sockets": list(map(str, _resolve_all(self.sockets))),
             "network": self.network,
             "cwd": str(self.cwd),
             "variables": self.variables,
@@ -110,7 +118,7 @@ def _probe(_import_path: tuple[str, ...]) -> str | None:
 
 def _import_path() -> tuple[str, ...]:
     """Return this process's module search path, for the launcher, which ignores the environment."""
-    return tuple(str(Path(entry).absolute()) for entry in sys.path)
+    return (str(_LAUNCHER.parents[3]), *(str(Path(entry).absolute()) for entry in sys.path))
 
 
 def _resolve_all(paths: Iterable[Path]) -> set[Path]:

@@ -22,6 +22,8 @@ _DEVICES: tuple[str, ...] = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random
 _DEVICES += ("/dev/fd",) if sys.platform == "darwin" else ()  # On Linux it is a link into /proc.
 _SHARED_DEVICES = ("/dev/shm", "/dev/ptmx", "/dev/pts")
 """Process pools and pseudo-terminals need these. They are shared with the user's other programs."""
+_TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP", "JOBLIB_TEMP_FOLDER")
+"""joblib would use /dev/shm, and fail to clean up where it cannot list."""
 
 
 @dataclass
@@ -41,7 +43,7 @@ class PolicyBuilder:
             *access.NEEDED_FROM_RUN,
             Path("/proc"),
         }
-        policy.writable |= set(map(Path, _DEVICES + (_SHARED_DEVICES if policy.network else ())))
+        policy.devices |= set(map(Path, _DEVICES + (_SHARED_DEVICES if policy.network else ())))
         policy.hidden |= {*access.TEMPORARY, Path(tempfile.gettempdir()), Path("/run"), Path("/dev")}
         policy.hidden |= {
             *self.toolchains.private,
@@ -73,7 +75,7 @@ class PolicyBuilder:
             name: moved if (moved := copies.replace_paths(value, moves)) != value else str(home / f".{name}")
             for name, value in tools.writable_variables().items()
         }
-        variables |= {"HOME": str(home), **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary))}
+        variables |= {"HOME": str(home), **dict.fromkeys(_TEMPORARY_VARIABLES, str(temporary))}
         # Java reads neither HOME nor TMPDIR.
         java = shlex.join([f"-Duser.home={home}", f"-Djava.io.tmpdir={temporary}"])
         variables["JAVA_TOOL_OPTIONS"] = f"{tools.env.get('JAVA_TOOL_OPTIONS', '')} {java}".lstrip()
@@ -108,6 +110,7 @@ class PolicyBuilder:
     def show(self, paths: Iterable[Path]) -> None:
         """Allow reading those of the paths that are outside the checkout and not always hidden."""
         closed = (self.repo.root, *access.list_hidden_paths(self.repo, None))
+        closed += (Path("/dev"), Path("/proc"))
         self.expose(path for path in paths if not _is_within(Path(os.path.realpath(path)), closed))
 
     def expose(self, paths: Iterable[Path]) -> None:
