@@ -76,6 +76,8 @@ class Matcher:
         self._grammars = list_grammars(recipe.langs) if recipe.langs else None
         self._patterns = [compile_pattern(text, langs) for text, langs in patterns]
         self._searches = {pattern: NameSearch(pattern) for by in self._patterns for pattern in by.values()}
+        for search in self._searches.values():
+            search.defer_imports_to(self._searches.values())
         self._rewrites = [rule.rewrite for rule in recipe.rules if not rule.regex]
         self._outputs: dict[str, list[Pattern]] = {}
         self._regexes = [compile_regex(text) for text in regexes]

@@ -4,12 +4,13 @@ This reads words and not the shape of the syntax tree, so it also catches forms 
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 from ast_grep_py import SgNode
 
 from bot.rewrite.imports.names import NameBindings, is_definition, is_in_import
+from bot.syntax.languages import GRAMMAR_BY_EXTENSION
 from bot.syntax.matching.patterns import VARIABLE, Captures, Pattern, get_captured_spans
 from bot.syntax.matching.strings import is_code_in_string
 from bot.syntax.nodes import find_innermost_nodes, find_statement, get_span, is_comment
@@ -21,6 +22,8 @@ MEMBER_OPERATOR = r"(?:\.|->|::)\s*"
 NAMES_A_MEMBER = re.compile(r"(?i)(attr|patch|spy|mock|stub|method|send)\w*[.(]|\[[\"'`]\w+[\"'`]\]\(")
 """A line on which a string of one word may name a function, as in `getattr(a, "b")`."""
 OTHER_THAN_A_CALL = re.compile(r"\.(?!call\b|apply\b|bind\b)\w")
+PYTHON_MODULE = re.compile(r"from +[\w.]*|import +[\w., ]*")
+"""What precedes a word that is part of an imported module's name."""
 TEXT = re.compile(r"string|text|heredoc|regex")
 REACH = 300
 """How many characters before and after its main name a near miss may have the other names."""
@@ -53,7 +56,14 @@ class NameSearch:
             for one, other in pairwise(words)
         ]
         self._is_member = bool(main and re.search(MEMBER_OPERATOR + "$", code[: main.start()]))
+        self._reports_imports = self._is_member
         self._regex = _compile_names([self.name])
+
+    def defer_imports_to(self, searches: Iterable["NameSearch"]) -> None:
+        """Stop reporting imports of the main name if one of the searches finds its uses after an import."""
+        self._reports_imports &= not any(
+            each.name == self.name and not (each._is_member or each._is_import) for each in searches
+        )
 
     def find_offsets(self, text: str) -> set[int]:
         """Return where the text has the main name."""
@@ -91,7 +101,10 @@ class NameSearch:
         if self._is_import:
             return not self._is_quoted and is_in_import(node) and is_member == self._is_member
         if is_in_import(node):
-            return self._is_member and text[span[0] : span[1]] == self.name
+            is_module = bool(PYTHON_MODULE.fullmatch(text, get_span(find_statement(node))[0], span[0]))
+            if is_module and len(self._words) == 1:  # `import json` has nothing to do with `$X.json()`.
+                return False
+            return self._reports_imports and text[span[0] : span[1]] == self.name
         return not self._is_quoted and self._is_use_in_code(text, node, span, names, is_member)
 
     def _is_use_in_string(self, string: str, line: str, is_member: bool) -> bool:
@@ -99,6 +112,8 @@ class NameSearch:
             return is_code_in_string(string.replace("/", ".").replace("-", "_"))
         if WORD.fullmatch(string.strip("\"'`")):
             return bool(NAMES_A_MEMBER.search(line))
+        if self.name in GRAMMAR_BY_EXTENSION and len(self._words) == 1 and f".{self.name}(" not in string:
+            return bool(NAMES_A_MEMBER.search(line))  # Otherwise it ends a file's name.
         is_code = line.lstrip().startswith(">>>") or is_code_in_string(string)
         return is_code and (is_member or not self._is_member)
 

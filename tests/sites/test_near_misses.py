@@ -50,11 +50,19 @@ def test_code_with_the_names_of_a_pattern_is_a_near_miss(pattern, path, head, li
         ("new Old($$$A)", "a.ts", "let a: Old = new Other(b as Old)"),
         ("import mock", "a.py", "from unittest import mock\nimport unittest.mock\nmock.patch"),
         ("Buffer($$$A)", "a.ts", "let a: Buffer = Buffer.concat(b); a instanceof Buffer"),
+        ("$X.json()", "a.py", "import json\nfrom json import loads\nfrom a.json import b\nopen(f'{c}.json')"),
+        ("$X.json()", "a.py", "open('data.json')"),
         ("old($A)", "a.rs", "use a::old;\nfn old(a: u8) {}"),
     ],
 )
 def test_prose_definitions_and_other_things_of_that_name_are_not(pattern, path, code):
     assert near_misses(pattern, path, code) == []
+
+
+def test_an_import_is_not_if_another_pattern_finds_the_uses_of_its_name():
+    recipe = Recipe(patterns=("typing.List[$T]", "List[$T]"), langs=("python",))
+    scan = Matcher(recipe).scan("a.py", b"from typing import List, List as L\na: List[int]\nb: L[int]\n")
+    assert [site.text for site in scan.near_misses] == ["b: L[int]"]
 
 
 def test_what_a_rule_writes_or_the_recipe_leaves_is_not():
