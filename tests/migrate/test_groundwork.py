@@ -1,5 +1,6 @@
 import os
 import pty
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -198,6 +199,20 @@ def test_a_planner_gives_only_names_and_versions_and_they_need_no_author(project
     assert project.show(BRANCH, "requirements.txt") == b"lib==2.0\n"
     assert roles(model)[:3] == ["planner", "planner", "reviewer"] and "groundwork" not in roles(model)
     assert "- lib ==2.0\n- remove six" in project.git("log", "-1", "--format=%B", BRANCH)
+
+
+@pytest.mark.skipif(bool(shutil.which("bun")), reason="the test needs a package manager that is missing")
+def test_a_missing_package_manager_is_refused_before_an_author_is_paid(project, wf, model):
+    project.commit(
+        modules("a") | {"package.json": '{"dependencies": {"lib": "^1.0.0"}}\n', "bun.lock": "{}\n"}
+    )
+    model.answer = Team(PLAN | {"dependencies": [{"name": "lib", "version": "^2.0.0"}]})
+
+    result = wf(*GOAL, *model.flags)
+
+    assert result.code == 2
+    assert "bun.lock cannot be updated, because bun is not found" in " ".join(result.err.split())
+    assert set(roles(model)) == {"planner"}
 
 
 def test_the_groundworks_author_is_shown_the_files_that_it_names(project, wf, model):

@@ -86,6 +86,7 @@ async def make_groundwork(
     # The sites are not migrated yet, so neither the search nor the per-change checks can judge this change.
     verifier = replace(verifier, recipe=replace(recipe, patterns=(), grep=(), rules=(), atomic=True))
     manifests = await apply_dependency_changes(run.repo, start.commit, recipe.dependencies)
+    await verifier.checks.packages.require_managers(start.commit, manifests)
     change = await _write_until_approved(run, verifier, Change(start.commit, manifests), closed)
     run.note("\n".join(format_list("The first commit changes", change.files)) or "No first commit was needed")
     joined = replace(change, base=start.base, entries=stack_changes(start.with_prepared([change])))

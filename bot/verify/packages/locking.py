@@ -9,6 +9,7 @@ from functools import partial
 from bot.core.data.changes import Change, Entry, File, combine_entries
 from bot.core.data.packages import NewPackage
 from bot.core.data.recipes import Recipe
+from bot.core.errors import Refused
 from bot.core.ids import digest
 from bot.core.process import ProcessResult
 from bot.git.content.commits import write_tree_with
@@ -35,6 +36,8 @@ RunTool = Callable[[str, str, Entries, bool], Awaitable[tuple[ProcessResult, tup
 Returns its result, and what then differs from the commit.
 """
 
+NOT_FOUND = 127
+"""The shell's exit code for a program that it cannot find."""
 _CHECK_INSTALLS = re.compile(r"\b(install|sync|tox|nox|hatch|(uv|pixi) run)\b")
 _LOCKED = Checkpoint("locked {}", tuple[Entry, ...])
 """By a tree's manifests, what locking changed. A resume must publish the lock files that were checked."""
@@ -94,6 +97,14 @@ class Packages:
                 checkpoints.put(await find_checkpoint(combine_entries(entries, locks)), ())
                 checkpoints.put(checkpoint, locks)
         return locks
+
+    async def require_managers(self, base: str, entries: Entries) -> None:
+        """Raise Refused if a package manager that must lock this tree is missing. The tree is not run."""
+        for project in await self._find_projects_to_lock(base, entries):
+            script = f"command -v {project.manager.name} || exit {NOT_FOUND}"
+            done, _ = await self._run_tool(script, self.base or base, (), False)
+            if done.code == NOT_FOUND:
+                raise Refused(f"{_describe_failure(project, done)}.")
 
     async def recall_locks(self, base: str, entries: Entries) -> tuple[Entry, ...]:
         """Return what `lock` gave for this tree earlier, or nothing. It runs nothing."""
@@ -194,7 +205,7 @@ class Packages:
 
 def _describe_failure(project: Project, done: ProcessResult) -> str:
     name, lock = project.manager.name, project.lock_path
-    if done.code == 127:
+    if done.code == NOT_FOUND:
         return (
             f"{lock} cannot be updated, because {name} is not found. Put it on PATH or install it with "
             f"--setup, or give --allow {LOCK_FILES_GATE} to leave lock files as they are"
