@@ -40,6 +40,7 @@ def format_excerpt(path: str, data: bytes, sites: Sequence[Site]) -> str:
     source = Source(data)
     total = source.line_count
     shown = set(range(1, total + 1)) if total <= SMALL_FILE_LINES else _select_lines(path, source, sites)
+    shown.update([line + 1 for line in (0, *shown) if line + 2 in shown])  # A note would be no shorter.
     shown.difference_update(_find_licence_header(source, sites))
     rows, previous = [], 0
     for line in [*sorted(line for line in shown if 1 <= line <= total), total + 1]:

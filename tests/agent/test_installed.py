@@ -59,6 +59,15 @@ async def test_installed_packages_lead_to_no_secret_and_cannot_be_changed(crew, 
     assert (project.root / "node_modules/a/index.js").read_text() == "1\n"
 
 
+async def test_a_lock_file_does_not_crowd_out_the_other_matches(crew, project):
+    project.write({"pnpm-lock.yaml": "three\n" * 50})
+    wide, narrow = await crew.results(
+        call("grep_search", pattern="three"), call("grep_search", pattern="three", path="pnpm-lock.yaml")
+    )
+    assert [row[:29] for row in wide.splitlines()[1:]] == ["[50 matches in pnpm-lock.yaml"]
+    assert (wide.startswith("src/b.py:"), len(narrow.splitlines())) == (True, 50)
+
+
 async def test_a_negated_glob_searches_the_other_files(crew, project):
     project.write({"pnpm-lock.yaml": "three\n", "docs/deep/c.md": "three\n"})
     globs = ("!pnpm-lock.yaml", "!*.{yaml,md}", "!docs/", "docs/")

@@ -23,6 +23,13 @@ def test_a_large_file_shows_imports_definitions_and_sites():
     assert len(rows) == 9
 
 
+def test_one_line_is_shown_rather_than_named_as_missing():
+    data = b"import a\n\nimport b\n" + b"x = 1\n" * 100 + b"old()\n"
+    assert format_excerpt("a.py", data, MATCHER.sites("a.py", data)).startswith(
+        "1\timport a\n2\t\n3\timport b"
+    )
+
+
 def test_a_definition_whose_header_is_a_site_is_shown_whole():
     data = b"x = 1\n" * 100 + b"def f(a=old()):\n" + b"    y = 2\n" * 50 + b"    return y\n"
     assert format_excerpt("a.py", data, MATCHER.sites("a.py", data)).endswith("152\t    return y")

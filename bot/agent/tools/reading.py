@@ -20,6 +20,7 @@ from bot.core.secrets.redaction import redact_for_model
 from bot.core.text.wording import join_first
 from bot.git.errors import TreeError
 from bot.sandbox.ignored.reading import find_package_folders, normalize_path
+from bot.syntax.file_kinds import is_lock_file
 from bot.workspace.grep import expand_braces
 from bot.workspace.trees import GrepHit, GrepHits, HistoryKind, ReadableTree
 
@@ -28,6 +29,7 @@ MAX_ROWS = 300
 MAX_LINE_CHARACTERS = 2000
 MAX_HIT_CHARACTERS = 300
 MAX_CONTEXT_LINES = 30
+MAX_LOCK_FILE_HITS = 10
 MAX_HITS_WITH_CONTEXT = 30
 FIRST_PAGE_CHARACTERS = TOKENS_PER_READ * BYTES_PER_TOKEN
 """What a read with no range shows of a file that is too long for one result. Every later turn pays for it."""
@@ -116,6 +118,13 @@ class GrepSearch(ToolDefinition):
         path, glob = await _split_installed(context, self.path, self.glob)
         tree = await context.find_files(path)
         hits = await _drop_secret_files(tree, await tree.grep(self.pattern, path, glob))
+        counts = {name: rows.count(b"\n") for name, rows in hits.printed.items() if is_lock_file(name)}
+        noisy = [name for name in counts if counts[name] > MAX_LOCK_FILE_HITS and len(hits.printed) > 1]
+        others = GrepHits({name: rows for name, rows in hits.printed.items() if name not in noisy})
+        notes = [f"[{counts[name]:,} matches in {name}. Give it as `path` to see them.]" for name in noisy]
+        return "\n".join([await self._format_hits(tree, others), *notes] if others or not notes else notes)
+
+    async def _format_hits(self, tree: ReadableTree, hits: GrepHits) -> str:
         if self.context and hits:
             shown = islice(hits, MAX_HITS_WITH_CONTEXT)
             rows = await _format_with_context(tree, shown, min(self.context, MAX_CONTEXT_LINES))
