@@ -3,11 +3,12 @@ goal: Replace Jest with Vitest
 dependencies:
   - {name: vitest, version: ^3.2.0, dev: true}
 groundwork: |
-  Write a Vitest configuration that does what Jest's did, with `globals: true`, and delete Jest's. Both must collect the
-  same test files. Make the scripts in package.json call `vitest run`.
+  Write a Vitest configuration that does what Jest's did, with `globals: true`, and delete Jest's: jest.config.js,
+  jest.config.ts or the like. Both must collect the same test files. Make the scripts in package.json call `vitest run`.
   Remove jest, @types/jest and Jest's transformers from package.json. If coverage was collected, add
   @vitest/coverage-v8 at Vitest's version, and jsdom if tests ran in it.
-  In a TypeScript project, add vitest/globals to the `types` that the tests see.
+  In a TypeScript project, add vitest/globals to the `types` that the tests see, as in tsconfig.json.
+  If ESLint has eslint-plugin-jest or Jest's globals, give it @vitest/eslint-plugin and Vitest's globals instead.
 guidance: |
   `vi` and the test functions are globals. Types such as Mock, Mocked and MockInstance, which replaces SpyInstance, are
   imported from vitest, and take the function's type as their one argument.
@@ -21,7 +22,7 @@ patterns: [jest.$MEMBER]
 grep:
   - '\bjest\.[A-Z]\w+'
   - '["'']@jest/globals["'']'
-  - '(?:["''`], *|Each\(|All\()(?:async *)?(?:function *)?\(?done\b(?=\)|:| *=>)'
+  - '(?:["''`],|Each\(|All\()\s*(?:async *)?(?:function *)?(?:\((?:[^()\n]*, *)?done\b(?=(?::[^\n]*)?\) *(?:=>|\{))|done(?= *=>))'
 paths: ["*.js", "*.jsx", "*.mjs", "*.cjs", "*.ts", "*.tsx", "*.mts", "*.cts"]
 atomic: true
 
@@ -60,6 +61,18 @@ cases:
     expect: author
     before: it('closes', (done) => server.close(done));
     after: it('closes', () => new Promise((resolve) => server.close(resolve)));
+  - name: a done callback after a table's values
+    expect: author
+    before: |
+      test.each(ports)(
+        'closes %s',
+        (port, done) => close(port, done),
+      );
+    after: |
+      test.each(ports)(
+        'closes %s',
+        (port) => new Promise((resolve) => close(port, resolve)),
+      );
   - name: a file's name
     expect: no-site
     before: const config = 'jest.config.js';

@@ -1,9 +1,9 @@
 description: JUnit 4 tests to JUnit 5 (Jupiter)
 goal: Migrate the tests from JUnit 4 to JUnit 5
 groundwork: |
-  In the Maven or Gradle build, replace junit:junit with org.junit.jupiter:junit-jupiter, at a 5.x release and for
-  tests only. Maven needs Surefire and Failsafe 2.22 or later. Gradle needs useJUnitPlatform() and, at run time,
-  junit-platform-launcher. JUnit 5 needs Java 8 for the tests.
+  In each pom.xml, build.gradle or build.gradle.kts, replace junit:junit with org.junit.jupiter:junit-jupiter, at a 5.x
+  release and for tests only. Maven needs Surefire and Failsafe 2.22 or later. Gradle needs useJUnitPlatform() and, at
+  run time, junit-platform-launcher. JUnit 5 needs Java 8 for the tests.
   Add org.hamcrest:hamcrest if tests use its matchers, and mockito-junit-jupiter if they use Mockito's runner or rule.
 guidance: |
   An assertion's or assumption's message moves from the first argument to the last. Look at every call in the file:

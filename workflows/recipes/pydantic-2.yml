@@ -6,7 +6,7 @@ groundwork: |
   Require pydantic 2 wherever else the project lists its dependencies. If it uses BaseSettings, add pydantic-settings.
 guidance: |
   Keep what each model accepts, rejects and writes. Do not import from pydantic.v1.
-  A field of type Optional, `X | None` or Any with no default is now required: give it `= None`.
+  A field of type Optional, `X | None` or Any with no default is now required: give it `= None`, or Field(default=None).
   class Config becomes model_config = ConfigDict(...), where orm_mode is from_attributes, schema_extra is
   json_schema_extra, and allow_population_by_field_name is populate_by_name.
   validator becomes field_validator over @classmethod: pre=True is mode="before", `values` is info.data, and
@@ -16,6 +16,7 @@ guidance: |
   model_construct and model_validate_json. model_dump_json writes no spaces and takes no options of json.dumps.
   regex, min_items and max_items become pattern, min_length and max_length. __root__ becomes RootModel, GenericModel
   becomes BaseModel, and parse_obj_as becomes TypeAdapter. Numbers are no longer turned into strings.
+  __get_validators__ becomes __get_pydantic_core_schema__ or, on a model, model_validator.
   Leave a site that is not pydantic's, such as a response's json() or a dataclass's field.
 lang: python
 patterns:
@@ -37,9 +38,11 @@ grep:
   - '^[ \t]+class Config\b'
   - '@(pydantic\.)?(root_)?validator\b'
   - '\b(GenericModel|parse_obj_as|__root__|__get_validators__|__modify_schema__|Constrained[A-Z]\w+)\b'
-  - '^from pydantic import (\([^)]*|.*)\bBaseSettings\b|\bpydantic\.(BaseSettings|error_wrappers)\b'
+  - '^from pydantic import (\([^)]*|.*)\bBaseSettings\b|\bpydantic\.BaseSettings\b'
+  - '\bpydantic\.(class_validators|datetime_parse|decorator|env_settings|error_wrappers|json|parse|schema|tools|typing|utils|validators)\b'
   - '\b(Field|con[a-z]+)\([^()]*\b(regex|min_items|max_items|unique_items|const|allow_mutation)='
   - '^    \w+: (Optional\[[^=\n]*\]|[^=\n]*\| None|Any) *(#.*)?$'
+  - '^    \w+: (Optional\[[^=\n]*\]|[^=\n]*\| None|Any) = (pydantic\.)?Field(?=\(\s*(\w+=|\)))(?!\((?:[^()]|\([^()]*\))*?\bdefault(_factory)?=)'
 paths: ["*.py"]
 
 rules:
@@ -72,6 +75,18 @@ cases:
           email: Optional[str] = None
 
           model_config = ConfigDict(from_attributes=True)
+  - name: a field that would become required though it has options
+    expect: author
+    before: |
+      class Feed(BaseModel):
+          version: Optional[str] = Field(alias="@version")
+    after: |
+      class Feed(BaseModel):
+          version: Optional[str] = Field(default=None, alias="@version")
+  - name: a module that is gone
+    expect: author
+    before: from pydantic.json import pydantic_encoder
+    after: from pydantic_core import to_jsonable_python
   - name: a validator
     expect: author
     before: |
@@ -91,6 +106,10 @@ cases:
     before: |
       class User(BaseModel):
           email: str | None = None
+          name: Optional[str] = Field(None, alias="n")
+          tags: Optional[list] = Field(
+              alias="t", default_factory=list
+          )
 
           @field_validator("email")
           @classmethod
