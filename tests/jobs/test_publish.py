@@ -8,6 +8,7 @@ from bot.core.serial import load_json
 from tests.commands import WfBot
 from tests.crew import BRANCH, MIGRATE, SUITE, Crew, done, edit, migrating, modules, path_of, statuses
 from tests.jobs.sweeps import BY_RULE, files_of, local_branches, reasons
+from tests.migrate.test_fixer import FILES
 
 OPTIONS = (*BY_RULE[2:], "--max-files", 2)
 
@@ -56,6 +57,23 @@ def test_a_scripts_run_is_published_with_no_model(project, wf, model, github):
 
     assert "no verified changes" in wf.json("publish", code=2)["error"]
     assert wf.json("publish", fixed["run_id"])["batches"][0]["outcome"] == "opened"
+
+
+@pytest.mark.parametrize("search", [(), ("--pattern", "old($A)", "--rewrite", "other($A)")])
+def test_shards_with_a_fixer_give_the_trees_of_one_run(project, wf, github, publisher, tmp_path, search):
+    project.commit(FILES | {"d/a.py": FILES["a.py"], "e/b.py": FILES["b.py"]})
+    publish, out = publisher(), tmp_path / "out"
+    options = ["--name", "new", "--lang", "python", "--max-files", 1, *search]
+    fixer = "--fixer", "sh fix.sh {files}"
+    for index in 1, 2:
+        wf("migrate", "Use new", *options, *fixer, "--shard", f"{index}/2", "--out", out / str(index))
+
+    # The fixer would fail, if it ran.
+    result = publish("publish", out, *options, "--fixer", "exit 2 {files}", "--json").json
+
+    whole = wf("migrate", "Use new", *options, *fixer, "--json").json
+    assert trees(github, result) == trees(project, whole) and len(github.pulls) == 4
+    assert statuses(result) == statuses(whole)
 
 
 def test_three_shards_and_publish_give_the_trees_of_one_run(project, wf, github, publisher, tmp_path):

@@ -111,6 +111,16 @@ def test_a_failed_site_comes_first_with_each_failure_and_links_to_its_change(pro
 
 
 @needs_chromium
+def test_near_misses_are_on_the_first_tab_as_text(project, wf):
+    project.commit({"a.py": f"old(1)\nmap(old, {HOSTILE!r})\n"})
+    wf.json("migrate", "Call new", "--pattern", "old($A)", "--rewrite", "new($A)", "--lang", "python")
+
+    with opened(wf) as page:
+        expect(page.get_by_text("Near misses")).to_be_visible()
+        expect(page.locator("tr", has_text="a.py:2")).to_contain_text(f"map(old, {HOSTILE!r})")
+
+
+@needs_chromium
 def test_a_plan_shows_its_decisions_and_its_groundwork(project, wf, model):
     project.commit(modules("a"))
     model.answer = Team(PLAN)

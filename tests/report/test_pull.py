@@ -46,6 +46,19 @@ def test_a_small_body_tells_everything():
     assert "rare" not in markdown
 
 
+def test_near_misses_are_counted_and_listed_by_form():
+    sweep, batch = sweep_of(1)
+    aliased = [replace(site(path, "near: lib.old("), text="lib.old(1)") for path in ("a.py", "b.py")]
+    passed = replace(site("c.py", "near: old"), text="map(old, `x`) # @team")
+    markdown = format_body(replace(sweep, near_misses=(passed, *aliased)), batch)
+    assert "3 near misses to look at." in markdown.split("###")[0]
+    assert section(markdown, "Near misses").strip().splitlines()[-2:] == [
+        "- `lib.old(1)` — `a.py:1`, `b.py:1`",
+        "- `` map(old, `x`) # @team `` — `c.py:1`",
+    ]
+    assert "ear miss" not in format_body(sweep, batch)
+
+
 def test_a_large_body_is_short_and_puts_the_doubtful_files_first():
     sweep, batch = sweep_of(3000)
     markdown = format_body(replace(sweep, repaired={"f7.py": "It lost a comment"}), batch)
