@@ -7,7 +7,7 @@ staged, and finding out would take reading them all.
 import asyncio
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
 
 from bot.core.data.changes import File
@@ -20,6 +20,7 @@ from bot.sandbox.git_access import GitSettings, GitView
 from bot.workspace.git_folder import GitFolder, is_under_any
 
 _PLACEHOLDER = f"(This file {SECRET_FILE}, so it is not shown.)\n".encode()
+_Files = Collection[tuple[str, File]]
 
 
 class _SafeObjects:
@@ -35,13 +36,13 @@ class _SafeObjects:
         self._withheld: dict[str, set[str]] = {}
         self._lock = asyncio.Lock()
 
-    async def add(self, head: str, staged: Mapping[str, File]) -> set[str]:
+    async def add(self, head: str, staged: _Files) -> set[str]:
         """Copy a commit, if there is one, and the staged files. Return the blobs that were withheld."""
         async with self._lock:
             if head and head not in self._withheld:
                 self._withheld[head] = await self._add_commit(head)
             blobs, withheld = await self._split(
-                {path: file for path, file in staged.items() if file.blob not in self._copied}
+                [(path, file) for path, file in staged if file.blob not in self._copied]
             )
             # These are few and differ from one command to the next, which would make too many packs.
             for blob in blobs:
@@ -51,7 +52,7 @@ class _SafeObjects:
 
     async def _add_commit(self, commit: str) -> set[str]:
         repo = self._repo
-        blobs, withheld = await self._split(await repo.files(commit))
+        blobs, withheld = await self._split((await repo.files(commit)).items())
         listed = ("rev-list", "--objects", "--no-object-names", "--filter=blob:none", "--no-walk", commit)
         missing = {*(await repo.line(*listed)).split(), *blobs} - self._copied
         # git writes a pack among its own objects and then renames it, which fails between file systems.
@@ -67,17 +68,15 @@ class _SafeObjects:
         self._copied |= missing
         return withheld
 
-    async def _split(self, files: Mapping[str, File]) -> tuple[set[str], set[str]]:
+    async def _split(self, files: _Files) -> tuple[set[str], set[str]]:
         """Return the blobs of the ordinary files, and those of the files of secrets."""
-        secret = await find_secret_files(self._repo, files.items())
-        ordinary = {
-            file.blob for path, file in files.items() if path not in secret and file.mode != SUBMODULE
-        }
-        return ordinary, {files[path].blob for path in secret}
+        secret = await find_secret_files(self._repo, files)
+        ordinary = {file.blob for path, file in files if path not in secret and file.mode != SUBMODULE}
+        return ordinary, {file.blob for path, file in files if path in secret}
 
 
 async def build_snapshot(
-    work: GitFolder, settings: GitSettings, staged: Mapping[str, File], hidden: set[str], git_dir: Path
+    work: GitFolder, settings: GitSettings, staged: _Files, hidden: set[str], git_dir: Path
 ) -> GitView:
     """Write a shallow repository to `git_dir`, with the folder's HEAD as its only commit, and its index.
 
@@ -98,8 +97,9 @@ async def build_snapshot(
     for index in Path(work.env["GIT_DIR"]).glob("*index*"):
         if index.stem in ("index", "sharedindex"):
             shutil.copy2(index, git_dir)
-    if skipped := [path for path in staged if hidden and is_under_any(path, hidden)]:
+    if skipped := {path for path, _ in staged if hidden and is_under_any(path, hidden)}:
         copy = GitFolder(repo, work.path, {**work.env, "GIT_INDEX_FILE": str(git_dir / "index")})
-        await copy.git("update-index", "--skip-worktree", "-z", "--stdin", input=join_nul(skipped))
+        skipped -= {row.partition("\t")[2] for row in await copy.ls_files("--unmerged")}  # git refuses these
+        await copy.git("update-index", "--skip-worktree", "-z", "--stdin", input=join_nul(list(skipped)))
     parts = [*git_dir.iterdir(), objects.store.folder, *repo.common_dir.glob("info")]
     return GitView(parts, settings.safe_config)

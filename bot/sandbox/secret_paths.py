@@ -32,14 +32,18 @@ class SecretPaths:
         self._walked: dict[Path, list[str]] = {}
 
     async def find(
-        self, work: GitFolder, staged: Mapping[str, File], untracked: list[str], sources: Mapping[str, Path]
+        self,
+        work: GitFolder,
+        staged: list[tuple[str, File]],
+        untracked: list[str],
+        sources: Mapping[str, Path],
     ) -> dict[str, Path]:
         """Return the paths of secrets in a folder, each with the place on the host that it is shown from.
 
         `sources` has that place for each ignored path that the command gets, and for a submodule that the
         folder lacks.
         """
-        found = await find_secret_files(self._repo, staged.items())
+        found = await find_secret_files(self._repo, staged)
         unstaged = [*untracked, *await work.ls_files("--modified")]
         found |= await self._repo.thread(
             lambda: {path for path in unstaged if _holds_secrets(work.path, path)}
@@ -48,7 +52,7 @@ class SecretPaths:
         paths = {next(filter(is_secret_folder, parents(path)), path) for path in found}
         hidden = {path: work.path / path for path in paths}
         # Git does not look into these. An untracked path is a folder only if it is a repository.
-        nested = [*untracked, *(path for path, file in staged.items() if file.mode == SUBMODULE)]
+        nested = [*untracked, *(path for path, file in staged if file.mode == SUBMODULE)]
         for path, source in ({path: work.path / path for path in nested} | dict(sources)).items():
             if source.is_dir() and not source.is_symlink() and not is_environment(source):
                 if source not in self._walked:

@@ -49,10 +49,10 @@ class GitFolder:
         """Return the rows that `git ls-files` prints with these options."""
         return split_nul(await self.git("ls-files", "-z", *options))
 
-    async def list_staged(self) -> dict[str, File]:
-        """Return the files of the index, apart from those with a conflict."""
+    async def list_staged(self) -> list[tuple[str, File]]:
+        """List the index. A path with a conflict is there once for each side."""
         rows = (row.split("\t", 1) for row in await self.ls_files("--stage"))
-        return {path: File(*about.split()[:2]) for about, path in rows if about.endswith(" 0")}
+        return [(path, File(*about.split()[:2])) for about, path in rows]
 
     async def untracked(self, excluded: Container[str] = ()) -> list[str]:
         """List untracked files, apart from ignored ones, caches and nested repositories."""

@@ -110,3 +110,15 @@ async def test_a_password_from_such_a_file_is_hidden_in_what_a_check_prints(shop
     shop.open(FILES | {".env.test": "DB_PASSWORD=p7w4x9k2m5\nKEY_FILE=./keys/public.pem\n"})
     done = await shop.run('. ./.env.test; echo "cannot log in with $DB_PASSWORD, $KEY_FILE"', agent=False)
     assert done.output == "cannot log in with [redacted], ./keys/public.pem\n"
+
+
+@on("sandbox")
+async def test_git_shows_an_agent_a_conflict_but_not_one_in_such_a_file(shop):
+    shop.open(FILES | {"id_rsa": ""})
+    shop.project.write({"a.txt": "mine\n", "id_rsa": f"{SECRET} mine"})
+    shop.project.git("stash")
+    shop.project.commit({"a.txt": "theirs\n", "id_rsa": f"{SECRET} theirs"})
+    with pytest.raises(AssertionError):
+        shop.project.git("stash", "pop")
+    done = await shop.run(f"{SEARCH}; git show :1:a.txt :3:a.txt", agent=True, folder=shop.root)
+    assert done.output == "0\none\nmine\n"
