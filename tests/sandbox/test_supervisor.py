@@ -1,4 +1,4 @@
-"""What Landlock alone leaves open: files' metadata, Unix sockets, shared memory and daemons."""
+"""What Landlock alone leaves open: files' metadata, Unix sockets, shared memory and processes."""
 
 import asyncio
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.sandbox.test_commands import BOTH, FILES, connect, plant
-from tests.verify.workshop import PYTHON, on
+from tests.verify.workshop import PYTHON, bystander, on
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
@@ -139,3 +139,11 @@ async def test_a_checks_daemon_ends_with_it(shop, ending):
     async with asyncio.timeout(20):
         while Path("/proc", done.output.split()[0]).exists():
             await asyncio.sleep(0.01)
+
+
+@on("sandbox", "nono")
+async def test_an_agent_can_kill_its_own_processes_and_no_other(shop):
+    shop.open(FILES)
+    with bystander() as pid:
+        done = await shop.run(f"kill -0 {pid}; sleep 60 & kill -9 $!; wait $! 2>&-; echo $?", agent=True)
+    assert "No such process" in done.output and done.output.endswith("\n137\n")

@@ -68,6 +68,7 @@ def forbid_calls(*, network: bool) -> None:
         for kind in socket.SOCK_DGRAM, socket.SOCK_RAW:  # Either end of such a pair can send to any path.
             rules.add_rule(denied, "socketpair", Arg(1, MASKED_EQ, _SOCKET_TYPE_MASK, kind))
         rules.add_rule(denied, "prlimit64", Arg(0, NE, 0), Arg(2, NE, 0))
+        rules.add_rule(ERRNO(errno.ENOSYS), "pidfd_send_signal")  # Programs then use the supervised `kill`.
     rules.load()
 
 

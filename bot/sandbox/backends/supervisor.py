@@ -1,7 +1,8 @@
 """Runs a command under Landlock as a child process, and decides the system calls that Landlock cannot.
 
-Landlock lets a process change the mode, owner and times of any file, and connect to any Unix socket. The
-kernel stops the command at each such call and asks this process (see seccomp_unotify(2)).
+Landlock lets a process change the mode, owner and times of any file, connect to any Unix socket and,
+before Linux 6.12, kill any of the user's processes. The kernel stops the command at each such call and asks
+this process (see seccomp_unotify(2)).
 
 A change is made here, on a descriptor that was checked, so the command gains nothing by swapping a path or
 a link meanwhile. A connection cannot be made here, since containers forbid taking another process's socket.
@@ -39,6 +40,7 @@ _ARGUMENTS = {
     "futimesat": "fd path timevals",
     "utimensat": "fd path timespecs flags",
     "connect": "socket address length",
+    "kill": "process",
 }
 """The supervised calls. A `link` is a path whose last part is not followed."""
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_EMPTY_PATH = -100, 0x100, 0x1000
@@ -119,15 +121,25 @@ def _require_own_socket(call: _StoppedCall, sockets: Sequence[Path]) -> None:
             pass
 
 
-class Supervisor:
-    """Lets a command change metadata only under `writable`, and connect only to sockets under `sockets`."""
+def _require_own_process(call: _StoppedCall) -> None:
+    target, group = ctypes.c_int(call.arguments["process"]).value, os.getpgid(call.thread)
+    if target not in (0, -group) and (target < 0 or os.getpgid(target) != group):
+        raise OSError(errno.ESRCH, "it is outside the sandbox")
 
-    def __init__(self, writable: Sequence[Path], sockets: Sequence[Path]) -> None:
+
+class Supervisor:
+    """Lets a command change metadata only under `writable`, and connect only to sockets under `sockets`.
+
+    A command that must stay in `one_group` of processes can kill only those.
+    """
+
+    def __init__(self, writable: Sequence[Path], sockets: Sequence[Path], *, one_group: bool) -> None:
         self._writable, self._sockets = writable, sockets
         self._names = {pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name): name for name in _ARGUMENTS}
         self._filter = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
-        for number in self._names:
-            self._filter.add_rule(pyseccomp.NOTIFY, number)
+        for number, name in self._names.items():
+            if one_group or name != "kill":
+                self._filter.add_rule(pyseccomp.NOTIFY, number)
 
     def run(self, become_command: Callable[[], NoReturn]) -> int:
         """Call the function in a child process, end all that it leaves running, and return its exit code."""
@@ -161,6 +173,9 @@ class Supervisor:
         try:
             if name == "connect":
                 _require_own_socket(call, self._sockets)
+                flags = _CONTINUE
+            elif name == "kill":
+                _require_own_process(call)
                 flags = _CONTINUE
             else:
                 _change_metadata(call, self._writable)
