@@ -28,6 +28,7 @@ MIGRATE = ".github/workflows/wf-bot-migrate.yml"
         ),
         (NODE | {"yarn.lock": ""}, ["yarn test"], "yarn install --frozen-lockfile"),
         ({"Cargo.toml": "", "examples/go.mod": ""}, ["cargo test --workspace --no-fail-fast"], "cargo fetch"),
+        ({"settings.gradle.kts": "", "app/build.gradle.kts": ""}, ["gradle test --continue"], ""),
         (
             {"my api/go.mod": "", "pom.xml": ""},
             ["cd './my api' && go test ./...", "mvn --batch-mode test"],

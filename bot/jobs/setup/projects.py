@@ -189,7 +189,7 @@ OTHER_ECOSYSTEMS: tuple[tuple[tuple[str, ...], Detector], ...] = (
     (("Cargo.toml",), lambda _: TestSetup("cargo test --workspace --no-fail-fast", ("cargo fetch",))),
     (("pom.xml",), _detect_with_wrapper("mvnw", "mvn", "--batch-mode test")),
     (
-        ("build.gradle", "build.gradle.kts", "gradlew"),
+        ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts", "gradlew"),
         _detect_with_wrapper("gradlew", "gradle", "test --continue"),
     ),
     (("Gemfile",), _detect_ruby),

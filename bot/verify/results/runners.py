@@ -27,6 +27,8 @@ class KnownRunner:
     """Shell code to run before the check. `$WF_BOT_REPORTS` is a folder for JUnit XML and Jest's JSON."""
     report_folders: tuple[str, ...] = ()
     """Where it writes JUnit XML, from each manifest's folder."""
+    report_filter: str = ""
+    """Arguments of `find` that narrow the search in those folders."""
     read_output: Callable[[str], SuiteReport] | None = None
     stopped_early: str = ""
     """A pattern for the command and its output, which matches if it may have stopped at a failure."""
@@ -69,8 +71,13 @@ RUNNERS = (
     KnownRunner(
         "Gradle",
         r"\bgradlew?\b",
-        manifests=("build.gradle", "build.gradle.kts"),
-        report_folders=("build/test-results",),
+        manifests=("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"),
+        # Without bubblewrap, each run's daemon would stay for hours.
+        setup='export GRADLE_OPTS="$GRADLE_OPTS -Dorg.gradle.daemon=false"',
+        # A module needs no build file of its own, and may move its build folder.
+        report_folders=(".",),
+        report_filter="-name node_modules -prune -o -name resources -prune -o -path '*/test-results/*' "
+        r"\( -path '*/build/*' -o -path '*/out/*' -o -path '*/target/*' \)",
         stopped_early=r"\A(?=.*\bgradlew?\b)(?!.* --continue\b)|\A.*\bgradlew?\b.* --fail-fast\b",
         run_all="add --continue, and drop --fail-fast",
     ),
@@ -116,20 +123,22 @@ def wrap_script(script: str, outbox: Path, manifests: Sequence[PurePosixPath]) -
     (outbox / "reports").mkdir()
     (outbox / NODE_HOOK.name).write_bytes(NODE_HOOK.read_bytes())
     setup = [f"export WF_BOT_REPORTS={shlex.quote(str(outbox / 'reports'))}"]
-    folders = []
+    searches = []
     for runner in RUNNERS:
         roots = [manifest.parent for manifest in manifests if manifest.name in runner.manifests]
         if runner.setup and (roots or not runner.manifests):
             setup.append(runner.setup)
-        folders += [shlex.quote(f"./{root / folder}") for root in roots for folder in runner.report_folders]
-    if not folders:
+        folders = {root / folder for root in roots for folder in runner.report_folders}
+        if outermost := sorted(f"./{folder}" for folder in folders if folders.isdisjoint(folder.parents)):
+            searches.append(f"find {shlex.join(outermost)} {runner.report_filter} -type f -name 'TEST-*.xml'")
+    if not searches:
         return "; ".join([*setup, script])
     # The shell copies them, since a build folder may be an overlay that only the sandbox sees.
     # Old reports go first. That also makes Gradle run tests that it would call up to date.
-    find = f"find {' '.join(folders)} -type f -name 'TEST-*.xml'"
     copy = """sh -c 'for f; do cp "$f" "$(mktemp -d "$0/XXXXXX")"; done' "$WF_BOT_REPORTS" {} +"""
-    run = f"({script}\n)\nwf_bot_code=$?; {find} -exec {copy} 2>/dev/null; exit $wf_bot_code"
-    return "; ".join([*setup, f"{find} -delete 2>/dev/null", run])
+    before = [f"{find} -exec rm {{}} + 2>/dev/null" for find in searches]
+    after = [f"{find} -exec {copy} 2>/dev/null" for find in searches]
+    return "; ".join([*setup, *before, f"({script}\n)\nwf_bot_code=$?", *after, "exit $wf_bot_code"])
 
 
 def collect_reports(outbox: Path, output: str, root: Path) -> SuiteReport | None:

@@ -251,3 +251,28 @@ async def test_a_substitution_that_hides_a_failure_on_the_base_is_refused(shop, 
     shop.open({"run": "true"})
     with pytest.raises(Refused, match="exited with"):
         await shop.checks(command)
+
+
+async def test_gradle_is_told_to_leave_no_daemon(shop):
+    shop.open({"build.gradle": ""})
+    checks = await shop.checks("echo $GRADLE_OPTS | grep -q org.gradle.daemon=false")
+    assert (await check(shop, checks, {"notes": ""})).passed
+
+
+@pytest.mark.parametrize("build", ["core/build", "build/core", "core/out"])
+async def test_gradles_reports_are_found_in_a_module_with_no_build_file_of_the_usual_name(shop, build):
+    def results(*names):
+        cases = "".join(f'<testcase classname="T" name="{name}"/>' for name in names)
+        return f"<testsuite>{cases}</testsuite>"
+
+    fixture = "core/src/test/resources/build/test-results/TEST-Sample.xml"
+    shop.open(
+        {"settings.gradle": "", "core/build.gradle": "", fixture: results("x"), "new": results("a", "b")}
+    )
+    folder = f"other/{build}/test-results/test"
+    checks = await shop.checks(f"test -f {fixture} || exit 1; mkdir -p {folder}; cp new {folder}/TEST-T.xml")
+
+    assert (await check(shop, checks, {"notes": ""})).detail == "2 tests pass"
+    assert (
+        await check(shop, checks, {"new": results("a")})
+    ).detail == "1 test that passed is gone or skipped"
