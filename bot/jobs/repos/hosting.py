@@ -73,6 +73,10 @@ class Hosts:
             self._found[listed] = HostedRepo(replace(access, repository=repository.full_name), repository)
         return self._found[listed]
 
+    def is_known_public(self, listed: ListedRepo) -> bool:
+        """Say whether GitHub was asked about the repository, and said that it is public."""
+        return listed in self._found and not self._found[listed].repository.private
+
     async def fetch_pulls(self, listed: ListedRepo, name: str) -> list[tuple[Pull, Marker | None]]:
         """Return the migration's pull requests, newest first, each with its marker if that can be trusted."""
         access = (await self.find(listed)).access

@@ -43,6 +43,7 @@ class Teaching:
         self._teacher = Teacher(run.memory.get(self._key) or Lessons())
         self._has_seen_plan = self._teacher.lessons.plan is not None
         self._apart: set[ListedRepo] = set()
+        self._public: set[ListedRepo] = set()
         self._learning = asyncio.Lock()
 
     @property
@@ -64,7 +65,9 @@ class Teaching:
         """Share the first plan that was written for this request, if it can fit other repositories."""
         if self._wants(saved) and not visit.instructs_agents:
             self._has_seen_plan = True
-            self._teacher.lessons = replace(self._teacher.lessons, plan=generalize_plan(saved))
+            self._teacher.lessons = replace(
+                self._teacher.lessons, plan=generalize_plan(saved), has_private_plan=not visit.is_public
+            )
 
     def keep_plan(self, visit: Visit, saved: SavedPlan) -> None:
         """Keep a repository's plan for its real run, and offer it to the others."""
@@ -73,6 +76,9 @@ class Teaching:
 
     def select_lessons(self, visit: Visit) -> Lessons:
         lessons = self._teacher.lessons
+        if visit.is_public:
+            self._public.add(visit.listed)
+            lessons = lessons.without_private()
         plan = self._run.journal.checkpoints.get(_PLAN.of(visit.listed.name)) or lessons.plan
         lessons = replace(lessons, plan=plan, rules=lessons.rules if self._request.learn else ())
         if visit.instructs_agents:
@@ -87,6 +93,8 @@ class Teaching:
     async def collect(self, listed: ListedRepo, run: Run, conclusion: Conclusion) -> None:
         # A run that paid for nothing has only replayed what an earlier one learned from.
         if conclusion.sweep and run.journal.record.usage.requests and listed not in self._apart:
+            if listed not in self._public:
+                self._teacher.lessons = replace(self._teacher.lessons, has_private_examples=True)
             await self._teacher.collect(run, conclusion.sweep)
             self.remember()
 

@@ -55,6 +55,8 @@ class Visit:
     clone: Clone
     """For a listed folder too, which is never deleted."""
     config: Config
+    is_public: bool
+    """False if that is not known."""
 
     @property
     def root(self) -> Path:
@@ -92,7 +94,7 @@ class Visitor:
         if listed.kind is SourceKind.FOLDER:
             location = await locate_folder(listed)
             config = load_config(location.root, {**self._flags, "folder": location.root})
-            yield Visit(listed, Clone(location, keep=True), config)
+            yield Visit(listed, Clone(location, keep=True), config, self._hosts.is_known_public(listed))
             return
         request, is_open = self._request, False
         url, token = await self._find_url_and_token(listed)
@@ -100,9 +102,8 @@ class Visitor:
         try:
             async with self._clones.open(url, token, branch, request.recipe.name) as clone:
                 is_open, root = True, clone.location.root
-                yield Visit(
-                    listed, clone, load_config(root, {**self._flags, "folder": root}, may_trust=False)
-                )
+                config = load_config(root, {**self._flags, "folder": root}, may_trust=False)
+                yield Visit(listed, clone, config, self._hosts.is_known_public(listed))
         except (AccessDenied, GitError) as error:
             if is_open:
                 raise
@@ -180,6 +181,8 @@ class Visitor:
                 if request.publishing:
                     run.access = (await self._hosts.find(visit.listed)).access
                 *first_tries, last = await _choose_checks(run, visit, request)
+                if request.publishing and not last.checks:  # The user may not know that it has no tests.
+                    request = replace(request, publishing=replace(request.publishing, draft=True))
                 for recipe in first_tries:
                     with suppress(Refused):
                         return await job(run, replace(request, recipe=recipe))

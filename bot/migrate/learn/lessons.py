@@ -15,6 +15,15 @@ class Lessons:
     """Approved edits, for authors."""
     objections: tuple[str, ...] = ()
     """Why reviewers sent changes back."""
+    has_private_plan: bool = False
+    """Whether the plan was written in a repository that is not known to be public."""
+    has_private_examples: bool = False
+    """Whether such a repository gave examples or objections."""
+
+    def without_private(self) -> "Lessons":
+        """Return what a public repository may be given. Its pull requests record the plan for all to read."""
+        lessons = replace(self, plan=None) if self.has_private_plan else self
+        return replace(lessons, examples=(), objections=()) if self.has_private_examples else lessons
 
 
 def generalize_plan(saved: SavedPlan) -> SavedPlan | None:

@@ -8,6 +8,7 @@ from benchmarks.crew import RENAME, Crew, role_of
 from tests.commands import WfBot
 from tests.crew import MIGRATE, done, edit, modules, rejecting, verdicts
 from tests.fakes.github_reviews import Review, add
+from tests.fakes.model import output
 from tests.projects import Project
 
 BY_RULE = (*MIGRATE, "--rewrite", "new($A)")
@@ -178,6 +179,35 @@ def test_a_published_plan_is_shared_unless_its_repository_instructs_agents(
     assert (roles(model).count("planner") > planned) == has_prompts
 
 
+def test_a_repository_with_no_tests_gets_a_draft(wf, host, listing):
+    hubs = host("a"), host("b", modules("b") | {"Makefile": "test:\n\tgrep -q value b.py\n"})
+    wf.json(*BY_RULE, *listing("acme/a", "acme/b"), "--pr")
+    assert [pull.draft for hub in hubs for pull in hub.pulls.values()] == [True, False]
+
+
+def test_a_public_repository_is_shown_nothing_from_a_private_one(wf, host, listing, model, monkeypatch):
+    def answer(request):
+        if role_of(request) != "planner":
+            return Crew(RENAME)(request)
+        decisions = ["Do as hidden_1.py does."] * ("hidden" in request.text)
+        return output(
+            {"langs": ["python"], "patterns": [RENAME.pattern], "clues": "", "decisions": decisions}
+        )
+
+    monkeypatch.setenv("WF_BOT_REPOS_AT_ONCE", "1")
+    model.answer = answer
+    host("hidden", private=True), host("open"), host("inner", private=True)
+
+    listed = listing("acme/hidden", "acme/open", "acme/inner")
+    wf.json("migrate", "Call new", *listed, "--pr", "--no-learn", *model.flags)
+
+    def shown(name):
+        return "".join(request.text for request in model.requests if f'<code path="{name}_' in request.text)
+
+    assert "open_1.py" in shown("open") and "hidden" not in shown("open")
+    assert "Do as hidden_1.py does." in shown("inner")
+
+
 def test_a_token_in_place_of_a_urls_user_is_not_shown(wf, host, listing):
     token = "0123456789abcdef" * 2
     url = host("a").clone_url
@@ -219,7 +249,7 @@ def test_an_organization_shares_one_cap_and_a_second_machine_changes_nothing(
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another machine"))
     status = wf.json("status", "call-new", *chosen)
     pulls = [(each["state"], each["ci"], each["review"]) for (each,) in column(status, "pulls")]
-    assert pulls == [("merged", None, None), ("closed", None, None), ("open", "failing", "approved")]
+    assert pulls == [("merged", None, None), ("closed", None, None), ("draft", "failing", "approved")]
     assert [(sites["migrated"], sites["left"]) for sites in column(status, "sites")] == [
         (2, 0),
         (0, 2),
