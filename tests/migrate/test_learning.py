@@ -159,6 +159,21 @@ def test_a_rule_keeps_to_its_shapes_and_its_saved_recipe_needs_no_model(project,
     )
 
 
+@pytest.mark.parametrize("edit", ["", "guidance: Keep the comments.\n"])
+def test_a_saved_recipe_that_was_edited_is_kept_when_it_is_replaced(project, wf, model, edit):
+    project.commit(modules(2))
+    model.answer = Crew(RENAME)
+    command = (*RENAME.arguments, "--save-recipe", "new.yml", *model.flags)
+    wf.json(*command, "--dry-run")
+    mine = (project.root / "new.yml").read_text() + edit
+    (project.root / "new.yml").write_bytes(mine.replace("\n", "\r\n").encode())
+
+    wf.json(*command)
+
+    assert "rewrite: new($A)" in (project.root / "new.yml").read_text()
+    assert [path.read_text() for path in project.root.glob("new.yml.*")] == [mine] * bool(edit)
+
+
 def test_a_small_sweep_learns_only_for_a_recipe_that_is_to_be_saved(project, wf, model):
     project.commit(modules(2))
     model.answer = Crew(RENAME)

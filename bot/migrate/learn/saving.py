@@ -8,6 +8,7 @@ from bot.core.data.changes import By, Change
 from bot.core.data.recipes import Recipe, Rule
 from bot.core.documents import read_text
 from bot.core.errors import DiskFull, Refused
+from bot.core.ids import digest
 from bot.core.library import Kind
 from bot.core.text.wording import counted
 from bot.git.files.disk import overwrite
@@ -90,9 +91,22 @@ def _write(run: Run, recipe: Recipe, path: Path, learned: Sequence[Rule], leave:
     recipe = replace(close_files(recipe), rules=(*recipe.rules, *learned), leave=(*recipe.leave, *leave))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        overwrite(path.resolve(), (HEADER + dump_recipe(recipe)).encode())
+        _keep_edited_copy(run, path)
+        overwrite(path.resolve(), _add_header(dump_recipe(recipe)).encode())
     except OSError as error:  # The sweep's changes matter more.
         DiskFull.raise_for(error)
         run.note(f"The recipe could not be saved: {error}")
     else:
         run.note(f"Saved a recipe with {counted(len(recipe.rules), 'rule')}: {path}")
+
+
+def _add_header(text: str) -> str:
+    return f"{HEADER}# Checksum: {digest(text)}\n{text}"
+
+
+def _keep_edited_copy(run: Run, path: Path) -> None:
+    """Copy a recipe that is about to be replaced, unless it is as wf-bot wrote it."""
+    if path.exists() and (text := read_text(path)) != _add_header(text.split("\n", 2)[-1]):
+        copy = path.with_name(f"{path.name}.{digest(text, length=8)}.bak")
+        overwrite(copy, path.read_bytes())
+        run.note(f"{path} may have edits of yours, so a copy is kept: {copy}")
