@@ -10,11 +10,11 @@ from ast_grep_py import SgNode
 from bot.verify.checks.templates import escape_for_quote
 
 _STARTS_SHELL = re.compile(
-    r"((env|time|timeout|nice|exec|xargs|find|npx|xvfb-run|(uv|poetry|pipenv|pdm|hatch|pixi|conda) run"
-    r"|(npm|pnpm|yarn|bundle) exec) (.* )?)?"
+    r"((env|time|timeout|nice|exec|xargs(?! -i)|find|xvfb-run|uv run|poetry run|bundle exec)"
+    r"( (?!-[IJ]|--repl)\S+)* )?"
     r"(\S*/)?(ba|da|z|k)?sh( [-+]\w*[oO] \w+| -\S+)* -[a-z]*c[a-z]*|eval"
 )
-"""The words before a script that runs on this machine. Those of `ssh` or `docker` are left alone."""
+"""The words before a script that reaches a local shell unaltered, unlike one for `ssh` or `xargs -I`."""
 _PIECE = {"": re.compile(r"\\?.", re.S), "'": re.compile(".", re.S), '"': re.compile(r'\\[\\"$`]|.', re.S)}
 """By the quote that is open, what stands for one character."""
 

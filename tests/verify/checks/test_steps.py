@@ -38,6 +38,7 @@ from bot.verify.checks import steps
         ("sh -c 'echo $(false)'", ["false"]),
         ("echo $(sh -c 'false; true')", ["false"]),
         ("echo a | xargs sh -c 'false | cat'", ["false"]),
+        ("echo a/b | xargs -I_ sh -c 'echo _ | cat'", []),
         ("eval 'false | cat'", ["false"]),
         ("sh -ec 'seq 50000 | head -1'", []),
         ("if sh -c 'false; true'; then true; fi", []),
