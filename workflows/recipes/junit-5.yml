@@ -11,7 +11,8 @@ guidance: |
   @Test(expected = E.class) becomes assertThrows around only the statement that throws, as does ExpectedException.
   timeout becomes @Timeout, which counts seconds unless it is given a unit.
   @RunWith(Enclosed.class) becomes @Nested on classes that are not static, Parameterized becomes @ParameterizedTest,
-  and other runners become @ExtendWith. TemporaryFolder becomes @TempDir, and @Category becomes @Tag.
+  JUnit4 is dropped, and other runners become @ExtendWith.
+  TemporaryFolder becomes @TempDir, and @Category becomes @Tag.
   assertThat comes from org.hamcrest.MatcherAssert. Keep every test, and every assertion.
 grep:
   - '\b(org\.junit\.(?!jupiter\b|platform\b)|junit\.framework\.)[\w.*]+'
@@ -32,14 +33,19 @@ rules:
     unless: &others {"*.java": '^import (?!org\.junit\.)[\w.]+\.(Before|After|BeforeClass|AfterClass|Ignore);'}
   - {regex: true, pattern: '@(Before|After)Class\b', rewrite: '@${1}All', unless: *others}
   - {regex: true, pattern: '@Ignore\b', rewrite: '@Disabled', unless: *others}
-  # Only in a file with no assertThat, and no assertion that starts with a message and has more arguments than it needs.
+  - {regex: true, pattern: '^[ \t]*@RunWith\(JUnit4\.class\)\n', rewrite: ''}
+  - regex: true
+    pattern: '^import org\.junit\.(runner\.RunWith|runners\.JUnit4);\n(?![\s\S]*(@RunWith(?!\(JUnit4\.class\)\n)|(?<!@RunWith\()(?<!runners\.)\bJUnit4\.))'
+    rewrite: ''
+  # Only in a file with no assertThat, and no assertion with more arguments than it needs. A last number is a tolerance.
   - regex: true
     pattern: >-
       (?x) \borg\.junit\.Assert\.(\*|fail|assert\w+)(?=;)
-      (?![\s\S]*\b(?:assertThat|assertNot(?:Equals|Same)\(\s*"
-      |assertNotNull\((?:[^(),;]|\([^()]*\))*,
-      |assert(?:True|False|Null|Throws)\(\s*"
-      |assert\w+\(\s*"[^"]*"[^,;]*,(?:[^(),;]|\((?:[^()]|\([^()]*\))*\))*,))
+      (?![\s\S]*\b(?:assertThat|assert(?:True|False|Null|NotNull)\(
+      (?:"(?:\\.|[^"\\])*+"|[^(){},;"]|[({](?:[^(){}]|[({](?:[^(){}]|[({][^(){}]*+[)}])*+[)}])*+[)}])*+,
+      |assert(?:Equals|NotEquals|ArrayEquals|Same|NotSame|Throws)\(
+      (?:(?:"(?:\\.|[^"\\])*+"|[^(){},;"]|[({](?:[^(){}]|[({](?:[^(){}]|[({][^(){}]*+[)}])*+[)}])*+[)}])*+,){2}
+      (?!\s*\d*(?:\.\d|\de)[\w.-]*\s*\))))
     rewrite: org.junit.jupiter.api.Assertions.$1
 
 examples:
@@ -97,6 +103,28 @@ cases:
       import static org.junit.jupiter.api.Assertions.assertNotNull;
 
       class A { void a() { assertNotNull(name, message); } }
+  - name: a message that is computed
+    expect: author
+    before: |
+      import static org.junit.Assert.assertNotEquals;
+
+      class A { void a() { assertNotEquals(name + " (a, b)", old, name(1, 2)); } }
+    after: |
+      import static org.junit.jupiter.api.Assertions.assertNotEquals;
+
+      class A { void a() { assertNotEquals(old, name(1, 2), name + " (a, b)"); } }
+  - name: the default runner, and arguments that are no message
+    before: |
+      import static org.junit.Assert.*;
+      import org.junit.runner.RunWith;
+      import org.junit.runners.JUnit4;
+
+      @RunWith(JUnit4.class)
+      class A { void a() { assertEquals(1.5, half(3, 2), 0.01); assertTrue("a, b".isEmpty()); } }
+    after: |
+      import static org.junit.jupiter.api.Assertions.*;
+
+      class A { void a() { assertEquals(1.5, half(3, 2), 0.01); assertTrue("a, b".isEmpty()); } }
   - name: an expected exception
     expect: author
     before: |
