@@ -28,7 +28,7 @@ from bot.verify.checks.suites.targets import Target
 from bot.verify.checks.templates import FILES, split_file_list
 from bot.verify.lost_tests.trial import Trial
 from bot.verify.packages.locking import LockFailed
-from bot.verify.packages.manifests import is_manifest
+from bot.verify.packages.manifests import needs_install
 from bot.workspace.checkouts import Checkout, CheckoutPool
 
 MAX_LISTING_BYTES = 64 << 20
@@ -199,7 +199,7 @@ class Checks:
             return (CheckResult("lock files", False, str(error), excerpt_output(output), log=output),)
         assert self._baseline, "a result means nothing until run_baseline has been called"
         results = [await suite.check(base, entries, exceptions, retry=retry) for suite in self._suites]
-        changes_manifest = any(is_manifest(entry.path) for entry in entries)
+        changes_manifest = any(needs_install(entry.path) for entry in entries)
         if changes_manifest and not (
             self._recipe.setup or await self.packages.changes_dependencies(base, entries)
         ):

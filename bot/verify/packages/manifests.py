@@ -14,6 +14,10 @@ _DEPENDENCIES = re.compile(
     r"|go\.work|Gemfile|Pipfile|environment\.ya?ml|libs\.versions\.toml|Directory\.Packages\.props"
     rf"|{_REQUIREMENTS})"
 )
+_FETCHED_BY_BUILD = re.compile(
+    r"(.*/)?(pom\.xml|build\.gradle(\.kts)?|libs\.versions\.toml|build\.sbt|Package\.swift"
+    r"|[^/]*\.[cf]sproj|Directory\.Packages\.props)"
+)
 _SETTINGS = re.compile(
     r"(.*/)?(\.npmrc|\.yarnrc(\.yml)?|\.pnpmfile\.[cm]js|bunfig\.toml|uv\.toml|poetry\.toml|pip\.conf"
     r"|\.cargo/config(\.toml)?|\.yarn/(releases|plugins)/.*)"
@@ -39,3 +43,8 @@ def is_manifest(path: str) -> bool:
     """Say whether a file defines a package, lists or locks dependencies, or says how to install them."""
     lists = is_lock_file(path) or bool(_DEPENDENCIES.fullmatch(path))
     return lists or defines_package(path) or is_package_settings(path)
+
+
+def needs_install(path: str) -> bool:
+    """Say whether a file is a manifest whose packages are not fetched by the build itself, as Maven's are."""
+    return is_manifest(path) and not _FETCHED_BY_BUILD.fullmatch(path)

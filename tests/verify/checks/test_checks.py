@@ -68,6 +68,13 @@ async def test_with_junit_a_failure_outside_the_tests_still_fails(shop):
     assert (result.passed, result.detail) == (False, "exited with 1, though no test newly fails")
 
 
+@pytest.mark.parametrize(("manifest", "warns"), [("Gemfile", True), ("pom.xml", False)])
+async def test_a_result_says_if_a_changed_manifest_needed_an_install(shop, manifest, warns):
+    shop.open(report(a="pass"))
+    (result,) = await (await shop.checks(REPORT)).run_suites(shop.base, await shop.edit({manifest: "new"}))
+    assert ("nothing was installed" in result.detail) == warns
+
+
 async def test_a_tree_is_checked_once_and_a_failure_once_more(shop):
     shop.open({"a": ""})
     checks = await shop.checks("test ! -e bad")
