@@ -122,6 +122,7 @@ DOCTEST = 'def f():\n    """Add.\n\n    >>> for x in y:\n    ...     {0}(x)\n   
         ),
         ("a.py", Rule("f('a', b'c')", """g('a', "it's")"""), """f("a", b'c')""", """g("a", "it's")"""),
         ("a.py", Rule("Literal['a']", "A"), 'x: Literal["a"]', "x: A"),
+        ("a.js", Rule("f('$A', $B)", "g('$A', $B)"), """f('a', "b")""", """g('a', "b")"""),
         ("a.js", Rule("require('$M')", "load('$M')"), 'require("a")', 'load("a")'),
     ],
 )

@@ -40,12 +40,15 @@ def list_spellings(code: str, fragment: Fragment, grammar: str) -> list[str]:
 
 
 def compile_requoted_string(code: str, fragment: Fragment, grammar: str) -> re.Pattern[str] | None:
-    """Compile a search for a pattern's first string in the other quotes. None if it has no such string."""
+    """Compile a search for code that has a pattern's first string only in the other quotes, if it has one."""
     spans = find_plain_strings(fragment, grammar)
     if not spans:
         return None
-    string = swap_quotes(code, spans)[slice(*spans[0])]
-    return re.compile(".*".join(map(re.escape, re.split(r"\$+[A-Z_]\w*", string))))
+    own, other = (
+        ".*".join(map(re.escape, re.split(r"\$+[A-Z_]\w*", text[slice(*spans[0])])))
+        for text in (code, swap_quotes(code, spans))
+    )
+    return re.compile(rf"\A(?!(?s:.*?){own})(?s:.*?){other}")
 
 
 def find_plain_strings(fragment: Fragment, grammar: str) -> list[Span]:
