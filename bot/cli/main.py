@@ -11,6 +11,7 @@ import click
 from bot.cli import signals
 from bot.cli.repeated_options import refuse_conflicting_options
 from bot.core.errors import Cancelled, DiskFull, Refused, RunError, Status
+from bot.core.memory import collect_garbage_less_often
 
 # Each is the `command` of the module of that name. A module imports its job only when it runs.
 COMMANDS = (
@@ -64,6 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is not None:
         return run_command(argv)
     signals.install_handlers()
+    collect_garbage_less_often()
     warnings.showwarning = lambda message, *_, **__: _show_warning(str(message))
     try:
         return run_command(sys.argv[1:])

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import click
+import msgspec
 
 from bot.core.errors import RunError, Status
-from bot.core.secrets.redaction import redact_data
+from bot.core.secrets.redaction import may_hold_secret, redact_data
+from bot.core.serial import dump_json
 from bot.core.text.terminal import format_command, printable
 from bot.report.summary import build_summary
 
@@ -20,8 +22,9 @@ def show(text: str, *, err: bool = False) -> None:
 
 def show_json(value: object) -> None:
     """Print a value as JSON, with secrets redacted."""
+    data = redact_data(value) if may_hold_secret(dump_json(value)) else msgspec.to_builtins(value)
     # The escape keeps GitHub's runner from reading a command in a string.
-    click.echo(json.dumps(redact_data(value), indent=2).replace("##[", "##\\u005b"))
+    click.echo(json.dumps(data, indent=2).replace("##[", "##\\u005b"))
 
 
 def show_result(text: str, fields: Mapping[str, object], as_json: bool, failure: str | None = None) -> None:

@@ -5,6 +5,7 @@ and they outlive a parent that is killed.
 """
 
 import asyncio
+import math
 import os
 import pickle
 import sys
@@ -15,16 +16,16 @@ from contextlib import aclosing, suppress
 from typing import Any, TypeVar
 
 from bot.core.errors import RunError
+from bot.core.memory import collect_garbage_less_often
 from bot.core.secrets.redaction import list_registered_secrets, register_secret
 
 Item = TypeVar("Item")
 Input = TypeVar("Input")
 Output = TypeVar("Output")
 
-SAMPLE_SECONDS = 0.15
+SAMPLE_SECONDS = 0.05
 """The work that is done before the rest is estimated."""
-SECONDS_PER_WORKER = 1.0
-"""Each worker must have this much to do, since it takes about a third of that to start."""
+WORKER_START_SECONDS = 0.2
 BATCH_SECONDS = 0.05
 MAX_BATCH = 64
 BATCHES_PER_WORKER = 4
@@ -58,7 +59,9 @@ async def map_on_cores(
         average = max(spent / done, 1e-6)
         size = min(MAX_BATCH, 2 * size, 1 + int(BATCH_SECONDS / average))
         if spent > SAMPLE_SECONDS:
-            count = min(cores or count_cores(), int((len(items) - done) * average / SECONDS_PER_WORKER))
+            # With more than this, one more worker would save less time than it takes to start.
+            worthwhile = math.isqrt(int((len(items) - done) * average / WORKER_START_SECONDS))
+            count = min(cores or count_cores(), worthwhile)
     if done < len(items):
         batches = [items[first : first + size] for first in range(done, len(items), size)]
         async with aclosing(_map_in_workers(work, batches, load, count)) as pairs:
@@ -136,6 +139,7 @@ async def _ask(worker: asyncio.subprocess.Process, inputs: object) -> Any:
 
 def _serve() -> None:
     """Answer batches until the parent closes its end, or ends."""
+    collect_garbage_less_often()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         work, secrets = pickle.load(sys.stdin.buffer)
         for secret in secrets:

@@ -168,6 +168,11 @@ class Pipe:
         except (EOFError, BrokenPipeError):
             self._process = None
             raise process.failure(process.popen.communicate()[1]) from None
+        except Exception:  # The rest of the answer would be taken for the next one.
+            self._process = None
+            process.kill()
+            process.popen.communicate()
+            raise
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)

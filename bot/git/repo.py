@@ -203,6 +203,10 @@ class Repo:
         """Return the content of a blob or other git object."""
         return await self.objects.pipe.call(self.objects.read, blob)
 
+    async def read_each(self, blobs: Mapping[str, str], use: Callable[[str, bytes], T]) -> list[T]:
+        """Return `use(key, content)` for each key's blob. Only one content is in memory at a time."""
+        return await self.objects.pipe.call(lambda: self.objects.read_each(blobs, use))
+
     async def write(self, data: bytes) -> str:
         """Store the bytes as a blob, through no filter, and return its id."""
         return await self.thread(self.objects.write, "blob", data)

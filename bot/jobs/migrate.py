@@ -44,7 +44,8 @@ async def migrate(run: Run, request: MigrateRequest) -> Conclusion:
 async def _schedule(run: Run, request: MigrateRequest, plan: Plan, destination: ResultDestination) -> Plan:
     """Choose this run's share of the sites, and fit the default budget to it."""
     plan = await schedule_work(run, request, plan, destination.find_earlier_work(plan))
-    run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
+    if run.session.model:
+        run.session.budget.extend_for(estimate(plan.units, run.config.files_per_author))
     return plan
 
 

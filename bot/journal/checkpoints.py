@@ -1,5 +1,6 @@
 """Typed values that a run stores, so that a resume or a later command can read them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -37,6 +38,9 @@ class CheckpointStore:
 
     def put(self, checkpoint: Checkpoint[T], value: T) -> None:
         self._table.put(checkpoint.key, value)
+
+    def put_all(self, values: Mapping[Checkpoint[T], T]) -> None:
+        self._table.put_all({checkpoint.key: value for checkpoint, value in values.items()})
 
     def drop(self, checkpoint: Checkpoint[T]) -> None:
         self._table.drop(checkpoint.key)

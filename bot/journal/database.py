@@ -1,8 +1,9 @@
 """The SQLite file behind the journal, and its format."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,6 +50,11 @@ class Database:
         with self._translate_errors():
             return self._connection.execute(statement, values).fetchall()
 
+    def run_for_each(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        """Execute one SQL statement with each row of values, in one transaction."""
+        with self.transaction(), self._translate_errors():
+            self._connection.executemany(statement, rows)
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Make the block's writes all or nothing. A nested transaction joins the outer one."""
@@ -94,8 +100,13 @@ class Table:
         self._database, self._run_id, self._table = database, run_id, table
 
     def put(self, key: str, value: object) -> None:
+        self.put_all({key: value})
+
+    def put_all(self, values: Mapping[str, object]) -> None:
+        """Store values by key, in one transaction."""
         statement = f"INSERT INTO {self._table} VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3"
-        self._database.run(statement, self._run_id, key, to_redacted_json(value))
+        rows = zip(repeat(self._run_id), values, _to_redacted_json_each(values.values()))
+        self._database.run_for_each(statement, rows)
 
     def get(self, key: str, type_: type[T]) -> T | None:
         return next(iter(self._select(type_, "AND key = ?", key)), None)
@@ -118,8 +129,19 @@ class Table:
 
 def to_redacted_json(value: object) -> str:
     """Encode a value as JSON, with any secrets in it hidden."""
+    return _to_redacted_json_each([value])[0]
+
+
+def _to_redacted_json_each(values: Collection[object]) -> list[str]:
+    texts = [_encode(value) for value in values]
+    if not may_hold_secret("\n".join(texts)):
+        return texts
+    pairs = zip(values, texts, strict=True)
+    return [dump_json(redact_data(value)) if may_hold_secret(text) else text for value, text in pairs]
+
+
+def _encode(value: object) -> str:
     try:
-        text = msgspec.json.encode(value).decode()  # several times faster than `dump`
+        return msgspec.json.encode(value).decode()  # several times faster than `dump_json`
     except UnicodeEncodeError:
-        text = dump_json(value)
-    return dump_json(redact_data(value)) if may_hold_secret(text) else text
+        return dump_json(value)

@@ -132,9 +132,9 @@ class Journal:
     def transcript(self, key: str) -> Conversation | None:
         return self._transcripts.get(key, Conversation)
 
-    def add_change(self, change: Change) -> None:
-        """Record that a change passed its gates and checks. Never call this for one that did not."""
-        self._changes.put(change.id, change)
+    def add_change(self, *changes: Change) -> None:
+        """Record that changes passed their gates and checks. Never call this for one that did not."""
+        self._changes.put_all({change.id: change for change in changes})
 
     def change(self, change_id: str) -> Change | None:
         return self._changes.get(change_id, Change)
@@ -144,9 +144,7 @@ class Journal:
 
     def add_verdicts(self, source: str, verdicts: Iterable[Verdict]) -> None:
         """Store the verdicts of the call `source`, replacing its earlier ones on the same changes."""
-        with self._database.transaction():
-            for verdict in verdicts:
-                self._verdicts.put(f"{verdict.change}:{source}", verdict)
+        self._verdicts.put_all({f"{verdict.change}:{source}": verdict for verdict in verdicts})
 
     def verdicts(self, change_id: str = "") -> list[Verdict]:
         """Return the verdicts on one change, or on all changes if no id is given."""

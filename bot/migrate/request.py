@@ -1,7 +1,8 @@
 """What a migration is asked to do."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from bot.core.data.recipes import Recipe
@@ -9,6 +10,7 @@ from bot.core.data.sites import Site
 from bot.core.ids import digest
 from bot.core.text.plain_text import first_sentence
 from bot.git.repo import Repo
+from bot.migrate.editing.drafting import scan_and_draft
 from bot.migrate.editing.fixer import Fixer, FixerSource
 from bot.migrate.learn.lessons import Lessons
 from bot.sites.listed.commands import TRACE_PIPELINES
@@ -95,7 +97,16 @@ def choose_source(
         )
     if recipe.site_command:
         return FixerSource(Fixer(repo, run.journal, checks, recipe.site_command), recipe, request.since)
+    if _rewrites_every_file(run, request, recipe):
+        patterns = replace(patterns, scanner=partial(scan_and_draft, run, recipe))
     return patterns if recipe.has_search else ListSource((), patterns)
+
+
+def _rewrites_every_file(run: Run, request: MigrateRequest, recipe: Recipe) -> bool:
+    """Tell whether the recipe's rules are yet to be applied to every file that the search finds."""
+    takes_a_share = request.dry_run or request.limit or request.shard or request.publishing
+    edits_first = recipe.fixer or recipe.has_groundwork
+    return bool(recipe.rules) and not (takes_a_share or edits_first) and run.journal.record.attempt == 1
 
 
 async def identify_request(repo: Repo, request: MigrateRequest) -> str:

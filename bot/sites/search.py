@@ -3,7 +3,8 @@
 import asyncio
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from itertools import compress
 from typing import NamedTuple
 
 from bot.core.data.recipes import Recipe
@@ -12,7 +13,7 @@ from bot.core.errors import Refused
 from bot.core.globs import path_filter
 from bot.git.content.diffs import entries_between
 from bot.git.repo import Repo
-from bot.sites.matcher import Matcher
+from bot.sites.matcher import FileScan, Matcher
 from bot.syntax.file_kinds import is_prose
 from bot.syntax.languages import detect_grammar, get_language_name
 from bot.syntax.matching.shapes import is_pattern_match
@@ -35,7 +36,13 @@ class FoundSites(NamedTuple):
     """Code that resembles a pattern and is not among the sites."""
 
 
-async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = None) -> FoundSites:
+Scanner = Callable[[str, Iterable[str], Matcher], AsyncIterator[tuple[str, FileScan | Skipped]]]
+"""Yields what a matcher finds in each of a commit's files, and may do more while it has them parsed."""
+
+
+async def find_sites(
+    repo: Repo, base: str, recipe: Recipe, since: str | None = None, scanner: Scanner | None = None
+) -> FoundSites:
     """Search a commit for a recipe's patterns, regular expressions or paths.
 
     With `since`, only the files that changed since the commit diverged from that ref are searched.
@@ -57,7 +64,12 @@ async def find_sites(repo: Repo, base: str, recipe: Recipe, since: str | None = 
         unread = (path for path in candidates if path in hit and not matcher.reads(path))
         reasons |= {path: "another type of file" for path in unread if not is_prose(path)}
     readable = filter(matcher.reads, candidates)
-    async for path, scan in scan_source_files(repo, base, readable, matcher.scan, in_parallel=True):
+    scans = (
+        scanner(base, readable, matcher)
+        if scanner
+        else scan_source_files(repo, base, readable, matcher.scan, in_parallel=True)
+    )
+    async for path, scan in scans:
         if isinstance(scan, Skipped):
             reasons[path] = scan.reason
             continue
@@ -103,12 +115,12 @@ async def _find_files_with_words(repo: Repo, base: str, literals: Collection[fro
     paths = await repo.files_containing(base, longest | marks)
     files = await repo.files(base)
 
-    def holds(path: str) -> bool:
-        data = repo.objects.read(files[path].blob)
+    def holds(path: str, data: bytes) -> bool:
         data = Source(data).text.encode() if is_utf16(data) else data
         return any(all(word in data for word in words) for words in sets)
 
-    return await repo.objects.pipe.call(set, filter(holds, paths))
+    held = await repo.read_each({path: files[path].blob for path in paths}, holds)
+    return set(compress(paths, held))
 
 
 async def filter_sites(

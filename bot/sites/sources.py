@@ -16,7 +16,7 @@ from bot.core.process import ProcessResult
 from bot.git.repo import Repo
 from bot.sites.listed.lists import find_sites_by_command, read_site_list
 from bot.sites.matcher import Matcher
-from bot.sites.search import FoundSites, filter_sites, find_sites, include_near_misses
+from bot.sites.search import FoundSites, Scanner, filter_sites, find_sites, include_near_misses
 from bot.syntax.skips import scan_source_files
 
 MAX_LIST_BYTES = 64 << 20
@@ -44,9 +44,10 @@ class PatternSource:
     since: str | None = None
     has_authors: bool = False
     """Whether there are authors to judge near misses."""
+    scanner: Scanner | None = None
 
     async def find(self, commit: str) -> FoundSites:
-        found = await find_sites(self.repo, commit, self.recipe, self.since)
+        found = await find_sites(self.repo, commit, self.recipe, self.since, self.scanner)
         return include_near_misses(found) if self.has_authors else found
 
     async def find_again(self, commit: str, changed: Sequence[str]) -> Sequence[Site]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import PurePosixPath
 from typing import TypeVar
 
 from bot.core.data.sites import Skipped
@@ -18,7 +17,8 @@ T = TypeVar("T")
 MAX_BYTES = 2 << 20
 MAX_LINE_BYTES = 100_000
 SKIPPED_MODES = {LINK: "symbolic link", SUBMODULE: "submodule"}
-VENDORED = frozenset(
+GENERATED, VENDORED = "linguist-generated", "linguist-vendored"
+VENDORED_FOLDERS = frozenset(
     {"node_modules", "bower_components", "site-packages", "vendor", "_vendor", "vendored"}
     | {"third_party", "third-party", "thirdparty"}
 )
@@ -57,23 +57,26 @@ async def scan_source_files(
     """
     files = await repo.files(commit)
     present = [path for path in paths if path in files]
-    attributes = await repo.attributes(commit, present, ("linguist-generated", "linguist-vendored"))
+    attributes = await repo.attributes(commit, present, (GENERATED, VENDORED))
 
-    def read_file(path: str) -> tuple[str, bytes] | Skipped:
-        generated = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-generated", ""))
-        vendored = ATTRIBUTE_VALUES.get(attributes[path].get("linguist-vendored", ""))
-        if reason := SKIPPED_MODES.get(files[path].mode) or _find_reason_in_name(
-            PurePosixPath(path), generated, vendored
-        ):
-            return Skipped(path, reason)
-        data = repo.objects.read(files[path].blob)
+    def is_marked(path: str, attribute: str) -> bool | None:
+        return ATTRIBUTE_VALUES.get(attributes[path].get(attribute, ""))
+
+    def judge_name(path: str) -> str | None:
+        generated, vendored = is_marked(path, GENERATED), is_marked(path, VENDORED)
+        return SKIPPED_MODES.get(files[path].mode) or _find_reason_in_name(path, generated, vendored)
+
+    def judge_content(path: str, data: bytes) -> tuple[str, bytes] | Skipped:
         if is_secret_file(path, Source(data).text.encode() if is_utf16(data) else data):
             return Skipped(path, SECRET_FILE)
-        reason = _find_reason_in_content(data, generated)
+        reason = _find_reason_in_content(data, is_marked(path, GENERATED))
         return Skipped(path, reason) if reason else (path, data)
 
     async def read_files(some: Sequence[str]) -> list[tuple[str, bytes] | Skipped]:
-        return await repo.objects.pipe.call(list, map(read_file, some))
+        skipped = {path: Skipped(path, reason) for path in some if (reason := judge_name(path))}
+        blobs = {path: files[path].blob for path in some if path not in skipped}
+        read = dict(zip(blobs, await repo.read_each(blobs, judge_content), strict=True))
+        return [skipped.get(path) or read[path] for path in some]
 
     work = partial(_examine_unless_skipped, examine)
     async for pair in map_on_cores(work, present, read_files, cores=None if in_parallel else 1):
@@ -86,14 +89,15 @@ def _examine_unless_skipped(
     return file if isinstance(file, Skipped) else examine(*file)
 
 
-def _find_reason_in_name(path: PurePosixPath, generated: bool | None, vendored: bool | None) -> str | None:
-    if UNDECODED.search(str(path)):
+def _find_reason_in_name(path: str, generated: bool | None, vendored: bool | None) -> str | None:
+    *folders, name = path.split("/")
+    if UNDECODED.search(path):
         return "name is not UTF-8"
-    if vendored or (vendored is None and VENDORED.intersection(path.parts[:-1])):
+    if vendored or (vendored is None and VENDORED_FOLDERS.intersection(folders)):
         return "vendored"
-    if generated is None and is_lock_file(path.name):
+    if generated is None and is_lock_file(name):
         return "lock file"
-    if generated or (generated is None and GENERATED_NAME.fullmatch(path.name)):
+    if generated or (generated is None and GENERATED_NAME.fullmatch(name)):
         return "generated"
     return None
 
@@ -108,7 +112,8 @@ def _find_reason_in_content(data: bytes, generated: bool | None) -> str | None:
     # Such a line is minified code or data, and nobody could read its diff.
     if len(data) > MAX_LINE_BYTES and max(map(len, data.split(b"\n"))) > MAX_LINE_BYTES:
         return f"has a line longer than {MAX_LINE_BYTES:,} bytes"
-    if generated is None and GENERATED_HEADER.search(data[:1000].removeprefix(b"\xef\xbb\xbf")):
+    head = data[:1000].removeprefix(b"\xef\xbb\xbf")
+    if generated is None and b"generated" in head.lower() and GENERATED_HEADER.search(head):
         return "generated"
     return None
 

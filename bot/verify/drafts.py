@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from bot.core.data.changes import By, Change, Entry, File, LeftSite, empty_change
 from bot.core.data.sites import Site, Unit
-from bot.git.content.objects import compute_object_id
+from bot.git.content.objects import REGULAR, compute_object_id
 from bot.git.repo import Repo
 from bot.rewrite.rules import Rewriter
+from bot.sites.matcher import FileScan, Matcher
 from bot.verify.gates import Judge
 from bot.verify.gates.edits import FileEdit
 
@@ -98,3 +99,23 @@ class Drafter:
             report = self.judge(task.to_change(draft), [FileEdit(path, path, task.old, new, old, data)])
             draft = replace(draft, passed_gates=not report.failures)
         return draft, data
+
+
+@dataclass(frozen=True)
+class SearchingDrafter:
+    """Finds a file's sites and drafts it at once, while its syntax tree is at hand."""
+
+    matcher: Matcher
+    drafter: Drafter
+    base: str
+    modes: Mapping[str, str]
+    """By path, the modes that are not that of a regular file."""
+
+    def scan(self, path: str, data: bytes) -> tuple[FileScan, tuple[Draft, bytes] | None]:
+        """Return what the search finds and, if there are sites, a draft with its content."""
+        scan = self.matcher.scan(path, data)
+        if not scan.sites:
+            return scan, None
+        old = File(self.modes.get(path, REGULAR), compute_object_id(self.drafter.object_format, "blob", data))
+        task = DraftTask(self.base, Unit(path, tuple(scan.sites)), old)
+        return scan, self.drafter.draft(LoadedTask(task, data, data))

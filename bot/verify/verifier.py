@@ -241,9 +241,7 @@ async def save_change(repo: Repo, journal: Journal, *changes: Change) -> None:
         some = changes[first : first + CHANGES_PER_COMMIT]
         if journal.stored:  # A dry run leaves no ref behind.
             await keep_blobs(repo, journal.record.id, (entry for each in some for entry in each.entries))
-        with journal.transaction():
-            for change in some:
-                journal.add_change(change)
+        journal.add_change(*some)
         await asyncio.sleep(0)
 
 

@@ -24,6 +24,19 @@ class Site:
     note: str = ""
     """What a compiler, linter or finding said of this place."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle the fields as arguments, which is several times faster than what dataclasses do."""
+        return Site, (
+            self.id,
+            self.path,
+            self.line,
+            self.end_line,
+            self.text,
+            self.symbol,
+            self.shape,
+            self.note,
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Unit:

@@ -5,16 +5,21 @@ import os
 import re
 import tempfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from bot.core.data.changes import File
 from bot.core.errors import DiskFull
 from bot.git.errors import GitError
 from bot.git.processes import Pipe, next_line
 
+T = TypeVar("T")
+NAMES_PER_REQUEST = 50
+"""So few fit in the smallest pipe, so that asking never blocks while git waits for us to read."""
 FOLDER, REGULAR, LINK, SUBMODULE = "40000", "100644", "120000", "160000"
 PLAIN_MODES = (REGULAR, "100755")
 """The modes of an ordinary file, executable or not."""
@@ -24,7 +29,7 @@ Rows = dict[bytes, bytes]
 
 
 class ObjectStore:
-    """A folder of git objects. Its methods block, and `read` and `rows` must run on the pipe's thread."""
+    """A folder of git objects. Its methods block, and those that read must run on the pipe's thread."""
 
     def __init__(self, folder: Path, algorithm: str, pipe: Pipe, *, durable: bool = True) -> None:
         self.folder = folder
@@ -41,10 +46,28 @@ class ObjectStore:
 
     def read(self, name: str) -> bytes:
         """Return the content of the object with this id or revision name."""
-        data = None if "\n" in name else self.pipe.ask(os.fsencode(f"{name}\n"), _read_content)
-        if data is None:
-            raise GitError(f"the repository has no object {name!r}")
-        return data
+        return self.read_each({name: name}, lambda _, data: data)[0]
+
+    def read_each(self, names: Mapping[str, str], use: Callable[[str, bytes], T]) -> list[T]:
+        """Return `use(key, content)` for each key's object. `use` must not read another object."""
+        missing = [name for name in names.values() if "\n" in name]
+        results: list[T] = []
+
+        def read_answers(keys: list[str], stream: IO[bytes]) -> None:
+            for key in keys:
+                if (data := _read_content(stream)) is None:
+                    missing.append(names[key])
+                else:
+                    results.append(use(key, data))
+
+        waiting = iter(names)
+        while not missing and (keys := list(islice(waiting, NAMES_PER_REQUEST))):
+            self.pipe.ask(
+                os.fsencode("".join(f"{names[key]}\n" for key in keys)), partial(read_answers, keys)
+            )
+        if missing:
+            raise GitError(f"the repository has no object {missing[0]!r}")
+        return results
 
     def rows(self, tree: str) -> Rows:
         """Read a tree's entries without decoding them."""

@@ -3,31 +3,22 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import aclosing
-from functools import partial
 
-from bot.core.data.changes import Change, Entry, empty_change
+from bot.core.data.changes import Change, empty_change
 from bot.core.data.sites import Unit
-from bot.core.ids import digest
 from bot.core.text.terminal import format_list
-from bot.core.workers import map_on_cores
 from bot.git.content.commits import commit
-from bot.git.refs import keep_blobs
 from bot.git.repo import Repo
-from bot.journal.checkpoints import Checkpoint
+from bot.migrate.editing.drafting import make_drafts
 from bot.migrate.editing.fixer import Fixer, FixerSource, find_unfixed
 from bot.migrate.editing.sizing import group_coupled
 from bot.migrate.editing.tasks import Task
 from bot.migrate.migration import Migration
 from bot.migrate.rounds.repair import Feedback, FeedbackKind, repair
-from bot.rewrite.rules import Rewriter, create_rewriter
-from bot.verify.drafts import Draft, Drafter, DraftTask, FixedFile, load_tasks
+from bot.rewrite.rules import Rewriter
+from bot.verify.drafts import Drafter, DraftTask, FixedFile, load_tasks
 from bot.verify.gates.edits import read_edits
 from bot.verify.verifier import CHANGES_PER_COMMIT, VerificationFailed
-
-MAX_UNSAVED_BYTES = 8 << 20
-MAX_UNSAVED_DRAFTS = 1000
-_DRAFT = Checkpoint("draft {}", Draft)
 
 
 async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]:
@@ -39,12 +30,12 @@ async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]
     units = [group[0] for group in groups if len(group) == 1]
     if run.session.model and not (rules or migration.recipe.fixer):
         return tasks + [Task(empty_change(base, [unit])) for unit in units]
-    rewriter = await create_rewriter(run.repo, base, rules, migration.recipe.langs)
     fixed = await apply_fixer(migration, units) if migration.recipe.fixer else {}
     files = await run.repo.files(base)
     to_draft = [DraftTask(base, unit, files[unit.path], fixed.get(unit.path)) for unit in units]
     drafts, gated = [], set()
-    for each, made in zip(to_draft, await _make_drafts(migration, rewriter, to_draft), strict=True):
+    made_drafts = await make_drafts(run, migration.recipe, base, rules, to_draft)
+    for each, made in zip(to_draft, made_drafts, strict=True):
         drafts.append(each.to_change(made))
         if made.passed_gates:
             gated.add(drafts[-1].id)
@@ -64,42 +55,6 @@ async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]
                     migration.ledger.accept_unreviewed(result)
         await asyncio.sleep(0)
     return tasks
-
-
-async def _make_drafts(migration: Migration, rewriter: Rewriter, tasks: Sequence[DraftTask]) -> list[Draft]:
-    """Return a draft for each task. They are stored as they come, so that a resume makes none again."""
-    repo, journal, verifier = migration.run.repo, migration.run.journal, migration.verifier
-    base, counted = migration.plan.start.commit, verifier.checks.counts_tests
-    judge = await verifier.gates.create_judge(base, tests_are_counted=counted)
-    settings = digest(base, migration.recipe, rewriter.rules, counted)
-    checkpoints = {
-        task.unit.path: _DRAFT.of(digest(settings, task.start.blob, [site.id for site in task.unit.sites]))
-        for task in tasks
-    }
-    drafts = {path: draft for path, key in checkpoints.items() if (draft := journal.checkpoints.get(key))}
-    unsaved: list[tuple[DraftTask, Draft, bytes]] = []
-
-    async def save() -> None:
-        await repo.write_all([data for task, draft, data in unsaved if draft.new != task.start])
-        entries = [Entry(task.unit.path, task.old, draft.new) for task, draft, _ in unsaved]
-        await keep_blobs(repo, journal.record.id, (entry for entry in entries if entry.new != entry.old))
-        with journal.transaction():
-            for task, draft, _ in unsaved:
-                journal.checkpoints.put(checkpoints[task.unit.path], draft)
-        unsaved.clear()
-
-    drafter, size = Drafter(rewriter, repo.objects.algorithm, judge), 0
-    to_do = [task for task in tasks if task.unit.path not in drafts]
-    async with aclosing(map_on_cores(drafter.draft, to_do, partial(load_tasks, repo))) as results:
-        async for task, (draft, data) in results:
-            drafts[task.unit.path] = draft
-            unsaved.append((task, draft, data))
-            size += len(data)
-            if size > MAX_UNSAVED_BYTES or len(unsaved) >= MAX_UNSAVED_DRAFTS:
-                await save()
-                size = 0
-    await save()
-    return [drafts[task.unit.path] for task in tasks]
 
 
 async def apply_fixer(migration: Migration, units: Sequence[Unit]) -> dict[str, FixedFile]:
