@@ -1,5 +1,6 @@
 """The `wf-bot` command, and the one place where an error becomes a message and an exit code."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -71,6 +72,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return run_command(sys.argv[1:])
     finally:
         signals.block()
+        gc.freeze()  # Python would search every object for cycles as it exits.
 
 
 @cache

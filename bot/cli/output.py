@@ -1,7 +1,7 @@
 """What commands print: their result on stdout, and everything else on stderr."""
 
-import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -22,9 +22,13 @@ def show(text: str, *, err: bool = False) -> None:
 
 def show_json(value: object) -> None:
     """Print a value as JSON, with secrets redacted."""
-    data = redact_data(value) if may_hold_secret(dump_json(value)) else msgspec.to_builtins(value)
+    text = dump_json(value)
+    if may_hold_secret(text):
+        text = dump_json(redact_data(value))
+    with suppress(msgspec.DecodeError):  # With a lone surrogate or an infinite number, it stays on one line.
+        text = msgspec.json.format(text)
     # The escape keeps GitHub's runner from reading a command in a string.
-    click.echo(json.dumps(data, indent=2).replace("##[", "##\\u005b"))
+    click.echo(text.replace("##[", "##\\u005b"))
 
 
 def show_result(text: str, fields: Mapping[str, object], as_json: bool, failure: str | None = None) -> None:

@@ -107,12 +107,14 @@ class Ledger:
         for site in change.sites:
             self.failures.pop(site.id, None)
 
-    def accept_unreviewed(self, change: Change) -> None:
-        """Take a rule's change in a run with no model. The sites that it left fail: they have no author."""
-        if change.entries:
-            approve_unreviewed(self._journal, change)
+    def accept_unreviewed(self, changes: Sequence[Change]) -> None:
+        """Take the rules' changes in a run with no model. The sites that they left fail, with no author."""
+        edits = [change for change in changes if change.entries]
+        approve_unreviewed(self._journal, *edits)
+        for change in edits:
             self.accept(change)
-        self.failures |= {left.site: f"{left.reason}, and {NO_AUTHOR}" for left in change.left}
+        for change in changes:
+            self.failures |= {left.site: f"{left.reason}, and {NO_AUTHOR}" for left in change.left}
 
     def replace(self, parts: Sequence[Change], new: Change) -> None:
         """Put in the place of approved changes one that has their verdicts, such as their merged version."""
@@ -202,6 +204,6 @@ def find_rejection(journal: Journal, change: Change) -> str | None:
     return f"a reviewer rejected it: {reasons[-1]}" if reasons else None
 
 
-def approve_unreviewed(journal: Journal, change: Change) -> None:
-    """Record an approval in a run with no model. All that is published from it says that nobody read it."""
-    journal.add_verdicts("no model", [Verdict(change.id, True, "unreviewed", model=None)])
+def approve_unreviewed(journal: Journal, *changes: Change) -> None:
+    """Record approvals in a run with no model. All that is published from it says that nobody read it."""
+    journal.add_verdicts("no model", [Verdict(each.id, True, "unreviewed", model=None) for each in changes])

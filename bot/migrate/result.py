@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bot.core.data.changes import By, Change, Verdict
 from bot.core.data.sites import Site
@@ -79,10 +80,9 @@ async def _make_batches(migration: Migration) -> tuple[tuple[Batch, ...], Rows]:
         await retry_failed_sites(migration)
     if withheld := await _withhold_if_incomplete(migration):
         return (), withheld
-    rows = _rows(migration)
-    only_prepared = plan.publishes_prepared and all(row.status is SiteStatus.LEFT for row in rows)
+    only_prepared = plan.publishes_prepared and all(row.status is SiteStatus.LEFT for row in _rows(migration))
     if not (migration.ledger.edits or only_prepared):
-        return (), rows
+        return (), _rows(migration)
     return await _check_and_commit(migration, only_prepared=only_prepared)
 
 
@@ -107,7 +107,10 @@ async def _check_and_commit(migration: Migration, *, only_prepared: bool) -> tup
         for site in rescan.unexplained
     )
     owners = await load_owners(run.repo, plan.start.base)
-    batches = [await commit_batch(run, recipe, plan.start, group, owners) for group in groups]
+    commits = [partial(commit_batch, run, recipe, plan.start, group, owners) for group in groups]
+    # The first goes alone: it makes the commit that all share, and fails once if signing does.
+    batches = [await commit() for commit in commits[:1]]
+    batches += await asyncio.gather(*(commit() for commit in commits[1:]))
     return tuple(batches), (*_rows(migration), *found_after)
 
 

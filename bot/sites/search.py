@@ -12,6 +12,7 @@ from bot.core.data.sites import Site, Skipped
 from bot.core.errors import Refused
 from bot.core.globs import path_filter
 from bot.git.content.diffs import entries_between
+from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 from bot.sites.matcher import FileScan, Matcher
 from bot.syntax.file_kinds import is_prose
@@ -77,6 +78,10 @@ async def find_sites(
         near_misses += scan.near_misses
         if scan.warning:
             reasons[path] = scan.warning
+    # git found the files with some of the words. One that is not searched matters only if it has them all.
+    unsure = reasons.keys() - opaque.keys()
+    for path in unsure.difference(await select_files_with_words(repo, base, unsure, matcher.literals)):
+        del reasons[path]
     if matcher.guesses_language:
         languages = _require_one_language(sites)
         near_misses = [site for site in near_misses if _get_language(site) in languages or not languages]
@@ -104,23 +109,29 @@ def include_near_misses(found: FoundSites) -> FoundSites:
 
 
 async def _find_files_with_words(repo: Repo, base: str, literals: Collection[frozenset[str]]) -> set[str]:
-    """Return the files that contain every word of at least one of the sets.
+    """Return the files that may contain every word of one of the sets, since they have its longest.
 
     A git search unpacks every file, so one search serves all the sets.
     """
-    sets = [[word.encode() for word in words] for words in literals if words]
     longest = {max(sorted(words), key=len) for words in literals if words}
     # git does not see the words of a UTF-16 file, so its byte order mark stands for them.
     marks = {mark.decode(errors="surrogateescape") for mark in UTF16_ENCODINGS} if longest else set()
-    paths = await repo.files_containing(base, longest | marks)
-    files = await repo.files(base)
+    return set(await repo.files_containing(base, longest | marks))
+
+
+async def select_files_with_words(
+    repo: Repo, commit: str, paths: Iterable[str], literals: Collection[frozenset[str]]
+) -> list[str]:
+    """Return those of the paths whose file in the commit contains every word of at least one of the sets."""
+    sets = [[word.encode() for word in words] for words in literals]
 
     def holds(path: str, data: bytes) -> bool:
         data = Source(data).text.encode() if is_utf16(data) else data
         return any(all(word in data for word in words) for words in sets)
 
-    held = await repo.read_each({path: files[path].blob for path in paths}, holds)
-    return set(compress(paths, held))
+    files = await repo.files(commit)
+    blobs = {path: files[path].blob for path in paths if path in files and files[path].mode in PLAIN_MODES}
+    return list(compress(blobs, await repo.read_each(blobs, holds)))
 
 
 async def filter_sites(

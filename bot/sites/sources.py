@@ -16,7 +16,14 @@ from bot.core.process import ProcessResult
 from bot.git.repo import Repo
 from bot.sites.listed.lists import find_sites_by_command, read_site_list
 from bot.sites.matcher import Matcher
-from bot.sites.search import FoundSites, Scanner, filter_sites, find_sites, include_near_misses
+from bot.sites.search import (
+    FoundSites,
+    Scanner,
+    filter_sites,
+    find_sites,
+    include_near_misses,
+    select_files_with_words,
+)
 from bot.syntax.skips import scan_source_files
 
 MAX_LIST_BYTES = 64 << 20
@@ -54,7 +61,8 @@ class PatternSource:
         matcher = Matcher(self.recipe)
         if matcher.whole_files:
             return []
-        paths = [path for path in changed if matcher.covers(path) and matcher.reads(path)]
+        searched = (path for path in changed if matcher.covers(path) and matcher.reads(path))
+        paths = await select_files_with_words(self.repo, commit, searched, matcher.literals)
         scans = scan_source_files(self.repo, commit, paths, matcher.exact_sites, in_parallel=True)
         return [site async for _, sites in scans if isinstance(sites, list) for site in sites]
 

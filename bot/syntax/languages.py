@@ -25,7 +25,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import PurePosixPath
+from posixpath import splitext
 
 import yaml
 
@@ -156,7 +156,7 @@ def find_python_error(code: str) -> str | None:
 
 
 def _get_extension(path: str) -> str:
-    return PurePosixPath(path).suffix.lower().removeprefix(".")
+    return splitext(path)[1][1:].lower()
 
 
 def _run_parser(parser: Callable[[bytes], object], data: bytes) -> str | None:

@@ -46,13 +46,12 @@ async def apply_rules(migration: Migration, units: Sequence[Unit]) -> list[Task]
     results = [(draft, next(verified) if draft.entries else draft) for draft in drafts]
     if run.session.model:
         return tasks + [await _assign(migration, draft, result) for draft, result in results]
-    for first in range(0, len(results), CHANGES_PER_COMMIT):
-        with run.journal.transaction():
-            for draft, result in results[first : first + CHANGES_PER_COMMIT]:
-                if isinstance(result, VerificationFailed):
-                    migration.ledger.fail(draft, str(result))
-                else:
-                    migration.ledger.accept_unreviewed(result)
+    for draft, result in results:
+        if isinstance(result, VerificationFailed):
+            migration.ledger.fail(draft, str(result))
+    passed = [result for _, result in results if isinstance(result, Change)]
+    for first in range(0, len(passed), CHANGES_PER_COMMIT):
+        migration.ledger.accept_unreviewed(passed[first : first + CHANGES_PER_COMMIT])
         await asyncio.sleep(0)
     return tasks
 

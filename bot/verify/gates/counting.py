@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import PurePosixPath
+from posixpath import splitext
 
 from bot.core.testfiles import is_test
 from bot.syntax.source import get_indent
@@ -119,7 +119,7 @@ def _find_decorators_start(code: str, line: int, floor: int) -> int:
 
 
 def _choose_syntax(path: str, data: bytes) -> FrameworkSyntax | None:
-    syntax = SYNTAX_BY_SUFFIX.get(PurePosixPath(path).suffix)
+    syntax = SYNTAX_BY_SUFFIX.get(splitext(path)[1])
     return syntax if is_test(path) or (syntax is RUST and b"test" in data) else None
 
 

@@ -10,6 +10,7 @@ from io import BytesIO
 from pathlib import PurePosixPath
 
 from bot.core.data.changes import Entry, File
+from bot.core.text.lines import count_changed_lines
 from bot.git.content.objects import PLAIN_MODES
 from bot.git.repo import Repo
 
@@ -37,12 +38,16 @@ class FileEdit:
         return BytesIO(self.new).readlines()
 
     @cached_property
-    def added(self) -> Counter[bytes]:
-        return Counter(self.new_lines) - Counter(self.old_lines)
+    def _changed_lines(self) -> tuple[Counter[bytes], Counter[bytes]]:
+        return count_changed_lines(self.old_lines, self.new_lines)
 
-    @cached_property
+    @property
     def removed(self) -> Counter[bytes]:
-        return Counter(self.old_lines) - Counter(self.new_lines)
+        return self._changed_lines[0]
+
+    @property
+    def added(self) -> Counter[bytes]:
+        return self._changed_lines[1]
 
     @cached_property
     def kept(self) -> dict[int, int]:

@@ -45,9 +45,11 @@ PYTHON = FrameworkSyntax(
     r"|^(?P<indent>[ \t]*+)(?:async )?def (?P<name>test\w*)",
     assertion=r"\b(?<!def )(?:assert\b|(?:_?assert\w++|fail(?:If\w*+|Unless\w*+)?|raises(?:_regexp?)?|warns"
     r"|deprecated_call|eq_|ok_|expect)\(|raise AssertionError)",
-    skip=r"@(?:\w+\.){0,3}(?:skip\w*|expectedFailure|xfail|XFAIL|SKIP)\b|\bmark\.(?:skip|skipif|xfail)\b"
+    # Testing the first letter makes the search four times as fast.
+    skip=r"(?=[@_imprs])"
+    r"(?:@(?:\w+\.){0,3}(?:skip\w*|expectedFailure|xfail|XFAIL|SKIP)\b|\bmark\.(?:skip|skipif|xfail)\b"
     r"|\b(?<!def )(?:skipTest|importorskip|pytest\.(?:skip|xfail|exit))\(|(?<![.\w@])(?<!def )skip\("
-    r"|\braise (?:\w+\.){0,3}SkipTest|\b__test__ *= *False",
+    r"|\braise (?:\w+\.){0,3}SkipTest|\b__test__ *= *False)",
     test_file_name=r"^test.*\.py$|_tests?\.py$",
 )
 JAVASCRIPT = FrameworkSyntax(

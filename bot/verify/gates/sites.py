@@ -79,7 +79,7 @@ def _check_file(
 
 def _rewrites_every_site(edit: FileEdit, sites: Sequence[Site]) -> bool:
     """Tell quickly whether each site has a line that the new file has nowhere."""
-    gone = set(edit.old_lines).difference(edit.new_lines)
+    gone = set(edit.removed).difference(edit.new_lines)
     return all(not gone.isdisjoint(edit.old_lines[site.line - 1 : site.end_line]) for site in sites)
 
 
