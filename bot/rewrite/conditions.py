@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from bot.rewrite.imports.read import Import, list_imports, list_nested_imports, 
 from bot.rewrite.layout import UnsafeRewrite
 from bot.rewrite.replacements import Replacement
 from bot.syntax.matching.patterns import compile_regex
-from bot.syntax.nodes import get_span
+from bot.syntax.nodes import CALLS, get_span
 from bot.syntax.source import Source, Span
 from bot.syntax.trees import SyntaxTree, parse_file
 
@@ -41,7 +41,9 @@ class ParsedFile:
 
     @cached_property
     def names(self) -> NameBindings:
-        return NameBindings(self.root, self.grammar, self.package_names)
+        matches = (each for found in self.tree.matches.values() for each in found)
+        calls = {each.span[0] for each in matches if each.node.kind() in CALLS}
+        return NameBindings(self.root, self.grammar, self.package_names, calls)
 
     @cached_property
     def imports(self) -> list[Import]:
@@ -61,7 +63,7 @@ class RuleMatch(NamedTuple):
 
     span: Span
     conditions: Conditions
-    captured: list[Span]
+    captured: Collection[Span]
     replacement: Callable[[], Replacement]
     """Raises UnsafeRewrite."""
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-from bot.syntax.languages import detect_grammar
+from bot.syntax.languages import detect_grammar, find_syntax_error
 from bot.syntax.matching.views import View, build_view
 from bot.syntax.new_errors import find_new_syntax_error
 from bot.syntax.nodes import find_nodes_at, get_inner_kind, list_same_span_nodes, needs_parentheses
@@ -18,8 +19,7 @@ MAX_PARSES = 200
 """Keeps the time for a file in which most results break the syntax from growing with their square."""
 
 
-@dataclass(frozen=True)
-class Replacement:
+class Replacement(NamedTuple):
     """The edit that rewrites one match, with the edits that it needs around it."""
 
     edit: TextEdit
@@ -40,23 +40,29 @@ class Replacement:
     @property
     def extent(self) -> Span:
         """The span from the start of the first edit to the end of the last."""
+        if not self.other_edits:
+            return self.edit[:2]
         return min(edit.start for edit in self.edits), max(edit.end for edit in self.edits)
 
     def parenthesize(self) -> Replacement:
         """Return this replacement with its text in parentheses."""
-        return replace(
-            self, edit=self.edit._replace(text=f"({self.edit.text})"), kind=GROUPING, is_expression=False
+        return self._replace(
+            edit=self.edit._replace(text=f"({self.edit.text})"), kind=GROUPING, is_expression=False
         )
 
 
 class ReplacementChecker:
     """Sorts a file's replacements into `accepted` and `doubts`, by parsing the file with them applied."""
 
-    def __init__(self, path: str, source: Source) -> None:
+    def __init__(self, path: str, source: Source, left_out: Sequence[TextEdit] = ()) -> None:
+        """`left_out` are edits that shorten the file where no replacement is, so that it is parsed sooner."""
         self.path, self.source = path, source
         self.grammar = detect_grammar(path)
         self.accepted: dict[Span, Replacement] = {}
         self.doubts: dict[Span, str] = {}
+        self._left_out = left_out
+        self.passed_together = True
+        """Whether the accepted replacements were all in one parse, and no other was."""
         self._parses = 0
 
     def check(self, replacements: dict[Span, Replacement]) -> None:
@@ -71,14 +77,20 @@ class ReplacementChecker:
         if self._parses > MAX_PARSES:
             self.doubts |= dict.fromkeys(replacements, "too many of the results in this file do not parse")
             return
-        result = self.source.apply_edits(edit for each in replacements.values() for edit in each.edits)
+        edits = [*self._left_out, *(edit for each in replacements.values() for edit in each.edits)]
+        result = self.source.apply_edits(edits)
+        if self._left_out and find_syntax_error(self.path, result.data):
+            self._left_out = ()  # Only the whole file shows whether the error is new.
+            self.check(replacements)
+            return
         error = find_new_syntax_error(self.path, self.source.data, result.data)
+        wrong = set(replacements) if error else self._find_misparsed(result, edits, replacements)
+        self.passed_together &= not wrong
         if error and len(replacements) > 1:
             items = list(replacements.items())
             self.check(dict(items[: len(items) // 2]))
             self.check(dict(items[len(items) // 2 :]))
             return
-        wrong = set(replacements) if error else self._find_misparsed(result, replacements)
         for span, each in replacements.items():
             if span not in wrong:
                 self.accepted[span] = each
@@ -92,13 +104,15 @@ class ReplacementChecker:
             }
         )
 
-    def _find_misparsed(self, result: Source, replacements: dict[Span, Replacement]) -> set[Span]:
+    def _find_misparsed(
+        self, result: Source, edits: list[TextEdit], replacements: dict[Span, Replacement]
+    ) -> set[Span]:
         """Return the spans whose new text does not parse as the expected kind of node in `result`."""
         code = {span: each for span, each in replacements.items() if each.kind is not None}
         if not code or self.grammar is None:
             return set()
         places, shift = {}, 0
-        for edit in sorted(edit for each in replacements.values() for edit in each.edits):
+        for edit in sorted(edits):
             places[edit] = edit.start + shift, edit.start + shift + len(edit.text)
             shift += len(edit.text) - (edit.end - edit.start)
         wrong = set()

@@ -21,6 +21,7 @@ from bot.rewrite.packages import PackageNames, get_folder, read_package_names
 from bot.rewrite.replacements import Replacement, ReplacementChecker
 from bot.rewrite.targets import MAX_NESTING, map_sites_to_matches
 from bot.rewrite.text_rules import TextRule
+from bot.syntax.bodies import empty_other_bodies
 from bot.syntax.languages import detect_grammar, list_grammars
 from bot.syntax.matching.patterns import compile_pattern
 from bot.syntax.matching.shapes import is_near_miss, is_pattern_match
@@ -69,7 +70,7 @@ class Rewriter:
         return imported | (used & GLOBALS["go"])
 
     def apply(self, path: str, data: bytes, sites: Sequence[Site]) -> RewriteResult:
-        """Rewrite the given sites of one file, and update its imports. Nothing is written to disk."""
+        """Rewrite the given sites of one file, and update its imports. The result has no new syntax error."""
         grammar = detect_grammar(path) or ANY_TEXT
         declared = self.package_names.get(get_folder(path), ()) if grammar == "go" else ()
         file = ParsedFile(Source(data), grammar, frozenset(declared))
@@ -157,11 +158,15 @@ def _rewrite_matches(
     file, pending = original, {span: span for span in wanted}
     failed: dict[Span, str] = {}
     needed: list[Import] = []
+    is_parsed = True
     for _ in range(MAX_NESTING):
-        checker = ReplacementChecker(path, file.source)
-        checker.check(_build_innermost_replacements(file, matches, list(pending.values()), checker.doubts))
+        replacements, doubts = _build_innermost_replacements(file, matches, list(pending.values()))
+        checker = ReplacementChecker(path, file.source, _leave_out_other_bodies(file, rules, replacements))
+        checker.check(replacements)
+        is_parsed &= checker.passed_together
+        doubts |= checker.doubts
         needed += [each for span in checker.accepted for each in matches[span].conditions.imports]
-        failed |= {first: checker.doubts[now] for first, now in pending.items() if now in checker.doubts}
+        failed |= {first: doubts[now] for first, now in pending.items() if now in doubts}
         edits = sorted(edit for each in checker.accepted.values() for edit in each.edits)
         waiting = {
             first: now
@@ -181,16 +186,30 @@ def _rewrite_matches(
         source = add_import(source, path, file.grammar, each)
     if file.grammar in IMPORT_READERS:
         source = remove_unused_imports(source, original, path)
+    if is_parsed and source.data == file.source.data:
+        return source, failed
     if error := find_new_syntax_error(path, original.source.data, source.data):
         return original.source, dict.fromkeys(wanted, f"the rewritten file does not parse ({error})")
     return source, failed
 
 
+def _leave_out_other_bodies(
+    file: ParsedFile, rules: list[CodeRule | TextRule], replacements: dict[Span, Replacement]
+) -> list[TextEdit]:
+    """Return edits that remove the code on which the replacements have no bearing.
+
+    A text rule may open a string or a bracket that ends anywhere, so with one the whole file is parsed.
+    """
+    if not replacements or any(isinstance(rule, TextRule) for rule in rules) or file.tree.error:
+        return []
+    return empty_other_bodies(file.root, file.grammar, [each.extent for each in replacements.values()])
+
+
 def _build_innermost_replacements(
-    file: ParsedFile, matches: dict[Span, RuleMatch], spans: list[Span], doubts: dict[Span, str]
-) -> dict[Span, Replacement]:
-    """Build replacements for the innermost spans that do not overlap. Unsafe ones are added to `doubts`."""
-    chosen = {}
+    file: ParsedFile, matches: dict[Span, RuleMatch], spans: list[Span]
+) -> tuple[dict[Span, Replacement], dict[Span, str]]:
+    """Build replacements for the innermost spans that do not overlap, and give the reason for unsafe ones."""
+    chosen, doubts = {}, {}
     free_from = 0
     for span in sorted(spans, key=lambda span: (span[1], -span[0])):
         if span[0] < free_from:
@@ -203,9 +222,10 @@ def _build_innermost_replacements(
         except UnsafeRewrite as doubt:
             doubts[span] = str(doubt)
             continue
-        if replacement.extent[0] >= free_from:
-            chosen[span], free_from = replacement, replacement.extent[1]
-    return chosen
+        start, end = replacement.extent
+        if start >= free_from:
+            chosen[span], free_from = replacement, end
+    return chosen, doubts
 
 
 def _shift_spans(spans: list[Span], edits: list[TextEdit]) -> list[Span]:

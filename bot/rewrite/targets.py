@@ -10,6 +10,7 @@ from bot.syntax.matching.shapes import is_near_miss, is_pattern_match
 from bot.syntax.source import Source, Span
 
 MAX_NESTING = 30
+COLUMN = re.compile(r":(\d+)(\.\d+)?")
 
 
 def map_sites_to_matches(
@@ -35,7 +36,7 @@ def map_sites_to_matches(
         around = [
             span
             for span in nearby
-            if _contains(span, place) and not any(_contains(held, place) for held in matches[span].captured)
+            if span[1] >= place[1] and not any(_contains(held, place) for held in matches[span].captured)
         ]
         chosen = [min(around, key=rank.__getitem__)] if around else []
         inside = [] if is_pattern_match(site) else spans[first : bisect_left(starts, place[1])]
@@ -55,7 +56,7 @@ def _locate_site(site: Site, source: Source, text: str, matches: dict[Span, Rule
     if not 1 <= site.line <= source.line_count:
         return None
     start, end = source.line_span(site.line)
-    if column := re.fullmatch(r":(\d+)(\.\d+)?", site.id.removeprefix(f"{site.path}:{site.line}")):
+    if column := COLUMN.fullmatch(site.id.removeprefix(f"{site.path}:{site.line}")):
         start = end = start + int(column[1]) - 1
     places = []
     while (start := text.find(site.text, start, end + len(site.text))) >= 0:

@@ -26,7 +26,6 @@ from bot.syntax.matching.views import View, build_view
 from bot.syntax.nodes import (
     find_enclosing_symbol,
     find_innermost_nodes,
-    get_span,
     is_comment,
     list_definitions,
 )
@@ -150,40 +149,34 @@ class Matcher:
         self, source: Source, grammar: str, patterns: list[Pattern], least: Closeness
     ) -> list[SiteSpan]:
         """Match in the file's tree, then look closer wherever a pattern's main name is still unexplained."""
-        text, root = source.text, parse_file(source.text, grammar).root
+        text, parsed = source.text, parse_file(source.text, grammar)
         searches = [self._searches[pattern] for pattern in patterns] if least > Closeness.EXACT else []
         unexplained = {offset for search in searches for offset in search.find_offsets(text)}
         hits: dict[Span, SiteSpan] = {}
 
-        def match(root: SgNode, closeness: Closeness) -> None:
+        def match(tree: SyntaxTree, closeness: Closeness) -> None:
             for pattern in patterns:
                 search = self._searches[pattern]
-                for node in pattern.find(root):
-                    span, captures = get_span(node), pattern.get_captures(node)
-                    own = search.find_own_offsets(text, node, captures) if unexplained else set()
-                    if span not in hits and (
+                for found in pattern.find_in(tree):
+                    own = search.find_own_offsets(text, found) if unexplained else set()
+                    if found.span not in hits and (
                         closeness is Closeness.EXACT or not search.name or own & unexplained
                     ):
-                        hits[span] = SiteSpan(
-                            span,
-                            compute_code_shape(node, captures),
-                            find_enclosing_symbol(node),
-                            "",
-                            closeness,
-                        )
+                        shape, symbol = compute_code_shape(found), find_enclosing_symbol(found.ancestors)
+                        hits[found.span] = SiteSpan(found.span, shape, symbol, "", closeness)
                     unexplained.difference_update(own)
 
-        match(root, Closeness.EXACT)
+        match(parsed, Closeness.EXACT)
         if unexplained:
-            unexplained -= self._find_migrated_offsets(text, grammar, root, searches)
-        nodes = find_innermost_nodes(root, unexplained) if unexplained else {}
+            unexplained -= self._find_migrated_offsets(text, grammar, parsed.root, searches)
+        nodes = find_innermost_nodes(parsed.root, unexplained) if unexplained else {}
         for view in View:
             in_text = view is View.DOCTESTS
             wanted = any(_is_text(nodes[offset]) == in_text for offset in unexplained)
             if (wanted or not all(search.name for search in searches)) and (
                 tree := build_view(text, grammar, view)
             ):
-                match(tree.root, Closeness.IN_VIEW)
+                match(tree, Closeness.IN_VIEW)
         if least is not Closeness.NEAR:
             return list(hits.values())
         return [*hits.values(), *_find_near_misses(source, grammar, searches, unexplained)]
@@ -202,8 +195,8 @@ class Matcher:
             for output in self._outputs[grammar]
             for search in searches
             if search.find_offsets(output.code) and output.may_match(text)
-            for node in output.find(root)
-            for offset in search.find_own_offsets(text, node, output.get_captures(node))
+            for found in output.find(root)
+            for offset in search.find_own_offsets(text, found)
         }
 
     def _get_patterns(self, path: str) -> list[Pattern]:

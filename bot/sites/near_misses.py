@@ -11,11 +11,11 @@ from ast_grep_py import SgNode
 
 from bot.rewrite.imports.names import NameBindings, is_definition, is_in_import
 from bot.syntax.languages import GRAMMAR_BY_EXTENSION
-from bot.syntax.matching.patterns import VARIABLE, Captures, Pattern, get_captured_spans
+from bot.syntax.matching.patterns import VARIABLE, Pattern, get_captured_spans
 from bot.syntax.matching.strings import is_code_in_string
-from bot.syntax.nodes import find_innermost_nodes, find_statement, get_span, is_comment
+from bot.syntax.nodes import NodeMatch, find_innermost_nodes, find_statement, get_span, is_comment
 from bot.syntax.respellings import MACRO_MARK
-from bot.syntax.source import Source, Span
+from bot.syntax.source import Source, Span, compile_words
 
 WORD = re.compile(r"(?<![\w$])[^\W\d]\w*")
 MEMBER_OPERATOR = r"(?:\.|->|::)\s*"
@@ -57,7 +57,7 @@ class NameSearch:
         ]
         self._is_member = bool(main and re.search(MEMBER_OPERATOR + "$", code[: main.start()]))
         self._reports_imports = self._is_member
-        self._regex = _compile_names([self.name])
+        self._regex = compile_words(self.name)
 
     def defer_imports_to(self, searches: Iterable["NameSearch"]) -> None:
         """Stop reporting imports of the main name if one of the searches finds its uses after an import."""
@@ -69,10 +69,10 @@ class NameSearch:
         """Return where the text has the main name."""
         return {found.start() for found in self._regex.finditer(text)} if self.name else set()
 
-    def find_own_offsets(self, text: str, match: SgNode, captures: Captures) -> set[int]:
+    def find_own_offsets(self, text: str, match: NodeMatch) -> set[int]:
         """Return where a match has the main name outside the code that it captured."""
-        offsets = {found.start() for found in self._regex.finditer(text, *get_span(match))}
-        held = get_captured_spans(captures) if len(offsets) > 1 else ()
+        offsets = {found.start() for found in self._regex.finditer(text, *match.span)}
+        held = get_captured_spans(match.captures) if len(offsets) > 1 else ()
         return {offset for offset in offsets if not any(start <= offset < end for start, end in held)}
 
     def find_near_misses(
@@ -81,7 +81,7 @@ class NameSearch:
         """Yield the span of the main name at those offsets that are near misses, and at uses of an alias."""
         text, spellings = source.text, [[word, *_find_aliases(source.text, word)] for word in self._words]
         aliases = spellings[self._main][1:]
-        aliased = {found.start() for found in _compile_names(aliases).finditer(text)} if aliases else set()
+        aliased = {found.start() for found in compile_words(*aliases).finditer(text)} if aliases else set()
         for offset, node in (
             find_innermost_nodes(root, aliased.union(offsets)).items() if aliased or offsets else ()
         ):
@@ -136,7 +136,7 @@ class NameSearch:
             return True
         start, end = get_span(find_statement(node))
         start, end = max(start, span[0] - REACH), min(end, span[1] + REACH)
-        words = [_compile_names(each).pattern for each in spellings]
+        words = [compile_words(*each).pattern for each in spellings]
         if self._is_import:
             if not text.startswith(self._words[0], start):  # `from a import b` is not `import b`.
                 return False
@@ -148,11 +148,6 @@ class NameSearch:
             re.search(rf"(?s){before}\Z", text[start : span[0]])
             and re.match(f"(?s){after}", text[span[1] : end])
         )
-
-
-def _compile_names(names: list[str]) -> re.Pattern[str]:
-    """Compile a search for whole words. Each starts with its letters, which `re` finds the fastest."""
-    return re.compile("(?:" + "|".join(rf"{name}(?<![\w$]{name})(?![\w$])" for name in names) + ")")
 
 
 def _find_aliases(text: str, name: str) -> list[str]:

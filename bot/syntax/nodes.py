@@ -4,6 +4,8 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
@@ -17,6 +19,7 @@ BLOCK = re.compile(
     r"statements$|(statement|declaration)_list|block$|body$|_unit$"
     r"|^(program|module|source_file|compound_statement)$"
 )
+CALLS = frozenset({"call", "call_expression", "invocation_expression", "method_invocation"})
 EXPRESSION_KINDS = {
     "generic_type": "subscript",
     "union_type": "binary_operator",
@@ -35,6 +38,20 @@ LOOSE_OPERANDS = {
     "non_null_expression": ("binary_expression", "ternary_expression", "await_expression", "as_expression"),
 }
 """By a parent's kind, the operands that TypeScript refuses or groups otherwise if they are bare."""
+
+
+Captures = dict[str, list[SgNode]]
+
+
+class NodeMatch(NamedTuple):
+    """A node that a pattern matches, with what the search and the rules both need to know of it."""
+
+    node: SgNode
+    span: Span
+    captures: Captures
+    captured: dict[str, Span]
+    """The span of each capture that is not empty."""
+    ancestors: list[SgNode]
 
 
 def parse(text: str, grammar: str) -> SgNode:
@@ -143,22 +160,26 @@ def find_statement(node: SgNode) -> SgNode:
     return node
 
 
-def find_enclosing_symbol(node: SgNode) -> str:
-    """Return the dotted name of the definition that contains a node, such as `Class.method`."""
-    return ".".join(name for outer in reversed(node.ancestors()) if (name := get_defined_name(outer)))
+def find_enclosing_symbol(ancestors: list[SgNode]) -> str:
+    """Return the dotted name of the definition around a node with these ancestors, such as `Class.method`."""
+    return ".".join(filter(None, map(get_defined_name, reversed(ancestors))))
+
+
+@cache
+def _may_define(kind: str) -> bool:
+    return kind in FUNCTION_VALUES or bool(DEFINITION.search(kind))
 
 
 def get_defined_name(node: SgNode) -> str:
     """Return the name of the function, class or type that a node defines, or "" for other nodes."""
+    kind = node.kind()
+    if not _may_define(kind) or (kind.endswith("_specifier") and not node.field("body")):
+        return ""
     owner: SgNode | None = node
-    if node.kind() in FUNCTION_VALUES:
+    if kind in FUNCTION_VALUES:
         owner = node.parent()
         if owner and (field := NAMING_FIELDS.get(owner.kind())) and (target := owner.field(field)):
             return re.sub(r"^this\.|\.prototype\b|[\"']", "", target.text())
-    elif not DEFINITION.search(node.kind()) or (
-        node.kind().endswith("_specifier") and not node.field("body")
-    ):
-        return ""
     name = owner and (owner.field("name") or owner.field("declarator"))
     while name and (inner := name.field("declarator")):
         name = inner

@@ -4,7 +4,9 @@ import re
 from bisect import bisect_left, bisect_right
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import accumulate, count
+from operator import add, itemgetter
 from typing import NamedTuple
 
 Span = tuple[int, int]
@@ -36,14 +38,15 @@ class Source:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer("\n", self.text))]
+        lengths = map(len, self.text.split("\n")[:-1])
+        return [0, *map(add, accumulate(lengths), count(1))]
 
     @cached_property
     def _crlf_offsets(self) -> list[int]:
         """The offset of each LF that was saved as CRLF."""
-        return [found.start() - count for count, found in enumerate(re.finditer("\r\n", self._raw_text))]
+        return [found.start() - index for index, found in enumerate(re.finditer("\r\n", self._raw_text))]
 
-    @property
+    @cached_property
     def line_count(self) -> int:
         return self.line_at(max(len(self.text) - 1, 0))
 
@@ -78,7 +81,8 @@ class Source:
 
     def display(self, start: int = 0, end: int | None = None) -> str:
         """Return part of the text for people or models to read. Bytes that are not UTF-8 become U+FFFD."""
-        return UNDECODED.sub("\ufffd", self.text[start:end])
+        text = self.text[start:end]
+        return text if text.isascii() else UNDECODED.sub("\ufffd", text)
 
     def display_line(self, line: int) -> str:
         """Return one line for people or models to read, without its line break."""
@@ -86,13 +90,12 @@ class Source:
 
     def apply_edits(self, edits: Iterable[TextEdit]) -> "Source":
         """Return a new Source with the edits, which must not overlap. Line ends follow the edited line."""
-        parts, position = [], 0
-        for edit in sorted(edits, key=lambda edit: edit[:2]):
-            start, end = (offset + bisect_left(self._crlf_offsets, offset) for offset in edit[:2])
-            parts += [
-                self._raw_text[position:start],
-                edit.text.replace("\n", self._get_newline_at(edit.start)),
-            ]
+        parts, position, crlf = [], 0, self._crlf_offsets
+        for start, end, text in sorted(edits, key=itemgetter(0, 1)):
+            if crlf:
+                text = text.replace("\n", self._get_newline_at(start))
+                start, end = start + bisect_left(crlf, start), end + bisect_left(crlf, end)
+            parts += [self._raw_text[position:start], text]
             position = end
         parts.append(self._raw_text[position:])
         return Source(self._bom + "".join(parts).encode(self._encoding, "surrogateescape"))
@@ -110,6 +113,13 @@ def is_utf16(data: bytes) -> bool:
         return data[:2] in UTF16_ENCODINGS and "\0" not in data.decode("utf-16")
     except UnicodeDecodeError:
         return False
+
+
+@lru_cache(256)
+def compile_words(*words: str) -> re.Pattern[str]:
+    """Compile a search for whole words. Each starts with its letters, which `re` finds the fastest."""
+    forms = (rf"{word}(?<![\w$]{word})(?![\w$])" for word in map(re.escape, words))
+    return re.compile(f"(?:{'|'.join(forms)})")
 
 
 def get_indent(text: str, start: int = 0) -> str:

@@ -6,12 +6,12 @@ in the file. A workaround must not turn invalid code into valid code.
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from ast_grep_py import SgNode
 
-from bot.syntax.nodes import find_first_error, get_span, parse
+from bot.syntax.nodes import NodeMatch, find_first_error, get_span, parse
 from bot.syntax.respellings import RESPELLINGS
 from bot.syntax.source import Span
 
@@ -29,6 +29,8 @@ class SyntaxTree:
 
     text: str
     root: SgNode
+    matches: dict[str, list[NodeMatch]] = field(default_factory=dict, compare=False)
+    """By their code, what the patterns that were tried have matched."""
 
     @cached_property
     def error(self) -> SgNode | None:

@@ -96,7 +96,8 @@ class Drafter:
         new = replace(task.old, blob=compute_object_id(self.object_format, "blob", data))
         draft = Draft(new, tuple(LeftSite(site.id, doubts[site.id]) for site in sites if site.id in doubts))
         if self.judge and new != task.old:
-            report = self.judge(task.to_change(draft), [FileEdit(path, path, task.old, new, old, data)])
+            edit = FileEdit(path, path, task.old, new, old, data, is_parsed=task.start == task.old)
+            report = self.judge(task.to_change(draft), [edit])
             draft = replace(draft, passed_gates=not report.failures)
         return draft, data
 

@@ -9,8 +9,14 @@ from ast_grep_py import SgNode
 from bot.rewrite.code.templates import Template
 from bot.rewrite.layout import STRING_NEWLINE, UnsafeRewrite, protect_string_newlines, reindent
 from bot.syntax.fragments import Fragment, parse_fragment
-from bot.syntax.matching.patterns import Captures
-from bot.syntax.nodes import get_inner_kind, get_span, is_comment, list_same_span_nodes, needs_parentheses
+from bot.syntax.nodes import (
+    Captures,
+    get_inner_kind,
+    get_span,
+    is_comment,
+    list_same_span_nodes,
+    needs_parentheses,
+)
 from bot.syntax.source import Source, Span, get_indent
 
 NOT_A_VALUE = re.compile("keyword_argument|splat|spread|variadic_argument")

@@ -7,6 +7,7 @@ from functools import lru_cache
 from ast_grep_py import SgNode
 
 from bot.rewrite.code.filling import FilledTemplate
+from bot.rewrite.code.hidden import CodeMatch
 from bot.rewrite.layout import UnsafeRewrite
 from bot.syntax.nodes import find_errors, find_first_error, find_statement, get_inner_kind, get_span
 from bot.syntax.source import Source
@@ -65,16 +66,16 @@ def check_base_type(match: SgNode, filled: FilledTemplate) -> None:
         raise UnsafeRewrite("a class can implement only a type that has a name")
 
 
-def check_f_string(match: SgNode, old: str, new: str) -> None:
+def check_f_string(match: CodeMatch, old: str, new: str) -> None:
     """Raise UnsafeRewrite if a match is in a Python f-string that would not take the new code as it is."""
-    for field in (outer for outer in match.ancestors() if outer.kind() == "interpolation"):
+    for field in [outer for outer in match.ancestors if outer.kind() == "interpolation"]:
         string = field.parent()
         quote = string.text()[-1] if string else '"'
         if any(child.kind() == "=" for child in field.children()):
             raise UnsafeRewrite("the f-string prints this code's own text")
         # Before Python 3.12, an f-string cannot hold its own quote, a backslash, a comment or a line break.
         added = [each for each in (quote, "\\", "#", "\n") if new.count(each) > old.count(each)]
-        if added or ":=" in new or (new.startswith("{") and get_span(field)[0] + 1 == get_span(match)[0]):
+        if added or ":=" in new or (new.startswith("{") and get_span(field)[0] + 1 == match.span[0]):
             raise UnsafeRewrite("the result would mean something else inside an f-string, or not parse there")
 
 

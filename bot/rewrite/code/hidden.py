@@ -9,9 +9,10 @@ from bot.rewrite.layout import (
     UnsafeRewrite,
 )
 from bot.rewrite.replacements import Replacement
-from bot.syntax.matching.patterns import NAME_KIND, Captures, Pattern, get_captured_spans, normalize_snippet
+from bot.syntax.matching.patterns import NAME_KIND, Pattern, get_captured_spans, normalize_snippet
 from bot.syntax.matching.views import View
 from bot.syntax.nodes import (
+    Captures,
     get_span,
     is_comment,
     walk_leaves,
@@ -22,10 +23,13 @@ from bot.syntax.trees import SyntaxTree
 
 
 class CodeMatch(NamedTuple):
-    """A node that a rule's pattern matches, in a file's tree or in one of its views."""
+    """The fields of a `NodeMatch`, and the file's tree or the view in which it was found."""
 
     node: SgNode
+    span: Span
     captures: Captures
+    captured: dict[str, Span]
+    ancestors: list[SgNode]
     tree: SyntaxTree
     view: View | None
 

@@ -22,7 +22,7 @@ from bot.rewrite.code.hazards import (
     find_feature_test,
 )
 from bot.rewrite.code.hidden import CodeMatch, describe_loss, find_hidden_text, list_new_names, rename
-from bot.rewrite.code.renaming import Renaming, has_same_structure
+from bot.rewrite.code.substitution import create_substitution
 from bot.rewrite.code.templates import Template
 from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.imports.names import NameBindings, find_free_and_bound_names
@@ -32,9 +32,11 @@ from bot.rewrite.layout import (
 )
 from bot.rewrite.replacements import Replacement
 from bot.syntax.languages import GRAMMARS
-from bot.syntax.matching.patterns import Captures, Pattern
+from bot.syntax.matching.patterns import Pattern
 from bot.syntax.matching.views import View, build_view
 from bot.syntax.nodes import (
+    Captures,
+    NodeMatch,
     get_inner_kind,
     get_span,
     list_same_span_nodes,
@@ -64,9 +66,9 @@ class CodeRule:
             with suppress(ValueError):
                 self._type_template = Template(rule.rewrite, pattern, grammar, wrapper)
         self._new_names = list_new_names(pattern, rule.rewrite)
-        self._renaming = None
-        if self._new_names and self.template and has_same_structure(pattern, self.template):
-            self._renaming = Renaming(pattern, self.template)
+        self._substitution = self.template and create_substitution(
+            pattern, self.template, only_renames=bool(self._new_names)
+        )
         self._new_calls = {
             found.groups() for found in METHOD_CALL.finditer(rule.rewrite) if found[2] not in rule.pattern
         }
@@ -78,13 +80,10 @@ class CodeRule:
         self._repeated_captures = {
             name for name in used if used.count(name) > len(re.findall(rf"\${name}\b", rule.pattern))
         }
+        self.names = self._pattern_names | self._rewrite_names
+        """The names whose meaning the rule relies on."""
         self.peers: list[CodeRule] = [self]
         """The rules that a second run would try on this one's output."""
-
-    @property
-    def names(self) -> set[str]:
-        """The names whose meaning the rule relies on."""
-        return self._pattern_names | self._rewrite_names
 
     def find_matches(self, file: ParsedFile) -> Iterator[RuleMatch]:
         """Yield the rule's matches in a file. A match's replacement is built only when it is asked for."""
@@ -92,28 +91,23 @@ class CodeRule:
             return
         for view in (None, *(View if file.uses_views else ())):
             tree = build_view(file.source.text, file.grammar, view) if view else file.tree
-            for node, captures in self._find_nodes(tree.root) if tree else ():
-                captured = [(get_span(run[0])[0], get_span(run[-1])[1]) for run in captures.values() if run]
-                match = CodeMatch(node, captures, tree or file.tree, view)
-                yield RuleMatch(
-                    get_span(node), self.conditions, captured, partial(self._build_replacement, file, match)
-                )
+            for found in filter(self._meets_where, self.pattern.find_in(tree)) if tree else ():
+                build = partial(self._build_replacement, file, CodeMatch(*found, tree or file.tree, view))
+                yield RuleMatch(found.span, self.conditions, found.captured.values(), build)
 
-    def _find_nodes(self, root: SgNode) -> Iterator[tuple[SgNode, Captures]]:
-        """Yield each node that matches the pattern and the `where` conditions, with its captures."""
-        for node in self.pattern.find(root):
-            captures = self.pattern.get_captures(node)
-            texts = {name: "".join(each.text() for each in captures[name]) for name in self.conditions.where}
-            if all(regex.fullmatch(texts[name]) for name, regex in self.conditions.where.items()):
-                yield node, captures
+    def _meets_where(self, match: NodeMatch) -> bool:
+        for name, regex in self.conditions.where.items():
+            if not regex.fullmatch("".join(each.text() for each in match.captures[name])):
+                return False
+        return True
 
     def _build_replacement(self, file: ParsedFile, match: CodeMatch) -> Replacement:
         """Build the replacement for one match. Raises UnsafeRewrite."""
         source, node, captures = file.source, match.node, match.captures
         self._check_place(file, match)
         self._check_names(file, file.names, node, captures)
-        if renamed := self._rename_only(file, match):
-            return renamed
+        if substituted := self._substitute(file, match):
+            return substituted
         if surplus := self.pattern.find_extra_tokens(node, captures):
             raise UnsafeRewrite(describe_loss(" ".join(surplus)))
         parent = node.parent()
@@ -128,7 +122,7 @@ class CodeRule:
             return build_deletion(file, statement, [rule.pattern for rule in self.peers])
         if self.pattern.has_other_quotes(node):
             template = template.with_other_quotes
-        filler = TemplateFiller(template, source, get_span(node), captures)
+        filler = TemplateFiller(template, source, match.span, captures)
         if hidden := find_hidden_text(source, match, filler.spans):
             return rename(source, match, self._new_names, hidden)
         filled = filler.fill()
@@ -144,22 +138,22 @@ class CodeRule:
         span = get_span(replaced)
         comments = tuple(relocate_comments(source, replaced, span, filler.spans))
         is_union = _is_union(filled) and (
-            self.pattern.is_type(node) or any(outer.kind() == "type" for outer in node.ancestors())
+            self.pattern.is_type(node) or any(outer.kind() == "type" for outer in match.ancestors)
         )
         return Replacement(
             TextEdit(*span, text), kind, bool(kind) and not is_statement, comments, match.view, is_union
         )
 
-    def _rename_only(self, file: ParsedFile, match: CodeMatch) -> Replacement | None:
-        """Return the replacement if it only changes names, and no rule could match it."""
-        if not self._renaming or match.view or self.pattern.is_type(match.node):
+    def _substitute(self, file: ParsedFile, match: CodeMatch) -> Replacement | None:
+        """Return the replacement if it needs no parse, and no rule could match it."""
+        if not self._substitution or match.view or self.pattern.is_type(match.node):
             return None
-        text = self._renaming.apply(file.source.text, match)
+        text = self._substitution.apply(file.source.text, match)
         if text is None or any(rule.pattern.may_match(text) for rule in self.peers):
             return None
         if file.grammar == "python":
-            check_f_string(match.node, match.node.text(), text)
-        return Replacement(TextEdit(*get_span(match.node), text))
+            check_f_string(match, match.node.text(), text)
+        return Replacement(TextEdit(*match.span, text))
 
     def _check_place(self, file: ParsedFile, match: CodeMatch) -> None:
         """Raise UnsafeRewrite if the match is in a place where its meaning is not known."""
@@ -214,8 +208,8 @@ class CodeRule:
         shift = len(filled.fragment.wrapper[0])
         for rule in self.peers:
             if rule.pattern.may_match(filled.text) and rule.conditions.are_met(file):
-                for node, _ in rule._find_nodes(filled.fragment.root):
-                    start, end = (offset - shift for offset in get_span(node))
+                for found in filter(rule._meets_where, rule.pattern.find(filled.fragment.root)):
+                    start, end = (offset - shift for offset in found.span)
                     if start >= 0 and not any(
                         low <= start and end <= high for low, high in filled.placeholders
                     ):
@@ -232,7 +226,7 @@ def _is_union(filled: FilledTemplate) -> bool:
 
 def _check_meaning(file: ParsedFile, match: CodeMatch, filled: FilledTemplate) -> None:
     """Raise UnsafeRewrite if the new code would not mean in its place what it means alone."""
-    start, end = get_span(match.node)
+    start, end = match.span
     old = file.source.text[start:end]
     if match.view is View.DOCTESTS and (
         "\n" in old + filled.text
@@ -240,7 +234,7 @@ def _check_meaning(file: ParsedFile, match: CodeMatch, filled: FilledTemplate) -
     ):
         raise UnsafeRewrite("it is in a doctest, where a rule rewrites only plain code on one line")
     if file.grammar == "python":
-        check_f_string(match.node, old, filled.text)
+        check_f_string(match, old, filled.text)
         check_quoted_types(filled)
     elif file.grammar in SCRIPTS:
         check_optional_chain(file.source, match.node, filled)

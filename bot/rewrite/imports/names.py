@@ -3,14 +3,14 @@
 import builtins
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
 from bot.syntax.fragments import DOLLAR_MASK
-from bot.syntax.nodes import get_span, walk_leaves
-from bot.syntax.source import Span
+from bot.syntax.nodes import find_innermost_nodes, get_span, walk_leaves
+from bot.syntax.source import Span, compile_words
 
 NAME = re.compile(r"(type_|package_|simple_|shorthand_property_)?identifier(_pattern)?")
 MAX_NAMES_PER_SEARCH = 1000
@@ -64,9 +64,18 @@ class Binding(NamedTuple):
 class NameBindings:
     """Looks up where one file binds a name, and caches the answers."""
 
-    def __init__(self, root: SgNode, grammar: str, package_names: frozenset[str] = frozenset()) -> None:
-        """`package_names` are those that other files declare for this one, as in a Go package."""
-        self._root, self._text = root, root.text()
+    def __init__(
+        self,
+        root: SgNode,
+        grammar: str,
+        package_names: frozenset[str] = frozenset(),
+        calls: Container[int] = (),
+    ) -> None:
+        """`package_names` are those that other files declare for this one, as in a Go package.
+
+        `calls` are offsets at which a call is known to start. A name there binds nothing, and is passed over.
+        """
+        self._root, self._text, self._calls = root, root.text(), calls
         self._package_names = package_names
         self._globals = GLOBALS.get(grammar, frozenset())
         self._found: dict[str, dict[Span | None, list[Binding]]] = {}
@@ -75,12 +84,19 @@ class NameBindings:
         """Return a name's bindings by the span of their scope. The key of the top level is None."""
         if name not in self._found:
             found = self._found[name] = defaultdict(list)
-            for node in find_variables(self._root, [name]) if name in self._text else ():
+            for node in self._find_variable(name):
                 imported = _is_imported(node)
                 if imported or _is_binding(node):
                     scopes = _list_scopes(node, defines=True)
                     found[get_span(scopes[0]) if scopes else None].append(Binding(get_span(node), imported))
         return self._found[name]
+
+    def _find_variable(self, name: str) -> list[SgNode]:
+        origin = get_span(self._root)[0]
+        offsets = (origin + found.start() for found in compile_words(name).finditer(self._text))
+        unknown = [offset for offset in offsets if offset not in self._calls]
+        nodes = find_innermost_nodes(self._root, unknown).values() if unknown else ()
+        return [node for node in nodes if node.is_leaf() and node.text() == name and _is_variable(node)]
 
     def is_defined_at_top(self, name: str) -> bool:
         """Return whether the top level binds a name in another way than by an import."""

@@ -5,6 +5,7 @@ from collections import Counter
 
 from ast_grep_py import SgNode
 
+from bot.core.text.lines import count_changed_lines
 from bot.rewrite.conditions import ParsedFile
 from bot.rewrite.imports.names import count_uses
 from bot.rewrite.imports.read import Import
@@ -20,7 +21,7 @@ WORD_IN_CONTEXT = re.compile(r"""([."'`]?)([\w$]+)( ?[=:"'`]|)""")
 def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> Source:
     """Return the source without the imports that the original used and that it no longer does."""
     before, grammar = original.root, original.grammar
-    words = _find_words_used_less(original.source.text, source.text)
+    words = _find_words_used_less(original.source.text, source.text) if original.imports else set()
     named = [e for e in original.imports if e.name in words and e.name.replace("$", "_").isidentifier()]
     if not named:
         return source
@@ -40,10 +41,8 @@ def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> So
 
 def _find_words_used_less(before: str, after: str) -> set[str]:
     """Return the words that may have lost a use. Counting them in the text spares most files a parse."""
-    old, new = Counter(before.split("\n")), Counter(after.split("\n"))
-    removed, added = (
-        Counter(WORD_IN_CONTEXT.findall("\n".join(lines.elements()))) for lines in (old - new, new - old)
-    )
+    changed = count_changed_lines(before.split("\n"), after.split("\n"))
+    removed, added = (Counter(WORD_IN_CONTEXT.findall("\n".join(lines.elements()))) for lines in changed)
     return {word for _, word, _ in removed - added}
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, starmap
 from textwrap import dedent
 from typing import Any
 
@@ -13,15 +13,22 @@ from bot.core.errors import Refused
 from bot.syntax.fragments import DOLLAR_MASK, Fragment, parse_fragment
 from bot.syntax.languages import BARE, GRAMMARS, LENIENT_GRAMMARS, get_language_name, list_grammars
 from bot.syntax.matching.spellings import compile_requoted_string, list_spellings
-from bot.syntax.nodes import get_span, is_comment, list_same_span_nodes, parse, walk_leaves
+from bot.syntax.nodes import (
+    Captures,
+    NodeMatch,
+    get_span,
+    is_comment,
+    list_same_span_nodes,
+    parse,
+    walk_leaves,
+)
 from bot.syntax.source import Span
+from bot.syntax.trees import SyntaxTree
 
 VARIABLE = re.compile(r"(?<![\w$])(\$\$\$|\$)([A-Z_][A-Z0-9_]*)(?![\w$])")
 UNNAMED = re.compile(r"(?<![\w$])(?:(\$\$\$)(?:_[A-Z0-9_]*)?|\$_[A-Z0-9_]*)(?![\w$])")
 NAME_KIND = re.compile(r"identifier$|^(name|constant)$")
 PUNCTUATION = frozenset(",;()")
-
-Captures = dict[str, list[SgNode]]
 
 
 def mask_metavariables(code: str) -> str:
@@ -96,10 +103,29 @@ class Pattern:
         """Return whether the text contains every word that a match needs. This is cheaper than parsing."""
         return all(literal in text for literal in self.literals)
 
-    def find(self, root: SgNode) -> list[SgNode]:
-        """Return the nodes that match the pattern, one for each span."""
+    def find(self, root: SgNode) -> list[NodeMatch]:
+        """Return the pattern's matches, one for each span."""
         found = root.find_all(any=[{"pattern": query} for query in self._queries])
-        return list({get_span(node): node for node in found}.values())
+        return list(starmap(self._describe_match, {get_span(node): node for node in found}.items()))
+
+    def find_in(self, tree: SyntaxTree) -> list[NodeMatch]:
+        """Return the matches in a file, and keep them for the next pattern with the same code."""
+        if self.code not in tree.matches:
+            tree.matches[self.code] = self.find(tree.root)
+        return tree.matches[self.code]
+
+    def _describe_match(self, span: Span, node: SgNode) -> NodeMatch:
+        captures, captured = {}, {}
+        for name, many in self.variables.items():
+            if many:
+                nodes = captures[name] = node.get_multiple_matches(name)
+                if nodes:
+                    captured[name] = get_span(nodes[0])[0], get_span(nodes[-1])[1]
+            elif only := node.get_match(name):
+                captures[name], captured[name] = [only], get_span(only)
+            else:
+                captures[name] = []
+        return NodeMatch(node, span, captures, captured, node.ancestors())
 
     def is_type(self, match: SgNode) -> bool:
         """Return whether a match is a type, as in an annotation, and not an expression."""
@@ -108,13 +134,6 @@ class Pattern:
     def has_other_quotes(self, match: SgNode) -> bool:
         """Return whether a match has the pattern's first string in the other kind of quotes."""
         return bool(self._requoted and self._requoted.search(match.text()))
-
-    def get_captures(self, match: SgNode) -> Captures:
-        """Return the nodes that each metavariable matched."""
-        return {
-            name: match.get_multiple_matches(name) if many else list(filter(None, [match.get_match(name)]))
-            for name, many in self.variables.items()
-        }
 
     def find_extra_tokens(self, match: SgNode, captures: Captures) -> list[str]:
         """Return the tokens of a match that the pattern does not account for.

@@ -28,6 +28,8 @@ class FileEdit:
     new_file: File | None
     old: bytes
     new: bytes
+    is_parsed: bool = False
+    """Whether the rules made all of the edit, and so have seen that it adds no syntax error."""
 
     @cached_property
     def old_lines(self) -> list[bytes]:

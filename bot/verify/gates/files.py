@@ -61,6 +61,8 @@ def _convert_to_glob(item: str) -> str:
 def check_syntax(given: GateInput) -> Violations:
     """Refuse a syntax error that the file did not have before."""
     for edit in given.edits:
+        if edit.is_parsed:
+            continue
         if error := edit.new and find_new_syntax_error(edit.path, edit.old, edit.new, edit.old_path):
             # A parser may quote part of a credential, which no longer looks like one.
             shown = re.sub(
