@@ -28,8 +28,8 @@ SAMPLE_SECONDS = 0.05
 WORKER_START_SECONDS = 0.2
 BATCH_SECONDS = 0.05
 MAX_BATCH = 64
-BATCHES_PER_WORKER = 4
-"""Results keep their order, so the others need work in hand while one worker has a slow batch."""
+BATCHES_PER_WORKER = 8
+"""Workers need work in hand while one has a slow batch, or the caller stores the results."""
 _LENGTH_BYTES = 8
 
 

@@ -1,23 +1,25 @@
 """A client for GitHub's API, with rate limits, retries and paging, that does not block the event loop."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from itertools import count
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
-import requests
-from github3.exceptions import error_for
-from github3.session import GitHubSession
 
 from bot.core.errors import RunError, Stopped
 from bot.core.secrets.redaction import redact
 from bot.core.settings.config import Config
 from bot.github.access import Access
 from bot.github.pacing import WriteLimiter, read_rate_limit_wait
+
+if TYPE_CHECKING:  # These libraries take long to import, and most commands never call GitHub.
+    import requests
 
 T = TypeVar("T")
 MAX_ATTEMPTS = 8
@@ -55,6 +57,8 @@ class GitHub:
     """
 
     def __init__(self, access: Access, config: Config, limiter: WriteLimiter | None = None) -> None:
+        from github3.session import GitHubSession
+
         self.api_url = access.api_url
         self.repository = access.repository
         self.renewal_advice = access.renewal_advice
@@ -155,6 +159,8 @@ class GitHub:
         await asyncio.sleep(seconds)
 
     async def _send(self, method: str, url: str, backoff: float, **parts: Any) -> requests.Response:
+        import requests
+
         request = f"{method} {urlsplit(url).path}"
         try:
             async with self._sending:
@@ -184,6 +190,8 @@ class GitHub:
 
 
 def _read_error_message(response: requests.Response) -> str:
+    from github3.exceptions import error_for
+
     try:
         error = error_for(response)
     except AttributeError:  # github3 takes any JSON for an object.

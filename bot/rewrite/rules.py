@@ -26,7 +26,7 @@ from bot.syntax.languages import detect_grammar, list_grammars
 from bot.syntax.matching.patterns import compile_pattern
 from bot.syntax.matching.shapes import is_near_miss, is_pattern_match
 from bot.syntax.new_errors import find_certain_error, find_new_syntax_error
-from bot.syntax.source import Source, Span, TextEdit
+from bot.syntax.source import Source, Span, TextEdit, read_source
 
 ANY_TEXT = ""
 UTF16 = "the file is UTF-16, which git and reviewers treat as binary; save it as UTF-8 or change it by hand"
@@ -73,7 +73,7 @@ class Rewriter:
         """Rewrite the given sites of one file, and update its imports. The result has no new syntax error."""
         grammar = detect_grammar(path) or ANY_TEXT
         declared = self.package_names.get(get_folder(path), ()) if grammar == "go" else ()
-        file = ParsedFile(Source(data), grammar, frozenset(declared))
+        file = ParsedFile(read_source(data), grammar, frozenset(declared))
         rules = [*self._rules.get(grammar, []), *(self._rules.get(ANY_TEXT, []) if grammar else [])]
         if file.source.is_utf16:
             return RewriteResult(data, (), {site.id: UTF16 for site in sites})

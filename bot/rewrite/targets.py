@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 
 from bot.core.data.sites import Site
 from bot.rewrite.conditions import RuleMatch
@@ -24,6 +25,7 @@ def map_sites_to_matches(
     rank = {span: index for index, span in enumerate(matches)}
     spans = sorted(matches)
     starts = [start for start, _ in spans]
+    furthest_ends = list(accumulate((end for _, end in spans), max))
     text = source.display()
     targets: dict[str, list[Span]] = {}
     for site in sites:
@@ -32,7 +34,7 @@ def map_sites_to_matches(
             targets[site.id] = []
             continue
         first, last = bisect_left(starts, place[0]), bisect_right(starts, place[0])
-        nearby = spans[max(first - MAX_NESTING, 0) : last]
+        nearby = spans[max(first - MAX_NESTING, bisect_left(furthest_ends, place[1])) : last]
         around = [
             span
             for span in nearby

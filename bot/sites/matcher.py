@@ -29,7 +29,7 @@ from bot.syntax.nodes import (
     is_comment,
     list_definitions,
 )
-from bot.syntax.source import Source, Span
+from bot.syntax.source import Source, Span, read_source
 from bot.syntax.trees import SyntaxTree, parse_file
 
 
@@ -112,7 +112,7 @@ class Matcher:
 
     def scan(self, path: str, data: bytes) -> FileScan:
         """Return the sites and near misses in a file, with a warning if the file does not parse."""
-        found, tree = self._search(path, Source(data), Closeness.NEAR)
+        found, tree = self._search(path, read_source(data), Closeness.NEAR)
         error = tree and tree.error and find_syntax_error(path, data)
         return FileScan(
             [site for site in found if not is_near_miss(site)],

@@ -107,6 +107,12 @@ class Source:
         )
 
 
+@lru_cache(2)  # The search and the rules read the same file in turn.
+def read_source(data: bytes) -> Source:
+    """Decode a file, or return the Source of a recent one, which has its lines counted already."""
+    return Source(data)
+
+
 def is_utf16(data: bytes) -> bool:
     """Return whether data is UTF-16 text that starts with a byte order mark."""
     try:

@@ -21,7 +21,10 @@ WORD_IN_CONTEXT = re.compile(r"""([."'`]?)([\w$]+)( ?[=:"'`]|)""")
 def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> Source:
     """Return the source without the imports that the original used and that it no longer does."""
     before, grammar = original.root, original.grammar
-    words = _find_words_used_less(original.source.text, source.text) if original.imports else set()
+    # An import's name stays in the text, and most files have none of these words left.
+    words = {word for word in _find_words_used_less(original.source.text, source.text) if word in source.text}
+    if not words:
+        return source
     named = [e for e in original.imports if e.name in words and e.name.replace("$", "_").isidentifier()]
     if not named:
         return source

@@ -43,9 +43,9 @@ PYTHON = FrameworkSyntax(
     ),
     test=r"^class (?P<owner>\w+)(?:\(\s*+(?P<base>\w+)(?!,))?"
     r"|^(?P<indent>[ \t]*+)(?:async )?def (?P<name>test\w*)",
-    assertion=r"\b(?<!def )(?:assert\b|(?:_?assert\w++|fail(?:If\w*+|Unless\w*+)?|raises(?:_regexp?)?|warns"
-    r"|deprecated_call|eq_|ok_|expect)\(|raise AssertionError)",
-    # Testing the first letter makes the search four times as fast.
+    # Testing the first letter makes these searches several times as fast.
+    assertion=r"(?=[_adeforw])\b(?<!def )(?:assert\b|(?:_?assert\w++|fail(?:If\w*+|Unless\w*+)?"
+    r"|raises(?:_regexp?)?|warns|deprecated_call|eq_|ok_|expect)\(|raise AssertionError)",
     skip=r"(?=[@_imprs])"
     r"(?:@(?:\w+\.){0,3}(?:skip\w*|expectedFailure|xfail|XFAIL|SKIP)\b|\bmark\.(?:skip|skipif|xfail)\b"
     r"|\b(?<!def )(?:skipTest|importorskip|pytest\.(?:skip|xfail|exit))\(|(?<![.\w@])(?<!def )skip\("

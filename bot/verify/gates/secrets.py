@@ -10,12 +10,12 @@ def check_secrets(given: GateInput) -> Violations:
     """Refuse a new credential. One that the change only rewrites or moves is not new."""
     known = {secret for edit in given.edits for secret in _find_secrets(_decode(b"".join(edit.removed)))}
     for edit in given.edits:
-        text = _decode(b"".join(edit.added))
+        text, removed = _decode(b"".join(edit.added)), _decode(b"".join(edit.removed))
         new = [secret for secret in _find_secrets(text) - known if secret.encode() not in edit.old]
         if new:
             line = min(edit.find_line(secret.encode()) for secret in new[:10])
             yield edit.path, f"line {line} adds what looks like a credential. Read it from the environment."
-        elif count_known_secrets(text) > count_known_secrets(_decode(b"".join(edit.removed))):
+        elif (count := count_known_secrets(text)) and count > count_known_secrets(removed):
             yield edit.path, "the change adds a credential of this run. Read it from the environment."
 
 

@@ -13,8 +13,6 @@ from datetime import date
 from pathlib import PurePosixPath
 from typing import Any
 
-import httpx2
-
 from bot.core.data.packages import NewPackage
 from bot.core.secrets.redaction import clean_environment, strip_secret_settings
 from bot.git.repo import Repo
@@ -161,6 +159,8 @@ def _read_home_settings(*folders: str) -> str:
 
 async def _fetch(url: str, accept: str = "application/json") -> str:
     """Return a page's text, or nothing if it cannot be had. No credential is sent."""
+    import httpx2  # It takes long to import, and most runs add no package.
+
     with suppress(httpx2.HTTPError, httpx2.InvalidURL):
         async with httpx2.AsyncClient(timeout=SECONDS, follow_redirects=True) as client:
             return (await client.get(url, headers={"Accept": accept})).raise_for_status().text
