@@ -124,7 +124,8 @@ class Matcher:
         """Return what a file has that is at `least` this close, and its tree if a pattern needed one."""
         if self.whole_files:
             return [make_whole_file_site(path, source)], None
-        patterns = [pattern for pattern in self._get_patterns(path) if pattern.may_match(source.text)]
+        may_match = Pattern.may_match_exactly if least is Closeness.EXACT else Pattern.may_match
+        patterns = [pattern for pattern in self._get_patterns(path) if may_match(pattern, source.text)]
         grammar = detect_grammar(path) or ""
         tree = parse_file(source.text, grammar) if patterns else None
         hits = self._match_patterns(source, grammar, patterns, least) if patterns else []

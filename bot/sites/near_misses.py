@@ -159,7 +159,8 @@ def _find_aliases(text: str, name: str) -> list[str]:
         rf"\b{name}: (\w+)[^=\n]*= *require\(",
         rf'^(?:import|\t) ?(?!return|case|import)(\w+) "(?:[^"\n]*/)?{name}"$',
     )
-    return sorted({alias for form in forms for alias in re.findall(form, text, re.MULTILINE)} - {name, "_"})
+    lines = "\n".join(line for line in text.split("\n") if name in line)
+    return sorted({alias for form in forms for alias in re.findall(form, lines, re.MULTILINE)} - {name, "_"})
 
 
 def _is_type(node: SgNode) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.core.data.changes import migrated_site_ids
+from bot.core.data.changes import By, migrated_site_ids
 from bot.core.data.sites import Site, remove_pairs
 from bot.core.text.terminal import quote_command
 from bot.migrate.migration import Migration
+from bot.sites.sources import PatternSource
 
 MAX_SITES_SHOWN = 30
 
@@ -24,7 +25,8 @@ class Rescan:
 async def rescan_result(migration: Migration) -> Rescan:
     """Compare the sites in the result of the approved changes with what the ledger expects there."""
     ledger, source = migration.ledger, migration.plan.source
-    entries = [entry for change in ledger.edits for entry in change.entries]
+    clear = _list_paths_cleared_by_gate(migration)
+    entries = [entry for change in ledger.edits for entry in change.entries if entry.path not in clear]
     if not entries or "sites" in migration.recipe.allow:  # Then migrated code may well match still.
         return Rescan()
     paths = [entry.path for entry in entries]
@@ -44,6 +46,19 @@ async def rescan_result(migration: Migration) -> Rescan:
     gone, unexplained = remove_pairs(expected, after, lambda site: (file(site), site.symbol))
     # One error can keep a tool from reporting others, so nothing counts as gone while it lists a new one.
     return Rescan(unexplained, () if unexplained else gone)
+
+
+def _list_paths_cleared_by_gate(migration: Migration) -> set[str]:
+    """Return the files in whose final content the `sites` gate has made this same search, and found nothing.
+
+    Those are the files in which rules did every match of the patterns.
+    """
+    plan, recipe = migration.plan, migration.recipe
+    if not (isinstance(plan.source, PatternSource) and (recipe.patterns or recipe.grep)):
+        return set()
+    reused = {each.change.id for each in plan.reused}
+    by_rule = (each for each in migration.ledger.edits if each.by is By.RULE and each.id not in reused)
+    return {path for change in by_rule if not change.left for path in change.scope}
 
 
 def describe_remaining(command: str, sites: Sequence[Site]) -> str:

@@ -28,6 +28,7 @@ from bot.syntax.trees import SyntaxTree
 VARIABLE = re.compile(r"(?<![\w$])(\$\$\$|\$)([A-Z_][A-Z0-9_]*)(?![\w$])")
 UNNAMED = re.compile(r"(?<![\w$])(?:(\$\$\$)(?:_[A-Z0-9_]*)?|\$_[A-Z0-9_]*)(?![\w$])")
 NAME_KIND = re.compile(r"identifier$|^(name|constant)$")
+MEMBER = re.compile(r"(?<![\w$])(?=(\w+)\.(\w+))")
 PUNCTUATION = frozenset(",;()")
 
 
@@ -83,6 +84,12 @@ class Pattern:
         """Words that every match contains."""
         self.names = [leaf for leaf in fixed if fragment and NAME_KIND.search(leaf.kind())]
         """The nodes of the pattern's own identifiers, in order."""
+        own = self.literals.intersection(leaf.text() for leaf in self.names)
+        self._phrases = [
+            # Only punctuation or a comment can come between a name and its member.
+            *(re.compile(rf"{a}[^\w#/-]*+(?:{b}|[#/-])") for a, b in MEMBER.findall(code) if {a, b} <= own),
+            *(re.compile(rf"{name}(?<!\w{name})(?!\w)") for name in own),
+        ]
 
     def _add_spelling(self, code: str, grammar: str) -> None:
         """Make the pattern match this code too, as an expression or statement and as a type."""
@@ -102,6 +109,10 @@ class Pattern:
     def may_match(self, text: str) -> bool:
         """Return whether the text contains every word that a match needs. This is cheaper than parsing."""
         return all(literal in text for literal in self.literals)
+
+    def may_match_exactly(self, text: str) -> bool:
+        """Return whether the text also has the pattern's names as whole words, and its members in place."""
+        return self.may_match(text) and all(phrase.search(text) for phrase in self._phrases)
 
     def find(self, root: SgNode) -> list[NodeMatch]:
         """Return the pattern's matches, one for each span."""
