@@ -19,7 +19,8 @@ from bot.core.library import Library
 from bot.core.settings.config import Config
 from bot.core.settings.loading import load_config
 from bot.core.text.terminal import format_command
-from bot.git.locate import locate
+from bot.git.locate import Location, locate
+from bot.git.refs import release_blobs
 from bot.git.repo import Repo
 from bot.jobs.conclusion import Conclusion
 from bot.journal.checkpoints import Checkpoint
@@ -82,8 +83,16 @@ def start(job: Job, *, settings_root: Path | None = None) -> Status:
             conclusion = Conclusion(error=as_run_error(error))
         status = _save_and_print_result(journal, conclusion, params)
         if journal.idle and not resume:  # A run that did nothing should not become `last`.
+            if journal.stored and location.common_dir:
+                asyncio.run(_release_drafts(location, journal.record.id))
             runs.delete(journal.record.id)
         return status
+
+
+async def _release_drafts(location: Location, run_id: str) -> None:
+    """Let git prune what a fixer or rules wrote before the run was refused."""
+    with closing(Repo(location)) as repo, suppress(RunError):
+        await release_blobs(repo, run_id)
 
 
 def _require_resumable(journal: Journal, config: Config, root: Path) -> None:

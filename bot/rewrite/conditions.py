@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,8 @@ from bot.syntax.matching.patterns import compile_regex
 from bot.syntax.nodes import CALLS, get_span
 from bot.syntax.source import Source, Span
 from bot.syntax.trees import SyntaxTree, parse_file
+
+PYTHON_STAR = re.compile(r"import[\s\\]*\*")
 
 
 @dataclass
@@ -55,7 +58,8 @@ class ParsedFile:
 
     @cached_property
     def star_imports(self) -> list[Import]:
-        return [each for each in self.all_imports if each.member == "*"]
+        imports = self.all_imports if PYTHON_STAR.search(self.source.text) else self.imports
+        return [each for each in imports if each.member == "*"]
 
 
 class RuleMatch(NamedTuple):

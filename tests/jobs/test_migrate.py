@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.commands import WfBot
@@ -355,3 +358,27 @@ def test_the_blobs_of_many_files_go_into_one_pack(project, wf):
     project.git("gc", "--quiet", "--prune=now")
     diffs = [project.git("diff", "main", batch["branch"]) for batch in result["batches"]]
     assert "".join(diffs).count("+x = new(") == 110
+
+
+def test_a_resume_takes_the_rules_drafts_from_the_journal(project, wf):
+    project.commit({"a.py": "old(1)\n", "b.py": "def f(new):\n    old(2)\n"})
+    (project.root / "a.py").chmod(0o755)
+    project.git("commit", "--all", "--message", "Make it executable")
+    wf.json(*MIGRATE, "--rewrite", "new($A)", code=1)
+    with closing(sqlite3.connect(project.root / ".git/wf-bot/journal.db")) as journal, journal:
+        marked = "UPDATE facts SET record = replace(record, 'shadowed', 'STORED') WHERE key LIKE 'draft %'"
+        assert journal.execute(marked).rowcount == 2
+
+    migrated, failed = wf.json("runs", "resume", "last", code=1)["sites"]
+
+    assert migrated["status"] == "migrated" and "`new` is STORED" in failed["reason"]
+    assert project.git("ls-tree", BRANCH, "a.py").startswith("100755")
+
+
+def test_a_run_that_is_refused_after_its_search_keeps_no_blobs(project, wf):
+    project.commit({"a.py": "old(1)\n", "b.js": "old(2)\n"})
+
+    result = wf.json("migrate", "--pattern", "old($A)", "--rewrite", "new($A)", code=2)
+
+    assert "several languages" in result["error"]
+    assert project.git("for-each-ref", "refs/wf-bot") == ""

@@ -1,7 +1,10 @@
 """Fills a template with captured code, and parses the result to check that each capture means the same."""
 
 import re
+from collections.abc import Hashable
 from enum import Enum, auto
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -16,6 +19,7 @@ from bot.syntax.nodes import (
     is_comment,
     list_same_span_nodes,
     needs_parentheses,
+    walk_leaves,
 )
 from bot.syntax.source import Source, Span, get_indent
 
@@ -23,7 +27,9 @@ NOT_A_VALUE = re.compile("keyword_argument|splat|spread|variadic_argument")
 CLOSING = re.compile(r"\s*,?\s*([)\]}])")
 MEMBER_ACCESS = re.compile(r"\s*(\??\.|->)\s*")
 NAME = re.compile(r"[\w$]+")
+DIGITS = re.compile(r"[1-9]\d*")
 MAX_LINE_WIDTH = 88
+MAX_FILLINGS = 5000
 
 
 class CaptureLayout(Enum):
@@ -46,10 +52,16 @@ class FilledTemplate(NamedTuple):
     placeholders: list[Span]
 
 
+Fillings = dict[Hashable, tuple[list[CaptureLayout], Fragment]]
+"""How templates were filled so far, by the outline of the match."""
+
+
 class TemplateFiller:
     """Fills one template with the captures of one match, keeping their layout where it can."""
 
-    def __init__(self, template: Template, source: Source, span: Span, captures: Captures) -> None:
+    def __init__(
+        self, template: Template, source: Source, span: Span, captures: Captures, fillings: Fillings
+    ) -> None:
         self.template, self.source, self.span = template, source, span
         self.indent = source.indent_at(span[0])
         self.step = "\t" if "\t" in self.indent else " " * (2 if len(self.indent) % 4 else 4)
@@ -72,6 +84,7 @@ class TemplateFiller:
         self.link_at = 0 if template.texts[0] else 1
         """Which of the template's texts has the first member access, if there is one."""
         self.link = self._find_chain_break()
+        self._fillings, self._outline = fillings, self._find_outline()
 
     def _find_chain_break(self) -> re.Match[str] | None:
         """Find a line break in a chain of calls, after a receiver that starts both match and rewrite."""
@@ -103,7 +116,28 @@ class TemplateFiller:
             filled = self._try_layouts(layouts)
         if filled is None:
             raise UnsafeRewrite("the result does not parse")
+        if self._outline and len(self._fillings) < MAX_FILLINGS:
+            self._fillings[self._outline] = layouts, filled.fragment
         return self._break_long_line(filled, layouts) or filled
+
+    def fill_as_before(self) -> FilledTemplate | None:
+        """Fill the template as for an earlier match that differs only in names and numbers, or return None.
+
+        This needs no parse, and the result has that match's syntax tree.
+        """
+        if not (known := self._fillings.get(self._outline)):
+            return None
+        layouts, fragment = known
+        text, placeholders = self._render(layouts)
+        return FilledTemplate(text, fragment, placeholders)
+
+    def _find_outline(self) -> Hashable:
+        """Return all that decides how the captures parse in the template, or None if that is not known."""
+        are_whole = all(placeholder.is_node for placeholder in self.template.placeholders)
+        if not are_whole or self.source.text.find("\n", *self.span) >= 0:
+            return None
+        captures = map(partial(_leave_out_names, self.source.text), self.spans, self.captures)
+        return self.template, self.indent, *self.verbatim, *captures
 
     def _choose_layout(self, index: int) -> CaptureLayout:
         """Return the simplest layout in which a capture keeps its meaning. Raises UnsafeRewrite."""
@@ -224,6 +258,14 @@ class TemplateFiller:
             in_arguments = self.template.placeholders[index].many or "," in self.template.texts[index]
             return out, closing[0][:-1] if in_arguments else closing[0][:-1].replace(",", "")
         return out, ""
+
+
+def _leave_out_names(text: str, span: Span, nodes: list[SgNode]) -> tuple[str, ...]:
+    """Return the kinds of the nodes in a span, and its text without their names and the values of numbers."""
+    names = (leaf for node in nodes for leaf in walk_leaves(node) if leaf.kind().endswith("identifier"))
+    edges = [span[0], *chain.from_iterable(map(get_span, names)), span[1]]
+    pieces = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return *(node.kind() for node in nodes), DIGITS.sub("1", "\n".join(pieces))
 
 
 def _trim_list(nodes: list[SgNode]) -> list[SgNode]:

@@ -11,7 +11,7 @@ from ast_grep_py import SgNode
 
 from bot.core.data.recipes import Rule
 from bot.rewrite.code.deletion import SCRIPTS, build_deletion, is_in_block
-from bot.rewrite.code.filling import FilledTemplate, TemplateFiller
+from bot.rewrite.code.filling import FilledTemplate, Fillings, TemplateFiller
 from bot.rewrite.code.hazards import (
     check_base_type,
     check_f_string,
@@ -69,6 +69,7 @@ class CodeRule:
         self._substitution = self.template and create_substitution(
             pattern, self.template, only_renames=bool(self._new_names)
         )
+        self._fillings: Fillings = {}
         self._new_calls = {
             found.groups() for found in METHOD_CALL.finditer(rule.rewrite) if found[2] not in rule.pattern
         }
@@ -122,11 +123,13 @@ class CodeRule:
             return build_deletion(file, statement, [rule.pattern for rule in self.peers])
         if self.pattern.has_other_quotes(node):
             template = template.with_other_quotes
-        filler = TemplateFiller(template, source, match.span, captures)
+        filler = TemplateFiller(template, source, match.span, captures, self._fillings)
         if hidden := find_hidden_text(source, match, filler.spans):
             return rename(source, match, self._new_names, hidden)
-        filled = filler.fill()
-        self._check_output(file, filled)
+        filled = filler.fill_as_before()
+        if filled is None or self._may_be_matched(filled.text):
+            filled = filler.fill()
+            self._check_output(file, filled)
         _check_meaning(file, match, filled)
         kind = "" if len(template.fragment.nodes) > 1 else get_inner_kind(filled.fragment.nodes[0])
         is_statement = not kind or bool(STATEMENT.search(kind))
@@ -149,11 +152,14 @@ class CodeRule:
         if not self._substitution or match.view or self.pattern.is_type(match.node):
             return None
         text = self._substitution.apply(file.source.text, match)
-        if text is None or any(rule.pattern.may_match(text) for rule in self.peers):
+        if text is None or self._may_be_matched(text):
             return None
         if file.grammar == "python":
             check_f_string(match, match.node.text(), text)
         return Replacement(TextEdit(*match.span, text))
+
+    def _may_be_matched(self, code: str) -> bool:
+        return any(rule.pattern.may_match(code) for rule in self.peers)
 
     def _check_place(self, file: ParsedFile, match: CodeMatch) -> None:
         """Raise UnsafeRewrite if the match is in a place where its meaning is not known."""
@@ -186,7 +192,8 @@ class CodeRule:
             if names.is_shadowed(name, node, introduced=introduced):
                 raise UnsafeRewrite(f"`{name}` is shadowed here, so it may not be what the rule means")
             if introduced and names.is_built_in(name):
-                for each in file.all_imports:
+                imports = file.all_imports if names.find_bindings(name) else file.imports + file.star_imports
+                for each in imports:
                     if each.member == "*" or (
                         each.name == name and each not in self.conditions.imports + self.conditions.requires
                     ):

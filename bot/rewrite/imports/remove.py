@@ -14,7 +14,7 @@ from bot.syntax.matching.strings import is_code_in_string
 from bot.syntax.nodes import find_innermost_nodes, get_span, is_comment
 from bot.syntax.source import Source, TextEdit
 
-WORD_IN_CONTEXT = re.compile(r"""([."'`]?)([\w$]+)( ?[=:"'`]|)""")
+WORD_IN_CONTEXT = re.compile(r"""([."'`]?)([\w$]+)( ?=(?!=)| ?[:"'`]|)""")
 """A word, with the marks that can make it a member, a keyword argument, a key or a string."""
 
 
@@ -22,7 +22,8 @@ def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> So
     """Return the source without the imports that the original used and that it no longer does."""
     before, grammar = original.root, original.grammar
     # An import's name stays in the text, and most files have none of these words left.
-    words = {word for word in _find_words_used_less(original.source.text, source.text) if word in source.text}
+    used_less = _find_words_used_less(original.source.text, source.text, grammar)
+    words = {word for word in used_less if word in source.text}
     if not words:
         return source
     named = [e for e in original.imports if e.name in words and e.name.replace("$", "_").isidentifier()]
@@ -42,10 +43,13 @@ def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> So
     return now.source
 
 
-def _find_words_used_less(before: str, after: str) -> set[str]:
+def _find_words_used_less(before: str, after: str, grammar: str) -> set[str]:
     """Return the words that may have lost a use. Counting them in the text spares most files a parse."""
     changed = count_changed_lines(before.split("\n"), after.split("\n"))
-    removed, added = (Counter(WORD_IN_CONTEXT.findall("\n".join(lines.elements()))) for lines in changed)
+    texts = ["\n".join(lines.elements()) for lines in changed]
+    if grammar == "python":  # A name before a colon is still a variable.
+        texts = [text.replace(":", ",") for text in texts]
+    removed, added = (Counter(WORD_IN_CONTEXT.findall(text)) for text in texts)
     return {word for _, word, _ in removed - added}
 
 
