@@ -1,12 +1,13 @@
 """Has the rules draft many files on every core, and stores the drafts so that a resume makes none again."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 
 from bot.core.data.changes import Entry, File
 from bot.core.data.recipes import Recipe, Rule
 from bot.core.data.sites import Site, Skipped
+from bot.core.errors import RunError
 from bot.core.ids import digest
 from bot.core.workers import map_on_cores
 from bot.git.content.objects import REGULAR
@@ -44,7 +45,10 @@ async def make_drafts(
 async def scan_and_draft(
     run: Run, recipe: Recipe, base: str, paths: Iterable[str], matcher: Matcher
 ) -> AsyncIterator[tuple[str, FileScan | Skipped]]:
-    """Search files for sites, and store a draft of each for `make_drafts`, so that it is parsed only once."""
+    """Search files for sites, and store a draft of each for `make_drafts`, so that it is parsed only once.
+
+    A failure to store, such as a full disk, is left for `make_drafts` to meet, once there is a ledger.
+    """
     rules = await select_applicable_rules(run.repo, base, recipe.rules, lambda _: None)
     files, store = await run.repo.files(base), _DraftStore(run, recipe, base, rules)
     modes = {path: file.mode for path, file in files.items() if file.mode != REGULAR}
@@ -55,9 +59,11 @@ async def scan_and_draft(
             continue
         scan, drafted = result
         if drafted:
-            await store.add(files[path], scan.sites, *drafted)
+            with suppress(RunError):
+                await store.add(files[path], scan.sites, *drafted)
         yield path, scan
-    await store.save()
+    with suppress(RunError):
+        await store.save()
 
 
 async def _create_drafter(run: Run, recipe: Recipe, base: str, rules: Sequence[Rule]) -> Drafter:
@@ -90,10 +96,11 @@ class _DraftStore:
             await self.save()
 
     async def save(self) -> None:
-        await self._repo.write_all(list(self._contents.values()))
-        await keep_blobs(self._repo, self._journal.record.id, self._contents)
-        self._journal.checkpoints.put_all(self._drafts)
+        drafts, contents = self._drafts, self._contents
         self._drafts, self._contents, self._size = {}, {}, 0
+        await self._repo.write_all(list(contents.values()))
+        await keep_blobs(self._repo, self._journal.record.id, contents)
+        self._journal.checkpoints.put_all(drafts)
 
     def _find_checkpoint(self, start: File, sites: Sequence[Site]) -> Checkpoint[Draft]:
         return _DRAFT.of(digest(self._settings, start.blob, [site.id for site in sites]))

@@ -11,6 +11,7 @@ from ast_grep_py import SgNode
 
 from bot.core.data.recipes import Rule
 from bot.rewrite.code.deletion import SCRIPTS, build_deletion, is_in_block
+from bot.rewrite.code.direct import create_direct_rewrite
 from bot.rewrite.code.filling import FilledTemplate, Fillings, TemplateFiller
 from bot.rewrite.code.hazards import (
     check_base_type,
@@ -22,7 +23,6 @@ from bot.rewrite.code.hazards import (
     find_feature_test,
 )
 from bot.rewrite.code.hidden import CodeMatch, describe_loss, find_hidden_text, list_new_names, rename
-from bot.rewrite.code.substitution import create_substitution
 from bot.rewrite.code.templates import Template
 from bot.rewrite.conditions import Conditions, ParsedFile, RuleMatch
 from bot.rewrite.imports.names import NameBindings, find_free_and_bound_names
@@ -66,7 +66,7 @@ class CodeRule:
             with suppress(ValueError):
                 self._type_template = Template(rule.rewrite, pattern, grammar, wrapper)
         self._new_names = list_new_names(pattern, rule.rewrite)
-        self._substitution = self.template and create_substitution(
+        self._direct_rewrite = self.template and create_direct_rewrite(
             pattern, self.template, only_renames=bool(self._new_names)
         )
         self._fillings: Fillings = {}
@@ -107,8 +107,8 @@ class CodeRule:
         source, node, captures = file.source, match.node, match.captures
         self._check_place(file, match)
         self._check_names(file, file.names, node, captures)
-        if substituted := self._substitute(file, match):
-            return substituted
+        if replacement := self._rewrite_directly(file, match):
+            return replacement
         if surplus := self.pattern.find_extra_tokens(node, captures):
             raise UnsafeRewrite(describe_loss(" ".join(surplus)))
         parent = node.parent()
@@ -147,11 +147,11 @@ class CodeRule:
             TextEdit(*span, text), kind, bool(kind) and not is_statement, comments, match.view, is_union
         )
 
-    def _substitute(self, file: ParsedFile, match: CodeMatch) -> Replacement | None:
+    def _rewrite_directly(self, file: ParsedFile, match: CodeMatch) -> Replacement | None:
         """Return the replacement if it needs no parse, and no rule could match it."""
-        if not self._substitution or match.view or self.pattern.is_type(match.node):
+        if not self._direct_rewrite or match.view or self.pattern.is_type(match.node):
             return None
-        text = self._substitution.apply(file.source.text, match)
+        text = self._direct_rewrite.apply(file.source.text, match)
         if text is None or self._may_be_matched(text):
             return None
         if file.grammar == "python":

@@ -27,7 +27,7 @@ class CaptureRole(Enum):
     OTHER = auto()
 
 
-class Substitution:
+class DirectRewrite:
     """Rewrites a match by putting its captured text between the pieces of the rewrite."""
 
     def __init__(self, pattern: Pattern, template: Template) -> None:
@@ -50,7 +50,9 @@ class Substitution:
         return self._new.format_map(captured) if is_plain and is_spelled_alike else None
 
 
-def create_substitution(pattern: Pattern, template: Template, *, only_renames: bool) -> Substitution | None:
+def create_direct_rewrite(
+    pattern: Pattern, template: Template, *, only_renames: bool
+) -> DirectRewrite | None:
     """Return the shortcut for a rule, or None if its results have to be parsed."""
     if len(template.fragment.nodes) > 1:
         return None
@@ -63,7 +65,7 @@ def create_substitution(pattern: Pattern, template: Template, *, only_renames: b
     )
     are_whole = all(each.is_node for each in template.placeholders)
     if keeps_structure or (are_whole and _keeps_roles(pattern.node, new)):
-        return Substitution(pattern, template)
+        return DirectRewrite(pattern, template)
     return None
 
 
