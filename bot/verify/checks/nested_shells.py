@@ -9,9 +9,10 @@ from ast_grep_py import SgNode
 
 from bot.verify.checks.templates import escape_for_quote
 
+_RUNS_ELSEWHERE = r"(\S*/)?((docker|podman)(-compose)?|nerdctl|kubectl|ssh|vagrant|sudo|chroot|bwrap) "
 _STARTS_SHELL = re.compile(
-    r"((env|time|timeout|nice|exec|xargs(?! -i)|find|xvfb-run|uv run|poetry run|bundle exec)"
-    r"( (?!-[IJ]|--repl)\S+)* )?"
+    r"((\S*/)?(env|time|timeout|nice|exec|xargs(?! -i)|find|xvfb-run|uv run|poetry run|bundle exec)"
+    rf"( (?!-[IJ]|--repl|{_RUNS_ELSEWHERE})\S+)* )?"
     r"(\S*/)?(ba|da|z|k)?sh( [-+]\w*[oO] \w+| -\S+)* -[a-z]*c[a-z]*|eval"
 )
 """The words before a script that reaches a local shell unaltered, unlike one for `ssh` or `xargs -I`."""
@@ -55,6 +56,8 @@ class ShellScript:
         words = [word for word in command.children() if word.kind() != "variable_assignment"]
         for count, word in enumerate(words):
             if _STARTS_SHELL.fullmatch(" ".join(each.text() for each in words[:count])):
+                if words[0].text() == "eval" and count + 1 < len(words):
+                    return None  # Its script is all of its arguments, joined.
                 is_plain = word.kind() in ("raw_string", "string", "concatenation") and not word.find(
                     any=[{"kind": "command_substitution"}, {"kind": "ansi_c_string"}]
                 )

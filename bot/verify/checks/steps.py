@@ -26,11 +26,17 @@ _HANDLES_FAILURE = re.compile(
 )
 """What follows a command whose exit code the check tests itself, or which must fail."""
 _OPERATOR = re.compile(r"[\s\\]*(\|\||&&|\||&|)")
-_COMPOUND = ("list", "pipeline", "subshell", "compound_statement", "redirected_statement")
+_COMPOUND = ("list", "pipeline", "subshell", "compound_statement", "redirected_statement", "heredoc_redirect")
 _BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_statement", "case_item")
 _LOOPS = ("for_statement", "while_statement", "do_group")
 _BLOCK_PREFIX = re.compile(r"(?<![^\s;&|(])(?:(?:!|time|-p)[ \t]+)+(?=(?:\{|if|for|while|until|case)\s)")
 """`!` or `time` before a block. The grammar misreads these, and takes the block's keywords for commands."""
+_DASH_BEFORE_HEREDOC = re.compile(r"(?<= )-(?= *<<)")
+"""The grammar drops the `-` of `python - <<E`."""
+_REDIRECTS_AFTER_HEREDOC = re.compile(r"""(?<!<)(<<-? *['"]?\w+['"]?)(( +\d?>[>&]? *[\w./-]+(?= ))+)""")
+"""The grammar allows no pipe after these, as in `a <<E 2>&1 | b`."""
+_HAS_FALLBACK = re.compile(r"\|\||&&\s*(echo|printf)\s")
+"""What follows a command that a substitution only tries, as in `$(a || b)` or `$(a && echo b)`."""
 _KEYWORDS = ("}", "then", "elif", "else", "fi", "do", "done", "esac")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _CANNOT_RUN = (126, 127)
@@ -46,7 +52,7 @@ class Substitution(Enum):
     COMPARED = auto()
     """Its output is tested, as in `[ "$(a)" = b ]`."""
     GUARDED = auto()
-    """Its exit code is tested, as in `x=$(a) || x=b`."""
+    """Its exit code is tested, as in `x=$(a) || x=b` or `$(a || b)`."""
 
 
 @dataclass(frozen=True)
@@ -107,15 +113,14 @@ def instrument(command: str, steps: Sequence[CheckStep], log: Path) -> str:
     """Rewrite a check so that each step logs its number and exit code."""
     if len(steps) == 1 and not (steps[0].before or steps[0].after):
         return command
-    # Any shell may have to run this. The calls hold nothing that an outer shell would expand.
+    # Any shell may have to run this.
     recorder = (
         f'wf_bot_record() {{ set -- $? "$@"; echo "$2 $1" >>{shlex.quote(str(log))}; '
-        f'[ $# = 2 ] || {_READ_REST_OF_PIPE}; return "$1"; }}; '
+        f'[ "${{3-}}" != drain ] || {_READ_REST_OF_PIPE}; return "$1"; }}; '
     )
     insertions = [(start, recorder) for start in {_CHECK_START, *(step.script_start for step in steps)}]
     for number, step in enumerate(steps):
-        drain = " drain" if step.reads_pipe and step.text.split()[0] == "head" else ""
-        insertions += [(step.start, "{ "), (step.end, f"; wf_bot_record {number}{drain}; }}")]
+        insertions += [(step.start, "{ "), (step.end, _build_record_call(step, number) + "; }")]
     for place, code in sorted(insertions, key=lambda insertion: insertion[0].index)[::-1]:
         command = command[: place.index] + place.escape(code) + command[place.index :]
     return command
@@ -141,7 +146,7 @@ def is_expected_to_fail(step: CheckStep, steps: Sequence[CheckStep]) -> bool:
         return True
     if _HANDLES_FAILURE.match(step.after) or (step.shell and is_expected_to_fail(step.shell, steps)):
         return True
-    if step.substitution is Substitution.GUARDED or (step.substitution and step.operator == "||"):
+    if step.substitution is Substitution.GUARDED:
         return True
     if step.substitution is Substitution.COMPARED:
         return step.code not in _CANNOT_RUN
@@ -149,26 +154,51 @@ def is_expected_to_fail(step: CheckStep, steps: Sequence[CheckStep]) -> bool:
     return step.operator == "||" and any(other.checks_something and other.code == 0 for other in later)
 
 
+def _build_record_call(step: CheckStep, number: int) -> str:
+    """Return the code that follows a step and records its exit code."""
+    # A variable in a nested script may end in `;` or a comment. A new line would start a here-document.
+    separator = "\n" if step.shell and "<<" not in step.before + step.text else "; "
+    call = f"{separator}wf_bot_record {number}"
+    if step.reads_pipe and step.text.split()[0] == "head":
+        return f"{call} drain"
+    # `$_` is the last argument of the last command, as in `mkdir a && cd $_`.
+    return f'{call} keep "$_"' if not step.is_nested and re.search(r"\$\{?_\b", step.after) else call
+
+
 def _parse_script(script: ShellScript, shell: CheckStep | None) -> list[CheckStep] | None:
     """List the steps of a check, or of the script that `shell` runs. Return None if it is misread."""
     text = script.text
     negated = {prefix.end() for prefix in _BLOCK_PREFIX.finditer(text) if "!" in prefix[0]}
-    root = SgRoot(_BLOCK_PREFIX.sub(lambda prefix: " " * len(prefix[0]), text), "bash").root()
+    root = SgRoot(_mask_misread_syntax(text), "bash").root()
     if root.find(kind="ERROR") or any(
         name.text() in _KEYWORDS for name in root.find_all(kind="command_name")
     ):
         return None  # Rewriting a check that was misread would break it.
     steps = []
     for scope in [root, *_find_substitutions(root)]:
-        use = None if scope is root else _classify_substitution(scope, text)
         for node in (each for child in scope.children() for each in _find_commands(child, negated)):
-            start, end = node.range().start.index, _find_end(node)
-            places = script.starts[start], script.ends[end - 1]
-            step = CheckStep(text[start:end], *places, text[:start], text[end:], use, shell, script.starts[0])
+            start, (end, next_start) = node.range().start.index, _find_end(node)
+            step = CheckStep(
+                text[start:end],
+                start=script.starts[start],
+                end=script.ends[end - 1],
+                before=text[:start],
+                after=text[next_start:],
+                substitution=None if scope is root else _classify_substitution(scope, text, end),
+                shell=shell,
+                script_start=script.starts[0],
+            )
             if step.operator != "&" and not (step.text[0] == "!" and step.operator):
                 nested = script.find_nested(node)
                 steps += [step, *((nested and _parse_script(nested, step)) or ())]
     return steps
+
+
+def _mask_misread_syntax(script: str) -> str:
+    """Replace what the grammar misreads with plain text of the same length."""
+    script = _BLOCK_PREFIX.sub(lambda found: " " * len(found[0]), script)
+    script = _REDIRECTS_AFTER_HEREDOC.sub(lambda found: found[1] + " " * len(found[2]), script)
+    return _DASH_BEFORE_HEREDOC.sub("x", script)
 
 
 def _find_substitutions(root: SgNode) -> Iterator[SgNode]:
@@ -178,8 +208,10 @@ def _find_substitutions(root: SgNode) -> Iterator[SgNode]:
             yield node
 
 
-def _classify_substitution(node: SgNode, script: str) -> Substitution:
-    """Say what the statement that holds a substitution does with it."""
+def _classify_substitution(node: SgNode, script: str, step_end: int) -> Substitution:
+    """Say what a script does with a substitution, and so with the step in it that ends at `step_end`."""
+    if _HAS_FALLBACK.search(script, step_end, node.range().end.index):
+        return Substitution.GUARDED
     kinds = ("command", "test_command", "variable_assignment")
     holder = next((outer for outer in node.ancestors() if outer.kind() in kinds), None)
     if holder is None:
@@ -202,16 +234,30 @@ def _find_commands(node: SgNode, negated: Container[int]) -> Iterator[SgNode]:
     elif node.kind() in ("negated_command", "pipeline") and node.text().startswith("!"):
         if _QUERY.match(node.text()[1:].lstrip()):  # `! grep` asserts that something is absent.
             yield node
-    elif node.kind() in (*_COMPOUND, *_BRANCHES, *_LOOPS) and "heredoc_redirect" not in kinds:
+    elif node.kind() in (*_COMPOUND, *_BRANCHES, *_LOOPS) and not any(map(_holds_arguments, children)):
         condition_end = next((kinds.index(kind) for kind in ("then", "do_group") if kind in kinds), 0)
         for child in children[condition_end:]:
             yield from _find_commands(child, negated)
 
 
-def _find_end(command: SgNode) -> int:
-    """Find where a command ends, including its redirections, which the grammar puts in an outer node."""
+def _holds_arguments(node: SgNode) -> bool:
+    """Say whether this is a here-document that arguments follow. Its command cannot be wrapped."""
+    return node.kind() == "heredoc_redirect" and node.field("argument") is not None
+
+
+def _find_end(command: SgNode) -> tuple[int, int]:
+    """Find where a command ends, and where the code after it starts. A here-document may lie between.
+
+    The command includes its other redirections, which the grammar puts in an outer node.
+    """
     end = command.range().end.index
     for outer in command.ancestors():
         if outer.kind() == "redirected_statement" and outer.children()[0].range().end.index == end:
-            return outer.range().end.index
-    return end
+            *others, last = outer.children()
+            if last.kind() != "heredoc_redirect":
+                return last.range().end.index, last.range().end.index
+            joined = (
+                it.range().start.index for it in last.children() if it.kind() in ("pipeline", "&&", "||")
+            )
+            return others[-1].range().end.index, next(joined, last.range().end.index)
+    return end, end

@@ -5,6 +5,10 @@ import pytest
 from bot.verify.checks import steps
 
 
+def run_in_bash(script, folder):
+    return subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True)
+
+
 @pytest.mark.parametrize(
     ("check", "failed"),
     [
@@ -44,13 +48,51 @@ from bot.verify.checks import steps
         ("if sh -c 'false; true'; then true; fi", []),
         ("echo sh -c 'false | cat'", []),
         ("set -e; sh -c 'true; true'; false; true", ["false"]),
+        ("/usr/bin/env bash -c 'false | cat'", ["false"]),
+        ('eval "echo" a && true', []),
+        ('X=; eval "$X" && echo a', []),
+        ("X='echo a; # b'; sh -c \"$X\" && true", []),
+        ("timeout 9 ./ssh host sh -c 'true && echo a'", []),
+        ("mkdir -p a && cd $_ && ls -d ../a", []),
+        ("sh - <<E 2>&1 | cat\nexit 3\nE", ["sh -"]),
+        ("sh -<<E | cat\nexit 3\nE", ["sh -"]),
+        ("true && sh - 2>&1 <<'E'\nexit 3\nE\necho done", ["sh - 2>&1"]),
+        ("cat <<E | false | cat\na\nE", ["false"]),
+        ("cat <<E >f && false\na\nE\ncat f", ["false"]),
+        ("sh <<E -s a\necho \\$1\nE\ntrue", []),
+        ("sh -c 'cat <<E && false\na\nE\ntrue'", ["false"]),
     ],
 )
 def test_recording_steps_keeps_what_a_check_means(tmp_path, check, failed):
     parsed, log = steps.parse_steps(check), tmp_path / "the 'steps' $log"
     script = steps.instrument(check, parsed, log)
+    (tmp_path / "ssh").write_text('#!/bin/sh\nshift; exec sh -c "$*"')
+    (tmp_path / "ssh").chmod(0o755)
 
-    plain, recorded = (subprocess.run(["bash", "-c", text], capture_output=True) for text in (check, script))
+    plain, recorded = (run_in_bash(text, tmp_path) for text in (check, script))
 
     assert (recorded.returncode, recorded.stdout) == (plain.returncode, plain.stdout)
     assert [step.text for step in steps.read_codes(parsed, log, recorded.returncode) if step.failed] == failed
+
+
+@pytest.mark.parametrize(
+    ("check", "expected"),
+    [
+        ("echo $(false && echo -n auto)", True),
+        ("echo $(false 2>&1 && echo a || echo b)", True),
+        ("echo $(false | cat || true)", True),
+        ("echo $({ false; } 2>&1 || echo b)", True),
+        ("sh <<E || expr 1\nexit 1\nE", True),
+        ("sh <<E\nexit 1\nE\n[ $? = 1 ]", True),
+        ("echo $(false && expr 1)", False),
+        ("echo $(false) $(true || echo b) || true", False),
+        ("sh <<E || true\nexit 1\nE", False),
+    ],
+)
+def test_a_failure_is_expected_only_if_the_check_has_an_answer_to_it(tmp_path, check, expected):
+    parsed, log = steps.parse_steps(check), tmp_path / "log"
+    ran = steps.read_codes(
+        parsed, log, run_in_bash(steps.instrument(check, parsed, log), tmp_path).returncode
+    )
+
+    assert [steps.is_expected_to_fail(step, ran) for step in ran if step.failed] == [expected]

@@ -70,10 +70,10 @@ def _find_result_problem(command: str, outcome: CheckRun, where: str) -> tuple[s
     if outcome.unfinished:
         return f"fails {where}, and {outcome.unfinished}", "Do that, or fix the tests that fail."
     if step := find_hidden_failure(outcome, outcome):
-        return (
-            f"fails {where}: `{step.text}` exited with {step.code}",
-            "Fix it, or take it out of the check.",
+        advice = (
+            "follow it with `|| true` if it may fail" if step.substitution else "take it out of the check"
         )
+        return f"fails {where}: `{step.text}` exited with {step.code}", f"Fix it, or {advice}."
     return None
 
 
