@@ -31,6 +31,8 @@ class ParsedFile:
     grammar: str
     package_names: frozenset[str] = frozenset()
     """Those of the rules' names that the file's Go package declares."""
+    kept_imports: frozenset[str] = frozenset()
+    """The names of imports that must stay even if the file no longer uses them."""
     uses_views: bool = False
     """Whether rules also search the file's views, which costs a parse for each."""
 

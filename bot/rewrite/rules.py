@@ -29,7 +29,6 @@ from bot.syntax.new_errors import find_certain_error, find_new_syntax_error
 from bot.syntax.source import Source, Span, TextEdit, read_source
 
 ANY_TEXT = ""
-UTF16 = "the file is UTF-16, which git and reviewers treat as binary; save it as UTF-8 or change it by hand"
 
 
 class RewriteResult(NamedTuple):
@@ -39,6 +38,8 @@ class RewriteResult(NamedTuple):
     done: tuple[Site, ...]
     doubts: dict[str, str]
     """The reason for each site that was not rewritten, by its id."""
+    dropped_imports: tuple[str, ...] = ()
+    """The names of the imports that were removed. Only this file is known not to use them."""
 
 
 class Rewriter:
@@ -69,14 +70,14 @@ class Rewriter:
         imported = {each.name for rule in rules for each in rule.conditions.imports if each.name}
         return imported | (used & GLOBALS["go"])
 
-    def apply(self, path: str, data: bytes, sites: Sequence[Site]) -> RewriteResult:
+    def apply(
+        self, path: str, data: bytes, sites: Sequence[Site], kept_imports: frozenset[str] = frozenset()
+    ) -> RewriteResult:
         """Rewrite the given sites of one file, and update its imports. The result has no new syntax error."""
         grammar = detect_grammar(path) or ANY_TEXT
         declared = self.package_names.get(get_folder(path), ()) if grammar == "go" else ()
-        file = ParsedFile(read_source(data), grammar, frozenset(declared))
+        file = ParsedFile(read_source(data), grammar, frozenset(declared), kept_imports)
         rules = [*self._rules.get(grammar, []), *(self._rules.get(ANY_TEXT, []) if grammar else [])]
-        if file.source.is_utf16:
-            return RewriteResult(data, (), {site.id: UTF16 for site in sites})
         needs_tree = any(isinstance(rule, CodeRule) for rule in rules)
         if needs_tree and file.tree.error and (error := find_certain_error(path, data)):
             return RewriteResult(data, (), {site.id: f"the file does not parse ({error})" for site in sites})
@@ -89,14 +90,14 @@ class Rewriter:
         doubts = {site.id: _explain_no_match(rules, file, site) for site in sites if not targets[site.id]}
         while True:
             wanted = {span for site in sites if site.id not in doubts for span in targets[site.id]}
-            source, failed = _rewrite_matches(path, file, rules, matches, wanted)
+            source, failed, dropped = _rewrite_matches(path, file, rules, matches, wanted)
             for site in sites:
                 if reason := next((failed[span] for span in targets[site.id] if span in failed), None):
                     doubts.setdefault(site.id, reason)
             done = tuple(site for site in sites if site.id not in doubts)
             # A line or a file with several matches is done whole or not at all.
             if wanted - failed.keys() <= {span for site in done for span in targets[site.id]}:
-                return RewriteResult(source.data, done, doubts)
+                return RewriteResult(source.data, done, doubts, tuple(dropped))
 
 
 async def create_rewriter(repo: Repo, commit: str, rules: Sequence[Rule], langs: Sequence[str]) -> Rewriter:
@@ -149,8 +150,8 @@ def _rewrite_matches(
     rules: list[CodeRule | TextRule],
     matches: dict[Span, RuleMatch],
     wanted: set[Span],
-) -> tuple[Source, dict[Span, str]]:
-    """Rewrite the `wanted` matches. Return the new source, and the reason for each one that failed.
+) -> tuple[Source, dict[Span, str], list[str]]:
+    """Rewrite the `wanted` matches. Return the new source, why any failed, and the imports that were dropped.
 
     Nested matches are done from the inside out: each pass rewrites those that contain no other, and then
     searches again.
@@ -181,16 +182,17 @@ def _rewrite_matches(
     failed |= dict.fromkeys(pending, f"it holds sites nested deeper than the limit of {MAX_NESTING}")
     source = file.source
     if source.data == original.source.data:
-        return source, failed
+        return source, failed, []
     for each in dict.fromkeys(needed):
         source = add_import(source, path, file.grammar, each)
+    dropped: list[str] = []
     if file.grammar in IMPORT_READERS:
-        source = remove_unused_imports(source, original, path)
+        source, dropped = remove_unused_imports(source, original, path)
     if is_parsed and source.data == file.source.data:
-        return source, failed
+        return source, failed, dropped
     if error := find_new_syntax_error(path, original.source.data, source.data):
-        return original.source, dict.fromkeys(wanted, f"the rewritten file does not parse ({error})")
-    return source, failed
+        return original.source, dict.fromkeys(wanted, f"the rewritten file does not parse ({error})"), []
+    return source, failed, dropped
 
 
 def _leave_out_other_bodies(

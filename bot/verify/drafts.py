@@ -32,6 +32,7 @@ class Draft:
     new: File
     left: tuple[LeftSite, ...]
     passed_gates: bool = False
+    dropped_imports: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class DraftTask:
     unit: Unit
     old: File
     fixed: FixedFile | None = None
+    kept_imports: frozenset[str] = frozenset()
+    """The names that other files take from this one's imports."""
 
     @property
     def start(self) -> File:
@@ -90,11 +93,15 @@ class Drafter:
         path, sites = task.unit.path, task.unit.sites
         to_do = task.fixed.unfixed if task.fixed else {site.id: site for site in sites}
         doubts = dict.fromkeys(to_do, NOT_FIXED)
+        dropped: tuple[str, ...] = ()
         if to_do and (self.rewriter.rules or not task.fixed):
-            data, _, reasons = self.rewriter.apply(path, data, list(to_do.values()))
+            data, _, reasons, dropped = self.rewriter.apply(
+                path, data, list(to_do.values()), task.kept_imports
+            )
             doubts = {name: reasons[site.id] for name, site in to_do.items() if site.id in reasons}
         new = replace(task.old, blob=compute_object_id(self.object_format, "blob", data))
-        draft = Draft(new, tuple(LeftSite(site.id, doubts[site.id]) for site in sites if site.id in doubts))
+        left = tuple(LeftSite(site.id, doubts[site.id]) for site in sites if site.id in doubts)
+        draft = Draft(new, left, dropped_imports=dropped)
         if self.judge and new != task.old:
             edit = FileEdit(path, path, task.old, new, old, data, is_parsed=task.start == task.old)
             report = self.judge(task.to_change(draft), [edit])

@@ -78,6 +78,22 @@ def test_only_the_imports_that_the_rewrite_left_unused_go_however_many_there_are
     assert rewritten("a.py", before, Rule("old($A)", "new()")) == (file.format("new()\n"), [])
 
 
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("__init__.py", "import m\n", ""),
+        ("a.py", "import m\n", "__all__ = [name for name in dir() if name.islower()]\n"),
+        ("a.py", "import m\n", "globals()[key]\n"),
+        ("a.js", "import m from 'm'\n", "export { m }\n"),
+        ("a.js", "const m = require('m')\n", "module.exports = { m }\n"),
+        ("a.rs", "use a::m;\nfn f() { ", "}\nmod tests { use super::*; }\n"),
+    ],
+)
+def test_an_import_that_the_file_may_pass_on_stays(path, before, after):
+    result = rewritten(path, f"{before}old(m)\n{after}", Rule("old($A)", "neu()"))
+    assert result == (f"{before}neu()\n{after}", [])
+
+
 def test_an_import_with_a_comment_stays_after_the_lines_above_it_have_moved():
     before = "import collections\nimport m  # It registers a codec.\nold(collections, m)\n"
     after = "import m  # It registers a codec.\nnew()\n"

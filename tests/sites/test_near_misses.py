@@ -89,3 +89,15 @@ async def test_utf16_is_searched(project, repo, mark, encoding):
     base = project.commit({path: mark + text.encode(encoding) for path, text in texts.items()})
     found = await find_sites(repo, base, Recipe(grep=(r"old\(",)))
     assert ([site.id for site in found.sites], found.skipped) == (["a.ps1:2"], ())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_rewritten_once_the_user_allows_a_binary_diff(project, wf, encoding):
+    project.commit({"a.ps1": "\ufeffé\r\nold(1)\r\n".encode(encoding)})
+    migrate = "migrate", "Call new", "--grep", r"old\(", "--rewrite", "new("
+
+    (site,) = wf.json(*migrate, code=1)["sites"]
+    assert "UTF-16" in site["reason"] and "--allow binary" in site["reason"]
+
+    (batch,) = wf.json(*migrate, "--allow", "binary")["batches"]
+    assert project.show(batch["branch"], "a.ps1") == "\ufeffé\r\nnew(1)\r\n".encode(encoding)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import partial
 
 from bot.core.data.changes import Entry, File
@@ -13,6 +14,7 @@ from bot.core.workers import map_on_cores
 from bot.git.content.objects import REGULAR
 from bot.git.refs import keep_blobs
 from bot.journal.checkpoints import Checkpoint
+from bot.rewrite.imports.importers import find_imports_used_elsewhere
 from bot.rewrite.rules import create_rewriter
 from bot.rewrite.unless import select_applicable_rules
 from bot.sites.matcher import FileScan, Matcher
@@ -29,16 +31,28 @@ _DRAFT = Checkpoint("draft {}", Draft)
 async def make_drafts(
     run: Run, recipe: Recipe, base: str, rules: Sequence[Rule], tasks: Sequence[DraftTask]
 ) -> list[Draft]:
-    """Return a draft for each task, and make only those that the journal does not have."""
+    """Return a draft for each task, and make only those that the journal does not have.
+
+    A draft that drops an import which another file takes from it is made again, and keeps that import.
+    """
     store = _DraftStore(run, recipe, base, rules)
     drafts = {task.unit.path: draft for task in tasks if (draft := store.get(task.start, task.unit.sites))}
-    if to_do := [task for task in tasks if task.unit.path not in drafts]:
+
+    async def make(to_do: Sequence[DraftTask]) -> None:
         drafter = await _create_drafter(run, recipe, base, rules)
         async with aclosing(map_on_cores(drafter.draft, to_do, partial(load_tasks, run.repo))) as results:
             async for task, (draft, data) in results:
                 drafts[task.unit.path] = draft
                 await store.add(task.start, task.unit.sites, draft, data)
         await store.save()
+
+    if missing := [task for task in tasks if task.unit.path not in drafts]:
+        await make(missing)
+    dropped = {path: draft.dropped_imports for path, draft in drafts.items() if draft.dropped_imports}
+    if used := await find_imports_used_elsewhere(run.repo, base, dropped):
+        await make(
+            [replace(task, kept_imports=used[task.unit.path]) for task in tasks if task.unit.path in used]
+        )
     return [drafts[task.unit.path] for task in tasks]
 
 

@@ -16,31 +16,33 @@ from bot.syntax.source import Source, TextEdit
 
 WORD_IN_CONTEXT = re.compile(r"""([."'`]?)([\w$]+)( ?=(?!=)| ?[:"'`]|)""")
 """A word, with the marks that can make it a member, a keyword argument, a key or a string."""
+READS_OWN_NAMES = re.compile(r"(?<![\w.])(?:globals|dir|vars)\(\)")
 
 
-def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> Source:
-    """Return the source without the imports that the original used and that it no longer does."""
+def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> tuple[Source, list[str]]:
+    """Return the source without the imports that the original used and it no longer does, and their names."""
     before, grammar = original.root, original.grammar
     # An import's name stays in the text, and most files have none of these words left.
     used_less = _find_words_used_less(original.source.text, source.text, grammar)
     words = {word for word in used_less if word in source.text}
     if not words:
-        return source
+        return source, []
     named = [e for e in original.imports if e.name in words and e.name.replace("$", "_").isidentifier()]
     if not named:
-        return source
-    now = ParsedFile(source, grammar)
+        return source, []
+    now, dropped = ParsedFile(source, grammar), []
     unused = _find_unused(now.root, named)
     already = _find_unused(before, unused)
     for old in unused:
-        if old in already or old not in now.imports:
+        if old in already or old.name in original.kept_imports or old not in now.imports:
             continue
         found = now.imports[now.imports.index(old)]  # The same import, at the place that it has now.
         if grammar != "go" and _must_stay(now, path, found):
             continue
         if edit := _build_removal(now.source, now.imports, found):
             now = ParsedFile(now.source.apply_edits([edit]), grammar)
-    return now.source
+            dropped.append(old.name)
+    return now.source, dropped
 
 
 def _find_words_used_less(before: str, after: str, grammar: str) -> set[str]:
@@ -66,6 +68,7 @@ def _must_stay(file: ParsedFile, path: str, found: Import) -> bool:
         is_exported = (
             path.rpartition("/")[2].startswith("__init__.")
             or found.item.text() == f"{found.name} as {found.name}"
+            or READS_OWN_NAMES.search(source.text)
         )
         if is_exported or "#" in source.text[end : source.line_end(end)]:
             return True

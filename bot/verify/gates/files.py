@@ -7,6 +7,7 @@ from pathspec import GitIgnoreSpec
 
 from bot.git.content.objects import LINK, PLAIN_MODES
 from bot.syntax.new_errors import find_new_syntax_error, may_be_newer_syntax
+from bot.syntax.source import is_utf16
 from bot.verify.gates.edits import FileEdit, Violations
 from bot.verify.gates.inputs import GateInput
 
@@ -98,7 +99,9 @@ def check_mode(given: GateInput) -> Violations:
 def check_binary(given: GateInput) -> Violations:
     """Refuse new binary data, and edits to binary files."""
     for edit in given.edits:
-        if edit.new != edit.old and edit.new.count(b"\0") > edit.old.count(b"\0"):
+        if edit.new and edit.new != edit.old and is_utf16(edit.old):
+            yield edit.path, "this file is UTF-16, so git shows no diff to review. Put it back as it was."
+        elif edit.new != edit.old and edit.new.count(b"\0") > edit.old.count(b"\0"):
             yield edit.path, "the change writes binary data (NUL bytes), which nobody can review. Remove it."
         elif edit.new and edit.new != edit.old and b"\0" in edit.old[:8000]:  # as far as git looks
             yield edit.path, "this file is binary, so nobody can review the edit. Put it back as it was."
