@@ -10,10 +10,9 @@ from pathlib import Path
 
 import click
 import psutil
-from platformdirs import user_cache_path
 
 from benchmarks import rows
-from benchmarks.bench import Bench
+from benchmarks.bench import DEFAULT_CACHE, Bench
 from benchmarks.cases import CASES
 from benchmarks.measure import Undone
 from tests.fakes.model import ModelServer
@@ -31,7 +30,7 @@ from tests.fakes.model import ModelServer
 @click.option(
     "--cache",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
-    default=user_cache_path("wf-bot-benchmarks"),
+    default=DEFAULT_CACHE,
     show_default=True,
     help="Where Qwen Code and the corpora are kept.",
 )

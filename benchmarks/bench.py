@@ -4,16 +4,20 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from benchmarks import corpora
 from benchmarks.contenders import Contender, Qwen, WfBot
 from tests.fakes.model import ModelServer
 from tests.projects import Project
+
+DEFAULT_CACHE = user_cache_path("wf-bot-benchmarks")
 
 
 class Bench:
@@ -58,10 +62,13 @@ class Bench:
             project.git("gc", "--quiet")
             yield project
 
+    def corpus(self, name: str) -> AbstractContextManager[Project]:
+        return self.clone(corpora.released(name, self.cache))
+
     @contextmanager
-    def corpus(self, name: str) -> Iterator[Project]:
+    def clone(self, repository: Path) -> Iterator[Project]:
         with self._folder() as folder:
-            Project(self._scratch).git("clone", "--quiet", corpora.released(name, self.cache), folder)
+            Project(self._scratch).git("clone", "--quiet", repository, folder)
             yield Project(folder)
 
     @contextmanager

@@ -10,6 +10,7 @@ from benchmarks.corpora import modules
 from benchmarks.crew import RENAME, Crew, role_of
 from benchmarks.measure import Ran, measure, require
 from benchmarks.rows import Comparison, mebibytes, seconds
+from bot.core.data.recipes import Rule
 from tests.fakes.model import delay
 from tests.projects import Project
 
@@ -42,26 +43,28 @@ def by_rule(bench: Bench) -> Iterator[Comparison]:
 
 
 def big_beside_ast_grep(bench: Bench) -> Iterator[Comparison]:
-    """A rule that only changes a name takes a shortcut, so one that moves code is measured too."""
-    for kind, rewrite in ("a new name", "is_a($A, $B)"), ("moved arguments", "has_instance($B, $A)"):
+    """A call that keeps its arguments takes a shortcut, so a rule that builds other code is measured too."""
+    for kind, rewrite in ("another call", "has_instance($B, $A)"), ("an operator", "type($A) is $B"):
         with bench.corpus("big") as project:
-            yield from _beside_ast_grep(bench, project, f"`big`, {kind}", "isinstance($A, $B)", rewrite, 3)
+            rule = Rule("isinstance($A, $B)", rewrite, lang="python")
+            yield from beside_ast_grep(bench, project, f"`big`, {kind}", rule, target=3)
 
 
 def generated_beside_ast_grep(bench: Bench) -> Iterator[Comparison]:
-    for kind, rewrite in ("a new name", "new($A)"), ("a new argument", "new($A, True)"):
+    for kind, rewrite in ("another call", "new($A, True)"), ("an operator", "2 * $A"):
         with bench.project(modules(bench.size(5000), sites=10)) as project:
-            yield from _beside_ast_grep(bench, project, f"generated files, {kind}", "old($A)", rewrite, 8)
+            rule = Rule("old($A)", rewrite, lang="python")
+            yield from beside_ast_grep(bench, project, f"generated files, {kind}", rule, target=8)
 
 
-def _beside_ast_grep(
-    bench: Bench, project: Project, name: str, pattern: str, rewrite: str, target: float
+def beside_ast_grep(
+    bench: Bench, project: Project, name: str, rule: Rule, target: float
 ) -> Iterator[Comparison]:
     """Whole command against whole command. Ours also runs the gates, keeps a journal and makes branches."""
-    rule = "--pattern", pattern, "--rewrite", rewrite, "--lang", "python"
+    options = "--pattern", rule.pattern, "--rewrite", rule.rewrite, "--lang", rule.lang
     # Sites that a rule doubts, such as some in doctests, fail for lack of a model.
-    ours = bench.ours(project.root, "migrate", *rule, "--json", code=(0, 1))
-    theirs = measure([bench.ast_grep, "run", "--update-all", *rule, "."], project.root, {})
+    ours = bench.ours(project.root, "migrate", *options, "--json", code=(0, 1))
+    theirs = measure([bench.ast_grep, "run", "--update-all", *options, "."], project.root, {})
     sites = [site for site in json.loads(ours.output)["sites"] if site["status"] == "migrated"]
     edited = set(project.git("diff", "--name-only").splitlines())
     missed = edited - {site["path"] for site in sites}

@@ -52,6 +52,7 @@ class CombinedChecks:
         self._checks = checks
         self._start = start
         self._per_change_results: dict[str, Results] = {}
+        self._keys: dict[tuple[str, ...], str] = {}
         self._longest_run = 0.0
 
     async def run(self, changes: Sequence[Change], *, retry: bool = True) -> Results:
@@ -141,11 +142,10 @@ class CombinedChecks:
         return list_exceptions(self._start.with_prepared(changes))
 
     def _key(self, changes: Sequence[Change]) -> str:
-        return digest(
-            self._start.commit,
-            stack_changes(changes),
-            self._recipe.checks,
-            self._recipe.setup,
-            *self._list_exceptions(changes),
-            length=24,
-        )
+        ids = tuple(change.id for change in changes)
+        if ids not in self._keys:  # The same thousands of changes are asked about several times.
+            commands, exceptions = (self._recipe.checks, self._recipe.setup), self._list_exceptions(changes)
+            self._keys[ids] = digest(
+                self._start.commit, stack_changes(changes), *commands, *exceptions, length=24
+            )
+        return self._keys[ids]
