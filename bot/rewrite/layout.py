@@ -33,9 +33,14 @@ def protect_string_newlines(text: str, origin: int, nodes: list[SgNode]) -> str:
     """
     if "\n" not in text:
         return text
+
+    def needs_no_closer_look(node: SgNode) -> bool:
+        start, end = get_span(node)
+        return text.find("\n", start - origin, end - origin) < 0 or _is_string(node)
+
     letters = list(text)
     for node in nodes:
-        for piece in walk_leaves(node, _is_string):
+        for piece in walk_leaves(node, needs_no_closer_look):
             if _is_string(piece):
                 start, end = (offset - origin for offset in get_span(piece))
                 letters[start:end] = text[start:end].replace("\n", STRING_NEWLINE)

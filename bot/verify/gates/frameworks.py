@@ -1,7 +1,8 @@
 """How each language's test frameworks spell things, as regular expressions.
 
 All but `comment_or_string` run on code without comments, in which a string is one quoted word.
-Every repeat that could run far is bounded or possessive, to keep them linear.
+Every repeat that could run far is bounded or possessive, to keep them linear. Those that are used most start
+by testing for the characters with which a match can begin, which makes them several times as fast.
 """
 
 import re
@@ -43,7 +44,6 @@ PYTHON = FrameworkSyntax(
     ),
     test=r"^class (?P<owner>\w+)(?:\(\s*+(?P<base>\w+)(?!,))?"
     r"|^(?P<indent>[ \t]*+)(?:async )?def (?P<name>test\w*)",
-    # Testing the first letter makes these searches several times as fast.
     assertion=r"(?=[_adeforw])\b(?<!def )(?:assert\b|(?:_?assert\w++|fail(?:If\w*+|Unless\w*+)?"
     r"|raises(?:_regexp?)?|warns|deprecated_call|eq_|ok_|expect)\(|raise AssertionError)",
     skip=r"(?=[@_imprs])"
@@ -53,16 +53,17 @@ PYTHON = FrameworkSyntax(
     test_file_name=r"^test.*\.py$|_tests?\.py$",
 )
 JAVASCRIPT = FrameworkSyntax(
-    comment_or_string=rf"(?P<comment>(?<!\\)(?://[^\n]*|{_BLOCK}))|{_DOUBLE}|{_SINGLE}|`(?:[^`\\]++|\\[\s\S])*+`?"
-    r"|(?<=[(,= ])/(?![ =])(?:[^/\\\n]|\\.){1,200}+/(?=[a-z]{0,6}[,.;)])",
-    test=r"(?:(?<![.\w$])|(?<=\bt\.)|(?<=Deno\.)|(?<=QUnit\.))(?:[xf]?it|x?test|specify)"
+    comment_or_string=rf"(?=[/\"'`])(?:(?P<comment>(?<!\\)(?://[^\n]*|{_BLOCK}))|{_DOUBLE}|{_SINGLE}"
+    r"|`(?:[^`\\]++|\\[\s\S])*+`?"
+    r"|(?<=[(,= ])/(?![ =])(?:[^/\\\n]|\\.){1,200}+/(?=[a-z]{0,6}[,.;)]))",
+    test=r"(?=[fistx])(?:(?<![.\w$])|(?<=\bt\.)|(?<=Deno\.)|(?<=QUnit\.))(?:[xf]?it|x?test|specify)"
     r"(?:\.(?:only|skip|skipIf|runIf|todo|each|for|concurrent|serial|failing|fails|fixme))*+"
     r'\s*+(?:\(\s*+(?P<name>"\w*")?|(?="))',
-    assertion=r"\b(?:expect(?:\.soft|TypeOf|Type|Error)?|assert\w*+(?:\.\w+){0,2})\s*+[(<]|\.should\b"
-    r"|\bt\.(?!test|end|plan|teardown|log|comment|skip|todo|context|mock)\w+\(",
-    skip=r"\b(?:it|test|describe|suite|context|this|t|ctx)(?:\.\w+)?"
+    assertion=r"(?=[.aet])(?:\b(?:expect(?:\.soft|TypeOf|Type|Error)?|assert\w*+(?:\.\w+){0,2})\s*+[(<]|\.should\b"
+    r"|\bt\.(?!test|end|plan|teardown|log|comment|skip|todo|context|mock)\w+\()",
+    skip=r"(?=[cdfiopstx])(?:\b(?:it|test|describe|suite|context|this|t|ctx)(?:\.\w+)?"
     r"\.(?:skip|skipIf|runIf|only|todo|failing|fails|fixme)\b"
-    r"|(?<![.\w$])(?:xit|xtest|xdescribe|fit|fdescribe|pending)[(.]|\b(?:skip|only|todo): *true",
+    r"|(?<![.\w$])(?:xit|xtest|xdescribe|fit|fdescribe|pending)[(.]|\b(?:skip|only|todo): *true)",
     test_file_name=r"[._-](?:test|spec)\.\w+$",
 )
 GO = FrameworkSyntax(
