@@ -119,6 +119,17 @@ async def test_an_agent_sends_no_datagram_reaches_no_unix_socket_and_leaves_no_d
 
 
 @on("nono")
+@pytest.mark.parametrize("agent", [True, False])
+async def test_git_works_for_a_tool_that_drops_its_variables(shop, agent, tmp_path, monkeypatch):
+    (tmp_path / "gitconfig").write_text("[safe]\ndirectory = *\n")
+    monkeypatch.setenv("HIDDEN", str(tmp_path / "gitconfig"))
+    shop.open(FILES)
+    command = "env -u GIT_CONFIG_NOSYSTEM GIT_CONFIG_SYSTEM=$HIDDEN git rev-parse HEAD"
+    done = await shop.run(command, agent=agent)
+    assert done.output == f"{shop.base}\n"
+
+
+@on("nono")
 async def test_process_pools_terminals_and_closed_pipes_work_in_a_check(shop):
     shop.open(FILES)
     python = f"{PYTHON} -c 'import multiprocessing, os; multiprocessing.Lock(); os.openpty()'"

@@ -136,9 +136,41 @@ async def test_a_checks_daemon_ends_with_it(shop, ending):
     start = "setsid sh -c 'sleep 60 & echo $! > pid; wait' &"
     done = await shop.run(f"{start} until test -s pid; do sleep .01; done; cat pid; {ending}", agent=False)
     assert done.code == (3 if ending == "exit 3" else 137)
+    await wait_until_gone(done.output.split()[0])
+
+
+async def wait_until_gone(pid):
     async with asyncio.timeout(20):
-        while Path("/proc", done.output.split()[0]).exists():
+        while Path("/proc", pid).exists():
             await asyncio.sleep(0.01)
+
+
+@on("nono")
+async def test_an_agents_background_process_ends_with_its_command(shop):
+    shop.open(FILES)
+    done = await shop.run("sleep 60 & echo $!", agent=True)
+    assert done.code == 0
+    await wait_until_gone(done.output.strip())
+
+
+@on("nono")
+async def test_a_check_that_left_its_process_group_ends_when_it_is_stopped(shop):
+    shop.open(FILES)
+    async with shop.checkouts.lease(shop.base) as checkout, asyncio.timeout(20):
+        command, pid = "exec setsid sh -c 'echo $$ > new; mv new pid; exec sleep 30'", checkout.path / "pid"
+        running = asyncio.create_task(shop.run(command, agent=False, folder=checkout.path))
+        while not pid.exists():
+            await asyncio.sleep(0.01)
+        running.cancel()
+        await asyncio.wait([running])
+        await wait_until_gone(pid.read_text().strip())
+
+
+@on("nono")
+async def test_an_agent_can_limit_a_program_with_timeout(shop, tmp_path):
+    (tmp_path / "programs/timeout").symlink_to(shutil.which("timeout", path=os.defpath))
+    shop.open(FILES)
+    assert (await shop.run("timeout 0.05 sleep 60; echo $?", agent=True)).output == "124\n"
 
 
 @on("sandbox", "nono")

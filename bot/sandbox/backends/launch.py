@@ -148,6 +148,7 @@ async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
                 launch.variables, tree, {repo.root: tree, **provided.venvs}
             )
             policy.variables |= dict(redirected.items() - launch.variables.items())
+            policy.variables["PATH"] = redirected.get("PATH", os.defpath)
             policy.writable.update(filter(None, [tree if launch.writable else None, launch.outbox]))
             (policy.readable if launch.agent else policy.writable).update(provided.venvs.values())
             permissions.add_system(settings)
@@ -161,6 +162,7 @@ async def in_nono(launch: Launch) -> AsyncIterator[Invocation]:
                 if path.is_file():
                     policy.hidden.discard(path)
             permissions.add_home(provided.private.resolve(), tree, temporary)
+            permissions.skip_system_git_settings(launch.scratch / "bin")
             return policy.command(
                 _build_shell_argv(_redirect_command(launch, tree), launch.scratch), launch.scratch
             )

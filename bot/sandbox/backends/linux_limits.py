@@ -51,7 +51,7 @@ def drop_capabilities() -> None:
 def forbid_calls(*, network: bool) -> None:
     """Forbid the ways to change metadata that the supervisor does not handle.
 
-    Without the network, also forbid sockets, reaching other processes, and leaving the process group.
+    Without the network, also forbid sockets, reaching other processes, and leaving the session.
     """
     rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
     for name in _EXTENDED_ATTRIBUTES.split():  # Tools take this for a file system that has none.
@@ -63,7 +63,7 @@ def forbid_calls(*, network: bool) -> None:
     denied = ERRNO(errno.EACCES)
     rules.add_rule(denied, "seccomp", Arg(1, MASKED_EQ, _NEW_LISTENER, _NEW_LISTENER))
     if not network:
-        for name in ("socket", "setsid", "setpgid", *_SYSTEM_V_IPC.split()):
+        for name in ("socket", "setsid", *_SYSTEM_V_IPC.split()):
             rules.add_rule(denied, name)
         for kind in socket.SOCK_DGRAM, socket.SOCK_RAW:  # Either end of such a pair can send to any path.
             rules.add_rule(denied, "socketpair", Arg(1, MASKED_EQ, _SOCKET_TYPE_MASK, kind))

@@ -59,7 +59,7 @@ def supervise_command(policy: dict[str, Any], argv: Sequence[str]) -> int:
         become_command(policy, argv)
 
     linux_limits.drop_capabilities()
-    return Supervisor(writable, writable + sockets, one_group=not policy["network"]).run(start)
+    return Supervisor(writable, writable + sockets, one_session=not policy["network"]).run(start)
 
 
 def main(policy_file: str, *argv: str) -> None:

@@ -96,7 +96,6 @@ class PolicyBuilder:
                 (git_dir / part.name).symlink_to(part)
         (git_dir / "config").write_text(view.config)
         self.policy.readable |= {git_dir, *view.parts, *view.alternates}
-        self.policy.variables["GIT_CONFIG_NOSYSTEM"] = "1"  # Git stops at a file that it may not read.
         pointer = self.policy.cwd / ".git"
         original = pointer.read_bytes() if pointer.exists() else None
         pointer.write_bytes(os.fsencode(f"gitdir: {git_dir}\n"))
@@ -106,6 +105,21 @@ class PolicyBuilder:
             erase(pointer)
             if original:
                 pointer.write_bytes(original)
+
+    def skip_system_git_settings(self, scripts: Path) -> None:
+        """Keep git from the system's settings. They are hidden, and git stops at a file that it may not read.
+
+        The variable is not enough, since tools such as setuptools-scm and pre-commit run git without it.
+        """
+        variables = self.policy.variables
+        variables["GIT_CONFIG_NOSYSTEM"] = "1"
+        path = variables["PATH"]
+        if git := shutil.which("git", path=path):
+            scripts.mkdir()
+            (scripts / "git").write_text(f'#!/bin/sh\nGIT_CONFIG_NOSYSTEM=1 exec {shlex.quote(git)} "$@"\n')
+            (scripts / "git").chmod(0o755)
+            self.policy.readable.add(scripts)
+            variables["PATH"] = f"{scripts}{os.pathsep}{path}"
 
     def show(self, paths: Iterable[Path]) -> None:
         """Allow reading those of the paths that are outside the checkout and not always hidden."""

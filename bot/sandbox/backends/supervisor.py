@@ -16,6 +16,7 @@ import re
 import signal
 import socket
 import struct
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -45,7 +46,7 @@ _ARGUMENTS = {
 """The supervised calls. A `link` is a path whose last part is not followed."""
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_EMPTY_PATH = -100, 0x100, 0x1000
 _PATH_MAX, _SOCKADDR_UN_BYTES = 4096, 110
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _CONTINUE = 1
 """SECCOMP_USER_NOTIF_FLAG_CONTINUE, with which the kernel makes the call after all."""
 _OWN_PROCESS = re.compile(rb"\A/(proc/(self|thread-self)|dev(?=/fd/))(?=/)")
@@ -122,28 +123,35 @@ def _require_own_socket(call: _StoppedCall, sockets: Sequence[Path]) -> None:
 
 
 def _require_own_process(call: _StoppedCall) -> None:
-    target, group = ctypes.c_int(call.arguments["process"]).value, os.getpgid(call.thread)
-    if target not in (0, -group) and (target < 0 or os.getpgid(target) != group):
+    """Refuse a `kill` of a process, or of a process group, outside the caller's session."""
+    target = ctypes.c_int(call.arguments["process"]).value
+    if call.thread == os.getpid() or target in (0, -os.getpgid(call.thread)):
+        return
+    if target == -1 or os.getsid(abs(target)) != os.getsid(call.thread):
         raise OSError(errno.ESRCH, "it is outside the sandbox")
 
 
 class Supervisor:
     """Lets a command change metadata only under `writable`, and connect only to sockets under `sockets`.
 
-    A command that must stay in `one_group` of processes can kill only those.
+    A command that must stay in `one_session` can kill only the processes of that session.
     """
 
-    def __init__(self, writable: Sequence[Path], sockets: Sequence[Path], *, one_group: bool) -> None:
+    def __init__(self, writable: Sequence[Path], sockets: Sequence[Path], *, one_session: bool) -> None:
         self._writable, self._sockets = writable, sockets
         self._names = {pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name): name for name in _ARGUMENTS}
         self._filter = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
         for number, name in self._names.items():
-            if one_group or name != "kill":
+            if one_session or name != "kill":
                 self._filter.add_rule(pyseccomp.NOTIFY, number)
 
     def run(self, become_command: Callable[[], NoReturn]) -> int:
         """Call the function in a child process, end all that it leaves running, and return its exit code."""
         call_libc("prctl", _PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+        # wf-bot stops a command by killing its process group, which `timeout` and `setsid` leave.
+        # That also kills the parent of this process, and the kernel then sends the signal.
+        signal.signal(signal.SIGHUP, lambda number, _: sys.exit(128 + number))
+        call_libc("prctl", _PR_SET_PDEATHSIG, *map(ctypes.c_ulong, (signal.SIGHUP, 0, 0, 0)))
         # A filter binds the thread that loads it and what that starts later, so this thread is free of it.
         forked = threading.Event()
         threading.Thread(target=self._serve, args=(forked,), daemon=True).start()
@@ -153,9 +161,11 @@ class Supervisor:
         forked.set()
         with suppress(PermissionError):  # To outlive the command when its process group is killed.
             os.setsid()
-        while (ended := os.wait())[0] != command:
-            pass
-        _kill_descendants()
+        try:
+            while (ended := os.wait())[0] != command:
+                pass
+        finally:
+            _kill_descendants()
         code = os.waitstatus_to_exitcode(ended[1])
         return code if code >= 0 else 128 - code
 
@@ -188,6 +198,7 @@ class Supervisor:
 
 def _kill_descendants() -> None:
     """Kill this process's children until it has none. It inherits theirs, and every daemon."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0]:
@@ -195,4 +206,5 @@ def _kill_descendants() -> None:
             for status in Path("/proc").glob("[0-9]*"):
                 with suppress(OSError, IndexError):
                     if int((status / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                        os.kill(int(status.name), signal.SIGKILL)
+                        # This call is supervised too. `os.kill` would hold the GIL that the answer needs.
+                        call_libc("kill", int(status.name), signal.SIGKILL)
