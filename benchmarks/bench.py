@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +16,8 @@ from benchmarks.contenders import Contender, Qwen, WfBot
 from tests.fakes.model import ModelServer
 from tests.projects import Project
 
+AST_GREP_VERSION = "0.51.3"
+"""It is faster than 0.51.0, which is the release of the library that wf-bot uses."""
 DEFAULT_CACHE = user_cache_path("wf-bot-benchmarks")
 
 
@@ -42,8 +43,7 @@ class Bench:
 
     @cached_property
     def ast_grep(self) -> Path:
-        """The command of the same release as the library that wf-bot uses."""
-        package = f"ast-grep-cli=={version('ast-grep-py')}"
+        package = f"ast-grep-cli=={AST_GREP_VERSION}"
         folder = self.cache / package
         if not folder.exists():
             subprocess.run(

@@ -21,11 +21,11 @@ from bot.rewrite.packages import PackageNames, get_folder, read_package_names
 from bot.rewrite.replacements import Replacement, ReplacementChecker
 from bot.rewrite.targets import MAX_NESTING, map_sites_to_matches
 from bot.rewrite.text_rules import TextRule
-from bot.syntax.bodies import empty_other_bodies
 from bot.syntax.languages import detect_grammar, list_grammars
 from bot.syntax.matching.patterns import compile_pattern
 from bot.syntax.matching.shapes import is_near_miss, is_pattern_match
 from bot.syntax.new_errors import find_certain_error, find_new_syntax_error
+from bot.syntax.shortening import leave_out_unedited
 from bot.syntax.source import Source, Span, TextEdit, read_source
 
 ANY_TEXT = ""
@@ -162,7 +162,7 @@ def _rewrite_matches(
     is_parsed = True
     for _ in range(MAX_NESTING):
         replacements, doubts = _build_innermost_replacements(file, matches, list(pending.values()))
-        checker = ReplacementChecker(path, file.source, _leave_out_other_bodies(file, rules, replacements))
+        checker = ReplacementChecker(path, file.source, _leave_out_other_code(file, rules, replacements))
         checker.check(replacements)
         is_parsed &= checker.passed_together
         doubts |= checker.doubts
@@ -195,7 +195,7 @@ def _rewrite_matches(
     return source, failed, dropped
 
 
-def _leave_out_other_bodies(
+def _leave_out_other_code(
     file: ParsedFile, rules: list[CodeRule | TextRule], replacements: dict[Span, Replacement]
 ) -> list[TextEdit]:
     """Return edits that remove the code on which the replacements have no bearing.
@@ -204,7 +204,8 @@ def _leave_out_other_bodies(
     """
     if not replacements or any(isinstance(rule, TextRule) for rule in rules) or file.tree.error:
         return []
-    return empty_other_bodies(file.root, file.grammar, [each.extent for each in replacements.values()])
+    edits = [edit for each in replacements.values() for edit in each.edits]
+    return leave_out_unedited(file.root, file.grammar, edits)
 
 
 def _build_innermost_replacements(

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from bot.core.data.recipes import Recipe, Rule
 from bot.rewrite.rules import Rewriter
 from bot.sites.matcher import Matcher
-from bot.syntax.bodies import empty_other_bodies
 from bot.syntax.languages import detect_grammar, find_syntax_error
-from bot.syntax.source import Source
+from bot.syntax.shortening import leave_out_unedited
+from bot.syntax.source import Source, TextEdit
 from bot.syntax.trees import parse_file
 from tests.rewrite.rewriting import rewritten
 from tests.rewrite.test_properties import FILES, FORMS, PROGRAMS, expressions
@@ -86,12 +86,14 @@ def test_a_result_that_a_rule_matches_is_noticed_after_one_that_differs_only_in_
 
 
 @pytest.mark.parametrize("path", LONG_FILES)
-def test_bodies_without_an_edit_are_left_out_of_the_parse(path):
+def test_statements_away_from_an_edit_are_left_out_of_the_parse(path):
     source, grammar = Source(long_file(path).encode()), detect_grammar(path)
     start = source.text.index("old(1, 2)")
-    edits = empty_other_bodies(parse_file(source.text, grammar).root, grammar, [(start, start + 9)])
+    edits = leave_out_unedited(
+        parse_file(source.text, grammar).root, grammar, [TextEdit(start, start + 9, "a")]
+    )
     short = source.apply_edits(edits)
-    assert (short.text.count("f(1234567890)"), find_syntax_error(path, short.data)) == (20, None)
+    assert (short.text.count("f(1234567890)"), find_syntax_error(path, short.data)) == (1, None)
 
 
 @pytest.mark.parametrize("path", LONG_FILES)
@@ -100,10 +102,19 @@ def test_a_long_file_is_rewritten_whole_and_parenthesized_where_needed(path):
     assert rewritten(path, code, Rule("old($A, $B)", "$A + $B")) == (code.replace("old(1, 2)", "(1 + 2)"), [])
 
 
-def test_an_error_that_only_the_compiler_sees_is_found_in_a_long_file():
-    inner = "    def inner():\n        nonlocal y\n" + FILLER.replace("f(", " " * 8 + "f(")
-    code = f"{long_file('a.py')}\ndef outer():\n    y = 5\n{inner}"
-    assert rewritten("a.py", code, Rule("y = 5", "z = 5")) == (code, ["the result does not parse here"])
+@pytest.mark.parametrize(
+    ("head", "far_away", "rewrite"),
+    [
+        ("def", "def inner():\n        nonlocal y", "z = 5"),
+        ("def", "global z", "y = z"),
+        ("async def", "return 1", "y = yield"),
+        ("def", "z = 1", "global z"),
+    ],
+)
+def test_an_error_between_distant_statements_of_a_function_is_found(head, far_away, rewrite):
+    lines = ["y = 5", *FILLER.split(), far_away][:: -1 if rewrite == "global z" else 1]
+    code = f"{head} outer():\n" + "".join(f"    {line}\n" for line in [*lines, *FILLER.split()])
+    assert rewritten("a.py", code, Rule("y = 5", rewrite)) == (code, ["the result does not parse here"])
 
 
 @pytest.mark.parametrize(
@@ -120,3 +131,8 @@ def test_an_error_that_only_the_compiler_sees_is_found_in_a_long_file():
 def test_the_search_for_leftover_sites_misses_no_spelling(path, pattern, code):
     matcher = Matcher(Recipe(patterns=(pattern,), langs=(detect_grammar(path),)))
     assert len(matcher.exact_sites(path, code.encode())) == 1
+
+
+@pytest.mark.parametrize("rule", [Rule("old($$$A)", "[1, $$$A, 2]"), Rule("old($A, $$$B)", "-$A")])
+def test_a_comment_in_a_capture_is_not_lost_with_it(rule):
+    assert "/* why */" in rewritten("a.js", "old(a, b /* why */);\n", rule)[0]

@@ -4,11 +4,11 @@ These are the rules that only change names, and those that turn a call into anot
 """
 
 import re
+from collections.abc import Mapping
 from enum import Enum, auto
 
 from ast_grep_py import SgNode
 
-from bot.rewrite.code.filling import NOT_A_VALUE
 from bot.rewrite.code.hidden import CodeMatch
 from bot.rewrite.code.templates import Template
 from bot.syntax.fragments import DOLLAR_MASK
@@ -27,33 +27,35 @@ class CaptureRole(Enum):
     OTHER = auto()
 
 
-class DirectRewrite:
-    """Rewrites a match by putting its captured text between the pieces of the rewrite."""
+class Spelling:
+    """The text of a pattern or a rewrite, into which captured code is put as it is."""
 
-    def __init__(self, pattern: Pattern, template: Template) -> None:
-        self._variables = pattern.variables
-        self._old = _build_format(VARIABLE.split(pattern.code)[::3], _list_variables(pattern))
-        self._new = _build_format(template.texts, [each.name for each in template.placeholders])
+    def __init__(self, texts: list[str], names: list[str]) -> None:
+        first, *rest = (re.sub(r"[{}]", r"\g<0>\g<0>", text) for text in texts)
+        self._format = first + "".join(f"{{{name}}}{text}" for name, text in zip(names, rest, strict=True))
 
-    def apply(self, text: str, match: CodeMatch) -> str | None:
-        """Return the new code, or None unless the match is on one line and spelled as the pattern is."""
-        captured = {}
-        for name, nodes in match.captures.items():
-            if not nodes or (not self._variables[name] and NOT_A_VALUE.search(nodes[0].kind())):
-                return None
-            start, end = match.captured[name]
-            captured[name] = text[start:end]
-        old, (start, end) = self._old.format_map(captured), match.span
-        # `|` and `?.` bring hazards of their own.
-        is_plain = "\n" not in old and "|" not in old and "?." not in old
-        is_spelled_alike = old == text[start:end] == match.tree.text[start:end]
-        return self._new.format_map(captured) if is_plain and is_spelled_alike else None
+    def fill(self, captured: Mapping[str, str]) -> str:
+        return self._format.format_map(captured)
 
 
-def create_direct_rewrite(
-    pattern: Pattern, template: Template, *, only_renames: bool
-) -> DirectRewrite | None:
-    """Return the shortcut for a rule, or None if its results have to be parsed."""
+def spell_pattern(pattern: Pattern) -> Spelling:
+    return Spelling(VARIABLE.split(pattern.code)[::3], _list_variables(pattern))
+
+
+def read_plain_captures(spelling: Spelling, text: str, match: CodeMatch) -> dict[str, str] | None:
+    """Return each capture's text if the match is on one line and spelled just as its pattern, or None.
+
+    Such a match has no token, comment or hidden text that the pattern does not account for.
+    """
+    if len(match.captured) < len(match.captures):
+        return None
+    captured = {name: text[start:end] for name, (start, end) in match.captured.items()}
+    old, (start, end) = spelling.fill(captured), match.span
+    return captured if "\n" not in old and old == text[start:end] == match.tree.text[start:end] else None
+
+
+def spell_direct_rewrite(pattern: Pattern, template: Template, *, only_renames: bool) -> Spelling | None:
+    """Return a rule's rewrite, or None if its results have to be parsed."""
     if len(template.fragment.nodes) > 1:
         return None
     new = list_same_span_nodes(template.fragment.nodes[0])[-1]
@@ -65,7 +67,7 @@ def create_direct_rewrite(
     )
     are_whole = all(each.is_node for each in template.placeholders)
     if keeps_structure or (are_whole and _keeps_roles(pattern.node, new)):
-        return DirectRewrite(pattern, template)
+        return Spelling(template.texts, [each.name for each in template.placeholders])
     return None
 
 
@@ -108,9 +110,3 @@ def _list_variables(pattern: Pattern) -> list[str]:
 
 def _list_kinds(node: SgNode) -> list[object]:
     return [node.kind(), *map(_list_kinds, node.children())]
-
-
-def _build_format(texts: list[str], names: list[str]) -> str:
-    """Return a string for `format_map` that has the names between the texts."""
-    first, *rest = (re.sub(r"[{}]", r"\g<0>\g<0>", text) for text in texts)
-    return first + "".join(f"{{{name}}}{text}" for name, text in zip(names, rest, strict=True))

@@ -11,8 +11,8 @@ from ast_grep_py import SgNode
 
 from bot.core.data.recipes import Rule
 from bot.rewrite.code.deletion import SCRIPTS, build_deletion, is_in_block
-from bot.rewrite.code.direct import create_direct_rewrite
-from bot.rewrite.code.filling import FilledTemplate, Fillings, TemplateFiller
+from bot.rewrite.code.direct import read_plain_captures, spell_direct_rewrite, spell_pattern
+from bot.rewrite.code.filling import NOT_A_VALUE, FilledTemplate, Fillings, TemplateFiller
 from bot.rewrite.code.hazards import (
     check_base_type,
     check_f_string,
@@ -66,7 +66,8 @@ class CodeRule:
             with suppress(ValueError):
                 self._type_template = Template(rule.rewrite, pattern, grammar, wrapper)
         self._new_names = list_new_names(pattern, rule.rewrite)
-        self._direct_rewrite = self.template and create_direct_rewrite(
+        self._spelling = spell_pattern(pattern)
+        self._direct_rewrite = self.template and spell_direct_rewrite(
             pattern, self.template, only_renames=bool(self._new_names)
         )
         self._fillings: Fillings = {}
@@ -107,9 +108,10 @@ class CodeRule:
         source, node, captures = file.source, match.node, match.captures
         self._check_place(file, match)
         self._check_names(file, file.names, node, captures)
-        if replacement := self._rewrite_directly(file, match):
+        plain = read_plain_captures(self._spelling, source.text, match)
+        if plain is not None and (replacement := self._rewrite_directly(file, match, plain)):
             return replacement
-        if surplus := self.pattern.find_extra_tokens(node, captures):
+        if plain is None and (surplus := self.pattern.find_extra_tokens(node, captures)):
             raise UnsafeRewrite(describe_loss(" ".join(surplus)))
         parent = node.parent()
         is_alone = (
@@ -139,7 +141,9 @@ class CodeRule:
         if replaced.text().endswith(";") and not text.endswith(";") and not COMPOUND.search(kind):
             text, kind = f"{text};", kind if is_statement else ""
         span = get_span(replaced)
-        comments = tuple(relocate_comments(source, replaced, span, filler.spans))
+        copies_captures = set(filler.spans).issuperset(match.captured.values())
+        loses_nothing = plain is not None and span == match.span and copies_captures
+        comments = () if loses_nothing else tuple(relocate_comments(source, replaced, span, filler.spans))
         is_union = _is_union(filled) and (
             self.pattern.is_type(node) or any(outer.kind() == "type" for outer in match.ancestors)
         )
@@ -147,15 +151,22 @@ class CodeRule:
             TextEdit(*span, text), kind, bool(kind) and not is_statement, comments, match.view, is_union
         )
 
-    def _rewrite_directly(self, file: ParsedFile, match: CodeMatch) -> Replacement | None:
+    def _rewrite_directly(
+        self, file: ParsedFile, match: CodeMatch, captured: dict[str, str]
+    ) -> Replacement | None:
         """Return the replacement if it needs no parse, and no rule could match it."""
         if not self._direct_rewrite or match.view or self.pattern.is_type(match.node):
             return None
-        text = self._direct_rewrite.apply(file.source.text, match)
-        if text is None or self._may_be_matched(text):
+        old, text = match.node.text(), self._direct_rewrite.fill(captured)
+        values = (nodes[0] for name, nodes in match.captures.items() if not self.pattern.variables[name])
+        # `|` and `?.` bring hazards of their own.
+        is_plain = (
+            "|" not in old and "?." not in old and not any(NOT_A_VALUE.search(v.kind()) for v in values)
+        )
+        if not is_plain or self._may_be_matched(text):
             return None
         if file.grammar == "python":
-            check_f_string(match, match.node.text(), text)
+            check_f_string(match, old, text)
         return Replacement(TextEdit(*match.span, text))
 
     def _may_be_matched(self, code: str) -> bool:
