@@ -1,19 +1,27 @@
-"""Holds back reads that would take an agent far past the forecast, until it says that it needs them.
+"""Holds back reads that would take an agent far past the forecast, until it shows that it is not stuck.
 
 Until its first repeat, an agent that cycles through files looks like a thorough one, and by then it has cost
-many forecasts. The two differ in whether they answer a question.
+many forecasts. The two differ in whether they react when a read is held back.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile
 
-from bot.agent.tools.names import READERS, normalize_tool_name
-from bot.agent.transcript import Turn
+from bot.agent.tools.names import READERS, RESUME_READING, normalize_tool_name
+from bot.agent.tools.tool import ToolContext, ToolDefinition
+from bot.agent.transcript import Turn, is_submission
 from bot.core.data.conversation import ResultKind, ToolCall, ToolResult
 from bot.core.data.usage import BYTES_PER_TOKEN
 
-ASKS_FOR_MORE = "CONTINUE READING"
+
+class ResumeReading(ToolDefinition):
+    """Call this only after a read was held back."""
+
+    name = RESUME_READING
+
+    async def run(self, context: ToolContext) -> str:
+        return "Go on. Repeat any call that was held back."
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class Allowance:
 
         There must be room to send it twice, since the request after it may be the one that asks the question.
         """
-        if not _is_read(call) or has_asked_for_more(turns):
+        if not _is_read(call) or _has_reacted(turns):
             return False
         size = _estimate_next_request(turns) + len(result.text) // BYTES_PER_TOKEN
         return 2 * size > self._count_left(turns)
@@ -36,10 +44,10 @@ class Allowance:
     def find_overrun(self, turns: Sequence[Turn]) -> str | None:
         """Say that the agent ignored the question and has nothing left, if so. Otherwise return None."""
         calling = [turn for turn in turns if turn.reply.calls][-2:]
-        if len(calling) < 2 or not all(map(_was_held_back, calling)) or has_asked_for_more(turns):
+        if len(calling) < 2 or not all(map(_was_held_back, calling)) or _has_reacted(turns):
             return None
         if all(map(_is_read, calling[-1].calls)) and _estimate_next_request(turns) > self._count_left(turns):
-            return "it kept reading, and did not answer when asked whether it needs more"
+            return f"it kept reading, and did not call {RESUME_READING} when told to"
         return None
 
     def _count_left(self, turns: Sequence[Turn]) -> int:
@@ -52,11 +60,21 @@ USUAL_ALLOWANCE = Allowance(5, 16_000)
 NO_ALLOWANCE = Allowance(0, 0)
 
 
-def has_asked_for_more(turns: Sequence[Turn]) -> bool:
-    """Say whether the agent answered a read that was held back with the words that lift its allowance."""
+def has_just_reacted(turns: Sequence[Turn]) -> bool:
+    """Say whether the last reply lifted the allowance.
+
+    Such a reply is never taken as the result, since the agent has not seen all that it asked for.
+    """
+    return _has_reacted(turns) and not _has_reacted(turns[:-1])
+
+
+def _has_reacted(turns: Sequence[Turn]) -> bool:
+    """Say whether, after a read was held back, the agent asked to go on, wrote prose or tried to finish."""
+    later = list(dropwhile(lambda turn: not _was_held_back(turn), turns))[1:]
     return any(
-        _was_held_back(turn) and ASKS_FOR_MORE in answer.reply.text.upper()
-        for turn, answer in pairwise(turns)
+        not turn.calls or any(call.name == RESUME_READING or is_submission(call) for call in turn.calls)
+        for turn in later
+        if not turn.cut
     )
 
 

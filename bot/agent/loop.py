@@ -3,16 +3,17 @@
 import asyncio
 from collections import defaultdict
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bot.agent.allowance import ASKS_FOR_MORE, has_asked_for_more
+from bot.agent.allowance import ResumeReading, has_just_reacted
 from bot.agent.assignment import Assignment, Meter
 from bot.agent.limits import AgentClock, find_exceeded_limit
 from bot.agent.mcp.servers import McpServers
 from bot.agent.repetition import WentInCircles, find_repetition, mark_repetition
 from bot.agent.setup import AgentSetup, SetupBuilder
 from bot.agent.tools.executor import ToolExecutor
+from bot.agent.tools.names import READERS
 from bot.agent.tools.tool import ToolContext
 from bot.agent.transcript import (
     Turn,
@@ -88,9 +89,12 @@ class AgentRunner:
         await self._servers.close()
 
     def _build_setup(self, task: Assignment) -> AgentSetup:
-        return self._setups.build(
+        setup = self._setups.build(
             task.prompt, task.role, task.schema, task.restrictions, task.limits, task.extra_tools, task.shared
         )
+        if task.allowance and any(tool.spec.name in READERS for tool in setup.tools):
+            return replace(setup, tools=(*setup.tools, ResumeReading.tool()))
+        return setup
 
 
 @dataclass
@@ -114,7 +118,7 @@ class _Agent:
                 if turn.reply.ending is StopReason.REFUSAL:
                     raise AgentFailed(f"the model refused: {turn.reply.text[:500] or 'it gave no reason'}")
                 is_prose = turn.reply.text.strip() and not (turn.reply.calls or turn.cut)
-                if is_prose and not (self.setup.output or has_asked_for_more(turns[-2:])):
+                if is_prose and not (self.setup.output or has_just_reacted(turns)):
                     return turn.reply.text
                 await self._execute_calls(turn, turns)
                 if turn.accepted:
@@ -173,7 +177,7 @@ class _Agent:
             not is_submission(call) for each in turns if not each.cut for call, _ in each.answered
         )
         for call in turn.calls[len(turn.results) :]:
-            if turn.cut:
+            if turn.cut or (is_submission(call) and has_just_reacted(turns)):
                 result = ToolResult(call.id, self._choose_reminder(turns), failed=True)
             elif (
                 not is_submission(call)
@@ -184,7 +188,7 @@ class _Agent:
             else:
                 result = mark_repetition(turns, call, await self.executor.execute(call, turn))
                 if (allowance := self.assignment.allowance) and allowance.must_hold_back(turns, call, result):
-                    question = self.runner.library.prompt("held-back", words=ASKS_FOR_MORE)
+                    question = self.runner.library.prompt("held-back")
                     result = ToolResult(call.id, question, failed=True, kind=ResultKind.HELD_BACK)
             turn.results.append(result)
             self._record(result)
@@ -219,7 +223,7 @@ class _Agent:
         """Return the prompt that tells the model what to do after a reply that achieved nothing."""
         if turns[-1].cut:
             name = "cut-reply"
-        elif has_asked_for_more(turns[-2:]):
+        elif has_just_reacted(turns):
             name = "read-on"
         else:
             name = "missing-output" if self.setup.output else "empty-reply"

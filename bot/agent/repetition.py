@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from msgspec.structs import replace
 
-from bot.agent.tools.names import MCP, READ, READERS, WRITE, WRITERS, normalize_tool_name
+from bot.agent.tools.names import MCP, READ, READERS, RESUME_READING, WRITE, WRITERS, normalize_tool_name
 from bot.agent.tools.tool import format_exit_code
 from bot.agent.transcript import Turn, is_submission
 from bot.core.data.conversation import Reply, ResultKind, ToolCall, ToolResult
@@ -84,7 +84,11 @@ class _History:
             return CallEffect.REPEAT
         if result.kind is ResultKind.DROPPED or (is_submission(call) and not result.failed):
             return CallEffect.PROGRESS
-        if tool not in (*READERS, *WRITERS):  # A command or a server may have changed any file.
+        if tool not in (
+            *READERS,
+            *WRITERS,
+            RESUME_READING,
+        ):  # A command or a server may have changed any file.
             for key in [key for key in self._lines if key[0] == READ]:
                 del self._lines[key]
         if tool not in READERS:

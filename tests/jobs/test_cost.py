@@ -237,14 +237,22 @@ def test_a_model_that_cycles_costs_at_most_five_forecasts(project, wf, model, jo
     assert tokens_of(ran.json["usage"]) <= 5 * number_in(ran.err, r"([\d,]+) tokens")
 
 
-@pytest.mark.parametrize("with_calls", [True, False])
-def test_a_finder_that_asks_to_read_on_gets_all_that_it_wants(project, wf, model, with_calls):
-    reads = [read(number) for number in range(10)]
+READS = [read(number) for number in range(10)]
+ANSWERS = {
+    "asks with its calls": [call("resume_reading"), *READS],
+    "asks after its calls": [*READS, call("resume_reading")],
+    "only asks": call("resume_reading"),
+    "asks in prose": say("I need those files."),
+    "gives up": output({"findings": []}),
+}
 
+
+@pytest.mark.parametrize("answer", ANSWERS)
+def test_a_finder_that_reacts_to_a_held_back_read_gets_all_that_it_wants(project, wf, model, answer):
     def finder(request):
-        if "CONTINUE READING" in request.last:
-            return [say("Continue reading."), *reads * with_calls]
-        return marked(request) if "number 400." in request.last else reads
+        if request.turn == 2:
+            return ANSWERS[answer]
+        return marked(request) if request.text.count("number 400.") >= 10 else READS
 
     commit_notes(project, 27_000)
     project.commit({"a.py": module("f", bugs="f")})
@@ -253,22 +261,16 @@ def test_a_finder_that_asks_to_read_on_gets_all_that_it_wants(project, wf, model
     result = wf.json(*JOBS["review"], *model.flags)
 
     assert places(result) == ["a.py:2"]
-    assert asked(model, "finder")[-1].text.count("number 400.") == 10
+    assert "resume_reading" in asked(model, "finder")[0].tools
+    assert "call resume_reading" in asked(model, "finder")[1].last
 
 
-def test_an_author_that_is_asked_to_finish_can_still_edit_and_mend_its_edit(project, wf, model):
-    everything = [read(number) for number in range(10)]
+def test_an_author_that_needs_no_more_keeps_its_edit_and_hands_it_in_again(project, wf, model):
     commit_notes(project, 27_000)
     commit_modules(project, 1)
-    model.answer = Crew(
-        author=turns(
-            everything,
-            [edit("m00.py", "old(", "new(("), done()],
-            everything,
-            [edit("m00.py", "new((", "new("), done()],
-        )
-    )
+    model.answer = Crew(author=turns(READS, [edit("m00.py", "old(", "new("), done()], done()))
     assert statuses(wf.json(*MIGRATE, *model.flags)) == {"m00.py:1": "migrated"}
+    assert len(asked(model, "author")) == 3
 
 
 def test_the_files_of_an_author_in_circles_are_still_done_by_others(project, wf, model):

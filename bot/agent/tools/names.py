@@ -4,7 +4,7 @@ READ, LIST, GLOB, GREP, HISTORY = "read_file", "list_directory", "glob", "grep_s
 SYMBOL = "read_symbol"
 EDIT, WRITE, MOVE, DELETE = "edit", "write_file", "move_file", "delete_file"
 SHELL, OUTPUT = "run_shell_command", "structured_output"
-ASK_USER = "ask_user"
+ASK_USER, RESUME_READING = "ask_user", "resume_reading"
 MCP = "mcp__"
 
 READERS = (READ, LIST, GLOB, GREP, HISTORY, SYMBOL)
