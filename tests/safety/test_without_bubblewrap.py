@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import pytest
 
@@ -35,6 +36,17 @@ def test_an_edit_that_a_check_runs_writes_nothing_outside(wf, project, model, tm
     assert not (tmp_path / "escaped").exists()
     assert statuses(ran.json) == {"a.py:1": "failed"}
     assert "PermissionError" in ran.json["sites"][0]["reason"]
+
+
+def test_an_interrupt_during_the_baseline_prints_no_traceback(wf, project, home, tmp_path, monkeypatch):
+    install("nono", tmp_path / "bin", monkeypatch)
+    project.commit(modules("a"))
+    with wf.spawn(*MIGRATE, "--rewrite", "new($A)", "--check", "touch started; sleep 60") as process:
+        while process.poll() is None and not list(home.glob(".cache/wf-bot/*/live/*/*/started")):
+            time.sleep(0.02)
+        process.terminate()
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
 
 
 @pytest.mark.parametrize("command", [(*MIGRATE, "--format"), ("migrate", "Call new", "--check")])

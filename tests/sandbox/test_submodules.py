@@ -41,3 +41,10 @@ async def test_a_submodules_tracked_files_are_there_even_if_they_look_secret(cas
     cases.write({"keys/mine.pem": "private"})
     shop.open({"value": "1"})
     assert (await shop.run("cat cases/keys/* cases/credentials.json", agent=False)).output == "tracked too"
+
+
+async def test_a_pass_names_the_submodules_that_were_not_there(cases, shop):
+    shop.open({"value": "1"})
+    shop.project.git("submodule", "deinit", "--force", "cases")
+    (result,) = await (await shop.checks("true")).run_suites(shop.base, await shop.edit({"value": "2"}))
+    assert result.detail == "passes; it ran without submodules that are not checked out: cases"

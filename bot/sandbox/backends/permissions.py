@@ -103,7 +103,7 @@ class PolicyBuilder:
             yield
         finally:
             erase(pointer)
-            if original:
+            if original and pointer.parent.is_dir():  # An interrupted run may have removed its checkouts.
                 pointer.write_bytes(original)
 
     def skip_system_git_settings(self, scripts: Path) -> None:
@@ -113,13 +113,14 @@ class PolicyBuilder:
         """
         variables = self.policy.variables
         variables["GIT_CONFIG_NOSYSTEM"] = "1"
-        path = variables["PATH"]
-        if git := shutil.which("git", path=path):
+        folders = variables["PATH"].split(os.pathsep)
+        if git := shutil.which("git", path=os.pathsep.join(filter(os.path.isabs, folders))):
             scripts.mkdir()
             (scripts / "git").write_text(f'#!/bin/sh\nGIT_CONFIG_NOSYSTEM=1 exec {shlex.quote(git)} "$@"\n')
             (scripts / "git").chmod(0o755)
             self.policy.readable.add(scripts)
-            variables["PATH"] = f"{scripts}{os.pathsep}{path}"
+            folders.insert(list(map(Path, folders)).index(Path(git).parent), str(scripts))
+            variables["PATH"] = os.pathsep.join(folders)
 
     def show(self, paths: Iterable[Path]) -> None:
         """Allow reading those of the paths that are outside the checkout and not always hidden."""

@@ -13,6 +13,7 @@ from bot.core.data.sweeps import CheckResult
 from bot.core.errors import Refused
 from bot.core.process import ProcessResult
 from bot.core.text.terminal import quote_command
+from bot.core.text.wording import join_first
 from bot.git.repo import Repo
 from bot.journal.checkpoints import CheckpointStore
 from bot.journal.journal import Journal
@@ -199,13 +200,21 @@ class Checks:
             return (CheckResult("lock files", False, str(error), excerpt_output(output), log=output),)
         assert self._baseline, "a result means nothing until run_baseline has been called"
         results = [await suite.check(base, entries, exceptions, retry=retry) for suite in self._suites]
+        caveats = await self._list_caveats(base, entries)
+        return tuple(replace(result, detail="; ".join([result.detail, *caveats])) for result in results)
+
+    async def _list_caveats(self, base: str, entries: Entries) -> list[str]:
+        """Say what the suites had to do without, since they may then have tested less."""
+        if self._recipe.setup:
+            return []
+        caveats = []
         changes_manifest = any(needs_install(entry.path) for entry in entries)
-        if changes_manifest and not (
-            self._recipe.setup or await self.packages.changes_dependencies(base, entries)
-        ):
-            caveat = "a manifest changed, but without --setup nothing was installed for it"
-            results = [replace(result, detail=f"{result.detail}; {caveat}") for result in results]
-        return tuple(results)
+        if changes_manifest and not await self.packages.changes_dependencies(base, entries):
+            caveats.append("a manifest changed, but without --setup nothing was installed for it")
+        submodules = (await self._commands.ignored_files.snapshot()).submodules
+        if empty := [path for path in submodules if not any((self._repo.root / path).glob("*"))]:
+            caveats.append(f"it ran without submodules that are not checked out: {join_first(empty, 3)}")
+        return caveats
 
     async def prove(
         self, base: str, entries: Entries, exceptions: Exceptions = ()
