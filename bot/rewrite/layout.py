@@ -36,18 +36,18 @@ def protect_string_newlines(text: str, origin: int, nodes: list[SgNode]) -> str:
 
     def needs_no_closer_look(node: SgNode) -> bool:
         start, end = get_span(node)
-        return text.find("\n", start - origin, end - origin) < 0 or _is_string(node)
+        return text.find("\n", start - origin, end - origin) < 0 or is_string(node)
 
     letters = list(text)
     for node in nodes:
         for piece in walk_leaves(node, needs_no_closer_look):
-            if _is_string(piece):
+            if is_string(piece):
                 start, end = (offset - origin for offset in get_span(piece))
                 letters[start:end] = text[start:end].replace("\n", STRING_NEWLINE)
     return "".join(letters)
 
 
-def _is_string(node: SgNode) -> bool:
+def is_string(node: SgNode) -> bool:
     return bool(STRING.match(node.kind()))
 
 

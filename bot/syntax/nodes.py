@@ -24,8 +24,14 @@ EXPRESSION_KINDS = {
     "generic_type": "subscript",
     "union_type": "binary_operator",
     "member_type": "attribute",
+    "macro_invocation": "call_expression",
 }
-"""The kinds that only Python's annotations have, with the kind of the same code elsewhere."""
+"""The kinds that code has only in Python's annotations, or until a Rust macro is read as a call."""
+CHAIN = re.compile(r"(member|call|subscript|non_null)_expression")
+AWAITED_BRACKET = re.compile(r"await\s*[(\[]")
+NOT_A_VALUE = re.compile(
+    "(keyword|block|forward)_argument|splat|spread|variadic_(argument|unpacking)|pack_expansion"
+)
 FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "func_literal", "lambda"})
 NAMING_FIELDS = {"assignment_expression": "left", "pair": "key"}
 """Where JavaScript names a function that it assigns to a property, by the kind of the function's parent."""
@@ -128,8 +134,9 @@ def list_same_span_nodes(node: SgNode) -> list[SgNode]:
 
 
 def get_inner_kind(node: SgNode) -> str:
-    """Return the kind of the innermost node with this text, which is the same in and outside annotations."""
-    kind = list_same_span_nodes(node)[-1].kind()
+    """Return the kind of the innermost node with this text, which is the same wherever the code stands."""
+    inner = list_same_span_nodes(node)[-1]
+    kind = "await_expression" if has_misread_await(inner) else inner.kind()
     return EXPRESSION_KINDS.get(kind, kind)
 
 
@@ -204,11 +211,33 @@ def list_definitions(root: SgNode, wanted: Callable[[Span], bool] | None = None)
     return found
 
 
+def is_plain_value(node: SgNode) -> bool:
+    """Return whether a node is an ordinary value, and not an argument that is named or spread."""
+    kind = node.kind()
+    if kind in ("argument", "value_argument"):  # Some grammars wrap every argument.
+        return all(child.kind() not in (":", "=") and is_plain_value(child) for child in node.children())
+    if kind == "pair" and (parent := node.parent()):
+        return parent.kind() != "argument_list"
+    return not NOT_A_VALUE.search(kind)
+
+
+def has_misread_await(node: SgNode) -> bool:
+    """Return whether code is like `await (a).b`, in which JavaScript's grammar takes `await` for a name."""
+    return bool(CHAIN.fullmatch(node.kind()) and AWAITED_BRACKET.match(node.text()))
+
+
 def needs_parentheses(operand: SgNode) -> bool:
     """Return whether an operand needs parentheses in its language, though tree-sitter accepts it bare."""
     if operand.text().startswith("{") and _is_object_read_as_block(operand):
         return True
     parent = operand.parent()
+    if (
+        parent
+        and has_misread_await(operand)
+        and CHAIN.fullmatch(parent.kind())
+        and parent.child(0) == operand
+    ):
+        return True
     if parent and parent.kind() == "await" and operand.kind() == "binary_operator":
         return True
     if parent and operand.kind() in LOOSE_OPERANDS.get(parent.kind(), ()):

@@ -10,6 +10,7 @@ from tests.rewrite.rewriting import rewritten
 NOW = Rule("old()", "now(timezone.utc)", imports=("from datetime import timezone",))
 BUFFER = Rule("new Buffer($$$A)", "Buffer.from($$$A)")
 DEBUG = Rule("console.debug($$$)", "")
+SWAP = Rule("old($A, $B)", "neu($B, $A)")
 LIST = Rule("typing.List[$T]", "list[$T]")
 
 
@@ -46,6 +47,21 @@ LIST = Rule("typing.List[$T]", "list[$T]")
         ("a.py", Rule("old($A)", "$A"), "f'{old(y := 3)}'", "f-string"),
         ("a.py", Rule("old($A)", "$A['k']"), "f'{old(d)}'", "f-string"),
         ("a.py", Rule("old($A)", "new($A)"), "f'{old(d)=}'", "own text"),
+        ("a.py", Rule("old($A)", "f'{$A}'"), "old(d['k'])", "a string of the rewrite"),
+        ("a.py", Rule("old($A)", "f'{g($A)}'"), 'old("\\n")', "a string of the rewrite"),
+        ("a.py", Rule('old("a", $A)', 'neu(f"{$A}")'), "old('a', d['k'])", "a string of the rewrite"),
+        ("a.js", Rule('old("$A")', 'neu("it\'s $A")'), """old('" + b + "')""", "a string of the rewrite"),
+        ("a.js", Rule("$X.json()", "read($X)"), "await (await get()).body.json()", "`await`"),
+        ("a.py", Rule("loads($A, $B)", "loads2($A)"), "loads(s, object_hook=f)", "not a plain argument"),
+        ("a.js", Rule("old($A, $B)", "neu($B)"), "old(...a, b)", "not a plain argument"),
+        *(("a.rb", SWAP, f"old(a, {last})", "not a plain argument") for last in ("k: 1", "&b", "...")),
+        *(("a.php", SWAP, f"<?php old($a, {last});", "not a plain argument") for last in ("k: 1", "...$b")),
+        *(
+            ("a.kt", SWAP, f"fun f() {{\n old(a, {last})\n}}", "not a plain argument")
+            for last in ("k = 1", "*b")
+        ),
+        ("a.cs", SWAP, "class A { void F() { old(a, k: 1); } }", "not a plain argument"),
+        ("a.cpp", SWAP, "void f() { old(a, t...); }", "not a plain argument"),
         ("a.js", Rule("$X.old()", "neu($X)"), "a?.b.old()", "`?.`"),
         ("a.ts", DEBUG, "// @ts-expect-error\nconsole.debug(a)\nb()", "no comment"),
     ],
@@ -53,6 +69,37 @@ LIST = Rule("typing.List[$T]", "list[$T]")
 def test_it_is_a_doubt(path, rule, code, reason):
     result, [doubt] = rewritten(path, code, rule)
     assert (result, reason in doubt) == (code, True), doubt
+
+
+@pytest.mark.parametrize(
+    ("path", "rule", "code", "expected"),
+    [
+        ("a.js", Rule("old($A)", "await $A"), "old(a || b).c", "(await (a || b)).c"),
+        ("a.js", Rule("old($A)", "$A.neu()"), "old(await (a || b).c)", "(await (a || b).c).neu()"),
+        ("a.js", Rule("$X.old()", "$X.neu(1)"), "await (await a).old()", "await (await a).neu(1)"),
+        ("a.js", Rule("await ($A).old()", "neu($A)"), "await (a || b).old()", "neu(a || b)"),
+        ("a.py", Rule("old($A)", "f'{$A}'"), 'old(d["k"])', """f'{d["k"]}'"""),
+        ("a.py", Rule("old($A)", "f'''{$A}'''"), "old(d['k'])", "f'''{d['k']}'''"),
+        ("a.js", Rule("old($A)", "`${$A}`"), "old(`a`)", "`${`a`}`"),
+        ("a.js", Rule("old($A)", 'neu("x $A")'), 'old(/\\"/)', 'neu("x /\\"/")'),
+        ("a.js", Rule("old({$A})", "neu({b, $A})"), "old({k: 1})", "neu({b, k: 1})"),
+        ("a.py", Rule("old($A, $B)", "neu($A)", where={"B": "k=.*"}), "old(a, k=1)", "neu(a)"),
+    ],
+)
+def test_code_that_resembles_a_doubt_is_rewritten(path, rule, code, expected):
+    assert rewritten(path, code, rule) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "code", "expected"),
+    [
+        (Rule("assert!($A == $B)", "assert_eq!($A, $B)"), "assert!(a.b() == -c)", "assert_eq!(a.b(), -c)"),
+        (Rule("old($A, $B)", "assert!($A == $B)"), "old(a || b, vec![1])", "assert!((a || b) == vec![1])"),
+        (Rule("$X.unwrap()", "must!($X)"), "a.b().unwrap().c()", "must!(a.b()).c()"),
+    ],
+)
+def test_an_expression_may_become_an_argument_of_a_rust_macro(rule, code, expected):
+    assert rewritten("a.rs", f"fn f() {{ {code}; }}", rule) == (f"fn f() {{ {expected}; }}", [])
 
 
 def test_the_statements_around_a_deleted_one_stay_apart():

@@ -68,6 +68,17 @@ def test_a_capture_that_changes_its_role_is_still_parsed(code, rule, expected):
     assert rewritten("a.py", f"{code}\n", rule)[0] == f"{expected}\n"
 
 
+@pytest.mark.parametrize(
+    ("code", "rule", "expected"),
+    [
+        ("old(a, g(/* why */ 1))", Rule("old($A, $B)", "neu($A)"), "neu(a) /* why */"),
+        ("old(/* why */)", Rule("old($$$A)", "neu(1, $$$A)"), "neu(1) /* why */"),
+    ],
+)
+def test_a_call_keeps_a_comment_that_is_in_none_of_its_new_arguments(code, rule, expected):
+    assert rewritten("a.js", code, rule) == (expected, [])
+
+
 @pytest.mark.parametrize("path", FILES)
 @given(st.data(), st.sampled_from(["$B % $A", "$A.neu($B)", "-$A"]))
 def test_earlier_files_do_not_change_a_result(path, data, rewrite):

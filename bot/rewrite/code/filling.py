@@ -12,6 +12,7 @@ from ast_grep_py import SgNode
 from bot.rewrite.code.templates import Template
 from bot.rewrite.layout import STRING_NEWLINE, UnsafeRewrite, protect_string_newlines, reindent
 from bot.syntax.fragments import Fragment, parse_fragment
+from bot.syntax.matching.spellings import spell_macros_as_calls
 from bot.syntax.nodes import (
     Captures,
     get_inner_kind,
@@ -23,7 +24,6 @@ from bot.syntax.nodes import (
 )
 from bot.syntax.source import Source, Span, get_indent
 
-NOT_A_VALUE = re.compile("keyword_argument|splat|spread|variadic_argument")
 CLOSING = re.compile(r"\s*,?\s*([)\]}])")
 MEMBER_ACCESS = re.compile(r"\s*(\??\.|->)\s*")
 NAME = re.compile(r"[\w$]+")
@@ -104,11 +104,6 @@ class TemplateFiller:
 
         Raises UnsafeRewrite if a capture cannot keep its meaning.
         """
-        for placeholder, nodes in zip(self.template.placeholders, self.captures, strict=True):
-            if not placeholder.many and nodes and NOT_A_VALUE.search(nodes[0].kind()):
-                raise UnsafeRewrite(
-                    f"${placeholder.name} is `{nodes[0].text()[:60]}`, which is not a plain argument"
-                )
         layouts = [CaptureLayout.PLAIN] * len(self.texts)
         filled = self._try_layouts(layouts)
         if filled is None:
@@ -197,7 +192,9 @@ class TemplateFiller:
         fragment = parse_fragment(parsed, self.template.grammar, (before, after))
         if fragment is None:
             return None
-        found = fragment.find_nodes(placeholders)
+        has_macro = self.template.grammar == "rust" and "!" in "".join(self.template.texts)
+        as_calls = parse_fragment(spell_macros_as_calls(parsed), "rust") if has_macro else None
+        found = (as_calls or fragment).find_nodes(placeholders)
         for index, (placeholder, nodes) in enumerate(
             zip(self.template.placeholders, self.captures, strict=True)
         ):

@@ -8,12 +8,12 @@ from ast_grep_py import SgNode
 
 from bot.rewrite.code.filling import FilledTemplate
 from bot.rewrite.code.hidden import CodeMatch
+from bot.rewrite.code.templates import Template
 from bot.rewrite.layout import UnsafeRewrite
-from bot.syntax.nodes import find_errors, find_first_error, find_statement, get_inner_kind, get_span
+from bot.syntax.nodes import CHAIN, find_errors, find_first_error, find_statement, get_inner_kind, get_span
 from bot.syntax.source import Source
 from bot.syntax.trees import SyntaxTree
 
-CHAIN = re.compile(r"(member|call|subscript|non_null)_expression")
 FEATURE_TESTS = (
     r"typeof +{0}\.{1}\b(?![(.])",
     r"(?<![\w.]){0}\.{1}\s*(?:\?(?![.?])|&&|\|\||[!=]==)",
@@ -77,6 +77,18 @@ def check_f_string(match: CodeMatch, old: str, new: str) -> None:
         added = [each for each in (quote, "\\", "#", "\n") if new.count(each) > old.count(each)]
         if added or ":=" in new or (new.startswith("{") and get_span(field)[0] + 1 == match.span[0]):
             raise UnsafeRewrite("the result would mean something else inside an f-string, or not parse there")
+
+
+def check_strings(template: Template, filled: FilledTemplate) -> None:
+    """Raise UnsafeRewrite if a capture goes into one of the rewrite's strings, and does not fit there."""
+    for placeholder, (start, end) in zip(template.placeholders, filled.placeholders, strict=True):
+        if placeholder.forbidden:
+            unescaped = re.sub(r"\\.", r"\\", filled.text[start:end])
+            if any(each in unescaped for each in placeholder.forbidden):
+                raise UnsafeRewrite(
+                    f"${placeholder.name} goes into a string of the rewrite, which cannot hold its quotes, "
+                    "backslashes or line breaks"
+                )
 
 
 def check_quoted_types(filled: FilledTemplate) -> None:

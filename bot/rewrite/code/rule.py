@@ -12,7 +12,7 @@ from ast_grep_py import SgNode
 from bot.core.data.recipes import Rule
 from bot.rewrite.code.deletion import SCRIPTS, build_deletion, is_in_block
 from bot.rewrite.code.direct import read_plain_captures, spell_direct_rewrite, spell_pattern
-from bot.rewrite.code.filling import NOT_A_VALUE, FilledTemplate, Fillings, TemplateFiller
+from bot.rewrite.code.filling import FilledTemplate, Fillings, TemplateFiller
 from bot.rewrite.code.hazards import (
     check_base_type,
     check_f_string,
@@ -20,6 +20,7 @@ from bot.rewrite.code.hazards import (
     check_optional_chain,
     check_quoted_types,
     check_readable,
+    check_strings,
     find_feature_test,
 )
 from bot.rewrite.code.hidden import CodeMatch, describe_loss, find_hidden_text, list_new_names, rename
@@ -39,6 +40,8 @@ from bot.syntax.nodes import (
     NodeMatch,
     get_inner_kind,
     get_span,
+    has_misread_await,
+    is_plain_value,
     list_same_span_nodes,
     walk_leaves,
 )
@@ -82,6 +85,12 @@ class CodeRule:
         self._repeated_captures = {
             name for name in used if used.count(name) > len(re.findall(rf"\${name}\b", rule.pattern))
         }
+        self._value_captures = [
+            name
+            for name, many in pattern.variables.items()
+            if self.template and not many and (name in used or name not in self.conditions.where)
+        ]
+        """Those that must hold a plain value. A rule may drop a named argument that `where` describes."""
         self.names = self._pattern_names | self._rewrite_names
         """The names whose meaning the rule relies on."""
         self.peers: list[CodeRule] = [self]
@@ -108,6 +117,7 @@ class CodeRule:
         source, node, captures = file.source, match.node, match.captures
         self._check_place(file, match)
         self._check_names(file, file.names, node, captures)
+        self._check_values(captures)
         plain = read_plain_captures(self._spelling, source.text, match)
         if plain is not None and (replacement := self._rewrite_directly(file, match, plain)):
             return replacement
@@ -128,10 +138,17 @@ class CodeRule:
         filler = TemplateFiller(template, source, match.span, captures, self._fillings)
         if hidden := find_hidden_text(source, match, filler.spans):
             return rename(source, match, self._new_names, hidden)
+        if (
+            file.grammar == "javascript"
+            and has_misread_await(node)
+            and not has_misread_await(self.pattern.node)
+        ):
+            raise UnsafeRewrite("the grammar misreads the `await` before it, which the rewrite would move")
         filled = filler.fill_as_before()
         if filled is None or self._may_be_matched(filled.text):
             filled = filler.fill()
             self._check_output(file, filled)
+        check_strings(template, filled)
         _check_meaning(file, match, filled)
         kind = "" if len(template.fragment.nodes) > 1 else get_inner_kind(filled.fragment.nodes[0])
         is_statement = not kind or bool(STATEMENT.search(kind))
@@ -158,12 +175,8 @@ class CodeRule:
         if not self._direct_rewrite or match.view or self.pattern.is_type(match.node):
             return None
         old, text = match.node.text(), self._direct_rewrite.fill(captured)
-        values = (nodes[0] for name, nodes in match.captures.items() if not self.pattern.variables[name])
-        # `|` and `?.` bring hazards of their own.
-        is_plain = (
-            "|" not in old and "?." not in old and not any(NOT_A_VALUE.search(v.kind()) for v in values)
-        )
-        if not is_plain or self._may_be_matched(text):
+        # `|` and `?.` bring hazards of their own, and a comment may have to move.
+        if "|" in old or "?." in old or "/*" in old or self._may_be_matched(text):
             return None
         if file.grammar == "python":
             check_f_string(match, old, text)
@@ -220,6 +233,13 @@ class CodeRule:
                 for piece in walk_leaves(each, _may_have_side_effect)
             ):
                 raise UnsafeRewrite(f"the rewrite would evaluate ${name} more than once")
+
+    def _check_values(self, captures: Captures) -> None:
+        """Raise UnsafeRewrite if a metavariable for one value holds a named or spread argument."""
+        for name in self._value_captures:
+            for node in captures[name]:
+                if not is_plain_value(node):
+                    raise UnsafeRewrite(f"${name} is `{node.text()[:60]}`, which is not a plain argument")
 
     def _check_output(self, file: ParsedFile, filled: FilledTemplate) -> None:
         """Raise UnsafeRewrite if a rule matches the new code, since a second run would change it again."""

@@ -4,13 +4,18 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.rewrite.layout import protect_string_newlines
+from ast_grep_py import SgNode
+
+from bot.rewrite.layout import is_string, protect_string_newlines
 from bot.syntax.fragments import DOLLAR_MASK, parse_fragment
 from bot.syntax.languages import Wrapper
 from bot.syntax.matching.patterns import UNNAMED, VARIABLE, Pattern, normalize_snippet
 from bot.syntax.matching.spellings import find_plain_strings, swap_quotes
+from bot.syntax.nodes import find_innermost_nodes
 
 PLACEHOLDER = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
+CODE_IN_STRING = re.compile("interpolat|substitution")
+CLOSING_QUOTE = re.compile(r"""(["'`])(?:\1\1)?\Z""")
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,8 @@ class Placeholder:
     many: bool
     is_node: bool
     """False inside a string or a longer name, where the capture is only text."""
+    forbidden: tuple[str, ...]
+    """What the capture must not hold, since a string around the placeholder would end there or not parse."""
 
 
 class Template:
@@ -48,9 +55,11 @@ class Template:
             raise ValueError("it does not parse as whole expressions or statements")
         self.fragment = fragment
         nodes = fragment.find_nodes([placeholder.span() for placeholder in found])
+        offsets = [len(fragment.wrapper[0]) + placeholder.start() for placeholder in found]
+        leaves = find_innermost_nodes(fragment.root, offsets)
         self.placeholders = [
-            Placeholder(placeholder[2], placeholder[1] != "$", placeholder.span() in nodes)
-            for placeholder in found
+            Placeholder(each[2], each[1] != "$", each.span() in nodes, _list_forbidden(leaves[at], grammar))
+            for each, at in zip(found, offsets, strict=True)
         ]
         code = protect_string_newlines(code, len(fragment.wrapper[0]), fragment.nodes)
         edges = [0, *(edge for placeholder in found for edge in placeholder.span()), len(code)]
@@ -62,3 +71,16 @@ class Template:
         """This template with its strings in the other quotes, for code whose style is not the pattern's."""
         code = swap_quotes(self._code, find_plain_strings(self.fragment, self.grammar))
         return Template(code, self._pattern, self.grammar, self._wrapper)
+
+
+def _list_forbidden(leaf: SgNode, grammar: str) -> tuple[str, ...]:
+    """Return the quotes of the strings around a placeholder, and what else they cannot take."""
+    forbidden: list[str] = []
+    for node in (leaf, *leaf.ancestors()):
+        if is_string(node) and (quote := CLOSING_QUOTE.search(node.text())) and quote[0] in node.text()[:5]:
+            forbidden.append(quote[0])
+        elif CODE_IN_STRING.search(node.kind()):
+            if grammar != "python":
+                break
+            forbidden += ["\\", "\n"]  # Before Python 3.12, the code in an f-string is part of the string.
+    return tuple(forbidden)

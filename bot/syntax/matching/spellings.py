@@ -27,8 +27,7 @@ MAX_MIXED_STRINGS = 3
 def list_spellings(code: str, fragment: Fragment, grammar: str) -> list[str]:
     """Return a pattern's code and its other spellings. `fragment` is the code, parsed."""
     if grammar == "rust":
-        # The grammar reads a macro's arguments as loose tokens, of which a metavariable matches only one.
-        call = re.sub(r"(?<=\w)!(?=\s*\()", MACRO_MARK, code)
+        call = spell_macros_as_calls(code)
         if not re.search(r"\btry!\s*\(", code):
             return list(dict.fromkeys([code, call]))
         return [re.sub(rf"\b(r#)?(?=try{MACRO_MARK})", prefix, call, count=1) for prefix in ("", "r#")]
@@ -37,6 +36,11 @@ def list_spellings(code: str, fragment: Fragment, grammar: str) -> list[str]:
     spans = find_plain_strings(fragment, grammar)
     sizes = range(len(spans) + 1) if len(spans) <= MAX_MIXED_STRINGS else (0, len(spans))
     return [swap_quotes(code, some) for size in sizes for some in combinations(spans, size)]
+
+
+def spell_macros_as_calls(code: str) -> str:
+    """Respell Rust's `name!(…)` as a call, since the grammar reads a macro's arguments as loose tokens."""
+    return re.sub(r"(?<=\w)!(?=\s*\()", MACRO_MARK, code)
 
 
 def compile_requoted_string(code: str, fragment: Fragment, grammar: str) -> re.Pattern[str] | None:
