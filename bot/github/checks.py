@@ -1,4 +1,4 @@
-"""A commit's failed check runs, with their logs."""
+"""A commit's failed check runs and statuses, with their logs."""
 
 import re
 from contextlib import suppress
@@ -21,7 +21,7 @@ _WORKSPACE = re.compile(r"(?:/home/runner/work|/Users/runner/work|/__w)/([\w.-]+
 class FailedCheckRun:
     name: str
     log: str
-    """The end of the failed step's output, or else what the check run says of itself."""
+    """The end of the failed step's output, or else what the check run or status says of itself."""
 
 
 class _Output(Struct):
@@ -46,8 +46,18 @@ class _CheckRuns(Struct):
     check_runs: list[_CheckRun]
 
 
+class _Status(Struct):
+    context: str
+    state: str
+    description: str | None = None
+
+
+class _Statuses(Struct):
+    statuses: list[_Status]
+
+
 async def fetch_failed_check_runs(github: GitHub, commit: str) -> list[FailedCheckRun]:
-    """Fetch the latest check runs of a commit that failed, apart from wf-bot's own."""
+    """Fetch the latest check runs and statuses of a commit that failed, apart from wf-bot's own."""
     pages = github.pages(f"commits/{commit}/check-runs", _CheckRuns)
     failed = [each async for page, _ in pages for each in page.check_runs if each.conclusion == "failure"]
     found: list[FailedCheckRun] = []
@@ -58,6 +68,10 @@ async def fetch_failed_check_runs(github: GitHub, commit: str) -> list[FailedChe
                 log = await github.get_text(f"actions/jobs/{each.id}/logs")
         if _OWN_ACTION not in log:
             found.append(FailedCheckRun(each.name, _trim_log(log)))
+    with suppress(RequestRejected):  # They need the permission `statuses: read`.
+        async for page, _ in github.pages(f"commits/{commit}/status", _Statuses):
+            statuses = (each for each in page.statuses if each.state == "failure")
+            found += (FailedCheckRun(each.context, redact(each.description or "")) for each in statuses)
     return found
 
 

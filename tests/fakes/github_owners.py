@@ -28,4 +28,7 @@ def get_combined_status(hub, request, commit):
     """With no status at all, GitHub says "pending"."""
     state, url = hub.statuses.get(commit), hub.api_url
     about = {"sha": str(commit), "repository": shapes.repository(hub), "commit_url": url, "url": url}
-    return about | {"state": state or "pending", "total_count": int(bool(state)), "statuses": []}
+    status = {"id": 1, "node_id": "S1", "context": "ci/other", "description": f"The build ended in {state}"}
+    status |= {"state": state, "url": url, "target_url": None, "avatar_url": None}
+    statuses = [status | {"created_at": shapes.WHEN, "updated_at": shapes.WHEN}] if state else []
+    return about | {"state": state or "pending", "total_count": len(statuses), "statuses": statuses}

@@ -204,6 +204,14 @@ def test_a_mended_change_is_kept_when_its_pull_request_is_redone(hosted, project
     assert shown(github, pull, "b/m.py") == "v = new(1)"
 
 
+def test_a_failed_commit_status_is_not_taken_for_nothing_to_fix(hosted, wf, github, model):
+    github.statuses[github.commit("topic", {"n.txt": "1"})] = "failure"
+
+    ran = wf("fix", "--pr", github.open_pull("topic").number, "--check", "true", *model.flags)
+
+    assert ran.code == 1 and "ci/other" in ran.out + ran.err
+
+
 def test_a_network_failure_in_ci_is_reported_and_costs_no_request(hosted, wf, github, model):
     log = 'Traceback (most recent call last):\n  File "a/m.py", line 1, in f\nOSError: Connection refused'
     finish_job(github, github.commit("topic", {"n.txt": "1"}), log)

@@ -31,6 +31,7 @@ jobs:
       pull-requests: write # to answer
       checks: read # to see what failed
       actions: read # to read its log
+      statuses: read # to see what failed in other CI services
     concurrency:
       group: wf-bot-fix-${{ github.event.issue.number || github.event.pull_request.number || github.event.workflow_run.pull_requests[0].number }}
     steps:

@@ -28,6 +28,7 @@ jobs:
       issues: write # for the tracking issue, and to answer a comment
       checks: read # to see what failed on earlier pull requests
       actions: read # to read its log
+      statuses: read # to see what failed in other CI services
     concurrency:
       group: wf-bot-migrate-${{ inputs.recipe || inputs.goal || github.event.comment.id }}
     steps:

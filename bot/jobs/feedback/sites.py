@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.core.data.changes import Entry
 from bot.core.data.sites import Site
 from bot.core.errors import RunError
+from bot.core.text.wording import join_first
 from bot.fix.diagnosis import find_outside_cause_in_log
 from bot.fix.plan import CONTEXT_CHARS, FixContext
 from bot.fix.sites import find_sites_in_log
@@ -71,8 +72,9 @@ def explain_unfixed_ci(failed: Sequence[FailedCheckRun]) -> str:
     """Say why nothing was changed although CI fails."""
     if cause := next(filter(None, (find_outside_cause_in_log(check.log) for check in failed)), None):
         return f"CI fails because of its machine or the network ({cause}). Run it again."
+    names = join_first([check.name for check in failed], 3)
     return (
-        "CI fails, but no check of wf-bot's does, and the log names no place that an author could mend. "
+        f"CI fails ({names}), but no check of wf-bot's does, and the log names no place to fix. "
         "Give the failing command with --check, or under `checks` in the settings."
     )
 
