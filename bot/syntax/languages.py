@@ -60,6 +60,8 @@ class Grammar:
     """Tried in order until a pattern or a rewrite parses."""
     type_wrapper: Wrapper | None = None
     """Makes a fragment parse as a type. The same text has another tree there than in an expression."""
+    has_ascii_names: bool = False
+    """Whether a name takes a `$` but no letter outside ASCII, so that metavariables must stay as they are."""
     lenient: bool = False
     """Whether almost any text parses. Patterns use such a grammar only if the user names it."""
 
@@ -70,7 +72,7 @@ GRAMMARS = {
     "cpp": Grammar(("cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx"), wrappers=C_WRAPPERS),
     "csharp": Grammar(("cs",), aliases=("c#",), wrappers=JAVA_WRAPPERS, type_wrapper=JAVA_TYPE),
     "css": Grammar(("css",), lenient=True),
-    "dart": Grammar(("dart",), wrappers=C_WRAPPERS),
+    "dart": Grammar(("dart",), wrappers=C_WRAPPERS, has_ascii_names=True),
     "elixir": Grammar(("ex", "exs")),
     "go": Grammar(("go",), aliases=("golang",), wrappers=GO_WRAPPERS, type_wrapper=("var _ ", "\n")),
     "haskell": Grammar(("hs",)),
@@ -89,7 +91,7 @@ GRAMMARS = {
     "ruby": Grammar(("rb", "rake", "gemspec")),
     "rust": Grammar(("rs",), type_wrapper=("type T = ", ";")),
     "scala": Grammar(("scala", "sc", "sbt"), type_wrapper=("type T = ", "\n")),
-    "solidity": Grammar(("sol",), wrappers=(("function _() {\n", ";}"), BARE)),
+    "solidity": Grammar(("sol",), wrappers=(("function _() {\n", ";}"), BARE), has_ascii_names=True),
     "swift": Grammar(("swift",), type_wrapper=("typealias T = ", "\n")),
     "tsx": Grammar(("tsx",), wrappers=JAVASCRIPT_WRAPPERS, type_wrapper=TYPESCRIPT_TYPE),
     "typescript": Grammar(("ts", "mts", "cts"), wrappers=JAVASCRIPT_WRAPPERS, type_wrapper=TYPESCRIPT_TYPE),

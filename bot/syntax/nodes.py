@@ -30,7 +30,7 @@ EXPRESSION_KINDS = {
 CHAIN = re.compile(r"(member|call|subscript|non_null)_expression")
 AWAITED_BRACKET = re.compile(r"await\s*[(\[]")
 NOT_A_VALUE = re.compile(
-    "(keyword|block|forward)_argument|splat|spread|variadic_(argument|unpacking)|pack_expansion"
+    "(keyword|named|block|forward)_argument|splat|spread|variadic_(argument|unpacking)|pack_expansion"
 )
 FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "func_literal", "lambda"})
 NAMING_FIELDS = {"assignment_expression": "left", "pair": "key"}

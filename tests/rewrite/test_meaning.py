@@ -61,6 +61,7 @@ LIST = Rule("typing.List[$T]", "list[$T]")
             for last in ("k = 1", "*b")
         ),
         ("a.cs", SWAP, "class A { void F() { old(a, k: 1); } }", "not a plain argument"),
+        ("a.dart", SWAP, "void f() { old(a, k: 1); }", "not a plain argument"),
         ("a.cpp", SWAP, "void f() { old(a, t...); }", "not a plain argument"),
         ("a.js", Rule("$X.old()", "neu($X)"), "a?.b.old()", "`?.`"),
         ("a.ts", DEBUG, "// @ts-expect-error\nconsole.debug(a)\nb()", "no comment"),
@@ -95,6 +96,7 @@ def test_code_that_resembles_a_doubt_is_rewritten(path, rule, code, expected):
     [
         (Rule("assert!($A == $B)", "assert_eq!($A, $B)"), "assert!(a.b() == -c)", "assert_eq!(a.b(), -c)"),
         (Rule("old($A, $B)", "assert!($A == $B)"), "old(a || b, vec![1])", "assert!((a || b) == vec![1])"),
+        (Rule("assert_eq!($A, $B)", "assert!($A == $B)"), "assert_eq!(a, [1, 2])", "assert!(a == [1, 2])"),
         (Rule("$X.unwrap()", "must!($X)"), "a.b().unwrap().c()", "must!(a.b()).c()"),
     ],
 )

@@ -186,3 +186,18 @@ def test_new_lines_end_as_the_edited_line_does():
 def test_utf8_is_not_written_into_another_encoding():
     result, [doubt] = rewritten("a.txt", b"caf\xe9 x", Rule("x", "é", regex=True))
     assert (result, "not UTF-8" in doubt) == (b"caf\xe9 x", True)
+
+
+@pytest.mark.parametrize(
+    ("path", "file"), [("a.dart", "void f() {{ x = {}; }}"), ("a.sol", "function f() {{ x = {}; }}")]
+)
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (Rule("old($A, $B)", "$A * $B"), "(a + b) * c"),
+        (Rule("old($A, $B)", "neu($A * $B)"), "neu((a + b) * c)"),
+        (Rule("old($$$A)", "neu(1, $$$A)"), "neu(1, a + b, c)"),
+    ],
+)
+def test_metavariables_work_where_names_must_be_ascii(path, file, rule, expected):
+    assert rewritten(path, file.format("old(a + b, c)"), rule) == (file.format(expected), [])

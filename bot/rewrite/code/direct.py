@@ -12,7 +12,7 @@ from ast_grep_py import SgNode
 from bot.rewrite.code.hidden import CodeMatch
 from bot.rewrite.code.templates import Template
 from bot.syntax.fragments import DOLLAR_MASK
-from bot.syntax.matching.patterns import VARIABLE, Pattern
+from bot.syntax.matching.patterns import VARIABLE, Pattern, has_metavariable
 from bot.syntax.nodes import CALLS, get_span, list_same_span_nodes, walk_leaves
 
 ARGUMENT_LISTS = ("argument_list", "arguments")
@@ -78,7 +78,7 @@ def _keeps_roles(old: SgNode, new: SgNode) -> bool:
     before, after = _list_roles(old), _list_roles(new)
     receivers = {each for each in before if each[1] is CaptureRole.RECEIVER}
     is_other = any(role is CaptureRole.OTHER for _, role in after)
-    starts_with_capture = old.text().startswith(DOLLAR_MASK)
+    starts_with_capture = has_metavariable(next(walk_leaves(old)))
     return receivers <= after <= before and not is_other and bool(receivers) == starts_with_capture
 
 
@@ -90,12 +90,12 @@ def _is_plain_call(node: SgNode) -> bool:
 
 def _list_roles(call: SgNode) -> set[tuple[str, CaptureRole]]:
     """Return the masked name and the role of each metavariable in a call."""
-    return {(leaf.text(), _find_role(call, leaf)) for leaf in walk_leaves(call) if DOLLAR_MASK in leaf.text()}
+    return {(leaf.text(), _find_role(call, leaf)) for leaf in walk_leaves(call) if has_metavariable(leaf)}
 
 
 def _find_role(call: SgNode, variable: SgNode) -> CaptureRole:
     name, parent = variable.text(), variable.parent()
-    takes_list = name.startswith(DOLLAR_MASK * 3)
+    takes_list = name.startswith((DOLLAR_MASK * 3, "$$$"))
     if parent and parent.kind() in ARGUMENT_LISTS:
         if not takes_list:
             return CaptureRole.ARGUMENT

@@ -296,4 +296,5 @@ def _parses_the_same(captured: list[SgNode], placed: list[SgNode] | None) -> boo
     if len(captured) > 1:
         return len(captured) in (len(placed), len(list_same_span_nodes(placed[0])[-1].children()))
     inner = list_same_span_nodes(captured[0])[-1]
-    return len(placed) == 1 and (inner.is_leaf() or get_inner_kind(inner) == get_inner_kind(placed[0]))
+    is_closed = inner.is_leaf() or inner.kind() == "token_tree"  # That is a Rust macro's pair of brackets.
+    return len(placed) == 1 and (is_closed or get_inner_kind(inner) == get_inner_kind(placed[0]))

@@ -7,9 +7,9 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from bot.rewrite.layout import is_string, protect_string_newlines
-from bot.syntax.fragments import DOLLAR_MASK, parse_fragment
+from bot.syntax.fragments import parse_fragment
 from bot.syntax.languages import Wrapper
-from bot.syntax.matching.patterns import UNNAMED, VARIABLE, Pattern, normalize_snippet
+from bot.syntax.matching.patterns import UNNAMED, VARIABLE, Pattern, mask_metavariables, normalize_snippet
 from bot.syntax.matching.spellings import find_plain_strings, swap_quotes
 from bot.syntax.nodes import find_innermost_nodes
 
@@ -46,11 +46,7 @@ class Template:
             if pattern.variables.get(name) != (dollars != "$"):
                 known = ", ".join(("$$$" if many else "$") + each for each, many in pattern.variables.items())
                 raise ValueError(f"it uses {dollars}{name}, and the pattern captures {known or 'nothing'}")
-        fragment = parse_fragment(
-            PLACEHOLDER.sub(lambda placeholder: placeholder[0].replace("$", DOLLAR_MASK), code),
-            grammar,
-            wrapper,
-        )
+        fragment = parse_fragment(mask_metavariables(code, grammar, PLACEHOLDER), grammar, wrapper)
         if fragment is None:
             raise ValueError("it does not parse as whole expressions or statements")
         self.fragment = fragment

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode
 
-from bot.syntax.fragments import DOLLAR_MASK
+from bot.syntax.matching.patterns import has_metavariable
 from bot.syntax.nodes import find_innermost_nodes, get_span, walk_leaves
 from bot.syntax.source import Span, compile_words
 
@@ -157,7 +157,7 @@ def find_free_and_bound_names(nodes: list[SgNode]) -> tuple[set[str], set[str]]:
         leaf
         for node in nodes
         for leaf in walk_leaves(node)
-        if _is_variable(leaf) and DOLLAR_MASK not in leaf.text()
+        if _is_variable(leaf) and not has_metavariable(leaf)
     ]
     bound = {leaf.text() for leaf in found if _is_binding(leaf)}
     free = {leaf.text() for leaf in found if not is_in_import(leaf)}

@@ -32,9 +32,15 @@ MEMBER = re.compile(r"(?<![\w$])(?=(\w+)\.(\w+))")
 PUNCTUATION = frozenset(",;()")
 
 
-def mask_metavariables(code: str) -> str:
+def mask_metavariables(code: str, grammar: str, variable: re.Pattern[str] = VARIABLE) -> str:
     """Turn each metavariable into a valid identifier of the same length, so that the code parses."""
-    return VARIABLE.sub(lambda found: DOLLAR_MASK * len(found[1]) + found[2], code)
+    mask = "$" if GRAMMARS[grammar].has_ascii_names else DOLLAR_MASK
+    return variable.sub(lambda found: found[0].replace("$", mask), code)
+
+
+def has_metavariable(node: SgNode) -> bool:
+    """Return whether a node of a parsed pattern or rewrite holds a metavariable."""
+    return DOLLAR_MASK in node.text() or bool(VARIABLE.search(node.text()))
 
 
 def normalize_snippet(code: str) -> str:
@@ -51,7 +57,7 @@ class Pattern:
         code = UNNAMED.sub(lambda found: f"{found[1] or '$'}UNNAMED{next(numbers)}", normalize_snippet(text))
         if not VARIABLE.sub("", code).strip():
             raise ValueError("it holds no code to look for")
-        fragment = parse_fragment(mask_metavariables(code), grammar)
+        fragment = parse_fragment(mask_metavariables(code, grammar), grammar)
         if fragment is None and grammar not in LENIENT_GRAMMARS:
             raise ValueError("it does not parse as one whole expression, statement or definition")
         if fragment and len(fragment.nodes) > 1:
@@ -61,7 +67,7 @@ class Pattern:
         self.node = (
             list_same_span_nodes(fragment.nodes[0])[-1]
             if fragment
-            else parse(mask_metavariables(code), grammar)
+            else parse(mask_metavariables(code, grammar), grammar)
         )
         self.code = code
         self._queries: list[Any] = [] if fragment else [code]
@@ -93,14 +99,14 @@ class Pattern:
 
     def _add_spelling(self, code: str, grammar: str) -> None:
         """Make the pattern match this code too, as an expression or statement and as a type."""
-        fragment = parse_fragment(mask_metavariables(code), grammar)
+        fragment = parse_fragment(mask_metavariables(code, grammar), grammar)
         if fragment is None or len(fragment.nodes) > 1:
             return
         node = list_same_span_nodes(fragment.nodes[0])[-1]
         self._queries.append(_build_query(code, fragment))
         self._tokens |= Counter(leaf.text() for leaf in _list_fixed_leaves(node))
         wrapper = GRAMMARS[grammar].type_wrapper
-        if wrapper and (as_type := parse_fragment(mask_metavariables(code), grammar, wrapper)):
+        if wrapper and (as_type := parse_fragment(mask_metavariables(code, grammar), grammar, wrapper)):
             kind = list_same_span_nodes(as_type.nodes[0])[-1].kind()
             if len(as_type.nodes) == 1 and (kind != node.kind() or fragment.wrapper == wrapper):
                 self._type_kind = kind
@@ -162,7 +168,7 @@ class Pattern:
 
 
 def _list_fixed_leaves(node: SgNode) -> list[SgNode]:
-    return [leaf for leaf in walk_leaves(node) if DOLLAR_MASK not in leaf.text() and not is_comment(leaf)]
+    return [leaf for leaf in walk_leaves(node) if not (has_metavariable(leaf) or is_comment(leaf))]
 
 
 def _build_query(code: str, fragment: Fragment) -> Any:
