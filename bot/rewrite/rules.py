@@ -159,7 +159,7 @@ def _rewrite_matches(
     file, pending = original, {span: span for span in wanted}
     failed: dict[Span, str] = {}
     needed: list[Import] = []
-    is_parsed = True
+    is_parsed = True  # Whether each pass has parsed exactly the edits that it kept.
     for _ in range(MAX_NESTING):
         replacements, doubts = _build_innermost_replacements(file, matches, list(pending.values()))
         checker = ReplacementChecker(path, file.source, _leave_out_other_code(file, rules, replacements))

@@ -51,18 +51,20 @@ async def find_sites(
     matcher = Matcher(recipe)
     if not matcher.literals:
         raise Refused("nothing says where the sites are: give --pattern, --grep, --path or --sites.")
-    files, hit = await asyncio.gather(repo.files(base), _find_files_with_words(repo, base, matcher.literals))
+    files, with_word = await asyncio.gather(
+        repo.files(base), _find_files_with_words(repo, base, matcher.literals)
+    )
     await _require_files(repo, base, recipe)
     touched = files if since is None else await _list_changed_since(repo, base, since)
     # The prefilter reads no links or submodules, though they may lead to sites.
     opaque = {path: SKIPPED_MODES[file.mode] for path, file in files.items() if file.mode in SKIPPED_MODES}
-    possible = files if frozenset() in matcher.literals else hit.union(opaque)
+    possible = files if frozenset() in matcher.literals else with_word.union(opaque)
     candidates = sorted(path for path in possible if path in touched and matcher.covers(path))
     sites: list[Site] = []
     near_misses: list[Site] = []
     reasons = {path: opaque[path] for path in candidates if path in opaque}
     if not matcher.whole_files:
-        unread = (path for path in candidates if path in hit and not matcher.reads(path))
+        unread = (path for path in candidates if path in with_word and not matcher.reads(path))
         reasons |= {path: "another type of file" for path in unread if not is_prose(path)}
     readable = filter(matcher.reads, candidates)
     scans = (
@@ -78,7 +80,7 @@ async def find_sites(
         near_misses += scan.near_misses
         if scan.warning:
             reasons[path] = scan.warning
-    # git found the files with some of the words. One that is not searched matters only if it has them all.
+    # git looked for only one word of each search. Report a skipped file only if it has the others too.
     unsure = reasons.keys() - opaque.keys()
     for path in unsure.difference(await select_files_with_words(repo, base, unsure, matcher.literals)):
         del reasons[path]

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from itertools import accumulate, count
+from itertools import accumulate, chain, count
 from operator import add, itemgetter
 from typing import NamedTuple
 
@@ -126,6 +126,12 @@ def compile_words(*words: str) -> re.Pattern[str]:
     """Compile a search for whole words. Each starts with its letters, which `re` finds the fastest."""
     forms = (rf"{word}(?<![\w$]{word})(?![\w$])" for word in map(re.escape, words))
     return re.compile(f"(?:{'|'.join(forms)})")
+
+
+def split_around(text: str, outer: Span, inner: Iterable[Span]) -> list[str]:
+    """Return the pieces of a span's text that lie before, between and after the sorted spans inside it."""
+    edges = [outer[0], *chain.from_iterable(inner), outer[1]]
+    return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def get_indent(text: str, start: int = 0) -> str:

@@ -27,7 +27,7 @@ class CaptureRole(Enum):
     OTHER = auto()
 
 
-class Spelling:
+class FormatString:
     """The text of a pattern or a rewrite, into which captured code is put as it is."""
 
     def __init__(self, texts: list[str], names: list[str]) -> None:
@@ -38,24 +38,24 @@ class Spelling:
         return self._format.format_map(captured)
 
 
-def spell_pattern(pattern: Pattern) -> Spelling:
-    return Spelling(VARIABLE.split(pattern.code)[::3], _list_variables(pattern))
+def build_pattern_format(pattern: Pattern) -> FormatString:
+    return FormatString(VARIABLE.split(pattern.code)[::3], _list_variables(pattern))
 
 
-def read_plain_captures(spelling: Spelling, text: str, match: CodeMatch) -> dict[str, str] | None:
-    """Return each capture's text if the match is on one line and spelled just as its pattern, or None.
+def read_plain_captures(pattern: FormatString, text: str, match: CodeMatch) -> dict[str, str] | None:
+    """Return each capture's text if the match is on one line and written exactly as its pattern, or None.
 
     Such a match has no token, comment or hidden text that the pattern does not account for.
     """
     if len(match.captured) < len(match.captures):
         return None
     captured = {name: text[start:end] for name, (start, end) in match.captured.items()}
-    old, (start, end) = spelling.fill(captured), match.span
+    old, (start, end) = pattern.fill(captured), match.span
     return captured if "\n" not in old and old == text[start:end] == match.tree.text[start:end] else None
 
 
-def spell_direct_rewrite(pattern: Pattern, template: Template, *, only_renames: bool) -> Spelling | None:
-    """Return a rule's rewrite, or None if its results have to be parsed."""
+def build_direct_format(pattern: Pattern, template: Template, *, only_renames: bool) -> FormatString | None:
+    """Return a rule's rewrite as a format string, or None if its results have to be parsed."""
     if len(template.fragment.nodes) > 1:
         return None
     new = list_same_span_nodes(template.fragment.nodes[0])[-1]
@@ -67,7 +67,7 @@ def spell_direct_rewrite(pattern: Pattern, template: Template, *, only_renames: 
     )
     are_whole = all(each.is_node for each in template.placeholders)
     if keeps_structure or (are_whole and _keeps_roles(pattern.node, new)):
-        return Spelling(template.texts, [each.name for each in template.placeholders])
+        return FormatString(template.texts, [each.name for each in template.placeholders])
     return None
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Hashable
 from enum import Enum, auto
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -22,7 +21,7 @@ from bot.syntax.nodes import (
     needs_parentheses,
     walk_leaves,
 )
-from bot.syntax.source import Source, Span, get_indent
+from bot.syntax.source import Source, Span, get_indent, split_around
 
 CLOSING = re.compile(r"\s*,?\s*([)\]}])")
 MEMBER_ACCESS = re.compile(r"\s*(\??\.|->)\s*")
@@ -53,7 +52,7 @@ class FilledTemplate(NamedTuple):
 
 
 Fillings = dict[Hashable, tuple[list[CaptureLayout], Fragment]]
-"""How templates were filled so far, by the outline of the match."""
+"""How templates were filled so far, by a match's outline: its captures without their names and numbers."""
 
 
 class TemplateFiller:
@@ -260,8 +259,7 @@ class TemplateFiller:
 def _leave_out_names(text: str, span: Span, nodes: list[SgNode]) -> tuple[str, ...]:
     """Return the kinds of the nodes in a span, and its text without their names and the values of numbers."""
     names = (leaf for node in nodes for leaf in walk_leaves(node) if leaf.kind().endswith("identifier"))
-    edges = [span[0], *chain.from_iterable(map(get_span, names)), span[1]]
-    pieces = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    pieces = split_around(text, span, map(get_span, names))
     return *(node.kind() for node in nodes), DIGITS.sub("1", "\n".join(pieces))
 
 

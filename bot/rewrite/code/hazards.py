@@ -10,7 +10,15 @@ from bot.rewrite.code.filling import FilledTemplate
 from bot.rewrite.code.hidden import CodeMatch
 from bot.rewrite.code.templates import Template
 from bot.rewrite.layout import UnsafeRewrite
-from bot.syntax.nodes import CHAIN, find_errors, find_first_error, find_statement, get_inner_kind, get_span
+from bot.syntax.nodes import (
+    CHAIN,
+    find_errors,
+    find_first_error,
+    find_statement,
+    get_inner_kind,
+    get_span,
+    has_misread_await,
+)
 from bot.syntax.source import Source
 from bot.syntax.trees import SyntaxTree
 
@@ -53,6 +61,12 @@ def check_handler(match: SgNode, calls: Iterable[tuple[str, ...]]) -> None:
         tried = "".join(each.text() for each in handler.prev_all())
         if call := next((name for name in map(".".join, calls) if f"{name}(" in tried), None):
             raise UnsafeRewrite(f"it runs when `{call}` has failed, so it is the fallback for it")
+
+
+def check_await(match: SgNode, pattern: SgNode) -> None:
+    """Raise UnsafeRewrite if the grammar has made the `await` before some code a part of the match."""
+    if has_misread_await(match) and not has_misread_await(pattern):
+        raise UnsafeRewrite("the grammar misreads the `await` before it, which the rewrite would move")
 
 
 def check_base_type(match: SgNode, filled: FilledTemplate) -> None:

@@ -18,7 +18,7 @@ from bot.syntax.nodes import (
     walk_leaves,
 )
 from bot.syntax.respellings import MACRO_MARK
-from bot.syntax.source import Source, Span, TextEdit
+from bot.syntax.source import Source, Span, TextEdit, split_around
 from bot.syntax.trees import SyntaxTree
 
 
@@ -37,8 +37,8 @@ class CodeMatch(NamedTuple):
 def list_new_names(pattern: Pattern, rewrite: str) -> tuple[str, ...] | None:
     """Return the dotted name that each name of the pattern becomes, or None if the rewrite does more."""
     origin = get_span(pattern.node)[0]
-    edges = [0, *(edge - origin for name in pattern.names for edge in get_span(name)), len(pattern.code)]
-    between = (re.escape(pattern.code[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    names = ((start - origin, end - origin) for start, end in map(get_span, pattern.names))
+    between = map(re.escape, split_around(pattern.code, (0, len(pattern.code)), names))
     found = re.fullmatch(r"(\w+(?:(?:\.|::)\w+)*)".join(between), normalize_snippet(rewrite))
     return found.groups() if found and found[0] != pattern.code else None
 

@@ -11,9 +11,10 @@ from ast_grep_py import SgNode
 
 from bot.core.data.recipes import Rule
 from bot.rewrite.code.deletion import SCRIPTS, build_deletion, is_in_block
-from bot.rewrite.code.direct import read_plain_captures, spell_direct_rewrite, spell_pattern
+from bot.rewrite.code.direct import build_direct_format, build_pattern_format, read_plain_captures
 from bot.rewrite.code.filling import FilledTemplate, Fillings, TemplateFiller
 from bot.rewrite.code.hazards import (
+    check_await,
     check_base_type,
     check_f_string,
     check_handler,
@@ -40,7 +41,6 @@ from bot.syntax.nodes import (
     NodeMatch,
     get_inner_kind,
     get_span,
-    has_misread_await,
     is_plain_value,
     list_same_span_nodes,
     walk_leaves,
@@ -69,8 +69,8 @@ class CodeRule:
             with suppress(ValueError):
                 self._type_template = Template(rule.rewrite, pattern, grammar, wrapper)
         self._new_names = list_new_names(pattern, rule.rewrite)
-        self._spelling = spell_pattern(pattern)
-        self._direct_rewrite = self.template and spell_direct_rewrite(
+        self._pattern_format = build_pattern_format(pattern)
+        self._direct_format = self.template and build_direct_format(
             pattern, self.template, only_renames=bool(self._new_names)
         )
         self._fillings: Fillings = {}
@@ -114,43 +114,39 @@ class CodeRule:
 
     def _build_replacement(self, file: ParsedFile, match: CodeMatch) -> Replacement:
         """Build the replacement for one match. Raises UnsafeRewrite."""
-        source, node, captures = file.source, match.node, match.captures
+        node, captures = match.node, match.captures
         self._check_place(file, match)
         self._check_names(file, file.names, node, captures)
         self._check_values(captures)
-        plain = read_plain_captures(self._spelling, source.text, match)
+        plain = read_plain_captures(self._pattern_format, file.source.text, match)
         if plain is not None and (replacement := self._rewrite_directly(file, match, plain)):
             return replacement
         if plain is None and (surplus := self.pattern.find_extra_tokens(node, captures)):
             raise UnsafeRewrite(describe_loss(" ".join(surplus)))
-        parent = node.parent()
-        is_alone = (
-            parent
-            and parent.kind() == "expression_statement"
-            and not any(each.kind() == "," for each in parent.children())
-        )
-        statement = parent if parent and is_alone else node
         template = self._type_template if self.pattern.is_type(node) else self.template
         if template is None:
-            return build_deletion(file, statement, [rule.pattern for rule in self.peers])
+            return build_deletion(file, _widen_to_statement(node), [rule.pattern for rule in self.peers])
         if self.pattern.has_other_quotes(node):
             template = template.with_other_quotes
-        filler = TemplateFiller(template, source, match.span, captures, self._fillings)
-        if hidden := find_hidden_text(source, match, filler.spans):
-            return rename(source, match, self._new_names, hidden)
-        if (
-            file.grammar == "javascript"
-            and has_misread_await(node)
-            and not has_misread_await(self.pattern.node)
-        ):
-            raise UnsafeRewrite("the grammar misreads the `await` before it, which the rewrite would move")
+        filler = TemplateFiller(template, file.source, match.span, captures, self._fillings)
+        if hidden := find_hidden_text(file.source, match, filler.spans):
+            return rename(file.source, match, self._new_names, hidden)
+        if file.grammar == "javascript":
+            check_await(node, self.pattern.node)
         filled = filler.fill_as_before()
         if filled is None or self._may_be_matched(filled.text):
             filled = filler.fill()
             self._check_output(file, filled)
         check_strings(template, filled)
         _check_meaning(file, match, filled)
-        kind = "" if len(template.fragment.nodes) > 1 else get_inner_kind(filled.fragment.nodes[0])
+        return self._fit_in_place(match, filler, filled, is_plain=plain is not None)
+
+    def _fit_in_place(
+        self, match: CodeMatch, filler: TemplateFiller, filled: FilledTemplate, *, is_plain: bool
+    ) -> Replacement:
+        """Replace a match or its statement, and keep the semicolon and comments. Raises UnsafeRewrite."""
+        node, statement = match.node, _widen_to_statement(match.node)
+        kind = "" if len(filler.template.fragment.nodes) > 1 else get_inner_kind(filled.fragment.nodes[0])
         is_statement = not kind or bool(STATEMENT.search(kind))
         if is_statement and not (STATEMENT.search(statement.kind()) or is_in_block(statement)):
             raise UnsafeRewrite("the rewrite is a statement, and this code is part of an expression")
@@ -159,22 +155,27 @@ class CodeRule:
             text, kind = f"{text};", kind if is_statement else ""
         span = get_span(replaced)
         copies_captures = set(filler.spans).issuperset(match.captured.values())
-        loses_nothing = plain is not None and span == match.span and copies_captures
-        comments = () if loses_nothing else tuple(relocate_comments(source, replaced, span, filler.spans))
+        loses_nothing = is_plain and span == match.span and copies_captures
+        comments = [] if loses_nothing else relocate_comments(filler.source, replaced, span, filler.spans)
         is_union = _is_union(filled) and (
             self.pattern.is_type(node) or any(outer.kind() == "type" for outer in match.ancestors)
         )
         return Replacement(
-            TextEdit(*span, text), kind, bool(kind) and not is_statement, comments, match.view, is_union
+            TextEdit(*span, text),
+            kind,
+            bool(kind) and not is_statement,
+            tuple(comments),
+            match.view,
+            is_union,
         )
 
     def _rewrite_directly(
         self, file: ParsedFile, match: CodeMatch, captured: dict[str, str]
     ) -> Replacement | None:
         """Return the replacement if it needs no parse, and no rule could match it."""
-        if not self._direct_rewrite or match.view or self.pattern.is_type(match.node):
+        if not self._direct_format or match.view or self.pattern.is_type(match.node):
             return None
-        old, text = match.node.text(), self._direct_rewrite.fill(captured)
+        old, text = match.node.text(), self._direct_format.fill(captured)
         # `|` and `?.` bring hazards of their own, and a comment may have to move.
         if "|" in old or "?." in old or "/*" in old or self._may_be_matched(text):
             return None
@@ -256,6 +257,14 @@ class CodeRule:
                             if rule is self
                             else "another rule matches the output"
                         )
+
+
+def _widen_to_statement(node: SgNode) -> SgNode:
+    """Return the statement that holds nothing but this expression, or else the node itself."""
+    parent = node.parent()
+    if parent is None or parent.kind() != "expression_statement":
+        return node
+    return node if any(each.kind() == "," for each in parent.children()) else parent
 
 
 def _is_union(filled: FilledTemplate) -> bool:

@@ -12,10 +12,11 @@ from bot.syntax.languages import Wrapper
 from bot.syntax.matching.patterns import UNNAMED, VARIABLE, Pattern, mask_metavariables, normalize_snippet
 from bot.syntax.matching.spellings import find_plain_strings, swap_quotes
 from bot.syntax.nodes import find_innermost_nodes
+from bot.syntax.source import split_around
 
 PLACEHOLDER = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
 CODE_IN_STRING = re.compile("interpolat|substitution")
-CLOSING_QUOTE = re.compile(r"""(["'`])(?:\1\1)?\Z""")
+QUOTED = re.compile(r"""(?s)[\w$@]{0,2}("{3}|'{3}|["'`]).*\1""")
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,7 @@ class Template:
             for each, at in zip(found, offsets, strict=True)
         ]
         code = protect_string_newlines(code, len(fragment.wrapper[0]), fragment.nodes)
-        edges = [0, *(edge for placeholder in found for edge in placeholder.span()), len(code)]
-        self.texts = [code[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+        self.texts = split_around(code, (0, len(code)), (placeholder.span() for placeholder in found))
         """What stands before each placeholder, and after the last."""
 
     @cached_property
@@ -73,8 +73,8 @@ def _list_forbidden(leaf: SgNode, grammar: str) -> tuple[str, ...]:
     """Return the quotes of the strings around a placeholder, and what else they cannot take."""
     forbidden: list[str] = []
     for node in (leaf, *leaf.ancestors()):
-        if is_string(node) and (quote := CLOSING_QUOTE.search(node.text())) and quote[0] in node.text()[:5]:
-            forbidden.append(quote[0])
+        if is_string(node) and (quoted := QUOTED.fullmatch(node.text())):
+            forbidden.append(quoted[1])
         elif CODE_IN_STRING.search(node.kind()):
             if grammar != "python":
                 break
