@@ -36,7 +36,7 @@ class Allowance:
 
         There must be room to send it twice, since the request after it may be the one that asks the question.
         """
-        if not _is_read(call) or _has_reacted(turns):
+        if not _is_read(call) or has_reacted(turns):
             return False
         size = _estimate_next_request(turns) + len(result.text) // BYTES_PER_TOKEN
         return 2 * size > self._count_left(turns)
@@ -44,7 +44,7 @@ class Allowance:
     def find_overrun(self, turns: Sequence[Turn]) -> str | None:
         """Say that the agent ignored the question and has nothing left, if so. Otherwise return None."""
         calling = [turn for turn in turns if turn.reply.calls][-2:]
-        if len(calling) < 2 or not all(map(_was_held_back, calling)) or _has_reacted(turns):
+        if len(calling) < 2 or not all(map(_was_held_back, calling)) or has_reacted(turns):
             return None
         if all(map(_is_read, calling[-1].calls)) and _estimate_next_request(turns) > self._count_left(turns):
             return f"it kept reading, and did not call {RESUME_READING} when told to"
@@ -65,10 +65,10 @@ def has_just_reacted(turns: Sequence[Turn]) -> bool:
 
     Such a reply is never taken as the result, since the agent has not seen all that it asked for.
     """
-    return _has_reacted(turns) and not _has_reacted(turns[:-1])
+    return has_reacted(turns) and not has_reacted(turns[:-1])
 
 
-def _has_reacted(turns: Sequence[Turn]) -> bool:
+def has_reacted(turns: Sequence[Turn]) -> bool:
     """Say whether, after a read was held back, the agent asked to go on, wrote prose or tried to finish."""
     later = list(dropwhile(lambda turn: not _was_held_back(turn), turns))[1:]
     return any(

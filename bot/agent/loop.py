@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bot.agent.allowance import ResumeReading, has_just_reacted
+from bot.agent.allowance import Allowance, ResumeReading, has_just_reacted, has_reacted
 from bot.agent.assignment import Assignment, Meter
 from bot.agent.limits import AgentClock, find_exceeded_limit
 from bot.agent.mcp.servers import McpServers
@@ -55,6 +55,8 @@ class AgentRunner:
         """For these models, we know that the server supports tool calls."""
         self.has_circled = False
         """Whether an agent has gone in circles."""
+        self._models_that_read_on: set[ModelName] = set()
+        """An agent of each of these reacted to a read that was held back, and then finished."""
 
     def can_write(self, assignment: Assignment) -> bool:
         """Return whether the agent would get a tool that can change files."""
@@ -77,13 +79,21 @@ class AgentRunner:
         )
         executor = ToolExecutor(assignment, setup, context)
         try:
-            return await _Agent(self, assignment, setup, conversation, meter, executor, clock).run()
+            result = await _Agent(self, assignment, setup, conversation, meter, executor, clock).run()
         except AgentFailed as error:
             self.has_circled |= isinstance(error, WentInCircles)
             if not (invalid := list_submission_errors(split_into_turns(conversation), ResultKind.INVALID)):
                 raise
             count = counted(len(invalid), "submission")
             raise AgentFailed(f"{error}; {count} failed, and the last error was: {invalid[-1]}") from error
+        if assignment.allowance and has_reacted(split_into_turns(conversation)):
+            self._models_that_read_on.add(assignment.model)
+        return result
+
+    def get_allowance(self, assignment: Assignment) -> Allowance | None:
+        """Return an agent's allowance, or None if its model has shown that asking only costs a request."""
+        is_trusted = assignment.model in self._models_that_read_on and not self.has_circled
+        return None if is_trusted else assignment.allowance
 
     async def close(self) -> None:
         await self._servers.close()
@@ -187,7 +197,8 @@ class _Agent:
                 raise AgentFailed(f"the agent wanted more than {max_calls} tool calls (max_tool_calls)")
             else:
                 result = mark_repetition(turns, call, await self.executor.execute(call, turn))
-                if (allowance := self.assignment.allowance) and allowance.must_hold_back(turns, call, result):
+                allowance = self.runner.get_allowance(self.assignment)
+                if allowance and allowance.must_hold_back(turns, call, result):
                     question = self.runner.library.prompt("held-back")
                     result = ToolResult(call.id, question, failed=True, kind=ResultKind.HELD_BACK)
             turn.results.append(result)

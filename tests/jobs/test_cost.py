@@ -265,6 +265,23 @@ def test_a_finder_that_reacts_to_a_held_back_read_gets_all_that_it_wants(project
     assert "call resume_reading" in asked(model, "finder")[1].last
 
 
+def test_once_an_agent_has_read_on_and_finished_later_ones_are_not_asked(project, wf, model):
+    def reading_first(finish):
+        def answer(request):
+            if request.text.count("number 400.") >= 10:
+                return finish(request)
+            return READS if request.turn == 1 else [call("resume_reading"), *READS]
+
+        return answer
+
+    commit_notes(project, 27_000)
+    commit_modules(project, 1)
+    model.answer = Crew(author=reading_first(migrating), reviewer=reading_first(verdicts))
+
+    assert statuses(wf.json(*MIGRATE, *model.flags)) == {"m00.py:1": "migrated"}
+    assert (len(asked(model, "author")), len(asked(model, "reviewer"))) == (3, 2)
+
+
 def test_an_author_that_needs_no_more_keeps_its_edit_and_hands_it_in_again(project, wf, model):
     commit_notes(project, 27_000)
     commit_modules(project, 1)
