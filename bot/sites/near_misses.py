@@ -35,6 +35,7 @@ class NameSearch:
     def __init__(self, pattern: Pattern) -> None:
         code = VARIABLE.sub("$", pattern.code)
         names = {node.text().removesuffix(MACRO_MARK) for node in pattern.names}
+        names = names or {"await"} & pattern.literals  # JavaScript's grammar takes it for a name before `(`.
         self._is_quoted = not names
         names = names or {
             word for _, text in re.findall(r"""(["'`])(.*?)\1""", code) for word in WORD.findall(text)

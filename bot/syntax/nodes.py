@@ -30,7 +30,7 @@ EXPRESSION_KINDS = {
 CHAIN = re.compile(r"(member|call|subscript|non_null)_expression")
 AWAITED_BRACKET = re.compile(r"await\s*[(\[]")
 NOT_A_VALUE = re.compile(
-    "(keyword|named|block|forward)_argument|splat|spread|variadic_(argument|unpacking)|pack_expansion"
+    "(keyword|named|block|forward)_argument|splat|spread|variadic_(argument|unpacking)|pack_expansion|^vararg$"
 )
 FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "func_literal", "lambda"})
 NAMING_FIELDS = {"assignment_expression": "left", "pair": "key"}
@@ -218,6 +218,8 @@ def is_plain_value(node: SgNode) -> bool:
         return all(child.kind() not in (":", "=") and is_plain_value(child) for child in node.children())
     if kind == "pair" and (parent := node.parent()):
         return parent.kind() != "argument_list"
+    if kind == "assignment_expression" and (outer := node.ancestors()):  # In Scala it names an argument.
+        return (outer[0].kind(), outer[-1].kind()) != ("arguments", "compilation_unit")
     return not NOT_A_VALUE.search(kind)
 
 

@@ -61,6 +61,10 @@ LIST = Rule("typing.List[$T]", "list[$T]")
             for last in ("k = 1", "*b")
         ),
         ("a.cs", SWAP, "class A { void F() { old(a, k: 1); } }", "not a plain argument"),
+        *(
+            ("a.scala", SWAP, f"val x = old(a, {last})", "not a plain argument")
+            for last in ("k = 1", "b: _*")
+        ),
         ("a.dart", SWAP, "void f() { old(a, k: 1); }", "not a plain argument"),
         ("a.cpp", SWAP, "void f() { old(a, t...); }", "not a plain argument"),
         ("a.js", Rule("$X.old()", "neu($X)"), "a?.b.old()", "`?.`"),

@@ -33,6 +33,7 @@ def near_misses(pattern, path, code, **fields):
         ("from lib import old", "a.py", "", "from lib import (a, b, old)"),
         ("import mock", "a.py", "", "import os, sys, mock"),
         ('import $A from "lodash"', "a.js", "", "import _ from 'lodash/fp'"),
+        ("await $X", "a.js", "await a\n", "x = await (b).c"),
         ("old($A)", "a.c", "", "#define CALL(x) old(x)"),
     ],
 )
