@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from ast_grep_py import SgNode
 
 from bot.syntax.languages import GRAMMARS, Wrapper, find_python_error
-from bot.syntax.nodes import find_nodes_at
+from bot.syntax.nodes import find_nodes_at, get_inner_kind, list_same_span_nodes
 from bot.syntax.source import Span
 from bot.syntax.trees import parse_uncached
 
@@ -23,6 +24,16 @@ class Fragment:
     nodes: list[SgNode]
     """The fragment's own nodes: one node, or several statements."""
     wrapper: Wrapper
+
+    @cached_property
+    def kind(self) -> str:
+        """The inner kind of its first node."""
+        return get_inner_kind(self.nodes[0])
+
+    @cached_property
+    def is_union(self) -> bool:
+        """Whether its first node has the form `A | B`."""
+        return any(each.kind() == "|" for each in list_same_span_nodes(self.nodes[0])[-1].children())
 
     def find_nodes(self, spans: list[Span]) -> dict[Span, list[SgNode]]:
         """Return the nodes that fill each span, where offsets count from the start of the fragment."""

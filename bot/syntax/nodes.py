@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
@@ -32,6 +32,8 @@ AWAITED_BRACKET = re.compile(r"await\s*[(\[]")
 NOT_A_VALUE = re.compile(
     "(keyword|named|block|forward)_argument|splat|spread|variadic_(argument|unpacking)|pack_expansion|^vararg$"
 )
+CHARACTERS_PER_SEARCH = 500
+"""Searching this much code takes about as long as starting another search."""
 FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "func_literal", "lambda"})
 NAMING_FIELDS = {"assignment_expression": "left", "pair": "key"}
 """Where JavaScript names a function that it assigns to a property, by the kind of the function's parent."""
@@ -89,6 +91,24 @@ def find_errors(root: SgNode) -> Iterator[SgNode]:
         made_up = not node.is_named() or "identifier" in node.kind()
         if node.kind() == "ERROR" or made_up:
             yield node
+
+
+def find_all_with_word(root: SgNode, word: str, rules: list[Any]) -> list[SgNode]:
+    """Return the nodes that match one of ast-grep's rules, all of whose matches contain the word.
+
+    Only the parts of the tree that have the word are searched.
+    """
+    found, stack = [], [root]
+    while stack:
+        node = stack.pop()
+        text = node.text()
+        if not (count := text.count(word)):
+            continue
+        if len(text) <= count * CHARACTERS_PER_SEARCH or node.matches(any=rules):
+            found += node.find_all(any=rules)
+        else:
+            stack += reversed(node.named_children())
+    return found
 
 
 def walk_leaves(node: SgNode, whole: Callable[[SgNode], bool] = is_comment) -> Iterator[SgNode]:

@@ -147,3 +147,11 @@ def test_the_search_for_leftover_sites_misses_no_spelling(path, pattern, code):
 @pytest.mark.parametrize("rule", [Rule("old($$$A)", "[1, $$$A, 2]"), Rule("old($A, $$$B)", "-$A")])
 def test_a_comment_in_a_capture_is_not_lost_with_it(rule):
     assert "/* why */" in rewritten("a.js", "old(a, b /* why */);\n", rule)[0]
+
+
+@pytest.mark.parametrize("path", LONG_FILES)
+def test_a_search_of_only_the_parts_with_a_word_finds_long_and_nested_matches(path):
+    rows = FILLER.replace("\n", ",\n") * 20
+    code = long_file(path).replace("old(1, 2)", f"old(g({rows}), old(1, 2))")
+    matcher = Matcher(Recipe(patterns=("old($A, $B)",), langs=(detect_grammar(path),)))
+    assert [site.text[:6] for site in matcher.sites(path, code.encode())] == ["old(g(", "old(1,"]

@@ -26,11 +26,12 @@ async def rescan_result(migration: Migration) -> Rescan:
     """Compare the sites in the result of the approved changes with what the ledger expects there."""
     ledger, source = migration.ledger, migration.plan.source
     clear = _list_paths_cleared_by_gate(migration)
-    entries = [entry for change in ledger.edits for entry in change.entries if entry.path not in clear]
+    changes = [change for change in ledger.edits if not clear.issuperset(change.files)]
+    entries = [entry for change in changes for entry in change.entries]
     if not entries or "sites" in migration.recipe.allow:  # Then migrated code may well match still.
         return Rescan()
     paths = [entry.path for entry in entries]
-    after = await source.find_again(await migration.commit_edits(), paths)
+    after = await source.find_again(await migration.commit_changes(changes), paths)
     if not after and ledger.all_migrated:
         return Rescan()
     done = migrated_site_ids(ledger.edits)

@@ -15,7 +15,6 @@ from bot.syntax.nodes import (
     find_errors,
     find_first_error,
     find_statement,
-    get_inner_kind,
     get_span,
     has_misread_await,
 )
@@ -121,7 +120,7 @@ def check_optional_chain(source: Source, match: SgNode, filled: FilledTemplate) 
         link = link.child(0)
         if operator and operator.text() == "?.":
             kept = source.text[get_span(match)[0] : get_span(operator)[1]]
-            is_chain = CHAIN.fullmatch(get_inner_kind(filled.fragment.nodes[0]))
+            is_chain = CHAIN.fullmatch(filled.fragment.kind)
             if "?." in filled.text and not (
                 is_chain and "".join(filled.text.split()).startswith("".join(kept.split()))
             ):

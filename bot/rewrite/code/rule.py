@@ -39,10 +39,8 @@ from bot.syntax.matching.views import View, build_view
 from bot.syntax.nodes import (
     Captures,
     NodeMatch,
-    get_inner_kind,
     get_span,
     is_plain_value,
-    list_same_span_nodes,
     walk_leaves,
 )
 from bot.syntax.source import TextEdit
@@ -146,7 +144,7 @@ class CodeRule:
     ) -> Replacement:
         """Replace a match or its statement, and keep the semicolon and comments. Raises UnsafeRewrite."""
         node, statement = match.node, _widen_to_statement(match.node)
-        kind = "" if len(filler.template.fragment.nodes) > 1 else get_inner_kind(filled.fragment.nodes[0])
+        kind = "" if len(filler.template.fragment.nodes) > 1 else filled.fragment.kind
         is_statement = not kind or bool(STATEMENT.search(kind))
         if is_statement and not (STATEMENT.search(statement.kind()) or is_in_block(statement)):
             raise UnsafeRewrite("the rewrite is a statement, and this code is part of an expression")
@@ -157,7 +155,7 @@ class CodeRule:
         copies_captures = set(filler.spans).issuperset(match.captured.values())
         loses_nothing = is_plain and span == match.span and copies_captures
         comments = [] if loses_nothing else relocate_comments(filler.source, replaced, span, filler.spans)
-        is_union = _is_union(filled) and (
+        is_union = filled.fragment.is_union and (
             self.pattern.is_type(node) or any(outer.kind() == "type" for outer in match.ancestors)
         )
         return Replacement(
@@ -265,10 +263,6 @@ def _widen_to_statement(node: SgNode) -> SgNode:
     if parent is None or parent.kind() != "expression_statement":
         return node
     return node if any(each.kind() == "," for each in parent.children()) else parent
-
-
-def _is_union(filled: FilledTemplate) -> bool:
-    return any(each.kind() == "|" for each in list_same_span_nodes(filled.fragment.nodes[0])[-1].children())
 
 
 def _check_meaning(file: ParsedFile, match: CodeMatch, filled: FilledTemplate) -> None:

@@ -21,6 +21,8 @@ READS_OWN_NAMES = re.compile(r"(?<![\w.])(?:globals|dir|vars)\(\)")
 
 def remove_unused_imports(source: Source, original: ParsedFile, path: str) -> tuple[Source, list[str]]:
     """Return the source without the imports that the original used and it no longer does, and their names."""
+    if "import" not in source.text and "require" not in source.text:
+        return source, []
     before, grammar = original.root, original.grammar
     # An import's name stays in the text, and most files have none of these words left.
     used_less = _find_words_used_less(original.source.text, source.text, grammar)

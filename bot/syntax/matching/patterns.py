@@ -16,6 +16,7 @@ from bot.syntax.matching.spellings import compile_requoted_string, list_spelling
 from bot.syntax.nodes import (
     Captures,
     NodeMatch,
+    find_all_with_word,
     get_span,
     is_comment,
     list_same_span_nodes,
@@ -77,7 +78,7 @@ class Pattern:
             self._add_spelling(spelling, grammar)
         self._requoted = compile_requoted_string(code, fragment, grammar) if fragment else None
         try:
-            self.find(parse("", grammar))
+            parse("", grammar).find_all(any=[{"pattern": query} for query in self._queries])
         except RuntimeError as error:
             raise ValueError(
                 str(error).partition("\n\nStack")[0].splitlines()[-1].partition(": ")[2]
@@ -88,6 +89,7 @@ class Pattern:
         words = re.findall(r"\w\w+", " ".join(exact), re.ASCII) if fragment else []
         self.literals = frozenset(words)
         """Words that every match contains."""
+        self._longest_word = max(sorted(words), key=len, default="")
         self.names = [leaf for leaf in fixed if fragment and NAME_KIND.search(leaf.kind())]
         """The nodes of the pattern's own identifiers, in order."""
         own = self.literals.intersection(leaf.text() for leaf in self.names)
@@ -122,7 +124,7 @@ class Pattern:
 
     def find(self, root: SgNode) -> list[NodeMatch]:
         """Return the pattern's matches, one for each span."""
-        found = root.find_all(any=[{"pattern": query} for query in self._queries])
+        found = find_all_with_word(root, self._longest_word, [{"pattern": query} for query in self._queries])
         return list(starmap(self._describe_match, {get_span(node): node for node in found}.items()))
 
     def find_in(self, tree: SyntaxTree) -> list[NodeMatch]:
