@@ -57,7 +57,8 @@ class Allowance:
 
 USUAL_ALLOWANCE = Allowance(5, 16_000)
 """Just under five times the least that a forecast expects an agent and its reviewer or verifier to use."""
-NO_ALLOWANCE = Allowance(0, 0)
+ZERO_ALLOWANCE = Allowance(0, 0)
+"""Holds back even the first read."""
 
 
 def has_just_reacted(turns: Sequence[Turn]) -> bool:

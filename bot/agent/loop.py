@@ -91,7 +91,10 @@ class AgentRunner:
         return result
 
     def get_allowance(self, assignment: Assignment) -> Allowance | None:
-        """Return an agent's allowance, or None if its model has shown that asking only costs a request."""
+        """Return an agent's allowance, or None for no limit.
+
+        A model that has reacted to a held-back read has no limit, until any agent goes in circles.
+        """
         is_trusted = assignment.model in self._models_that_read_on and not self.has_circled
         return None if is_trusted else assignment.allowance
 

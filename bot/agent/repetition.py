@@ -84,11 +84,8 @@ class _History:
             return CallEffect.REPEAT
         if result.kind is ResultKind.DROPPED or (is_submission(call) and not result.failed):
             return CallEffect.PROGRESS
-        if tool not in (
-            *READERS,
-            *WRITERS,
-            RESUME_READING,
-        ):  # A command or a server may have changed any file.
+        # A command or a server may have changed any file.
+        if tool not in (*READERS, *WRITERS, RESUME_READING):
             for key in [key for key in self._lines if key[0] == READ]:
                 del self._lines[key]
         if tool not in READERS:

@@ -11,7 +11,7 @@ import click
 
 from bot.cli import signals
 from bot.cli.repeated_options import refuse_conflicting_options
-from bot.core.errors import Cancelled, DiskFull, Refused, RunError, Status
+from bot.core.errors import Cancelled, DiskFull, Refused, RunError, Status, explain_failure
 from bot.core.memory import collect_garbage_less_often
 
 # Each is the `command` of the module of that name. A module imports its job only when it runs.
@@ -108,18 +108,12 @@ def run_command(argv: Sequence[str], *, last_value_wins: bool = False) -> int:
 def as_run_error(error: BaseException) -> RunError:
     """Convert any exception to the error whose message and status the user sees."""
     match error:
-        case RunError():
-            return error
         case click.UsageError(ctx=click.Context(command_path=path)):
             return Refused(f"{error.format_message()} See `{path} --help`.")
         case click.ClickException():
             return Refused(error.format_message())
-        case OSError() if error.errno in DiskFull.ERRNOS:
-            return DiskFull(error)
-        case OSError(filename=str(path), strerror=str(reason)):
+        case OSError(filename=str(path), strerror=str(reason)) if error.errno not in DiskFull.ERRNOS:
             return RunError(f"Cannot use {path}: {reason}.")
-        case OSError():
-            return RunError(str(error))
         case Exception() if not isinstance(error, click.Abort):
-            return RunError(f"This is a fault in wf-bot: {error!r}")
+            return explain_failure(error)
     return Cancelled("Interrupted.")

@@ -71,6 +71,15 @@ class AgentFailed(Exception):
     """Ends one agent. Its call resolves to null and the run goes on."""
 
 
+def explain_failure(error: Exception) -> RunError:
+    """Return the error to show the user. One that nothing expects is reported as a fault in wf-bot."""
+    if isinstance(error, RunError):
+        return error
+    if isinstance(error, OSError):
+        return DiskFull(error) if error.errno in DiskFull.ERRNOS else RunError(str(error))
+    return RunError(f"This is a fault in wf-bot: {error!r}")
+
+
 @contextmanager
 def refuse_if_read_only(what: str, remedy: str) -> Iterator[None]:
     """Turn a write that the file system denies into a refusal that names `what` and the remedy."""

@@ -66,9 +66,9 @@ async def _add_setup(run: Run, request: FixRequest) -> FixRequest:
     if request.recipe.setup or not request.recipe.checks:
         return request
     repo, packages = run.repo, run.create_verifier(request.recipe).checks.packages
-    checked_out = await repo.resolve("HEAD")
-    moved = {each.path for each in await find_upgrades(repo, checked_out, await run.base(request.base))}
-    entries = await entries_between(repo, checked_out, await run.base(request.base))
+    checked_out, base = await repo.resolve("HEAD"), await run.base(request.base)
+    moved = {each.path for each in await find_upgrades(repo, checked_out, base)}
+    entries = await entries_between(repo, checked_out, base)
     missed = [
         entry.path
         for entry in entries

@@ -23,8 +23,6 @@ class Journal:
         self.checkpoints = CheckpointStore(database, record.id)
         """What the job decided and needs again on a resume."""
         self.stored = database.path is not None
-        self.transaction = database.transaction
-        """Makes a block's writes one commit. The block must not wait for anything."""
         self._database = database
         self._results = Table(database, record.id, "results")
         self._transcripts = Table(database, record.id, "transcripts")

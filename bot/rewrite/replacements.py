@@ -62,7 +62,7 @@ class ReplacementChecker:
         self.doubts: dict[Span, str] = {}
         self._left_out = left_out
         self.passed_together = True
-        """Whether the accepted replacements were all in one parse, and no other was."""
+        """Whether no check has found a wrong replacement, so that the file was parsed with all of them."""
         self._parses = 0
 
     def check(self, replacements: dict[Span, Replacement]) -> None:

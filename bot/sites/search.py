@@ -19,7 +19,7 @@ from bot.syntax.file_kinds import is_prose
 from bot.syntax.languages import detect_grammar, get_language_name
 from bot.syntax.matching.shapes import is_pattern_match
 from bot.syntax.skips import SKIPPED_MODES, list_skipped, scan_source_files
-from bot.syntax.source import UTF16_ENCODINGS, Source, is_utf16
+from bot.syntax.source import UTF16_ENCODINGS, utf16_to_utf8
 
 MAX_DELETING_COMMITS = 200
 """How far back to look for files that a search once had."""
@@ -52,7 +52,7 @@ async def find_sites(
     if not matcher.literals:
         raise Refused("nothing says where the sites are: give --pattern, --grep, --path or --sites.")
     files, with_word = await asyncio.gather(
-        repo.files(base), _find_files_with_words(repo, base, matcher.literals)
+        repo.files(base), _find_candidate_files(repo, base, matcher.literals)
     )
     await _require_files(repo, base, recipe)
     touched = files if since is None else await _list_changed_since(repo, base, since)
@@ -110,8 +110,8 @@ def include_near_misses(found: FoundSites) -> FoundSites:
     return FoundSites(tuple(sorted(sites, key=lambda site: (site.path, site.line))), found.skipped, rest)
 
 
-async def _find_files_with_words(repo: Repo, base: str, literals: Collection[frozenset[str]]) -> set[str]:
-    """Return the files that may contain every word of one of the sets, since they have its longest.
+async def _find_candidate_files(repo: Repo, base: str, literals: Collection[frozenset[str]]) -> set[str]:
+    """Return the files that contain the longest word of any of the sets, and so may contain a whole set.
 
     A git search unpacks every file, so one search serves all the sets.
     """
@@ -128,7 +128,7 @@ async def select_files_with_words(
     sets = [[word.encode() for word in words] for words in literals]
 
     def holds(path: str, data: bytes) -> bool:
-        data = Source(data).text.encode() if is_utf16(data) else data
+        data = utf16_to_utf8(data)
         return any(all(word in data for word in words) for words in sets)
 
     files = await repo.files(commit)

@@ -13,7 +13,7 @@ from ast_grep_py import SgNode
 from bot.syntax.nodes import get_span, is_comment
 from bot.syntax.source import Span, TextEdit
 
-BLOCK = re.compile(r"(block|body|declaration_list|statement_list|compound_statement)$")
+_BLOCK_KIND = re.compile(r"(block|body|declaration_list|statement_list|compound_statement)$")
 MIN_LENGTH = 200
 """Shorter code is parsed sooner than it is searched."""
 PYTHON_SCOPE_WORDS = ("global", "nonlocal", "async")
@@ -54,7 +54,7 @@ def leave_out_unedited(root: SgNode, grammar: str, edits: Sequence[TextEdit]) ->
 
 @cache
 def _is_block(kind: str) -> bool:
-    return bool(BLOCK.search(kind))
+    return bool(_BLOCK_KIND.search(kind))
 
 
 def _choose_kept(edited: list[bool]) -> list[int]:

@@ -11,7 +11,7 @@ from bot.core.workers import map_on_cores
 from bot.git.content.objects import LINK, SUBMODULE
 from bot.git.repo import Repo
 from bot.syntax.file_kinds import is_lock_file
-from bot.syntax.source import UNDECODED, Source, is_utf16
+from bot.syntax.source import UNDECODED, is_utf16, utf16_to_utf8
 
 T = TypeVar("T")
 MAX_BYTES = 2 << 20
@@ -67,7 +67,7 @@ async def scan_source_files(
         return SKIPPED_MODES.get(files[path].mode) or _find_reason_in_name(path, generated, vendored)
 
     def judge_content(path: str, data: bytes) -> tuple[str, bytes] | Skipped:
-        if is_secret_file(path, Source(data).text.encode() if is_utf16(data) else data):
+        if is_secret_file(path, utf16_to_utf8(data)):
             return Skipped(path, SECRET_FILE)
         reason = _find_reason_in_content(data, is_marked(path, GENERATED))
         return Skipped(path, reason) if reason else (path, data)

@@ -113,6 +113,11 @@ def read_source(data: bytes) -> Source:
     return Source(data)
 
 
+def utf16_to_utf8(data: bytes) -> bytes:
+    """Return UTF-16 text as UTF-8, so that its bytes can be searched. Other data is returned unchanged."""
+    return Source(data).text.encode() if is_utf16(data) else data
+
+
 def is_utf16(data: bytes) -> bool:
     """Return whether data is UTF-16 text that starts with a byte order mark."""
     try:

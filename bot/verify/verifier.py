@@ -67,7 +67,7 @@ class Verifier:
         """Verify drafts that have one base and share no file. Return each one's result or failure.
 
         The `{files}` checks run once on all of them, and on each alone only if that fails. `gated` has the
-        ids of those that have already passed the judge of `self.gates`.
+        ids of those that have already passed the gates.
         """
         results = await _attempt_each(lambda draft: self._format_and_gate(draft, trusted, gated), drafts)
         ready = [each for each in results if isinstance(each, Change) and self._can_check(each)]

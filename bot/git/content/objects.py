@@ -19,7 +19,7 @@ from bot.git.processes import Pipe, next_line
 
 T = TypeVar("T")
 NAMES_PER_REQUEST = 50
-"""So few fit in the smallest pipe, so that asking never blocks while git waits for us to read."""
+"""Few enough to fit in the smallest pipe, so writing them never blocks while git waits for us to read."""
 FOLDER, REGULAR, LINK, SUBMODULE = "40000", "100644", "120000", "160000"
 PLAIN_MODES = (REGULAR, "100755")
 """The modes of an ordinary file, executable or not."""

@@ -11,7 +11,7 @@ import msgspec
 
 from bot.core.data.repos import ListedRepo, SourceKind
 from bot.core.data.usage import Usage
-from bot.core.errors import Refused, RunError, Status, Stopped
+from bot.core.errors import Refused, RunError, Status, Stopped, explain_failure
 from bot.core.ids import digest
 from bot.core.serial import load_json
 from bot.core.text.wording import counted
@@ -26,7 +26,7 @@ from bot.jobs.repos.pacing import WAVE_SIZE, FirstWave, PullQuota, for_each
 from bot.jobs.repos.preview import Previewer
 from bot.jobs.repos.results import Results
 from bot.jobs.repos.teaching import Teaching
-from bot.jobs.repos.visits import RepoJob, Visit, Visitor, explain_failure
+from bot.jobs.repos.visits import RepoJob, Visit, Visitor
 from bot.journal.checkpoints import Checkpoint
 from bot.migrate.planning.proposal import SavedPlan
 from bot.migrate.request import MigrateRequest

@@ -8,13 +8,14 @@ from itertools import chain, islice
 from bot.core.data.repos import ListedRepo, SourceKind
 from bot.core.data.sites import Unit
 from bot.core.data.usage import Usage
+from bot.core.errors import explain_failure
 from bot.core.text.terminal import format_list, format_usage, one_line
 from bot.core.text.wording import counted
 from bot.jobs.conclusion import Conclusion
 from bot.jobs.migrate import migrate
 from bot.jobs.repos.pacing import WAVE_SIZE
 from bot.jobs.repos.teaching import Teaching
-from bot.jobs.repos.visits import Visitor, explain_failure
+from bot.jobs.repos.visits import Visitor
 from bot.journal.runs import Runs
 from bot.migrate.forecast import forecast_in_one_of_many
 from bot.migrate.plan import Plan

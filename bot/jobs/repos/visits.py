@@ -11,7 +11,7 @@ import msgspec
 from bot.core.data.recipes import Recipe
 from bot.core.data.repos import ListedRepo, SourceKind
 from bot.core.data.usage import Usage
-from bot.core.errors import DiskFull, Refused, RunError, Stopped
+from bot.core.errors import Refused, RunError, Stopped
 from bot.core.ids import digest
 from bot.core.library import Kind, Library
 from bot.core.settings.config import Config
@@ -203,15 +203,6 @@ class Visitor:
                 self._parent.journal.save_progress(copy, transcript)
             else:
                 self._parent.journal.save_call(copy)
-
-
-def explain_failure(error: Exception) -> RunError:
-    """Return the error for a repository's row."""
-    if isinstance(error, RunError):
-        return error
-    if isinstance(error, OSError):
-        return DiskFull(error) if error.errno in DiskFull.ERRNOS else RunError(str(error))
-    return RunError(f"This is a fault in wf-bot: {error!r}")
 
 
 def _has_local_work(conclusion: Conclusion, request: MigrateRequest) -> bool:

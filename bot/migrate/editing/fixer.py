@@ -1,6 +1,5 @@
 """`--fixer`: a tool's own command for fixing code, which edits a migration's files before anyone else."""
 
-from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -20,6 +19,7 @@ from bot.syntax.skips import list_skipped
 from bot.verify.checks.commands import Checks
 from bot.verify.checks.templates import FILES
 from bot.verify.gates.edits import FileEdit
+from bot.verify.gates.sites import pair_sites
 
 NOT_ITS_FILE = "the fixer edits it, but it is not among the migration's files"
 ADDED_OR_REMOVED = "the fixer adds or removes it, which only --prepare may do"
@@ -124,7 +124,6 @@ def find_unfixed(
     `found_again` is what the search finds there. Unless `search_is_whole`, it may have missed a site, and
     one whose lines are as they were is left too.
     """
-    old_anchors, new_anchors = edit.anchors
     keys: tuple[Callable[[Site, list[int]], Hashable], ...] = (
         lambda site, anchors: (anchors[site.line], site.text),
         lambda site, _: site.text,
@@ -135,15 +134,11 @@ def find_unfixed(
     unfixed: dict[str, Site] = {}
     for key in keys:
         paired = {site.id for site in unfixed.values()}
-        waiting: defaultdict[Hashable, deque[Site]] = defaultdict(deque)
-        for site in found_again:
-            if site.id not in paired:
-                waiting[key(site, new_anchors)].append(site)
-        for site in sites:
-            if site.id not in unfixed and (partners := waiting.get(key(site, old_anchors))):
-                unfixed[site.id] = partners.popleft()
+        unpaired = [site for site in found_again if site.id not in paired]
+        pairs, sites, _ = pair_sites(sites, unpaired, key, *edit.anchors)
+        unfixed |= {old.id: new for old, new in pairs}
     for site in () if search_is_whole else sites:
-        if site.id not in unfixed and not edit.changes_lines(site.line, site.end_line):
+        if not edit.changes_lines(site.line, site.end_line):
             line = edit.kept[site.line]
             moved = site.id.replace(f"{site.path}:{site.line}", f"{site.path}:{line}", 1)
             unfixed[site.id] = replace(site, id=moved, line=line, end_line=line + site.end_line - site.line)

@@ -65,7 +65,11 @@ def sweep_to_json(sweep: Sweep, earlier: EarlierFailures = NO_FAILURES) -> dict[
 
 def format_status_counts(ledger: Iterable[LedgerRow], shown: Iterable[SiteStatus] = SiteStatus) -> str:
     """Count ledger rows by status, as in "40 migrated, 2 left"."""
-    counts = Counter(row.status for row in ledger)
+    return format_counts(Counter(row.status for row in ledger), shown)
+
+
+def format_counts(counts: Counter[SiteStatus], shown: Iterable[SiteStatus] = SiteStatus) -> str:
+    """Format the number of sites of each status, leaving out zeros."""
     return ", ".join(f"{counts[status]:,} {status}" for status in shown if counts[status])
 
 

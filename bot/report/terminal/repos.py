@@ -9,6 +9,7 @@ from bot.core.data.repos import PullStatus, RepoStatus, SourceKind
 from bot.core.data.sweeps import SiteStatus
 from bot.core.text.terminal import align_columns, format_list, one_line
 from bot.core.text.wording import counted
+from bot.report.terminal.migration import format_counts
 
 HEADINGS = ("REPOSITORY", "RUN", "SITES", "PULL REQUEST OR BRANCH", "STATE", "CI", "REVIEW")
 
@@ -38,7 +39,7 @@ def describe_repositories(rows: Sequence[RepoStatus]) -> str:
 
 
 def format_site_counts(row: RepoStatus) -> str:
-    return _format_counts(Counter(row.sites))
+    return format_counts(Counter(row.sites))
 
 
 def repo_status_to_json(row: RepoStatus) -> dict[str, object]:
@@ -61,12 +62,8 @@ def _format_pull(pull: PullStatus) -> tuple[str, str, str, str]:
 
 
 def _format_totals(rows: Sequence[RepoStatus]) -> str:
-    sites = _format_counts(sum((Counter(row.sites) for row in rows), Counter()))
+    sites = format_counts(sum((Counter(row.sites) for row in rows), Counter()))
     states = Counter(pull.state for row in rows for pull in row.pulls)
     pulls = ", ".join(f"{count:,} {state}" for state, count in states.items())
     words = f"{counted(len(rows), 'repository', 'repositories')}. Sites: {sites or 'none'}."
     return f"{words} Pull requests: {pulls}." if pulls else words
-
-
-def _format_counts(counts: Counter[SiteStatus]) -> str:
-    return ", ".join(f"{counts[status]:,} {status}" for status in SiteStatus if counts[status])

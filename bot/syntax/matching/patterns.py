@@ -119,7 +119,7 @@ class Pattern:
         return all(literal in text for literal in self.literals)
 
     def may_match_exactly(self, text: str) -> bool:
-        """Return whether the text also has the pattern's names as whole words, and its members in place."""
+        """Like `may_match`, but names must be whole words, and `b` must follow `a` if the code has `a.b`."""
         return self.may_match(text) and all(phrase.search(text) for phrase in self._phrases)
 
     def find(self, root: SgNode) -> list[NodeMatch]:

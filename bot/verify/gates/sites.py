@@ -98,19 +98,17 @@ def _compare_matches(
     going = [site for site in before if site.id in ours and site.id not in left]
     if after:
         old, new = edit.anchors
-        _, staying, after = _pair_sites(
-            staying, after, lambda s, anchors: (anchors[s.line], s.text), old, new
-        )
-        unchanged, going, after = _pair_sites(
+        _, staying, after = pair_sites(staying, after, lambda s, anchors: (anchors[s.line], s.text), old, new)
+        unchanged, going, after = pair_sites(
             going, after, lambda s, anchors: (anchors[s.line], s.text), old, new
         )
-        yield from (f"site {site.id} is unchanged. Change it, {OR_LEAVE}." for site in unchanged)
-        _, staying, after = _pair_sites(staying, after, lambda s, _: s.text, old, new)
-        _, staying, after = _pair_sites(staying, after, lambda s, anchors: anchors[s.line], old, new)
-        respelled, _, after = _pair_sites(going, after, lambda s, anchors: anchors[s.line], old, new)
-        for site in respelled:
+        yield from (f"site {site.id} is unchanged. Change it, {OR_LEAVE}." for site, _ in unchanged)
+        _, staying, after = pair_sites(staying, after, lambda s, _: s.text, old, new)
+        _, staying, after = pair_sites(staying, after, lambda s, anchors: anchors[s.line], old, new)
+        respelled, _, after = pair_sites(going, after, lambda s, anchors: anchors[s.line], old, new)
+        for site, _ in respelled:
             yield f"site {site.id} was edited but still matches. Finish it, {OR_LEAVE}."
-        _, staying, after = _pair_sites(staying, after, lambda s, _: s.symbol or object(), old, new)
+        _, staying, after = pair_sites(staying, after, lambda s, _: s.symbol or object(), old, new)
     for site in after:
         yield f"line {site.line} now matches what this migration removes. Write it the new way."
     for site in staying:
@@ -118,22 +116,21 @@ def _compare_matches(
             yield f"site {site.id} is in `left`, but it is gone. Take it out of `left`, or restore it."
 
 
-def _pair_sites(
+def pair_sites(
     olds: list[Site],
     news: list[Site],
     key: Callable[[Site, list[int]], Hashable],
     old_anchors: list[int],
     new_anchors: list[int],
-) -> tuple[list[Site], list[Site], list[Site]]:
-    """Pair old sites with new ones by `key`. Return the paired old, unpaired old and unpaired new sites."""
+) -> tuple[list[tuple[Site, Site]], list[Site], list[Site]]:
+    """Pair old sites with new ones by `key`. Return the pairs, then the unpaired old and new sites."""
     waiting: defaultdict[Hashable, deque[Site]] = defaultdict(deque)
     for site in news:
         waiting[key(site, new_anchors)].append(site)
     paired, single = [], []
     for site in olds:
         if partners := waiting.get(key(site, old_anchors)):
-            partners.popleft()
-            paired.append(site)
+            paired.append((site, partners.popleft()))
         else:
             single.append(site)
     return paired, single, sorted((s for rest in waiting.values() for s in rest), key=lambda s: s.line)

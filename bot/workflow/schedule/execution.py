@@ -4,7 +4,7 @@ import asyncio
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
-from bot.agent.allowance import NO_ALLOWANCE, USUAL_ALLOWANCE, Allowance
+from bot.agent.allowance import USUAL_ALLOWANCE, ZERO_ALLOWANCE, Allowance
 from bot.agent.assignment import Assignment
 from bot.agent.limits import Limits
 from bot.core.data.changes import Change
@@ -148,11 +148,14 @@ class CallExecution:
         )
 
     def _choose_allowance(self) -> Allowance | None:
-        """Hold agents to the job's forecast, if it has one. Work that is given out again has no new share."""
+        """Return how much an agent may read before it is asked, or None if the job has no forecast.
+
+        Once an agent has gone in circles and the run is past its forecast, every agent is asked at once.
+        """
         budget = self._run.session.budget
         if not budget.forecast_tokens:
             return None
-        return NO_ALLOWANCE if self._run.agents.has_circled and budget.is_past_forecast else USUAL_ALLOWANCE
+        return ZERO_ALLOWANCE if self._run.agents.has_circled and budget.is_past_forecast else USUAL_ALLOWANCE
 
     async def _run_by_kind(
         self, assignment: Assignment, workspace: CallWorkspace, tree: LazyTree | FolderTree
